@@ -1,0 +1,1 @@
+"""Functions as users write them, by topic. Every module here is collected by the tests."""

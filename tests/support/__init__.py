@@ -1,0 +1,1 @@
+"""What the tests share: the `@case` decorator, the finite-difference oracle and the checks."""
