@@ -1,0 +1,1 @@
+"""The types and shapes of the results of library functions."""

@@ -1,0 +1,104 @@
+"""What the compiler assumes about library functions, apart from their derivatives."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import syntax
+from srcdiff.ir.nodes import Method
+from srcdiff.runtime import arrays, heap
+
+#: Packages whose functions compute their results from their arguments, and change nothing.
+PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator", "srcdiff"})
+PURE_BUILTINS = frozenset(
+    {abs, bool, complex, divmod, float, int, len, max, min, pow, round, sum, any, all, range, ord}
+)
+#: The exceptions, by name: these write to their first argument,
+MUTATORS = frozenset(
+    {"at", "copyto", "fill", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
+    | {"setitem", "delitem", "setfield", "setflags"}
+    | {f"i{name}" for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")}
+    | {"iand", "ior", "ixor", "ilshift", "irshift"}
+)
+MUTATING_METHODS = frozenset({"sort", "partition", "resize", "byteswap"})
+#: and these touch files or settings.
+IMPURE_PREFIXES = ("save", "load", "set", "from", "genfrom", "assert", "tofile", "dump", "memmap")
+IMPURE_MODULES = ("numpy.testing", "scipy.io", "numpy.ctypeslib")
+GENERATORS = (np.random.Generator, np.random.RandomState)
+
+ARITHMETIC = frozenset(
+    getattr(operator, name)
+    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "pos", "abs")
+)
+COMPARISONS = frozenset(getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne"))
+BITWISE = frozenset(
+    getattr(operator, name) for name in ("and_", "or_", "xor", "invert", "lshift", "rshift")
+)
+OTHER_ELEMENTWISE = frozenset(
+    {abs, np.where, np.clip, arrays.keep, arrays.divide, arrays.power, np.real, np.imag}
+)
+#: Functions whose result is always a view of the first operand.
+VIEWS = frozenset(
+    {np.transpose, np.swapaxes, np.moveaxis, np.broadcast_to, np.matrix_transpose, np.diagonal}
+)
+#: Functions that read only the shape and dtype of the first operand.
+METADATA = frozenset(
+    {syntax.dimension, np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, len}
+    | {np.zeros_like, np.ones_like, np.empty_like}
+)
+#: Functions whose results must stay separate objects, even when they are equal.
+DISTINCT = frozenset({heap.distinct, heap.constant_copy, heap.snapshot, heap.frozen})
+
+
+def module_of(function: Any) -> str:
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, np.ufunc) or isinstance(owner, np.ufunc):
+        return "numpy"
+    if isinstance(owner, GENERATORS):
+        return "numpy.random"
+    defining = getattr(function, "__objclass__", function)
+    return getattr(defining, "__module__", None) or type(function).__module__
+
+
+def name_of(function: Any) -> str:
+    return function.name if isinstance(function, Method) else getattr(function, "__name__", "")
+
+
+def is_random(function: Any) -> bool:
+    return module_of(function).startswith("numpy.random") or name_of(function) == "rvs"
+
+
+def is_mutator(function: Any) -> bool:
+    name, of_array = name_of(function), isinstance(function, Method)
+    return name in MUTATORS or name == "shuffle" or (of_array and name in MUTATING_METHODS)
+
+
+def is_numerical(function: Any) -> bool:
+    """Whether a call is safe to try on samples: it touches only its arguments or an RNG."""
+    if isinstance(function, np.vectorize) or type(function).__module__.startswith("numba"):
+        return False
+    if isinstance(function, Method):
+        return not function.name.startswith(IMPURE_PREFIXES)
+    if any(function is builtin for builtin in PURE_BUILTINS):
+        return True
+    module = module_of(function)
+    impure = name_of(function).startswith(IMPURE_PREFIXES) or module.startswith(IMPURE_MODULES)
+    return module.partition(".")[0] in PURE_PACKAGES and not impure and name_of(function) != "seed"
+
+
+def is_elementwise(function: Any) -> bool:
+    if isinstance(function, np.ufunc):
+        return function.signature is None
+    groups = ARITHMETIC, COMPARISONS, BITWISE, OTHER_ELEMENTWISE
+    return is_hashable(function) and any(function in group for group in groups)
+
+
+def is_hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True

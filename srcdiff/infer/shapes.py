@@ -1,0 +1,186 @@
+"""Symbolic shapes, which prove where nothing is broadcast.
+
+A result gets the lengths of its operands where that is certain, and new symbols elsewhere. Two
+lengths that are known not to be 1 must be equal if an elementwise operation on them succeeds.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Dim, Op, Pack, Shape, Value, Var
+from srcdiff.runtime import arrays, heap
+
+ONE = Dim(1, True)
+SAME_SHAPE = frozenset(
+    {np.copy, np.array, np.asarray, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
+    | {np.tril, np.triu, np.astype, np.ascontiguousarray, np.linalg.inv, np.linalg.cholesky}
+    | {np.roll, np.flip, np.sort, np.cumsum, np.cumprod}
+    | {arrays.astype, heap.constant_copy, heap.distinct, heap.snapshot}
+)
+REDUCTIONS = frozenset({np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all})
+#: The position of the shape among each function's operands.
+SHAPED = {np.zeros: 0, np.ones: 0, np.empty: 0, np.full: 0, np.broadcast_to: 1, np.reshape: 1}
+SHAPED |= {arrays.unbroadcast: 1, arrays.scatter: 2}
+
+
+def unknown(rank: int, unit: bool | None = None) -> Shape:
+    return tuple(Dim(object(), unit) for _ in range(rank))
+
+
+def shape_of(value: Value) -> Shape | None:
+    type_ = walk.numeric(value)
+    if type_ is None or type_.rank is None:
+        return None
+    return value.shape if isinstance(value, Var) and type_.rank else ()
+
+
+def length(value: Value) -> Dim:
+    """The dimension that an integer stands for."""
+    if isinstance(value, Const) and isinstance(value.value, int) and value.value >= 0:
+        return Dim(int(value.value), value.value == 1)
+    if isinstance(value, Var) and value.length_of:
+        return value.length_of
+    return Dim(value if isinstance(value, Var) else object())
+
+
+def broadcast(shapes: Sequence[Shape]) -> Shape:
+    rank = max(map(len, shapes), default=0)
+    columns = zip(*((ONE,) * (rank - len(shape)) + shape for shape in shapes), strict=True)
+    return tuple(broadcast_axis(column) for column in columns)
+
+
+def broadcast_axis(dims: Sequence[Dim]) -> Dim:
+    longer = list(dict.fromkeys(dim for dim in dims if not dim.unit))
+    for dim in longer:
+        if dim.unit is False or len(longer) == 1:
+            return dim
+    return Dim(frozenset(longer)) if longer else ONE
+
+
+def fills(part: Dim, whole: Dim) -> bool:
+    """Whether `part`, which broadcasts to `whole`, is certainly as long."""
+    return part == whole or part.unit is False or bool(whole.unit)
+
+
+def fills_shape(part: Shape | None, whole: Shape | None) -> bool:
+    if part is None or whole is None or len(part) != len(whole):
+        return False
+    return all(map(fills, part, whole))
+
+
+def merged(left: Dim, right: Dim) -> Dim:
+    return left if left == right else Dim(object(), left.unit if left.unit == right.unit else None)
+
+
+def result_shape(op: Op, rank: int) -> Shape:
+    shape = known_shape(op) if library.is_hashable(op.function) else None
+    return shape if shape is not None and len(shape) == rank else unknown(rank)
+
+
+def known_shape(op: Op) -> Shape | None:
+    function, args = op.function, op.args
+    if function in SHAPED and len(args) > SHAPED[function]:
+        given = args[SHAPED[function]]
+        sizes = given.items if isinstance(given, Pack) else (given,)
+        if function is np.reshape and not all(map(is_length, sizes)):
+            return tuple(length(size) if is_length(size) else Dim(object()) for size in sizes)
+        return tuple(map(length, sizes)) if all(shape_of(size) == () for size in sizes) else None
+    if function in (np.eye, np.identity, np.arange) and len(args) == 1 and not op.kwargs:
+        return (length(args[0]),) * (1 if function is np.arange else 2)
+    shapes = [shape_of(arg) for arg in args]
+    if not shapes or (first := shapes[0]) is None:
+        return None
+    if function in SAME_SHAPE and "shape" not in op.kwargs:
+        return first
+    if function is operator.getitem:
+        return indexed(first, args[1])
+    if function in REDUCTIONS:
+        return reduced(first, op)
+    if function is np.expand_dims and (axis := walk.constant(args[-1])) and type(axis[0]) is int:
+        position = axis[0] % (len(first) + 1)
+        return (*first[:position], ONE, *first[position:])
+    if function is np.transpose and len(args) == 1 and not op.kwargs:
+        return first[::-1]
+    if function is np.matrix_transpose and len(first) >= 2:
+        return (*first[:-2], first[-1], first[-2])
+    complete = [shape for shape in shapes if shape is not None]
+    if len(complete) < len(shapes) or op.kwargs:
+        return None
+    if library.is_elementwise(function):
+        return broadcast(complete) if function is not np.where or len(args) == 3 else None
+    return product_shape(function, *complete) if len(complete) == 2 else None
+
+
+def is_length(size: Value) -> bool:
+    """Whether an integer is certainly not the -1 that `reshape` fills in."""
+    if isinstance(size, Const):
+        return isinstance(size.value, int) and size.value >= 0
+    return isinstance(size, Var) and size.length_of is not None
+
+
+def product_shape(function: Any, a: Shape, b: Shape) -> Shape | None:
+    if function is np.outer and len(a) == len(b) == 1:
+        return a + b
+    matrices = 1 <= len(a) <= 2 and 1 <= len(b) <= 2
+    if function is np.linalg.solve and matrices:
+        return b
+    if function in (operator.matmul, np.matmul) or (function is np.dot and matrices):
+        columns = b[-1:] if len(b) > 1 else ()
+        return (*broadcast([a[:-2], b[:-2]]), *a[-2:-1], *columns)
+    return None
+
+
+def reduced(shape: Shape, op: Op) -> Shape | None:
+    axis = walk.constant(op.args[1] if len(op.args) > 1 else op.kwargs.get("axis", Const(None)))
+    keepdims = walk.constant(op.kwargs.get("keepdims", Const(False)))
+    if axis is None or keepdims is None or len(op.args) > 2 or not shape:
+        return None
+    given: Any = range(len(shape)) if axis[0] is None else axis[0]
+    gone = {each % len(shape) for each in (given if isinstance(given, Sequence) else [given])}
+    if keepdims[0]:
+        return tuple(ONE if i in gone else dim for i, dim in enumerate(shape))
+    return tuple(dim for i, dim in enumerate(shape) if i not in gone)
+
+
+def indexed(shape: Shape, index: Value) -> Shape | None:
+    items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
+    remaining, result = list(shape), []
+    for position, item in enumerate(items):
+        type_ = walk.numeric(item)
+        if isinstance(item, Const) and item.value is None:
+            result.append(ONE)
+        elif isinstance(item, Const) and item.value is Ellipsis:
+            after = sum(walk.constant(later) != (None,) for later in items[position + 1 :])
+            while len(remaining) > after:
+                result.append(remaining.pop(0))
+        elif not remaining:
+            return None
+        elif isinstance(item, Pack) and item.cls is slice:
+            result.append(sliced(remaining.pop(0), item))
+        elif type_ and type_.kinds <= {"i", "u"} and (type_.rank == 0 or len(items) == 1):
+            remaining.pop(0)
+            if (picked := shape_of(item)) is None:
+                return None
+            result += picked
+        else:
+            return None
+    return (*result, *remaining)
+
+
+def sliced(dim: Dim, bounds: Pack) -> Dim:
+    fixed = walk.constant(bounds)
+    if fixed is None:
+        return Dim((dim, walk.fingerprint(bounds)))
+    piece: Any = fixed[0]
+    start, stop = piece.start or 0, piece.stop or 0
+    if piece.step in (None, 1) and start >= 0 >= stop and piece.stop != 0:
+        # Trimming so many entries gives one length, whichever ends they come from.
+        return Dim((dim, start - stop)) if start - stop else dim
+    return dim if piece == slice(None, None, -1) else Dim((dim, walk.fingerprint(bounds)))

@@ -1,0 +1,1 @@
+"""The core language: typed, structured and in single-assignment form."""

@@ -1,0 +1,182 @@
+"""Values and statements of the core.
+
+Each `Var` is assigned once: by an operation, as a loop's parameter, or as the result of a branch
+or loop. The only exits from a block are its end and an exception. Arrays change in place, and an
+operation lists the regions that it may write.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import Location, SrcdiffError
+from srcdiff.ir.types import NEVER, NO_REGIONS, Known, Opaque, Regions, Type, numeric_type
+
+
+@dataclass(frozen=True)
+class Dim:
+    """The length of an axis. Equal symbols mean equal lengths."""
+
+    symbol: Hashable
+    #: Whether the length is 1, and so may be broadcast. None if that is not known.
+    unit: bool | None = None
+
+
+Shape = tuple[Dim, ...]
+
+
+class Value:
+    """An operand. The specialiser adds kinds of its own, which never reach the core."""
+
+
+@dataclass(eq=False)
+class Var(Value):
+    type: Type
+    hint: str = ""
+    #: Named by the user, or after a user's name: it keeps a line of its own in the output.
+    named: bool = False
+    shape: Shape | None = None
+    #: For an integer, the axis whose length it is.
+    length_of: Dim | None = None
+    origin: Op | None = field(default=None, repr=False)
+
+
+@dataclass(eq=False)
+class Const(Value):
+    value: Any
+
+    @property
+    def type(self) -> Type:
+        if self is UNBOUND:
+            return NEVER
+        if isinstance(self.value, (str, bytes, range, np.dtype)):
+            return Opaque(type(self.value))
+        return numeric_type(self.value) or Known(self.value)
+
+
+#: What a variable holds on a path that never assigned it.
+UNBOUND = Const(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Pack(Value):
+    """A tuple, namedtuple, slice, list or dict written out in place."""
+
+    cls: type
+    items: tuple[Value, ...]
+    keys: tuple[Hashable, ...] | None = None
+
+
+class Effect(Enum):
+    """What limits moving, merging or dropping an operation, beyond the arrays that it touches."""
+
+    #: A function of its operands.
+    PURE = auto()
+    #: Reads a container or makes an object whose identity matters. It may only be dropped.
+    STATEFUL = auto()
+    #: Must run, once and in order.
+    VISIBLE = auto()
+
+
+class Role(Enum):
+    """How derivatives pass through an operation."""
+
+    #: They do not.
+    PLAIN = auto()
+    #: By the function's template.
+    RULE = auto()
+    #: The results are read from a container, so their derivatives are in the heap.
+    LOAD = auto()
+    #: The operand is about to enter a container, so its derivative moves to the heap.
+    PUBLISH = auto()
+    #: `array[index] = value`, or an in-place addition, with the operands in that order.
+    STORE = auto()
+    #: The first operand is called, and bound to its derivative at run time.
+    DYNAMIC = auto()
+    #: Fails at run time if an operand turns out to hold anything active.
+    REQUIRE_CONSTANT = auto()
+
+
+@dataclass(frozen=True)
+class Method:
+    """The callee of an operation that calls a method of its first operand."""
+
+    name: str
+
+    def __call__(self, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return getattr(receiver, self.name)(*args, **kwargs)
+
+
+@dataclass(eq=False)
+class Stmt:
+    where: Location | None = field(default=None, kw_only=True)
+    #: For a statement of the backward pass, the user's statement that it reverses.
+    comment: str = field(default="", kw_only=True)
+
+
+@dataclass(eq=False)
+class Op(Stmt):
+    function: Any
+    args: tuple[Value, ...]
+    kwargs: dict[str, Value] = field(default_factory=dict)
+    #: A `Var`, or a `Pack` of them that the result is unpacked into.
+    result: Value | None = None
+    effect: Effect = Effect.PURE
+    role: Role = Role.PLAIN
+    writes: Regions = NO_REGIONS
+    #: Raised if the result turns out to need a derivative.
+    refusal: SrcdiffError | None = None
+
+
+@dataclass(eq=False)
+class Block:
+    body: list[Stmt] = field(default_factory=list)
+    yields: list[Value] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Branch(Stmt):
+    """`results` are the yields of `then` if `condition` is true, else those of `otherwise`."""
+
+    condition: Value
+    then: Block
+    otherwise: Block
+    results: list[Var] = field(default_factory=list)
+    #: Makes this an attempt: `then` runs first, and if it raises, the exception is put here and
+    #: `otherwise` runs instead. `condition` is then a result, true if nothing was raised.
+    error: Var | None = None
+    reverses: Branch | None = field(default=None, repr=False)
+
+
+@dataclass(eq=False)
+class Loop(Stmt):
+    """`params` start as `inits` and take the body's yields after each trip, as do `results`.
+
+    With an `iterable`, each trip binds `target`. Without one, the loop runs while the parameter
+    `target` is true.
+    """
+
+    iterable: Value | None
+    target: Value
+    block: Block
+    params: list[Var] = field(default_factory=list)
+    inits: list[Value] = field(default_factory=list)
+    results: list[Var] = field(default_factory=list)
+    #: The loop ends after a trip that makes this true.
+    stop: Value | None = None
+    reverses: Loop | None = field(default=None, repr=False)
+
+
+@dataclass(eq=False)
+class Function:
+    """A function whose one yield is its result."""
+
+    name: str
+    params: list[Var]
+    block: Block
+    doc: str = ""

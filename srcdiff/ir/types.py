@@ -1,0 +1,212 @@
+"""What is known about a value at compile time.
+
+Types form a lattice from `NEVER` up to `Unknown`. A type always covers every value that can
+occur, so doubt costs speed and never correctness.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+
+#: A set of array allocations. Arrays with no region in common never share memory.
+Region = Hashable
+Regions = frozenset[Region]
+#: Where a mutable object comes from: an allocation in the code, or a path from outside.
+Site = Hashable
+
+#: The region of all arrays that code unknown to the compiler can reach.
+SHARED: Region = "shared"
+NO_REGIONS: Regions = frozenset()
+
+
+class Form(IntEnum):
+    """How a number is held."""
+
+    NONE = 0
+    PYTHON = 1
+    SCALAR = 2
+    ARRAY = 3
+
+
+#: A form and a dtype's name.
+Variant = tuple[Form, str]
+NONE_VARIANT: Variant = (Form.NONE, "bool")
+PYTHON_DTYPES: dict[type, str] = {
+    bool: "bool",
+    int: "int64",
+    float: "float64",
+    complex: "complex128",
+}
+
+
+class Type:
+    """The base of all types."""
+
+
+@dataclass(frozen=True)
+class Numeric(Type):
+    """A number or an array, in one of several variants. One variant may be `None`."""
+
+    variants: frozenset[Variant]
+    rank: int | None = 0
+    regions: Regions = NO_REGIONS
+    #: Whether the value may depend on an argument in `wrt`.
+    active: bool = False
+
+    @cached_property
+    def forms(self) -> frozenset[Form]:
+        return frozenset(form for form, _ in self.variants if form is not Form.NONE)
+
+    @cached_property
+    def dtypes(self) -> frozenset[str]:
+        return frozenset(dtype for form, dtype in self.variants if form is not Form.NONE)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """NumPy's one-letter kinds, such as `f` and `i`."""
+        return frozenset(np.dtype(dtype).kind for dtype in self.dtypes)
+
+    @property
+    def optional(self) -> bool:
+        return NONE_VARIANT in self.variants
+
+    @property
+    def is_array(self) -> bool:
+        return self.forms == {Form.ARRAY}
+
+    @property
+    def is_scalar(self) -> bool:
+        return Form.ARRAY not in self.forms
+
+    @property
+    def is_python(self) -> bool:
+        return self.forms == {Form.PYTHON}
+
+    @property
+    def may_be_inexact(self) -> bool:
+        return not self.kinds.isdisjoint("fc")
+
+    @property
+    def may_be_complex(self) -> bool:
+        return "c" in self.kinds
+
+    @property
+    def dtype(self) -> str | None:
+        """The dtype, if there is only one."""
+        return next(iter(self.dtypes)) if len(self.dtypes) == 1 else None
+
+
+@dataclass(frozen=True)
+class Ref(Type):
+    """An object of exactly this class, whose contents are tracked by site."""
+
+    cls: type
+    sites: frozenset[Site]
+    optional: bool = False
+
+
+@dataclass(frozen=True)
+class TupleOf(Type):
+    """A tuple or namedtuple of known length."""
+
+    cls: type
+    items: tuple[Type, ...]
+
+
+@dataclass(frozen=True)
+class Opaque(Type):
+    """An object of this class that holds nothing differentiable: a string, a range, an RNG."""
+
+    cls: type
+
+
+@dataclass(frozen=True, eq=False)
+class Known(Type):
+    """This very object: a module, a class, a library function or `None`."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Known) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+@dataclass(frozen=True)
+class Unknown(Type):
+    """Anything. Whether it may be active is a fact about the whole program."""
+
+
+@dataclass(frozen=True)
+class Never(Type):
+    """No value: what an empty list yields, or a variable before its first assignment."""
+
+
+UNKNOWN = Unknown()
+NEVER = Never()
+NONE = Known(None)
+
+
+def python_number(cls: type) -> Numeric:
+    return Numeric(frozenset({(Form.PYTHON, PYTHON_DTYPES[cls])}))
+
+
+BOOL, INT, FLOAT = python_number(bool), python_number(int), python_number(float)
+#: What the general version assumes of an argument: a float, or a float array of any rank.
+ANY_REAL = Numeric(frozenset({(Form.PYTHON, "float64"), (Form.ARRAY, "float64")}), rank=None)
+
+
+def numeric_type(value: object) -> Numeric | None:
+    """The type of a number or a plain numeric array; None for anything else."""
+    if type(value) in PYTHON_DTYPES:
+        return python_number(type(value))
+    if type(value) is np.ndarray and value.dtype.kind in "biufc":
+        return Numeric(frozenset({(Form.ARRAY, value.dtype.name)}), value.ndim)
+    if isinstance(value, np.generic) and value.dtype.kind in "biufc":
+        return Numeric(frozenset({(Form.SCALAR, value.dtype.name)}))
+    return None
+
+
+def join(left: Type, right: Type) -> Type:
+    """The least type that covers both."""
+    if left == right or right is NEVER:
+        return left
+    if left is NEVER:
+        return right
+    if left == NONE:
+        left, right = right, left
+    match left, right:
+        case Numeric(), Numeric():
+            return Numeric(
+                left.variants | right.variants,
+                left.rank if left.rank == right.rank else None,
+                left.regions | right.regions,
+                left.active or right.active,
+            )
+        case Numeric(), Known(None):
+            return replace(left, variants=left.variants | {NONE_VARIANT})
+        case Ref(), Known(None):
+            return replace(left, optional=True)
+        case Ref(), Ref() if left.cls is right.cls:
+            return Ref(left.cls, left.sites | right.sites, left.optional or right.optional)
+        case TupleOf(), TupleOf() if left.cls is right.cls and len(left.items) == len(right.items):
+            return TupleOf(left.cls, tuple(map(join, left.items, right.items)))
+    return UNKNOWN
+
+
+def join_all(types: Iterable[Type]) -> Type:
+    return reduce(join, types, NEVER)
+
+
+def regions_of(type_: Type) -> Regions:
+    """The array memory that a value of this type may itself be a view of."""
+    if isinstance(type_, Numeric):
+        return type_.regions
+    return frozenset({SHARED}) if type_ is UNKNOWN else NO_REGIONS

@@ -1,0 +1,192 @@
+"""Traversal and substitution for the core."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.types import NO_REGIONS, Numeric, Regions, regions_of
+
+
+def leaves(value: Value | None) -> Iterator[Value]:
+    if isinstance(value, Pack):
+        for item in value.items:
+            yield from leaves(item)
+    elif value is not None:
+        yield value
+
+
+def variables(*values: Value | None) -> list[Var]:
+    found: list[Var] = []
+    for value in values:
+        if isinstance(value, Var):
+            found.append(value)
+        elif isinstance(value, Pack):
+            found += variables(*value.items)
+    return found
+
+
+def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
+    if isinstance(value, Pack):
+        return Pack(value.cls, tuple(map_leaves(item, change) for item in value.items), value.keys)
+    return change(value)
+
+
+def numeric(value: Value | None) -> Numeric | None:
+    """The type of a value that is known to be a number or an array."""
+    if isinstance(value, (Var, Const)) and isinstance(type_ := value.type, Numeric):
+        return type_
+    return None
+
+
+def regions(*values: Value | None) -> Regions:
+    return NO_REGIONS.union(*(regions_of(var.type) for var in variables(*values)))
+
+
+def blocks(stmt: Stmt) -> tuple[Block, ...]:
+    if isinstance(stmt, Branch):
+        return stmt.then, stmt.otherwise
+    return (stmt.block,) if isinstance(stmt, Loop) else ()
+
+
+def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
+    """Every statement, each before those nested in it."""
+    for stmt in body:
+        yield stmt
+        for block in blocks(stmt):
+            yield from statements(block.body)
+
+
+def operations(body: Iterable[Stmt]) -> Iterator[Op]:
+    return (stmt for stmt in statements(body) if isinstance(stmt, Op))
+
+
+def reads(stmt: Stmt) -> list[Var]:
+    """What a statement reads before any nested block runs."""
+    if isinstance(stmt, Op):
+        return variables(*stmt.args, *stmt.kwargs.values())
+    if isinstance(stmt, Branch):
+        return [] if stmt.error else variables(stmt.condition)
+    assert isinstance(stmt, Loop)
+    return variables(stmt.iterable, *stmt.inits)
+
+
+def reads_at_end(stmt: Stmt, block: Block) -> list[Var]:
+    """What is read when one of a statement's blocks ends."""
+    return variables(*block.yields, stmt.stop if isinstance(stmt, Loop) else None)
+
+
+def results(stmt: Stmt) -> list[Var]:
+    """What a statement defines for those after it."""
+    if isinstance(stmt, Op):
+        return variables(stmt.result)
+    assert isinstance(stmt, (Branch, Loop))
+    return stmt.results
+
+
+def bound_inside(stmt: Stmt) -> list[Var]:
+    """What a statement defines for its own blocks."""
+    if isinstance(stmt, Loop):
+        return [*stmt.params, *(variables(stmt.target) if stmt.iterable else ())]
+    return [stmt.error] if isinstance(stmt, Branch) and stmt.error else []
+
+
+def definitions(body: Iterable[Stmt]) -> set[Var]:
+    return {var for stmt in statements(body) for var in (*results(stmt), *bound_inside(stmt))}
+
+
+def count_uses(block: Block) -> Counter[Var]:
+    uses = Counter(variables(*block.yields))
+    for stmt in statements(block.body):
+        uses.update(reads(stmt))
+        for inner in blocks(stmt):
+            uses.update(reads_at_end(stmt, inner))
+        if isinstance(stmt, Loop) and stmt.iterable is None:
+            uses.update(variables(stmt.target))
+    return uses
+
+
+def free_variables(block: Block) -> list[Var]:
+    """What a block reads but does not define, in a stable order."""
+    defined = definitions(block.body)
+    return [var for var in count_uses(block) if var not in defined]
+
+
+def written(body: Iterable[Stmt]) -> Regions:
+    return NO_REGIONS.union(*(op.writes for op in operations(body)))
+
+
+def replaced(value: Value, mapping: Mapping[Var, Value]) -> Value:
+    if isinstance(value, Pack):
+        return map_leaves(value, lambda leaf: replaced(leaf, mapping))
+    while isinstance(value, Var) and value in mapping:
+        value = mapping[value]
+    return value
+
+
+def replace_reads(stmt: Stmt, mapping: Mapping[Var, Value]) -> None:
+    """Substitute in what `reads` lists."""
+    if isinstance(stmt, Op):
+        stmt.args = tuple(replaced(arg, mapping) for arg in stmt.args)
+        stmt.kwargs = {name: replaced(arg, mapping) for name, arg in stmt.kwargs.items()}
+    elif isinstance(stmt, Branch):
+        stmt.condition = stmt.condition if stmt.error else replaced(stmt.condition, mapping)
+    elif isinstance(stmt, Loop):
+        stmt.iterable = stmt.iterable and replaced(stmt.iterable, mapping)
+        stmt.inits = [replaced(init, mapping) for init in stmt.inits]
+
+
+def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:
+    """Replace every use of the mapping's keys in a block."""
+    for stmt in block.body:
+        replace_reads(stmt, mapping)
+        for inner in blocks(stmt):
+            substitute(inner, mapping)
+        if isinstance(stmt, Loop) and stmt.stop:
+            stmt.stop = replaced(stmt.stop, mapping)
+    block.yields = [replaced(value, mapping) for value in block.yields]
+
+
+def fingerprint(value: Value) -> object:
+    """A hashable that is equal for operands that are certainly the same."""
+    if isinstance(value, Pack):
+        return value.cls, value.keys, tuple(map(fingerprint, value.items))
+    if isinstance(value, Const) and value is not UNBOUND:
+        plain = isinstance(value.value, (int, float, complex, str, bytes))
+        return (type(value.value), repr(value.value)) if plain else id(value.value)
+    return value
+
+
+def same(left: Value, right: Value) -> bool:
+    return left is right or fingerprint(left) == fingerprint(right)
+
+
+def constant(value: Value | None) -> tuple[object] | None:
+    """`(object,)` if the value is a literal throughout."""
+    if isinstance(value, Const):
+        return (value.value,)
+    if not isinstance(value, Pack):
+        return None
+    parts = []
+    for item in value.items:
+        if (part := constant(item)) is None:
+            return None
+        parts.append(part[0])
+    return (assemble(value, parts),)
+
+
+def assemble(pack: Pack, parts: list[object]) -> object:
+    """The object that a pack stands for, given its items."""
+    if pack.keys is not None:
+        return dict(zip(pack.keys, parts, strict=True))
+    return pack.cls(parts) if pack.cls in (tuple, list, set) else pack.cls(*parts)
+
+
+def literal(value: object) -> Value:
+    """The operand for an immutable Python object."""
+    if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_fields")):
+        return Pack(type(value), tuple(map(literal, value)))
+    if isinstance(value, slice):
+        return Pack(slice, tuple(map(literal, (value.start, value.stop, value.step))))
+    return Const(value)

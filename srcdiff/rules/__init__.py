@@ -1,0 +1,1 @@
+"""The registry of rules, and how a call binds to one."""

@@ -1,0 +1,101 @@
+"""Bind a call's arguments to the parameters of a template or a composite."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import lru_cache
+from inspect import Parameter, Signature
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.runtime.trees import is_library_module
+
+
+class Unhandled(Exception):
+    """The call has an argument that the rule does not take. The message says which."""
+
+
+@lru_cache(maxsize=4096)
+def signature_of(function: Callable[..., Any]) -> Signature | None:
+    try:
+        return inspect.signature(function)
+    except (TypeError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=4096)
+def parameters_of(body: FunctionType, skip: int) -> Signature:
+    return Signature(list(inspect.signature(body, follow_wrapped=False).parameters.values())[skip:])
+
+
+def is_default(value: Value, parameter: Parameter | None) -> bool:
+    if parameter is None or not isinstance(value, Const):
+        return False
+    if parameter.default is np._NoValue:  # type: ignore[attr-defined]
+        return parameter.name == "keepdims" and value.value is False
+    return type(value.value) is type(parameter.default) and value.value == parameter.default
+
+
+def bind(
+    function: Any, wanted: Signature, args: tuple[Value, ...], kwargs: dict[str, Value]
+) -> dict[str, Value]:
+    """The value of each of `wanted`'s parameters, in order.
+
+    An argument that `wanted` lacks is accepted only if it is the function's own default.
+    """
+    real = signature_of(function)
+    if real and not is_library_module(getattr(function, "__module__", None) or "numpy"):
+        args, kwargs = complete(real, wanted, args, kwargs)
+    known = list(real.parameters.values()) if real else []
+    positional = [p for p in wanted.parameters.values() if p.kind <= p.VAR_POSITIONAL]
+    if not any(p.kind is p.VAR_POSITIONAL for p in positional):
+        # The real function may take by position what the rule takes by name, or not at all.
+        names = [p.name for p in known if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        if len(args) > max(len(names), len(positional)):
+            raise Unhandled(f"{len(args)} positional arguments")
+        kwargs = dict(zip(names[len(positional) :], args[len(positional) :], strict=False)) | kwargs
+        args = args[: len(positional)]
+    if not any(p.kind is p.VAR_KEYWORD for p in wanted.parameters.values()):
+        for name in [name for name in kwargs if name not in wanted.parameters]:
+            if not is_default(kwargs[name], real.parameters.get(name) if real else None):
+                raise Unhandled(f"the argument `{name}`")
+        kwargs = {name: value for name, value in kwargs.items() if name in wanted.parameters}
+    try:
+        bound = wanted.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Unhandled(f"these arguments ({error})") from None
+    bound.apply_defaults()
+    return {name: as_value(value) for name, value in bound.arguments.items()}
+
+
+def complete(
+    real: Signature, wanted: Signature, args: tuple[Value, ...], kwargs: dict[str, Value]
+) -> tuple[tuple[Value, ...], dict[str, Value]]:
+    """A user's function's arguments with its defaults, which its template need not repeat."""
+    try:
+        bound = real.bind(*args, **kwargs)
+    except TypeError as error:
+        raise Unhandled(f"these arguments ({error})") from None
+    bound.apply_defaults()
+    values = tuple(map(as_value, bound.args))
+    named = {name: as_value(value) for name, value in bound.kwargs.items()}
+    names = list(real.parameters)[: len(values)]
+    variadic = any(p.kind is p.VAR_POSITIONAL for p in real.parameters.values())
+    if not variadic and set(wanted.parameters) <= set(real.parameters):
+        return (), dict(zip(names, values, strict=True)) | named
+    return values, named
+
+
+def as_value(given: Any) -> Value:
+    if isinstance(given, Value):
+        return given
+    if type(given) is tuple:
+        return Pack(tuple, tuple(map(as_value, given)))
+    if type(given) is dict:
+        return Pack(dict, tuple(map(as_value, given.values())), tuple(given))
+    return walk.literal(given)

@@ -1,0 +1,232 @@
+"""What is known about each function: its templates, or a definition in terms of others."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from enum import Enum
+from types import FunctionType
+from typing import Any, NoReturn, TypeVar
+
+from srcdiff.errors import (
+    ArgumentError,
+    ForwardNotImplementedError,
+    ReverseNotImplementedError,
+    SrcdiffError,
+    UnsupportedError,
+)
+from srcdiff.infer.library import is_hashable
+
+F = TypeVar("F", bound=Callable[..., Any])
+RULE_PACKAGES = ("srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
+
+
+class Mode(Enum):
+    REVERSE = "adjoint"
+    FORWARD = "tangent_"
+
+    @property
+    def error(self) -> type[SrcdiffError]:
+        return ReverseNotImplementedError if self is Mode.REVERSE else ForwardNotImplementedError
+
+
+class DerivativeOf:
+    """The `d` of templates: `d[x]` is the adjoint or tangent of the parameter or result `x`."""
+
+    def __getitem__(self, value: Any) -> Any:
+        self.refuse()
+
+    def __setitem__(self, value: Any, derivative: Any) -> None:
+        self.refuse()
+
+    def refuse(self) -> NoReturn:
+        raise UnsupportedError("`d[...]` has a meaning only in a template, which is never called.")
+
+
+d = DerivativeOf()
+
+
+@dataclass(frozen=True)
+class Template:
+    """A function whose body is the derivative. Its parameters are the result, then the operands."""
+
+    body: FunctionType
+    #: The body is an adjoint with a diagonal Jacobian, which gives the tangent too.
+    elementwise: bool = False
+    #: Parameters that take a sequence of arrays, and so are not converted to one array.
+    sequences: tuple[str, ...] = ()
+    #: Parameters in which the derivative is zero.
+    constants: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Linear:
+    """The tangent of a function that is linear in these parameters, given by its adjoint's names.
+
+    It is linear in all of them at once, like a sum, or in each `separately`, like a product.
+    """
+
+    parameters: tuple[str, ...]
+    separately: bool = False
+
+
+class Rules:
+    """All registrations. The built-in ones load on first use, and never replace a user's."""
+
+    def __init__(self) -> None:
+        self.templates: dict[Mode, dict[Hashable, Template | Linear]] = {mode: {} for mode in Mode}
+        self.composites: dict[Hashable, FunctionType] = {}
+        self.constant_functions: set[Hashable] = set()
+        self.user_defined: set[tuple[Hashable, Mode]] = set()
+        #: Called when a user's registration outdates what has been compiled.
+        self.listeners: list[Callable[[], None]] = []
+        self.waiting: list[str] | None = None
+        self.loading = False
+
+    def load(self) -> None:
+        """Import the built-in rules. Those of `scipy_x` wait until `scipy.x` has been imported."""
+        if self.loading:
+            return
+        if self.waiting is None:
+            self.waiting = [
+                module.name
+                for package in map(importlib.import_module, RULE_PACKAGES)
+                for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
+            ]
+        self.loading = True
+        try:
+            for name in list(self.waiting):
+                family = name.rpartition(".")[2]
+                if not family.startswith("scipy_") or family.replace("_", ".") in sys.modules:
+                    importlib.import_module(name)
+                    self.waiting.remove(name)
+        finally:
+            self.loading = False
+
+    def add(self, function: Any, mode: Mode, rule: Template | Linear, by_user: bool) -> None:
+        if not callable(function):
+            raise ArgumentError(
+                f"A rule belongs to a function, not to {function!r:.60}.",
+                f"Write @srcdiff.{mode.value}(function) above the template.",
+            )
+        if by_user:
+            self.user_defined.add((function, mode))
+        if by_user or (function, mode) not in self.user_defined:
+            self.templates[mode][function] = rule
+        if by_user:
+            self.constant_functions.discard(function)
+            self.changed()
+
+    def changed(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+    def rule(self, function: Any, mode: Mode) -> Template | Linear | None:
+        return self.templates[mode].get(function) if is_hashable(function) else None
+
+    def composite(self, function: Any, mode: Mode) -> FunctionType | None:
+        if not is_hashable(function) or (function, mode) in self.user_defined:
+            return None
+        return self.composites.get(function)
+
+    def is_constant(self, function: Any) -> bool:
+        return is_hashable(function) and function in self.constant_functions
+
+    def knows(self, function: Any) -> bool:
+        """Whether the function has a rule in either mode, or needs none."""
+        tables = (*self.templates.values(), self.composites, self.constant_functions)
+        return is_hashable(function) and any(function in table for table in tables)
+
+
+RULES = Rules()
+
+
+def registrar(functions: tuple[Any, ...], modes: list[Mode], **options: Any) -> Callable[[F], F]:
+    def register(body: F) -> F:
+        if not isinstance(body, FunctionType) or not body.__code__.co_argcount:
+            raise ArgumentError(
+                "A template is a function of the result, then of the function's own parameters."
+            )
+        by_user = not body.__module__.startswith("srcdiff.")
+        for function in functions:
+            for mode in modes:
+                RULES.add(function, mode, Template(body, **options), by_user)
+        return body
+
+    return register
+
+
+def adjoint(
+    *functions: Any, sequences: tuple[str, ...] = (), constants: tuple[str, ...] = ()
+) -> Callable[[F], F]:
+    """Register the reverse-mode template of one or more functions.
+
+    The template takes the result, then the function's own parameters. It is never called: its
+    body is inlined, and `d[x] = ...` adds to the adjoint of `x`. `constants` names parameters in
+    which the derivative is zero, and `sequences` those that take a list of arrays.
+
+    >>> def cube(x):
+    ...     return x**3
+    >>> @adjoint(cube)
+    ... def cube_adjoint(y, x):
+    ...     d[x] = 3 * x * x * d[y]
+    """
+    return registrar(functions, [Mode.REVERSE], sequences=sequences, constants=constants)
+
+
+def tangent_(
+    *functions: Any, sequences: tuple[str, ...] = (), constants: tuple[str, ...] = ()
+) -> Callable[[F], F]:
+    """Register the forward-mode template of one or more functions. See `adjoint`.
+
+    >>> def cube(x):
+    ...     return x**3
+    >>> @tangent_(cube)
+    ... def cube_tangent(y, x):
+    ...     d[y] = 3 * x * x * d[x]
+    """
+    return registrar(functions, [Mode.FORWARD], sequences=sequences, constants=constants)
+
+
+def elementwise(*functions: Any, constants: tuple[str, ...] = ()) -> Callable[[F], F]:
+    """Register both modes from one adjoint. The compiler takes care of broadcasting."""
+    return registrar(functions, list(Mode), elementwise=True, constants=constants)
+
+
+def linear(function: Any, *parameters: str, separately: bool = False) -> None:
+    """Declare a built-in function, which has an adjoint, to be its own tangent."""
+    RULES.add(function, Mode.FORWARD, Linear(parameters, separately), by_user=False)
+
+
+def composite(*functions: Any) -> Callable[[F], F]:
+    """Define built-in functions in plain Python, which is differentiated like a user's code."""
+
+    def register(definition: F) -> F:
+        assert isinstance(definition, FunctionType)
+        RULES.composites.update(dict.fromkeys(functions, definition))
+        return definition
+
+    return register
+
+
+def constant(*functions: Any) -> None:
+    """Declare built-in functions to have derivative zero."""
+    overridden = {function for function, _ in RULES.user_defined}
+    RULES.constant_functions.update(set(functions) - overridden)
+
+
+def non_differentiable(function: F) -> F:
+    """Declare that `function` has derivative zero. It also serves as a decorator.
+
+    >>> @non_differentiable
+    ... def bucket(x):
+    ...     return x // 0.5
+    """
+    if not callable(function):
+        raise ArgumentError(f"Only a function can be non-differentiable, not {function!r:.60}.")
+    RULES.constant_functions.add(function)
+    RULES.changed()
+    return function

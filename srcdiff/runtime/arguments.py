@@ -1,0 +1,140 @@
+"""What happens to arguments, tangents and seeds where they cross into a derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import ArgumentError, Location, UnsupportedError, running_location
+from srcdiff.runtime.heap import Array, distinct, owner
+from srcdiff.runtime.trees import cast_like, is_inexact, map_leaves
+
+WHOLE_NUMBERS = (int, np.integer)
+
+
+def as_floating(value: Any) -> Any:
+    """An argument in `wrt`, with an int, an integer array or a list of numbers made floating."""
+    if isinstance(value, WHOLE_NUMBERS) and not isinstance(value, bool):
+        return float(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+        return value.astype(np.float64)
+    if type(value) in (list, tuple) and holds_only_numbers(value):
+        return type(value)([as_floating(item) for item in value])
+    return value
+
+
+def holds_only_numbers(value: Any) -> bool:
+    if type(value) in (list, tuple):
+        return all(map(holds_only_numbers, value))
+    return isinstance(value, (int, float, complex, np.number)) and not isinstance(value, bool)
+
+
+def overlap(left: Any, right: Any) -> bool:
+    if not (isinstance(left, np.ndarray) and isinstance(right, np.ndarray)):
+        return False
+    return left is right or (np.may_share_memory(left, right) and np.shares_memory(left, right))
+
+
+def any_overlap(written: Iterable[Any], others: Iterable[Any]) -> bool:
+    """Whether an array of `written` shares memory with another of them, or one of `others`."""
+    written, others = list(written), list(others)
+    pairs = [*combinations(written, 2), *((a, b) for a in written for b in others)]
+    return any(overlap(a, b) for a, b in pairs)
+
+
+class Copies:
+    """Private copies of the arguments, so that the function may write to them.
+
+    With `keep_identity`, one array passed twice stays one array. Otherwise each place in `wrt`
+    gets an array, and so a derivative, of its own; `check` then makes sure that nothing was
+    written which the other place should have seen.
+    """
+
+    def __init__(self, args: tuple[Any, ...], wrt: tuple[int, ...], keep_identity: bool) -> None:
+        self.keep_identity = keep_identity
+        self.made: dict[int, Any] = {}
+        #: By the identity of the memory's owner, each original array beside its copy.
+        self.pairs: dict[int, list[tuple[Array, Array]]] = {}
+        groups = [[i for i in range(len(args)) if (i in wrt) == active] for active in (True, False)]
+        copies: dict[int, Any] = {}
+        for positions, copy_leaf in zip(groups, (self.active_leaf, self.leaf), strict=True):
+            group = map_leaves(copy_leaf, tuple(args[i] for i in positions))
+            copies.update(zip(positions, group, strict=True))
+        self.args = tuple(copies[i] for i in range(len(args)))
+
+    def active_leaf(self, leaf: Any) -> Any:
+        if not self.keep_identity:
+            self.made.pop(id(leaf), None)
+        copy = self.leaf(leaf) if isinstance(leaf, np.ndarray) else distinct(leaf)
+        if not self.keep_identity:
+            self.made.pop(id(leaf), None)
+        return copy
+
+    def leaf(self, leaf: Any) -> Any:
+        if not isinstance(leaf, np.ndarray):
+            return leaf
+        if id(leaf) not in self.made:
+            self.made[id(leaf)] = copy = leaf.copy(order="K")
+            self.pairs.setdefault(id(owner(leaf)), []).append((leaf, copy))
+        return self.made[id(leaf)]
+
+    def check(self) -> None:
+        for pairs in self.pairs.values():
+            for original, copy in pairs if len(pairs) > 1 else ():
+                if original.tobytes() != copy.tobytes() and any(
+                    twin is not copy and overlap(original, other) for other, twin in pairs
+                ):
+                    raise ArgumentError(
+                        "The function writes to an argument that overlaps another one in memory.",
+                        "Pass a copy of one of them, or pass the whole array and slice it inside.",
+                        running_location(),
+                    )
+
+
+def conform(derivative: Any, like: Any, what: str) -> Any:
+    """A private copy of a tangent or seed, with the structure, shapes and dtypes of `like`."""
+
+    def conform_leaf(leaf: Any, given: Any) -> Any:
+        if not is_inexact(leaf):
+            return None
+        if given is None or np.asarray(given).dtype.kind not in "biufc":
+            found = f"is {given!r:.40}"
+        elif np.shape(given) != np.shape(leaf):
+            found = f"has shape {np.shape(given)}"
+        elif np.iscomplexobj(given) and not np.iscomplexobj(leaf):
+            found = "is complex"
+        else:
+            return cast_like(given, leaf)
+        kind = "complex" if np.iscomplexobj(leaf) else "real"
+        raise ArgumentError(
+            f"The {what} {found}, where a {kind} value of shape {np.shape(leaf)} belongs.",
+            "Give it the structure and shapes of the value that it belongs to.",
+            running_location(),
+        )
+
+    return map_leaves(conform_leaf, like, derivative)
+
+
+def scalar_error(found: str, where: Location | None) -> ArgumentError:
+    return ArgumentError(
+        f"A gradient needs a real scalar result, but the function returns {found}.",
+        "Reduce the result, say with np.sum, or use srcdiff.vjp or srcdiff.jacobian. "
+        "For a pair of a value and extra data, pass has_aux=True.",
+        where,
+    )
+
+
+def require_scalar(value: Any) -> None:
+    if isinstance(value, np.ndarray) and value.ndim:
+        raise scalar_error(f"an array of shape {value.shape}", running_location())
+    if not isinstance(value, (int, float, np.number, np.bool_, np.ndarray)) or np.iscomplexobj(value):
+        raise scalar_error(f"a {type(value).__name__}", running_location())
+
+
+def require_constant(marks: Any, values: Any, error: UnsupportedError) -> None:
+    """Raise `error` if anything active can be reached from `values`."""
+    if marks.reaches(values):
+        raise type(error)(error.cause, error.advice, error.where or running_location())

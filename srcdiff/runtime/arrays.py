@@ -1,0 +1,100 @@
+"""Array helpers for templates and generated code. Each has rules, for higher orders."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+
+def shape_of(like: Any) -> tuple[int, ...]:
+    return like if type(like) is tuple else np.shape(like)
+
+
+def unbroadcast(gradient: Any, like: Any) -> Any:
+    """Sum `gradient` over the axes that broadcasting added to `like`, a value or a shape.
+
+    >>> unbroadcast(np.ones((2, 3)), np.zeros(3))
+    array([2., 2., 2.])
+    """
+    shape = shape_of(like)
+    have = getattr(gradient, "shape", ())
+    if have == shape:
+        return gradient
+    extra = len(have) - len(shape)
+    if extra < 0:
+        return unbroadcast(np.reshape(gradient, (1,) * -extra + have), shape)
+    if extra:
+        gradient = gradient.sum(tuple(range(extra)))
+    stretched = tuple(i for i, n in enumerate(shape) if n == 1 and have[i + extra] != 1)
+    if stretched:
+        gradient = gradient.sum(stretched, keepdims=True)
+    return gradient if gradient.shape == shape else np.broadcast_to(gradient, shape)
+
+
+def unreduce(gradient: Any, like: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    """Repeat `gradient` along the axes that a reduction took from `like`, a value or a shape.
+
+    >>> unreduce(np.array([1.0, 2.0]), np.zeros((2, 3)), axis=1)
+    array([[1., 1., 1.],
+           [2., 2., 2.]])
+    """
+    if axis is not None and not keepdims:
+        gradient = np.expand_dims(gradient, axis)
+    return np.broadcast_to(gradient, shape_of(like))
+
+
+def astype(value: Any, like: Any) -> Any:
+    """`value` with the dtype of `like`, a value or a dtype. A real one drops the imaginary part.
+
+    >>> astype(np.array([1 + 2j]), np.float32(0))
+    array([1.], dtype=float32)
+    """
+    dtype = like if isinstance(like, np.dtype) else np.result_type(like)
+    if dtype.kind != "c":
+        value = value.real
+    return value.astype(dtype, copy=False) if isinstance(value, np.ndarray) else dtype.type(value)
+
+
+def keep(mask: Any, value: Any) -> Any:
+    """`value` where `mask` is true, and exactly 0 elsewhere, even beside an infinity or NaN."""
+    return np.where(mask, value, 0.0)
+
+
+def divide(a: Any, b: Any) -> Any:
+    """`a / b`, which for Python floats too gives infinity or NaN instead of raising."""
+    return np.divide(a, b)
+
+
+def power(a: Any, b: Any) -> Any:
+    """`a ** b`, which for Python floats too gives infinity instead of raising."""
+    try:
+        return a**b
+    except (ZeroDivisionError, OverflowError):
+        return np.inf
+
+
+def scatter(values: Any, index: Any, shape: tuple[int, ...]) -> Any:
+    """Zeros of `shape` with `values` added at `index`: the transpose of indexing."""
+    result = np.zeros(shape, np.result_type(values))
+    np.add.at(result, index, values)
+    return result
+
+
+def survivors(shape: tuple[int, ...], index: Any) -> Any:
+    """Which entries of a store at `index` last: of repeated positions, only the final one."""
+    writers = np.empty(shape, np.intp)
+    selected = writers[index]
+    order = np.arange(selected.size).reshape(selected.shape)
+    writers[index] = order
+    return writers[index] == order
+
+
+def stop_gradient(x: Any) -> Any:
+    """`x`, as a constant.
+
+    >>> import srcdiff
+    >>> srcdiff.grad(lambda x: x * srcdiff.stop_gradient(x))(3.0)
+    3.0
+    """
+    return x

@@ -1,0 +1,201 @@
+"""Derivatives of values that live in containers, or in memory that has several names.
+
+They are found by the identity of the value: a float by its object, and an array by its address.
+So code that only moves references about, such as a list's methods, a closure or an attribute,
+needs no derivative of its own, and any two views of one buffer agree without being told.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from srcdiff.runtime.trees import INEXACT, cast_like, is_inexact, map_leaves, reachable
+
+Array = np.ndarray[Any, Any]
+SEQUENCES = (list, tuple, deque)
+
+
+def owner(array: Array) -> Array:
+    """The array whose memory `array` is a view of."""
+    base: Any = array.base
+    while base is not None:
+        if isinstance(base, np.ndarray):
+            array = base
+        base = getattr(base, "base", None)
+    return array
+
+
+def is_view(result: Any, source: Any) -> bool:
+    arrays = isinstance(result, np.ndarray) and isinstance(source, np.ndarray)
+    return arrays and owner(result) is owner(source)
+
+
+def address(array: Array) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def may_repeat_elements(array: Array) -> bool:
+    """Whether this may be a broadcast or a sliding window, which NumPy makes read-only."""
+    return not array.flags.forc and (not array.flags.writeable or 0 in array.strides)
+
+
+def distinct(value: Any) -> Any:
+    """A leaf equal to `value` that shares neither identity nor memory with it."""
+    if isinstance(value, np.ndarray):
+        return value.copy(order="K")
+    if isinstance(value, INEXACT):
+        return -(-value)  # noqa: B002
+    return value
+
+
+def snapshot(value: Any) -> Any:
+    """A deep copy that later writes to `value` do not reach."""
+    return map_leaves(distinct, value)
+
+
+def constant_copy(value: Any) -> Any:
+    """`stop_gradient` as generated code runs it: a copy that no order of derivative follows."""
+    return snapshot(value)
+
+
+def deep_copy(value: Any) -> Any:
+    """`copy.deepcopy` for containers and plain objects, in a form that can be differentiated."""
+    copies: dict[int, Any] = {}
+
+    def copy_leaf(leaf: Any) -> Any:
+        if id(leaf) not in copies:
+            copies[id(leaf)] = distinct(leaf) if is_inexact(leaf) else copy_constant(leaf)
+        return copies[id(leaf)]
+
+    return map_leaves(copy_leaf, value)
+
+
+def copy_constant(leaf: Any) -> Any:
+    return copy.deepcopy(leaf)
+
+
+def frozen(value: Any) -> Any:
+    """New containers around the very same leaves, which later edits to `value` do not reach."""
+    return map_leaves(lambda leaf: leaf, value)
+
+
+class Marks:
+    """The values that may depend on an argument in `wrt`."""
+
+    def __init__(self) -> None:
+        # Holding each value keeps its identity from being reused.
+        self.marked: dict[int, Any] = {}
+
+    def mark(self, value: Any) -> None:
+        if is_inexact(value):
+            key = owner(value) if isinstance(value, np.ndarray) else value
+            self.marked[id(key)] = key
+
+    def mark_all(self, tree: Any) -> None:
+        map_leaves(self.mark, tree)
+
+    def holds(self, value: Any) -> bool:
+        return id(owner(value) if isinstance(value, np.ndarray) else value) in self.marked
+
+    def reaches(self, value: Any) -> bool:
+        return any(map(self.holds, reachable(value)))
+
+
+class Heap(Marks):
+    """A derivative for each value. Those of arrays are shadows with the same memory layout."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scalars: dict[int, Any] = {}
+        self.shadows: dict[int, Array] = {}
+
+    def shadow(self, array: Array) -> Array:
+        """The derivative of `array`, to be read or updated in place."""
+        whole = owner(array)
+        shadow = self.shadows.get(id(whole))
+        if shadow is None:
+            low, high = byte_bounds(whole)
+            memory, start = np.zeros(high - low, np.uint8), address(whole) - low
+            shadow = np.ndarray(whole.shape, whole.dtype, memory, start, whole.strides)
+            self.shadows[id(whole)], self.marked[id(whole)] = shadow, whole
+        if array is whole:
+            return shadow
+        if not array.size:
+            return np.zeros_like(array)
+        memory = shadow.base if shadow.base is not None else shadow
+        offset = address(array) - byte_bounds(whole)[0]
+        return np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+
+    def get(self, value: Any) -> Any:
+        """The derivative of a number, an array, or nested sequences of these."""
+        if isinstance(value, np.ndarray):
+            return self.shadow(value) if is_inexact(value) else np.zeros(value.shape)
+        if isinstance(value, SEQUENCES):
+            return [self.get(item) for item in value]
+        return self.scalars.get(id(value), 0.0)
+
+    def set(self, value: Any, derivative: Any) -> None:
+        if isinstance(value, SEQUENCES):
+            for position in range(len(value)):
+                self.set(value[position], derivative[position])
+        elif isinstance(value, INEXACT):
+            self.marked[id(value)] = value
+            self.scalars[id(value)] = derivative
+        elif is_inexact(value):
+            self.shadow(value)[...] = derivative
+
+    def add(self, value: Any, derivative: Any) -> None:
+        if isinstance(value, INEXACT):
+            if not isinstance(value, (complex, np.complexfloating)):
+                derivative = derivative.real
+            self.set(value, self.get(value) + derivative)
+        elif isinstance(value, SEQUENCES):
+            for position in range(len(value)):
+                self.add(value[position], derivative[position])
+        elif is_inexact(value):
+            if value.dtype.kind != "c":
+                derivative = derivative.real
+            if may_repeat_elements(value):
+                memory, positions = self.elements(value)
+                np.add.at(memory, positions, derivative)
+            else:
+                self.shadow(value)[...] += derivative
+
+    def elements(self, array: Array) -> tuple[Array, Array]:
+        """The memory of a shadow as a vector, and the position in it of each element."""
+        shadow = self.shadow(array)
+        memory: Any = shadow.base
+        offsets = address(shadow) - address(memory) + np.zeros(array.shape, np.intp)
+        for grid, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
+            offsets += grid * stride
+        return memory.view(array.dtype), offsets // array.itemsize
+
+    def take(self, value: Any) -> Any:
+        """The derivative of `value`, which is reset to zero."""
+        if isinstance(value, SEQUENCES):
+            return [self.take(item) for item in value]
+        if not isinstance(value, np.ndarray):
+            return self.scalars.pop(id(value), 0.0)
+        shadow = self.get(value)
+        taken = shadow.copy()
+        shadow[...] = 0.0
+        return taken
+
+    def read_tree(self, tree: Any) -> Any:
+        """The derivative of a nested value, with `None` for each constant leaf."""
+
+        def read(leaf: Any) -> Any:
+            return cast_like(self.get(leaf), leaf) if is_inexact(leaf) else None
+
+        return map_leaves(read, tree)
+
+    def set_tree(self, tree: Any, derivatives: Any) -> None:
+        map_leaves(lambda leaf, derivative: self.set(leaf, derivative), tree, derivatives)
+
+    def add_tree(self, tree: Any, derivatives: Any) -> None:
+        map_leaves(lambda leaf, derivative: self.add(leaf, derivative), tree, derivatives)

@@ -1,0 +1,115 @@
+"""The pieces of Python's own statements that generated code spells as calls."""
+
+from __future__ import annotations
+
+import dataclasses
+import importlib
+from collections.abc import Mapping, Sequence
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import Any, Literal, NoReturn
+
+from srcdiff.errors import SrcdiffError, UnsupportedError, running_location
+
+HALF_DONE = "__srcdiff_half_done__"
+MatchedMapping = Mapping
+
+
+class _SequenceCheck(type):
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return issubclass(subclass, Sequence) and not issubclass(subclass, (str, bytes, bytearray))
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return issubclass(type(instance), cls)
+
+
+class MatchedSequence(metaclass=_SequenceCheck):
+    """What a sequence pattern accepts."""
+
+
+def join_text(*parts: str) -> str:
+    return "".join(parts)
+
+
+def splat(function: Any, args: Any, kwargs: Any) -> Any:
+    """A call whose number of arguments is known only at run time."""
+    return function(*args, **kwargs)
+
+
+def import_from(name: str, package: str | None, attribute: str) -> ModuleType:
+    """The module of `from name import attribute`, with a submodule of that name loaded."""
+    module = importlib.import_module(name, package)
+    return __import__(module.__name__, fromlist=[attribute])
+
+
+def make_function(
+    template: FunctionType, cells: tuple[CellType, ...], defaults: Any, keyword_defaults: Any
+) -> FunctionType:
+    """A nested function, with the code and globals of `template`."""
+    function = FunctionType(template.__code__, template.__globals__, None, defaults or None, cells)
+    function.__kwdefaults__ = keyword_defaults or None
+    return function
+
+
+def function_template(code: CodeType, module_globals: dict[str, Any]) -> FunctionType:
+    return FunctionType(code, module_globals, closure=tuple(CellType() for _ in code.co_freevars))
+
+
+def half_done(error: BaseException) -> BaseException:
+    """Note that the statement which raised `error` may have changed something first."""
+    setattr(error, HALF_DONE, True)
+    return error
+
+
+def catches(error: BaseException, classes: Any) -> bool:
+    """Whether an `except` clause takes `error`. No clause may hide one of srcdiff's own."""
+    if isinstance(error, SrcdiffError):
+        raise error
+    if isinstance(error, classes) and getattr(error, HALF_DONE, False):
+        raise UnsupportedError(
+            f"A statement in this `try` raised {type(error).__name__} after it may have changed "
+            "an array, an object or a variable, and the derivative cannot follow half a statement.",
+            "Split the statement, so that what can fail comes before what is changed.",
+            running_location(),
+        ) from error
+    return isinstance(error, classes)
+
+
+class Unwinding:
+    """Shows an exception to a context manager that has been entered, which may not swallow it."""
+
+    def __init__(self, manager: Any) -> None:
+        self.manager = manager
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> Literal[False]:
+        if error is not None and self.manager.__exit__(cls, error, traceback):
+            raise UnsupportedError(
+                f"The context manager swallowed {cls.__name__}, which left its block half done.",
+                "Use `try` and `except` instead.",
+                running_location(),
+            ) from error
+        return False
+
+
+def refuse(error: SrcdiffError) -> NoReturn:
+    """Raise a new copy of an error that the compiler found on a path that may never run."""
+    raise type(error)(error.cause, error.advice, error.where or running_location())
+
+
+def sorting_order(keys: list[Any], reverse: bool) -> list[int]:
+    return sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse)
+
+
+def init_fields(cls: Any) -> tuple[str, ...]:
+    """The fields that a dataclass's constructor takes."""
+    return tuple(field.name for field in dataclasses.fields(cls) if field.init)
+
+
+def has_own(instance: Any, name: str) -> bool:
+    return name in vars(instance)
+
+
+def get_own(instance: Any, name: str) -> Any:
+    return vars(instance)[name]

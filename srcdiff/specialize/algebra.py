@@ -1,0 +1,294 @@
+"""Simplify derivative code as it is emitted.
+
+Zeros, ones and signs fold away. A broadcast moves outwards through products, so that it is made
+last or not at all. So does the mask of `keep`, and that is what makes an unselected entry exactly
+zero beside an infinite slope; it therefore holds without `optimize` too.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library, shapes
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.runtime import arrays
+from srcdiff.specialize import operators, sequences
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.primitives import Args, Keywords
+from srcdiff.specialize.values import Zero
+
+MATH = {getattr(np, name): getattr(math, name) for name in ("sin", "cos", "tan", "exp", "sqrt")}
+MATH |= {getattr(np, name): getattr(math, name) for name in ("sinh", "cosh", "tanh", "log", "hypot")}
+#: Functions that give zero if their first operand is zero.
+KEEP_ZERO = (operator.neg, operator.truediv, arrays.divide, arrays.unbroadcast, arrays.astype)
+KEEP_ZERO += (np.conj, np.real, np.imag)
+
+
+def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
+    inexact = [name for name in sorted(type_.dtypes if type_ else ()) if np.dtype(name).kind in "fc"]
+    return np.result_type(*inexact or [np.float64])
+
+
+def zeros(ctx: Context, like: Value | None) -> Value:
+    if isinstance(like, Pack):
+        return Pack(like.cls, tuple(zeros(ctx, item) for item in like.items), like.keys)
+    type_ = walk.numeric(like)
+    if like is None or (type_ and type_.is_scalar) or (isinstance(like, Const) and not type_):
+        return Const(0.0)
+    dtype = derivative_dtype(type_)
+    options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
+    shape = ctx.apply(np.shape, like)
+    shape = shape.items[0] if isinstance(shape, Pack) and len(shape.items) == 1 else shape
+    return ctx.apply(np.zeros, shape, **options)
+
+
+def total(ctx: Context, left: Value, right: Value) -> Value:
+    """The sum of two contributions, either of which may be a structure of them."""
+    if isinstance(left, Zero) or isinstance(right, Zero):
+        return right if isinstance(left, Zero) else left
+    first, second = (sequences.static_items(ctx, side) for side in (left, right))
+    if first is not None and second is not None:
+        return v.pack(*(total(ctx, a, b) for a, b in zip(first, second, strict=True)))
+    return ctx.apply(operator.add, left, right)
+
+
+def made_by(ctx: Context, value: Value, function: Any) -> Op | None:
+    """The operation of derivative code that made `value`, if its operands are still intact."""
+    origin = value.origin if isinstance(value, Var) else None
+    if origin is None or origin not in ctx.generated or origin.function is not function:
+        return None
+    return origin if ctx.changing.isdisjoint(walk.regions(value, *origin.args)) else None
+
+
+def number(value: Value) -> Any:
+    return value.value if isinstance(value, Const) and walk.numeric(value) else None
+
+
+def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    if not library.is_hashable(function):
+        return None
+    if any(isinstance(arg, Zero) for arg in args):
+        return with_zero(ctx, function, args, kwargs)
+    if function is arrays.unreduce:
+        return unreduce(ctx, *args, **kwargs)
+    if kwargs or not args or not walk.numeric(args[0]):
+        return None
+    if function in (arrays.unbroadcast, arrays.astype, np.broadcast_to) and len(args) == 2:
+        return {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)(ctx, *args)
+    if not all(map(walk.numeric, args)):
+        return None
+    is_python = all(type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args))
+    if function in MATH and is_python and (ctx.scalar_math or walk.constant(v.pack(*args))):
+        return operators.fold(MATH[function], *args) or ctx.apply(MATH[function], *args)
+    if function is arrays.divide:
+        if not is_python or number(args[1]):
+            return ctx.apply(operator.truediv, *args)
+        return ctx.emit(syntax.float_divide, args, t.FLOAT)
+    if function is arrays.power and (not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0):
+        return ctx.apply(operator.pow, *args)
+    if function is arrays.keep:
+        return keep(ctx, *args)
+    if function is np.where and len(args) == 3 and all(shapes.shape_of(x) == () for x in args):
+        return select(ctx, *args)
+    if function is operator.pow and number(args[1]) == 1:
+        return args[0]
+    if function in (operator.neg, np.conj) and (inner := made_by(ctx, args[0], function)):
+        return inner.args[0]
+    if walk.constant(v.pack(*args)):
+        return None
+    if function in (operator.add, operator.sub):
+        return add(ctx, function, *args)
+    if function in (operator.mul, operator.truediv, operator.neg):
+        return scale(ctx, function, args)
+    return None
+
+
+def with_zero(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    first = isinstance(args[0], Zero)
+    if function in (operator.add, operator.iadd):
+        return args[1] if first else args[0]
+    if function in (operator.sub, operator.isub):
+        return ctx.apply(operator.neg, args[1]) if first else args[0]
+    if function in (operator.mul, operator.matmul, arrays.keep) or (first and function in KEEP_ZERO):
+        return args[0] if first and function is operator.neg else Zero(shaped_like(ctx, function, args))
+    if function in (np.shape, operator.is_, operator.is_not) or not library.is_numerical(function):
+        return None
+    return ctx.apply(function, *map(ctx.operand, args), **kwargs)
+
+
+def shaped_like(ctx: Context, function: Any, args: Args) -> Value | None:
+    """A value with the shape that an operation on a zero would have. Nothing ever computes it."""
+    likes = tuple((arg.like or Const(0.0)) if isinstance(arg, Zero) else arg for arg in args)
+    return ctx.apply(function, *likes) if all(map(walk.numeric, likes)) else None
+
+
+def select(ctx: Context, condition: Value, chosen: Value, other: Value) -> Value:
+    if isinstance(condition, Const):
+        return chosen if condition.value else other
+    return ctx.emit(syntax.select, (condition, chosen, other), t.join(*map(ctx.type_of, (chosen, other))))
+
+
+def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
+    if inner := made_by(ctx, value, arrays.keep):
+        return ctx.apply(arrays.keep, ctx.apply(operator.and_, mask, inner.args[0]), inner.args[1])
+    if (inner := made_by(ctx, value, np.broadcast_to)) and covers(ctx, mask, value):
+        return ctx.apply(arrays.keep, mask, inner.args[0])
+    if shapes.shape_of(mask) == () == shapes.shape_of(value):
+        type_ = t.join(ctx.type_of(value), t.FLOAT)
+        return ctx.emit(arrays.keep, (mask, value), type_) if walk.numeric(value).is_scalar else None  # type: ignore[union-attr]
+    return None
+
+
+def covers(ctx: Context, part: Value, whole: Value) -> bool:
+    """Whether broadcasting `part` against `whole` certainly leaves its shape as it is."""
+    first, second = shapes.shape_of(part), shapes.shape_of(whole)
+    if first is None or second is None:
+        return False
+    return shapes.fills_shape(first, shapes.broadcast([first, second]))
+
+
+def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
+    opposite = operator.sub if function is operator.add else operator.add
+    if number(right) == 0:
+        return left
+    if number(left) == 0:
+        return right if function is operator.add else ctx.apply(operator.neg, right)
+    masks = [made_by(ctx, side, arrays.keep) for side in (left, right)]
+    if masks[0] and masks[1]:
+        first, second = masks[0].args, masks[1].args
+        if first[0] is second[0]:
+            return ctx.apply(arrays.keep, first[0], ctx.apply(function, first[1], second[1]))
+        both = operators.on_numbers(ctx, function, left, right)
+        return ctx.apply(arrays.keep, ctx.apply(operator.or_, first[0], second[0]), both)
+    if negated := made_by(ctx, right, operator.neg):
+        return ctx.apply(opposite, left, negated.args[0])
+    if function is operator.add and (negated := made_by(ctx, left, operator.neg)):
+        return ctx.apply(operator.sub, right, negated.args[0])
+    if left is right and function is operator.add:
+        return ctx.apply(operator.mul, Const(2), left)
+    for position, (side, other) in enumerate(((left, right), (right, left))):
+        if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
+            return ctx.apply(function, *((other, wide.args[0]) if position else (wide.args[0], other)))
+    return None
+
+
+def scale(ctx: Context, function: Any, args: Args) -> Value | None:
+    """A product, quotient or negation, which is linear in each of its leading operands."""
+    linear_in = range(len(args) if function is operator.mul else 1)
+
+    def with_operand(position: int, operand: Value) -> Value:
+        return ctx.apply(function, *args[:position], operand, *args[position + 1 :])
+
+    for position in linear_in:
+        if kept := made_by(ctx, args[position], arrays.keep):
+            return ctx.apply(arrays.keep, kept.args[0], with_operand(position, kept.args[1]))
+        if wide := made_by(ctx, args[position], np.broadcast_to):
+            others = [arg for i, arg in enumerate(args) if i != position]
+            if others and covers(ctx, others[0], args[position]):
+                return with_operand(position, wide.args[0])
+            if not others or covers(ctx, args[position], others[0]):
+                return ctx.apply(np.broadcast_to, with_operand(position, wide.args[0]), wide.args[1])
+    if function is operator.neg:
+        product = made_by(ctx, args[0], operator.mul)
+        if product and (factor := number(product.args[0])) is not None:
+            return ctx.apply(operator.mul, Const(-factor), product.args[1])
+        return None
+    for position in range(2):
+        factor, other = number(args[position]), args[1 - position]
+        if factor in (1, -1) and position in (range(2) if function is operator.mul else [1]):
+            return other if factor == 1 else ctx.apply(operator.neg, other)
+    for position in range(2):
+        if negated := made_by(ctx, args[position], operator.neg):
+            return ctx.apply(operator.neg, with_operand(position, negated.args[0]))
+    return gather_constants(ctx, *args) if function is operator.mul else None
+
+
+def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
+    if number(right) is not None:
+        return ctx.apply(operator.mul, right, left)
+    inner = made_by(ctx, right, operator.mul)
+    if inner and (factor := number(inner.args[0])) is not None:
+        # Scaling the scalar first spares an array operation.
+        is_scalar = shapes.shape_of(left) == ()
+        if number(left) is not None or (is_scalar and shapes.shape_of(inner.args[1]) != ()):
+            return ctx.apply(operator.mul, ctx.apply(operator.mul, Const(factor), left), inner.args[1])
+    return None
+
+
+def as_shape(ctx: Context, like: Value) -> Value:
+    return like if ctx.class_of(like) is tuple else ctx.apply(np.shape, like)
+
+
+def lengths(shape: Value) -> tuple[Any, ...] | None:
+    return tuple(map(shapes.length, shape.items)) if isinstance(shape, Pack) else None
+
+
+def spread(ctx: Context, value: Value, shape: Value) -> Value | None:
+    """`np.broadcast_to`."""
+    if shapes.fills_shape(shapes.shape_of(value), lengths(shape)):
+        return value
+    inner = made_by(ctx, value, np.broadcast_to)
+    return inner and ctx.apply(np.broadcast_to, inner.args[0], shape)
+
+
+def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
+    if walk.numeric(like) and not walk.numeric(like).may_be_complex:  # type: ignore[union-attr]
+        gradient = ctx.apply(np.real, gradient)
+    shape = as_shape(ctx, like)
+    have, want = shapes.shape_of(gradient), lengths(shape)
+    if want == () and have != ():
+        return ctx.apply(np.sum, gradient)
+    if have is not None and want is not None and len(have) >= len(want):
+        extra = len(have) - len(want)
+        pairs = list(zip(want, have[extra:], strict=True))
+        stretched = [i for i, (part, whole) in enumerate(pairs) if not shapes.fills(part, whole)]
+        grows = any(whole.unit is not False and part != whole and not part.unit for part, whole in pairs)
+        if all(want[i].unit for i in stretched) and not grows:
+            if extra:
+                gradient = ctx.apply(np.sum, gradient, axis=axes(range(extra)))
+            if stretched:
+                gradient = ctx.apply(np.sum, gradient, axis=axes(stretched), keepdims=v.TRUE)
+            return gradient
+    return None if shape is like else ctx.apply(arrays.unbroadcast, gradient, shape)
+
+
+def axes(positions: Any) -> Value:
+    return walk.literal(positions[0] if len(positions) == 1 else tuple(positions))
+
+
+def unreduce(
+    ctx: Context, gradient: Value, like: Value, axis: Value = v.NOTHING, keepdims: Value = v.FALSE
+) -> Value:
+    shape, axis_, keep_ = as_shape(ctx, like), walk.constant(axis), walk.constant(keepdims)
+    if axis_ is None or keep_ is None:
+        operands = gradient, shape, axis, keepdims
+        return ctx.emit(arrays.unreduce, operands, spread_type(ctx, gradient, shape))
+    if axis_[0] not in (None, 0) and not keep_[0] and shapes.shape_of(gradient) != ():
+        wide = made_by(ctx, gradient, np.broadcast_to)
+        scalar = wide and shapes.shape_of(wide.args[0]) == ()
+        gradient = wide.args[0] if wide and scalar else ctx.apply(np.expand_dims, gradient, axis)
+    return ctx.apply(np.broadcast_to, gradient, shape)
+
+
+def spread_type(ctx: Context, gradient: Value, shape: Value) -> t.Type:
+    type_ = walk.numeric(gradient)
+    if type_ is None:
+        return t.UNKNOWN
+    variants = frozenset((t.Form.ARRAY, dtype) for dtype in type_.dtypes)
+    rank = len(shape.items) if isinstance(shape, Pack) else None
+    return ctx.fresh_array(t.Numeric(variants, rank), gradient)
+
+
+def astype(ctx: Context, value: Value, like: Value) -> Value | None:
+    dtype = ctx.apply(np.result_type, like) if walk.numeric(like) else like
+    type_ = walk.numeric(value)
+    if type_ and isinstance(dtype, Const) and np.dtype(dtype.value).name == type_.dtype:
+        return value
+    return None if dtype is like else ctx.apply(arrays.astype, value, dtype)

@@ -1,0 +1,223 @@
+"""Decide what a call means: an intrinsic, a rule, an inlined body, or a call left to run time."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError
+from srcdiff.infer import library
+from srcdiff.ir import types as t
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime import heap, language
+from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.specialize import (
+    algebra,
+    arrays,
+    combinatorics,  # noqa: F401 - registers its intrinsics
+    inlining,
+    objects,
+    prelude,
+    primitives,
+    ruled,
+    sequences,
+    standard,
+)
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.intrinsics import intrinsic, try_intrinsic
+from srcdiff.specialize.paths import Path, is_library_function, is_transparent
+from srcdiff.specialize.primitives import Args, Keywords
+
+
+def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
+    if isinstance(callee, Const):
+        return call_known(ctx, callee.value, args, kwargs)
+    if isinstance(callee, v.Closure):
+        inlined = inlining.inline_closure(ctx, callee, args, kwargs)
+        return inlined or primitives.call_dynamic(ctx, callee, args, kwargs)
+    if isinstance(callee, Pack) and callee.cls is v.Bound:
+        return call(ctx, callee.items[0], (callee.items[1], *args), kwargs)
+    if isinstance(callee, Pack) and callee.cls is v.Partial:
+        function, first, named = callee.items
+        assert isinstance(first, Pack) and isinstance(named, Pack)
+        return call(ctx, function, (*first.items, *args), v.entries(named) | kwargs)
+    cls, path = ctx.class_of(callee), ext.single_path(callee)
+    if path and (result := call_external(ctx, callee, path, args, kwargs)):
+        return result
+    method = objects.find_member(cls.__mro__, "__call__")[1] if cls else None
+    if cls and (RULES.knows(method) or (isinstance(method, FunctionType) and is_transparent(cls))):
+        return ctx.apply(Method("__call__"), callee, *args, **kwargs)
+    if ruled.is_root(ctx):
+        return call_refusing(ctx, callee, args, kwargs, primitives.no_rule(ctx, ctx.externals.call.callee))
+    return primitives.call_dynamic(ctx, callee, args, kwargs)
+
+
+def call_external(ctx: Context, callee: Value, path: Path, args: Args, kwargs: Keywords) -> Value | None:
+    """A function, bound method or partial from outside."""
+    example = ctx.externals.example(path)
+
+    def part(name: str) -> Value:
+        return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
+
+    if isinstance(example, FunctionType):
+        inlined = inlining.inline_external(ctx, example, path, args, kwargs)
+        return inlined or not_inlined(ctx, callee, example, args, kwargs)
+    if isinstance(example, MethodType):
+        return call(ctx, part("__func__"), (part("__self__"), *args), kwargs)
+    if type(example) is partial:
+        first = sequences.static_items(ctx, part("args"))
+        keywords = path.attribute("keywords")
+        names = ctx.externals.layout(keywords)
+        named = {name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names}
+        if first is not None:
+            return call(ctx, part("func"), (*first, *args), named | kwargs)
+    return None
+
+
+def not_inlined(ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords) -> Value:
+    """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
+    error = inlining.obstacle(function.__code__, function.__globals__)
+    if error is None or ctx.plain:
+        return primitives.call_dynamic(ctx, callee, args, kwargs)
+    if ctx.where:
+        error = type(error)(error.cause, error.advice, ctx.where)
+    return call_refusing(ctx, callee, args, kwargs, error)
+
+
+def call_refusing(ctx: Context, callee: Value, args: Args, kwargs: Keywords, error: SrcdiffError) -> Value:
+    """A plain call of the user's code, which must not be given anything active."""
+    ctx.leak_group(ext.OUTSIDE)
+    operands = (callee, *args, *kwargs.values())
+    if ctx.active(*operands) or ctx.unknown_is_active:
+        primitives.require_constant(ctx, operands, error)
+    return primitives.call_opaque(ctx, syntax.CALL, (callee, *args), kwargs)
+
+
+def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if isinstance(function, Method):
+        return call_method(ctx, function, args, kwargs)
+    if ctx.plain and (simplified := algebra.simplify(ctx, function, args, kwargs)):
+        return simplified
+    if result := try_intrinsic(ctx, function, args, kwargs):
+        return result
+    if result := standard.call_standard(ctx, function, args, kwargs):
+        return result
+    numerical = library.is_numerical(function)
+    operands = (*args, *kwargs.values())
+    if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
+        if not (numerical and all(map(walk.numeric, operands)) and not ctx.active(*operands)):
+            return call_known(ctx, definition, args, kwargs)
+    if numerical and not is_internal(function):
+        args, kwargs, out = primitives.split_out(function, args, kwargs)
+        if out:
+            return primitives.call_with_out(ctx, function, args, kwargs, out)
+        args = tuple(standard.as_sequence(ctx, arg) for arg in args)
+    if RULES.knows(function):
+        if result := call_registered(ctx, function, args, kwargs):
+            return result
+    if isinstance(function, type) and (made := objects.instantiate(ctx, function, args, kwargs)):
+        return made
+    if isinstance(function, MethodType):
+        return call_known(ctx, function.__func__, (Const(function.__self__), *args), kwargs)
+    if isinstance(function, FunctionType) or hasattr(function, "py_func"):
+        return call_python(ctx, function, args, kwargs)
+    return primitives.call_library(ctx, function, args, kwargs)
+
+
+def is_internal(function: Any) -> bool:
+    return isinstance(function, FunctionType) and inlining.is_prelude(function.__globals__)
+
+
+def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """A function that has a rule, or needs none. None if it is as good as any other here."""
+    operands, numerical = (*args, *kwargs.values()), library.is_numerical(function)
+    if RULES.is_constant(function) and numerical:
+        return primitives.emit_numerical(ctx, function, args, kwargs)
+    if RULES.is_constant(function) or (ctx.plain and not numerical):
+        type_ = ruled.users_result_type(ctx, function, args, kwargs, active=False)
+        result = ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE)
+        # It may hand back the very object that it was given, which the heap would follow.
+        return result if ctx.plain else ctx.apply(stop_gradient, result)
+    takes_code = not all(primitives.is_data(ctx, each) for each in operands)
+    if ctx.active(*operands) or (takes_code and RULES.composite(function, ctx.mode)):
+        return ruled.call_with_rule(ctx, function, args, kwargs)
+    return primitives.call_library(ctx, function, args, kwargs) if numerical else None
+
+
+def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    active = ctx.active(*args, *kwargs.values())
+    if not isinstance(function, FunctionType):
+        # Numba's own machine code is the faster way to run what needs no derivative.
+        if not active:
+            return primitives.call_opaque(ctx, function, args, kwargs)
+        function = function.py_func
+    if result := objects.call_generated(ctx, function, args, kwargs):
+        return result
+    if is_library_function(function) and not is_internal(function):
+        own = function.__module__.startswith("srcdiff.runtime") and not ctx.plain
+        if not own:
+            return primitives.call_library(ctx, function, args, kwargs)
+    inlined = inlining.inline_object(ctx, function, args, kwargs)
+    return inlined or not_inlined(ctx, Const(function), function, args, kwargs)
+
+
+def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> Value:
+    owner, *rest = args
+    if isinstance(owner, v.Sink):
+        owner.take(rest[0])
+        return v.NOTHING
+    if isinstance(owner, v.Zero):
+        owner = ctx.operand(owner)
+    if isinstance(owner, Var) and owner.type is t.UNKNOWN:
+        return primitives.call_dynamic(ctx, Const(method), args, kwargs)
+    if not walk.numeric(owner) or not callable(getattr(np.ndarray, method.name, len)):
+        return call(ctx, objects.get_attribute(ctx, owner, method.name), tuple(rest), kwargs)
+    args = (owner, *rest)
+    if same := arrays.as_function(ctx, method.name, args):
+        return call_known(ctx, same[0], same[1], kwargs)
+    if ctx.active(*args, *kwargs.values()) and RULES.knows(method):
+        return ruled.call_with_rule(ctx, method, args, kwargs)
+    return primitives.call_library(ctx, method, args, kwargs)
+
+
+@intrinsic(operator.call)
+def call_operator(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return call(ctx, function, args, kwargs)
+
+
+@intrinsic(stop_gradient)
+def stop(ctx: Context, x: Value) -> Value:
+    if isinstance(x, Pack):
+        return Pack(x.cls, tuple(stop(ctx, item) for item in x.items), x.keys)
+    if not ctx.active(x) and not primitives.is_unknown(x):
+        return x
+    if number := walk.numeric(x):
+        type_ = ctx.fresh_array(replace(number, active=False))
+        return ctx.emit(heap.constant_copy, (x,), type_, effect=Effect.STATEFUL)
+    return ctx.emit(heap.constant_copy, (x,), ctx.load(t.UNKNOWN, ITEM), effect=Effect.STATEFUL)
+
+
+@intrinsic(heap.constant_copy)
+def stop_again(ctx: Context, x: Value) -> Value:
+    return stop(ctx, x)
+
+
+@intrinsic(language.splat)
+def splat(ctx: Context, function: Value, args: Value, kwargs: Value) -> Value:
+    items, named = sequences.static_items(ctx, args), sequences.static_entries(ctx, kwargs)
+    if items is not None and named is not None:
+        return call(ctx, function, tuple(items), named)
+    if isinstance(function, Const) and library.is_numerical(function.value):
+        if not ctx.active(args, kwargs):
+            return ctx.emit_opaque(language.splat, (function, args, kwargs), effect=Effect.VISIBLE)
+    return primitives.call_dynamic(ctx, Const(language.splat), (function, args, kwargs), {})

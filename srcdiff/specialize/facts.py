@@ -1,0 +1,78 @@
+"""What one pass of the specialiser learns for the next.
+
+Each pass starts from the hope that nothing escapes, nothing is written and containers are empty,
+and records where that fails. Facts only grow, so the passes end; the last one learns nothing new,
+and so was right throughout.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import NoReturn
+
+from srcdiff.ir.nodes import Value
+from srcdiff.ir.types import Region, Site, Type
+from srcdiff.specialize.values import Key, Unmerged
+
+#: The fields of a container, beside the attribute names of an object.
+ITEM, KEY = "[item]", "[key]"
+#: A variable, and the place of one leaf in the packs that it holds.
+Leaf = tuple[Key, tuple[int, ...]]
+
+
+class Restart(Exception):
+    """The pass made a choice that it cannot go on with."""
+
+
+class Unreachable(Exception):
+    """The code emitted last always raises, so the rest of its block never runs."""
+
+
+@dataclass
+class LoopFacts:
+    """How one loop's variables change from trip to trip."""
+
+    types: dict[Leaf, Type] = field(default_factory=dict)
+    #: For each axis whose length changes, whether it is 1 on every trip, or on none.
+    varying: dict[tuple[Leaf, int], bool | None] = field(default_factory=dict)
+    #: The layout of variables that are first assigned in the loop, and read on a later trip.
+    placeholders: dict[Key, Value] = field(default_factory=dict)
+    unmerged: dict[Key, Unmerged] = field(default_factory=dict)
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.changed = False
+        self.numbers: dict[Hashable, int] = {}
+        #: Allocations and captured variables that need a real object.
+        self.real: set[Hashable] = set()
+        #: Variables whose values must be merged at any cost.
+        self.needed: set[Key] = set()
+        self.unrolled: set[Site] = set()
+        self.loops: dict[Site, LoopFacts] = {}
+        #: What real objects may hold, by site and field.
+        self.fields: dict[Site, dict[Hashable, Type]] = {}
+        #: Sites and regions that code unknown to the compiler can reach.
+        self.leaked: set[Hashable] = set()
+        self.active_regions: set[Region] = set()
+        self.written_regions: set[Region] = set()
+        #: Conditions of the whole program; `externals.py` names them.
+        self.flags: set[str] = set()
+
+    def number(self, key: Hashable) -> int:
+        """A small stand-in for `key` that is the same in every pass."""
+        return self.numbers.setdefault(key, len(self.numbers))
+
+    def note(self, known: set[Hashable] | set[str], fact: Hashable) -> bool:
+        """Add a fact to one of the sets, and say whether it is new."""
+        if fact in known:
+            return False
+        known.add(fact)  # type: ignore[arg-type]
+        self.changed = True
+        return True
+
+    def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
+        assert fact not in known, "a pass would repeat itself"
+        known.add(fact)
+        raise Restart

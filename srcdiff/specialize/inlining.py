@@ -1,0 +1,189 @@
+"""Inline a Python function: bind its parameters, run its body in a new frame, take its result."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from types import CodeType, FunctionType
+from typing import Any
+
+from srcdiff.errors import SourceUnavailableError, SrcdiffError, UnsupportedError
+from srcdiff.frontend import surface as s
+from srcdiff.frontend.lower import lower
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.specialize import sequences, variables
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize.paths import Path, Step, is_library_function
+from srcdiff.specialize.primitives import Args, Keywords
+from srcdiff.specialize.values import Closure, Frame
+
+#: A function is called rather than inlined past this many places, so size follows the source.
+MOST_INLINED = 256
+#: Gives the default of a positional parameter by its offset from the end, or of a keyword by name.
+Defaults = Callable[[int | str], Value | None]
+
+
+def obstacle(code: CodeType, module_globals: dict[str, Any]) -> SrcdiffError | None:
+    """Why a function cannot be compiled, if it cannot."""
+    try:
+        found = lower(code, module_globals).unsupported
+    except SourceUnavailableError as error:
+        return error
+    if found is None:
+        return None
+    return UnsupportedError(
+        f"`{code.co_name}` uses {found.construct}, which srcdiff cannot compile, and it is given "
+        "a value that needs a derivative.",
+        "Rewrite it without that, or give the function a rule with @srcdiff.adjoint.",
+        found.where,
+    )
+
+
+def can_inline(ctx: Context, code: CodeType, module_globals: dict[str, Any]) -> bool:
+    # A call that a function makes of itself. Callbacks do enter srcdiff's own helpers again.
+    depth = sum(frame.code is code for frame in dict.fromkeys(ctx.frames))
+    if depth > (8 if is_prelude(module_globals) else 0) or obstacle(code, module_globals):
+        return False
+    places, here = ctx.inlined.setdefault(code, set()), (ctx.position, ctx.ordinal)
+    if here not in places and len(places) >= MOST_INLINED and not is_prelude(module_globals):
+        return False
+    places.add(here)
+    return True
+
+
+def is_prelude(module_globals: dict[str, Any]) -> bool:
+    """Whether a module's functions are written to be inlined, and never run."""
+    families = ("srcdiff.specialize", "srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
+    return str(module_globals.get("__name__")).startswith(families)
+
+
+def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: Defaults) -> Keywords:
+    count, names = code.co_argcount, iter(code.co_varnames)
+    positional = [next(names) for _ in range(count)]
+    keyword_only = [next(names) for _ in range(code.co_kwonlyargcount)]
+    bound = dict(zip(positional, args, strict=False))
+    if code.co_flags & inspect.CO_VARARGS:
+        bound[next(names)] = v.pack(*args[count:])
+    elif len(args) > count:
+        ctx.throw(TypeError, f"{code.co_name}() takes {count} positional arguments, not {len(args)}")
+    extra, by_name = {}, positional[code.co_posonlyargcount :] + keyword_only
+    for name, value in kwargs.items():
+        if name not in by_name:
+            extra[name] = value
+        elif bound.setdefault(name, value) is not value or name in positional[: len(args)]:
+            ctx.throw(TypeError, f"{code.co_name}() got multiple values for argument '{name}'")
+    if code.co_flags & inspect.CO_VARKEYWORDS:
+        bound[next(names)] = sequences.new_dict(ctx, [(Const(k), x) for k, x in extra.items()])
+    elif extra:
+        ctx.throw(TypeError, f"{code.co_name}() got an unexpected keyword argument '{min(extra)}'")
+    keys: list[int | str] = [*range(-count, 0), *keyword_only]
+    for name, key in zip(positional + keyword_only, keys, strict=True):
+        if name not in bound:
+            message = f"{code.co_name}() missing a required argument: '{name}'"
+            bound[name] = default(key) or ctx.throw(TypeError, message)
+    return bound
+
+
+def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
+    definition, where = lower(frame.code, frame.globals), ctx.where
+    ctx.frames.append(frame)
+    try:
+        with ctx.at(frame.key):
+            variables.make_cells(ctx, frame, definition.captured)
+            for name, value in bound.items():
+                variables.suggest_name(value, name, named=False)
+                variables.store(ctx, s.Name(name), value)
+            ctx.run(definition.body)
+            if (frame.key, s.RESULT) not in ctx.env:
+                raise Unreachable
+            result = ctx.read((frame.key, s.RESULT))
+    finally:
+        ctx.frames.pop()
+        ctx.where = where
+    for key in () if frame.outlives_call else frame.locals:
+        ctx.env.pop(key, None)
+    if not frame.internal and frame.code.co_name.isidentifier():
+        variables.suggest_name(result, frame.code.co_name.strip("_"), named=False)
+    return result
+
+
+def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) -> Frame:
+    """A frame for an existing function, which is found at `path`."""
+    code, cells = function.__code__, (path or Path.of(function)).attribute("__closure__")
+    frame = Frame(ctx.site(), code, function.__globals__, internal=is_library_function(function))
+    for position, name in enumerate(code.co_freevars):
+        frame.captures[name] = partial(fetch_cell, ctx, cells.item(position), name)
+    return frame
+
+
+def fetch_cell(ctx: Context, path: Path, name: str) -> Value:
+    return ctx.externals.fetch(path, f"{name}_cell") or v.NOTHING
+
+
+def inline_bound(ctx: Context, function: FunctionType, bound: Keywords) -> Value:
+    """Inline one of srcdiff's own definitions."""
+    for name, value in bound.items():
+        if isinstance(value, Pack) and value.cls is dict:
+            pairs = [(Const(key), item) for key, item in v.entries(value).items()]
+            bound[name] = sequences.new_dict(ctx, pairs)
+    return run_frame(ctx, frame_for(ctx, function), bound)
+
+
+def inline_object(ctx: Context, function: FunctionType, args: Args, kwargs: Keywords) -> Value | None:
+    """Inline a function that is a constant of the program. None if it cannot be inlined."""
+    path = Path.of(function)
+    if not is_library_function(function):
+        ctx.externals.guard(path.attribute("__code__"))
+    return inline_external(ctx, function, path, args, kwargs)
+
+
+def inline_external(
+    ctx: Context, function: FunctionType, path: Path, args: Args, kwargs: Keywords
+) -> Value | None:
+    code = function.__code__
+    if not can_inline(ctx, code, function.__globals__):
+        return None
+
+    def default(key: int | str) -> Value | None:
+        by_name = isinstance(key, str)
+        holder = path.attribute("__kwdefaults__" if by_name else "__defaults__")
+        (value,) = holder.item(key).take(getattr(function, str(holder.key)))
+        if is_literal(value) and "<" not in code.co_qualname:
+            # A plain `def` keeps its defaults, so they can steer the compiler.
+            if not is_library_function(function):
+                ctx.externals.guard(Path(holder.item(key), Step.VALUE))
+            return walk.literal(value)
+        name = key if isinstance(key, str) else code.co_varnames[code.co_argcount + key]
+        return ctx.externals.fetch(holder.item(key), name)
+
+    bound = bind(ctx, code, args, kwargs, default)
+    return run_frame(ctx, frame_for(ctx, function, path), bound)
+
+
+def is_literal(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(is_literal, value))
+    return value is None or (type(value) in (bool, int, float, complex, str) and value == value)
+
+
+def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords) -> Value | None:
+    definer = closure.definer
+    if not can_inline(ctx, closure.code, definer.globals):
+        return None
+
+    def default(key: int | str) -> Value | None:
+        held = ctx.read(closure.site)
+        assert isinstance(held, Pack)
+        positional, by_name = held.items
+        assert isinstance(positional, Pack) and isinstance(by_name, Pack)
+        if isinstance(key, str):
+            return v.entries(by_name).get(key)
+        return positional.items[key] if -key <= len(positional.items) else None
+
+    frame = Frame(ctx.site(), closure.code, definer.globals, closure.captures, definer.internal)
+    frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
+    return run_frame(ctx, frame, bind(ctx, closure.code, args, kwargs, default))

@@ -1,0 +1,392 @@
+"""Run the surface tree abstractly, emitting the core as it goes."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import operator
+import warnings
+from types import GeneratorType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError
+from srcdiff.frontend import surface as s
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Effect, Method, Op, Pack, Role, Value, Var
+from srcdiff.rules.templates import derivative_name
+from srcdiff.runtime import language
+from srcdiff.specialize import (
+    algebra,
+    arrays,
+    calls,
+    iteration,
+    merging,
+    objects,
+    operators,
+    prelude,
+    primitives,
+    sequences,
+    variables,
+)
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+
+#: Context managers that never swallow an exception, and whose `with` is kept as it is.
+TRANSPARENT_MANAGERS = (np.errstate, warnings.catch_warnings, io.IOBase)
+
+
+class Interpreter(Context):
+    def call(self, callee: Value, *args: Value, **kwargs: Value) -> Value:
+        return calls.call(self, callee, args, kwargs)
+
+    def zeros(self, like: Value | None) -> Value:
+        return algebra.zeros(self, like)
+
+    def run(self, body: list[s.Stmt]) -> None:
+        for stmt in body:
+            if stmt.where and not self.frames[-1].internal:
+                self.where = stmt.where
+            with self.at(self.position[0], stmt):
+                self.execute(stmt)
+
+    def execute(self, stmt: s.Stmt) -> None:
+        match stmt:
+            case s.Assign():
+                wanted = [target for target in stmt.targets if self.is_wanted(target)]
+                if wanted or not stmt.targets:
+                    value = self.evaluate(stmt.value)
+                    for target in wanted:
+                        self.assign(target, value)
+            case s.If():
+                test = self.evaluate(stmt.test)
+                merging.branch(self, test, lambda: self.run(stmt.then), lambda: self.run(stmt.otherwise))
+            case s.Augment():
+                self.augment(stmt)
+            case s.Loop():
+                self.loop(stmt)
+            case s.Raise():
+                operands = [stmt.exception, *([stmt.cause] if stmt.cause else [])]
+                self.raise_(*(self.reify(self.evaluate(each)) for each in operands))
+            case s.Attempt():
+                self.attempt(stmt)
+            case s.With():
+                self.managed(stmt)
+            case s.Delete():
+                self.delete(stmt.target)
+            case s.Unsupported():
+                self.refuse(UnsupportedError(f"srcdiff cannot compile {stmt.construct}."))
+
+    def output_key(self, target: s.Expr) -> v.Key | None:
+        """In a template, the key of the derivative that `d[name]` names."""
+        frame = self.frames[-1]
+        if frame.derivatives is None or not isinstance(target, s.Index):
+            return None
+        name = derivative_name(target)
+        return name and frame.outputs.get(name, "")
+
+    def is_wanted(self, target: s.Expr) -> bool:
+        return self.output_key(target) != ""
+
+    def assign(self, target: s.Expr, value: Value) -> None:
+        if (key := self.output_key(target)) is not None:
+            if key:
+                self.env[key] = algebra.total(self, self.read(key), value)
+            return
+        match target:
+            case s.Name():
+                frame = self.frames[-1]
+                if not target.id.startswith("$"):
+                    named = not frame.internal or frame.derivatives is not None
+                    variables.suggest_name(value, target.id.partition(".")[0], named)
+                variables.store(self, target, value)
+            case s.Attribute():
+                objects.set_attribute(self, self.evaluate(target.owner), target.name, value)
+            case s.Index():
+                owner = self.evaluate(target.owner)
+                self.apply(operator.setitem, owner, self.evaluate(target.index), value)
+            case s.Display():
+                stars = [i for i, item in enumerate(target.items) if isinstance(item, s.Star)]
+                parts = self.unpack(value, len(target.items), stars[0] if stars else None)
+                for item, part in zip(target.items, parts, strict=True):
+                    self.assign(item.value if isinstance(item, s.Star) else item, part)
+
+    def unpack(self, value: Value, count: int, star: int | None) -> list[Value]:
+        before = count if star is None else star
+        after = count - before - (star is not None)
+        if isinstance(value, v.Zero):
+            return [value] * count
+        cls = self.class_of(value)
+        if not walk.numeric(value) and not (cls and issubclass(cls, (tuple, list))):
+            value = self.apply(list, value)
+        self.apply(prelude.unpack, value, Const(before), Const(star is not None), Const(after))
+        parts = [self.apply(operator.getitem, value, Const(i)) for i in range(before)]
+        if star is not None:
+            middle = Pack(slice, (Const(before), Const(-after or None), v.NOTHING))
+            parts.append(self.apply(list, self.apply(operator.getitem, value, middle)))
+        return parts + [self.apply(operator.getitem, value, Const(i)) for i in range(-after, 0)]
+
+    def augment(self, stmt: s.Augment) -> None:
+        target, plain = stmt.target, operators.PLAIN[stmt.function]
+        if (key := self.output_key(target)) is not None:
+            if key:
+                self.env[key] = self.apply(plain, self.read(key), self.evaluate(stmt.value))
+        elif isinstance(target, s.Attribute):
+            owner = self.evaluate(target.owner)
+            old = objects.get_attribute(self, owner, target.name)
+            new = self.apply(stmt.function, old, self.evaluate(stmt.value))
+            # An array that was updated in place is already where it belongs.
+            cls = self.class_of(owner)
+            if new is not old or isinstance(getattr(cls, target.name, None), property):
+                objects.set_attribute(self, owner, target.name, new)
+        elif isinstance(target, s.Index):
+            self.augment_item(self.evaluate(target.owner), self.evaluate(target.index), stmt)
+        else:
+            old = self.evaluate(target)
+            self.assign(target, self.apply(stmt.function, old, self.evaluate(stmt.value)))
+
+    def augment_item(self, owner: Value, index: Value, stmt: s.Augment) -> None:
+        old, plain = self.apply(operator.getitem, owner, index), operators.PLAIN[stmt.function]
+        start = len(self.block.body)
+        value = self.evaluate(stmt.value)
+        if not walk.numeric(owner):
+            new = self.apply(stmt.function, old, value)
+            if new is not old or self.class_of(owner) not in (list, dict):
+                self.apply(operator.setitem, owner, index, new)
+            return
+        index = arrays.index_operand(self, index)
+        undisturbed = walk.regions(owner).isdisjoint(walk.written(self.block.body[start:]))
+        if plain in arrays.ADDITIONS and walk.numeric(value) and arrays.is_basic(index) and undisturbed:
+            arrays.store(self, owner, index, value, arrays.ADDITIONS[plain])
+        else:
+            self.apply(operator.setitem, owner, index, self.apply(plain, old, value))
+
+    def delete(self, target: s.Expr) -> None:
+        match target:
+            case s.Index():
+                self.apply(operator.delitem, self.evaluate(target.owner), self.evaluate(target.index))
+            case s.Attribute():
+                self.apply(delattr, self.evaluate(target.owner), Const(target.name))
+            case s.Display():
+                for item in target.items:
+                    self.delete(item)
+
+    def loop(self, stmt: s.Loop) -> None:
+        def stop() -> Value:
+            return self.evaluate(stmt.stop) if stmt.stop else v.FALSE
+
+        def trip(item: Value) -> None:
+            assert stmt.target
+            self.where = where
+            self.assign(stmt.target, item)
+            self.run(stmt.body)
+
+        where = self.where
+        if stmt.target:
+            iteration.iterate(self, self.evaluate(stmt.source), trip, stop if stmt.stop else None)
+            return
+
+        def test() -> Value:
+            self.where = where
+            return self.apply(operator.truth, self.evaluate(stmt.source))
+
+        def trip_then_test() -> Value:
+            self.run(stmt.body)
+            done = self.apply(operator.truth, stop())
+            if not isinstance(stmt.source, s.Literal):
+                self.env[running] = merging.branch(self, done, lambda: v.FALSE, test)
+                return v.FALSE
+            return done
+
+        site = self.site()
+        running = (site, "$running")
+        self.env[running] = first = test()
+        if walk.constant(first) != (False,):
+            certain = isinstance(first, Const)
+            merging.LoopBuilder(self, site).emit(None, running, trip_then_test, certain)
+        del self.env[running]
+
+    def attempt(self, stmt: s.Attempt) -> None:
+        """A statement whose results are dropped if it raises. See `language.half_done`."""
+        frame, before = self.frames[-1], self.env
+        tried = merging.run_side(self, before, lambda: self.run([stmt.statement]))
+        ops = list(walk.operations(tried.block.body))
+        if not ops and tried.env is not None:
+            self.block.body += tried.block.body
+            self.env = tried.env
+            return
+        error, succeeded = Var(t.Opaque(BaseException), "error"), Var(t.BOOL, "succeeded")
+        changes = [op for op in ops[:-1] if op.effect is Effect.VISIBLE and op.role is not Role.PUBLISH and op.function is not syntax.RAISE]
+        edits = any(
+            key in before and before[key] is not value and key not in frame.locals
+            for key, value in self.env.items()
+        )
+        dynamic = bool(ops) and ops[-1].role is Role.DYNAMIC
+        risky = edits or any(op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes)
+
+        def failure() -> None:
+            noted = self.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE) if risky else error
+            variables.store(self, s.Name(stmt.error), noted)
+            variables.store(self, s.Name(stmt.failed), v.TRUE)
+
+        failed = merging.run_side(self, before, failure)
+        if tried.env is None:
+            tried.env = (failed.env or {}) | {(frame.key, stmt.error): UNBOUND}
+        branch = Branch(succeeded, tried.block, failed.block, [succeeded], error, where=self.where)
+        tried.block.yields.append(v.TRUE)
+        failed.block.yields.append(v.FALSE)
+        self.block.body.append(branch)
+        self.env = merging.BranchMerger(self, branch, (tried, failed)).merged()
+        del self.env[merging.VALUE]
+
+    def managed(self, stmt: s.With) -> None:
+        manager = self.evaluate(stmt.manager)
+        cls = self.class_of(manager)
+        if cls and issubclass(cls, TRANSPARENT_MANAGERS):
+            type_ = self.load(t.UNKNOWN, ITEM) if stmt.target else None
+            entered = self.emit(syntax.ENTER_WITH, (manager,), type_, effect=Effect.VISIBLE)
+        else:
+            cls = None
+            entered = self.apply(Method("__enter__"), manager)
+            guard = self.emit(language.Unwinding, (self.reify(manager),), t.UNKNOWN, effect=Effect.STATEFUL)
+            self.emit(syntax.ENTER_WITH, (guard,), effect=Effect.VISIBLE)
+        where = self.where
+        if stmt.target:
+            self.assign(stmt.target, entered)
+        self.run(stmt.body)
+        self.where = where
+        self.emit(syntax.EXIT_WITH, (), effect=Effect.VISIBLE)
+        if cls is None:
+            self.apply(Method("__exit__"), manager, v.NOTHING, v.NOTHING, v.NOTHING)
+
+    def evaluate(self, expr: s.Expr) -> Value:
+        if isinstance(expr, s.Literal):
+            return walk.literal(expr.value)
+        where = self.where
+        if expr.where and not self.frames[-1].internal:
+            self.where = expr.where
+        with self.at(self.position[0], expr):
+            value = self.value_of(expr)
+        self.where = where
+        return value
+
+    def value_of(self, expr: s.Expr) -> Value:
+        match expr:
+            case s.Name():
+                return variables.load(self, expr)
+            case s.Apply():
+                return self.applied(expr)
+            case s.Attribute():
+                return objects.get_attribute(self, self.evaluate(expr.owner), expr.name)
+            case s.Index():
+                derivatives = self.frames[-1].derivatives
+                if derivatives is not None and (name := derivative_name(expr)):
+                    return self.derivative(name, derivatives)
+                return self.apply(operator.getitem, self.evaluate(expr.owner), self.evaluate(expr.index))
+            case s.Display():
+                return self.display(expr.cls, expr.items)
+            case s.DictDisplay():
+                return self.dictionary(expr.pairs)
+            case s.Choice():
+                test = self.evaluate(expr.test)
+                return merging.branch(
+                    self, test, lambda: self.evaluate(expr.then), lambda: self.evaluate(expr.otherwise)
+                )
+            case s.Do():
+                self.run(expr.body)
+                return self.evaluate(expr.value)
+            case s.Generator():
+                return self.generator(expr)
+        assert isinstance(expr, s.MakeFunction)
+        return self.closure(expr)
+
+    def derivative(self, name: str, derivatives: dict[str, v.Key]) -> Value:
+        key = derivatives.get(name) or self.frames[-1].outputs.get(name)
+        if key is None:
+            cause = f"`d[{name}]` is not something that this template can read."
+            advice = "An adjoint reads `d` of the result, and a tangent `d` of the parameters."
+            raise UnsupportedError(cause, advice, self.where)
+        return self.read(key)
+
+    def display(self, cls: type, items: list[s.Expr]) -> Value:
+        if not any(isinstance(item, s.Star) for item in items):
+            values = [self.evaluate(item) for item in items]
+            return Pack(cls, tuple(values)) if cls in (tuple, slice) else sequences.new_list(self, values, cls)
+        made = sequences.new_list(self, [])
+        for item in items:
+            if isinstance(item, s.Star):
+                self.apply(prelude.extend, made, self.evaluate(item.value))
+            else:
+                self.apply(list.append, made, self.evaluate(item))
+        return made if cls is list else self.apply(cls, made)
+
+    def dictionary(self, pairs: list[tuple[s.Expr | None, s.Expr]]) -> Value:
+        made = sequences.new_dict(self, [])
+        for key, value in pairs:
+            if key is None:
+                self.apply(prelude.update, made, self.evaluate(value))
+            else:
+                self.apply(operator.setitem, made, self.evaluate(key), self.evaluate(value))
+        return made
+
+    def applied(self, expr: s.Apply) -> Value:
+        receiver: tuple[Value, ...] = ()
+        if isinstance(expr.callee, s.Attribute):
+            owner = self.evaluate(expr.callee.owner)
+            if isinstance(owner, (v.Sink, v.Zero)) or getattr(owner, "type", None) is t.UNKNOWN:
+                callee: Value = Const(Method(expr.callee.name))
+                receiver = (owner,)
+            else:
+                callee = objects.get_attribute(self, owner, expr.callee.name)
+        else:
+            callee = self.evaluate(expr.callee)
+        starred = any(isinstance(arg, s.Star) for arg in expr.args)
+        if starred or any(name is None for name, _ in expr.keywords):
+            args = self.apply(operator.add, v.pack(*receiver), self.display(tuple, expr.args))
+            named = [(name and s.Literal(name), value) for name, value in expr.keywords]
+            return self.apply(language.splat, callee, args, self.dictionary(named))  # type: ignore[arg-type]
+        operands = [self.evaluate(arg) for arg in expr.args]
+        kwargs = {name or "": self.evaluate(value) for name, value in expr.keywords}
+        return calls.call(self, callee, (*receiver, *operands), kwargs)
+
+    def generator(self, expr: s.Generator) -> Value:
+        self.run(expr.start)
+        site, frame, items = self.site(), self.frames[-1], expr.items
+        if site in self.facts.real:
+            return self.apply(iter, self.evaluate(items))
+        assert isinstance(items, s.Do) and isinstance(result := items.value, s.Name)
+        frame.outlives_call = True
+
+        def run(consumer: Value) -> None:
+            before, self.frames = self.frames, [*self.frames, frame]
+            try:
+                with self.at(self.site()):
+                    variables.store(self, result, consumer)
+                    self.run(items.body[1:])
+                    del self.env[frame.key, result.id]
+            finally:
+                self.frames = before
+
+        return variables.new_virtual(self, site, GeneratorType, v.Thunk(run))
+
+    def closure(self, expr: s.MakeFunction) -> Value:
+        frame, site = self.frames[-1], self.site()
+        frame.outlives_call = True
+        defaults = v.pack(*map(self.evaluate, expr.defaults))
+        by_name = {name: self.evaluate(value) for name, value in expr.keyword_defaults.items()}
+        self.env[site] = v.pack(defaults, v.mapping(by_name))
+        captures: dict[str, Any] = {}
+        for name, capture in zip(expr.code.co_freevars, expr.captures, strict=True):
+            if capture.scope is s.Scope.FREE:
+                captures[name] = frame.captures[capture.id]
+            elif cell := frame.cells.get(capture.id):
+                captures[name] = lambda cell=cell: cell
+            else:
+                captures[name] = frame.key, capture.id
+        return v.Closure(site, expr.code, frame, captures)
+
+
+STORES = (setattr, object.__setattr__, operator.setitem, Method("append"), Method("pop"))

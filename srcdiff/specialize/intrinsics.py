@@ -1,0 +1,42 @@
+"""The table of functions that the specialiser carries out itself."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from srcdiff.infer.library import is_hashable
+from srcdiff.ir.nodes import Value
+from srcdiff.specialize.context import Context
+
+#: Takes the context and the call's operands. Returning None leaves the call to the general case.
+Handler = Callable[..., Value | None]
+H = TypeVar("H", bound=Handler)
+
+_handlers: dict[Any, tuple[Handler, inspect.Signature, bool]] = {}
+
+
+def intrinsic(*functions: Any, pass_function: bool = False) -> Callable[[H], H]:
+    """Register a handler. With `pass_function`, it takes the function after the context."""
+
+    def register(handler: H) -> H:
+        for function in functions:
+            _handlers[function] = handler, inspect.signature(handler), pass_function
+        return handler
+
+    return register
+
+
+def try_intrinsic(
+    ctx: Context, function: Any, args: tuple[Value, ...], kwargs: dict[str, Value]
+) -> Value | None:
+    if not is_hashable(function) or function not in _handlers:
+        return None
+    handler, signature, pass_function = _handlers[function]
+    operands = (ctx, function, *args) if pass_function else (ctx, *args)
+    try:
+        signature.bind(*operands, **kwargs)
+    except TypeError:
+        return None
+    return handler(*operands, **kwargs)

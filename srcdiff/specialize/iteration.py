@@ -1,0 +1,323 @@
+"""Loops over anything: unrolled over known items, by index over arrays, natively over the rest."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+from types import FunctionType, GeneratorType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.specialize import merging, prelude, primitives, sequences, variables
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.values import Virtual
+
+MOST_UNROLLED, MOST_UNROLLED_NESTED, SHORT_RANGE = 16, 128, 8
+Body = Callable[[Value], object]
+Stop = Callable[[], Value] | None
+
+
+@dataclass
+class Static:
+    """Items that are known one by one."""
+
+    items: list[Value]
+
+
+@dataclass
+class Indexed:
+    length: Value
+    item: Callable[[Value], Value]
+
+
+@dataclass
+class Native:
+    iterable: Value
+    item: t.Type
+
+
+Items = Static | Indexed | Native
+
+
+def iterate(ctx: Context, source: Value, body: Body, stop: Stop = None) -> None:
+    """Emit `body(item)` for each item, until `stop()` holds after one of them."""
+    if isinstance(source, Virtual) and source.cls is GeneratorType and stop is None:
+        thunk = consume(ctx, source)
+        assert isinstance(thunk, v.Thunk)
+        thunk.run(v.Sink(in_current_frame(ctx, body)))
+        return
+    items, site = items_of(ctx, source), ctx.site()
+    if isinstance(items, Indexed):
+        by_index = items.item
+        body = (lambda each: lambda position: each(by_index(position)))(body)
+        items = items_of(ctx, ctx.apply(range, items.length))
+    if site in ctx.facts.unrolled and isinstance(items, Native):
+        if isinstance(items.iterable, Const) and len(items.iterable.value) <= SHORT_RANGE:
+            items = Static(list(map(Const, items.iterable.value)))
+    if isinstance(items, Static) and can_unroll(ctx, len(items.items)):
+        unroll(ctx, site, source, items, body, stop)
+    else:
+        loop(ctx, site, native(ctx, items), body, stop)
+
+
+def in_current_frame(ctx: Context, body: Body) -> Callable[[Value], None]:
+    frames = ctx.frames[-1:]
+
+    def take(item: Value) -> None:
+        before, ctx.frames = ctx.frames, ctx.frames + frames
+        try:
+            body(item)
+        finally:
+            ctx.frames = before
+
+    return take
+
+
+def can_unroll(ctx: Context, count: int) -> bool:
+    return count <= MOST_UNROLLED and count * ctx.unrolled_trips <= MOST_UNROLLED_NESTED
+
+
+def unroll(ctx: Context, site: int, source: Value, items: Static, body: Body, stop: Stop) -> None:
+    outer_trips = ctx.unrolled_trips
+    ctx.unrolled_trips *= max(len(items.items), 1)
+    is_list = isinstance(source, Virtual) and source.cls is list
+    before = ctx.env.get(getattr(source, "site", None))
+    try:
+        for position, item in enumerate(items.items):
+            with ctx.at((site, position)):
+                done = stop() if stop and position else v.FALSE
+                merging.branch(ctx, done, lambda: None, lambda item=item: discard(body(item)))  # type: ignore[misc]
+            if isinstance(source, Virtual) and is_list and ctx.env[source.site] is not before:
+                ctx.realise(source)
+    finally:
+        ctx.unrolled_trips = outer_trips
+
+
+def discard(_: object) -> None:
+    return None
+
+
+def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None:
+    type_ = ctx.settle(items.item)
+    direct = isinstance(type_, t.Numeric) and type_.is_scalar and not ctx.is_active(type_)
+    target = ctx.variable(type_ if direct else t.UNKNOWN)
+    fixed = items.iterable.value if isinstance(items.iterable, Const) else None
+    trips = len(fixed) if isinstance(fixed, range) else None
+    if trips is not None and trips <= SHORT_RANGE and can_unroll(ctx, trips):
+        ctx.short_loops[target] = site
+
+    def trip() -> Value | None:
+        body(target if direct else ctx.emit_load(syntax.identity, (target,), type_))
+        return stop and ctx.apply(operator.truth, stop())
+
+    try:
+        merging.LoopBuilder(ctx, site).emit(items.iterable, target, trip, bool(trips))
+    finally:
+        ctx.short_loops.pop(target, None)
+
+
+def consume(ctx: Context, iterator: Virtual) -> Value:
+    """The contents of a virtual iterator. Using it a second time needs the real thing."""
+    contents = ctx.read(iterator.site)
+    ctx.env[iterator.site] = v.Unmerged(iterator.site, needs_real_object=True)
+    return contents
+
+
+def items_of(ctx: Context, source: Value) -> Items:
+    if (items := sequences.static_items(ctx, source)) is not None:
+        return Static(items)
+    if (entries := sequences.static_entries(ctx, source)) is not None:
+        return Static(list(map(walk.literal, entries)))
+    if walk.numeric(source):
+        return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
+    if isinstance(source, Virtual) and source.cls in COMBINATORS:
+        contents = consume(ctx, source)
+        assert isinstance(contents, Pack)
+        return COMBINATORS[source.cls](ctx, *contents.items)
+    if isinstance(source, Virtual) and source.cls is GeneratorType:
+        return items_of(ctx, ctx.apply(list, source))
+    cls = ctx.class_of(source)
+    if cls is range or cls is str:
+        return Native(source, t.INT if cls is range else t.Opaque(str))
+    if cls is None:
+        return items_of_unknown(ctx, source)
+    if isinstance(getattr(cls, "__next__", None), FunctionType):
+        return items_of(ctx, ctx.apply(prelude.drain, source))
+    if isinstance(getattr(cls, "__iter__", None), FunctionType):
+        return items_of(ctx, ctx.apply(Method("__iter__"), source))
+    if not hasattr(cls, "__iter__") and isinstance(getattr(cls, "__getitem__", None), FunctionType):
+        return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
+    source = ctx.reify(source)
+    return Native(source, ctx.load(ctx.type_of(source), sequences.element_field(cls)))
+
+
+def items_of_unknown(ctx: Context, source: Value) -> Items:
+    if ctx.active(source):
+        # An array's elements are made on the way, and the heap must know them.
+        source = primitives.call_dynamic(ctx, Const(iter), (source,), {})
+    return Native(source, ctx.load(t.UNKNOWN, ITEM))
+
+
+def native(ctx: Context, items: Items) -> Native:
+    """The items as something that Python can iterate over."""
+    if isinstance(items, Native):
+        return items
+    if isinstance(items, Static):
+        made = sequences.real(ctx, v.pack(*items.items))
+        return Native(made, ctx.load(ctx.type_of(made), ITEM))
+    made = sequences.real(ctx, Pack(list, ()))
+    by_index = items.item
+    iterate(ctx, ctx.apply(range, items.length), lambda i: ctx.apply(list.append, made, by_index(i)))
+    return Native(made, ctx.load(ctx.type_of(made), ITEM))
+
+
+def indexable(ctx: Context, items: Items) -> Items:
+    """A range as `Indexed`, so that it combines with arrays."""
+    if isinstance(items, Native) and ctx.class_of(counter := items.iterable) is range:
+        return Indexed(ctx.apply(len, counter), lambda i: ctx.emit(operator.getitem, (counter, i), t.INT))
+    return items
+
+
+def real_iterator(ctx: Context, cls: Any, args: tuple[Value, ...], item: t.Type, **kwargs: Value) -> Native:
+    type_ = ctx.container(cls if isinstance(cls, type) else ITERATOR, item)
+    return Native(ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL), item)
+
+
+ITERATOR = type(iter([]))
+
+
+def zipped(ctx: Context, strict: Value, *sources: Value) -> Items:
+    parts = [indexable(ctx, items_of(ctx, source)) for source in sources]
+    if not parts or any(isinstance(part, Native) for part in parts):
+        natives = [native(ctx, part) for part in parts]
+        item = t.TupleOf(tuple, tuple(each.item for each in natives))
+        return real_iterator(ctx, zip, tuple(each.iterable for each in natives), item, strict=strict)
+    static = [part.items for part in parts if isinstance(part, Static)]
+    indexed = [
+        Indexed(Const(len(part.items)), partial(ctx.apply, operator.getitem, v.pack(*part.items)))
+        if isinstance(part, Static)
+        else part
+        for part in parts
+        if not isinstance(part, Native)
+    ]
+    lengths = [part.length for part in indexed]
+    if walk.constant(strict) != (False,):
+        ctx.apply(prelude.require_equal_lengths, strict, *lengths)
+    if len(static) == len(parts):
+        return Static([v.pack(*row) for row in zip(*static, strict=False)])
+    length = ctx.apply(min, *lengths) if len(lengths) > 1 else lengths[0]
+    return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)))
+
+
+def enumerated(ctx: Context, source: Value, start: Value) -> Items:
+    items = indexable(ctx, items_of(ctx, source))
+
+    def counted(position: Value, item: Value) -> Value:
+        first = walk.constant(start) == (0,)
+        return v.pack(position if first else ctx.apply(operator.add, position, start), item)
+
+    if isinstance(items, Static):
+        return Static([counted(Const(i), item) for i, item in enumerate(items.items)])
+    if isinstance(items, Indexed):
+        by_index = items.item
+        return Indexed(items.length, lambda i: counted(i, by_index(i)))
+    pair = t.TupleOf(tuple, (t.INT, items.item))
+    return real_iterator(ctx, enumerate, (items.iterable, start), pair)
+
+
+def backwards(ctx: Context, source: Value) -> Items:
+    items = items_of(ctx, source)
+    if isinstance(items, Static):
+        return Static(items.items[::-1])
+    if isinstance(items, Indexed):
+        last, by_index = ctx.apply(operator.sub, items.length, Const(1)), items.item
+        return Indexed(items.length, lambda i: by_index(ctx.apply(operator.sub, last, i)))
+    if ctx.class_of(source) is range:
+        return Native(reversed_range(ctx, source), t.INT)
+    return real_iterator(ctx, reversed, (items.iterable,), items.item)
+
+
+def reversed_range(ctx: Context, counter: Value) -> Value:
+    if isinstance(counter, Const):
+        return Const(counter.value[::-1])
+    origin = counter.origin if isinstance(counter, Var) else None
+    if origin and origin.function is range:
+        bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
+        step = walk.constant(bounds[2]) if bounds[2:] else (1,)
+        if step in ((1,), (-1,)):
+            back = Const(-1 if step == (1,) else 1)
+            ends = (offset(ctx, bound, back.value) for bound in (bounds[1], bounds[0]))
+            return ctx.apply(range, *ends, *([back] if back.value < 0 else []))
+    flip = Pack(slice, (v.NOTHING, v.NOTHING, Const(-1)))
+    return ctx.emit(operator.getitem, (counter, flip), t.Opaque(range))
+
+
+def offset(ctx: Context, value: Value, amount: int) -> Value:
+    """`value + amount`, folded into a constant that `value` already adds."""
+    origin = value.origin if isinstance(value, Var) else None
+    if origin and origin.function in (operator.add, operator.sub):
+        if isinstance(term := origin.args[1], Const):
+            value = origin.args[0]
+            amount += term.value if origin.function is operator.add else -term.value
+    function = operator.add if amount > 0 else operator.sub
+    return ctx.apply(function, value, Const(abs(amount))) if amount else value
+
+
+COMBINATORS: dict[type, Callable[..., Items]] = {zip: zipped, enumerate: enumerated, reversed: backwards}
+
+
+def lazily(ctx: Context, cls: type, *operands: Value) -> Value | None:
+    site = ctx.site()
+    if site not in ctx.facts.real:
+        return variables.new_virtual(ctx, site, cls, v.pack(*operands))
+    return as_iterator(ctx, COMBINATORS[cls](ctx, *operands))
+
+
+def as_iterator(ctx: Context, items: Items) -> Value:
+    made = native(ctx, items)
+    return real_iterator(ctx, iter, (made.iterable,), made.item).iterable
+
+
+@intrinsic(zip)
+def zip_(ctx: Context, *sources: Value, strict: Value = v.FALSE) -> Value | None:
+    return lazily(ctx, zip, strict, *sources)
+
+
+@intrinsic(enumerate)
+def enumerate_(ctx: Context, iterable: Value, start: Value = Const(0)) -> Value | None:  # noqa: B008
+    return lazily(ctx, enumerate, iterable, start)
+
+
+@intrinsic(reversed)
+def reversed_(ctx: Context, source: Value, /) -> Value | None:
+    return lazily(ctx, reversed, source)
+
+
+@intrinsic(iter)
+def iter_(ctx: Context, source: Value, /) -> Value:
+    if isinstance(getattr(ctx.class_of(source), "__next__", None), FunctionType):
+        return source if ctx.frames else as_iterator(ctx, items_of(ctx, source))
+    return as_iterator(ctx, items_of(ctx, source))
+
+
+@intrinsic(next)
+def next_(ctx: Context, iterator: Value, /, *default: Value) -> Value:
+    if isinstance(getattr(ctx.class_of(iterator), "__next__", None), FunctionType):
+        return ctx.apply(prelude.next_or, iterator, *default)
+    if primitives.is_unknown(iterator) and ctx.active(iterator):
+        return primitives.call_dynamic(ctx, Const(next), (iterator, *default), {})
+    operands = tuple(map(ctx.reify, (iterator, *default)))
+    type_ = ctx.load(ctx.type_of(operands[0]), ITEM)
+    for fallback in operands[1:]:
+        type_ = ctx.widen(type_, ctx.type_of(fallback))
+    return ctx.emit_load(next, operands, type_, Effect.VISIBLE)

@@ -1,0 +1,319 @@
+"""Emit branches and loops, and merge the environments of their paths."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from srcdiff.infer import shapes
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Dim, Loop, Pack, Value, Var
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context, folded
+from srcdiff.specialize.facts import Leaf, LoopFacts, Unreachable
+from srcdiff.specialize.storage import has_unknown
+from srcdiff.specialize.values import Key, MaybeBound, Unmerged, Zero
+
+Action = Callable[[], Value | None]
+#: Where a branch's own value waits to be merged.
+VALUE = "value"
+
+
+class Costly(Exception):
+    """A merge would lose track of a value or need a real object."""
+
+
+@dataclass
+class Side:
+    block: Block
+    #: None if the side always raises.
+    env: dict[Key, Value] | None
+
+
+def user_name(key: Key) -> str:
+    """The user's name for a variable; empty for the compiler's own keys."""
+    name = key[1] if isinstance(key, tuple) and isinstance(key[1], str) else "$"
+    return "" if name.startswith("$") else name.partition(".")[0]
+
+
+def hint_for(key: Key) -> str:
+    name = key[1] if isinstance(key, tuple) and isinstance(key[1], str) else ""
+    return name.lstrip("$").partition(".")[0]
+
+
+def run_side(ctx: Context, env: dict[Key, Value], action: Action) -> Side:
+    ctx.env = dict(env)
+    with ctx.inside(Block()) as block, suppress(Unreachable):
+        ctx.env[VALUE] = action() or v.NOTHING
+        return Side(block, ctx.env)
+    return Side(block, None)
+
+
+def branch(ctx: Context, test: Value, then: Action, otherwise: Action) -> Value:
+    """Emit `then() if test else otherwise()`."""
+    condition = ctx.apply(operator.truth, test)
+    if isinstance(condition, Const):
+        return (then() if condition.value else otherwise()) or v.NOTHING
+    before = ctx.env
+    sides = run_side(ctx, before, then), run_side(ctx, before, otherwise)
+    stmt = Branch(condition, sides[0].block, sides[1].block, where=ctx.where)
+    ctx.block.body.append(stmt)
+    living = [side for side in sides if side.env is not None]
+    if not living:
+        raise Unreachable
+    if len(living) == 1:
+        # The other side raises, so this one simply follows the branch.
+        ctx.block.body += living[0].block.body
+        living[0].block.body = []
+        ctx.env = living[0].env or {}
+    else:
+        ctx.env = BranchMerger(ctx, stmt, sides).merged()
+    return ctx.env.pop(VALUE)
+
+
+def same_layout(left: Value, right: Value) -> bool:
+    if not (isinstance(left, Pack) and isinstance(right, Pack)):
+        return False
+    return (left.cls, len(left.items), left.keys) == (right.cls, len(right.items), right.keys)
+
+
+def identical(left: Value, right: Value) -> bool:
+    if isinstance(left, Zero) and isinstance(right, Zero):
+        return True
+    return left is right or walk.same(left, right)
+
+
+def placeholder(like: Value) -> Value:
+    """What stands for `like` on a path that never assigned it."""
+    if isinstance(like, Pack) and like.cls is MaybeBound:
+        return Pack(MaybeBound, (placeholder(like.items[0]), v.FALSE))
+    if isinstance(like, Pack):
+        return Pack(like.cls, tuple(map(placeholder, like.items)), like.keys)
+    return UNBOUND
+
+
+def with_flag(value: Value) -> Value:
+    if isinstance(value, Unmerged) or is_flagged(value):
+        return value
+    return Pack(MaybeBound, (value, v.TRUE))
+
+
+def is_flagged(value: Value) -> bool:
+    return isinstance(value, Pack) and value.cls is MaybeBound
+
+
+def is_cheap(*values: Value) -> bool:
+    """Whether the values merge into one variable with nothing lost."""
+    if not all(isinstance(value, (Var, Const)) for value in values):
+        return False
+    types = [value.type for value in values if isinstance(value, (Var, Const))]
+    return not has_unknown(t.join_all(types)) or all(x in (t.UNKNOWN, t.NEVER) for x in types)
+
+
+class BranchMerger:
+    def __init__(self, ctx: Context, stmt: Branch, sides: tuple[Side, Side]) -> None:
+        self.ctx, self.stmt, self.sides = ctx, stmt, sides
+
+    def merged(self) -> dict[Key, Value]:
+        first, second = (side.env or {} for side in self.sides)
+        env = dict(first)
+        for key in {**first, **second}:
+            left, right = first.get(key), second.get(key)
+            if left is not right:
+                env[key] = self.variable(key, left, right)
+        return env
+
+    def variable(self, key: Key, left: Value | None, right: Value | None) -> Value:
+        present = [value for value in (left, right) if value is not None]
+        for value in present:
+            if isinstance(value, Unmerged):
+                return value
+        if user_name(key) and (len(present) == 1 or any(map(is_flagged, present))):
+            left, right = left and with_flag(left), right and with_flag(right)
+        left = left or placeholder(right or UNBOUND)
+        right = right or placeholder(left)
+        if isinstance(key, int) and not same_layout(left, right):
+            return Unmerged(key, needs_real_object=True)
+        try:
+            return self.merge(key, left, right)
+        except Costly:
+            return Unmerged(key)
+
+    def merge(self, key: Key, left: Value, right: Value) -> Value:
+        if identical(left, right):
+            return left
+        if UNBOUND in (left, right):
+            other = right if left is UNBOUND else left
+            if isinstance(other, Pack):
+                left, right = (placeholder(other) if x is UNBOUND else x for x in (left, right))
+            elif not isinstance(other, Var):
+                return other
+        if isinstance(left, Pack) and isinstance(right, Pack) and same_layout(left, right):
+            pairs = zip(left.items, right.items, strict=True)
+            return Pack(left.cls, tuple(self.merge(key, a, b) for a, b in pairs), left.keys)
+        forced = key == VALUE or key in self.ctx.facts.needed or self.ctx.plain
+        if not forced and not is_cheap(left, right):
+            raise Costly
+        return self.join(key, [left, right])
+
+    def join(self, key: Key, values: list[Value]) -> Value:
+        ctx, stmt = self.ctx, self.stmt
+        truths = [value.value for value in values if isinstance(value, Const)]
+        if len(truths) == 2 and truths[0] is True and truths[1] is False:
+            if isinstance(stmt.condition, Var) and stmt.condition.type == t.BOOL:
+                return stmt.condition
+        numbers = all(walk.numeric(value) or value is UNBOUND for value in values)
+        for position, side in enumerate(self.sides):
+            ctx.env = side.env or {}
+            with ctx.inside(side.block):
+                values[position] = values[position] if numbers else ctx.reify(values[position])
+                side.block.yields.append(values[position])
+        result = ctx.variable(ctx.widen(*map(ctx.type_of, values)), hint_for(key))
+        result.named = bool(user_name(key))
+        known = [shape for shape in map(shapes.shape_of, values) if shape is not None]
+        if result.shape and len(known) == 2:
+            result.shape = tuple(map(shapes.merged, *known))
+        stmt.results.append(result)
+        return folded(result)
+
+
+class LoopBuilder:
+    """Emits a loop's body again and again, until its variables' types cover every trip."""
+
+    def __init__(self, ctx: Context, site: int) -> None:
+        self.ctx, self.site = ctx, site
+        self.known = ctx.facts.loops.setdefault(site, LoopFacts())
+        self.params: dict[Leaf, Var] = {}
+        self.inits: list[Value] = []
+        self.yields: dict[Leaf, Value] = {}
+        self.grew = False
+
+    def emit(
+        self,
+        iterable: Value | None,
+        target: Var | Key,
+        body: Action,
+        runs_at_least_once: bool = False,
+    ) -> None:
+        """`body` returns the stop condition. Without an iterable, `target` is the test's key."""
+        ctx, before = self.ctx, self.ctx.env
+        while True:
+            self.params, self.inits, self.yields, self.grew = {}, [], {}, False
+            ctx.env = before
+            with ctx.inside(Block()) as preheader, ctx.at(self.site, "entry"):
+                entry = self.entry(before)
+            with ctx.at(self.site):
+                side = run_side(ctx, entry, body)
+                ctx.env = after = side.env or entry
+                stop = after.pop(VALUE, v.NOTHING)
+                with ctx.inside(side.block):
+                    for key, value in list(after.items()):
+                        if entry.get(key) is not value:
+                            self.compare(key, entry.get(key), value)
+            if not self.grew:
+                break
+        side.block.yields = [self.yields.get(leaf, param) for leaf, param in self.params.items()]
+        stmt = Loop(iterable, target if isinstance(target, Var) else entry[target], side.block)
+        stmt.params, stmt.inits, stmt.where = list(self.params.values()), self.inits, ctx.where
+        stmt.stop = None if walk.constant(stop) in ((None,), (False,)) else stop
+        finals: dict[Var, Value] = {}
+        for (leaf, param), last in zip(self.params.items(), side.block.yields, strict=True):
+            stmt.results.append(self.carrier(leaf, param))
+            settled = runs_at_least_once and isinstance(last, Const) and last is not UNBOUND
+            finals[param] = last if settled else stmt.results[-1]
+        ctx.block.body += [*preheader.body, stmt]
+        ctx.env = {key: Unmerged(key) for key in after} | entry
+        for key, _ in self.params:
+            ctx.env[key] = walk.replaced(entry[key], finals)
+
+    def entry(self, before: dict[Key, Value]) -> dict[Key, Value]:
+        env = dict(before)
+        for key, layout in self.known.placeholders.items():
+            if env.get(key, UNBOUND) is UNBOUND:
+                env[key] = layout
+        env.update(self.known.unmerged)
+        for key in dict.fromkeys(key for key, _ in self.known.types):
+            if key in env and not isinstance(env[key], Unmerged):
+                env[key] = self.carry((key, ()), env[key])
+        return env
+
+    def carry(self, leaf: Leaf, value: Value) -> Value:
+        ctx, (key, place) = self.ctx, leaf
+        if leaf not in self.known.types:
+            if not isinstance(value, Pack):
+                return value
+            items = (self.carry((key, (*place, i)), item) for i, item in enumerate(value.items))
+            return Pack(value.cls, tuple(items), value.keys)
+        if not (walk.numeric(value) and is_number(t.join(self.known.types[leaf], value.type))):  # type: ignore[attr-defined]
+            value = ctx.reify(value)
+        self.known.types[leaf] = ctx.widen(self.known.types[leaf], ctx.type_of(value))
+        self.inits.append(value)
+        self.params[leaf] = self.carrier(leaf, value)
+        return self.params[leaf]
+
+    def carrier(self, leaf: Leaf, first: Value) -> Var:
+        var = self.ctx.variable(self.known.types[leaf], hint_for(leaf[0]))
+        var.named = bool(user_name(leaf[0]))
+        shape, varying = shapes.shape_of(first), self.known.varying
+        if var.shape and shape:
+            var.shape = tuple(
+                Dim(object(), dim.unit if dim.unit == varying[leaf, axis] else None)
+                if (leaf, axis) in varying
+                else dim
+                for axis, dim in enumerate(shape)
+            )
+        return var
+
+    def compare(self, key: Key, first: Value | None, last: Value) -> None:
+        """Record how a variable at the end of a trip differs from the start."""
+        facts, known = self.ctx.facts, self.known
+        if isinstance(first, Unmerged):
+            return
+        if first is None:
+            if key in facts.needed and not isinstance(last, Unmerged):
+                known.placeholders[key] = placeholder(with_flag(last) if user_name(key) else last)
+                self.grew = True
+            return
+        if isinstance(last, Unmerged):
+            known.unmerged[key], self.grew = last, True
+        elif isinstance(key, int) and not same_layout(first, last):
+            if self.site in self.ctx.short_loops.values() and isinstance(last, Pack):
+                facts.restart_with(facts.unrolled, self.site)
+            known.unmerged[key], self.grew = Unmerged(key, needs_real_object=True), True
+        else:
+            try:
+                self.compare_leaves((key, ()), first, with_flag(last) if is_flagged(first) else last)
+            except Costly:
+                known.unmerged[key], self.grew = Unmerged(key), True
+
+    def compare_leaves(self, leaf: Leaf, first: Value, last: Value) -> None:
+        ctx, known, (key, place) = self.ctx, self.known, leaf
+        if identical(first, last):
+            return
+        if isinstance(first, Pack) and isinstance(last, Pack) and same_layout(first, last):
+            for i, pair in enumerate(zip(first.items, last.items, strict=True)):
+                self.compare_leaves((key, (*place, i)), *pair)
+            return
+        if key not in ctx.facts.needed and not ctx.plain and not is_cheap(first, last):
+            raise Costly
+        start = first if isinstance(first, (Var, Const)) else ctx.reify(first)
+        if not (walk.numeric(last) and is_number(t.join(ctx.type_of(start), ctx.type_of(last)))):
+            last = ctx.reify(last)
+        self.yields[leaf] = last
+        wider = ctx.settle(ctx.widen(ctx.type_of(start), ctx.type_of(last)))
+        if isinstance(wider, t.TupleOf):
+            wider = ctx.widen(wider, t.UNKNOWN)
+        if leaf not in self.params or wider != self.params[leaf].type:
+            known.types[leaf], self.grew = wider, True
+        pairs = zip(shapes.shape_of(first) or (), shapes.shape_of(last) or (), strict=False)
+        for axis, (old, new) in enumerate(pairs):
+            unit = old.unit if old.unit == new.unit else None
+            if old != new and known.varying.get((leaf, axis), "fixed") not in (unit, None):
+                known.varying[leaf, axis], self.grew = unit, True
+
+
+def is_number(type_: t.Type) -> bool:
+    return isinstance(type_, t.Numeric)

@@ -1,0 +1,365 @@
+"""Attributes and instances, by Python's own protocol."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import inspect
+import io
+import operator
+from collections import namedtuple
+from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Pack, Value
+from srcdiff.rules import binding
+from srcdiff.runtime import language
+from srcdiff.runtime.trees import is_library_module, is_plain_class
+from srcdiff.specialize import arrays, merging, prelude, primitives, sequences, variables
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.inlining import is_literal
+from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.paths import MISSING, Path, is_fixed, is_transparent
+from srcdiff.specialize.primitives import Args, Keywords
+from srcdiff.specialize.values import Virtual
+
+TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined, name-match]
+
+
+def find_member(classes: tuple[type, ...], name: str) -> tuple[type | None, Any]:
+    return next(((cls, vars(cls)[name]) for cls in classes if name in vars(cls)), (None, MISSING))
+
+
+def get_attribute(ctx: Context, owner: Value, name: str) -> Value:
+    found = lookup(ctx, owner, name)
+    if found is None:
+        cls = ctx.class_of(owner)
+        ctx.throw(AttributeError, f"'{cls and cls.__name__}' object has no attribute '{name}'")
+    return found
+
+
+def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
+    """An attribute, or None if the object certainly lacks it."""
+    if walk.numeric(owner):
+        return arrays.attribute(ctx, owner, name)
+    if isinstance(owner, Const) and not isinstance(owner.value, (str, range)):
+        return constant_attribute(ctx, owner, name)
+    if isinstance(owner, Pack) and owner.cls is v.Super:
+        start, instance = owner.items
+        is_class = isinstance(instance, Const) and isinstance(instance.value, type)
+        actual = instance.value if isinstance(instance, Const) and is_class else ctx.class_of(instance)
+        assert actual and isinstance(start, Const)
+        holder, member = find_member(actual.__mro__[actual.__mro__.index(start.value) + 1 :], name)
+        return holder and bind_member(ctx, None if is_class else instance, actual, holder, name, member)
+    if isinstance(owner, Pack) and owner.cls is slice and name in ("start", "stop", "step"):
+        return owner.items[("start", "stop", "step").index(name)]
+    if isinstance(owner, v.Closure) and name == "__name__":
+        return Const(owner.code.co_name)
+    cls = ctx.class_of(owner)
+    if cls is None:
+        return primitives.call_on_unknown(ctx, getattr, owner, Const(name))
+    if name == "__class__":
+        return Const(cls)
+    holder, member = find_member(cls.__mro__, name)
+    if isinstance(member, TUPLE_FIELD):
+        return ctx.apply(tuple.__getitem__, owner, Const(cls._fields.index(name)))  # type: ignore[attr-defined]
+    is_code = callable(member) or isinstance(member, (classmethod, property, functools.cached_property))
+    if not is_transparent(cls) and not isinstance(owner, (Pack, Virtual)):
+        if callable(member) and hasattr(member, "__get__") and not isinstance(member, staticmethod):
+            return v.bound(Const(member), owner)
+        return ctx.emit_opaque(getattr, (owner, Const(name)))
+    if not isinstance(member, (property, functools.cached_property)):
+        if own := instance_attribute(ctx, owner, name, member, is_code):
+            return own
+    if holder and not isinstance(member, MemberDescriptorType):
+        return bind_member(ctx, owner, cls, cls, name, member)
+    if isinstance(getattr(cls, "__getattr__", None), FunctionType):
+        return ctx.call(get_attribute(ctx, owner, "__getattr__"), Const(name))
+    return None
+
+
+def instance_attribute(ctx: Context, owner: Value, name: str, member: Any, is_code: bool) -> Value | None:
+    if isinstance(owner, Virtual):
+        return v.entries(ctx.contents(owner)).get(name) if is_plain_class(owner.cls) else None
+    if isinstance(owner, Pack) and owner.cls not in (v.Bound, v.Partial):
+        return None
+    owner = ctx.reify(owner)
+    type_ = ctx.type_of(owner)
+    if not isinstance(type_, t.Ref):
+        return ctx.emit_opaque(getattr, (owner, Const(name)))
+    if is_code:
+        # A method is taken from the class, unless an instance is known to hide it.
+        hidden = any(
+            name in vars(each) if hasattr(each, "__dict__") else False
+            for site in type_.sites
+            if isinstance(site, Path)
+            for each in ctx.externals.found(site)
+        )
+        stored = (name in ctx.facts.fields.get(site, {}) for site in type_.sites)
+        if not hidden and not any(stored):
+            return None
+    is_external = [isinstance(site, Path) for site in type_.sites]
+    if hasattr(type_.cls, "__getattr__") and (path := ext.single_path(owner)):
+        if name not in ctx.externals.layout(path) and ctx.is_stable(type_, path, name):
+            return None
+    if member is not MISSING and not hasattr(member, "__get__") and not all(is_external):
+        # Instances that were made here fall back on the class's value.
+        default = Path.of(type_.cls).attribute(name)
+        if not any(name in ctx.facts.fields.get(s, {}) or ctx.has_leaked(s) for s in type_.sites):
+            return None
+        ctx.store(type_, name, ctx.externals.peek(default))
+    if (path := ext.single_path(owner)) and ctx.is_stable(type_, path, name):
+        return ctx.externals.fetch(path.attribute(name), name)
+    if hasattr(type_.cls, "__getattr__") and ctx.load(type_, name) is t.NEVER:
+        return None
+    return variables.load_field(ctx, owner, name)
+
+
+def bind_member(
+    ctx: Context, instance: Value | None, cls: type, holder: type, name: str, member: Any
+) -> Value | None:
+    """What a member of a class is when it is read from `instance`, or from `cls` itself."""
+    if not hasattr(member, "__get__"):
+        return variables.load_named(ctx, holder, name)
+    path = Path.of(holder).attribute(name)
+
+    def function_at(place: Path) -> Value:
+        return ctx.externals.fetch(place, name) or v.NOTHING
+
+    if isinstance(member, classmethod):
+        return v.bound(function_at(path.attribute("__func__")), Const(cls))
+    if isinstance(member, staticmethod) or instance is None:
+        return function_at(path)
+    if isinstance(member, property):
+        return ctx.call(function_at(path.attribute("fget")), instance)
+    if isinstance(member, functools.cached_property):
+        compute = function_at(path.attribute("func"))
+        return ctx.apply(prelude.cached_property, instance, Const(name), compute)
+    if callable(member):
+        return v.bound(function_at(path) if isinstance(member, FunctionType) else Const(member), instance)
+    if isinstance(getattr(type(member), "__get__"), FunctionType):  # noqa: B009
+        descriptor = ctx.externals.fetch(Path.of(member), name) or v.NOTHING
+        return ctx.call(get_attribute(ctx, descriptor, "__get__"), instance, Const(cls))
+    return variables.load_field(ctx, ctx.reify(instance), name)
+
+
+def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
+    target = owner.value
+    if isinstance(target, ModuleType) and not is_library_module(target.__name__):
+        return variables.load_named(ctx, vars(target), name)
+    if isinstance(target, type) and not is_library_module(target.__module__):
+        holder, member = find_member(target.__mro__, name)
+        if holder and not name.startswith("__") or isinstance(member, FunctionType):
+            return bind_member(ctx, None, target, target, name, member)
+    found = getattr(target, name, MISSING)
+    if found is MISSING:
+        return None
+    if is_literal(found) or is_fixed(found) or t.numeric_type(found) or isinstance(found, float):
+        return walk.literal(found)
+    if inspect.isroutine(found):
+        return Const(found)
+    type_ = ctx.load(t.UNKNOWN, ITEM) if is_transparent(type(found)) else t.Opaque(type(found))
+    changes = name.startswith("std") or type_ is t.UNKNOWN
+    type_ = t.Opaque(io.TextIOBase) if name.startswith("std") else type_
+    return ctx.emit(getattr, (owner, Const(name)), type_, effect=Effect.STATEFUL) if changes else Const(found)
+
+
+def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
+    cls = ctx.class_of(owner)
+    if isinstance(owner, Const) and isinstance(owner.value, (type, ModuleType)):
+        holder = owner.value if isinstance(owner.value, type) else vars(owner.value)
+        variables.store_named(ctx, holder, name, value)
+    elif walk.numeric(owner):
+        if name not in ("real", "imag", "flat"):
+            cause = f"Assigning to `.{name}` changes an array's layout in place."
+            ctx.refuse(UnsupportedError(cause, "Use `reshape` or `astype` instead."))
+        ctx.apply(operator.setitem, get_attribute(ctx, owner, name), arrays.EVERYTHING, value)
+    elif cls is None:
+        primitives.call_dynamic(ctx, Const(setattr), (owner, Const(name), value), {})
+    elif isinstance(cls.__setattr__, FunctionType):
+        ctx.call(get_attribute(ctx, owner, "__setattr__"), Const(name), value)
+    else:
+        set_directly(ctx, owner, Const(name), value)
+
+
+@intrinsic(object.__setattr__)
+def set_directly(ctx: Context, owner: Value, name: Value, value: Value) -> Value:
+    cls = ctx.class_of(owner)
+    if cls is None or not isinstance(name, Const):
+        return by_computed_name(ctx, object.__setattr__, owner, name, value)
+    _, member = find_member(cls.__mro__, name.value)
+    if isinstance(member, property) and member.fset:
+        setter = ctx.externals.fetch(Path.of(cls).attribute(name.value).attribute("fset"))
+        ctx.call(setter or v.NOTHING, owner, value)
+    elif isinstance(getattr(type(member), "__set__", None), FunctionType):
+        descriptor = ctx.externals.fetch(Path.of(member)) or v.NOTHING
+        ctx.call(get_attribute(ctx, descriptor, "__set__"), owner, value)
+    elif isinstance(owner, Virtual) and not isinstance(member, property):
+        variables.suggest_name(value, name.value, named=False)
+        ctx.env[owner.site] = v.mapping(v.entries(ctx.contents(owner)) | {name.value: value})
+    else:
+        variables.store_field(ctx, ctx.reify(owner), name.value, value)
+    return v.NOTHING
+
+
+def by_computed_name(ctx: Context, function: Any, *args: Value) -> Value:
+    """An attribute whose name is known only at run time, which then binds the call."""
+    return primitives.call_dynamic(ctx, Const(function), args, {})
+
+
+@intrinsic(getattr)
+def getattr_(ctx: Context, owner: Value, name: Value, /, *default: Value) -> Value:
+    if not isinstance(name, Const):
+        return by_computed_name(ctx, getattr, owner, name, *default)
+    if not default:
+        return get_attribute(ctx, owner, name.value)
+    present = hasattr_(ctx, owner, name)
+    return merging.branch(ctx, present, lambda: get_attribute(ctx, owner, name.value), lambda: default[0])
+
+
+@intrinsic(hasattr)
+def hasattr_(ctx: Context, owner: Value, name: Value, /) -> Value:
+    cls, number = ctx.class_of(owner), walk.numeric(owner)
+    if isinstance(name, Const):
+        if number and len(answers := {hasattr(c, name.value) for c in classes_of(number)}) == 1:
+            return Const(answers.pop())
+        if isinstance(owner, Const) and not number:
+            return Const(hasattr(owner.value, name.value))
+        if cls and isinstance(owner, (Virtual, Pack)) and not hasattr(cls, "__getattr__"):
+            own = isinstance(owner, Virtual) and name.value in (ctx.contents(owner).keys or ())
+            slot = isinstance(getattr(cls, name.value, None), MemberDescriptorType)
+            return Const((own and cls is not dict) or (hasattr(cls, name.value) and not slot))
+    return ctx.emit(hasattr, (owner, name), t.BOOL, effect=Effect.STATEFUL)
+
+
+def classes_of(number: t.Numeric) -> set[type]:
+    python = {dtype: cls for cls, dtype in t.PYTHON_DTYPES.items()}
+    fixed = {t.Form.NONE: type(None), t.Form.ARRAY: np.ndarray}
+    return {
+        fixed.get(form) or (python[dtype] if form is t.Form.PYTHON else np.dtype(dtype).type)
+        for form, dtype in number.variants
+    }
+
+
+@intrinsic(setattr)
+def setattr_(ctx: Context, owner: Value, name: Value, value: Value, /) -> Value:
+    if not isinstance(name, Const):
+        return by_computed_name(ctx, setattr, owner, name, value)
+    set_attribute(ctx, owner, name.value, value)
+    return v.NOTHING
+
+
+@intrinsic(language.has_own)
+def has_own(ctx: Context, owner: Value, name: Const) -> Value:
+    if isinstance(owner, Virtual):
+        return Const(name.value in (ctx.contents(owner).keys or ()))
+    return ctx.emit(language.has_own, (owner, name), t.BOOL, effect=Effect.STATEFUL)
+
+
+@intrinsic(language.get_own)
+def get_own(ctx: Context, owner: Value, name: Const) -> Value:
+    if isinstance(owner, Virtual):
+        return v.entries(ctx.contents(owner))[name.value]
+    # Looking at the attribute itself would compute it.
+    ctx.leak(ctx.type_of(owner))
+    return ctx.emit_opaque(language.get_own, (owner, name))
+
+
+@intrinsic(super)
+def super_(ctx: Context, start: Value, instance: Value) -> Value:
+    return Pack(v.Super, (start, instance))
+
+
+@intrinsic(object.__init__)
+def object_init(ctx: Context, instance: Value) -> Value:
+    return v.NOTHING
+
+
+@intrinsic(object.__new__)
+def allocate(ctx: Context, cls: Value) -> Value | None:
+    if not isinstance(cls, Const):
+        return None
+    site = ctx.site()
+    if site not in ctx.facts.real:
+        return variables.new_virtual(ctx, site, cls.value, v.mapping({}))
+    type_ = t.Ref(cls.value, frozenset({site}))
+    if cls.value is SimpleNamespace:
+        return ctx.emit(SimpleNamespace, (), type_, effect=Effect.STATEFUL)
+    return ctx.emit(object.__new__, (cls,), type_, effect=Effect.STATEFUL)
+
+
+def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """Call a namedtuple or a plain class. None for any other class."""
+    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+        maker, _ = find_member(cls.__mro__, "__new__")
+        if "_fields" in vars(maker or object):
+            return Pack(cls, tuple(bind_generated(ctx, cls, args, kwargs).values()))
+    if not is_plain_class(cls) or type(cls).__call__ is not type.__call__ or inspect.isabstract(cls):
+        return None
+    if isinstance(cls.__new__, FunctionType):
+        instance = ctx.call(get_attribute(ctx, Const(cls), "__new__"), Const(cls), *args, **kwargs)
+    else:
+        instance = allocate(ctx, Const(cls)) or v.NOTHING
+    if cls is SimpleNamespace:
+        for name, value in kwargs.items():
+            set_directly(ctx, instance, Const(name), value)
+    elif cls.__init__ is not object.__init__:
+        ctx.call(get_attribute(ctx, instance, "__init__"), *args, **kwargs)
+    return instance
+
+
+def bind_generated(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Keywords:
+    """The arguments of a constructor that a library generated, and so has no source."""
+    signature = binding.signature_of(function)
+    assert signature
+    try:
+        bound = signature.bind(*args, **kwargs)
+    except TypeError as error:
+        sequences.raise_like(ctx, error)
+    bound.apply_defaults()
+    return {name: as_value(ctx, value, name) for name, value in bound.arguments.items()}
+
+
+def as_value(ctx: Context, given: Any, hint: str) -> Value:
+    if isinstance(given, Value):
+        return given
+    fixed = is_literal(given) or type(given).__module__ == "dataclasses"
+    return walk.literal(given) if fixed else ctx.externals.fetch(Path.of(given), hint) or v.NOTHING
+
+
+def call_generated(ctx: Context, function: FunctionType, args: Args, kwargs: Keywords) -> Value | None:
+    """A method that `dataclass` or `namedtuple` wrote. None for any other function."""
+    cls: Any = ctx.class_of(args[0]) if args else None
+    name = function.__name__
+    if isinstance(instance := args[0] if args else None, Pack) and hasattr(cls, "_fields"):
+        fields = dict(zip(cls._fields, instance.items, strict=True))
+        if name == "_replace" and kwargs.keys() <= fields.keys():
+            return Pack(cls, tuple((fields | kwargs).values()))
+        if name == "_asdict":
+            return sequences.new_dict(ctx, [(Const(key), value) for key, value in fields.items()])
+    if not dataclasses.is_dataclass(cls) or name != "__init__" or function.__code__.co_filename != "<string>":
+        return None
+    holder = next(base for base in cls.__mro__ if vars(base).get("__init__") is function)  # type: ignore[union-attr]
+    bound, fields_ = bind_generated(ctx, function, args, kwargs), dataclasses.fields(holder)
+    for field in fields_:
+        value = bound.get(field.name)
+        if field.default_factory is not dataclasses.MISSING:
+            if value is None or type(getattr(value, "value", None)).__module__ == "dataclasses":
+                value = ctx.call(as_value(ctx, field.default_factory, field.name))
+        elif value is None and field.default is not dataclasses.MISSING:
+            value = as_value(ctx, field.default, field.name)
+        if value is not None:
+            set_directly(ctx, args[0], Const(field.name), value)
+    if hasattr(holder, "__post_init__"):
+        stored = {field.name for field in fields_}
+        extra = [value for key, value in list(bound.items())[1:] if key not in stored]
+        ctx.call(get_attribute(ctx, args[0], "__post_init__"), *extra)
+    return v.NOTHING

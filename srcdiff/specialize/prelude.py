@@ -1,0 +1,262 @@
+"""Built-in and standard functions, written in Python so that they compile like a user's code.
+
+They are only ever inlined. A default of `ABSENT` tells an omitted argument from `None`.
+"""
+
+# mypy: ignore-errors
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.runtime import heap, language, trees
+
+DEFINITIONS: dict[Any, Any] = {}
+
+
+class ABSENT:
+    pass
+
+
+def defines(*functions):
+    def register(definition):
+        DEFINITIONS.update(dict.fromkeys(functions, definition))
+        return definition
+
+    return register
+
+
+@defines(sum)
+def sum_(items, /, start=0):
+    total = start
+    for item in items:
+        total = total + item
+    return total
+
+
+@defines(math.prod)
+def prod(items, /, *, start=1):
+    product = start
+    for item in items:
+        product = product * item
+    return product
+
+
+def extreme(better, args, key, default):
+    items = args if len(args) > 1 else args[0]
+    if not isinstance(items, (tuple, list, np.ndarray)):
+        items = list(items)
+    if len(items) == 0:
+        if default is ABSENT:
+            raise ValueError("arg is an empty sequence")
+        return default
+    best = items[0]
+    if key is None:
+        for item in items[1:]:
+            best = item if better(item, best) else best
+        return best
+    best_key = key(best)
+    for item in items[1:]:
+        item_key = key(item)
+        if better(item_key, best_key):
+            best, best_key = item, item_key
+    return best
+
+
+@defines(min)
+def min_(*args, key=None, default=ABSENT):
+    return extreme(operator.lt, args, key, default)
+
+
+@defines(max)
+def max_(*args, key=None, default=ABSENT):
+    return extreme(operator.gt, args, key, default)
+
+
+@defines(sorted)
+def sorted_(items, /, *, key=None, reverse=False):
+    items = list(items)
+    keys = items if key is None else [key(item) for item in items]
+    return [items[position] for position in language.sorting_order(keys, reverse)]
+
+
+@defines(list.sort)
+def sort(items, /, *, key=None, reverse=False):
+    items[:] = sorted_(items, key=key, reverse=reverse)
+
+
+@defines(map)
+def map_(function, *iterables):
+    return (function(*args) for args in zip(*iterables))  # noqa: B905
+
+
+@defines(filter)
+def filter_(test, items):
+    return (item for item in items if (item if test is None else test(item)))
+
+
+@defines(itertools.starmap)
+def starmap(function, items):
+    return (function(*args) for args in items)
+
+
+@defines(itertools.chain.from_iterable)
+def flattened(groups):
+    return (item for group in groups for item in group)
+
+
+@defines(itertools.accumulate)
+def accumulate(iterable, func=None, *, initial=None):
+    totals = [] if initial is None else [initial]
+    for item in iterable:
+        totals.append((func or operator.add)(totals[-1], item) if totals else item)
+    return iter(totals)
+
+
+@defines(functools.reduce)
+def reduce(function, items, initial=ABSENT):
+    if initial is ABSENT:
+        if not isinstance(items, (tuple, list, np.ndarray)):
+            items = list(items)
+        if len(items) == 0:
+            raise TypeError("reduce() of empty iterable with no initial value")
+        initial, items = items[0], items[1:]
+    total = initial
+    for item in items:
+        total = function(total, item)
+    return total
+
+
+@defines(divmod)
+def divmod_(a, b):
+    return a // b, a % b
+
+
+@defines(operator.itemgetter)
+def itemgetter(*keys):
+    return lambda owner: owner[keys[0]] if len(keys) == 1 else tuple([owner[key] for key in keys])
+
+
+@defines(operator.attrgetter)
+def attrgetter(*names):
+    def follow(owner, name):
+        for part in name.split("."):
+            owner = getattr(owner, part)
+        return owner
+
+    return lambda x: follow(x, names[0]) if len(names) == 1 else tuple([follow(x, n) for n in names])
+
+
+@defines(functools.wraps)
+def wraps(wrapped, assigned=None, updated=None):
+    return lambda wrapper: wrapper
+
+
+@defines(dataclasses.replace)
+def replace(instance, /, **changes):
+    for name in language.init_fields(type(instance)):
+        if name not in changes:
+            changes[name] = getattr(instance, name)
+    return type(instance)(**changes)
+
+
+@defines(copy.copy)
+def shallow_copy(x):
+    if isinstance(x, (np.ndarray, list, dict)):
+        return x.copy()
+    if isinstance(x, (int, float, complex, np.generic, tuple, str)):
+        return x
+    if hasattr(type(x), "__copy__"):
+        return x.__copy__()
+    parts = trees.children(x)
+    return x if parts is None else trees.rebuild(x, parts)
+
+
+@defines(copy.deepcopy)
+def deep_copy(x):
+    return x.copy() if isinstance(x, np.ndarray) else heap.deep_copy(x)
+
+
+def require_equal_lengths(strict, first, *others):
+    for other in others:
+        if strict and other != first:
+            raise ValueError("zip() arguments have different lengths")
+
+
+def drain(iterator):
+    items = []
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return items
+        items.append(item)
+
+
+def next_or(iterator, default=ABSENT):
+    if default is ABSENT:
+        return iterator.__next__()
+    try:
+        return iterator.__next__()
+    except StopIteration:
+        return default
+
+
+def unpack(items, before, starred, after):
+    count = len(items)
+    if count < before + after or (count > before + after and not starred):
+        raise ValueError(f"expected {before + after} values to unpack, got {count}")
+
+
+def extend(target, items):
+    for item in list(items) if items is target else items:
+        target.append(item)
+
+
+def update(target, source=ABSENT, /, **named):
+    if isinstance(source, dict):
+        for key, value in source.items():
+            target[key] = value
+    elif source is not ABSENT:
+        for key, value in source:
+            target[key] = value
+    for key, value in named.items():
+        target[key] = value
+
+
+def get(table, key, default=None, /):
+    return table[key] if key in table else default  # noqa: SIM401
+
+
+def setdefault(table, key, default=None, /):
+    if key not in table:
+        table[key] = default
+    return table[key]
+
+
+def pop_key(table, key, default=ABSENT, /):
+    if default is not ABSENT and key not in table:
+        return default
+    value = table[key]
+    del table[key]
+    return value
+
+
+def with_factory(table, key):
+    """An item of a `defaultdict`."""
+    if key not in table and table.default_factory is not None:
+        table[key] = table.default_factory()
+    return dict.__getitem__(table, key)
+
+
+def cached_property(instance, name, compute):
+    if not language.has_own(instance, name):
+        object.__setattr__(instance, name, compute(instance))
+    return language.get_own(instance, name)

@@ -1,0 +1,223 @@
+"""Calls that are not inlined: those with a rule, library calls, and calls to unknown code."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError, UnsupportedError, describe
+from srcdiff.infer import library, samples
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ir.types import SHARED, Numeric, Type
+from srcdiff.rules import binding
+from srcdiff.rules.coverage import is_covered
+from srcdiff.rules.registry import RULES, Mode
+from srcdiff.runtime import arrays
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.paths import is_transparent
+from srcdiff.specialize.storage import INERT, has_unknown
+
+Args = tuple[Value, ...]
+Keywords = dict[str, Value]
+
+
+def name_for(function: Any) -> str:
+    return f".{function.name}()" if isinstance(function, Method) else describe(function)
+
+
+def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
+    name, decorator = name_for(function), ctx.mode.value
+    mode = "reverse" if ctx.mode is Mode.REVERSE else "forward"
+    way_out = "or pass srcdiff.stop_gradient(...) to treat the value as a constant."
+    if detail or RULES.knows(function) or library.is_numerical(function):
+        cause = f"`{name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result"
+        advice = f"Give it a template with @srcdiff.{decorator}({name}), {way_out}"
+        return ctx.mode.error(f"{cause} needs a derivative.", advice, ctx.where)
+    cause = f"`{name}` is given a value that needs a derivative, but it is library or compiled"
+    advice = f"Give it one with @srcdiff.{decorator}({name}), {way_out}"
+    error = ctx.mode.error if is_covered(function) else UnsupportedError
+    return error(f"{cause} code and has no derivative rule.", advice, ctx.where)
+
+
+def is_unknown(value: Value) -> bool:
+    return any(var.type is t.UNKNOWN for var in walk.variables(value))
+
+
+def certainly_active(ctx: Context, *values: Value) -> bool:
+    return any(walk.numeric(var) and ctx.active(var) for var in walk.variables(*values))
+
+
+def is_data(ctx: Context, value: Value) -> bool:
+    """Whether a value is numbers, text or containers of these, and so runs none of the user's code."""
+    if isinstance(value, v.Virtual):
+        return value.cls in (list, dict) and is_data(ctx, ctx.contents(value))
+    if isinstance(value, Pack):
+        return value.cls not in (v.Bound, v.Partial) and all(is_data(ctx, i) for i in value.items)
+    if isinstance(value, Var) and isinstance(value.type, t.Ref):
+        return issubclass(value.type.cls, (list, tuple, dict))
+    return not isinstance(value, v.Closure)
+
+
+def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> Type:
+    """The type of a numerical call's result, with its regions and activity."""
+    if function in (np.reshape, np.broadcast_to, arrays.unbroadcast) and len(args) == 2:
+        # No sample has the right size, but only the number of lengths matters.
+        sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
+        if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
+            args = args[0], v.pack(*[Const(1)] * len(sizes))
+    found = samples.result_type(function, args, kwargs, lambda owner: ctx.load(owner, ITEM))
+    viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
+
+    def place(type_: Numeric) -> Numeric:
+        if function in library.VIEWS and source and source.is_array:
+            return replace(type_, regions=viewed, active=active)
+        regions = (viewed if type_.regions else t.NO_REGIONS) | {ctx.site()}
+        return replace(type_, regions=regions, active=active)
+
+    return samples.map_numeric(found, place)
+
+
+def purity(function: Any, operands: Args) -> Effect:
+    if library.is_random(function):
+        return Effect.VISIBLE
+    stable = all(
+        isinstance(type_ := var.type, Numeric) or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
+        for var in walk.variables(*operands)
+    )
+    return Effect.PURE if stable and function not in library.DISTINCT else Effect.STATEFUL
+
+
+def emit_numerical(
+    ctx: Context, function: Any, args: Args, kwargs: Keywords, role: Role = Role.PLAIN,
+    refusal: SrcdiffError | None = None,
+) -> Value:
+    """Emit a library function that only computes its result from its operands."""
+    args, kwargs = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+    operands = (*args, *kwargs.values())
+    type_ = infer(ctx, function, args, kwargs, active=role is Role.RULE)
+    effect, writes = purity(function, operands), t.NO_REGIONS
+    if library.is_mutator(function) or (function is np.nan_to_num and "copy" in kwargs):
+        target = operands[1] if library.is_random(function) and operands[1:] else operands[0]
+        effect, writes = Effect.VISIBLE, walk.regions(target)
+        if not walk.numeric(target):
+            ctx.leak(ctx.type_of(ctx.reify(target)))
+    if has_unknown(type_) or isinstance(type_, samples.Many):
+        effect = Effect.STATEFUL if effect is Effect.PURE else effect
+    if has_unknown(type_):
+        ctx.load(t.UNKNOWN, ITEM)
+        if role is Role.RULE:
+            ctx.facts.note(ctx.facts.active_regions, SHARED)
+        # What nobody could infer may be a view of an operand.
+        for var in () if RULES.is_constant(function) else walk.variables(*operands):
+            if isinstance(var.type, Numeric) and function not in library.ARITHMETIC:
+                ctx.leak(var.type)
+    options = {"effect": effect, "role": role, "writes": writes, "refusal": refusal}
+    return ctx.emit(function, args, type_, kwargs, **options)  # type: ignore[arg-type]
+
+
+def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    """A function that has no rule and is not inlined."""
+    operands = (*args, *kwargs.values())
+    numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
+    if ctx.active(*operands):
+        error = no_rule(ctx, function)
+        if numerical and not library.is_mutator(function):
+            shown = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+            if not has_unknown(infer(ctx, function, *shown, active=False)):
+                return emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
+        require_constant(ctx, operands, error)
+    if numerical:
+        return emit_numerical(ctx, function, args, kwargs)
+    return call_opaque(ctx, function, args, kwargs)
+
+
+def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
+    """Refuse if anything active is among the operands, at run time if that is not yet known."""
+    if certainly_active(ctx, *operands):
+        ctx.refuse(error)
+    held = tuple(map(ctx.reify, operands))
+    for var in walk.variables(*held):
+        ctx.use_heap_for(var.type)
+    options = {"effect": Effect.VISIBLE, "role": Role.REQUIRE_CONSTANT, "refusal": error.at(ctx.where)}
+    ctx.emit(syntax.MARKER, held, **options)  # type: ignore[arg-type]
+
+
+def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    """A plain call of code that may keep or change whatever it is given."""
+    args, kwargs = tuple(map(ctx.escape, args)), {k: ctx.escape(x) for k, x in kwargs.items()}
+    operands = walk.variables(*args, *kwargs.values())
+    reaches_arrays = any(not is_inert(var.type) for var in operands)
+    if any(var.type is t.UNKNOWN for var in operands):
+        ctx.leak_group(ext.OUTSIDE)
+    foreign = isinstance(function, type) and not is_transparent(function)
+    type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
+    writes = frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=writes)
+
+
+def is_final(cls: type) -> bool:
+    """Whether calling a library's class certainly gives an instance of just that class."""
+    return issubclass(cls, BaseException) or cls in (np.errstate, np.random.RandomState)
+
+
+def is_inert(type_: Type) -> bool:
+    if isinstance(type_, Numeric):
+        return type_.is_scalar
+    return isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT)
+
+
+def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
+    """A call that is bound at run time: to its derivative, if anything may be active."""
+    ctx.leak_group(ext.OUTSIDE)
+    operands = tuple(map(ctx.escape, (callee, *args)))
+    kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}
+    role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
+    writes = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
+    type_ = ctx.load(t.UNKNOWN, ITEM)
+    return ctx.emit(syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes)
+
+
+def call_on_unknown(ctx: Context, function: Any, *args: Value) -> Value:
+    """An operator or lookup on a value of unknown type, which is assumed to have no effects."""
+    if ctx.active(*args):
+        return call_dynamic(ctx, Const(function), args, {})
+    return ctx.emit_opaque(function, args)
+
+
+def split_out(function: Any, args: Args, kwargs: Keywords) -> tuple[Args, Keywords, Value | None]:
+    """Take `out`, and SciPy's permissions to overwrite, from among a call's operands."""
+    kwargs = {name: x for name, x in kwargs.items() if not name.startswith("overwrite_")}
+    out = kwargs.pop("out", None)
+    if isinstance(function, np.ufunc):
+        if len(args) > function.nin:
+            args, out = args[: function.nin], v.pack(*args[function.nin :])
+    elif len(args) > 1 and (signature := binding.signature_of(function)):
+        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        if "out" in names[: len(args)]:
+            position = names.index("out")
+            kwargs |= zip(names[position + 1 :], args[position + 1 :], strict=False)
+            args, out = args[:position], args[position]
+    if isinstance(out, Pack) and len(out.items) == 1:
+        out = out.items[0]
+    return args, kwargs, None if walk.constant(out) == (None,) else out
+
+
+def call_with_out(ctx: Context, function: Any, args: Args, kwargs: Keywords, out: Value) -> Value:
+    mask = kwargs.pop("where", None) if isinstance(function, np.ufunc) else None
+    if library.is_random(function) and "size" not in kwargs:
+        kwargs["size"] = ctx.apply(np.shape, out)
+    result = ctx.apply(function, *args, **kwargs)
+    several = isinstance(out, Pack) and isinstance(result, Pack)
+    pairs = zip(walk.leaves(out), walk.leaves(result), strict=True) if several else [(out, result)]
+    for target, value in pairs:
+        value = value if mask is None else ctx.apply(np.where, mask, value, target)
+        ctx.apply(operator.setitem, target, Const(...), value)
+    return out

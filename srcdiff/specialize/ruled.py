@@ -1,0 +1,133 @@
+"""Calls to functions that have a rule, on active operands."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library, samples
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Effect, Pack, Role, Value, Var
+from srcdiff.rules import binding, templates
+from srcdiff.rules.registry import RULES
+from srcdiff.specialize import inlining, primitives, sequences
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize.primitives import Args, Keywords
+
+CONVERTERS = (np.array, np.asarray, np.asanyarray)
+
+
+def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if any(map(primitives.is_unknown, (*args, *kwargs.values()))) and not is_root(ctx):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    detail = ""
+    try:
+        if definition := RULES.composite(function, ctx.mode):
+            bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
+            return inlining.inline_bound(ctx, definition, bound)
+        if interface := templates.interface(function, ctx.mode):
+            return emit_rule(ctx, function, interface, args, kwargs)
+    except binding.Unhandled as unhandled:
+        detail = str(unhandled)
+    return refused(ctx, function, args, kwargs, detail)
+
+
+def is_root(ctx: Context) -> bool:
+    """Whether this is the very call that was bound at run time, which must not be put off again."""
+    return ctx.externals.bound_at_run_time and not ctx.frames
+
+
+def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:
+    error = primitives.no_rule(ctx, function, detail)
+    if library.is_numerical(function) and not library.is_mutator(function):
+        return primitives.emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
+    primitives.require_constant(ctx, (*args, *kwargs.values()), error)
+    return primitives.call_opaque(ctx, function, args, kwargs)
+
+
+def emit_rule(
+    ctx: Context, function: Any, interface: templates.Interface, args: Args, kwargs: Keywords
+) -> Value:
+    numerical = library.is_numerical(function)
+    # Binding stand-ins first tells which parameter each operand belongs to.
+    tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
+    shown = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
+    keywords = dict(zip(kwargs, shown[len(args) :], strict=True))
+    bound = binding.bind(function, interface.signature, tuple(shown[: len(args)]), keywords)
+    flows = False
+    for name, parameter in bound.items():
+        for tag in walk.variables(parameter):
+            if name in interface.differentiated:
+                as_array = numerical and function not in CONVERTERS
+                tags[tag] = prepare(ctx, tags[tag], as_array, name in interface.sequences)
+                flows |= ctx.active(tags[tag])
+            elif name not in interface.constants and primitives.certainly_active(ctx, tags[tag]):
+                raise binding.Unhandled(f"an active `{name}`")
+            elif name not in interface.constants and ctx.active(tags[tag]):
+                error = primitives.no_rule(ctx, function, f"an active `{name}`")
+                primitives.require_constant(ctx, (tags[tag],), error)
+    operands = list(tags.values())
+    args, kwargs = tuple(operands[: len(args)]), dict(zip(kwargs, operands[len(args) :], strict=True))
+    role = Role.RULE if flows else Role.PLAIN
+    if numerical:
+        return primitives.emit_numerical(ctx, function, args, kwargs, role)
+    type_ = users_result_type(ctx, function, args, kwargs, active=True)
+    if type_ is t.UNKNOWN:
+        ctx.facts.note(ctx.facts.active_regions, t.SHARED)
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, role=role)
+
+
+def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Value:
+    """An operand as a template takes it: numbers, packs of them, or a list in the heap."""
+    if walk.numeric(value) or isinstance(value, Const):
+        return value
+    cls = ctx.class_of(value)
+    if as_array and not is_sequence:
+        return ctx.apply(np.asarray, value)
+    if isinstance(value, v.Virtual) and value.cls is dict:
+        value = ctx.contents(value)
+    if isinstance(value, Pack):
+        items = (prepare(ctx, item, as_array, False) for item in value.items)
+        return Pack(value.cls, tuple(items), value.keys)
+    if (items_ := sequences.static_items(ctx, value)) is not None:
+        return prepare(ctx, Pack(list, tuple(items_)), as_array, is_sequence)
+    if ctx.active(value):
+        if cls is None or not issubclass(cls, (list, tuple, deque)):
+            if cls and not issubclass(cls, Iterable):
+                raise binding.Unhandled(f"an active `{cls.__name__}`")
+            return prepare(ctx, ctx.apply(list, value), as_array, is_sequence)
+        ctx.use_heap_for(ctx.type_of(ctx.reify(value)))
+    return value
+
+
+def users_result_type(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> t.Type:
+    """The type that a function's own source gives, if it has any. The code is thrown away."""
+    function = getattr(function, "py_func", function)
+    if not isinstance(function, FunctionType):
+        return t.UNKNOWN
+    before, type_ = (ctx.env, ctx.plain), t.Type()
+    ctx.env, ctx.plain = dict(ctx.env), True
+    try:
+        with ctx.inside(Block()), suppress(Unreachable):
+            result = inlining.inline_object(ctx, function, args, kwargs)
+            if result and all(map(walk.numeric, walk.leaves(result))):
+                type_ = ctx.type_of(result)
+    finally:
+        ctx.env, ctx.plain = before
+    if not isinstance(type_, (t.Numeric, t.TupleOf)):
+        return t.UNKNOWN
+    viewed = walk.regions(*args)
+
+    def place(number: t.Numeric) -> t.Numeric:
+        return replace(number, regions=(number.regions & viewed) | {ctx.site()}, active=active)
+
+    return samples.map_numeric(type_, place)

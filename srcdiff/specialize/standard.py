@@ -1,0 +1,195 @@
+"""Built-in and standard functions that only look at their operands, or only move references."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import io
+import logging
+import pprint
+import time
+import typing
+import warnings
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.runtime import heap, language, trees
+from srcdiff.specialize import arrays, objects, operators, primitives, sequences
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.primitives import Args, Keywords
+
+TEXT = t.Opaque(str)
+LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "log")
+#: Functions that only look at their operands, and the types of their results.
+READERS: dict[Any, t.Type] = {
+    **dict.fromkeys((str, repr, ascii, format, language.join_text, pprint.pformat), TEXT),
+    **dict.fromkeys((hash, id, list.index, list.count, tuple.index, tuple.count), t.INT),
+    **dict.fromkeys((deque.index, deque.count), t.INT),
+    **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
+    **dict.fromkeys((heap.Marks.reaches, heap.may_repeat_elements), t.BOOL),
+}
+#: The same, for those that must run even if nobody reads the result.
+REPORTERS: dict[Any, t.Type | None] = {
+    **dict.fromkeys((print, warnings.warn, pprint.pprint, time.sleep, breakpoint), None),
+    **{getattr(owner, level): None for owner in (logging, logging.Logger) for level in LEVELS},
+    **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
+    **dict.fromkeys((np.save, np.savez, np.savetxt, np.testing.assert_allclose), None),
+    language.catches: t.BOOL,
+    logging.getLogger: t.Opaque(logging.Logger),
+    np.errstate: t.Opaque(np.errstate),
+    np.random.default_rng: t.Opaque(np.random.Generator),
+    warnings.catch_warnings: t.Opaque(warnings.catch_warnings),
+}
+#: Functions that keep or rearrange references, and compute nothing from what they refer to.
+MOVERS = {
+    *(heap.Marks.mark, heap.Heap.shadow, heap.Heap.elements, heap.owner, heap.frozen),
+    *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
+    *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
+    *(contextlib.nullcontext, functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
+}
+#: Functions that the compiler runs itself when their operands are constants.
+FOLDED = (language.import_from, language.init_fields, importlib.import_module, __import__, range)
+FOLDED += (issubclass, callable, np.dtype, np.finfo, np.iinfo, int, float, np.issubdtype, np.float64)
+
+
+def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """None if the function is none of those above."""
+    if not library.is_hashable(function):
+        return None
+    on_text = getattr(function, "__objclass__", None) is str
+    known: Any = walk.constant(v.pack(*args)) if not kwargs else None
+    if known and (function in FOLDED or on_text):
+        try:
+            result = function(*known[0])
+        except Exception as error:
+            return sequences.raise_like(ctx, error)
+        return sequences.new_list(ctx, [*map(Const, result)]) if type(result) is list else walk.literal(result)
+    if function in REPORTERS:
+        return ctx.emit(function, args, REPORTERS[function], kwargs, effect=Effect.VISIBLE)
+    if function in READERS or on_text:
+        args = tuple(as_sequence(ctx, arg) for arg in args)
+        type_ = text_result(ctx, function.__name__) if on_text else READERS[function]
+        return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
+    if function in MOVERS:
+        return ctx.emit_opaque(function, args, kwargs, Effect.VISIBLE)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        args = tuple(map(ctx.escape, args))
+        return ctx.emit(function, args, t.Opaque(function), kwargs, effect=Effect.STATEFUL)
+    return None
+
+
+def as_sequence(ctx: Context, value: Value) -> Value:
+    """A list in place of an iterator that exists only at compile time."""
+    is_iterator = isinstance(value, v.Virtual) and hasattr(value.cls, "__next__")
+    return ctx.apply(list, value) if is_iterator and value.cls.__module__ == "builtins" else value  # type: ignore[attr-defined]
+
+
+def text_result(ctx: Context, method: str) -> t.Type:
+    if "split" in method or "partition" in method:
+        return ctx.container(list if "split" in method else tuple, TEXT)
+    if method.startswith(("is", "starts", "ends")):
+        return t.BOOL
+    if method.lstrip("r") in ("find", "index", "count"):
+        return t.INT
+    return t.UNKNOWN if method in ("encode", "maketrans") or method.startswith("_") else TEXT
+
+
+@intrinsic(language.sorting_order)
+def sorting_order(ctx: Context, keys: Value, reverse: Value) -> Value:
+    order = ctx.container(list, t.INT)
+    return ctx.emit(language.sorting_order, (keys, reverse), order, effect=Effect.STATEFUL)
+
+
+@intrinsic(len)
+def length(ctx: Context, value: Value, /) -> Value:
+    if (number := walk.numeric(value)) and number.rank and number.is_array:
+        return arrays.dimension(ctx, value, 0)
+    if result := operators.special_method(ctx, "__len__", value):
+        return result
+    if isinstance(value, Const) and isinstance(value.value, (str, range)):
+        return Const(len(value.value))
+    for parts in (sequences.static_items(ctx, value), sequences.static_entries(ctx, value)):
+        if parts is not None:
+            return Const(len(parts))
+    return ctx.emit(len, (value,), t.INT, effect=primitives.purity(len, (ctx.operand(value),)))
+
+
+@intrinsic(range)
+def range_(ctx: Context, *bounds: Value) -> Value | None:
+    return None if walk.constant(v.pack(*bounds)) else ctx.emit(range, bounds, t.Opaque(range))
+
+
+@intrinsic(slice)
+def slice_(ctx: Context, *bounds: Value) -> Value:
+    return Pack(slice, (*(bounds if len(bounds) > 1 else (v.NOTHING, *bounds)), v.NOTHING)[:3])
+
+
+def possible_classes(ctx: Context, value: Value) -> set[type] | None:
+    if number := walk.numeric(value):
+        return objects.classes_of(number)
+    cls = ctx.class_of(value)
+    # Dtypes, files and iterators are typed by a class that stands for several.
+    if cls is None or cls in (np.dtype, io.TextIOBase, type(iter([]))):
+        return None
+    return {cls, type(None)} if getattr(getattr(value, "type", None), "optional", False) else {cls}
+
+
+@intrinsic(isinstance)
+def isinstance_(ctx: Context, value: Value, classes: Value, /) -> Value:
+    wanted: Any = walk.constant(classes)
+    if wanted and (options := possible_classes(ctx, value)):
+        with contextlib.suppress(TypeError):
+            if len(answers := {issubclass(cls, wanted[0]) for cls in options}) == 1:
+                return Const(answers.pop())
+    return ctx.emit(isinstance, (value, classes), t.BOOL)
+
+
+@intrinsic(type)
+def type_(ctx: Context, value: Value, /) -> Value:
+    options = possible_classes(ctx, value)
+    if options and len(options) == 1:
+        return Const(options.pop())
+    return ctx.emit(type, (value,), t.UNKNOWN)
+
+
+@intrinsic(np.isscalar)
+def is_scalar(ctx: Context, value: Value, /) -> Value:
+    return isinstance_(ctx, value, walk.literal((int, float, complex, str, bytes, np.generic)))
+
+
+@intrinsic(int, round, pass_function=True)
+def whole_number(ctx: Context, function: Any, value: Value, /) -> Value | None:
+    if ctx.type_of(value) == t.INT if isinstance(value, Var) else False:
+        return value
+    result = operators.fold(function, value)
+    result = result or operators.special_method(ctx, f"__{function.__name__}__", value)
+    return result or ctx.emit(function, (value,), t.INT, effect=primitives.purity(int, (value,)))
+
+
+@intrinsic(float)
+def float_(ctx: Context, value: Value, /) -> Value | None:
+    number = walk.numeric(value)
+    if number and number.variants == t.FLOAT.variants:
+        return value
+    if ctx.class_of(value) is str or (primitives.is_unknown(value) and not ctx.active(value)):
+        return operators.fold(float, value) or ctx.emit(float, (value,), t.FLOAT, effect=Effect.STATEFUL)
+    return operators.special_method(ctx, "__float__", value)
+
+
+@intrinsic(functools.partial)
+def partial(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return Pack(v.Partial, (function, v.pack(*args), v.mapping(kwargs)))
+
+
+@intrinsic(typing.cast)
+def cast(ctx: Context, annotation: Value, value: Value) -> Value:
+    return value

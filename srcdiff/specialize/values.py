@@ -1,0 +1,117 @@
+"""Values that exist only at compile time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.ir.types import Site
+
+NOTHING = Const(None)
+TRUE, FALSE = Const(True), Const(False)
+#: The key of a variable, or of a virtual object's contents, in the environment.
+Key = Hashable
+
+
+@dataclass(frozen=True)
+class Virtual(Value):
+    """A mutable object that is never built. The environment holds its contents, under `site`."""
+
+    site: Site
+    cls: type
+
+
+@dataclass(eq=False)
+class Frame:
+    """One inlined call."""
+
+    key: int
+    code: CodeType
+    globals: dict[str, Any]
+    #: Each free variable's key in the environment, or a function that gives its real cell.
+    captures: dict[str, Key | Callable[[], Value]] = field(default_factory=dict)
+    #: Whether the code is srcdiff's own, so that errors point at its caller instead.
+    internal: bool = False
+    #: The keys of its variables, which are dropped on return unless something may still read them.
+    locals: set[Key] = field(default_factory=set)
+    outlives_call: bool = False
+    #: The real cells of the variables that need one.
+    cells: dict[str, Value] = field(default_factory=dict)
+    #: In a template, the keys of each `d[name]` to read, and of each that is wanted.
+    derivatives: dict[str, Key] | None = None
+    outputs: dict[str, Key] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Closure(Value):
+    """A nested function that is never built. The environment holds its defaults, under `site`."""
+
+    site: Site
+    code: CodeType
+    definer: Frame
+    captures: dict[str, Key | Callable[[], Value]]
+
+
+@dataclass(frozen=True, eq=False)
+class Thunk(Value):
+    """The contents of a generator expression that has not run. `run` takes a list or a `Sink`."""
+
+    run: Callable[[Value], None]
+
+
+@dataclass(frozen=True, eq=False)
+class Sink(Value):
+    """Stands for the list of a generator expression, and hands each item to its consumer."""
+
+    take: Callable[[Value], None]
+
+
+@dataclass(frozen=True)
+class Unmerged(Value):
+    """Values from two paths that are costly to merge, and so are not, unless they are read."""
+
+    key: Key
+    #: The contents of a virtual object that differ in layout: only a real object can hold them.
+    needs_real_object: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Zero(Value):
+    """A derivative that is known to be zero. It has the shape of `like`, or is a scalar."""
+
+    like: Value | None = None
+
+
+class Bound:
+    """The class of a pack that holds a function and its first argument."""
+
+
+class Partial:
+    """The class of a pack that holds a function, a pack of arguments and one of keywords."""
+
+
+class Super:
+    """The class of a pack that holds the two arguments of `super`."""
+
+
+class MaybeBound:
+    """The class of a pack that holds a variable's value, and whether it has been assigned."""
+
+
+def pack(*items: Value) -> Pack:
+    return Pack(tuple, items)
+
+
+def mapping(entries: dict[Any, Value]) -> Pack:
+    return Pack(dict, tuple(entries.values()), tuple(entries))
+
+
+def entries(contents: Pack) -> dict[Any, Value]:
+    return dict(zip(contents.keys or (), contents.items, strict=True))
+
+
+def bound(function: Value, receiver: Value) -> Pack:
+    return Pack(Bound, (function, receiver))

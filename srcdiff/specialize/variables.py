@@ -1,0 +1,173 @@
+"""Read and write variables: locals, closure cells, globals, and the fields of real objects."""
+
+from __future__ import annotations
+
+import builtins
+import dis
+import operator
+from collections.abc import Hashable
+from functools import lru_cache
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from srcdiff.frontend import surface as s
+from srcdiff.frontend.source import nested_codes
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Value, Var
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import merging
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.paths import MISSING, Path
+from srcdiff.specialize.values import Frame, Key
+
+CELL = "cell_contents"
+
+
+def slot(ctx: Context, name: s.Name) -> Key | Value:
+    """The key of a local or free variable, or its real cell."""
+    frame = ctx.frames[-1]
+    if name.scope is s.Scope.LOCAL:
+        return frame.cells.get(name.id) or (frame.key, name.id)
+    capture = frame.captures[name.id]
+    return capture() if callable(capture) else capture
+
+
+def load(ctx: Context, name: s.Name) -> Value:
+    if name.scope is s.Scope.GLOBAL:
+        frame = ctx.frames[-1]
+        return load_global(ctx, frame.globals, name.id, frame.internal)
+    place = slot(ctx, name)
+    if isinstance(place, Value):
+        return load_field(ctx, place, CELL, name.id)
+    message = f"cannot access local variable '{merging.hint_for(place)}' where it has no value"
+    if ctx.env.get(place, UNBOUND) is UNBOUND:
+        # An earlier trip of a loop may assign it.
+        ctx.facts.needed.add(place)
+        ctx.throw(UnboundLocalError, message)
+    value = ctx.read(place)
+    if merging.is_flagged(value):
+        assert isinstance(value, Pack)
+        value, assigned = value.items
+        merging.branch(ctx, assigned, lambda: None, lambda: ctx.throw(UnboundLocalError, message))
+    return value
+
+
+def store(ctx: Context, name: s.Name, value: Value) -> None:
+    frame = ctx.frames[-1]
+    if name.scope is s.Scope.GLOBAL:
+        store_named(ctx, frame.globals, name.id, value)
+    elif isinstance(place := slot(ctx, name), Value):
+        store_field(ctx, place, CELL, value)
+    else:
+        ctx.env[place] = value
+        if name.scope is s.Scope.LOCAL:
+            frame.locals.add(place)
+
+
+def make_cells(ctx: Context, frame: Frame, captured: frozenset[str]) -> None:
+    for name in sorted(captured):
+        if (frame.key, name) in ctx.facts.real:
+            type_ = t.Ref(CellType, frozenset({ctx.site()}))
+            frame.cells[name] = cell = ctx.emit(CellType, (), type_, effect=Effect.STATEFUL)
+            suggest_name(cell, f"{name.partition('.')[0]}_cell")
+
+
+def suggest_name(value: Value, name: str, named: bool = True) -> None:
+    """Give an unnamed result the name of the variable or field that it is put in."""
+    if isinstance(value, Var) and not value.named and name.isidentifier():
+        if named or not value.hint:
+            value.hint, value.named = name, named
+    elif isinstance(value, Pack) and issubclass(value.cls, tuple):
+        fields = getattr(value.cls, "_fields", None) or range(len(value.items))
+        for field, item in zip(fields, value.items, strict=True):
+            suggest_name(item, f"{name}_{field}", named=False)
+
+
+def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
+    """An attribute that a real object holds itself."""
+    type_, path = ctx.type_of(owner), ext.single_path(owner)
+    if path and isinstance(type_, t.Ref):
+        fixed = ctx.is_stable(type_, path, name)
+        if type_.cls is CellType and not fixed and (CellType, name) not in stored_fields(ctx):
+            # Unknown code can rebind a cell only through a `nonlocal` statement.
+            fixed = callable(ctx.externals.example(path.attribute(name)))
+        if fixed and (value := ctx.externals.fetch(path.attribute(name), hint or name)):
+            return value
+    value = ctx.emit_load(getattr, (owner, Const(name)), ctx.load(type_, name))
+    suggest_name(value, hint or name, named=False)
+    return value
+
+
+def store_field(ctx: Context, owner: Value, name: str, value: Value) -> None:
+    value = ctx.reify(value)
+    ctx.store(ctx.type_of(owner), name, ctx.type_of(value))
+    cls = ctx.class_of(owner)
+    direct = cls is not None and isinstance(cls.__setattr__, FunctionType)
+    setter = object.__setattr__ if direct else setattr
+    ctx.emit(setter, (owner, Const(name), value), effect=Effect.VISIBLE)
+
+
+def stored_fields(ctx: Context) -> dict[Hashable, t.Type]:
+    return ctx.facts.fields.get(ext.STORED, {})
+
+
+def load_global(ctx: Context, namespace: dict[str, Any], name: str, internal: bool) -> Value:
+    if internal:
+        return walk.literal(namespace[name] if name in namespace else getattr(builtins, name))
+    if name not in namespace and hasattr(builtins, name):
+        return Const(getattr(builtins, name))
+    value = load_named(ctx, namespace, name)
+    return value or ctx.throw(NameError, f"name '{name}' is not defined")
+
+
+def load_named(ctx: Context, holder: Any, name: str) -> Value | None:
+    """A name in a module's globals or an attribute of a class; None if there is none."""
+    root, in_dict = Path.of(holder), isinstance(holder, dict)
+    path = root.item(name) if in_dict else root.attribute(name)
+    stored = stored_fields(ctx).get((id(holder), name))
+    if ext.OUTSIDE in ctx.facts.leaked and may_be_rebound(holder, name, path.follow(None, ())[0]):
+        type_ = ctx.load(t.UNKNOWN, ITEM)
+    elif stored is not None:
+        type_ = ctx.settle(ctx.widen(ctx.externals.peek(path), stored))
+    else:
+        return ctx.externals.fetch(path, name)
+    return ctx.emit_load(operator.getitem if in_dict else getattr, (Const(holder), Const(name)), type_)
+
+
+def store_named(ctx: Context, holder: Any, name: str, value: Value) -> None:
+    value = ctx.reify(value)
+    ctx.store_field(ext.STORED, (id(holder), name), ctx.type_of(value))
+    if ext.OUTSIDE in ctx.facts.leaked:
+        ctx.leak(ctx.type_of(value))
+    setter = operator.setitem if isinstance(holder, dict) else setattr
+    ctx.emit(setter, (Const(holder), Const(name), value), effect=Effect.VISIBLE)
+
+
+def may_be_rebound(holder: Any, name: str, current: Any) -> bool:
+    """Whether code that the compiler does not see may assign to a global or a class attribute."""
+    if not isinstance(holder, dict):
+        return not callable(current) and not hasattr(current, "__get__")
+    functions = [value for value in list(holder.values()) if isinstance(value, FunctionType)]
+    for cls in [value for value in list(holder.values()) if isinstance(value, type)]:
+        functions += [member for member in vars(cls).values() if isinstance(member, FunctionType)]
+    own = (function.__code__ for function in functions if function.__globals__ is holder)
+    return current is MISSING or any(name in assigned_globals(code) for code in own)
+
+
+@lru_cache(maxsize=4096)
+def assigned_globals(code: CodeType) -> frozenset[str]:
+    return frozenset(
+        instruction.argval
+        for each in (code, *nested_codes(code))
+        if dis.opmap["STORE_GLOBAL"] in each.co_code[::2]
+        for instruction in dis.get_instructions(each)
+        if instruction.opname == "STORE_GLOBAL"
+    )
+
+
+def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:
+    ctx.env[site] = contents
+    return v.Virtual(site, cls)
