@@ -40,15 +40,14 @@ BITWISE = frozenset(
 OTHER_ELEMENTWISE = frozenset(
     {abs, np.where, np.clip, arrays.keep, arrays.divide, arrays.power, np.real, np.imag}
 )
+STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv)
 #: Functions whose result is always a view of the first operand.
 VIEWS = frozenset(
     {np.transpose, np.swapaxes, np.moveaxis, np.broadcast_to, np.matrix_transpose, np.diagonal}
 )
 #: Functions that read only the shape and dtype of the first operand.
-METADATA = frozenset(
-    {syntax.dimension, np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, len}
-    | {np.zeros_like, np.ones_like, np.empty_like}
-)
+SHAPE_READS = (syntax.dimension, np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, len)
+METADATA = frozenset({*SHAPE_READS, np.zeros_like, np.ones_like, np.empty_like})
 #: Functions whose results must stay separate objects, even when they are equal.
 DISTINCT = frozenset({heap.distinct, heap.constant_copy, heap.snapshot, heap.frozen})
 
@@ -94,6 +93,10 @@ def is_elementwise(function: Any) -> bool:
         return function.signature is None
     groups = ARITHMETIC, COMPARISONS, BITWISE, OTHER_ELEMENTWISE
     return is_hashable(function) and any(function in group for group in groups)
+
+
+def is_metadata(function: Any) -> bool:
+    return is_hashable(function) and function in METADATA
 
 
 def is_hashable(value: Any) -> bool:

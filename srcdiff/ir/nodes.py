@@ -131,6 +131,10 @@ class Op(Stmt):
     writes: Regions = NO_REGIONS
     #: Raised if the result turns out to need a derivative.
     refusal: SrcdiffError | None = None
+    #: Part of a derivative, rather than of the user's function.
+    generated: bool = False
+    #: Takes an argument apart or puts a result together, and so always runs as Python.
+    boundary: bool = False
 
 
 @dataclass(eq=False)
@@ -170,6 +174,8 @@ class Loop(Stmt):
     #: The loop ends after a trip that makes this true.
     stop: Value | None = None
     reverses: Loop | None = field(default=None, repr=False)
+    #: The target of that loop, if `target` takes the same values in the opposite order.
+    counts_for: Var | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False)
@@ -180,3 +186,4 @@ class Function:
     params: list[Var]
     block: Block
     doc: str = ""
+    where: Location | None = None

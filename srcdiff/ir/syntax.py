@@ -26,8 +26,11 @@ EXIT_WITH = Statement("end with")
 #: `array[index] += value` and `array[index] -= value`.
 ADD_INTO = Statement("+=")
 SUBTRACT_FROM = Statement("-=")
+ADDITIONS = (ADD_INTO, SUBTRACT_FROM)
 #: Does nothing in the function itself; see `Role.PUBLISH` and `Role.REQUIRE_CONSTANT`.
 MARKER = Statement("marker")
+#: Stands between the forward and backward passes. Its operand is what the first one returns.
+TURN = Statement("turn")
 #: `callee(*args, **kwargs)`, where the callee is the first operand.
 CALL = Statement("call")
 

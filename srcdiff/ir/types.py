@@ -22,6 +22,8 @@ Site = Hashable
 
 #: The region of all arrays that code unknown to the compiler can reach.
 SHARED: Region = "shared"
+#: The one region of all arrays from outside, if they cannot be told apart.
+EXTERNAL: Region = "external"
 NO_REGIONS: Regions = frozenset()
 
 

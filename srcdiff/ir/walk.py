@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import compress
 
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Op, Pack, Stmt, Value, Var
-from srcdiff.ir.types import NO_REGIONS, Numeric, Regions, regions_of
+from srcdiff.ir.types import NO_REGIONS, Numeric, Region, Regions, regions_of
 
 
 def leaves(value: Value | None) -> Iterator[Value]:
@@ -190,3 +192,28 @@ def literal(value: object) -> Value:
     if isinstance(value, slice):
         return Pack(slice, tuple(map(literal, (value.start, value.stop, value.step))))
     return Const(value)
+
+
+def keep_variables(stmt: Branch | Loop, kept: list[bool]) -> None:
+    """Drop the results of a branch or loop that are not `kept`, with all that feeds them."""
+    stmt.results = list(compress(stmt.results, kept))
+    for block in blocks(stmt):
+        block.yields = list(compress(block.yields, kept))
+    if isinstance(stmt, Loop):
+        stmt.params, stmt.inits = list(compress(stmt.params, kept)), list(compress(stmt.inits, kept))
+
+
+def widen_regions(body: list[Stmt], extra: Mapping[Region, Regions]) -> None:
+    """Add to each set of regions those that its members have turned out to stand for."""
+
+    def closure(memory: Regions) -> Regions:
+        wider = memory.union(*(extra.get(region, ()) for region in memory))
+        return memory if wider == memory else closure(wider)
+
+    if not any(extra.values()):
+        return
+    for var in definitions(body):
+        if isinstance(var.type, Numeric) and not var.type.regions.isdisjoint(extra):
+            var.type = replace(var.type, regions=closure(var.type.regions))
+    for op in operations(body):
+        op.writes = closure(op.writes)

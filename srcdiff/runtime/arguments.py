@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
@@ -22,7 +23,8 @@ def as_floating(value: Any) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
         return value.astype(np.float64)
     if type(value) in (list, tuple) and holds_only_numbers(value):
-        return type(value)([as_floating(item) for item in value])
+        items = [as_floating(item) for item in value]
+        return value if all(map(operator.is_, items, value)) else type(value)(items)
     return value
 
 
@@ -35,6 +37,8 @@ def holds_only_numbers(value: Any) -> bool:
 def overlap(left: Any, right: Any) -> bool:
     if not (isinstance(left, np.ndarray) and isinstance(right, np.ndarray)):
         return False
+    if left.base is None and right.base is None:
+        return left is right
     return left is right or (np.may_share_memory(left, right) and np.shares_memory(left, right))
 
 
@@ -95,27 +99,34 @@ class Copies:
 
 
 def conform(derivative: Any, like: Any, what: str) -> Any:
-    """A private copy of a tangent or seed, with the structure, shapes and dtypes of `like`."""
+    """A tangent or seed with the structure, shapes and dtypes of `like`."""
 
-    def conform_leaf(leaf: Any, given: Any) -> Any:
-        if not is_inexact(leaf):
-            return None
-        if given is None or np.asarray(given).dtype.kind not in "biufc":
-            found = f"is {given!r:.40}"
-        elif np.shape(given) != np.shape(leaf):
-            found = f"has shape {np.shape(given)}"
-        elif np.iscomplexobj(given) and not np.iscomplexobj(leaf):
-            found = "is complex"
-        else:
-            return cast_like(given, leaf)
-        kind = "complex" if np.iscomplexobj(leaf) else "real"
-        raise ArgumentError(
-            f"The {what} {found}, where a {kind} value of shape {np.shape(leaf)} belongs.",
-            "Give it the structure and shapes of the value that it belongs to.",
-            running_location(),
-        )
+    def conform_inexact(leaf: Any, given: Any) -> Any:
+        return conform_leaf(given, leaf, what) if is_inexact(leaf) else None
 
-    return map_leaves(conform_leaf, like, derivative)
+    return map_leaves(conform_inexact, like, derivative)
+
+
+def conform_leaf(given: Any, like: Any, what: str) -> Any:
+    if type(given) is type(like) is float:
+        return given
+    if type(given) is type(like) is np.ndarray and given.shape == like.shape:
+        if given.dtype == like.dtype and given.dtype.kind in "fc":
+            return given
+    if not (holds_only_numbers(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")):
+        found = f"is {given!r:.40}"
+    elif np.shape(given) != np.shape(like):
+        found = f"has shape {np.shape(given)}"
+    elif np.iscomplexobj(given) and not np.iscomplexobj(like):
+        found = "is complex"
+    else:
+        return cast_like(given, like)
+    kind = "complex" if np.iscomplexobj(like) else "real"
+    raise ArgumentError(
+        f"The {what} {found}, where a {kind} value of shape {np.shape(like)} belongs.",
+        "Give it the structure and shapes of the value that it belongs to.",
+        running_location(),
+    )
 
 
 def scalar_error(found: str, where: Location | None) -> ArgumentError:

@@ -145,7 +145,8 @@ class Heap(Marks):
                 self.set(value[position], derivative[position])
         elif isinstance(value, INEXACT):
             self.marked[id(value)] = value
-            self.scalars[id(value)] = derivative
+            is_array = isinstance(derivative, np.ndarray)
+            self.scalars[id(value)] = derivative[()] if is_array else derivative
         elif is_inexact(value):
             self.shadow(value)[...] = derivative
 

@@ -26,6 +26,12 @@ class MatchedSequence(metaclass=_SequenceCheck):
     """What a sequence pattern accepts."""
 
 
+class Binder:
+    """The base of what generated code calls to bind a callee at run time."""
+
+    __name__ = "bind"
+
+
 def join_text(*parts: str) -> str:
     return "".join(parts)
 

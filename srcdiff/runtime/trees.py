@@ -185,5 +185,14 @@ def cast_like(value: Any, like: Any) -> Any:
     if not np.iscomplexobj(like):
         value = np.real(value)
     if isinstance(like, np.ndarray):
-        return np.array(value, dtype=like.dtype)
-    return type(like)(value)
+        return np.array(value, dtype=like.dtype if is_inexact(like) else np.float64)
+    return type(like)(value) if is_inexact(like) else float(value)
+
+
+def zeros_like_tree(tree: Any) -> Any:
+    """The derivative of a nested value that nothing depends on."""
+    return map_leaves(zero_or_none, tree)
+
+
+def zero_or_none(leaf: Any) -> Any:
+    return cast_like(np.zeros(np.shape(leaf)), leaf) if is_inexact(leaf) else None

@@ -44,9 +44,12 @@ def zeros(ctx: Context, like: Value | None) -> Value:
         return Const(0.0)
     dtype = derivative_dtype(type_)
     options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
+    return ctx.apply(np.zeros, short_shape(ctx, like), **options)
+
+
+def short_shape(ctx: Context, like: Value) -> Value:
     shape = ctx.apply(np.shape, like)
-    shape = shape.items[0] if isinstance(shape, Pack) and len(shape.items) == 1 else shape
-    return ctx.apply(np.zeros, shape, **options)
+    return shape.items[0] if isinstance(shape, Pack) and len(shape.items) == 1 else shape
 
 
 def total(ctx: Context, left: Value, right: Value) -> Value:
@@ -62,7 +65,7 @@ def total(ctx: Context, left: Value, right: Value) -> Value:
 def made_by(ctx: Context, value: Value, function: Any) -> Op | None:
     """The operation of derivative code that made `value`, if its operands are still intact."""
     origin = value.origin if isinstance(value, Var) else None
-    if origin is None or origin not in ctx.generated or origin.function is not function:
+    if origin is None or not origin.generated or origin.function is not function:
         return None
     return origin if ctx.changing.isdisjoint(walk.regions(value, *origin.args)) else None
 

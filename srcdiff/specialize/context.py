@@ -37,6 +37,8 @@ class Context(Storage, ABC):
         self.block = Block()
         self.frames: list[Frame] = []
         self.where: Location | None = None
+        #: Where the outermost function last set its result.
+        self.returned_at: Location | None = None
         #: The current inlined call or loop, the current node in it, and a count within that node.
         self.position: tuple[Hashable, Hashable] = (None, None)
         self.ordinal = 0
@@ -45,8 +47,7 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
-        #: For derivative code: what it made, memory that changes, and where to read each length.
-        self.generated: set[Op] = set()
+        #: For derivative code: memory that changes, and where to read each length.
         self.changing: set[Region] = set()
         self.witnesses: dict[Dim, tuple[Var, int]] = {}
         #: Whether a template may use `math` for floats, because the function itself did.
@@ -111,11 +112,7 @@ class Context(Storage, ABC):
         keywords = {name: self.operand(value) for name, value in kwargs.items()}
         op = Op(function, operands, keywords, None, effect, role, writes, refusal, where=self.where)
         self.block.body.append(op)
-        if self.plain:
-            self.generated.add(op)
-        else:
-            for region in writes:
-                self.facts.note(self.facts.written_regions, region)
+        op.generated = self.plain
         if type_ is None:
             return v.NOTHING
         if type_ is t.NEVER:

@@ -17,7 +17,7 @@ import numpy as np
 from srcdiff.infer import shapes
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
-from srcdiff.ir.types import Numeric, Region, Type
+from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
 from srcdiff.ir.syntax import identity
 from srcdiff.specialize.facts import Facts
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
@@ -26,8 +26,6 @@ from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transp
 ARGUMENTS, OUTSIDE = "arguments", "outside"
 #: The site that records stores into any external object, by class and field.
 STORED = "stored"
-#: The one region of all external arrays, if they cannot be told apart.
-EXTERNAL: Region = "external"
 
 #: The function may write into a container among its arguments, so all of them are copied.
 COPY_ARGUMENTS = "copy arguments"

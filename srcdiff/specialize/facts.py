@@ -56,7 +56,6 @@ class Facts:
         #: Sites and regions that code unknown to the compiler can reach.
         self.leaked: set[Hashable] = set()
         self.active_regions: set[Region] = set()
-        self.written_regions: set[Region] = set()
         #: Conditions of the whole program; `externals.py` names them.
         self.flags: set[str] = set()
 

@@ -95,7 +95,8 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         with ctx.at(frame.key):
             variables.make_cells(ctx, frame, definition.captured)
             for name, value in bound.items():
-                variables.suggest_name(value, name, named=False)
+                if not frame.internal:
+                    variables.suggest_name(value, name, named=False)
                 variables.store(ctx, s.Name(name), value)
             ctx.run(definition.body)
             if (frame.key, s.RESULT) not in ctx.env:
@@ -126,11 +127,17 @@ def fetch_cell(ctx: Context, path: Path, name: str) -> Value:
 
 def inline_bound(ctx: Context, function: FunctionType, bound: Keywords) -> Value:
     """Inline one of srcdiff's own definitions."""
+    return run_frame(ctx, frame_for(ctx, function), with_dicts(ctx, bound))
+
+
+def with_dicts(ctx: Context, bound: Keywords) -> Keywords:
+    """Bound parameters, with a dict of its own for the one that takes other keywords."""
+    bound = dict(bound)
     for name, value in bound.items():
         if isinstance(value, Pack) and value.cls is dict:
             pairs = [(Const(key), item) for key, item in v.entries(value).items()]
             bound[name] = sequences.new_dict(ctx, pairs)
-    return run_frame(ctx, frame_for(ctx, function), bound)
+    return bound
 
 
 def inline_object(ctx: Context, function: FunctionType, args: Args, kwargs: Keywords) -> Value | None:

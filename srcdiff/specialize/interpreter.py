@@ -99,6 +99,8 @@ class Interpreter(Context):
         match target:
             case s.Name():
                 frame = self.frames[-1]
+                if target.id == s.RESULT and len(self.frames) == 1:
+                    self.returned_at = self.where
                 if not target.id.startswith("$"):
                     named = not frame.internal or frame.derivatives is not None
                     variables.suggest_name(value, target.id.partition(".")[0], named)

@@ -20,7 +20,7 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
-from srcdiff.runtime import heap, language, trees
+from srcdiff.runtime import arguments, heap, language, trees
 from srcdiff.specialize import arrays, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -43,6 +43,7 @@ REPORTERS: dict[Any, t.Type | None] = {
     **{getattr(owner, level): None for owner in (logging, logging.Logger) for level in LEVELS},
     **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
     **dict.fromkeys((np.save, np.savez, np.savetxt, np.testing.assert_allclose), None),
+    **dict.fromkeys((arguments.require_constant, arguments.require_scalar, language.refuse), None),
     language.catches: t.BOOL,
     logging.getLogger: t.Opaque(logging.Logger),
     np.errstate: t.Opaque(np.errstate),
@@ -79,7 +80,7 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
         args = tuple(as_sequence(ctx, arg) for arg in args)
         type_ = text_result(ctx, function.__name__) if on_text else READERS[function]
         return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
-    if function in MOVERS:
+    if function in MOVERS or isinstance(function, language.Binder):
         return ctx.emit_opaque(function, args, kwargs, Effect.VISIBLE)
     if isinstance(function, type) and issubclass(function, BaseException):
         args = tuple(map(ctx.escape, args))

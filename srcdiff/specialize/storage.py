@@ -44,7 +44,7 @@ class Storage:
         leaked = self.facts.leaked
         if isinstance(region, Path) and not self.is_private(region):
             return SHARED if self.externals.group(region) in leaked else region
-        if region == ext.EXTERNAL and not leaked.isdisjoint((ext.ARGUMENTS, ext.OUTSIDE)):
+        if region == t.EXTERNAL and not leaked.isdisjoint((ext.ARGUMENTS, ext.OUTSIDE)):
             return SHARED
         return SHARED if region in leaked else region
 
@@ -89,7 +89,7 @@ class Storage:
             written = any(isinstance(r, Path) and not self.is_private(r) for r in regions)
             if self.externals.bound_at_run_time or self.externals.in_wrt(site):
                 return True
-            if written or ext.EXTERNAL in regions:
+            if written or t.EXTERNAL in regions:
                 return True
             site = ext.STORED
         return any(self.is_active(each, seen) for each in self.facts.fields.get(site, {}).values())
@@ -120,7 +120,7 @@ class Storage:
                             self.leak(held)
 
     def leak_region(self, region: Region) -> None:
-        if region == ext.EXTERNAL:
+        if region == t.EXTERNAL:
             self.leak_group(ext.OUTSIDE)
             self.leak_group(ext.ARGUMENTS)
         elif isinstance(region, Path) and not self.is_private(region):

@@ -1,0 +1,48 @@
+"""Source-to-source automatic differentiation for Python and NumPy."""
+
+from srcdiff.api import grad, source, tangent, value_and_grad, value_and_tangent, vjp
+from srcdiff.errors import (
+    ArgumentError,
+    ForwardNotImplementedError,
+    ReverseNotImplementedError,
+    SourceUnavailableError,
+    SrcdiffError,
+    UnsupportedError,
+)
+from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
+from srcdiff.rules.registry import adjoint, d, non_differentiable, tangent_
+from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
+from srcdiff.runtime.stack import Stack, pop, push
+from srcdiff.runtime.trees import flatten, tree_map
+
+__version__ = "0.1.0"
+__all__ = [
+    "UNIMPLEMENTED_ADJOINTS",
+    "UNIMPLEMENTED_TANGENTS",
+    "ArgumentError",
+    "ForwardNotImplementedError",
+    "ReverseNotImplementedError",
+    "SourceUnavailableError",
+    "SrcdiffError",
+    "Stack",
+    "UnsupportedError",
+    "adjoint",
+    "astype",
+    "cover",
+    "d",
+    "flatten",
+    "grad",
+    "non_differentiable",
+    "pop",
+    "push",
+    "source",
+    "stop_gradient",
+    "tangent",
+    "tangent_",
+    "tree_map",
+    "unbroadcast",
+    "unreduce",
+    "value_and_grad",
+    "value_and_tangent",
+    "vjp",
+]

@@ -1,0 +1,1 @@
+"""Reverse-mode templates, a file for each family. An elementwise one gives both modes."""

@@ -1,0 +1,124 @@
+"""Which statements and variables something depends on."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from srcdiff.analysis import aliases
+from srcdiff.infer import library
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
+from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
+
+STORES = (*syntax.ADDITIONS, *library.STORES, np.add.at)
+
+
+def is_store(op: Op) -> bool:
+    """Whether all that an operation does is to change its first operand, an array."""
+    return bool(op.writes) and op.function in STORES and bool(walk.numeric(op.args[0]))
+
+
+def read_regions(op: Op) -> Regions:
+    """The memory whose contents an operation depends on."""
+    skipped = is_store(op) or (library.is_metadata(op.function) and walk.numeric(op.args[0]))
+    return walk.regions(*op.args[bool(skipped) :], *op.kwargs.values())
+
+
+class Demand:
+    """What must run for the `wanted` variables, and for all effects.
+
+    A store counts only if its memory is read, or is `visible` outside. Operations for which
+    `removable` is false count in any case.
+    """
+
+    def __init__(
+        self,
+        block: Block,
+        wanted: Iterable[Var],
+        visible: Regions,
+        removable: Callable[[Op], bool] = lambda op: True,
+    ) -> None:
+        self.statements: set[Stmt] = set()
+        self.variables: set[Var] = set()
+        self.regions: set[Region] = set()
+        self.parents: dict[Stmt, Stmt | None] = {}
+        self.definers: dict[Var, tuple[Stmt, int]] = {}
+        self.stores: dict[Region, list[Op]] = defaultdict(list)
+        self.pending: list[Var | Stmt] = list(wanted)
+        self.removable = removable
+        outputs = walk.regions(*(var for var in self.pending if isinstance(var, Var)))
+        self.index(block, None, attempted=False)
+        self.read(visible | outputs)
+        while self.pending:
+            item = self.pending.pop()
+            if isinstance(item, Var):
+                self.need_variable(item)
+            elif item not in self.statements:
+                self.need_statement(item)
+
+    def index(self, block: Block, parent: Stmt | None, attempted: bool) -> None:
+        for stmt in block.body:
+            self.parents[stmt] = parent
+            for group in (walk.results(stmt), walk.bound_inside(stmt)):
+                self.definers.update({var: (stmt, i) for i, var in enumerate(group)})
+            if not isinstance(stmt, Op):
+                tried = stmt.then if isinstance(stmt, Branch) and stmt.error else None
+                for inner in walk.blocks(stmt):
+                    self.index(inner, stmt, attempted or inner is tried)
+            elif not self.removable(stmt) or (attempted and not stmt.generated):
+                # Inside a `try`, even a pure operation matters, since it may raise.
+                self.pending.append(stmt)
+            elif is_store(stmt):
+                for region in stmt.writes:
+                    self.stores[region].append(stmt)
+            elif stmt.effect is Effect.VISIBLE:
+                self.pending.append(stmt)
+
+    def read(self, regions: Regions) -> None:
+        for region in regions - self.regions:
+            self.regions.add(region)
+            self.pending += self.stores[region]
+
+    def need_variable(self, var: Var) -> None:
+        if var in self.variables:
+            return
+        self.variables.add(var)
+        stmt, i = self.definers.get(var, (None, 0))
+        self.pending += [stmt] if stmt else []
+        if isinstance(stmt, Branch) and var is not stmt.error:
+            self.pending += walk.variables(stmt.then.yields[i], stmt.otherwise.yields[i])
+        elif isinstance(stmt, Loop) and i < len(stmt.params):
+            self.pending += walk.variables(stmt.params[i], stmt.inits[i], stmt.block.yields[i])
+
+    def need_statement(self, stmt: Stmt) -> None:
+        self.statements.add(stmt)
+        if parent := self.parents[stmt]:
+            self.pending.append(parent)
+        if isinstance(stmt, Op):
+            self.pending += walk.reads(stmt)
+            self.read(read_regions(stmt))
+        elif isinstance(stmt, Branch):
+            self.pending += walk.reads(stmt)
+        elif isinstance(stmt, Loop):
+            self.pending += walk.variables(stmt.iterable or stmt.target, stmt.stop)
+
+
+def contents_read(op: Op) -> Regions:
+    """The memory whose contents an operation's result depends on. That of a view depends on none."""
+    if isinstance(op.result, Var) and aliases.is_view(op, op.result):
+        return NO_REGIONS
+    return read_regions(op)
+
+
+def retained(block: Block) -> Regions:
+    """The memory that some container, or the heap, may keep a reference to."""
+    keeping = (op for op in walk.operations(block.body) if op.effect is not Effect.PURE and not is_store(op))
+    return NO_REGIONS.union(*(walk.regions(*walk.reads(op)) for op in keeping))
+
+
+def with_identity(block: Block) -> Regions:
+    """The memory for which it matters which array is which, and not only what it holds."""
+    return retained(block) | walk.written(block.body) | walk.regions(*block.yields) | {SHARED}

@@ -1,0 +1,86 @@
+"""Which values need a derivative: those that depend on `wrt`, and that the result depends on.
+
+A value that only steers a branch or fills a message gets none, so it can neither be refused nor
+bring in a NaN. Whatever enters shared memory is taken to be needed.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Role, Stmt, Value, Var
+from srcdiff.rules import binding, templates
+from srcdiff.rules.registry import Mode
+
+
+def differentiated(op: Op, mode: Mode) -> list[Var]:
+    """The operands of a rule through which derivatives pass."""
+    if op.function is operator.getitem:
+        return walk.variables(op.args[0])
+    interface = None if op.refusal else templates.interface(op.function, mode)
+    if interface is None:
+        return walk.reads(op)
+    bound = binding.bind(op.function, interface.signature, op.args, op.kwargs)
+    return walk.variables(*(bound[name] for name in bound if name in interface.differentiated))
+
+
+def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
+    """Each variable of a branch or loop, with each value that it may take."""
+    if isinstance(stmt, Branch):
+        for side in walk.blocks(stmt):
+            yield from zip(stmt.results, side.yields, strict=True)
+    elif isinstance(stmt, Loop):
+        for values in (stmt.inits, stmt.block.yields, stmt.results):
+            yield from zip(stmt.params, values, strict=True)
+        yield from zip(stmt.results, stmt.params, strict=True)
+
+
+class Usefulness:
+    def __init__(self, block: Block, homes: Homes, mode: Mode) -> None:
+        #: For each statement, pairs of a result and a value that its derivative depends on.
+        self.flows: dict[Stmt, list[tuple[Var | None, Var]]] = {}
+        sources: dict[Var | None, list[Var]] = defaultdict(list)
+        for stmt in walk.statements(block.body):
+            self.flows[stmt] = [
+                (result if result and walk.numeric(result) else None, source)
+                for result, value in flows(stmt, mode)
+                for source in walk.variables(value)
+                if is_active(source)
+            ]
+            for result, source in self.flows[stmt]:
+                sources[result].append(source)
+        every = (*walk.free_variables(block), *walk.definitions(block.body))
+        pending = [*sources[None], *walk.variables(*block.yields)]
+        pending += [var for var in every if homes.of(var) is not Home.VALUE]
+        self.needed: set[Var] = set()
+        while pending:
+            var = pending.pop()
+            if var not in self.needed and is_active(var):
+                self.needed.add(var)
+                pending += sources[var]
+
+    def reached(self, body: Iterable[Stmt]) -> list[Var]:
+        """The variables whose adjoints the reversal of some statements may change."""
+        found = (
+            source
+            for stmt in walk.statements(body)
+            for result, source in self.flows.get(stmt, ())
+            if result is None or result in self.needed
+        )
+        return list(dict.fromkeys(found))
+
+
+def flows(stmt: Stmt, mode: Mode) -> Iterable[tuple[Var | None, Value]]:
+    if not isinstance(stmt, Op):
+        return edges(stmt)
+    if stmt.role is Role.RULE:
+        operands = differentiated(stmt, mode)
+        return [(result, operand) for result in walk.results(stmt) for operand in operands]
+    if stmt.role is Role.STORE:
+        (target,) = walk.variables(stmt.args[0])
+        return [(target, target), (target, stmt.args[2])]
+    return [(None, stmt.args[0])] if stmt.role is Role.PUBLISH else []

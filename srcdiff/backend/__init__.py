@@ -1,0 +1,1 @@
+"""From the core to text, and from text to something that runs."""

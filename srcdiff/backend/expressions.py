@@ -1,0 +1,119 @@
+"""Write operands and operations as Python expressions."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from srcdiff.backend.namespace import Namespace, attribute, call, name
+from srcdiff.infer.library import is_hashable
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
+
+BINARY: dict[Any, type[ast.operator]] = {
+    **{operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult},
+    **{operator.truediv: ast.Div, operator.floordiv: ast.FloorDiv, operator.mod: ast.Mod},
+    **{operator.pow: ast.Pow, operator.matmul: ast.MatMult, operator.xor: ast.BitXor},
+    **{operator.and_: ast.BitAnd, operator.or_: ast.BitOr},
+    **{operator.lshift: ast.LShift, operator.rshift: ast.RShift},
+}
+UNARY: dict[Any, type[ast.unaryop]] = {
+    **{operator.neg: ast.USub, operator.pos: ast.UAdd},
+    **{operator.invert: ast.Invert, operator.not_: ast.Not},
+}
+COMPARISONS: dict[Any, type[ast.cmpop]] = {
+    **{operator.lt: ast.Lt, operator.le: ast.LtE, operator.gt: ast.Gt, operator.ge: ast.GtE},
+    **{operator.eq: ast.Eq, operator.ne: ast.NotEq, operator.is_: ast.Is, operator.is_not: ast.IsNot},
+}
+
+
+def is_name(text: object) -> bool:
+    return isinstance(text, str) and text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+
+
+class Expressions:
+    def __init__(self, namespace: Namespace, folded: dict[Var, Op], names: Mapping[Var, str]) -> None:
+        self.namespace, self.folded, self.names = namespace, folded, names
+
+    def value(self, value: Value) -> ast.expr:
+        if isinstance(value, Var):
+            return self.operation(self.folded[value]) if value in self.folded else name(self.names[value])
+        if isinstance(value, Const):
+            return self.namespace.expression(value.value)
+        assert isinstance(value, Pack)
+        items = [self.value(item) for item in value.items]
+        if value.keys is not None:
+            return ast.Dict([self.value(walk.literal(key)) for key in value.keys], items)
+        if value.cls in (tuple, list):
+            return (ast.Tuple if value.cls is tuple else ast.List)(items, ast.Load())
+        return call(self.namespace.expression(value.cls), *items)
+
+    def assigned(self, target: Var, value: Value) -> ast.expr:
+        """The right side of an assignment. A path that has no value gives one of the right type."""
+        number = walk.numeric(target)
+        if value is not UNBOUND or number is None or number.rank is None:
+            return self.value(value)
+        dtype = np.dtype(max(number.dtypes))
+        if number.is_scalar or not number.rank:
+            return self.namespace.expression(dtype.type(0).item())
+        options = {} if dtype == np.float64 else {"dtype": self.namespace.expression(dtype.type)}
+        return call(self.namespace.expression(np.empty), self.value(walk.literal((0,) * number.rank)), **options)
+
+    def index(self, index: Value, outermost: bool = True) -> ast.expr:
+        if isinstance(index, Pack) and index.cls is slice:
+            bounds = (None if walk.constant(item) == (None,) else self.value(item) for item in index.items)
+            return ast.Slice(*bounds)
+        if isinstance(index, Pack) and index.cls is tuple and outermost:
+            return ast.Tuple([self.index(item, False) for item in index.items], ast.Load())
+        return self.value(index)
+
+    def item(self, owner: Value, index: Value) -> ast.expr:
+        return ast.Subscript(self.value(owner), self.index(index), ast.Load())
+
+    def operation(self, op: Op) -> ast.expr:
+        function = op.function
+        if function is operator.getitem:
+            return self.item(*op.args)
+        args = [self.value(arg) for arg in op.args]
+        if is_hashable(function) and not op.kwargs and (special := self.as_syntax(op, args)):
+            return special
+        if function is syntax.CALL:
+            callee = args.pop(0)
+        elif isinstance(function, Method):
+            callee = attribute(args.pop(0), function.name)
+        else:
+            callee = self.namespace.expression(function)
+        keywords = [
+            ast.keyword(key, self.value(value))
+            if is_name(key)
+            else ast.keyword(None, ast.Dict([ast.Constant(key)], [self.value(value)]))
+            for key, value in op.kwargs.items()
+        ]
+        return ast.Call(callee, args, keywords)
+
+    def as_syntax(self, op: Op, args: list[ast.expr]) -> ast.expr | None:
+        function = op.function
+        if function in BINARY:
+            return ast.BinOp(args[0], BINARY[function](), args[1])
+        if function in UNARY:
+            return ast.UnaryOp(UNARY[function](), args[0])
+        if function in COMPARISONS:
+            return ast.Compare(args[0], [COMPARISONS[function]()], [args[1]])
+        if function is operator.contains:
+            return ast.Compare(args[1], [ast.In()], [args[0]])
+        if function is syntax.identity:
+            return args[0]
+        if function is syntax.select:
+            return ast.IfExp(*args)
+        if function is syntax.dimension:
+            if walk.constant(op.args[1]) == (0,):
+                return call(self.namespace.expression(len), args[0])
+            return ast.Subscript(attribute(args[0], "shape"), args[1], ast.Load())
+        if function is getattr and len(args) == 2 and isinstance(member := op.args[1], Const):
+            return attribute(args[0], member.value) if is_name(member.value) else None
+        return None

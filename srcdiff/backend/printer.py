@@ -1,0 +1,274 @@
+"""Write functions of the core as a Python module."""
+
+from __future__ import annotations
+
+import ast
+import operator
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from typing import Any
+
+from srcdiff.backend import folding, naming
+from srcdiff.backend.expressions import BINARY, Expressions, is_name
+from srcdiff.backend.namespace import Namespace, attribute, name
+from srcdiff.errors import Location
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+
+with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    import astor
+
+INDENT = "    "
+IN_PLACE: dict[Any, type[ast.operator]] = {
+    getattr(operator, f"i{function.__name__.rstrip('_')}"): node for function, node in BINARY.items()
+}
+ADDITIONS = {syntax.ADD_INTO: ast.Add, syntax.SUBTRACT_FROM: ast.Sub}
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    where: Location | None = None
+
+
+@dataclass(frozen=True)
+class Module:
+    text: str
+    globals: dict[str, Any]
+    #: The user's line behind each line of the text, by number.
+    origins: dict[int, Location]
+    #: The names of each function's parameters.
+    parameters: list[list[str]]
+
+
+def print_module(functions: list[Function], one_type_a_name: bool = False) -> Module:
+    """With `one_type_a_name`, a name is used again only for a value of the same type."""
+    namespace = Namespace(functions)
+    folds = []
+    for function in functions:
+        folds.append(folded := merge_loop_variables(function))
+        # A first draft tells which globals the locals must not hide.
+        Printer(namespace, folded, defaultdict(lambda: "_"), lambda node: "").function(function)
+    lines: list[Line] = []
+    parameters = []
+    for function, folded in zip(functions, folds, strict=True):
+        names = naming.choose_names(function, folded, namespace.reserved, one_type_a_name)
+        lines += [Line("")] * 2 * bool(lines) + Printer(namespace, folded, names, to_text).function(function)
+        parameters.append([names[param] for param in function.params])
+    origins = {number: line.where for number, line in enumerate(lines, 1) if line.where}
+    return Module("".join(f"{line.text}\n" for line in lines), namespace.objects, origins, parameters)
+
+
+def merge_loop_variables(function: Function) -> dict[Var, Op]:
+    """Leave single assignment: a loop's results become its parameters. Returns what is folded."""
+    folded = folding.fold(function.block)
+    mapping: dict[Var, Value] = {}
+    for loop in walk.statements(function.block.body):
+        if isinstance(loop, Loop):
+            mapping.update(zip(loop.results, loop.params, strict=True))
+            # The header runs after the parameters are set, so it may as well read those.
+            started = {init: p for p, init in zip(loop.params, loop.inits, strict=True) if isinstance(init, Var)}
+            pending = walk.variables(loop.iterable)
+            while pending:
+                if op := folded.get(pending.pop()):
+                    pending += walk.reads(op)
+                    walk.replace_reads(op, started)
+    walk.substitute(function.block, mapping)
+    return folded
+
+
+def to_text(node: ast.stmt) -> str:
+    """The first line of a statement."""
+    text: str = astor.to_source(node, pretty_source="".join, pretty_string=quoted)
+    return text.partition("\n")[0]
+
+
+def quoted(text: str, *_: object, **__: object) -> str:
+    spelled = repr(text)
+    return spelled if '"' in text or "'" in text else f'"{spelled[1:-1]}"'
+
+
+def indented(lines: list[Line]) -> list[Line]:
+    return [replace(line, text=line.text and INDENT + line.text) for line in lines or [Line("pass")]]
+
+
+def as_comment(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+class Printer(Expressions):
+    def __init__(self, namespace: Namespace, folded: dict[Var, Op], names: dict[Var, str], text: Any) -> None:
+        super().__init__(namespace, folded, names)
+        self.text = text
+        self.uses: dict[Var, int] = {}
+
+    def function(self, function: Function) -> list[Line]:
+        self.uses = walk.count_uses(function.block)
+        header = f"def {function.name}({', '.join(self.names[param] for param in function.params)}):"
+        doc = as_comment(function.doc).replace("\\", "\\\\").replace('"', '\\"')
+        body = [Line(f'"""{doc}"""')] * bool(doc) + self.block(function.block.body)
+        for value in function.block.yields:
+            if walk.constant(value) != (None,):
+                body.append(Line(self.text(ast.Return(self.value(value))), function.where))
+        return [Line(header, function.where), *indented(body)]
+
+    def block(self, body: list[Stmt]) -> list[Line]:
+        stack: list[list[Line]] = [[]]
+        comment = ""
+        for stmt in body:
+            if isinstance(stmt, Op) and stmt.result in self.folded:
+                continue
+            if stmt.comment and stmt.comment != comment:
+                stack[-1].append(Line(f"# Grad of: {as_comment(stmt.comment)}"))
+            comment = stmt.comment
+            if isinstance(stmt, Branch):
+                stack[-1] += self.attempt(stmt) if stmt.error else self.branch(stmt)
+            elif isinstance(stmt, Loop):
+                self.loop(stmt, stack[-1])
+            elif not isinstance(stmt, Op) or stmt.function is syntax.TURN:
+                stack[-1] += [Line("")] * bool(stack[-1])
+            elif stmt.function is syntax.EXIT_WITH:
+                close(stack)
+            else:
+                stack[-1].append(Line(self.text(self.statement(stmt)), stmt.where))
+                stack += [[]] * (stmt.function is syntax.ENTER_WITH)
+        while len(stack) > 1:
+            close(stack)
+        return stack[0]
+
+    def target(self, value: Value) -> ast.expr:
+        if isinstance(value, Pack):
+            return ast.Tuple([self.target(item) for item in value.items], ast.Store())
+        assert isinstance(value, Var)
+        return name(self.names[value] if self.uses.get(value) or value.named else self.spare_name(value))
+
+    def spare_name(self, var: Var) -> str:
+        return self.names[var] if "_" in self.names.values() else "_"
+
+    def statement(self, op: Op) -> ast.stmt:
+        function, args = op.function, op.args
+        if function is operator.setitem:
+            return ast.Assign([self.item(*args[:2])], self.value(args[2]))
+        if function is operator.delitem:
+            return ast.Delete([self.item(*args)])
+        if function in syntax.ADDITIONS:
+            by_name = walk.constant(args[1]) == (...,) and args[0] not in self.folded
+            target: Any = self.value(args[0]) if by_name else self.item(*args[:2])
+            return ast.AugAssign(target, ADDITIONS[function](), self.value(args[2]))
+        if function in list(IN_PLACE) and op.result is None:
+            target = self.item(args[0], Const(...)) if args[0] in self.folded else self.value(args[0])
+            return ast.AugAssign(target, IN_PLACE[function](), self.value(args[1]))
+        if function is setattr and isinstance(args[1], Const) and is_name(args[1].value):
+            return ast.Assign([attribute(self.value(args[0]), args[1].value)], self.value(args[2]))
+        if function is syntax.RAISE:
+            return ast.Raise(self.value(args[0]), self.value(args[1]) if args[1:] else None)
+        if function is syntax.ENTER_WITH:
+            return ast.With([ast.withitem(self.value(args[0]), op.result and self.target(op.result))], [])
+        value = self.operation(op)
+        if op.result is None or not any(map(self.uses.get, walk.results(op))):
+            return ast.Expr(value)
+        target = self.target(op.result)
+        return self.as_update(op, target, value) or ast.Assign([target], value)
+
+    def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
+        """`x += y` for numbers, where it means the same as `x = x + y`."""
+        number = walk.numeric(op.result)
+        if number and number.is_scalar and isinstance(value, ast.BinOp) and isinstance(value.left, ast.Name):
+            if value.left.id == target.id and (left := walk.numeric(op.args[0])) and left.is_scalar:
+                return ast.AugAssign(target, value.op, value.right)
+        return None
+
+    def assign(self, targets: list[Var], values: list[Value]) -> list[Line]:
+        """A simultaneous assignment, as separate ones where that is the same."""
+        moves = [
+            (self.names[target], self.assigned(target, value))
+            for target, value in zip(targets, values, strict=True)
+            if not (isinstance(value, Var) and self.names[value] == self.names[target])
+        ]
+        read = {self.names[var] for var in walk.variables(*values)} & {
+            node.id for _, value in moves for node in ast.walk(value) if isinstance(node, ast.Name)
+        }
+        if len(moves) > 1 and any(target in read for target, _ in moves):
+            left = ast.Tuple([name(target) for target, _ in moves], ast.Store())
+            return [Line(self.text(ast.Assign([left], ast.Tuple([value for _, value in moves], ast.Load()))))]
+        return [Line(self.text(ast.Assign([name(target)], value))) for target, value in moves]
+
+    def sides(self, stmt: Branch) -> list[list[Line]]:
+        return [self.block(side.body) + self.assign(stmt.results, side.yields) for side in walk.blocks(stmt)]
+
+    def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
+        if isinstance(test, ast.Call) and isinstance(test.func, ast.Name) and self.namespace.objects.get(test.func.id) is bool:
+            test = test.args[0]
+        return Line(self.text(ast.If(ast.UnaryOp(ast.Not(), test) if negated else test, [], [])), where)
+
+    def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:
+        then, otherwise = sides or self.sides(stmt)
+        test = self.value(stmt.condition)
+        if not then:
+            return [self.header(test, stmt.where, negated=True), *indented(otherwise)] if otherwise else []
+        lines = [self.header(test, stmt.where), *indented(then)]
+        headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
+        if headers and headers[0].startswith("if ") and all(h.startswith(("elif ", "else:")) for h in headers[1:]):
+            return [*lines, replace(otherwise[0], text=f"el{headers[0]}"), *otherwise[1:]]
+        return lines + ([Line("else:"), *indented(otherwise)] if otherwise else [])
+
+    def attempt(self, stmt: Branch) -> list[Line]:
+        assert stmt.error
+        then, otherwise = self.sides(stmt)
+        caught = self.text(ast.Expr(self.namespace.expression(BaseException)))
+        return [Line("try:"), *indented(then), Line(f"except {caught} as {self.names[stmt.error]}:"), *indented(otherwise)]
+
+    def loop(self, stmt: Loop, lines: list[Line]) -> None:
+        body = self.loop_body(stmt)
+        lines += self.assign(stmt.params, stmt.inits)
+        if stmt.iterable:
+            header = self.text(ast.For(self.target(stmt.target), self.value(stmt.iterable), [], []))
+        else:
+            test = self.text(ast.Expr(self.value(stmt.target)))
+            if isinstance(stmt.target, Var) and self.uses[stmt.target] == 1:
+                test = repeated_test(test, lines, body)
+            header = f"while {test}:"
+        lines += [Line(header, stmt.where), *indented(body)]
+
+    def loop_body(self, stmt: Loop) -> list[Line]:
+        moves = self.assign(stmt.params, stmt.block.yields)
+        if stmt.stop is None:
+            return self.block(stmt.block.body) + moves
+        last = stmt.block.body[-1] if stmt.block.body else None
+        if isinstance(last, Branch) and last.condition is stmt.stop and not moves and not last.error:
+            then, otherwise = self.sides(last)
+            leave = self.branch(last, [[*then, Line("break")], []])
+            return inline_test(self.block(stmt.block.body[:-1]), leave, self.uses[stmt.stop] == 2) + otherwise
+        leave = [self.header(self.value(stmt.stop), stmt.where), Line(f"{INDENT}break")]
+        return inline_test(self.block(stmt.block.body) + moves, leave, self.uses.get(stmt.stop) == 1)
+
+
+def close(stack: list[list[Line]]) -> None:
+    inner = stack.pop()
+    stack[-1] += indented(inner)
+
+
+def repeated_test(flag: str, before: list[Line], body: list[Line]) -> str:
+    """Take the test of a `while` from before the loop and from its end, if it is the same one."""
+    prefix = f"{flag} = "
+    if not (body and body[-1].text.startswith(prefix)):
+        return flag
+    test = body[-1].text.removeprefix(prefix)
+    # Only the start of a count of trips may stand between the first test and the loop.
+    for position in range(len(before) - 1, max(len(before) - 3, -1), -1):
+        if before[position].text == body[-1].text:
+            del before[position], body[-1]
+            return test
+        if not (before[position].text.startswith("trips") and "trips" not in test):
+            break
+    return flag
+
+
+def inline_test(before: list[Line], branch: list[Line], is_only_use: bool) -> list[Line]:
+    """Write `if a < b:` for `test = a < b` and then `if test:`."""
+    flag = branch[0].text.removeprefix("if ").removesuffix(":")
+    if is_only_use and before and before[-1].text.startswith(f"{flag} = "):
+        test = before[-1].text.removeprefix(f"{flag} = ")
+        return [*before[:-1], replace(before[-1], text=f"if {test}:"), *branch[1:]]
+    return before + branch

@@ -1,0 +1,93 @@
+"""Choose, among equivalent spellings, the one that is shortest to read and quickest to run."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.runtime import arrays
+
+AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)
+AS_ATTRIBUTES: dict[Any, str] = {np.transpose: "T", np.real: "real", np.imag: "imag", np.size: "size"}
+AS_ATTRIBUTES |= {np.shape: "shape", np.matrix_transpose: "mT"}
+FULL_SLICE = Pack(slice, (Const(None),) * 3)
+
+
+def respell(block: Block) -> None:
+    mapping: dict[Var, Value] = {}
+    visit(block, mapping, walk.count_uses(block))
+    walk.substitute(block, mapping)
+
+
+def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None:
+    body: list[Stmt] = []
+    for stmt in block.body:
+        if isinstance(stmt, Loop):
+            unpack_in_header(stmt, uses)
+        for inner in walk.blocks(stmt):
+            visit(inner, mapping, uses)
+        if isinstance(stmt, Op):
+            source, result = stmt.args[0] if stmt.args else None, stmt.result
+            if stmt.function is syntax.identity and isinstance(source, Var) and isinstance(result, Var):
+                source.type, source.shape = result.type, result.shape
+                if not source.hint or (result.named and not source.named):
+                    source.hint, source.named = result.hint, result.named
+                mapping[result] = source
+                continue
+            stmt.args = tuple(whole_shape(arg, stmt, body) for arg in stmt.args)
+            respell_operation(stmt)
+        body.append(stmt)
+    block.body = body
+
+
+def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
+    """Write `for a, b in pairs`."""
+    first = loop.block.body[0] if loop.block.body else None
+    if isinstance(first, Op) and first.function is syntax.identity and isinstance(first.result, Pack):
+        if isinstance(loop.target, Var) and first.args == (loop.target,) and uses[loop.target] == 1:
+            loop.target = first.result
+            del loop.block.body[0]
+
+
+def whole_shape(value: Value, user: Op, before: list[Stmt]) -> Value:
+    """`x.shape` in place of a tuple of all its lengths."""
+    if not (isinstance(value, Pack) and value.cls is tuple and value.items):
+        return value
+    origins = [item.origin if isinstance(item, Var) else None for item in value.items]
+    array = origins[0].args[0] if origins[0] and origins[0].args else None
+    number = walk.numeric(array)
+    if array is None or number is None or number.rank != len(origins):
+        return value
+    for axis, op in enumerate(origins):
+        if not (op and op.function is syntax.dimension and op.args[0] is array and walk.constant(op.args[1]) == (axis,)):
+            return value
+    if user.function in (operator.getitem, operator.setitem):
+        return value
+    shape = Var(t.TupleOf(tuple, (t.INT,) * len(origins)), "shape")
+    before.append(Op(getattr, (array, Const("shape")), {}, shape, generated=True, where=user.where, comment=user.comment))
+    return shape
+
+
+def respell_operation(op: Op) -> None:
+    number = walk.numeric(op.args[0]) if op.args else None
+    if number is None:
+        return
+    if op.function is arrays.keep:
+        is_scalar = all((each := walk.numeric(arg)) and each.is_scalar for arg in op.args)
+        op.function, op.args = syntax.select if is_scalar else np.where, (*op.args, Const(0.0))
+    if not number.is_array or number.optional:
+        return
+    if op.function in AS_METHODS and not {"a", "shape", "newshape"} & op.kwargs.keys():
+        op.function = Method(op.function.__name__)
+    elif op.function in list(AS_ATTRIBUTES) and len(op.args) == 1 and not op.kwargs:
+        name = "T" if op.function is np.matrix_transpose and number.rank == 2 else AS_ATTRIBUTES[op.function]
+        op.function, op.args = getattr, (op.args[0], Const(name))
+    elif op.function is np.expand_dims and number.rank is not None and len(op.args) == 2:
+        if isinstance(axis := op.args[1], Const) and -number.rank - 1 <= axis.value <= number.rank:
+            index = (*[FULL_SLICE] * (axis.value % (number.rank + 1)), Const(None))
+            op.function, op.args = operator.getitem, (op.args[0], Pack(tuple, index) if index[1:] else index[0])

@@ -1,0 +1,1 @@
+"""Functions defined in terms of simpler ones, which are differentiated like a user's code."""

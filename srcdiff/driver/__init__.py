@@ -1,0 +1,1 @@
+"""Run the pipeline for a call, and keep its result for the next call of the same kind."""

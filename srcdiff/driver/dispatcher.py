@@ -1,0 +1,177 @@
+"""Choose the version that fits a call, and compile one if none does.
+
+The choice is itself generated code, with every guard written inline, since for a small function it
+would otherwise cost more than the derivative.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from types import FunctionType
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+
+from srcdiff.driver.guards import GuardWriter
+from srcdiff.driver.options import Options, locate_wrt
+from srcdiff.driver.pipeline import Version, compile_version, inner_function, location_of
+from srcdiff.errors import ArgumentError
+from srcdiff.ir.nodes import Method
+from srcdiff.ir.types import numeric_type
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime import trees
+from srcdiff.runtime.arguments import as_floating
+from srcdiff.specialize.externals import AnyReal, Call
+
+#: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
+MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
+COMPILING = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A version, with the values of its parameters for one call."""
+
+    version: Version
+    operands: tuple[Any, ...]
+    lifted: tuple[Any, ...]
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """What takes the operands."""
+        named = dict(zip(self.version.lifted, self.lifted, strict=True))
+        return partial(self.version.function, **named) if named else self.version.function
+
+
+class Dispatcher:
+    """`call(callee, *args, **kwargs)` runs the derivative, and `bind` with the same prepares it."""
+
+    def __init__(self, options: Options, binder: Any) -> None:
+        self.options, self.binder = options, binder
+        self.versions: list[Version] = []
+        self.namespace: dict[str, Any] = {"miss": self.miss, "call_missed": self.call_missed, "Bound": Bound}
+        self.names: dict[int, str] = {}
+        self.call, self.bind = self.generate()
+        _dispatchers.add(self)
+
+    def constant(self, value: Any) -> str:
+        name = self.names.setdefault(id(value), f"c{len(self.namespace)}")
+        self.namespace[name] = value
+        return name
+
+    def generate(self) -> list[Any]:
+        cases = [self.case(version) for version in self.versions]
+        text = ""
+        for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
+            text += f"def {name}(callee, /, *args, **kwargs):\n"
+            text += "".join(f"{test}            return {actions[position]}\n" for test, actions in cases)
+            text += f"    return {fallback}(callee, args, kwargs)\n"
+        made: dict[str, Any] = {}
+        exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
+        return list(made.values())
+
+    def case(self, version: Version) -> tuple[str, tuple[str, str]]:
+        """The test for a version, and the expressions that call it and bind it."""
+        writer = GuardWriter(version, self.constant, "e0" if self.options.product.is_call else "")
+        positional = [*writer.arguments[: version.count], *(f"e{i}" for i in range(self.options.extras))]
+        keywords = writer.arguments[version.count :]
+        named = f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
+        lines = [f"if len(args) == {len(positional)} and {named}:", f"    ({listed(positional)}) = args"]
+        lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
+        lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
+        lines += ["    except (AttributeError, LookupError, TypeError, ValueError):", "        fits = False", "    if fits:"]
+        operands, lifted = listed(positional + keywords), listed(list(map(writer.value, version.lifted.values())))
+        call = f"{self.constant(version.function)}({operands}{lifted})"
+        bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}))"
+        return "".join(f"    {line}\n" for line in lines), (call, bind)
+
+    def install(self, versions: list[Version]) -> None:
+        self.versions = versions
+        for function, new in zip((self.call, self.bind), self.generate(), strict=True):
+            function.__code__ = new.__code__
+
+    def call_missed(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        bound = self.miss(callee, args, kwargs)
+        return bound.version.function(*bound.operands, *bound.lifted)
+
+    def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
+        options, seen, given = self.options, self.versions, len(kwargs)
+        count = len(args) - options.extras
+        if count < 0:
+            raise ArgumentError(f"Expected {options.extras} tangents after the arguments.")
+        wrt = locate_wrt(callee, options.entries, count, kwargs)
+        values = [*args[:count], *kwargs.values()]
+        floating = [as_floating(value) if i in wrt else value for i, value in enumerate(values)]
+        if len(kwargs) > given or any(a is not b for a, b in zip(values, floating, strict=True)):
+            named = dict(zip(kwargs, floating[count:], strict=True))
+            bound: Bound = self.bind(callee, *floating[:count], *args[count:], **named)
+            return bound
+        for position in wrt:
+            require_differentiable(callee, values[position])
+        is_active = args[-1].holds if options.product.is_call else None
+        call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active)
+        with COMPILING:
+            if self.versions is not seen:
+                # Another thread has been here meanwhile.
+                bound = self.bind(callee, *args, **kwargs)
+                return bound
+            version = compile_version(call, options, self.binder)
+            self.install([*self.versions[1 - MOST_VERSIONS :], version])
+        lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
+        return Bound(version, (*args, *kwargs.values()), lifted)
+
+
+def listed(names: list[str]) -> str:
+    return "".join(f"{name}, " for name in names)
+
+
+def require_differentiable(callee: Any, value: Any) -> None:
+    """Refuse an argument in `wrt` that has no derivative, or holds numbers in an unknown form."""
+
+    def check(leaf: Any) -> None:
+        if leaf is value:
+            is_fine = isinstance(leaf, AnyReal) or (trees.is_inexact(leaf) and numeric_type(leaf))
+        else:
+            is_fine = numeric_type(leaf) or not (trees.is_inexact(leaf) or hasattr(leaf, "__array__"))
+            is_fine = is_fine or (isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US")
+        if not is_fine:
+            kind = f"an array of {leaf.dtype}" if type(leaf) is np.ndarray else f"a {type(leaf).__name__}"
+            raise ArgumentError(
+                f"An argument in `wrt` {'is' if leaf is value else 'holds'} {kind}, which has no derivative.",
+                "Use floats and plain NumPy arrays, in any nesting of containers and plain objects.",
+                location_of(callee),
+            )
+
+    trees.map_leaves(check, value)
+
+
+_dispatchers: WeakSet[Dispatcher] = WeakSet()
+
+
+def forget_versions() -> None:
+    with COMPILING:
+        for dispatcher in list(_dispatchers):
+            dispatcher.install([])
+
+
+RULES.listeners.append(forget_versions)
+
+
+def dispatcher_for(callee: Any, options: Options, binder: Any) -> Dispatcher:
+    """One for each code object, however many closures and instances share it."""
+    inner = inner_function(callee)
+    key: Hashable
+    if isinstance(inner, FunctionType):
+        key = id(inner.__code__), id(inner.__globals__)
+    else:
+        key = inner if isinstance(inner, Method) else (type(inner), getattr(inner, "__name__", None))
+    return shared_dispatcher(key, options, binder)
+
+
+@lru_cache(maxsize=MOST_DISPATCHERS)
+def shared_dispatcher(key: Hashable, options: Options, binder: Any) -> Dispatcher:
+    return Dispatcher(options, binder)

@@ -1,0 +1,104 @@
+"""Write the tests that tell whether a version fits a call, as Python text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.backend.expressions import is_name
+from srcdiff.driver.pipeline import Version
+from srcdiff.runtime.arguments import any_overlap
+from srcdiff.runtime.trees import INEXACT
+from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of, layout_of
+
+
+def has_kinds(path: Path, kinds: frozenset[Kind], callee: Any, args: tuple[Any, ...], is_active: Any) -> bool:
+    return all(kind_of(value, is_active) in kinds for value in path.follow(callee, args))
+
+
+def gather(paths: list[Path], callee: Any, args: tuple[Any, ...]) -> list[Any]:
+    return [value for path in paths for value in path.follow(callee, args)]
+
+
+def item(container: Any, key: Any) -> Any:
+    """A lookup that does not fill in a `defaultdict`."""
+    return MISSING if isinstance(container, dict) and key not in container else container[key]
+
+
+class GuardWriter:
+    """`constant` names an object. `marks` is the name of the marks, for a call bound at run time."""
+
+    def __init__(self, version: Version, constant: Callable[[Any], str], marks: str) -> None:
+        self.version, self.constant, self.marks = version, constant, marks
+        self.arguments = [f"a{i}" for i in range(version.count + len(version.keywords))]
+        self.variables: dict[Path, str] = {}
+
+    def tests(self) -> list[str]:
+        """Expressions that are all true if the version fits. They may raise if it does not."""
+        version, every = self.version, f"callee, ({''.join(f'{a}, ' for a in self.arguments)})"
+        tests = []
+        for path, kinds in sorted(version.guards.items(), key=lambda guard: guard[0].depth):
+            if path.is_single and len(kinds) == 1 and next(iter(kinds)).target is not MISSING:
+                tests += self.test(path, next(iter(kinds)))
+            else:
+                holds = f"{self.marks}.holds" if self.marks else None
+                tests.append(f"{self.constant(has_kinds)}({self.constant(path)}, {self.constant(kinds)}, {every}, {holds})")
+        tests += [f"{self.value(path)} is not ..." for path in version.lifted.values() if path not in self.variables]
+        if len(version.written) + len(version.unwritten) > 1:
+            groups = [
+                f"({''.join(f'{self.value(path)}, ' for path in paths)})"
+                if all(path.is_single for path in paths)
+                else f"{self.constant(gather)}({self.constant(paths)}, {every})"
+                for paths in (version.written, version.unwritten)
+            ]
+            tests.append(f"not {self.constant(any_overlap)}({', '.join(groups)})")
+        return tests
+
+    def value(self, path: Path) -> str:
+        """An expression for what a path leads to, which is evaluated only the first time."""
+        if path.parent is None:
+            if path.step is Step.ARGUMENT:
+                return f"a{path.key}"
+            return "callee" if path.step is Step.CALLEE else self.constant(path.target)
+        if path in self.variables:
+            return self.variables[path]
+        parent = self.value(path.parent)
+        if path.step is Step.ATTRIBUTE:
+            text = f"{parent}.{path.key}" if is_name(path.key) else f"getattr({parent}, {self.constant(path.key)})"
+        elif any(hasattr(kind.target, "__missing__") for kind in self.version.guards.get(path.parent, ())):
+            text = f"{self.constant(item)}({parent}, {self.constant(path.key)})"
+        else:
+            text = f"{parent}[{repr(path.key) if type(path.key) in (int, str) else self.constant(path.key)}]"
+        self.variables[path] = name = f"v{len(self.variables)}"
+        return f"({name} := {text})"
+
+    def test(self, path: Path, kind: Kind) -> list[str]:
+        constant = self.constant
+        if kind.match is Match.LAYOUT and path.parent:
+            found = self.value(path.parent)
+            if path.step is Step.LAYOUT:
+                found = f"len({found})" if isinstance(kind.key, int) else f"{constant(layout_of)}({found})"
+                return [f"{found} == {constant(kind.key)}"]
+            return [f"type({found}) is {constant(type(kind.key))}", f"{self.value(path.parent)} == {constant(kind.key)}"]
+        first, value = self.value(path), self.value(path)
+        if kind.match is Match.IDENTITY:
+            return [f"{first} {'==' if isinstance(kind.target, np.dtype) else 'is'} {constant(kind.target)}"]
+        if kind.match is Match.CODE:
+            return [f"type({first}) is {constant(FunctionType)}", f"{value}.__code__ is {constant(kind.target)}"]
+        cls = np.ndarray if kind.match is Match.ARRAY else kind.target
+        tests = [f"type({first}) is {constant(cls)}"]
+        if kind.match is Match.TUPLE and isinstance(kind.key, tuple):
+            tests.append(f"len({value}) == {kind.key[1]}")
+        elif kind.match is Match.ARRAY and isinstance(kind.key, tuple):
+            dtype, units = kind.key
+            tests += [f"{value}.dtype == {constant(dtype)}", f"{value}.ndim == {len(units)}"]
+            if any(units):
+                tests += [f"{value}.shape[{axis}] {'==' if unit else '!='} 1" for axis, unit in enumerate(units)]
+            else:
+                tests.append(f"1 not in {value}.shape")
+        if self.marks and issubclass(cls, (*INEXACT, np.ndarray)):
+            tests.append(f"{'' if kind.active else 'not '}{self.marks}.holds({value})")
+        return tests

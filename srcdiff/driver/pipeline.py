@@ -1,0 +1,185 @@
+"""From a call to a version of its derivative: specialise, differentiate, optimise, print, load."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from srcdiff.backend import loader, printer, spelling
+from srcdiff.backend.naming import identifier
+from srcdiff.driver import assembly, specialisation
+from srcdiff.driver.options import Options, Product
+from srcdiff.errors import Location, SrcdiffError, UnsupportedError
+from srcdiff.infer import library
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Function, Op
+from srcdiff.ir.validate import validate
+from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
+from srcdiff.optimize.copy_elision import elide_copies
+from srcdiff.optimize.dead_code import remove_dead_code
+from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.trivial_variables import remove_trivial_variables
+from srcdiff.rules.registry import RULES, Mode
+from srcdiff.runtime import language
+from srcdiff.specialize.externals import Call
+from srcdiff.specialize.interpreter import Interpreter
+from srcdiff.specialize.paths import Kind, Path, Step
+from srcdiff.transform.saving import Saving
+from srcdiff.transform.splitting import split
+
+#: The compiler recurses about thirty frames deep for each inlined call or nested block.
+RECURSION_LIMIT = 20_000
+#: How many cheap operations are worth one saved number, in Python and in machine code.
+SCALAR_BUDGETS = {False: 1, True: 8}
+DESCRIPTIONS = {
+    Product.GRADIENT: "Gradient of {name} with respect to {wrt}.",
+    Product.VALUE_AND_GRADIENT: "Value of {name}, and its gradient with respect to {wrt}.",
+    Product.VJP: "Value of {name}, and its pullback to {wrt}.",
+    Product.TANGENT: "Derivative of {name} along the tangent of {wrt}.",
+    Product.VALUE_AND_TANGENT: "Value of {name}, and its derivative along the tangent of {wrt}.",
+    Product.RECORDED_CALL: "Value of {name}, and a function that moves adjoints back through it.",
+    Product.TANGENT_CALL: "Value of {name}, whose tangents it leaves in the heap.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Version:
+    """A derivative for one kind of call.
+
+    Its parameters are the positional arguments, the extra ones, the keyword arguments, and then
+    the values at the `lifted` paths.
+    """
+
+    function: Callable[..., Any]
+    text: str
+    count: int
+    keywords: tuple[str, ...]
+    lifted: dict[str, Path]
+    guards: dict[Path, frozenset[Kind]]
+    #: Arrays that must share no memory with each other, nor with the `unwritten` ones.
+    written: list[Path]
+    unwritten: list[Path]
+
+
+def inner_function(callee: Any) -> Any:
+    """The Python function at the heart of a callable, if there is one."""
+    while inner := getattr(callee, "func" if isinstance(callee, partial) else "__func__", None):
+        callee = inner
+    return getattr(callee, "py_func", callee)
+
+
+def name_of(callee: Any) -> str:
+    name = getattr(callee, "__name__", None) or library.name_of(inner_function(callee))
+    name = (name or type(callee).__name__).strip("<>")
+    return name if name.isidentifier() else "function"
+
+
+def location_of(callee: Any) -> Location | None:
+    code = getattr(inner_function(callee), "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+@contextmanager
+def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[None]:
+    """Give the compiler room to recurse, and turn whatever stops it into an error of srcdiff's."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    try:
+        yield
+    except SrcdiffError as error:
+        raise error.at(progress[0].where or where if progress else where) from error.__cause__
+    except (RecursionError, SyntaxError, MemoryError) as error:
+        cause = f"The code is too large or too deeply nested to compile ({error})."
+        raise UnsupportedError(cause, "Split it into smaller functions.", where) from None
+    except Exception as error:
+        raise UnsupportedError(
+            f"srcdiff failed on this code, which is a fault of its own ({error!r}).",
+            "Please report it. Meanwhile, spell the line another way, or give the function a rule.",
+            progress[0].where or where if progress else where,
+        ) from error
+    finally:
+        sys.setrecursionlimit(limit)
+
+
+def compile_version(call: Call, options: Options, binder: Any) -> Version:
+    """`binder` is what generated code calls to bind a callee at run time."""
+    progress: list[Interpreter] = []
+    where = location_of(call.callee)
+    with compiling(progress, where):
+        RULES.load()
+        finish = partial(assembly.finish_result, options)
+        specialised = specialisation.specialise(call, options.product.mode, finish, progress)
+        externals = specialised.ctx.externals
+        assembled = assembly.Assembler(specialised, options, binder, where).assemble()
+        count, name = len(call.args) - len(call.keywords), name_of(call.callee)
+        params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
+        wrt = ", ".join(assembled.params[i].hint for i in call.wrt)
+        doc = DESCRIPTIONS[options.product].format(name=name, wrt=wrt)
+        function = Function(identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where)
+        # Whatever is not a private copy of an argument may be read by others afterwards.
+        outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
+        visible = frozenset({t.SHARED, t.EXTERNAL, *outside})
+        improve(function.block, options, visible, separate=assembled.late is not None)
+        functions = [function] if assembled.late is None else split(function, assembled.late, f"backward_{name}")
+        for each in functions:
+            polish(each.block, options, visible)
+        used = walk.count_uses(functions[0].block)
+        lifted = {path: var for path, var in externals.lifted.items() if used[var]}
+        functions[0].params += lifted.values()
+        for each in functions:
+            validate(each)
+        raise_certain_refusal(functions[0].block)
+        runnable, module = build(functions, options)
+    if options.verbose:
+        print(module.text)
+    names = module.parameters[0][len(module.parameters[0]) - len(lifted) :]
+    return Version(
+        runnable, module.text, count, call.keywords, dict(zip(names, lifted, strict=True)),
+        externals.guards, specialised.written, specialised.unwritten,
+    )
+
+
+def sweep(block: Block, options: Options, visible: t.Regions) -> None:
+    remove_trivial_variables(block)
+    remove_dead_code(block, visible, lambda op: options.optimize or op.generated)
+
+
+def improve(block: Block, options: Options, visible: t.Regions, separate: bool) -> None:
+    """Optimise both passes together, then save what the backward one still reads."""
+    sweep(block, options, visible)
+    if options.optimize:
+        # Hoisting brings together equal operations from different loops.
+        for step in (merge_common_subexpressions, hoist_invariants, merge_common_subexpressions):
+            step(block)
+    if options.product.mode is Mode.REVERSE:
+        budget = SCALAR_BUDGETS[options.jit] if options.optimize else None
+        Saving(block, visible, budget).run(separate)
+        sweep(block, options, visible)
+
+
+def polish(block: Block, options: Options, visible: t.Regions) -> None:
+    if options.optimize:
+        merge_common_subexpressions(block)
+        elide_copies(block)
+
+
+def build(functions: list[Function], options: Options) -> tuple[Callable[..., Any], printer.Module]:
+    """Print and load the functions. The first is the one to call."""
+    for function in functions:
+        spelling.respell(function.block)
+        remove_dead_code(function.block, walk.written(function.block.body), lambda op: op.function in library.SHAPE_READS)
+    module = printer.print_module(functions)
+    return loader.load(module, functions[0].name)[functions[0].name], module
+
+
+def raise_certain_refusal(block: Block) -> None:
+    """Raise now what every call would raise, before any of the function's effects."""
+    for stmt in block.body:
+        if isinstance(stmt, Op) and stmt.function is language.refuse:
+            assert isinstance(error := stmt.args[0], Const)
+            raise error.value

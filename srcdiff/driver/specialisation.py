@@ -1,0 +1,108 @@
+"""Specialise a call again and again, until a pass learns nothing new."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from srcdiff.driver.options import positional_names, signature_of
+from srcdiff.errors import ArgumentError
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Method, Value
+from srcdiff.ir.types import EXTERNAL, SHARED
+from srcdiff.rules.registry import Mode
+from srcdiff.runtime.arguments import any_overlap
+from srcdiff.specialize import calls
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import values as v
+from srcdiff.specialize.facts import Facts, Restart, Unreachable
+from srcdiff.specialize.interpreter import Interpreter
+from srcdiff.specialize.paths import Path, Step
+
+CALLEE = Path(None, Step.CALLEE)
+#: Functions whose second argument names an attribute, and so is specialised on.
+BY_NAME = (getattr, setattr, delattr, object.__setattr__)
+
+
+def argument(position: int) -> Path:
+    return Path(None, Step.ARGUMENT, position)
+
+
+@dataclass
+class Specialised:
+    ctx: Interpreter
+    #: None if the function always raises.
+    result: Value | None
+    #: Arrays from outside that are written, and the others, with which they must share nothing.
+    written: list[Path]
+    unwritten: list[Path]
+
+
+def specialise(call: ext.Call, mode: Mode, finish: Callable[[Interpreter, Value], Value], progress: list[Interpreter]) -> Specialised:
+    """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
+    facts = Facts()
+    while True:
+        facts.changed = False
+        ctx, result = Interpreter(call, facts, mode), None
+        progress[:] = [ctx]
+        try:
+            with suppress(Unreachable):
+                result = finish(ctx, run(ctx, call))
+        except Restart:
+            continue
+        written, unwritten = review_writes(ctx)
+        if not facts.changed:
+            return Specialised(ctx, result, written, unwritten)
+
+
+def argument_names(call: ext.Call) -> list[str]:
+    count = len(call.args) - len(call.keywords)
+    names = positional_names(signature_of(call.callee))[:count]
+    return [*names, *(f"arg_{i}" for i in range(len(names), count)), *call.keywords]
+
+
+def run(ctx: Interpreter, call: ext.Call) -> Value:
+    externals, values = ctx.externals, []
+    for position, name in enumerate(argument_names(call)):
+        holder = externals.holder(argument(position), name)
+        holder.named = True
+        values.append(externals.fetch(argument(position), name) or v.NOTHING)
+    if any(call.callee is each for each in BY_NAME) and isinstance(call.args[1], str):
+        externals.guard(Path(argument(1), Step.VALUE))
+        values[1] = Const(call.args[1])
+    callee = Const(call.callee) if isinstance(call.callee, Method) else externals.fetch(CALLEE, "function")
+    count = len(values) - len(call.keywords)
+    keywords = dict(zip(call.keywords, values[count:], strict=True))
+    return calls.call(ctx, callee or v.NOTHING, tuple(values[:count]), keywords)
+
+
+def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
+    """Note what the writes to arrays from outside demand of the entry."""
+    facts, externals = ctx.facts, ctx.externals
+    if externals.bound_at_run_time or ext.ENTANGLED in facts.flags:
+        return [], []
+    regions = walk.written(ctx.block.body)
+    written, unwritten = [], []
+    for path in externals.arrays():
+        region, is_argument = ctx.canonical(path), path.root.step is Step.ARGUMENT
+        if is_argument and region in regions and (region == SHARED or not ctx.is_private(path)):
+            facts.flags.add(ext.COPY_ARGUMENTS)
+        (written if region in regions and region != SHARED else unwritten).append(path)
+
+    def found(paths: list[Path], of_arguments: bool | None = None) -> list[Any]:
+        chosen = (p for p in paths if of_arguments in (None, p.root.step is Step.ARGUMENT))
+        return [value for path in chosen for value in externals.found(path)]
+
+    if any_overlap(found(written), found(unwritten)):
+        for side in (True, False):
+            if any(any_overlap([each], found(written + unwritten, not side)) for each in found(written, side)):
+                raise ArgumentError(
+                    "An argument shares memory with a global or an attribute, and one of them is written.",
+                    "Pass a copy of the argument.",
+                )
+        facts.flags |= {ext.ENTANGLED, ext.COPY_ARGUMENTS, ext.HEAP_ENTRY}
+        facts.active_regions.add(EXTERNAL)
+        facts.changed = True
+    return written, unwritten if written else []

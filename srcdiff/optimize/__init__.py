@@ -1,0 +1,1 @@
+"""Passes that make a function smaller or faster. Each edits a block in place."""

@@ -1,0 +1,59 @@
+"""Compute a pure operation once, if its operands have not been written in between."""
+
+from __future__ import annotations
+
+import operator
+from collections import ChainMap, Counter
+from collections.abc import Hashable
+
+from srcdiff.analysis import aliases
+from srcdiff.analysis.demand import contents_read, with_identity
+from srcdiff.infer import library
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Effect, Loop, Op, Value, Var
+from srcdiff.ir.types import Region
+
+
+def merge_common_subexpressions(block: Block) -> None:
+    separate = with_identity(block)
+    #: How often each region has been written so far.
+    versions: Counter[Region] = Counter()
+    mapping: dict[Var, Value] = {}
+
+    def key_of(op: Op) -> Hashable | None:
+        if op.effect is not Effect.PURE or op.result is None or not library.is_hashable(op.function):
+            return None
+        if any(walk.regions(var) & separate and not aliases.is_view(op, var) for var in walk.results(op)):
+            return None
+        operands: Hashable = tuple(map(walk.fingerprint, op.args))
+        if op.function in (operator.add, operator.mul) and all(map(walk.numeric, op.args)):
+            operands = frozenset(map(walk.fingerprint, op.args))
+        keywords = tuple((name, walk.fingerprint(value)) for name, value in op.kwargs.items())
+        return op.function, operands, keywords, sum(versions[r] for r in contents_read(op))
+
+    def visit(current: Block, known: ChainMap[Hashable, Op]) -> None:
+        body = []
+        for stmt in current.body:
+            walk.replace_reads(stmt, mapping)
+            if isinstance(stmt, Op):
+                key = key_of(stmt)
+                if key is not None and (first := known.setdefault(key, stmt)) is not stmt:
+                    for old, new in zip(walk.results(stmt), walk.results(first), strict=True):
+                        mapping[old] = new
+                        if old.named and not new.named:
+                            new.hint, new.named = old.hint, True
+                        if walk.regions(old) != walk.regions(new):
+                            renamed.append((old, new))
+                    continue
+                versions.update(stmt.writes)
+            elif isinstance(stmt, Loop):
+                versions.update(walk.written([stmt]))
+            body.append(stmt)
+            for inner in walk.blocks(stmt):
+                visit(inner, known.new_child())
+        current.body = body
+
+    renamed: list[tuple[Var, Var]] = []
+    visit(block, ChainMap())
+    walk.substitute(block, mapping)
+    walk.widen_regions(block.body, {r: walk.regions(new) for old, new in renamed for r in walk.regions(old)})

@@ -1,0 +1,90 @@
+"""Drop the copies that derivative code made in case something was shared, where nothing is."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+
+from srcdiff.analysis.demand import retained
+from srcdiff.analysis.lifetimes import Lifetimes
+from srcdiff.infer import library
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Effect, Method, Op, Value, Var
+from srcdiff.ir.types import SHARED, Region
+
+
+def elide_copies(block: Block) -> None:
+    while Elision(block).run():
+        pass
+
+
+class Elision:
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.lifetimes = Lifetimes(block)
+        self.retained = retained(block) | {SHARED}
+        self.sharing: dict[Region, list[Var]] = defaultdict(list)
+        for var in (*walk.free_variables(block), *walk.definitions(block.body)):
+            for region in walk.regions(var):
+                self.sharing[region].append(var)
+        self.writes: dict[Region, list[int]] = defaultdict(list)
+        for op in walk.operations(block.body):
+            for region in op.writes:
+                self.writes[region].append(self.lifetimes.position[op])
+        self.mapping: dict[Var, Value] = {}
+        #: Regions about which the tables above no longer hold.
+        self.stale: set[Region] = set()
+
+    def run(self) -> bool:
+        self.visit(self.block)
+        walk.substitute(self.block, self.mapping)
+        pairs = [(walk.regions(copy), walk.regions(source)) for copy, source in self.mapping.items()]
+        joined = {region: left | right for left, right in pairs for region in left | right}
+        walk.widen_regions(self.block.body, joined)
+        return bool(self.mapping)
+
+    def visit(self, block: Block) -> None:
+        local: set[Var] = set()
+        for stmt in list(block.body):
+            for inner in walk.blocks(stmt):
+                self.visit(inner)
+            if not isinstance(stmt, Op):
+                continue
+            if stmt.generated and stmt.function == Method("copy") and walk.numeric(stmt.args[0]):
+                source, copy = walk.variables(stmt.args[0], stmt.result)
+                is_spare = (source in local and self.is_last_use(source, stmt)) or self.stays_equal(source, copy, stmt)
+                if is_spare and self.stale.isdisjoint(walk.regions(source, copy)):
+                    self.stale |= walk.regions(source, copy)
+                    self.mapping[copy] = source
+                    if copy.hint and not source.named:
+                        source.hint, source.named = copy.hint, copy.named
+                    block.body.remove(stmt)
+            if makes_new_array(stmt):
+                local.update(walk.results(stmt))
+
+    def is_last_use(self, source: Var, op: Op) -> bool:
+        memory = walk.regions(source)
+        others = (var for region in memory for var in self.sharing[region])
+        return memory.isdisjoint(self.retained) and not any(
+            self.lifetimes.is_live_after(var, op) for var in others
+        )
+
+    def stays_equal(self, source: Var, copy: Var, op: Op) -> bool:
+        """Whether neither array is written, nor handed on, while the copy is in use."""
+        (own, *others) = walk.regions(copy)
+        if others or own in self.retained or self.writes[own] or own in walk.regions(*self.block.yields):
+            return False
+        if any(var.origin is None for var in self.sharing[own]):
+            return False
+        start = self.lifetimes.position[op]
+        end = max(self.lifetimes.last_use.get(var, start) for var in self.sharing[own])
+        return all(
+            bisect_left(self.writes[region], start) == bisect_left(self.writes[region], end + 1)
+            for region in walk.regions(source)
+        )
+
+
+def makes_new_array(op: Op) -> bool:
+    fresh = walk.regions(op.result).isdisjoint(walk.regions(*walk.reads(op)))
+    is_known = op.effect is Effect.PURE and not op.boundary and op.function not in library.VIEWS
+    return fresh and (is_known or op.function == Method("take"))

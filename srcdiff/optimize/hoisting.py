@@ -1,0 +1,59 @@
+"""Move out of a loop the operations that give the same value on every trip.
+
+The loop may have no trips, so only operations that cannot raise are moved.
+"""
+
+from __future__ import annotations
+
+import operator
+
+import numpy as np
+
+from srcdiff.analysis import aliases
+from srcdiff.analysis.demand import contents_read, with_identity
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Stmt
+from srcdiff.ir.types import Regions
+
+ON_SCALARS = (operator.add, operator.sub, operator.mul)
+ON_ANYTHING = (operator.neg, syntax.dimension, np.matrix_transpose, np.transpose, Method("copy"))
+
+
+def hoist_invariants(block: Block) -> None:
+    hoist_within(block, with_identity(block))
+
+
+def hoist_within(block: Block, separate: Regions) -> None:
+    body: list[Stmt] = []
+    for stmt in block.body:
+        for inner in walk.blocks(stmt):
+            hoist_within(inner, separate)
+        if isinstance(stmt, Loop):
+            body += take_invariants(stmt, separate)
+        body.append(stmt)
+    block.body = body
+
+
+def take_invariants(loop: Loop, separate: Regions) -> list[Stmt]:
+    varying = walk.definitions([loop, loop.reverses] if loop.reverses else [loop])
+    written = walk.written([loop])
+    moved: dict[Stmt, None] = {}
+    for op in loop.block.body:
+        if not (isinstance(op, Op) and cannot_raise(op) and varying.isdisjoint(walk.reads(op))):
+            continue
+        is_shared = (separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op))
+        if written.isdisjoint(contents_read(op)) and all(is_shared):
+            varying.difference_update(walk.results(op))
+            moved[op], op.comment = None, ""
+    loop.block.body = [stmt for stmt in loop.block.body if stmt not in moved]
+    return list(moved)
+
+
+def cannot_raise(op: Op) -> bool:
+    types = [walk.numeric(arg) for arg in op.args]
+    if op.effect is not Effect.PURE or not all(each and not each.optional for each in types):
+        return False
+    arrays = sum(not each.is_scalar for each in types if each)
+    if op.function is operator.truediv:
+        return isinstance(op.args[1], Const) and op.args[1].value != 0
+    return op.function in ON_ANYTHING or (op.function in ON_SCALARS and arrays <= 1)

@@ -1,0 +1,1 @@
+"""Forward-mode templates, a file for each family."""

@@ -1,0 +1,259 @@
+"""What both modes share: the types and names of derivatives, and their memory."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.analysis.usefulness import Usefulness, edges
+from srcdiff.infer import library
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
+from srcdiff.ir.types import Form, Numeric, Region
+from srcdiff.runtime import heap
+from srcdiff.specialize import algebra, arrays
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.values import Zero
+from srcdiff.transform import preparation
+
+#: The region of all derivatives in the heap.
+SHADOWS: Region = "shadows"
+ZERO = Const(0.0)
+
+
+class Transform:
+    def __init__(self, ctx: Context, block: Block) -> None:
+        self.ctx = ctx
+        #: The containers, and values of unknown type, that may hold something active.
+        self.holding = preparation.prepare(ctx, block)
+        self.homes = Homes(block)
+        preparation.publish_at_edges(block, self.homes)
+        self.usefulness = Usefulness(block, self.homes, ctx.mode)
+        self.needed = self.usefulness.needed
+        self.heap = Var(t.Opaque(heap.Heap), "heap", named=True)
+        self.widened: dict[Var, t.Type] = {}
+        self.weakly_named: set[Var] = set()
+        ctx.plain = True
+        ctx.changing |= {SHADOWS, *walk.written(block.body)}
+        self.witness(walk.free_variables(block))
+
+    def witness(self, arrays_: list[Var]) -> None:
+        """Read lengths off these arrays from now on, which spares keeping later ones."""
+        for var in arrays_:
+            for axis, dim in enumerate(var.shape or ()):
+                if (number := walk.numeric(var)) and not number.optional:
+                    self.ctx.witnesses.setdefault(dim, (var, axis))
+
+    @contextmanager
+    def working_on(self, stmt: Stmt, phase: str) -> Iterator[None]:
+        ctx = self.ctx
+        before, ctx.where = ctx.where, stmt.where
+        ctx.scalar_math = isinstance(stmt, Op) and library.module_of(stmt.function) == "math"
+        with ctx.at(phase, stmt):
+            yield
+        ctx.where = before
+
+    def is_needed(self, var: Var) -> bool:
+        return var in self.needed or var in self.holding
+
+    def is_heap_view(self, op: Op) -> bool:
+        """Whether the heap sees to an operation's derivative, since the result is a view."""
+        if op.function is operator.getitem:
+            array = walk.numeric(op.result)
+            return bool(array and array.is_array and arrays.is_basic(op.args[1]))
+        source = walk.numeric(op.args[0])
+        return op.function in library.VIEWS and bool(source and source.is_array)
+
+    def name(self, derivative: Value, var: Var) -> Value:
+        """Call a derivative after its variable, unless it has a better name."""
+        if isinstance(derivative, Var) and (not derivative.origin or derivative.origin.generated):
+            if not derivative.hint or (var.named and derivative in self.weakly_named):
+                derivative.hint = f"d{var.hint}" if var.hint else ""
+                (self.weakly_named.discard if var.named else self.weakly_named.add)(derivative)
+        return derivative
+
+    def on_heap(self, method: str, *args: Value, like: Value | None = None) -> Value:
+        """Call a method of the heap, which gives the derivative of `like` if that is given."""
+        ctx, reads_only = self.ctx, method in ("get", "read_tree")
+        type_ = None if like is None else self.heap_type(like, SHADOWS if method == "get" else ctx.site())
+        effect = Effect.STATEFUL if reads_only else Effect.VISIBLE
+        writes = frozenset(() if reads_only else {SHADOWS})
+        result = ctx.emit(Method(method), (self.heap, *args), type_, effect=effect, writes=writes)
+        if isinstance(result, Var) and isinstance(like, Var):
+            result.shape = like.shape
+        return result
+
+    def heap_type(self, like: Value, region: Region) -> t.Type:
+        number = walk.numeric(like)
+        if number is None:
+            return t.UNKNOWN
+        variants = set(derivative_type(number).variants)
+        if number.forms != {Form.ARRAY} or number.optional:
+            wide = "complex128" if number.may_be_complex else "float64"
+            variants |= {(Form.PYTHON, wide), (Form.SCALAR, wide)}
+        return Numeric(frozenset(variants), number.rank, frozenset({region}))
+
+    def conformed(self, derivative: Value, var: Var) -> Value:
+        """A derivative as `var` takes it: real if that is, and known to have its shape."""
+        ctx, like = self.ctx, walk.numeric(var)
+        if isinstance(derivative, Zero) or like is None:
+            return derivative
+        number = walk.numeric(derivative)
+        if number is None or (like.rank is not None and number.rank != like.rank):
+            dtype = algebra.derivative_dtype(like)
+            if dtype.kind != "c" and (number is None or number.may_be_complex):
+                derivative = ctx.emit(np.real, (derivative,), t.UNKNOWN, effect=Effect.STATEFUL)
+            if like.is_scalar:
+                type_ = Numeric(frozenset({(Form.SCALAR, dtype.name)}))
+                return ctx.emit(dtype.type, (derivative,), type_, effect=Effect.STATEFUL)
+            return self.copied(derivative, var)
+        if number.may_be_complex and not like.may_be_complex:
+            derivative = ctx.apply(np.real, derivative)
+        if isinstance(derivative, Var) and derivative.origin and derivative.origin.generated:
+            derivative.shape = var.shape if like.rank is not None else derivative.shape
+        return derivative
+
+    def copied(self, derivative: Value, var: Var) -> Value:
+        """A new array with a derivative's values, and the dtype that those of `var` have."""
+        ctx, like, number = self.ctx, walk.numeric(var), walk.numeric(derivative)
+        assert like
+        dtype = algebra.derivative_dtype(like)
+        options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
+        type_ = ctx.fresh_array(Numeric(frozenset({(Form.ARRAY, dtype.name)}), like.rank))
+        wide = algebra.made_by(ctx, derivative, np.broadcast_to)
+        if isinstance(derivative, Zero):
+            result = ctx.emit(np.zeros, (algebra.short_shape(ctx, var),), type_, options)
+        elif wide and (value := walk.numeric(wide.args[0])) and value.is_scalar:
+            options = {} if value.dtype == dtype.name else {"dtype": Const(dtype.type)}
+            result = ctx.emit(np.full, (algebra.short_shape(ctx, var), wide.args[0]), type_, options)
+        elif number and number.is_array and number.dtype == dtype.name:
+            result = ctx.emit(Method("copy"), (derivative,), type_)
+        else:
+            effect = Effect.PURE if number else Effect.STATEFUL
+            result = ctx.emit(np.array, (derivative,), type_, {"dtype": Const(dtype.type)}, effect=effect)
+        assert isinstance(result, Var)
+        result.shape = var.shape
+        return result
+
+    def owned_copy(self, derivative: Value, var: Var) -> Value:
+        """A copy that will be updated in place."""
+        result = self.name(self.copied(derivative, var), var)
+        self.ctx.changing |= walk.regions(result)
+        return result
+
+    def new_mirror(self, var: Value) -> Value:
+        """Zeros with the strides of `var`, so that views of the two agree."""
+        like = walk.numeric(var)
+        if var is UNBOUND or like is None or not isinstance(var, Var):
+            return UNBOUND
+        mirror = self.ctx.emit(np.zeros_like, (var,), self.ctx.fresh_array(replace(like, active=False)))
+        self.ctx.changing |= walk.regions(mirror)
+        return self.name(mirror, var)
+
+    def same_view(self, op: Op, mirror: Value) -> Value:
+        """What a view operation makes of the mirror of its operand."""
+        assert isinstance(op.result, Var) and (like := walk.numeric(op.result))
+        certain = like.regions == walk.regions(op.args[0])
+        regions = walk.regions(mirror) | (set() if certain else {self.ctx.site()})
+        type_ = replace(like, regions=regions, active=False)
+        view = self.ctx.emit(op.function, (mirror, *op.args[1:]), type_, op.kwargs, effect=op.effect)
+        self.ctx.changing |= regions
+        return self.name(view, op.result)
+
+    def add_into(self, target: Value, index: Value, value: Value, how: Any = syntax.ADD_INTO) -> None:
+        """Emit `target[index] += value`, where `value` need not be broadcast or negated first."""
+        ctx = self.ctx
+        if wide := algebra.made_by(ctx, value, np.broadcast_to):
+            value = wide.args[0]
+        if how in syntax.ADDITIONS and (negated := algebra.made_by(ctx, value, operator.neg)):
+            value, how = negated.args[0], syntax.ADDITIONS[how is syntax.ADD_INTO]
+        arrays.store(ctx, target, index, value, how)
+
+    def merged(self, values: list[Value], var: Var) -> Var:
+        """A variable for a derivative of `var` that comes from one of several paths."""
+        type_ = t.join_all(self.ctx.type_of(value) for value in values)
+        rank = type_.rank if isinstance(type_, Numeric) else None
+        return Var(type_, f"d{var.hint}", named=True, shape=var.shape if rank is not None else None)
+
+    def carry(
+        self, loop: Loop, likes: list[Var], inits: list[Value], trip: Callable[[list[Var]], list[Value]]
+    ) -> list[Var]:
+        """Give a loop a parameter for a derivative of each of `likes`, and return their results.
+
+        `trip` emits the body. It runs again if the parameters' types did not cover its yields.
+        """
+        ctx, kept = self.ctx, list(loop.block.yields)
+        # Until the body is known, a new region stands for whatever the yields may be views of.
+        pending = [ctx.site() for _ in likes]
+        while True:
+            params = [self.merged([init], like) for init, like in zip(inits, likes, strict=True)]
+            for param, like, region in zip(params, likes, pending, strict=True):
+                assert (number := walk.numeric(like))
+                guess = self.widened.setdefault(like, derivative_type(number))
+                type_ = t.join(param.type, guess)
+                assert isinstance(type_, Numeric)
+                param.type = ctx.settle(replace(type_, regions=type_.regions | {region}))
+                param.shape = None if type_.rank is None else like.shape
+            with ctx.inside(Block()) as block:
+                yields = trip(params)
+            wider = [t.join(param.type, ctx.type_of(y)) for param, y in zip(params, yields, strict=True)]
+            if all(layout(new) == layout(param.type) for new, param in zip(wider, params, strict=True)):
+                break
+            self.widened.update(zip(likes, map(layout, wider), strict=True))
+        results = [replace(param) for param in params]
+        loop.block.body, loop.block.yields = block.body, [*kept, *yields]
+        loop.params += params
+        loop.inits += inits
+        loop.results += results
+        walk.widen_regions([loop], {region: walk.regions(y) for region, y in zip(pending, yields, strict=True)})
+        return results
+
+
+def layout(type_: t.Type) -> t.Type:
+    return Numeric(type_.variants, type_.rank) if isinstance(type_, Numeric) else type_
+
+
+def derivative_type(number: Numeric) -> Numeric:
+    """The likeliest type of a derivative of a value."""
+    variants = frozenset(
+        (form, name if np.dtype(name).kind in "fc" else "float64")
+        for form, name in number.variants
+        if form is not Form.NONE
+    )
+    return Numeric(variants, number.rank)
+
+
+def is_whole(index: Value) -> bool:
+    """Whether an index selects a whole array, as it is."""
+    items = index.items if isinstance(index, v.Pack) and index.cls is tuple else (index,)
+    return all(walk.constant(item) in ((...,), (slice(None),)) for item in items)
+
+
+def linked(block: Block, seeds: set[Var], loops_only: bool) -> set[Var]:
+    """`seeds`, and the arrays that branches and loops pass to or from them."""
+    pairs = [
+        (var, value)
+        for stmt in walk.statements(block.body)
+        if isinstance(stmt, Loop) or not loops_only
+        for var, value in edges(stmt)
+        if isinstance(value, Var) and is_active(value) and walk.regions(value)
+    ]
+    found = set(seeds)
+    while fresh := {var for pair in pairs if not found.isdisjoint(pair) for var in pair} - found:
+        found |= fresh
+    return found
+
+
+def stored_to(block: Block, homes: Homes) -> Iterator[tuple[Var, Op]]:
+    for op in walk.operations(block.body):
+        target = op.args[0] if op.role is Role.STORE else None
+        if isinstance(target, Var) and homes.of(target) is Home.VALUE:
+            yield target, op

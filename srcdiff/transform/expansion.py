@@ -1,0 +1,154 @@
+"""Inline the rule of one operation.
+
+Variables hold complex adjoints in PyTorch's convention. Templates are written with the plain
+complex derivative, so their input and output are conjugated here.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.rules import binding, templates
+from srcdiff.rules.registry import RULES, Linear, Mode, Template
+from srcdiff.runtime import arrays
+from srcdiff.specialize import algebra, inlining
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize.values import Zero
+
+Named = dict[str, Value]
+
+
+def run_template(ctx: Context, template: Template, values: Named, known: Named, wanted: Named) -> Named:
+    """Each `d[name]` that is `wanted`, given the parameters' `values` and the `known` ones."""
+    frame = inlining.frame_for(ctx, template.body)
+    frame.derivatives = {name: (frame.key, f"$d{name}.in") for name in known}
+    frame.outputs = {name: (frame.key, f"$d{name}.out") for name in wanted}
+    env = ctx.env
+    ctx.env = {frame.derivatives[name]: value for name, value in known.items()}
+    ctx.env |= {frame.outputs[name]: Zero(like) for name, like in wanted.items()}
+    found: Named = {name: Zero(like) for name, like in wanted.items()}
+    # A template that raises has left the statement that does so.
+    with suppress(Unreachable):
+        inlining.run_frame(ctx, frame, inlining.with_dicts(ctx, values))
+        found = {name: settled(ctx, ctx.read(key)) for name, key in frame.outputs.items()}
+    ctx.env = env
+    return found
+
+
+def settled(ctx: Context, value: Value) -> Value:
+    """A template's output, in a form that does not depend on its environment."""
+    if isinstance(value, Pack):
+        return Pack(value.cls, tuple(settled(ctx, item) for item in value.items), value.keys)
+    return value if isinstance(value, Zero) else ctx.operand(value)
+
+
+def result_name(template: Template) -> str:
+    return template.body.__code__.co_varnames[0]
+
+
+def may_be_complex(*values: Value | None) -> bool:
+    types = (walk.numeric(leaf) for value in values for leaf in walk.leaves(value))
+    return any(number.may_be_complex for number in types if number)
+
+
+def conjugate(ctx: Context, value: Value) -> Value:
+    def leaf(part: Value) -> Value:
+        return part if isinstance(part, Zero) else ctx.apply(np.conj, part)
+
+    return walk.map_leaves(value, leaf)
+
+
+def adjoints(
+    ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
+) -> list[tuple[Value, Value]]:
+    """Pairs of an operand and its share of `adjoint`. The template reads values through `seen`."""
+    template, interface = RULES.rule(op.function, Mode.REVERSE), templates.interface(op.function, Mode.REVERSE)
+    assert isinstance(template, Template) and interface and op.result
+    operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
+    wanted = {
+        name: value
+        for name, value in operands.items()
+        if name in interface.differentiated and any(map(is_needed, walk.variables(value)))
+    }
+    values = {result_name(template): op.result, **operands}
+    values = {name: walk.replaced(value, seen) for name, value in values.items()}
+    is_complex = may_be_complex(*values.values())
+    known = {result_name(template): conjugate(ctx, adjoint) if is_complex else adjoint}
+    shares = []
+    for name, share in run_template(ctx, template, values, known, wanted).items():
+        by_user = (op.function, Mode.REVERSE) in RULES.user_defined
+        if (template.elementwise or by_user) and walk.numeric(share) and walk.numeric(wanted[name]):
+            share = ctx.apply(arrays.unbroadcast, share, wanted[name])
+        shares.append((wanted[name], conjugate(ctx, share) if is_complex else share))
+    return shares
+
+
+def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
+    """The tangent of an operation's result."""
+    rule, interface = RULES.rule(op.function, Mode.FORWARD), templates.interface(op.function, Mode.FORWARD)
+    assert rule and interface and op.result
+    if isinstance(rule, Linear):
+        return linear_tangent(ctx, op, rule, interface, tangent_of)
+    operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
+    result = result_name(rule)
+    values = {result: op.result, **operands}
+    known = {name: tangent_of(operands[name]) for name in operands if name in interface.differentiated}
+    if rule.elementwise:
+        total: Value = Zero(op.result)
+        for name, given in known.items():
+            if not isinstance(given, Zero):
+                term = run_template(ctx, rule, values, {result: given}, {name: op.result})[name]
+                total = algebra.total(ctx, total, term)
+    else:
+        total = run_template(ctx, rule, values, known, {result: op.result})[result]
+    spreads = rule.elementwise or (op.function, Mode.FORWARD) in RULES.user_defined
+    if spreads and walk.numeric(total) and walk.numeric(op.result):
+        return ctx.apply(np.broadcast_to, total, ctx.apply(np.shape, op.result))
+    return total
+
+
+def linear_tangent(
+    ctx: Context,
+    op: Op,
+    rule: Linear,
+    interface: templates.Interface,
+    tangent_of: Callable[[Value], Value],
+) -> Value:
+    # Stand-ins tell apart two uses of one value, as in `x @ x`.
+    operands = [*op.args, *op.kwargs.values()]
+    tags = [Const(each.value) if isinstance(each, Const) else Var(t.UNKNOWN) for each in operands]
+    count = len(op.args)
+    keywords: Named = dict(zip(op.kwargs, tags[count:], strict=True))
+    bound = binding.bind(op.function, interface.signature, tuple(tags[:count]), keywords)
+    linear = [leaf for name in rule.parameters for leaf in walk.leaves(bound[name])]
+    places = [i for i, tag in enumerate(tags) if tag in linear and walk.constant(tag) != (None,)]
+    total: Value = Zero(op.result)
+    for group in [[i] for i in places] if rule.separately else [places]:
+        given = {i: tangent_of(operands[i]) for i in group}
+        if all(isinstance(leaf, Zero) for value in given.values() for leaf in walk.leaves(value)):
+            continue
+        values = [ctx.operand(given.get(i, value)) for i, value in enumerate(operands)]
+        term = ctx.apply(op.function, *values[:count], **dict(zip(op.kwargs, values[count:], strict=True)))
+        total = algebra.total(ctx, total, term)
+    return total
+
+
+def parts(ctx: Context, whole: Pack, derivative: Value) -> list[tuple[Value, Value]]:
+    """Each item of a pack with its part of a derivative, which may be any sequence or mapping."""
+    if isinstance(derivative, Pack) and whole.keys == derivative.keys:
+        return list(zip(whole.items, derivative.items, strict=True))
+    if isinstance(derivative, Zero):
+        return [(item, Zero(item)) for item in whole.items]
+    keys = whole.keys or range(len(whole.items))
+    return [
+        (item, ctx.apply(operator.getitem, derivative, walk.literal(key)) if walk.variables(item) else Zero(item))
+        for key, item in zip(keys, whole.items, strict=True)
+    ]
