@@ -7,12 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from srcdiff.driver.derivative import Derivative, Transformed
+from srcdiff.driver.derivative import Derivative
 from srcdiff.driver.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
 from srcdiff.driver.pipeline import DESCRIPTIONS, name_of
 from srcdiff.errors import ArgumentError
 from srcdiff.rules.registry import Mode
-from srcdiff.specialize.externals import AnyReal
 
 ENGINES = ("auto", "source")
 
@@ -28,19 +27,25 @@ def derive(product: Product, function: Any, wrt: Wrt, **keywords: Any) -> Any:
     signature = signature_of(function)
     check_wrt(function, signature, options.entries)
     names = positional_names(signature)
-    labels = [names[e] if isinstance(e, int) and e < len(names) else str(e) for e in options.entries]
+    labels = [
+        names[e] if isinstance(e, int) and e < len(names) else str(e) for e in options.entries
+    ]
     made = Derivative.of(function, options)
     made.__name__ = f"{product.value}_{name_of(function)}"
     made.__doc__ = DESCRIPTIONS[product].format(name=name_of(function), wrt=", ".join(labels))
     if signature:
-        made.__signature__ = with_tangents(signature, labels if product.mode is Mode.FORWARD else [])
+        made.__signature__ = with_tangents(
+            signature, labels if product.mode is Mode.FORWARD else []
+        )
     return made
 
 
 def with_tangents(signature: inspect.Signature, labels: list[str]) -> inspect.Signature:
     parameters = list(signature.parameters.values())
     if labels and not any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        leading = [p.replace(default=p.empty) for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        leading = [
+            p.replace(default=p.empty) for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD
+        ]
         rest = parameters[len(leading) :]
         for label in labels:
             name = f"d{label}"

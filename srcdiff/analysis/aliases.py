@@ -55,7 +55,9 @@ class Aliases:
 
     def assign(self, targets: list[Var], values: list[Value], hidden: set[Var]) -> None:
         """Follow a simultaneous assignment, after which the `hidden` variables are gone."""
-        moves = [(new, old) for new, old in zip(targets, values, strict=True) if self.followed([old])]
+        moves = [
+            (new, old) for new, old in zip(targets, values, strict=True) if self.followed([old])
+        ]
         sources = [(new, old) for new, old in moves if isinstance(old, Var)]
         twins = [
             (first, second)

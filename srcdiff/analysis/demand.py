@@ -115,7 +115,11 @@ def contents_read(op: Op) -> Regions:
 
 def retained(block: Block) -> Regions:
     """The memory that some container, or the heap, may keep a reference to."""
-    keeping = (op for op in walk.operations(block.body) if op.effect is not Effect.PURE and not is_store(op))
+    keeping = (
+        op
+        for op in walk.operations(block.body)
+        if op.effect is not Effect.PURE and not is_store(op)
+    )
     return NO_REGIONS.union(*(walk.regions(*walk.reads(op)) for op in keeping))
 
 

@@ -52,9 +52,9 @@ class Homes:
         for var in shared_targets(block, [op for op in ops if op.role is Role.STORE]):
             self.raise_to(Home.MIRROR, var)
         for var in arrays:
-            if not walk.regions(var).isdisjoint((SHARED, EXTERNAL)):
-                self.raise_to(Home.HEAP, var)
-            elif self.of(var) is Home.MIRROR and not has_one_layout(var):
+            if not walk.regions(var).isdisjoint((SHARED, EXTERNAL)) or (
+                self.of(var) is Home.MIRROR and not has_one_layout(var)
+            ):
                 self.raise_to(Home.HEAP, var)
         for op in ops:
             for var in filter(is_active, self.out_of_sight(op)):

@@ -28,21 +28,37 @@ UNARY: dict[Any, type[ast.unaryop]] = {
 }
 COMPARISONS: dict[Any, type[ast.cmpop]] = {
     **{operator.lt: ast.Lt, operator.le: ast.LtE, operator.gt: ast.Gt, operator.ge: ast.GtE},
-    **{operator.eq: ast.Eq, operator.ne: ast.NotEq, operator.is_: ast.Is, operator.is_not: ast.IsNot},
+    **{
+        operator.eq: ast.Eq,
+        operator.ne: ast.NotEq,
+        operator.is_: ast.Is,
+        operator.is_not: ast.IsNot,
+    },
 }
 
 
 def is_name(text: object) -> bool:
-    return isinstance(text, str) and text.isascii() and text.isidentifier() and not keyword.iskeyword(text)
+    return (
+        isinstance(text, str)
+        and text.isascii()
+        and text.isidentifier()
+        and not keyword.iskeyword(text)
+    )
 
 
 class Expressions:
-    def __init__(self, namespace: Namespace, folded: dict[Var, Op], names: Mapping[Var, str]) -> None:
+    def __init__(
+        self, namespace: Namespace, folded: dict[Var, Op], names: Mapping[Var, str]
+    ) -> None:
         self.namespace, self.folded, self.names = namespace, folded, names
 
     def value(self, value: Value) -> ast.expr:
         if isinstance(value, Var):
-            return self.operation(self.folded[value]) if value in self.folded else name(self.names[value])
+            return (
+                self.operation(self.folded[value])
+                if value in self.folded
+                else name(self.names[value])
+            )
         if isinstance(value, Const):
             return self.namespace.expression(value.value)
         assert isinstance(value, Pack)
@@ -62,11 +78,17 @@ class Expressions:
         if number.is_scalar or not number.rank:
             return self.namespace.expression(dtype.type(0).item())
         options = {} if dtype == np.float64 else {"dtype": self.namespace.expression(dtype.type)}
-        return call(self.namespace.expression(np.empty), self.value(walk.literal((0,) * number.rank)), **options)
+        return call(
+            self.namespace.expression(np.empty),
+            self.value(walk.literal((0,) * number.rank)),
+            **options,
+        )
 
     def index(self, index: Value, outermost: bool = True) -> ast.expr:
         if isinstance(index, Pack) and index.cls is slice:
-            bounds = (None if walk.constant(item) == (None,) else self.value(item) for item in index.items)
+            bounds = (
+                None if walk.constant(item) == (None,) else self.value(item) for item in index.items
+            )
             return ast.Slice(*bounds)
         if isinstance(index, Pack) and index.cls is tuple and outermost:
             return ast.Tuple([self.index(item, False) for item in index.items], ast.Load())

@@ -54,7 +54,9 @@ def can_move(op: Op, ahead: list[Stmt], to_return: bool) -> bool:
             if other.function in (syntax.ENTER_WITH, syntax.EXIT_WITH) or memory & other.writes:
                 return False
             is_effect = other.effect is Effect.VISIBLE and not is_store(other)
-            if is_effect and (op.effect is not Effect.PURE or not (op.generated or other.generated)):
+            if is_effect and (
+                op.effect is not Effect.PURE or not (op.generated or other.generated)
+            ):
                 return False
     return not (to_return and op.comment)
 
@@ -64,7 +66,9 @@ def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
 
     def width(value: Value) -> int:
         if isinstance(value, Pack):
-            return sum(width(item) + 1 for item in value.items if walk.constant(item) != (None,)) + 1
+            return (
+                sum(width(item) + 1 for item in value.items if walk.constant(item) != (None,)) + 1
+            )
         if isinstance(value, Const):
             return len(repr(value.value)) if isinstance(value.value, (int, float)) else 6
         assert isinstance(value, Var)
@@ -82,7 +86,9 @@ def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
     for stmt in block.body:
         if isinstance(stmt, Op):
             is_operator = library.module_of(stmt.function) == "_operator"
-            extra = 3 if is_operator else len(library.name_of(stmt.function)) + 3 + 2 * len(stmt.args)
+            extra = (
+                3 if is_operator else len(library.name_of(stmt.function)) + 3 + 2 * len(stmt.args)
+            )
             extra += sum(len(name) + 3 for name in stmt.kwargs)
             total = fit([*stmt.args, *stmt.kwargs.values()], extra)
             widths.update(dict.fromkeys(walk.results(stmt), total))

@@ -26,7 +26,9 @@ def attribute(owner: ast.expr, member: str) -> ast.expr:
 
 
 def call(function: ast.expr, *args: ast.expr, **kwargs: ast.expr) -> ast.expr:
-    return ast.Call(function, list(args), [ast.keyword(key, value) for key, value in kwargs.items()])
+    return ast.Call(
+        function, list(args), [ast.keyword(key, value) for key, value in kwargs.items()]
+    )
 
 
 class Namespace:

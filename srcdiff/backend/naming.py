@@ -76,8 +76,12 @@ class Liveness:
 
     def loop(self, stmt: Loop) -> None:
         bound = walk.bound_inside(stmt)
-        outer = walk.free_variables(Block(stmt.block.body, [*stmt.block.yields, *walk.variables(stmt.stop)]))
-        self.use([*(var for var in outer if var not in bound), *stmt.params, *walk.variables(stmt.stop)])
+        outer = walk.free_variables(
+            Block(stmt.block.body, [*stmt.block.yields, *walk.variables(stmt.stop)])
+        )
+        self.use(
+            [*(var for var in outer if var not in bound), *stmt.params, *walk.variables(stmt.stop)]
+        )
         self.assign(stmt.params, stmt.block.yields)
         self.visit(stmt.block)
         self.define([var for var in bound if var not in stmt.params])
@@ -105,11 +109,15 @@ def layout(var: Var) -> Hashable:
     return (number.is_scalar, number.rank, number.dtypes) if number else var
 
 
-def choose_names(function: Function, folded: dict[Var, Op], reserved: set[str], one_type_a_name: bool) -> dict[Var, str]:
+def choose_names(
+    function: Function, folded: dict[Var, Op], reserved: set[str], one_type_a_name: bool
+) -> dict[Var, str]:
     liveness = Liveness(function, folded)
     groups = {var: [var] for var in liveness.intervals}
     spans = {id(group): sorted(liveness.intervals[var]) for var, group in groups.items()}
-    errors = {stmt.error for stmt in walk.statements(function.block.body) if isinstance(stmt, Branch)}
+    errors = {
+        stmt.error for stmt in walk.statements(function.block.body) if isinstance(stmt, Branch)
+    }
     for target, source in liveness.moves:
         if not isinstance(source, Var) or source in errors or groups[source] is groups[target]:
             continue
@@ -125,7 +133,14 @@ def choose_names(function: Function, folded: dict[Var, Op], reserved: set[str], 
     counts: dict[str, int] = defaultdict(int)
     unique = {id(group): group for group in groups.values()}.values()
     is_param = set(function.params).__contains__
-    for group in sorted(unique, key=lambda each: (not any(map(is_param, each)), not any(v.named for v in each), spans[id(each)][0])):
+    for group in sorted(
+        unique,
+        key=lambda each: (
+            not any(map(is_param, each)),
+            not any(v.named for v in each),
+            spans[id(each)][0],
+        ),
+    ):
         leader = max(group, key=lambda var: (var.named, bool(var.hint)))
         stem = identifier(leader.hint or "value")
         number = 0

@@ -14,14 +14,15 @@ from srcdiff.backend.expressions import BINARY, Expressions, is_name
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
 
 with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
     import astor
 
 INDENT = "    "
 IN_PLACE: dict[Any, type[ast.operator]] = {
-    getattr(operator, f"i{function.__name__.rstrip('_')}"): node for function, node in BINARY.items()
+    getattr(operator, f"i{function.__name__.rstrip('_')}"): node
+    for function, node in BINARY.items()
 }
 ADDITIONS = {syntax.ADD_INTO: ast.Add, syntax.SUBTRACT_FROM: ast.Sub}
 
@@ -54,10 +55,14 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
     parameters = []
     for function, folded in zip(functions, folds, strict=True):
         names = naming.choose_names(function, folded, namespace.reserved, one_type_a_name)
-        lines += [Line("")] * 2 * bool(lines) + Printer(namespace, folded, names, to_text).function(function)
+        lines += [Line("")] * 2 * bool(lines) + Printer(namespace, folded, names, to_text).function(
+            function
+        )
         parameters.append([names[param] for param in function.params])
     origins = {number: line.where for number, line in enumerate(lines, 1) if line.where}
-    return Module("".join(f"{line.text}\n" for line in lines), namespace.objects, origins, parameters)
+    return Module(
+        "".join(f"{line.text}\n" for line in lines), namespace.objects, origins, parameters
+    )
 
 
 def merge_loop_variables(function: Function) -> dict[Var, Op]:
@@ -68,7 +73,11 @@ def merge_loop_variables(function: Function) -> dict[Var, Op]:
         if isinstance(loop, Loop):
             mapping.update(zip(loop.results, loop.params, strict=True))
             # The header runs after the parameters are set, so it may as well read those.
-            started = {init: p for p, init in zip(loop.params, loop.inits, strict=True) if isinstance(init, Var)}
+            started = {
+                init: p
+                for p, init in zip(loop.params, loop.inits, strict=True)
+                if isinstance(init, Var)
+            }
             pending = walk.variables(loop.iterable)
             while pending:
                 if op := folded.get(pending.pop()):
@@ -90,7 +99,9 @@ def quoted(text: str, *_: object, **__: object) -> str:
 
 
 def indented(lines: list[Line]) -> list[Line]:
-    return [replace(line, text=line.text and INDENT + line.text) for line in lines or [Line("pass")]]
+    return [
+        replace(line, text=line.text and INDENT + line.text) for line in lines or [Line("pass")]
+    ]
 
 
 def as_comment(text: str) -> str:
@@ -98,14 +109,18 @@ def as_comment(text: str) -> str:
 
 
 class Printer(Expressions):
-    def __init__(self, namespace: Namespace, folded: dict[Var, Op], names: dict[Var, str], text: Any) -> None:
+    def __init__(
+        self, namespace: Namespace, folded: dict[Var, Op], names: dict[Var, str], text: Any
+    ) -> None:
         super().__init__(namespace, folded, names)
         self.text = text
         self.uses: dict[Var, int] = {}
 
     def function(self, function: Function) -> list[Line]:
         self.uses = walk.count_uses(function.block)
-        header = f"def {function.name}({', '.join(self.names[param] for param in function.params)}):"
+        header = (
+            f"def {function.name}({', '.join(self.names[param] for param in function.params)}):"
+        )
         doc = as_comment(function.doc).replace("\\", "\\\\").replace('"', '\\"')
         body = [Line(f'"""{doc}"""')] * bool(doc) + self.block(function.block.body)
         for value in function.block.yields:
@@ -141,7 +156,9 @@ class Printer(Expressions):
         if isinstance(value, Pack):
             return ast.Tuple([self.target(item) for item in value.items], ast.Store())
         assert isinstance(value, Var)
-        return name(self.names[value] if self.uses.get(value) or value.named else self.spare_name(value))
+        return name(
+            self.names[value] if self.uses.get(value) or value.named else self.spare_name(value)
+        )
 
     def spare_name(self, var: Var) -> str:
         return self.names[var] if "_" in self.names.values() else "_"
@@ -157,14 +174,18 @@ class Printer(Expressions):
             target: Any = self.value(args[0]) if by_name else self.item(*args[:2])
             return ast.AugAssign(target, ADDITIONS[function](), self.value(args[2]))
         if function in list(IN_PLACE) and op.result is None:
-            target = self.item(args[0], Const(...)) if args[0] in self.folded else self.value(args[0])
+            target = (
+                self.item(args[0], Const(...)) if args[0] in self.folded else self.value(args[0])
+            )
             return ast.AugAssign(target, IN_PLACE[function](), self.value(args[1]))
         if function is setattr and isinstance(args[1], Const) and is_name(args[1].value):
             return ast.Assign([attribute(self.value(args[0]), args[1].value)], self.value(args[2]))
         if function is syntax.RAISE:
             return ast.Raise(self.value(args[0]), self.value(args[1]) if args[1:] else None)
         if function is syntax.ENTER_WITH:
-            return ast.With([ast.withitem(self.value(args[0]), op.result and self.target(op.result))], [])
+            return ast.With(
+                [ast.withitem(self.value(args[0]), op.result and self.target(op.result))], []
+            )
         value = self.operation(op)
         if op.result is None or not any(map(self.uses.get, walk.results(op))):
             return ast.Expr(value)
@@ -174,7 +195,12 @@ class Printer(Expressions):
     def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
         """`x += y` for numbers, where it means the same as `x = x + y`."""
         number = walk.numeric(op.result)
-        if number and number.is_scalar and isinstance(value, ast.BinOp) and isinstance(value.left, ast.Name):
+        if (
+            number
+            and number.is_scalar
+            and isinstance(value, ast.BinOp)
+            and isinstance(value.left, ast.Name)
+        ):
             if value.left.id == target.id and (left := walk.numeric(op.args[0])) and left.is_scalar:
                 return ast.AugAssign(target, value.op, value.right)
         return None
@@ -191,25 +217,48 @@ class Printer(Expressions):
         }
         if len(moves) > 1 and any(target in read for target, _ in moves):
             left = ast.Tuple([name(target) for target, _ in moves], ast.Store())
-            return [Line(self.text(ast.Assign([left], ast.Tuple([value for _, value in moves], ast.Load()))))]
+            return [
+                Line(
+                    self.text(
+                        ast.Assign([left], ast.Tuple([value for _, value in moves], ast.Load()))
+                    )
+                )
+            ]
         return [Line(self.text(ast.Assign([name(target)], value))) for target, value in moves]
 
     def sides(self, stmt: Branch) -> list[list[Line]]:
-        return [self.block(side.body) + self.assign(stmt.results, side.yields) for side in walk.blocks(stmt)]
+        return [
+            self.block(side.body) + self.assign(stmt.results, side.yields)
+            for side in walk.blocks(stmt)
+        ]
 
     def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
-        if isinstance(test, ast.Call) and isinstance(test.func, ast.Name) and self.namespace.objects.get(test.func.id) is bool:
+        if (
+            isinstance(test, ast.Call)
+            and isinstance(test.func, ast.Name)
+            and self.namespace.objects.get(test.func.id) is bool
+        ):
             test = test.args[0]
-        return Line(self.text(ast.If(ast.UnaryOp(ast.Not(), test) if negated else test, [], [])), where)
+        return Line(
+            self.text(ast.If(ast.UnaryOp(ast.Not(), test) if negated else test, [], [])), where
+        )
 
     def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:
         then, otherwise = sides or self.sides(stmt)
         test = self.value(stmt.condition)
         if not then:
-            return [self.header(test, stmt.where, negated=True), *indented(otherwise)] if otherwise else []
+            return (
+                [self.header(test, stmt.where, negated=True), *indented(otherwise)]
+                if otherwise
+                else []
+            )
         lines = [self.header(test, stmt.where), *indented(then)]
         headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
-        if headers and headers[0].startswith("if ") and all(h.startswith(("elif ", "else:")) for h in headers[1:]):
+        if (
+            headers
+            and headers[0].startswith("if ")
+            and all(h.startswith(("elif ", "else:")) for h in headers[1:])
+        ):
             return [*lines, replace(otherwise[0], text=f"el{headers[0]}"), *otherwise[1:]]
         return lines + ([Line("else:"), *indented(otherwise)] if otherwise else [])
 
@@ -217,7 +266,12 @@ class Printer(Expressions):
         assert stmt.error
         then, otherwise = self.sides(stmt)
         caught = self.text(ast.Expr(self.namespace.expression(BaseException)))
-        return [Line("try:"), *indented(then), Line(f"except {caught} as {self.names[stmt.error]}:"), *indented(otherwise)]
+        return [
+            Line("try:"),
+            *indented(then),
+            Line(f"except {caught} as {self.names[stmt.error]}:"),
+            *indented(otherwise),
+        ]
 
     def loop(self, stmt: Loop, lines: list[Line]) -> None:
         body = self.loop_body(stmt)
@@ -236,12 +290,22 @@ class Printer(Expressions):
         if stmt.stop is None:
             return self.block(stmt.block.body) + moves
         last = stmt.block.body[-1] if stmt.block.body else None
-        if isinstance(last, Branch) and last.condition is stmt.stop and not moves and not last.error:
+        if (
+            isinstance(last, Branch)
+            and last.condition is stmt.stop
+            and not moves
+            and not last.error
+        ):
             then, otherwise = self.sides(last)
             leave = self.branch(last, [[*then, Line("break")], []])
-            return inline_test(self.block(stmt.block.body[:-1]), leave, self.uses[stmt.stop] == 2) + otherwise
+            return (
+                inline_test(self.block(stmt.block.body[:-1]), leave, self.uses[stmt.stop] == 2)
+                + otherwise
+            )
         leave = [self.header(self.value(stmt.stop), stmt.where), Line(f"{INDENT}break")]
-        return inline_test(self.block(stmt.block.body) + moves, leave, self.uses.get(stmt.stop) == 1)
+        return inline_test(
+            self.block(stmt.block.body) + moves, leave, self.uses.get(stmt.stop) == 1
+        )
 
 
 def close(stack: list[list[Line]]) -> None:

@@ -13,7 +13,12 @@ from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, 
 from srcdiff.runtime import arrays
 
 AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)
-AS_ATTRIBUTES: dict[Any, str] = {np.transpose: "T", np.real: "real", np.imag: "imag", np.size: "size"}
+AS_ATTRIBUTES: dict[Any, str] = {
+    np.transpose: "T",
+    np.real: "real",
+    np.imag: "imag",
+    np.size: "size",
+}
 AS_ATTRIBUTES |= {np.shape: "shape", np.matrix_transpose: "mT"}
 FULL_SLICE = Pack(slice, (Const(None),) * 3)
 
@@ -33,7 +38,11 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
             visit(inner, mapping, uses)
         if isinstance(stmt, Op):
             source, result = stmt.args[0] if stmt.args else None, stmt.result
-            if stmt.function is syntax.identity and isinstance(source, Var) and isinstance(result, Var):
+            if (
+                stmt.function is syntax.identity
+                and isinstance(source, Var)
+                and isinstance(result, Var)
+            ):
                 source.type, source.shape = result.type, result.shape
                 if not source.hint or (result.named and not source.named):
                     source.hint, source.named = result.hint, result.named
@@ -48,7 +57,11 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
 def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
     """Write `for a, b in pairs`."""
     first = loop.block.body[0] if loop.block.body else None
-    if isinstance(first, Op) and first.function is syntax.identity and isinstance(first.result, Pack):
+    if (
+        isinstance(first, Op)
+        and first.function is syntax.identity
+        and isinstance(first.result, Pack)
+    ):
         if isinstance(loop.target, Var) and first.args == (loop.target,) and uses[loop.target] == 1:
             loop.target = first.result
             del loop.block.body[0]
@@ -64,12 +77,27 @@ def whole_shape(value: Value, user: Op, before: list[Stmt]) -> Value:
     if array is None or number is None or number.rank != len(origins):
         return value
     for axis, op in enumerate(origins):
-        if not (op and op.function is syntax.dimension and op.args[0] is array and walk.constant(op.args[1]) == (axis,)):
+        if not (
+            op
+            and op.function is syntax.dimension
+            and op.args[0] is array
+            and walk.constant(op.args[1]) == (axis,)
+        ):
             return value
     if user.function in (operator.getitem, operator.setitem):
         return value
     shape = Var(t.TupleOf(tuple, (t.INT,) * len(origins)), "shape")
-    before.append(Op(getattr, (array, Const("shape")), {}, shape, generated=True, where=user.where, comment=user.comment))
+    before.append(
+        Op(
+            getattr,
+            (array, Const("shape")),
+            {},
+            shape,
+            generated=True,
+            where=user.where,
+            comment=user.comment,
+        )
+    )
     return shape
 
 
@@ -85,9 +113,16 @@ def respell_operation(op: Op) -> None:
     if op.function in AS_METHODS and not {"a", "shape", "newshape"} & op.kwargs.keys():
         op.function = Method(op.function.__name__)
     elif op.function in list(AS_ATTRIBUTES) and len(op.args) == 1 and not op.kwargs:
-        name = "T" if op.function is np.matrix_transpose and number.rank == 2 else AS_ATTRIBUTES[op.function]
+        name = (
+            "T"
+            if op.function is np.matrix_transpose and number.rank == 2
+            else AS_ATTRIBUTES[op.function]
+        )
         op.function, op.args = getattr, (op.args[0], Const(name))
     elif op.function is np.expand_dims and number.rank is not None and len(op.args) == 2:
         if isinstance(axis := op.args[1], Const) and -number.rank - 1 <= axis.value <= number.rank:
             index = (*[FULL_SLICE] * (axis.value % (number.rank + 1)), Const(None))
-            op.function, op.args = operator.getitem, (op.args[0], Pack(tuple, index) if index[1:] else index[0])
+            op.function, op.args = (
+                operator.getitem,
+                (op.args[0], Pack(tuple, index) if index[1:] else index[0]),
+            )

@@ -71,7 +71,9 @@ def written_out(ctx: Context, value: Value) -> Value:
 
 
 class Assembler:
-    def __init__(self, specialised: Specialised, options: Options, binder: Any, where: Location | None) -> None:
+    def __init__(
+        self, specialised: Specialised, options: Options, binder: Any, where: Location | None
+    ) -> None:
         self.ctx, self.options, self.binder, self.where = specialised.ctx, options, binder, where
         self.call = self.ctx.externals.call
         self.entry = Entry(self.ctx)
@@ -85,7 +87,9 @@ class Assembler:
         self.ctx.where = self.where
         return self.forward() if self.options.product.mode is Mode.FORWARD else self.reverse()
 
-    def complete(self, transform: Transform, result: Value, extras: list[Var], tables: list[Var]) -> Assembled:
+    def complete(
+        self, transform: Transform, result: Value, extras: list[Var], tables: list[Var]
+    ) -> Assembled:
         """Add the entry. `tables` are the heap and marks that the first pass needs."""
         block = self.ctx.block
         block.yields = [result]
@@ -107,7 +111,9 @@ class Assembler:
         for position, tangent in zip(self.call.wrt, extras, strict=True):
             if self.by_heap:
                 holder = entry.holders[position]
-                transform.on_heap("set_tree", holder, opaque(ctx, conform, tangent, holder, Const("tangent")))
+                transform.on_heap(
+                    "set_tree", holder, opaque(ctx, conform, tangent, holder, Const("tangent"))
+                )
             else:
                 given.update(entry.tangents(position, tangent))
         for var in filter(is_active, walk.free_variables(self.primal)):
@@ -122,20 +128,33 @@ class Assembler:
                 return Pack(value.cls, tuple(map(tangent_of, value.items)), value.keys)
             if number := walk.numeric(value):
                 is_constant = not number.may_be_inexact and value is not result
-                return v.NOTHING if is_constant else finished(transform, transform.tangent(value), value)
+                return (
+                    v.NOTHING
+                    if is_constant
+                    else finished(transform, transform.tangent(value), value)
+                )
             if value in transform.holding:
                 return transform.on_heap("read_tree", value, like=value)
             return opaque(ctx, trees.zeros_like_tree, value)
 
         tangent_ = tangent_of(result)
         with_value = self.options.product is Product.VALUE_AND_TANGENT
-        return self.complete(transform, v.pack(result, tangent_) if with_value else tangent_, extras, [transform.heap])
+        return self.complete(
+            transform,
+            v.pack(result, tangent_) if with_value else tangent_,
+            extras,
+            [transform.heap],
+        )
 
     def reverse(self) -> Assembled:
         ctx, product = self.ctx, self.options.product
         is_gradient = product in GRADIENTS
         assert isinstance(self.result, Pack) or not is_gradient
-        value, aux = self.result.items if isinstance(self.result, Pack) and is_gradient else (self.result, v.NOTHING)
+        value, aux = (
+            self.result.items
+            if isinstance(self.result, Pack) and is_gradient
+            else (self.result, v.NOTHING)
+        )
         # Whoever gets a pullback may change the arguments and results before calling it.
         outside = walk.regions(value, *ctx.externals.holders.values()) | {t.SHARED, t.EXTERNAL}
         changed_later = t.NO_REGIONS if is_gradient else outside
@@ -157,7 +176,11 @@ class Assembler:
         transform.record(self.primal)
         recorded = list(ctx.block.body)
         self.entry.check_copies()
-        kept = walk.map_leaves(value, lambda leaf: self.kept(transform, leaf)) if product is Product.VJP else value
+        kept = (
+            walk.map_leaves(value, lambda leaf: self.kept(transform, leaf))
+            if product is Product.VJP
+            else value
+        )
         turn.args = () if is_gradient else (value,)
         ctx.block.body.append(turn)
         if not product.is_call:
@@ -175,7 +198,9 @@ class Assembler:
             result = v.pack(v.pack(value, aux) if self.options.has_aux else value, result)
         elif self.options.has_aux:
             result = v.pack(result, aux)
-        assembled = self.complete(transform, result, [transform.marks] * product.is_call, [transform.marks])
+        assembled = self.complete(
+            transform, result, [transform.marks] * product.is_call, [transform.marks]
+        )
         assembled.late = None if is_gradient else [transform.heap if product.is_call else seed]
         return assembled
 
@@ -200,7 +225,9 @@ class Assembler:
                 transform.add(part, boundary.conformed_leaf(ctx, seed, part, "seed"))
 
         if value not in transform.needed:
-            distribute(value, opaque(ctx, conform, given, value, Const("seed"), effect=Effect.VISIBLE))
+            distribute(
+                value, opaque(ctx, conform, given, value, Const("seed"), effect=Effect.VISIBLE)
+            )
         else:
             distribute(value, given)
 
@@ -210,7 +237,9 @@ class Assembler:
             return transform.name(finished(transform, transform.take(var), var, is_own), var)
 
         gradients = [
-            transform.on_heap("read_tree", roots[i], like=roots[i]) if roots else self.entry.gradient(argument(i), leaf)
+            transform.on_heap("read_tree", roots[i], like=roots[i])
+            if roots
+            else self.entry.gradient(argument(i), leaf)
             for i in self.call.wrt
         ]
         return v.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]

@@ -45,12 +45,18 @@ class Entry:
 
     def __init__(self, ctx: Context) -> None:
         self.ctx, self.externals = ctx, ctx.externals
-        self.holders = [self.externals.holder(argument(i), "") for i in range(len(ctx.externals.call.args))]
-        loads = [op for op in self.externals.prologue if isinstance(op, Op) and op.role is Role.LOAD]
+        self.holders = [
+            self.externals.holder(argument(i), "") for i in range(len(ctx.externals.call.args))
+        ]
+        loads = [
+            op for op in self.externals.prologue if isinstance(op, Op) and op.role is Role.LOAD
+        ]
         ctx.block.body[:0] = loads
         self.externals.prologue = [op for op in self.externals.prologue if op not in loads]
         self.copies = Var(t.Opaque(Copies), "copies", named=True)
-        self.copies_all = ext.COPY_ARGUMENTS in ctx.facts.flags and not self.externals.bound_at_run_time
+        self.copies_all = (
+            ext.COPY_ARGUMENTS in ctx.facts.flags and not self.externals.bound_at_run_time
+        )
 
     def check_copies(self) -> None:
         if self.copies_all:
@@ -68,13 +74,37 @@ class Entry:
                 params[position] = replace(holder)
                 if not self.copies_all:
                     number = walk.numeric(holder)
-                    copy = np.copy if number and number.is_array else heap.distinct if number else heap.snapshot
-                    body.append(Op(copy, (params[position],), {}, holder, Effect.STATEFUL, boundary=copy is not np.copy))
+                    copy = (
+                        np.copy
+                        if number and number.is_array
+                        else heap.distinct
+                        if number
+                        else heap.snapshot
+                    )
+                    body.append(
+                        Op(
+                            copy,
+                            (params[position],),
+                            {},
+                            holder,
+                            Effect.STATEFUL,
+                            boundary=copy is not np.copy,
+                        )
+                    )
         if self.copies_all:
             keep_identity = Const(ext.ENTANGLED in self.ctx.facts.flags)
             operands = v.pack(*params), walk.literal(call.wrt), keep_identity
             body.append(Op(Copies, operands, {}, self.copies, Effect.STATEFUL, boundary=True))
-            body.append(Op(getattr, (self.copies, Const("args")), {}, v.pack(*self.holders), Effect.STATEFUL, boundary=True))
+            body.append(
+                Op(
+                    getattr,
+                    (self.copies, Const("args")),
+                    {},
+                    v.pack(*self.holders),
+                    Effect.STATEFUL,
+                    boundary=True,
+                )
+            )
         for op in walk.operations(self.externals.prologue):
             op.boundary, op.effect = True, Effect.STATEFUL
         for op in walk.operations([*body, *self.externals.prologue]):
@@ -95,7 +125,11 @@ class Entry:
         if walk.numeric(holder):
             yield holder, conformed_leaf(ctx, given, holder, "tangent")
             return
-        parts = {argument(position): opaque(ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE)}
+        parts = {
+            argument(position): opaque(
+                ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE
+            )
+        }
 
         def part(path: Path) -> Value:
             if path not in parts:
@@ -108,7 +142,10 @@ class Entry:
             number = walk.numeric(var)
             if number and number.active and self.is_own(path):
                 assert isinstance(tangent := part(path), Var)
-                tangent.type, tangent.shape = ctx.settle(ctx.fresh_array(derivative_type(number))), var.shape
+                tangent.type, tangent.shape = (
+                    ctx.settle(ctx.fresh_array(derivative_type(number))),
+                    var.shape,
+                )
                 yield var, tangent
 
     def is_own(self, path: Path) -> bool:
@@ -131,7 +168,10 @@ class Entry:
             return opaque(ctx, trees.zeros_like_tree, externals.holder(path, ""))
         externals.layout(path)
         is_container = isinstance(example, (dict, list, tuple, trees.deque))
-        found = {key: self.gradient(path.item(key) if is_container else path.attribute(key), leaf) for key in parts}
+        found = {
+            key: self.gradient(path.item(key) if is_container else path.attribute(key), leaf)
+            for key in parts
+        }
         if type(example) in (list, tuple):
             return Pack(type(example), tuple(found.values()))
         if type(example) is dict:
@@ -154,7 +194,11 @@ def finished(transform: Transform, derivative: Value, like: Value, is_own: bool 
     ctx, number = transform.ctx, walk.numeric(like)
     assert number
     if isinstance(like, Var) and number.is_array and number.dtype and not number.optional:
-        return derivative if is_own and not isinstance(derivative, Zero) else transform.copied(derivative, like)
+        return (
+            derivative
+            if is_own and not isinstance(derivative, Zero)
+            else transform.copied(derivative, like)
+        )
     variants = derivative_type(number).variants
     derivative = ctx.operand(derivative)
     if number.optional or len(variants) > 1:

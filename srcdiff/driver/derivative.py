@@ -50,7 +50,9 @@ class Derivative(Transformed):
 
 
 def dispatcher(callee: Any, options: Options) -> Dispatcher:
-    return dispatcher_for(callee, options, binder_for(options.product.mode, options.engine, options.optimize))
+    return dispatcher_for(
+        callee, options, binder_for(options.product.mode, options.engine, options.optimize)
+    )
 
 
 def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
@@ -67,7 +69,9 @@ def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[st
 
 def bind_as_python(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
     options = derivative.options
-    return bind(derivative.function, replace(options, jit=False) if options.jit else options, args, kwargs)
+    return bind(
+        derivative.function, replace(options, jit=False) if options.jit else options, args, kwargs
+    )
 
 
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
@@ -93,7 +97,9 @@ def binder_for(mode: Mode, engine: str, optimize: bool) -> Binder:
     return Binder(Options(product, engine=engine, optimize=optimize))
 
 
-def unwrapped(callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+def unwrapped(
+    callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """The same call, with everything that the callee holds passed as an argument."""
     while not RULES.knows(callee):
         if isinstance(callee, Derivative):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from types import FunctionType
 from typing import Any
@@ -53,7 +53,11 @@ class Dispatcher:
     def __init__(self, options: Options, binder: Any) -> None:
         self.options, self.binder = options, binder
         self.versions: list[Version] = []
-        self.namespace: dict[str, Any] = {"miss": self.miss, "call_missed": self.call_missed, "Bound": Bound}
+        self.namespace: dict[str, Any] = {
+            "miss": self.miss,
+            "call_missed": self.call_missed,
+            "Bound": Bound,
+        }
         self.names: dict[int, str] = {}
         self.call, self.bind = self.generate()
         _dispatchers.add(self)
@@ -68,7 +72,9 @@ class Dispatcher:
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
             text += f"def {name}(callee, /, *args, **kwargs):\n"
-            text += "".join(f"{test}            return {actions[position]}\n" for test, actions in cases)
+            text += "".join(
+                f"{test}            return {actions[position]}\n" for test, actions in cases
+            )
             text += f"    return {fallback}(callee, args, kwargs)\n"
         made: dict[str, Any] = {}
         exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
@@ -77,14 +83,27 @@ class Dispatcher:
     def case(self, version: Version) -> tuple[str, tuple[str, str]]:
         """The test for a version, and the expressions that call it and bind it."""
         writer = GuardWriter(version, self.constant, "e0" if self.options.product.is_call else "")
-        positional = [*writer.arguments[: version.count], *(f"e{i}" for i in range(self.options.extras))]
+        positional = [
+            *writer.arguments[: version.count],
+            *(f"e{i}" for i in range(self.options.extras)),
+        ]
         keywords = writer.arguments[version.count :]
         named = f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
-        lines = [f"if len(args) == {len(positional)} and {named}:", f"    ({listed(positional)}) = args"]
+        lines = [
+            f"if len(args) == {len(positional)} and {named}:",
+            f"    ({listed(positional)}) = args",
+        ]
         lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
         lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
-        lines += ["    except (AttributeError, LookupError, TypeError, ValueError):", "        fits = False", "    if fits:"]
-        operands, lifted = listed(positional + keywords), listed(list(map(writer.value, version.lifted.values())))
+        lines += [
+            "    except (AttributeError, LookupError, TypeError, ValueError):",
+            "        fits = False",
+            "    if fits:",
+        ]
+        operands, lifted = (
+            listed(positional + keywords),
+            listed(list(map(writer.value, version.lifted.values()))),
+        )
         call = f"{self.constant(version.function)}({operands}{lifted})"
         bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}))"
         return "".join(f"    {line}\n" for line in lines), (call, bind)
@@ -136,10 +155,18 @@ def require_differentiable(callee: Any, value: Any) -> None:
         if leaf is value:
             is_fine = isinstance(leaf, AnyReal) or (trees.is_inexact(leaf) and numeric_type(leaf))
         else:
-            is_fine = numeric_type(leaf) or not (trees.is_inexact(leaf) or hasattr(leaf, "__array__"))
-            is_fine = is_fine or (isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US")
+            is_fine = numeric_type(leaf) or not (
+                trees.is_inexact(leaf) or hasattr(leaf, "__array__")
+            )
+            is_fine = is_fine or (
+                isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US"
+            )
         if not is_fine:
-            kind = f"an array of {leaf.dtype}" if type(leaf) is np.ndarray else f"a {type(leaf).__name__}"
+            kind = (
+                f"an array of {leaf.dtype}"
+                if type(leaf) is np.ndarray
+                else f"a {type(leaf).__name__}"
+            )
             raise ArgumentError(
                 f"An argument in `wrt` {'is' if leaf is value else 'holds'} {kind}, which has no derivative.",
                 "Use floats and plain NumPy arrays, in any nesting of containers and plain objects.",
@@ -168,7 +195,9 @@ def dispatcher_for(callee: Any, options: Options, binder: Any) -> Dispatcher:
     if isinstance(inner, FunctionType):
         key = id(inner.__code__), id(inner.__globals__)
     else:
-        key = inner if isinstance(inner, Method) else (type(inner), getattr(inner, "__name__", None))
+        key = (
+            inner if isinstance(inner, Method) else (type(inner), getattr(inner, "__name__", None))
+        )
     return shared_dispatcher(key, options, binder)
 
 

@@ -15,7 +15,9 @@ from srcdiff.runtime.trees import INEXACT
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of, layout_of
 
 
-def has_kinds(path: Path, kinds: frozenset[Kind], callee: Any, args: tuple[Any, ...], is_active: Any) -> bool:
+def has_kinds(
+    path: Path, kinds: frozenset[Kind], callee: Any, args: tuple[Any, ...], is_active: Any
+) -> bool:
     return all(kind_of(value, is_active) in kinds for value in path.follow(callee, args))
 
 
@@ -45,8 +47,14 @@ class GuardWriter:
                 tests += self.test(path, next(iter(kinds)))
             else:
                 holds = f"{self.marks}.holds" if self.marks else None
-                tests.append(f"{self.constant(has_kinds)}({self.constant(path)}, {self.constant(kinds)}, {every}, {holds})")
-        tests += [f"{self.value(path)} is not ..." for path in version.lifted.values() if path not in self.variables]
+                tests.append(
+                    f"{self.constant(has_kinds)}({self.constant(path)}, {self.constant(kinds)}, {every}, {holds})"
+                )
+        tests += [
+            f"{self.value(path)} is not ..."
+            for path in version.lifted.values()
+            if path not in self.variables
+        ]
         if len(version.written) + len(version.unwritten) > 1:
             groups = [
                 f"({''.join(f'{self.value(path)}, ' for path in paths)})"
@@ -67,8 +75,14 @@ class GuardWriter:
             return self.variables[path]
         parent = self.value(path.parent)
         if path.step is Step.ATTRIBUTE:
-            text = f"{parent}.{path.key}" if is_name(path.key) else f"getattr({parent}, {self.constant(path.key)})"
-        elif any(hasattr(kind.target, "__missing__") for kind in self.version.guards.get(path.parent, ())):
+            text = (
+                f"{parent}.{path.key}"
+                if is_name(path.key)
+                else f"getattr({parent}, {self.constant(path.key)})"
+            )
+        elif any(
+            hasattr(kind.target, "__missing__") for kind in self.version.guards.get(path.parent, ())
+        ):
             text = f"{self.constant(item)}({parent}, {self.constant(path.key)})"
         else:
             text = f"{parent}[{repr(path.key) if type(path.key) in (int, str) else self.constant(path.key)}]"
@@ -80,14 +94,26 @@ class GuardWriter:
         if kind.match is Match.LAYOUT and path.parent:
             found = self.value(path.parent)
             if path.step is Step.LAYOUT:
-                found = f"len({found})" if isinstance(kind.key, int) else f"{constant(layout_of)}({found})"
+                found = (
+                    f"len({found})"
+                    if isinstance(kind.key, int)
+                    else f"{constant(layout_of)}({found})"
+                )
                 return [f"{found} == {constant(kind.key)}"]
-            return [f"type({found}) is {constant(type(kind.key))}", f"{self.value(path.parent)} == {constant(kind.key)}"]
+            return [
+                f"type({found}) is {constant(type(kind.key))}",
+                f"{self.value(path.parent)} == {constant(kind.key)}",
+            ]
         first, value = self.value(path), self.value(path)
         if kind.match is Match.IDENTITY:
-            return [f"{first} {'==' if isinstance(kind.target, np.dtype) else 'is'} {constant(kind.target)}"]
+            return [
+                f"{first} {'==' if isinstance(kind.target, np.dtype) else 'is'} {constant(kind.target)}"
+            ]
         if kind.match is Match.CODE:
-            return [f"type({first}) is {constant(FunctionType)}", f"{value}.__code__ is {constant(kind.target)}"]
+            return [
+                f"type({first}) is {constant(FunctionType)}",
+                f"{value}.__code__ is {constant(kind.target)}",
+            ]
         cls = np.ndarray if kind.match is Match.ARRAY else kind.target
         tests = [f"type({first}) is {constant(cls)}"]
         if kind.match is Match.TUPLE and isinstance(kind.key, tuple):
@@ -96,7 +122,10 @@ class GuardWriter:
             dtype, units = kind.key
             tests += [f"{value}.dtype == {constant(dtype)}", f"{value}.ndim == {len(units)}"]
             if any(units):
-                tests += [f"{value}.shape[{axis}] {'==' if unit else '!='} 1" for axis, unit in enumerate(units)]
+                tests += [
+                    f"{value}.shape[{axis}] {'==' if unit else '!='} 1"
+                    for axis, unit in enumerate(units)
+                ]
             else:
                 tests.append(f"1 not in {value}.shape")
         if self.marks and issubclass(cls, (*INEXACT, np.ndarray)):

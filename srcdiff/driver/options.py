@@ -77,19 +77,30 @@ def check_wrt(function: Any, signature: inspect.Signature | None, entries: tuple
         raise ArgumentError("`wrt` is empty.", advice)
     for entry in entries:
         if type(entry) is int:
-            exists = entry >= 0 and (kinds is None or entry < len(names) or inspect.Parameter.VAR_POSITIONAL in kinds)
+            exists = entry >= 0 and (
+                kinds is None or entry < len(names) or inspect.Parameter.VAR_POSITIONAL in kinds
+            )
         elif type(entry) is str:
-            exists = signature is None or entry in signature.parameters or inspect.Parameter.VAR_KEYWORD in (kinds or ())
+            exists = (
+                signature is None
+                or entry in signature.parameters
+                or inspect.Parameter.VAR_KEYWORD in (kinds or ())
+            )
         else:
             raise ArgumentError(f"`wrt` holds {entry!r:.60}.", advice)
         if not exists:
-            raise ArgumentError(f"`wrt={entry!r}` names no parameter of `{describe(function)}{signature or ''}`.", advice)
+            raise ArgumentError(
+                f"`wrt={entry!r}` names no parameter of `{describe(function)}{signature or ''}`.",
+                advice,
+            )
     canonical = [names[e] if isinstance(e, int) and e < len(names) else e for e in entries]
     if len(set(canonical)) < len(canonical):
         raise ArgumentError(f"`wrt={entries!r}` names a parameter twice.", advice)
 
 
-def locate_wrt(function: Any, entries: tuple[int | str, ...], count: int, kwargs: dict[str, Any]) -> tuple[int, ...]:
+def locate_wrt(
+    function: Any, entries: tuple[int | str, ...], count: int, kwargs: dict[str, Any]
+) -> tuple[int, ...]:
     """The place of each entry among `count` positional arguments and then the keywords.
 
     A default that is in `wrt` is added to `kwargs`.

@@ -120,12 +120,18 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
         wrt = ", ".join(assembled.params[i].hint for i in call.wrt)
         doc = DESCRIPTIONS[options.product].format(name=name, wrt=wrt)
-        function = Function(identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where)
+        function = Function(
+            identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where
+        )
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, *outside})
         improve(function.block, options, visible, separate=assembled.late is not None)
-        functions = [function] if assembled.late is None else split(function, assembled.late, f"backward_{name}")
+        functions = (
+            [function]
+            if assembled.late is None
+            else split(function, assembled.late, f"backward_{name}")
+        )
         for each in functions:
             polish(each.block, options, visible)
         used = walk.count_uses(functions[0].block)
@@ -139,8 +145,14 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         print(module.text)
     names = module.parameters[0][len(module.parameters[0]) - len(lifted) :]
     return Version(
-        runnable, module.text, count, call.keywords, dict(zip(names, lifted, strict=True)),
-        externals.guards, specialised.written, specialised.unwritten,
+        runnable,
+        module.text,
+        count,
+        call.keywords,
+        dict(zip(names, lifted, strict=True)),
+        externals.guards,
+        specialised.written,
+        specialised.unwritten,
     )
 
 
@@ -172,7 +184,11 @@ def build(functions: list[Function], options: Options) -> tuple[Callable[..., An
     """Print and load the functions. The first is the one to call."""
     for function in functions:
         spelling.respell(function.block)
-        remove_dead_code(function.block, walk.written(function.block.body), lambda op: op.function in library.SHAPE_READS)
+        remove_dead_code(
+            function.block,
+            walk.written(function.block.body),
+            lambda op: op.function in library.SHAPE_READS,
+        )
     module = printer.print_module(functions)
     return loader.load(module, functions[0].name)[functions[0].name], module
 

@@ -40,7 +40,12 @@ class Specialised:
     unwritten: list[Path]
 
 
-def specialise(call: ext.Call, mode: Mode, finish: Callable[[Interpreter, Value], Value], progress: list[Interpreter]) -> Specialised:
+def specialise(
+    call: ext.Call,
+    mode: Mode,
+    finish: Callable[[Interpreter, Value], Value],
+    progress: list[Interpreter],
+) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
     facts = Facts()
     while True:
@@ -72,7 +77,11 @@ def run(ctx: Interpreter, call: ext.Call) -> Value:
     if any(call.callee is each for each in BY_NAME) and isinstance(call.args[1], str):
         externals.guard(Path(argument(1), Step.VALUE))
         values[1] = Const(call.args[1])
-    callee = Const(call.callee) if isinstance(call.callee, Method) else externals.fetch(CALLEE, "function")
+    callee = (
+        Const(call.callee)
+        if isinstance(call.callee, Method)
+        else externals.fetch(CALLEE, "function")
+    )
     count = len(values) - len(call.keywords)
     keywords = dict(zip(call.keywords, values[count:], strict=True))
     return calls.call(ctx, callee or v.NOTHING, tuple(values[:count]), keywords)
@@ -97,7 +106,10 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
 
     if any_overlap(found(written), found(unwritten)):
         for side in (True, False):
-            if any(any_overlap([each], found(written + unwritten, not side)) for each in found(written, side)):
+            if any(
+                any_overlap([each], found(written + unwritten, not side))
+                for each in found(written, side)
+            ):
                 raise ArgumentError(
                     "An argument shares memory with a global or an attribute, and one of them is written.",
                     "Pass a copy of the argument.",

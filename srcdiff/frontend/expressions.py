@@ -147,7 +147,9 @@ class ExpressionLowering:
             case gast.UnaryOp():
                 return apply_operator(node.op, lower(node.operand))
             case gast.BoolOp():
-                return self.short_circuit(isinstance(node.op, gast.And), self.expressions(node.values))
+                return self.short_circuit(
+                    isinstance(node.op, gast.And), self.expressions(node.values)
+                )
             case gast.Compare():
                 return self.comparison(lower(node.left), node.ops, node.comparators)
             case gast.IfExp():

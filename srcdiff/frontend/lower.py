@@ -129,7 +129,10 @@ class Lowering(ExpressionLowering):
     def managed(self, node: Any) -> list[s.Stmt]:
         where = self.locate(node)
         items = [
-            (self.expression(each.context_expr), each.optional_vars and self.expression(each.optional_vars))
+            (
+                self.expression(each.context_expr),
+                each.optional_vars and self.expression(each.optional_vars),
+            )
             for each in node.items
         ]
         body = self.block(node.body)

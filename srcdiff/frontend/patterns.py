@@ -60,7 +60,10 @@ def pattern_test(lowering: ExpressionLowering, pattern: Any, subject: s.Expr) ->
             tests = [s.call(isinstance, subject, s.Literal(language.MatchedMapping))]
             keys = lowering.expressions(pattern.keys)
             for key, inner in zip(keys, pattern.patterns, strict=True):
-                tests += [s.call(operator.contains, subject, key), part(inner, s.Index(subject, key))]
+                tests += [
+                    s.call(operator.contains, subject, key),
+                    part(inner, s.Index(subject, key)),
+                ]
             rest = lowering.temporary()
             others: list[s.Stmt] = [s.Assign([rest], s.call(dict, subject))]
             others += [s.Delete(s.Index(rest, key)) for key in keys]

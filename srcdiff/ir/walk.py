@@ -200,7 +200,10 @@ def keep_variables(stmt: Branch | Loop, kept: list[bool]) -> None:
     for block in blocks(stmt):
         block.yields = list(compress(block.yields, kept))
     if isinstance(stmt, Loop):
-        stmt.params, stmt.inits = list(compress(stmt.params, kept)), list(compress(stmt.inits, kept))
+        stmt.params, stmt.inits = (
+            list(compress(stmt.params, kept)),
+            list(compress(stmt.inits, kept)),
+        )
 
 
 def widen_regions(body: list[Stmt], extra: Mapping[Region, Regions]) -> None:

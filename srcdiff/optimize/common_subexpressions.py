@@ -21,9 +21,16 @@ def merge_common_subexpressions(block: Block) -> None:
     mapping: dict[Var, Value] = {}
 
     def key_of(op: Op) -> Hashable | None:
-        if op.effect is not Effect.PURE or op.result is None or not library.is_hashable(op.function):
+        if (
+            op.effect is not Effect.PURE
+            or op.result is None
+            or not library.is_hashable(op.function)
+        ):
             return None
-        if any(walk.regions(var) & separate and not aliases.is_view(op, var) for var in walk.results(op)):
+        if any(
+            walk.regions(var) & separate and not aliases.is_view(op, var)
+            for var in walk.results(op)
+        ):
             return None
         operands: Hashable = tuple(map(walk.fingerprint, op.args))
         if op.function in (operator.add, operator.mul) and all(map(walk.numeric, op.args)):
@@ -56,4 +63,6 @@ def merge_common_subexpressions(block: Block) -> None:
     renamed: list[tuple[Var, Var]] = []
     visit(block, ChainMap())
     walk.substitute(block, mapping)
-    walk.widen_regions(block.body, {r: walk.regions(new) for old, new in renamed for r in walk.regions(old)})
+    walk.widen_regions(
+        block.body, {r: walk.regions(new) for old, new in renamed for r in walk.regions(old)}
+    )

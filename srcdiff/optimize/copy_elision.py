@@ -38,7 +38,9 @@ class Elision:
     def run(self) -> bool:
         self.visit(self.block)
         walk.substitute(self.block, self.mapping)
-        pairs = [(walk.regions(copy), walk.regions(source)) for copy, source in self.mapping.items()]
+        pairs = [
+            (walk.regions(copy), walk.regions(source)) for copy, source in self.mapping.items()
+        ]
         joined = {region: left | right for left, right in pairs for region in left | right}
         walk.widen_regions(self.block.body, joined)
         return bool(self.mapping)
@@ -52,7 +54,9 @@ class Elision:
                 continue
             if stmt.generated and stmt.function == Method("copy") and walk.numeric(stmt.args[0]):
                 source, copy = walk.variables(stmt.args[0], stmt.result)
-                is_spare = (source in local and self.is_last_use(source, stmt)) or self.stays_equal(source, copy, stmt)
+                is_spare = (source in local and self.is_last_use(source, stmt)) or self.stays_equal(
+                    source, copy, stmt
+                )
                 if is_spare and self.stale.isdisjoint(walk.regions(source, copy)):
                     self.stale |= walk.regions(source, copy)
                     self.mapping[copy] = source
@@ -72,7 +76,12 @@ class Elision:
     def stays_equal(self, source: Var, copy: Var, op: Op) -> bool:
         """Whether neither array is written, nor handed on, while the copy is in use."""
         (own, *others) = walk.regions(copy)
-        if others or own in self.retained or self.writes[own] or own in walk.regions(*self.block.yields):
+        if (
+            others
+            or own in self.retained
+            or self.writes[own]
+            or own in walk.regions(*self.block.yields)
+        ):
             return False
         if any(var.origin is None for var in self.sharing[own]):
             return False

@@ -41,7 +41,9 @@ def take_invariants(loop: Loop, separate: Regions) -> list[Stmt]:
     for op in loop.block.body:
         if not (isinstance(op, Op) and cannot_raise(op) and varying.isdisjoint(walk.reads(op))):
             continue
-        is_shared = (separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op))
+        is_shared = (
+            separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op)
+        )
         if written.isdisjoint(contents_read(op)) and all(is_shared):
             varying.difference_update(walk.results(op))
             moved[op], op.comment = None, ""

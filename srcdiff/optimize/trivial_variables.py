@@ -25,12 +25,16 @@ def remove_trivial_variables(block: Block) -> None:
 
 def in_branch(stmt: Branch) -> dict[Var, Value]:
     rows = zip(stmt.results, stmt.then.yields, stmt.otherwise.yields, strict=True)
-    return {var: left for var, left, right in rows if left is not UNBOUND and walk.same(left, right)}
+    return {
+        var: left for var, left, right in rows if left is not UNBOUND and walk.same(left, right)
+    }
 
 
 def in_loop(stmt: Loop) -> dict[Var, Value]:
     trivial = {}
-    for param, init, last, result in zip(stmt.params, stmt.inits, stmt.block.yields, stmt.results, strict=True):
+    for param, init, last, result in zip(
+        stmt.params, stmt.inits, stmt.block.yields, stmt.results, strict=True
+    ):
         is_fixed = last is param or walk.same(last, init)
         if is_fixed and param is not stmt.target and init is not UNBOUND:
             trivial[param] = trivial[result] = init

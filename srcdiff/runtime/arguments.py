@@ -113,7 +113,9 @@ def conform_leaf(given: Any, like: Any, what: str) -> Any:
     if type(given) is type(like) is np.ndarray and given.shape == like.shape:
         if given.dtype == like.dtype and given.dtype.kind in "fc":
             return given
-    if not (holds_only_numbers(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")):
+    if not (
+        holds_only_numbers(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")
+    ):
         found = f"is {given!r:.40}"
     elif np.shape(given) != np.shape(like):
         found = f"has shape {np.shape(given)}"
@@ -141,7 +143,9 @@ def scalar_error(found: str, where: Location | None) -> ArgumentError:
 def require_scalar(value: Any) -> None:
     if isinstance(value, np.ndarray) and value.ndim:
         raise scalar_error(f"an array of shape {value.shape}", running_location())
-    if not isinstance(value, (int, float, np.number, np.bool_, np.ndarray)) or np.iscomplexobj(value):
+    if not isinstance(value, (int, float, np.number, np.bool_, np.ndarray)) or np.iscomplexobj(
+        value
+    ):
         raise scalar_error(f"a {type(value).__name__}", running_location())
 
 

@@ -9,7 +9,14 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import cache, partial
-from types import CodeType, FrameType, FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
+from types import (
+    CodeType,
+    FrameType,
+    FunctionType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -44,7 +51,9 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, INEXACT) or (isinstance(value, np.ndarray) and value.dtype.kind in "fc")
+    return isinstance(value, INEXACT) or (
+        isinstance(value, np.ndarray) and value.dtype.kind in "fc"
+    )
 
 
 def attributes(value: Any) -> dict[str, Any]:
@@ -67,7 +76,9 @@ def children(tree: Any) -> dict[Any, Any] | None:
 
 def shell(tree: Any) -> Any:
     """A container like the mutable `tree`, for `fill` to complete."""
-    return copy.copy(tree) if isinstance(tree, (dict, list, deque)) else type(tree).__new__(type(tree))
+    return (
+        copy.copy(tree) if isinstance(tree, (dict, list, deque)) else type(tree).__new__(type(tree))
+    )
 
 
 def fill(container: Any, parts: dict[Any, Any]) -> Any:
@@ -166,7 +177,9 @@ def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
 
     def unflatten(values: Any) -> Any:
         if np.shape(values) != vector.shape:
-            raise ArgumentError(f"Expected a vector of shape {vector.shape}, not {np.shape(values)}.")
+            raise ArgumentError(
+                f"Expected a vector of shape {vector.shape}, not {np.shape(values)}."
+            )
         start = 0
 
         def take(leaf: Any) -> Any:

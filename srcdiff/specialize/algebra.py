@@ -25,14 +25,18 @@ from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Zero
 
 MATH = {getattr(np, name): getattr(math, name) for name in ("sin", "cos", "tan", "exp", "sqrt")}
-MATH |= {getattr(np, name): getattr(math, name) for name in ("sinh", "cosh", "tanh", "log", "hypot")}
+MATH |= {
+    getattr(np, name): getattr(math, name) for name in ("sinh", "cosh", "tanh", "log", "hypot")
+}
 #: Functions that give zero if their first operand is zero.
 KEEP_ZERO = (operator.neg, operator.truediv, arrays.divide, arrays.unbroadcast, arrays.astype)
 KEEP_ZERO += (np.conj, np.real, np.imag)
 
 
 def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
-    inexact = [name for name in sorted(type_.dtypes if type_ else ()) if np.dtype(name).kind in "fc"]
+    inexact = [
+        name for name in sorted(type_.dtypes if type_ else ()) if np.dtype(name).kind in "fc"
+    ]
     return np.result_type(*inexact or [np.float64])
 
 
@@ -84,17 +88,23 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
     if kwargs or not args or not walk.numeric(args[0]):
         return None
     if function in (arrays.unbroadcast, arrays.astype, np.broadcast_to) and len(args) == 2:
-        return {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)(ctx, *args)
+        return {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)(
+            ctx, *args
+        )
     if not all(map(walk.numeric, args)):
         return None
-    is_python = all(type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args))
+    is_python = all(
+        type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args)
+    )
     if function in MATH and is_python and (ctx.scalar_math or walk.constant(v.pack(*args))):
         return operators.fold(MATH[function], *args) or ctx.apply(MATH[function], *args)
     if function is arrays.divide:
         if not is_python or number(args[1]):
             return ctx.apply(operator.truediv, *args)
         return ctx.emit(syntax.float_divide, args, t.FLOAT)
-    if function is arrays.power and (not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0):
+    if function is arrays.power and (
+        not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0
+    ):
         return ctx.apply(operator.pow, *args)
     if function is arrays.keep:
         return keep(ctx, *args)
@@ -119,8 +129,14 @@ def with_zero(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Valu
         return args[1] if first else args[0]
     if function in (operator.sub, operator.isub):
         return ctx.apply(operator.neg, args[1]) if first else args[0]
-    if function in (operator.mul, operator.matmul, arrays.keep) or (first and function in KEEP_ZERO):
-        return args[0] if first and function is operator.neg else Zero(shaped_like(ctx, function, args))
+    if function in (operator.mul, operator.matmul, arrays.keep) or (
+        first and function in KEEP_ZERO
+    ):
+        return (
+            args[0]
+            if first and function is operator.neg
+            else Zero(shaped_like(ctx, function, args))
+        )
     if function in (np.shape, operator.is_, operator.is_not) or not library.is_numerical(function):
         return None
     return ctx.apply(function, *map(ctx.operand, args), **kwargs)
@@ -135,7 +151,9 @@ def shaped_like(ctx: Context, function: Any, args: Args) -> Value | None:
 def select(ctx: Context, condition: Value, chosen: Value, other: Value) -> Value:
     if isinstance(condition, Const):
         return chosen if condition.value else other
-    return ctx.emit(syntax.select, (condition, chosen, other), t.join(*map(ctx.type_of, (chosen, other))))
+    return ctx.emit(
+        syntax.select, (condition, chosen, other), t.join(*map(ctx.type_of, (chosen, other)))
+    )
 
 
 def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
@@ -145,7 +163,9 @@ def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
         return ctx.apply(arrays.keep, mask, inner.args[0])
     if shapes.shape_of(mask) == () == shapes.shape_of(value):
         type_ = t.join(ctx.type_of(value), t.FLOAT)
-        return ctx.emit(arrays.keep, (mask, value), type_) if walk.numeric(value).is_scalar else None  # type: ignore[union-attr]
+        return (
+            ctx.emit(arrays.keep, (mask, value), type_) if walk.numeric(value).is_scalar else None
+        )  # type: ignore[union-attr]
     return None
 
 
@@ -178,7 +198,9 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
         return ctx.apply(operator.mul, Const(2), left)
     for position, (side, other) in enumerate(((left, right), (right, left))):
         if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
-            return ctx.apply(function, *((other, wide.args[0]) if position else (wide.args[0], other)))
+            return ctx.apply(
+                function, *((other, wide.args[0]) if position else (wide.args[0], other))
+            )
     return None
 
 
@@ -197,7 +219,9 @@ def scale(ctx: Context, function: Any, args: Args) -> Value | None:
             if others and covers(ctx, others[0], args[position]):
                 return with_operand(position, wide.args[0])
             if not others or covers(ctx, args[position], others[0]):
-                return ctx.apply(np.broadcast_to, with_operand(position, wide.args[0]), wide.args[1])
+                return ctx.apply(
+                    np.broadcast_to, with_operand(position, wide.args[0]), wide.args[1]
+                )
     if function is operator.neg:
         product = made_by(ctx, args[0], operator.mul)
         if product and (factor := number(product.args[0])) is not None:
@@ -221,7 +245,9 @@ def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
         # Scaling the scalar first spares an array operation.
         is_scalar = shapes.shape_of(left) == ()
         if number(left) is not None or (is_scalar and shapes.shape_of(inner.args[1]) != ()):
-            return ctx.apply(operator.mul, ctx.apply(operator.mul, Const(factor), left), inner.args[1])
+            return ctx.apply(
+                operator.mul, ctx.apply(operator.mul, Const(factor), left), inner.args[1]
+            )
     return None
 
 
@@ -252,7 +278,9 @@ def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
         extra = len(have) - len(want)
         pairs = list(zip(want, have[extra:], strict=True))
         stretched = [i for i, (part, whole) in enumerate(pairs) if not shapes.fills(part, whole)]
-        grows = any(whole.unit is not False and part != whole and not part.unit for part, whole in pairs)
+        grows = any(
+            whole.unit is not False and part != whole and not part.unit for part, whole in pairs
+        )
         if all(want[i].unit for i in stretched) and not grows:
             if extra:
                 gradient = ctx.apply(np.sum, gradient, axis=axes(range(extra)))

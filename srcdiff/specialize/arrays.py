@@ -53,7 +53,9 @@ def selection(index: Value) -> tuple[int | None, bool | None]:
             if not flat:
                 return None, False
             change, picked = change - 1, [*picked, 1]
-        elif isinstance(item, Pack) or fixed == (...,) or getattr(item, "type", 0) == t.Opaque(slice):
+        elif (
+            isinstance(item, Pack) or fixed == (...,) or getattr(item, "type", 0) == t.Opaque(slice)
+        ):
             continue
         elif fixed == (None,):
             change += 1
@@ -75,15 +77,19 @@ def is_basic(index: Value) -> bool:
 
 
 def get_item(ctx: Context, array: Value, index: Value) -> Value:
-    source, index = walk.numeric(array), index_operand(ctx, index)
+    array, index = fuse_indices(array, index_operand(ctx, index))
+    source = walk.numeric(array)
     assert source
-    array, index = fuse_indices(array, index)
     change, basic = selection(index)
     rank = None if source.rank is None or change is None else source.rank + change
     if rank is not None and rank < 0:
         ctx.throw(IndexError, "too many indices for array")
     keeps_array = any(walk.constant(leaf) == (...,) for leaf in walk.leaves(index))
-    forms = [Form.SCALAR, Form.ARRAY] if rank is None else [Form.ARRAY if rank or keeps_array else Form.SCALAR]
+    forms = (
+        [Form.SCALAR, Form.ARRAY]
+        if rank is None
+        else [Form.ARRAY if rank or keeps_array else Form.SCALAR]
+    )
     variants = frozenset((form, dtype) for form in forms for dtype in source.dtypes)
     regions = t.NO_REGIONS if basic is False else source.regions
     if not basic or not source.is_array:
@@ -106,14 +112,18 @@ def fuse_indices(array: Value, index: Value) -> tuple[Value, Value]:
         return array, index
     base, first = origin.args
     leading = first.items if isinstance(first, Pack) and first.cls is tuple else (first,)
-    whole = all((each := walk.numeric(i)) and each.is_scalar and each.kinds <= {"i", "u"} for i in leading)
+    whole = all(
+        (each := walk.numeric(i)) and each.is_scalar and each.kinds <= {"i", "u"} for i in leading
+    )
     if not (whole and walk.numeric(base) and origin.effect is Effect.PURE):
         return array, index
     rest = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
     return base, v.pack(*leading, *rest)
 
 
-def store(ctx: Context, array: Value, index: Value, value: Value, how: Any = operator.setitem) -> Value:
+def store(
+    ctx: Context, array: Value, index: Value, value: Value, how: Any = operator.setitem
+) -> Value:
     """Emit `array[index] = value`, or the in-place addition that `how` names."""
     if primitives.is_unknown(value) and ctx.active(array, value):
         operands = array, index, value
@@ -174,7 +184,9 @@ def attribute(ctx: Context, array: Value, name: str) -> Value:
         return ctx.emit(getattr, (array, Const(name)), t.UNKNOWN, effect=Effect.STATEFUL)
     if name == "flat":
         return ctx.apply(flat_view, array)
-    member = getattr(np.ndarray, name, None) or getattr(float, name, None) or getattr(int, name, None)
+    member = (
+        getattr(np.ndarray, name, None) or getattr(float, name, None) or getattr(int, name, None)
+    )
     if member is None:
         ctx.throw(AttributeError, f"a number or array has no attribute '{name}'")
     if callable(member):
@@ -190,7 +202,9 @@ def flat_view(array: Any) -> Any:
     return array.flat
 
 
-def as_function(ctx: Context, name: str, args: tuple[Value, ...]) -> tuple[Any, tuple[Value, ...]] | None:
+def as_function(
+    ctx: Context, name: str, args: tuple[Value, ...]
+) -> tuple[Any, tuple[Value, ...]] | None:
     """The function, and its operands, that a call of an array's method amounts to."""
     if name in ("reshape", "transpose"):
         loose = len(args) > 2 or (len(args) == 2 and getattr(walk.numeric(args[1]), "rank", 1) == 0)

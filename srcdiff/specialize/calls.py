@@ -12,8 +12,8 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError
 from srcdiff.infer import library
-from srcdiff.ir import types as t
 from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, language
@@ -58,11 +58,15 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if cls and (RULES.knows(method) or (isinstance(method, FunctionType) and is_transparent(cls))):
         return ctx.apply(Method("__call__"), callee, *args, **kwargs)
     if ruled.is_root(ctx):
-        return call_refusing(ctx, callee, args, kwargs, primitives.no_rule(ctx, ctx.externals.call.callee))
+        return call_refusing(
+            ctx, callee, args, kwargs, primitives.no_rule(ctx, ctx.externals.call.callee)
+        )
     return primitives.call_dynamic(ctx, callee, args, kwargs)
 
 
-def call_external(ctx: Context, callee: Value, path: Path, args: Args, kwargs: Keywords) -> Value | None:
+def call_external(
+    ctx: Context, callee: Value, path: Path, args: Args, kwargs: Keywords
+) -> Value | None:
     """A function, bound method or partial from outside."""
     example = ctx.externals.example(path)
 
@@ -78,13 +82,17 @@ def call_external(ctx: Context, callee: Value, path: Path, args: Args, kwargs: K
         first = sequences.static_items(ctx, part("args"))
         keywords = path.attribute("keywords")
         names = ctx.externals.layout(keywords)
-        named = {name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names}
+        named = {
+            name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names
+        }
         if first is not None:
             return call(ctx, part("func"), (*first, *args), named | kwargs)
     return None
 
 
-def not_inlined(ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords) -> Value:
+def not_inlined(
+    ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords
+) -> Value:
     """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
     error = inlining.obstacle(function.__code__, function.__globals__)
     if error is None or ctx.plain:
@@ -94,7 +102,9 @@ def not_inlined(ctx: Context, callee: Value, function: FunctionType, args: Args,
     return call_refusing(ctx, callee, args, kwargs, error)
 
 
-def call_refusing(ctx: Context, callee: Value, args: Args, kwargs: Keywords, error: SrcdiffError) -> Value:
+def call_refusing(
+    ctx: Context, callee: Value, args: Args, kwargs: Keywords, error: SrcdiffError
+) -> Value:
     """A plain call of the user's code, which must not be given anything active."""
     ctx.leak_group(ext.OUTSIDE)
     operands = (callee, *args, *kwargs.values())

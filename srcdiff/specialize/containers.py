@@ -233,12 +233,18 @@ for _methods, _definition in (
 
 
 @intrinsic(list, tuple, set, frozenset, deque, Stack, pass_function=True)
-def collect(ctx: Context, cls: Any, source: Value | None = None, *rest: Value, **options: Value) -> Value:
+def collect(
+    ctx: Context, cls: Any, source: Value | None = None, *rest: Value, **options: Value
+) -> Value:
     items = [] if source is None else sequences.static_items(ctx, source)
     if items is not None and not rest and not options and cls is not frozenset:
         return v.pack(*items) if cls is tuple else sequences.new_list(ctx, items, cls)
     made: Value | None = None
-    if isinstance(source, Var) and isinstance(source.type, t.Ref) and source.type.cls in (list, tuple):
+    if (
+        isinstance(source, Var)
+        and isinstance(source.type, t.Ref)
+        and source.type.cls in (list, tuple)
+    ):
         made = source
     elif source is not None:
         gathered = made = sequences.new_list(ctx, [])
@@ -278,7 +284,9 @@ def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
 def repeat(ctx: Context, cls: type, sequence: Value, times: Value) -> Value:
     items, count = sequences.static_items(ctx, sequence), fixed_key(times)
     if items is not None and count and len(items) * count[0] <= sequences.SHORT:
-        return sequences.new_list(ctx, items * count[0]) if cls is list else v.pack(*items * count[0])
+        return (
+            sequences.new_list(ctx, items * count[0]) if cls is list else v.pack(*items * count[0])
+        )
     sequence = sequences.real(ctx, sequence if items is None else Pack(cls, tuple(items)))
     made = ctx.container(cls, ctx.load(ctx.type_of(sequence), ITEM))
     return ctx.emit(operator.mul, (sequence, times), made, effect=Effect.STATEFUL)

@@ -322,4 +322,8 @@ class Context(Storage, ABC):
 
 
 def folded(value: Value) -> Value:
-    return Const(value.type.value) if isinstance(value, Var) and isinstance(value.type, t.Known) else value
+    return (
+        Const(value.type.value)
+        if isinstance(value, Var) and isinstance(value.type, t.Known)
+        else value
+    )

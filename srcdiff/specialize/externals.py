@@ -17,8 +17,8 @@ import numpy as np
 from srcdiff.infer import shapes
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
-from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
 from srcdiff.ir.syntax import identity
+from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
 from srcdiff.specialize.facts import Facts
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
 
@@ -87,7 +87,9 @@ class Externals:
             if path.parent is None:
                 self.examples[path] = path.follow(self.call.callee, self.call.args)
             else:
-                self.examples[path] = [v for each in self.found(path.parent) for v in path.take(each)]
+                self.examples[path] = [
+                    v for each in self.found(path.parent) for v in path.take(each)
+                ]
         return self.examples[path]
 
     def guard(self, path: Path) -> frozenset[Kind]:
@@ -144,7 +146,9 @@ class Externals:
             value = Const(example)
         elif kind.match is Match.TUPLE:
             self.holder(path, hint)
-            names = getattr(example, "_fields", None) or [f"{hint}_{i}" for i in range(len(example))]
+            names = getattr(example, "_fields", None) or [
+                f"{hint}_{i}" for i in range(len(example))
+            ]
             items = [self.fetch(path.item(i), name) for i, name in enumerate(names)]
             value = Pack(type(example), tuple(item for item in items if item is not None))
         else:

@@ -69,7 +69,9 @@ def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: De
     if code.co_flags & inspect.CO_VARARGS:
         bound[next(names)] = v.pack(*args[count:])
     elif len(args) > count:
-        ctx.throw(TypeError, f"{code.co_name}() takes {count} positional arguments, not {len(args)}")
+        ctx.throw(
+            TypeError, f"{code.co_name}() takes {count} positional arguments, not {len(args)}"
+        )
     extra, by_name = {}, positional[code.co_posonlyargcount :] + keyword_only
     for name, value in kwargs.items():
         if name not in by_name:
@@ -140,7 +142,9 @@ def with_dicts(ctx: Context, bound: Keywords) -> Keywords:
     return bound
 
 
-def inline_object(ctx: Context, function: FunctionType, args: Args, kwargs: Keywords) -> Value | None:
+def inline_object(
+    ctx: Context, function: FunctionType, args: Args, kwargs: Keywords
+) -> Value | None:
     """Inline a function that is a constant of the program. None if it cannot be inlined."""
     path = Path.of(function)
     if not is_library_function(function):

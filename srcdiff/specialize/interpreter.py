@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import operator
 import warnings
@@ -15,7 +14,17 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Effect, Method, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Branch,
+    Const,
+    Effect,
+    Method,
+    Pack,
+    Role,
+    Value,
+    Var,
+)
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
 from srcdiff.specialize import (
@@ -27,7 +36,6 @@ from srcdiff.specialize import (
     objects,
     operators,
     prelude,
-    primitives,
     sequences,
     variables,
 )
@@ -63,7 +71,9 @@ class Interpreter(Context):
                         self.assign(target, value)
             case s.If():
                 test = self.evaluate(stmt.test)
-                merging.branch(self, test, lambda: self.run(stmt.then), lambda: self.run(stmt.otherwise))
+                merging.branch(
+                    self, test, lambda: self.run(stmt.then), lambda: self.run(stmt.otherwise)
+                )
             case s.Augment():
                 self.augment(stmt)
             case s.Loop():
@@ -161,7 +171,12 @@ class Interpreter(Context):
             return
         index = arrays.index_operand(self, index)
         undisturbed = walk.regions(owner).isdisjoint(walk.written(self.block.body[start:]))
-        if plain in arrays.ADDITIONS and walk.numeric(value) and arrays.is_basic(index) and undisturbed:
+        if (
+            plain in arrays.ADDITIONS
+            and walk.numeric(value)
+            and arrays.is_basic(index)
+            and undisturbed
+        ):
             arrays.store(self, owner, index, value, arrays.ADDITIONS[plain])
         else:
             self.apply(operator.setitem, owner, index, self.apply(plain, old, value))
@@ -169,7 +184,9 @@ class Interpreter(Context):
     def delete(self, target: s.Expr) -> None:
         match target:
             case s.Index():
-                self.apply(operator.delitem, self.evaluate(target.owner), self.evaluate(target.index))
+                self.apply(
+                    operator.delitem, self.evaluate(target.owner), self.evaluate(target.index)
+                )
             case s.Attribute():
                 self.apply(delattr, self.evaluate(target.owner), Const(target.name))
             case s.Display():
@@ -221,16 +238,28 @@ class Interpreter(Context):
             self.env = tried.env
             return
         error, succeeded = Var(t.Opaque(BaseException), "error"), Var(t.BOOL, "succeeded")
-        changes = [op for op in ops[:-1] if op.effect is Effect.VISIBLE and op.role is not Role.PUBLISH and op.function is not syntax.RAISE]
+        changes = [
+            op
+            for op in ops[:-1]
+            if op.effect is Effect.VISIBLE
+            and op.role is not Role.PUBLISH
+            and op.function is not syntax.RAISE
+        ]
         edits = any(
             key in before and before[key] is not value and key not in frame.locals
             for key, value in self.env.items()
         )
         dynamic = bool(ops) and ops[-1].role is Role.DYNAMIC
-        risky = edits or any(op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes)
+        risky = edits or any(
+            op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes
+        )
 
         def failure() -> None:
-            noted = self.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE) if risky else error
+            noted = (
+                self.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE)
+                if risky
+                else error
+            )
             variables.store(self, s.Name(stmt.error), noted)
             variables.store(self, s.Name(stmt.failed), v.TRUE)
 
@@ -253,7 +282,9 @@ class Interpreter(Context):
         else:
             cls = None
             entered = self.apply(Method("__enter__"), manager)
-            guard = self.emit(language.Unwinding, (self.reify(manager),), t.UNKNOWN, effect=Effect.STATEFUL)
+            guard = self.emit(
+                language.Unwinding, (self.reify(manager),), t.UNKNOWN, effect=Effect.STATEFUL
+            )
             self.emit(syntax.ENTER_WITH, (guard,), effect=Effect.VISIBLE)
         where = self.where
         if stmt.target:
@@ -287,7 +318,9 @@ class Interpreter(Context):
                 derivatives = self.frames[-1].derivatives
                 if derivatives is not None and (name := derivative_name(expr)):
                     return self.derivative(name, derivatives)
-                return self.apply(operator.getitem, self.evaluate(expr.owner), self.evaluate(expr.index))
+                return self.apply(
+                    operator.getitem, self.evaluate(expr.owner), self.evaluate(expr.index)
+                )
             case s.Display():
                 return self.display(expr.cls, expr.items)
             case s.DictDisplay():
@@ -295,7 +328,10 @@ class Interpreter(Context):
             case s.Choice():
                 test = self.evaluate(expr.test)
                 return merging.branch(
-                    self, test, lambda: self.evaluate(expr.then), lambda: self.evaluate(expr.otherwise)
+                    self,
+                    test,
+                    lambda: self.evaluate(expr.then),
+                    lambda: self.evaluate(expr.otherwise),
                 )
             case s.Do():
                 self.run(expr.body)
@@ -316,7 +352,11 @@ class Interpreter(Context):
     def display(self, cls: type, items: list[s.Expr]) -> Value:
         if not any(isinstance(item, s.Star) for item in items):
             values = [self.evaluate(item) for item in items]
-            return Pack(cls, tuple(values)) if cls in (tuple, slice) else sequences.new_list(self, values, cls)
+            return (
+                Pack(cls, tuple(values))
+                if cls in (tuple, slice)
+                else sequences.new_list(self, values, cls)
+            )
         made = sequences.new_list(self, [])
         for item in items:
             if isinstance(item, s.Star):

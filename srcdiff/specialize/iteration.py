@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from types import FunctionType, GeneratorType
 from typing import Any
-
-import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -177,18 +174,24 @@ def native(ctx: Context, items: Items) -> Native:
         return Native(made, ctx.load(ctx.type_of(made), ITEM))
     made = sequences.real(ctx, Pack(list, ()))
     by_index = items.item
-    iterate(ctx, ctx.apply(range, items.length), lambda i: ctx.apply(list.append, made, by_index(i)))
+    iterate(
+        ctx, ctx.apply(range, items.length), lambda i: ctx.apply(list.append, made, by_index(i))
+    )
     return Native(made, ctx.load(ctx.type_of(made), ITEM))
 
 
 def indexable(ctx: Context, items: Items) -> Items:
     """A range as `Indexed`, so that it combines with arrays."""
     if isinstance(items, Native) and ctx.class_of(counter := items.iterable) is range:
-        return Indexed(ctx.apply(len, counter), lambda i: ctx.emit(operator.getitem, (counter, i), t.INT))
+        return Indexed(
+            ctx.apply(len, counter), lambda i: ctx.emit(operator.getitem, (counter, i), t.INT)
+        )
     return items
 
 
-def real_iterator(ctx: Context, cls: Any, args: tuple[Value, ...], item: t.Type, **kwargs: Value) -> Native:
+def real_iterator(
+    ctx: Context, cls: Any, args: tuple[Value, ...], item: t.Type, **kwargs: Value
+) -> Native:
     type_ = ctx.container(cls if isinstance(cls, type) else ITERATOR, item)
     return Native(ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL), item)
 
@@ -201,7 +204,9 @@ def zipped(ctx: Context, strict: Value, *sources: Value) -> Items:
     if not parts or any(isinstance(part, Native) for part in parts):
         natives = [native(ctx, part) for part in parts]
         item = t.TupleOf(tuple, tuple(each.item for each in natives))
-        return real_iterator(ctx, zip, tuple(each.iterable for each in natives), item, strict=strict)
+        return real_iterator(
+            ctx, zip, tuple(each.iterable for each in natives), item, strict=strict
+        )
     static = [part.items for part in parts if isinstance(part, Static)]
     indexed = [
         Indexed(Const(len(part.items)), partial(ctx.apply, operator.getitem, v.pack(*part.items)))
@@ -273,7 +278,11 @@ def offset(ctx: Context, value: Value, amount: int) -> Value:
     return ctx.apply(function, value, Const(abs(amount))) if amount else value
 
 
-COMBINATORS: dict[type, Callable[..., Items]] = {zip: zipped, enumerate: enumerated, reversed: backwards}
+COMBINATORS: dict[type, Callable[..., Items]] = {
+    zip: zipped,
+    enumerate: enumerated,
+    reversed: backwards,
+}
 
 
 def lazily(ctx: Context, cls: type, *operands: Value) -> Value | None:

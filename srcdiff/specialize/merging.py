@@ -285,7 +285,9 @@ class LoopBuilder:
             known.unmerged[key], self.grew = Unmerged(key, needs_real_object=True), True
         else:
             try:
-                self.compare_leaves((key, ()), first, with_flag(last) if is_flagged(first) else last)
+                self.compare_leaves(
+                    (key, ()), first, with_flag(last) if is_flagged(first) else last
+                )
             except Costly:
                 known.unmerged[key], self.grew = Unmerged(key), True
 

@@ -55,10 +55,14 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     if isinstance(owner, Pack) and owner.cls is v.Super:
         start, instance = owner.items
         is_class = isinstance(instance, Const) and isinstance(instance.value, type)
-        actual = instance.value if isinstance(instance, Const) and is_class else ctx.class_of(instance)
+        actual = (
+            instance.value if isinstance(instance, Const) and is_class else ctx.class_of(instance)
+        )
         assert actual and isinstance(start, Const)
         holder, member = find_member(actual.__mro__[actual.__mro__.index(start.value) + 1 :], name)
-        return holder and bind_member(ctx, None if is_class else instance, actual, holder, name, member)
+        return holder and bind_member(
+            ctx, None if is_class else instance, actual, holder, name, member
+        )
     if isinstance(owner, Pack) and owner.cls is slice and name in ("start", "stop", "step"):
         return owner.items[("start", "stop", "step").index(name)]
     if isinstance(owner, v.Closure) and name == "__name__":
@@ -71,7 +75,9 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     holder, member = find_member(cls.__mro__, name)
     if isinstance(member, TUPLE_FIELD):
         return ctx.apply(tuple.__getitem__, owner, Const(cls._fields.index(name)))  # type: ignore[attr-defined]
-    is_code = callable(member) or isinstance(member, (classmethod, property, functools.cached_property))
+    is_code = callable(member) or isinstance(
+        member, (classmethod, property, functools.cached_property)
+    )
     if not is_transparent(cls) and not isinstance(owner, (Pack, Virtual)):
         if callable(member) and hasattr(member, "__get__") and not isinstance(member, staticmethod):
             return v.bound(Const(member), owner)
@@ -86,7 +92,9 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     return None
 
 
-def instance_attribute(ctx: Context, owner: Value, name: str, member: Any, is_code: bool) -> Value | None:
+def instance_attribute(
+    ctx: Context, owner: Value, name: str, member: Any, is_code: bool
+) -> Value | None:
     if isinstance(owner, Virtual):
         return v.entries(ctx.contents(owner)).get(name) if is_plain_class(owner.cls) else None
     if isinstance(owner, Pack) and owner.cls not in (v.Bound, v.Partial):
@@ -144,7 +152,9 @@ def bind_member(
         compute = function_at(path.attribute("func"))
         return ctx.apply(prelude.cached_property, instance, Const(name), compute)
     if callable(member):
-        return v.bound(function_at(path) if isinstance(member, FunctionType) else Const(member), instance)
+        return v.bound(
+            function_at(path) if isinstance(member, FunctionType) else Const(member), instance
+        )
     if isinstance(getattr(type(member), "__get__"), FunctionType):  # noqa: B009
         descriptor = ctx.externals.fetch(Path.of(member), name) or v.NOTHING
         return ctx.call(get_attribute(ctx, descriptor, "__get__"), instance, Const(cls))
@@ -157,7 +167,7 @@ def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
         return variables.load_named(ctx, vars(target), name)
     if isinstance(target, type) and not is_library_module(target.__module__):
         holder, member = find_member(target.__mro__, name)
-        if holder and not name.startswith("__") or isinstance(member, FunctionType):
+        if (holder and not name.startswith("__")) or isinstance(member, FunctionType):
             return bind_member(ctx, None, target, target, name, member)
     found = getattr(target, name, MISSING)
     if found is MISSING:
@@ -169,7 +179,11 @@ def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
     type_ = ctx.load(t.UNKNOWN, ITEM) if is_transparent(type(found)) else t.Opaque(type(found))
     changes = name.startswith("std") or type_ is t.UNKNOWN
     type_ = t.Opaque(io.TextIOBase) if name.startswith("std") else type_
-    return ctx.emit(getattr, (owner, Const(name)), type_, effect=Effect.STATEFUL) if changes else Const(found)
+    return (
+        ctx.emit(getattr, (owner, Const(name)), type_, effect=Effect.STATEFUL)
+        if changes
+        else Const(found)
+    )
 
 
 def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
@@ -222,7 +236,9 @@ def getattr_(ctx: Context, owner: Value, name: Value, /, *default: Value) -> Val
     if not default:
         return get_attribute(ctx, owner, name.value)
     present = hasattr_(ctx, owner, name)
-    return merging.branch(ctx, present, lambda: get_attribute(ctx, owner, name.value), lambda: default[0])
+    return merging.branch(
+        ctx, present, lambda: get_attribute(ctx, owner, name.value), lambda: default[0]
+    )
 
 
 @intrinsic(hasattr)
@@ -302,7 +318,11 @@ def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value |
         maker, _ = find_member(cls.__mro__, "__new__")
         if "_fields" in vars(maker or object):
             return Pack(cls, tuple(bind_generated(ctx, cls, args, kwargs).values()))
-    if not is_plain_class(cls) or type(cls).__call__ is not type.__call__ or inspect.isabstract(cls):
+    if (
+        not is_plain_class(cls)
+        or type(cls).__call__ is not type.__call__
+        or inspect.isabstract(cls)
+    ):
         return None
     if isinstance(cls.__new__, FunctionType):
         instance = ctx.call(get_attribute(ctx, Const(cls), "__new__"), Const(cls), *args, **kwargs)
@@ -335,7 +355,9 @@ def as_value(ctx: Context, given: Any, hint: str) -> Value:
     return walk.literal(given) if fixed else ctx.externals.fetch(Path.of(given), hint) or v.NOTHING
 
 
-def call_generated(ctx: Context, function: FunctionType, args: Args, kwargs: Keywords) -> Value | None:
+def call_generated(
+    ctx: Context, function: FunctionType, args: Args, kwargs: Keywords
+) -> Value | None:
     """A method that `dataclass` or `namedtuple` wrote. None for any other function."""
     cls: Any = ctx.class_of(args[0]) if args else None
     name = function.__name__
@@ -345,7 +367,11 @@ def call_generated(ctx: Context, function: FunctionType, args: Args, kwargs: Key
             return Pack(cls, tuple((fields | kwargs).values()))
         if name == "_asdict":
             return sequences.new_dict(ctx, [(Const(key), value) for key, value in fields.items()])
-    if not dataclasses.is_dataclass(cls) or name != "__init__" or function.__code__.co_filename != "<string>":
+    if (
+        not dataclasses.is_dataclass(cls)
+        or name != "__init__"
+        or function.__code__.co_filename != "<string>"
+    ):
         return None
     holder = next(base for base in cls.__mro__ if vars(base).get("__init__") is function)  # type: ignore[union-attr]
     bound, fields_ = bind_generated(ctx, function, args, kwargs), dataclasses.fields(holder)

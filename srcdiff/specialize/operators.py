@@ -96,7 +96,12 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         return result
     # An array takes an object for an element, unless the object's class asks it not to.
     cls = ctx.class_of(right)
-    defers = not is_numpy(left) or walk.numeric(left).is_scalar or hasattr(cls, "__array_priority__") or hasattr(cls, "__array_ufunc__")  # type: ignore[union-attr]
+    defers = (
+        not is_numpy(left)
+        or walk.numeric(left).is_scalar
+        or hasattr(cls, "__array_priority__")
+        or hasattr(cls, "__array_ufunc__")
+    )  # type: ignore[union-attr]
     if defers and (result := special_method(ctx, f"__r{stem(function)}__", right, left)):
         return result
     first, second = sequence_class(ctx, left), sequence_class(ctx, right)
@@ -107,7 +112,10 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
             if function is operator.mul and number.is_scalar and not number.may_be_inexact:
                 return containers.repeat(ctx, cls, sequence, other)
             if not number.is_python:
-                return ctx.apply(function, *(ctx.apply(np.asarray, x) if x is sequence else x for x in (left, right)))
+                return ctx.apply(
+                    function,
+                    *(ctx.apply(np.asarray, x) if x is sequence else x for x in (left, right)),
+                )
     if ctx.class_of(left) is str:
         return ctx.emit(function, (left, right), t.Opaque(str), effect=Effect.STATEFUL)
     if function is operator.or_ and ctx.class_of(left) is dict:
@@ -148,7 +156,9 @@ def unary(ctx: Context, function: Any, operand: Value) -> Value:
     function = abs if function is operator.abs else function
     if walk.numeric(operand):
         return fold(function, operand) or on_numbers(ctx, function, operand)
-    return special_method(ctx, f"__{stem(function)}__", operand) or on_others(ctx, function, operand)
+    return special_method(ctx, f"__{stem(function)}__", operand) or on_others(
+        ctx, function, operand
+    )
 
 
 @intrinsic(*library.COMPARISONS, pass_function=True)

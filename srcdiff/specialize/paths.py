@@ -165,7 +165,9 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
     if t.numeric_type(value):
         active = bool(is_active and is_active(value))
         if cls is np.ndarray:
-            return Kind(Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), None, active)
+            return Kind(
+                Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), None, active
+            )
         return Kind(Match.CLASS, id(cls), cls, active)
     if cls is Layout:
         return Kind(Match.LAYOUT, value.value)
@@ -173,7 +175,9 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
         return Kind(Match.IDENTITY, id(value), value)
     if cls is FunctionType:
         return Kind(Match.CODE, id(value.__code__), value.__code__)
-    if cls is tuple and len(value) <= LONGEST_TUPLE or isinstance(value, tuple) and hasattr(cls, "_fields"):
+    if (cls is tuple and len(value) <= LONGEST_TUPLE) or (
+        isinstance(value, tuple) and hasattr(cls, "_fields")
+    ):
         return Kind(Match.TUPLE, (id(cls), len(value)), cls)
     if cls is np.ndarray:
         return Kind(Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)))

@@ -3,7 +3,6 @@
 They are only ever inlined. A default of `ABSENT` tells an omitted argument from `None`.
 """
 
-# mypy: ignore-errors
 from __future__ import annotations
 
 import copy
@@ -151,7 +150,9 @@ def attrgetter(*names):
             owner = getattr(owner, part)
         return owner
 
-    return lambda x: follow(x, names[0]) if len(names) == 1 else tuple([follow(x, n) for n in names])
+    return lambda x: (
+        follow(x, names[0]) if len(names) == 1 else tuple([follow(x, n) for n in names])
+    )
 
 
 @defines(functools.wraps)

@@ -89,14 +89,19 @@ def purity(function: Any, operands: Args) -> Effect:
     if library.is_random(function):
         return Effect.VISIBLE
     stable = all(
-        isinstance(type_ := var.type, Numeric) or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
+        isinstance(type_ := var.type, Numeric)
+        or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
         for var in walk.variables(*operands)
     )
     return Effect.PURE if stable and function not in library.DISTINCT else Effect.STATEFUL
 
 
 def emit_numerical(
-    ctx: Context, function: Any, args: Args, kwargs: Keywords, role: Role = Role.PLAIN,
+    ctx: Context,
+    function: Any,
+    args: Args,
+    kwargs: Keywords,
+    role: Role = Role.PLAIN,
     refusal: SrcdiffError | None = None,
 ) -> Value:
     """Emit a library function that only computes its result from its operands."""
@@ -146,7 +151,11 @@ def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
     held = tuple(map(ctx.reify, operands))
     for var in walk.variables(*held):
         ctx.use_heap_for(var.type)
-    options = {"effect": Effect.VISIBLE, "role": Role.REQUIRE_CONSTANT, "refusal": error.at(ctx.where)}
+    options = {
+        "effect": Effect.VISIBLE,
+        "role": Role.REQUIRE_CONSTANT,
+        "refusal": error.at(ctx.where),
+    }
     ctx.emit(syntax.MARKER, held, **options)  # type: ignore[arg-type]
 
 
@@ -159,7 +168,9 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         ctx.leak_group(ext.OUTSIDE)
     foreign = isinstance(function, type) and not is_transparent(function)
     type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
-    writes = frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
+    writes = (
+        frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
+    )
     return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=writes)
 
 
@@ -182,7 +193,9 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
     role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
     writes = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
     type_ = ctx.load(t.UNKNOWN, ITEM)
-    return ctx.emit(syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes)
+    return ctx.emit(
+        syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes
+    )
 
 
 def call_on_unknown(ctx: Context, function: Any, *args: Value) -> Value:

@@ -76,7 +76,10 @@ def emit_rule(
                 error = primitives.no_rule(ctx, function, f"an active `{name}`")
                 primitives.require_constant(ctx, (tags[tag],), error)
     operands = list(tags.values())
-    args, kwargs = tuple(operands[: len(args)]), dict(zip(kwargs, operands[len(args) :], strict=True))
+    args, kwargs = (
+        tuple(operands[: len(args)]),
+        dict(zip(kwargs, operands[len(args) :], strict=True)),
+    )
     role = Role.RULE if flows else Role.PLAIN
     if numerical:
         return primitives.emit_numerical(ctx, function, args, kwargs, role)
@@ -109,7 +112,9 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
     return value
 
 
-def users_result_type(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> t.Type:
+def users_result_type(
+    ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool
+) -> t.Type:
     """The type that a function's own source gives, if it has any. The code is thrown away."""
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):

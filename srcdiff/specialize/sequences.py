@@ -122,7 +122,9 @@ def real(ctx: Context, value: Value) -> Value:
         ctx.store(made, ITEM, ctx.type_of(item))
     for key in value.keys or ():
         ctx.store(made, KEY, ctx.type_of(walk.literal(key)))
-    return ctx.emit(syntax.identity, (Pack(value.cls, held, value.keys),), made, effect=Effect.STATEFUL)
+    return ctx.emit(
+        syntax.identity, (Pack(value.cls, held, value.keys),), made, effect=Effect.STATEFUL
+    )
 
 
 def raise_like(ctx: Context, error: Exception) -> Value:

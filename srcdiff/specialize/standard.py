@@ -59,7 +59,17 @@ MOVERS = {
 }
 #: Functions that the compiler runs itself when their operands are constants.
 FOLDED = (language.import_from, language.init_fields, importlib.import_module, __import__, range)
-FOLDED += (issubclass, callable, np.dtype, np.finfo, np.iinfo, int, float, np.issubdtype, np.float64)
+FOLDED += (
+    issubclass,
+    callable,
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    int,
+    float,
+    np.issubdtype,
+    np.float64,
+)
 
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
@@ -73,7 +83,11 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
             result = function(*known[0])
         except Exception as error:
             return sequences.raise_like(ctx, error)
-        return sequences.new_list(ctx, [*map(Const, result)]) if type(result) is list else walk.literal(result)
+        return (
+            sequences.new_list(ctx, [*map(Const, result)])
+            if type(result) is list
+            else walk.literal(result)
+        )
     if function in REPORTERS:
         return ctx.emit(function, args, REPORTERS[function], kwargs, effect=Effect.VISIBLE)
     if function in READERS or on_text:
@@ -182,7 +196,9 @@ def float_(ctx: Context, value: Value, /) -> Value | None:
     if number and number.variants == t.FLOAT.variants:
         return value
     if ctx.class_of(value) is str or (primitives.is_unknown(value) and not ctx.active(value)):
-        return operators.fold(float, value) or ctx.emit(float, (value,), t.FLOAT, effect=Effect.STATEFUL)
+        return operators.fold(float, value) or ctx.emit(
+            float, (value,), t.FLOAT, effect=Effect.STATEFUL
+        )
     return operators.special_method(ctx, "__float__", value)
 
 

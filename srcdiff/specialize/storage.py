@@ -136,7 +136,9 @@ class Storage:
             self.leak(held)
         if group == ext.ARGUMENTS and not self.externals.bound_at_run_time:
             facts.flags.add(ext.COPY_ARGUMENTS)
-            if ext.ENTANGLED in facts.flags or any(not t.numeric_type(call.args[i]) for i in call.wrt):
+            if ext.ENTANGLED in facts.flags or any(
+                not t.numeric_type(call.args[i]) for i in call.wrt
+            ):
                 facts.flags.add(ext.HEAP_ENTRY)
                 facts.active_regions.add(SHARED)
 
@@ -223,4 +225,6 @@ class Storage:
 
 
 def has_unknown(type_: Type) -> bool:
-    return any(map(has_unknown, type_.items)) if isinstance(type_, t.TupleOf) else type_ is t.UNKNOWN
+    return (
+        any(map(has_unknown, type_.items)) if isinstance(type_, t.TupleOf) else type_ is t.UNKNOWN
+    )

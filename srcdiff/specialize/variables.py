@@ -134,7 +134,9 @@ def load_named(ctx: Context, holder: Any, name: str) -> Value | None:
         type_ = ctx.settle(ctx.widen(ctx.externals.peek(path), stored))
     else:
         return ctx.externals.fetch(path, name)
-    return ctx.emit_load(operator.getitem if in_dict else getattr, (Const(holder), Const(name)), type_)
+    return ctx.emit_load(
+        operator.getitem if in_dict else getattr, (Const(holder), Const(name)), type_
+    )
 
 
 def store_named(ctx: Context, holder: Any, name: str, value: Value) -> None:

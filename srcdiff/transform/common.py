@@ -83,7 +83,11 @@ class Transform:
     def on_heap(self, method: str, *args: Value, like: Value | None = None) -> Value:
         """Call a method of the heap, which gives the derivative of `like` if that is given."""
         ctx, reads_only = self.ctx, method in ("get", "read_tree")
-        type_ = None if like is None else self.heap_type(like, SHADOWS if method == "get" else ctx.site())
+        type_ = (
+            None
+            if like is None
+            else self.heap_type(like, SHADOWS if method == "get" else ctx.site())
+        )
         effect = Effect.STATEFUL if reads_only else Effect.VISIBLE
         writes = frozenset(() if reads_only else {SHADOWS})
         result = ctx.emit(Method(method), (self.heap, *args), type_, effect=effect, writes=writes)
@@ -133,12 +137,16 @@ class Transform:
             result = ctx.emit(np.zeros, (algebra.short_shape(ctx, var),), type_, options)
         elif wide and (value := walk.numeric(wide.args[0])) and value.is_scalar:
             options = {} if value.dtype == dtype.name else {"dtype": Const(dtype.type)}
-            result = ctx.emit(np.full, (algebra.short_shape(ctx, var), wide.args[0]), type_, options)
+            result = ctx.emit(
+                np.full, (algebra.short_shape(ctx, var), wide.args[0]), type_, options
+            )
         elif number and number.is_array and number.dtype == dtype.name:
             result = ctx.emit(Method("copy"), (derivative,), type_)
         else:
             effect = Effect.PURE if number else Effect.STATEFUL
-            result = ctx.emit(np.array, (derivative,), type_, {"dtype": Const(dtype.type)}, effect=effect)
+            result = ctx.emit(
+                np.array, (derivative,), type_, {"dtype": Const(dtype.type)}, effect=effect
+            )
         assert isinstance(result, Var)
         result.shape = var.shape
         return result
@@ -154,7 +162,9 @@ class Transform:
         like = walk.numeric(var)
         if var is UNBOUND or like is None or not isinstance(var, Var):
             return UNBOUND
-        mirror = self.ctx.emit(np.zeros_like, (var,), self.ctx.fresh_array(replace(like, active=False)))
+        mirror = self.ctx.emit(
+            np.zeros_like, (var,), self.ctx.fresh_array(replace(like, active=False))
+        )
         self.ctx.changing |= walk.regions(mirror)
         return self.name(mirror, var)
 
@@ -164,11 +174,15 @@ class Transform:
         certain = like.regions == walk.regions(op.args[0])
         regions = walk.regions(mirror) | (set() if certain else {self.ctx.site()})
         type_ = replace(like, regions=regions, active=False)
-        view = self.ctx.emit(op.function, (mirror, *op.args[1:]), type_, op.kwargs, effect=op.effect)
+        view = self.ctx.emit(
+            op.function, (mirror, *op.args[1:]), type_, op.kwargs, effect=op.effect
+        )
         self.ctx.changing |= regions
         return self.name(view, op.result)
 
-    def add_into(self, target: Value, index: Value, value: Value, how: Any = syntax.ADD_INTO) -> None:
+    def add_into(
+        self, target: Value, index: Value, value: Value, how: Any = syntax.ADD_INTO
+    ) -> None:
         """Emit `target[index] += value`, where `value` need not be broadcast or negated first."""
         ctx = self.ctx
         if wide := algebra.made_by(ctx, value, np.broadcast_to):
@@ -184,7 +198,11 @@ class Transform:
         return Var(type_, f"d{var.hint}", named=True, shape=var.shape if rank is not None else None)
 
     def carry(
-        self, loop: Loop, likes: list[Var], inits: list[Value], trip: Callable[[list[Var]], list[Value]]
+        self,
+        loop: Loop,
+        likes: list[Var],
+        inits: list[Value],
+        trip: Callable[[list[Var]], list[Value]],
     ) -> list[Var]:
         """Give a loop a parameter for a derivative of each of `likes`, and return their results.
 
@@ -204,8 +222,12 @@ class Transform:
                 param.shape = None if type_.rank is None else like.shape
             with ctx.inside(Block()) as block:
                 yields = trip(params)
-            wider = [t.join(param.type, ctx.type_of(y)) for param, y in zip(params, yields, strict=True)]
-            if all(layout(new) == layout(param.type) for new, param in zip(wider, params, strict=True)):
+            wider = [
+                t.join(param.type, ctx.type_of(y)) for param, y in zip(params, yields, strict=True)
+            ]
+            if all(
+                layout(new) == layout(param.type) for new, param in zip(wider, params, strict=True)
+            ):
                 break
             self.widened.update(zip(likes, map(layout, wider), strict=True))
         results = [replace(param) for param in params]
@@ -213,7 +235,9 @@ class Transform:
         loop.params += params
         loop.inits += inits
         loop.results += results
-        walk.widen_regions([loop], {region: walk.regions(y) for region, y in zip(pending, yields, strict=True)})
+        walk.widen_regions(
+            [loop], {region: walk.regions(y) for region, y in zip(pending, yields, strict=True)}
+        )
         return results
 
 

@@ -26,7 +26,9 @@ from srcdiff.specialize.values import Zero
 Named = dict[str, Value]
 
 
-def run_template(ctx: Context, template: Template, values: Named, known: Named, wanted: Named) -> Named:
+def run_template(
+    ctx: Context, template: Template, values: Named, known: Named, wanted: Named
+) -> Named:
     """Each `d[name]` that is `wanted`, given the parameters' `values` and the `known` ones."""
     frame = inlining.frame_for(ctx, template.body)
     frame.derivatives = {name: (frame.key, f"$d{name}.in") for name in known}
@@ -70,7 +72,10 @@ def adjoints(
     ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
     """Pairs of an operand and its share of `adjoint`. The template reads values through `seen`."""
-    template, interface = RULES.rule(op.function, Mode.REVERSE), templates.interface(op.function, Mode.REVERSE)
+    template, interface = (
+        RULES.rule(op.function, Mode.REVERSE),
+        templates.interface(op.function, Mode.REVERSE),
+    )
     assert isinstance(template, Template) and interface and op.result
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     wanted = {
@@ -93,14 +98,19 @@ def adjoints(
 
 def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
     """The tangent of an operation's result."""
-    rule, interface = RULES.rule(op.function, Mode.FORWARD), templates.interface(op.function, Mode.FORWARD)
+    rule, interface = (
+        RULES.rule(op.function, Mode.FORWARD),
+        templates.interface(op.function, Mode.FORWARD),
+    )
     assert rule and interface and op.result
     if isinstance(rule, Linear):
         return linear_tangent(ctx, op, rule, interface, tangent_of)
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     result = result_name(rule)
     values = {result: op.result, **operands}
-    known = {name: tangent_of(operands[name]) for name in operands if name in interface.differentiated}
+    known = {
+        name: tangent_of(operands[name]) for name in operands if name in interface.differentiated
+    }
     if rule.elementwise:
         total: Value = Zero(op.result)
         for name, given in known.items():
@@ -136,7 +146,9 @@ def linear_tangent(
         if all(isinstance(leaf, Zero) for value in given.values() for leaf in walk.leaves(value)):
             continue
         values = [ctx.operand(given.get(i, value)) for i, value in enumerate(operands)]
-        term = ctx.apply(op.function, *values[:count], **dict(zip(op.kwargs, values[count:], strict=True)))
+        term = ctx.apply(
+            op.function, *values[:count], **dict(zip(op.kwargs, values[count:], strict=True))
+        )
         total = algebra.total(ctx, total, term)
     return total
 
@@ -149,6 +161,11 @@ def parts(ctx: Context, whole: Pack, derivative: Value) -> list[tuple[Value, Val
         return [(item, Zero(item)) for item in whole.items]
     keys = whole.keys or range(len(whole.items))
     return [
-        (item, ctx.apply(operator.getitem, derivative, walk.literal(key)) if walk.variables(item) else Zero(item))
+        (
+            item,
+            ctx.apply(operator.getitem, derivative, walk.literal(key))
+            if walk.variables(item)
+            else Zero(item),
+        )
         for key, item in zip(keys, whole.items, strict=True)
     ]

@@ -10,7 +10,20 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Block,
+    Branch,
+    Const,
+    Effect,
+    Loop,
+    Op,
+    Pack,
+    Role,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import require_constant
 from srcdiff.specialize import arrays
@@ -27,7 +40,9 @@ class Forward(Transform):
         self.binder = binder
         self.tangents: dict[Var, Value] = {}
         #: The arrays whose tangents are updated in place, and so belong to them alone.
-        self.owned = linked(block, {var for var, _ in stored_to(block, self.homes)}, loops_only=False)
+        self.owned = linked(
+            block, {var for var, _ in stored_to(block, self.homes)}, loops_only=False
+        )
 
     def tangent(self, value: Value) -> Value:
         if isinstance(value, Pack):
@@ -85,7 +100,9 @@ class Forward(Transform):
             operands = self.heap, v.pack(*op.args), Const(op.refusal)
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
         elif op.role is Role.DYNAMIC:
-            bound = ctx.emit(self.binder, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE)
+            bound = ctx.emit(
+                self.binder, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE
+            )
             call = Op(syntax.CALL, (bound,), {}, op.result, op.effect, writes=op.writes | {SHADOWS})
             call.where = op.where
             ctx.block.body.append(call)
@@ -113,7 +130,9 @@ class Forward(Transform):
         elif op.refusal:
             # It raises only if something goes on to read the tangent.
             type_ = self.heap_type(results[0], self.ctx.site())
-            refusal = self.ctx.emit(language.refuse, (Const(op.refusal),), type_, effect=Effect.STATEFUL)
+            refusal = self.ctx.emit(
+                language.refuse, (Const(op.refusal),), type_, effect=Effect.STATEFUL
+            )
             for var in results:
                 self.define(var, refusal)
         elif not (home is Home.HEAP and self.is_heap_view(op)):
@@ -171,7 +190,9 @@ class Forward(Transform):
                 tangents = [self.passed(side.yields[i], stmt.results[i]) for i in chosen]
             block.yields = [*side.yields, *tangents]
             sides.append(block)
-        new = Branch(stmt.condition, sides[0], sides[1], list(stmt.results), stmt.error, where=stmt.where)
+        new = Branch(
+            stmt.condition, sides[0], sides[1], list(stmt.results), stmt.error, where=stmt.where
+        )
         for place, i in enumerate(chosen, len(stmt.results)):
             var = stmt.results[i]
             self.tangents[var] = merged = self.merged([side.yields[place] for side in sides], var)

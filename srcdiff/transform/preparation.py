@@ -76,12 +76,20 @@ def separate_results_of_users_rules(ctx: Context, block: Block) -> None:
         body.append(stmt)
         for inner in walk.blocks(stmt):
             separate_results_of_users_rules(ctx, inner)
-        if isinstance(stmt, Op) and stmt.role is Role.RULE and not library.is_numerical(stmt.function):
+        if (
+            isinstance(stmt, Op)
+            and stmt.role is Role.RULE
+            and not library.is_numerical(stmt.function)
+        ):
             returned: dict[Var, Value] = {}
             for var in filter(is_active, walk.results(stmt)):
                 assert isinstance(var.type, Numeric)
-                returned[var] = Var(ctx.settle(ctx.fresh_array(var.type)), var.hint, shape=var.shape)
-                var.origin = Op(heap.distinct, (returned[var],), {}, var, Effect.STATEFUL, Role.RULE)
+                returned[var] = Var(
+                    ctx.settle(ctx.fresh_array(var.type)), var.hint, shape=var.shape
+                )
+                var.origin = Op(
+                    heap.distinct, (returned[var],), {}, var, Effect.STATEFUL, Role.RULE
+                )
                 var.origin.where = stmt.where
                 body.append(var.origin)
             stmt.result = stmt.result and walk.replaced(stmt.result, returned)

@@ -68,18 +68,24 @@ class Recording(Transform):
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
             return
         if op.role is Role.DYNAMIC:
-            bound = ctx.emit(self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE)
+            bound = ctx.emit(
+                self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE
+            )
             self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
             op.args, op.kwargs = (bound,), {}
             op.result = v.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
-        reversed_ = op.role is Role.STORE or (op.role is Role.RULE and any(map(self.is_needed, results)))
+        reversed_ = op.role is Role.STORE or (
+            op.role is Role.RULE and any(map(self.is_needed, results))
+        )
         if reversed_:
             is_indexing = op.role is Role.STORE or op.function is operator.getitem
             self.preserve(op, walk.variables(op.args[1]) if is_indexing else walk.reads(op))
         ctx.block.body.append(op)
         if reversed_ and op.function is not operator.getitem:
             self.preserve(op, results)
-        if op.role is Role.PUBLISH or (op.role is Role.STORE and self.homes.of(op.args[0]) is Home.HEAP):
+        if op.role is Role.PUBLISH or (
+            op.role is Role.STORE and self.homes.of(op.args[0]) is Home.HEAP
+        ):
             self.mark(op.args[0])
         for var in results:
             if op.role is Role.RULE and var in self.holding:
@@ -96,20 +102,35 @@ class Recording(Transform):
         for var in dict.fromkeys(values):
             if number := walk.numeric(var):
                 if not later.isdisjoint(number.regions):
-                    copy = Method("copy") if number.is_array and not number.optional else heap.distinct
+                    copy = (
+                        Method("copy") if number.is_array and not number.optional else heap.distinct
+                    )
                     seen[var] = kept = ctx.emit(copy, (var,), ctx.fresh_array(number))
                     assert isinstance(kept, Var)
-                    kept.shape, kept.hint = var.shape, f"saved_{var.hint}" if var.named else var.hint
+                    kept.shape, kept.hint = (
+                        var.shape,
+                        f"saved_{var.hint}" if var.named else var.hint,
+                    )
                     self.originals[kept] = var
-            elif var.type is t.UNKNOWN or (isinstance(var.type, t.Ref) and not callable_class(var.type.cls)):
+            elif var.type is t.UNKNOWN or (
+                isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
+            ):
                 path = ext.single_path(var)
-                is_stable = path and isinstance(var.type, t.Ref) and not ctx.facts.fields.get(ext.STORED)
+                is_stable = (
+                    path and isinstance(var.type, t.Ref) and not ctx.facts.fields.get(ext.STORED)
+                )
                 if not is_stable or ctx.has_leaked(path) or later:
                     held[var] = ctx.emit(heap.frozen, (var,), var.type, effect=Effect.STATEFUL)
                     self.holding.update(walk.variables(held[var]) if var in self.holding else ())
                     item = ctx.load(var.type, ITEM)
-                    unwritten = not later or (isinstance(item, t.Numeric) and later.isdisjoint(item.regions))
-                    copy_ = held[var] if unwritten else ctx.emit(heap.snapshot, (var,), var.type, effect=Effect.STATEFUL)
+                    unwritten = not later or (
+                        isinstance(item, t.Numeric) and later.isdisjoint(item.regions)
+                    )
+                    copy_ = (
+                        held[var]
+                        if unwritten
+                        else ctx.emit(heap.snapshot, (var,), var.type, effect=Effect.STATEFUL)
+                    )
                     seen[var] = copy_
 
     def mirror(self, value: Value) -> Value:
@@ -167,7 +188,9 @@ def callable_class(cls: type) -> bool:
 
 
 def remove_markers(block: Block) -> None:
-    body: list[Stmt] = [s for s in block.body if not (isinstance(s, Op) and s.function is syntax.MARKER)]
+    body: list[Stmt] = [
+        s for s in block.body if not (isinstance(s, Op) and s.function is syntax.MARKER)
+    ]
     block.body = body
     for stmt in body:
         for inner in walk.blocks(stmt):

@@ -52,7 +52,11 @@ class Reverse(Recording):
                     for var in self.outsiders([stmt.block], stmt.params, stmt.params)
                     if (number := walk.numeric(var)) and number.is_array
                 )
-            elif isinstance(stmt, Op) and stmt.function is operator.getitem and stmt.role is Role.RULE:
+            elif (
+                isinstance(stmt, Op)
+                and stmt.function is operator.getitem
+                and stmt.role is Role.RULE
+            ):
                 if walk.regions(stmt.args[0]) and stmt.result in self.needed:
                     yield from walk.variables(stmt.args[0])
 
@@ -150,7 +154,9 @@ class Reverse(Recording):
         for var in walk.results(op) if op.role is not Role.RULE else ():
             if op.role is Role.LOAD and var in self.adjoints:
                 self.on_heap("add", var, self.adjoints[var])
-            elif self.homes.of(var) is Home.MIRROR and self.reusable and not aliases.viewed(op, var):
+            elif (
+                self.homes.of(var) is Home.MIRROR and self.reusable and not aliases.viewed(op, var)
+            ):
                 self.take(var)
             self.adjoints.pop(var, None)
 
@@ -172,7 +178,9 @@ class Reverse(Recording):
         elif op.function is operator.getitem:
             self.scatter(op, adjoint)
         else:
-            for operand, share in expansion.adjoints(self.ctx, op, self.seen[op], adjoint, self.is_needed):
+            for operand, share in expansion.adjoints(
+                self.ctx, op, self.seen[op], adjoint, self.is_needed
+            ):
                 self.add(walk.replaced(operand, held), share)
 
     def scatter(self, op: Op, adjoint: Value) -> None:
@@ -207,7 +215,10 @@ class Reverse(Recording):
                 arrays.store(ctx, adjoint, index, ZERO)
         if value in self.needed:
             share = ctx.apply(helpers.unbroadcast, share, value)
-            self.add(value, ctx.apply(operator.neg, share) if op.function is syntax.SUBTRACT_FROM else share)
+            self.add(
+                value,
+                ctx.apply(operator.neg, share) if op.function is syntax.SUBTRACT_FROM else share,
+            )
 
     def sink(self, before: list[Stmt], stmt: Branch) -> list[list[Stmt]]:
         """Take from `before` the operations that matter to only one side of a branch.
@@ -227,7 +238,9 @@ class Reverse(Recording):
                 and op.role is Role.RULE
                 and len(sides) == 1
                 and not any(var in others or var in self.adjoints for var in results)
-                and all(var not in self.holding and self.homes.of(var) is Home.VALUE for var in results)
+                and all(
+                    var not in self.holding and self.homes.of(var) is Home.VALUE for var in results
+                )
                 and written.isdisjoint(walk.regions(*walk.reads(op), *results))
             ):
                 sunk[sides[0]].insert(0, before.pop(position))

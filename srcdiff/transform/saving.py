@@ -16,7 +16,7 @@ from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
 from srcdiff.specialize.arrays import is_basic
 
@@ -28,7 +28,9 @@ ARRAY_BUDGET = 3
 
 def turning_point(block: Block) -> int:
     """The position of the marker between the two passes."""
-    return next(i for i, s in enumerate(block.body) if isinstance(s, Op) and s.function is syntax.TURN)
+    return next(
+        i for i, s in enumerate(block.body) if isinstance(s, Op) and s.function is syntax.TURN
+    )
 
 
 def pairs(forward: Block, backward: Block) -> Iterator[tuple[Block, Block]]:
@@ -52,7 +54,9 @@ class Saving:
         self.turn = block.body[turning_point(block)]
         forward, backward = self.passes()
         # Inner loops come first, since what they read may have to be saved by the outer ones.
-        self.loops = [s for s in walk.statements(backward.body) if isinstance(s, Loop) and s.reverses][::-1]
+        self.loops = [
+            s for s in walk.statements(backward.body) if isinstance(s, Loop) and s.reverses
+        ][::-1]
         for loop in self.loops:
             assert loop.reverses
             move_shape_reads(loop.reverses, loop.block)
@@ -113,7 +117,10 @@ class Saving:
         return list(found)
 
     def cost(self, op: Op) -> float:
-        is_whole = all((number := walk.numeric(r)) and not number.may_be_inexact and number.is_scalar for r in walk.results(op))
+        is_whole = all(
+            (number := walk.numeric(r)) and not number.may_be_inexact and number.is_scalar
+            for r in walk.results(op)
+        )
         if op not in self.running or library.is_metadata(op.function) or op.function is range:
             return 0
         if op.function is operator.getitem:
@@ -138,7 +145,10 @@ class Saving:
                 saved.add(var)
         mapping: dict[Var, Value] = {loop.counts_for: loop.target} if loop.counts_for else {}
         for source, block in pairs(forward.block, loop.block):
-            defined = [*(walk.bound_inside(forward) if source is forward.block else ()), *own_definitions(source)]
+            defined = [
+                *(walk.bound_inside(forward) if source is forward.block else ()),
+                *own_definitions(source),
+            ]
             ops = [op for op in source.body if isinstance(op, Op) and op in again]
             mapping |= self.restore(source, block, [var for var in defined if var in saved], ops)
         walk.substitute(loop.block, mapping)
@@ -146,16 +156,22 @@ class Saving:
             loop.iterable = forward.iterable
         loop.reverses = loop.counts_for = None
 
-    def restore(self, forward: Block, backward: Block, saved: list[Var], ops: list[Op]) -> dict[Var, Value]:
+    def restore(
+        self, forward: Block, backward: Block, saved: list[Var], ops: list[Op]
+    ) -> dict[Var, Value]:
         """Begin `backward` by popping and recomputing, and return the new name of each value."""
         mapping: dict[Var, Value] = {var: replace(var, origin=None) for var in saved}
         start: list[Stmt] = []
         if saved:
             stack = Var(STACK, "stack", named=True)
             holder, anchor = self.anchors[id(forward)]
-            holder.body.insert(holder.body.index(anchor), generated(Stack, (), stack, Effect.STATEFUL))
+            holder.body.insert(
+                holder.body.index(anchor), generated(Stack, (), stack, Effect.STATEFUL)
+            )
             packed = Pack(tuple, tuple(saved)) if len(saved) > 1 else saved[0]
-            forward.body.insert(self.push_position(forward, saved), generated(Method("push"), (stack, packed)))
+            forward.body.insert(
+                self.push_position(forward, saved), generated(Method("push"), (stack, packed))
+            )
             start.append(generated(Method("pop"), (stack,), walk.replaced(packed, mapping)))
         for op in ops:
             clone = replace(op, generated=True)
@@ -170,11 +186,18 @@ class Saving:
         """As early as possible, so that the names are free again, but last in a `try`."""
         if id(block) in self.tried:
             return len(block.body)
-        defining = [i for i, stmt in enumerate(block.body) if not set(saved).isdisjoint(walk.results(stmt))]
+        defining = [
+            i for i, stmt in enumerate(block.body) if not set(saved).isdisjoint(walk.results(stmt))
+        ]
         return max(defining, default=-1) + 1
 
 
-def generated(function: object, args: tuple[Value, ...], result: Value | None = None, effect: Effect = Effect.VISIBLE) -> Op:
+def generated(
+    function: object,
+    args: tuple[Value, ...],
+    result: Value | None = None,
+    effect: Effect = Effect.VISIBLE,
+) -> Op:
     return Op(function, args, {}, result, effect, generated=True)
 
 
@@ -190,7 +213,9 @@ def recomputable(block: Block, backward: Block) -> dict[Var, Op]:
     found = {}
     for op, later in later_writes(block).items():
         results = walk.results(op)
-        is_intact = later.isdisjoint(contents_read(op) | (walk.regions(*results) - walk.regions(*op.args)))
+        is_intact = later.isdisjoint(
+            contents_read(op) | (walk.regions(*results) - walk.regions(*op.args))
+        )
         if op.effect is Effect.PURE and is_intact and keys.isdisjoint(results):
             found.update(dict.fromkeys(results, op))
     return found
