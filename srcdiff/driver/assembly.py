@@ -173,6 +173,10 @@ class Assembler:
         inputs = [var for var in walk.free_variables(self.primal) if is_active(var)]
         for var in inputs:
             transform.enter(var)
+        for position in () if self.by_heap else self.call.wrt:
+            for var in self.entry.leaves(position).values():
+                if transform.homes.of(var) is Home.HEAP:
+                    transform.mark(var)
         transform.record(self.primal)
         recorded = list(ctx.block.body)
         self.entry.check_copies()

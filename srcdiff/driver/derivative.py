@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from operator import attrgetter, itemgetter
 from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
@@ -109,6 +110,8 @@ def unwrapped(
             callee, args, kwargs = callee.func, (*callee.args, *args), callee.keywords | kwargs
         elif isinstance(callee, MethodType):
             callee, args = callee.__func__, (callee.__self__, *args)
+        elif isinstance(callee, (itemgetter, attrgetter)):
+            callee, args = language.apply_getter, (*callee.__reduce__(), *args)
         elif callee is language.splat:
             callee, args, kwargs = args[0], tuple(args[1]), dict(args[2])
         elif isinstance(callee, (BuiltinMethodType, MethodWrapperType)) and has_receiver(callee):

@@ -125,7 +125,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         )
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
-        visible = frozenset({t.SHARED, t.EXTERNAL, *outside})
+        visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         improve(function.block, options, visible, separate=assembled.late is not None)
         functions = (
             [function]

@@ -34,8 +34,9 @@ def lower(code: CodeType, module_globals: dict[str, Any] | None) -> s.Definition
     """The surface tree of a code object. Raises SourceUnavailableError if it has none."""
     key = id(code)
     if key not in _definitions:
-        node, lines = source.read(code, module_globals)
-        definition = Lowering(node, code, lines).definition(node)
+        node, file = source.read(code, module_globals)
+        definition = Lowering(node, code, file.lines).definition(node)
+        definition.rebindable = frozenset(file.nonlocals.intersection(code.co_freevars))
         _definitions[key] = ref(code, lambda _: _definitions.pop(key, None)), definition
     return _definitions[key][1]
 

@@ -31,17 +31,19 @@ class ParsedFile:
     #: By first line, the code objects that the text compiles to and the definitions in it.
     codes: dict[int, list[CodeType]]
     definitions: dict[int, list[Definition]]
+    #: The names that some function declares `nonlocal`.
+    nonlocals: set[str]
 
 
-def read(code: CodeType, module_globals: dict[str, Any] | None) -> tuple[Any, list[str]]:
-    """The gast tree that `code` was compiled from, and the lines of its file."""
+def read(code: CodeType, module_globals: dict[str, Any] | None) -> tuple[Any, ParsedFile]:
+    """The gast tree that `code` was compiled from, and its file."""
     for reload in (False, True):
         if reload:
             linecache.checkcache(code.co_filename)
         text = "".join(linecache.getlines(code.co_filename, module_globals))
         parsed = parse(text, code.co_filename)
         if parsed and (node := find_definition(code, parsed)):
-            return gast.ast_to_gast(node), parsed.lines
+            return gast.ast_to_gast(node), parsed
     if text and not code.co_filename.startswith("<"):
         cause = f"The text of {code.co_filename} is not the code that `{code.co_name}` runs."
         advice = "If the file was edited, reload its module or restart Python."
@@ -61,12 +63,14 @@ def parse(text: str, filename: str) -> ParsedFile | None:
             module = compile(text, filename, "exec", flags, dont_inherit=True)
         except (SyntaxError, ValueError):
             return None
-    parsed = ParsedFile(text.split("\n"), {}, {})
+    parsed = ParsedFile(text.split("\n"), {}, {}, set())
     for code in nested_codes(module):
         parsed.codes.setdefault(code.co_firstlineno, []).append(code)
     for node in ast.walk(tree):
         if isinstance(node, Definition):
             parsed.definitions.setdefault(first_line(node), []).append(node)
+        elif isinstance(node, ast.Nonlocal):
+            parsed.nonlocals.update(node.names)
     return parsed
 
 

@@ -225,6 +225,8 @@ class Definition:
     captured: frozenset[str]
     #: The first construct that the compiler cannot follow, if there is one.
     unsupported: Unsupported | None
+    #: The free variables that some other function may assign while this one runs.
+    rebindable: frozenset[str] = frozenset()
 
 
 def call(function: Any, *args: Expr) -> Apply:

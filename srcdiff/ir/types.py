@@ -24,6 +24,8 @@ Site = Hashable
 SHARED: Region = "shared"
 #: The one region of all arrays from outside, if they cannot be told apart.
 EXTERNAL: Region = "external"
+#: The region of all derivatives in the heap.
+SHADOWS: Region = "shadows"
 NO_REGIONS: Regions = frozenset()
 
 

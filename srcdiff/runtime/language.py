@@ -80,6 +80,24 @@ def catches(error: BaseException, classes: Any) -> bool:
     return isinstance(error, classes)
 
 
+class NullContext:
+    """`contextlib.nullcontext`, as a class that the compiler looks inside."""
+
+    def __init__(self, enter_result: Any) -> None:
+        self.enter_result = enter_result
+
+    def __enter__(self) -> Any:
+        return self.enter_result
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+
+def apply_getter(cls: Any, keys: tuple[Any, ...], owner: Any) -> Any:
+    """A call of an `itemgetter` or `attrgetter` that was made elsewhere."""
+    return cls(*keys)(owner)
+
+
 class Unwinding:
     """Shows an exception to a context manager that has been entered, which may not swallow it."""
 

@@ -194,7 +194,7 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
         return ctx.apply(opposite, left, negated.args[0])
     if function is operator.add and (negated := made_by(ctx, left, operator.neg)):
         return ctx.apply(operator.sub, right, negated.args[0])
-    if left is right and function is operator.add:
+    if function is operator.add and is_same_product(ctx, left, right):
         return ctx.apply(operator.mul, Const(2), left)
     for position, (side, other) in enumerate(((left, right), (right, left))):
         if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
@@ -202,6 +202,11 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
                 function, *((other, wide.args[0]) if position else (wide.args[0], other))
             )
     return None
+
+
+def is_same_product(ctx: Context, left: Value, right: Value) -> bool:
+    first, second = (made_by(ctx, side, operator.mul) for side in (left, right))
+    return left is right or bool(first and second and all(map(walk.same, first.args, second.args)))
 
 
 def scale(ctx: Context, function: Any, args: Args) -> Value | None:

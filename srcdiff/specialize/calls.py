@@ -74,7 +74,8 @@ def call_external(
         return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
 
     if isinstance(example, FunctionType):
-        inlined = inlining.inline_external(ctx, example, path, args, kwargs)
+        inlined = objects.call_generated(ctx, example, args, kwargs)
+        inlined = inlined or inlining.inline_external(ctx, example, path, args, kwargs)
         return inlined or not_inlined(ctx, callee, example, args, kwargs)
     if isinstance(example, MethodType):
         return call(ctx, part("__func__"), (part("__self__"), *args), kwargs)
@@ -125,7 +126,10 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     numerical = library.is_numerical(function)
     operands = (*args, *kwargs.values())
     if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
-        if not (numerical and all(map(walk.numeric, operands)) and not ctx.active(*operands)):
+        is_arithmetic = (
+            numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
+        )
+        if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
     if numerical and not is_internal(function):
         args, kwargs, out = primitives.split_out(function, args, kwargs)

@@ -74,4 +74,5 @@ class Facts:
     def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
         assert fact not in known, "a pass would repeat itself"
         known.add(fact)
+        self.loops.clear()
         raise Restart

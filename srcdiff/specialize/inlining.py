@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
@@ -23,6 +23,8 @@ from srcdiff.specialize.values import Closure, Frame
 
 #: A function is called rather than inlined past this many places, so size follows the source.
 MOST_INLINED = 256
+#: How deep functions that share their code are inlined into each other.
+MOST_NESTED = 8
 #: Gives the default of a positional parameter by its offset from the end, or of a keyword by name.
 Defaults = Callable[[int | str], Value | None]
 
@@ -43,10 +45,15 @@ def obstacle(code: CodeType, module_globals: dict[str, Any]) -> SrcdiffError | N
     )
 
 
-def can_inline(ctx: Context, code: CodeType, module_globals: dict[str, Any]) -> bool:
-    # A call that a function makes of itself. Callbacks do enter srcdiff's own helpers again.
-    depth = sum(frame.code is code for frame in dict.fromkeys(ctx.frames))
-    if depth > (8 if is_prelude(module_globals) else 0) or obstacle(code, module_globals):
+def can_inline(
+    ctx: Context, code: CodeType, module_globals: dict[str, Any], identity: Hashable
+) -> bool:
+    running = [frame for frame in dict.fromkeys(ctx.frames) if frame.code is code]
+    # Callbacks do enter srcdiff's own helpers again, without any recursion.
+    recurses = any(frame.identity == identity for frame in running) and not is_prelude(
+        module_globals
+    )
+    if recurses or len(running) > MOST_NESTED or obstacle(code, module_globals):
         return False
     places, here = ctx.inlined.setdefault(code, set()), (ctx.position, ctx.ordinal)
     if here not in places and len(places) >= MOST_INLINED and not is_prelude(module_globals):
@@ -117,7 +124,9 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
 def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) -> Frame:
     """A frame for an existing function, which is found at `path`."""
     code, cells = function.__code__, (path or Path.of(function)).attribute("__closure__")
-    frame = Frame(ctx.site(), code, function.__globals__, internal=is_library_function(function))
+    frame = Frame(
+        ctx.site(), code, function.__globals__, {}, id(function), is_library_function(function)
+    )
     for position, name in enumerate(code.co_freevars):
         frame.captures[name] = partial(fetch_cell, ctx, cells.item(position), name)
     return frame
@@ -156,7 +165,7 @@ def inline_external(
     ctx: Context, function: FunctionType, path: Path, args: Args, kwargs: Keywords
 ) -> Value | None:
     code = function.__code__
-    if not can_inline(ctx, code, function.__globals__):
+    if not can_inline(ctx, code, function.__globals__, id(function)):
         return None
 
     def default(key: int | str) -> Value | None:
@@ -183,7 +192,7 @@ def is_literal(value: object) -> bool:
 
 def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords) -> Value | None:
     definer = closure.definer
-    if not can_inline(ctx, closure.code, definer.globals):
+    if not can_inline(ctx, closure.code, definer.globals, closure):
         return None
 
     def default(key: int | str) -> Value | None:
@@ -195,6 +204,8 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
             return v.entries(by_name).get(key)
         return positional.items[key] if -key <= len(positional.items) else None
 
-    frame = Frame(ctx.site(), closure.code, definer.globals, closure.captures, definer.internal)
+    frame = Frame(
+        ctx.site(), closure.code, definer.globals, closure.captures, closure, definer.internal
+    )
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
     return run_frame(ctx, frame, bind(ctx, closure.code, args, kwargs, default))

@@ -199,6 +199,11 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
     if left is right or (isinstance(left, v.Virtual) and left == right):
         return True
     for one, other in ((left, right), (right, left)):
+        optional = any(
+            getattr(getattr(each, "type", None), "optional", False) for each in (one, other)
+        )
+        if walk.numeric(one) and ctx.class_of(other) and not optional:
+            return False
         if isinstance(one, (v.Virtual, v.Closure, v.Zero)):
             return False
         if isinstance(one, Const) and not walk.numeric(one) and not isinstance(one.value, str):

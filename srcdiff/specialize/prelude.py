@@ -5,6 +5,7 @@ They are only ever inlined. A default of `ABSENT` tells an omitted argument from
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import dataclasses
 import functools
@@ -153,6 +154,11 @@ def attrgetter(*names):
     return lambda x: (
         follow(x, names[0]) if len(names) == 1 else tuple([follow(x, n) for n in names])
     )
+
+
+@defines(contextlib.nullcontext)
+def nullcontext(enter_result=None):
+    return language.NullContext(enter_result)
 
 
 @defines(functools.wraps)

@@ -52,7 +52,11 @@ def is_unknown(value: Value) -> bool:
 
 
 def certainly_active(ctx: Context, *values: Value) -> bool:
-    return any(walk.numeric(var) and ctx.active(var) for var in walk.variables(*values))
+    """Memory that unknown code can reach counts as active just in case, which is not enough."""
+    return any(
+        walk.numeric(var) and ctx.active(var) and SHARED not in walk.regions(var)
+        for var in walk.variables(*values)
+    )
 
 
 def is_data(ctx: Context, value: Value) -> bool:

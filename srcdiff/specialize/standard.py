@@ -55,7 +55,7 @@ MOVERS = {
     *(heap.Marks.mark, heap.Heap.shadow, heap.Heap.elements, heap.owner, heap.frozen),
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
-    *(contextlib.nullcontext, functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
+    *(functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
 }
 #: Functions that the compiler runs itself when their operands are constants.
 FOLDED = (language.import_from, language.init_fields, importlib.import_module, __import__, range)

@@ -33,6 +33,8 @@ class Frame:
     globals: dict[str, Any]
     #: Each free variable's key in the environment, or a function that gives its real cell.
     captures: dict[str, Key | Callable[[], Value]] = field(default_factory=dict)
+    #: Tells apart functions that share their code, such as two made by one decorator.
+    identity: Hashable = None
     #: Whether the code is srcdiff's own, so that errors point at its caller instead.
     internal: bool = False
     #: The keys of its variables, which are dropped on return unless something may still read them.

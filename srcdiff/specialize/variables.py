@@ -11,6 +11,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from srcdiff.frontend import surface as s
+from srcdiff.frontend.lower import lower
 from srcdiff.frontend.source import nested_codes
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -41,6 +42,12 @@ def load(ctx: Context, name: s.Name) -> Value:
         return load_global(ctx, frame.globals, name.id, frame.internal)
     place = slot(ctx, name)
     if isinstance(place, Value):
+        frame, path = ctx.frames[-1], ext.single_path(place)
+        if path and name.id not in lower(frame.code, frame.globals).rebindable:
+            if (CellType, CELL) not in stored_fields(ctx) and (
+                value := ctx.externals.fetch(path.attribute(CELL), name.id)
+            ):
+                return value
         return load_field(ctx, place, CELL, name.id)
     message = f"cannot access local variable '{merging.hint_for(place)}' where it has no value"
     if ctx.env.get(place, UNBOUND) is UNBOUND:
@@ -90,11 +97,9 @@ def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
     """An attribute that a real object holds itself."""
     type_, path = ctx.type_of(owner), ext.single_path(owner)
     if path and isinstance(type_, t.Ref):
-        fixed = ctx.is_stable(type_, path, name)
-        if type_.cls is CellType and not fixed and (CellType, name) not in stored_fields(ctx):
-            # Unknown code can rebind a cell only through a `nonlocal` statement.
-            fixed = callable(ctx.externals.example(path.attribute(name)))
-        if fixed and (value := ctx.externals.fetch(path.attribute(name), hint or name)):
+        if ctx.is_stable(type_, path, name) and (
+            value := ctx.externals.fetch(path.attribute(name), hint or name)
+        ):
             return value
     value = ctx.emit_load(getattr, (owner, Const(name)), ctx.load(type_, name))
     suggest_name(value, hint or name, named=False)

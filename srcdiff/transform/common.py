@@ -16,7 +16,7 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
-from srcdiff.ir.types import Form, Numeric, Region
+from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
 from srcdiff.runtime import heap
 from srcdiff.specialize import algebra, arrays
 from srcdiff.specialize import values as v
@@ -24,8 +24,6 @@ from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import preparation
 
-#: The region of all derivatives in the heap.
-SHADOWS: Region = "shadows"
 ZERO = Const(0.0)
 
 

@@ -31,7 +31,7 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import expansion
-from srcdiff.transform.common import SHADOWS, Transform, linked, stored_to
+from srcdiff.transform.common import Transform, linked, stored_to
 
 
 class Forward(Transform):
@@ -101,9 +101,11 @@ class Forward(Transform):
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
         elif op.role is Role.DYNAMIC:
             bound = ctx.emit(
-                self.binder, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE
+                self.binder, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
             )
-            call = Op(syntax.CALL, (bound,), {}, op.result, op.effect, writes=op.writes | {SHADOWS})
+            call = Op(
+                syntax.CALL, (bound,), {}, op.result, op.effect, writes=op.writes | {t.SHADOWS}
+            )
             call.where = op.where
             ctx.block.body.append(call)
         elif op.role is Role.STORE:

@@ -10,12 +10,13 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.types import Numeric
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
-from srcdiff.runtime import heap
+from srcdiff.runtime import heap, language
 from srcdiff.specialize.context import Context
 
 NOUNS = {operator.add: "total", operator.sub: "difference", operator.mul: "product"}
 NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
 NOUNS |= {operator.neg: "negated", syntax.dimension: "length", range: "indices"}
+NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
 NOUNS |= dict.fromkeys((*library.COMPARISONS, *library.BITWISE, operator.not_, bool), "condition")
 
 

@@ -69,7 +69,7 @@ class Recording(Transform):
             return
         if op.role is Role.DYNAMIC:
             bound = ctx.emit(
-                self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.VISIBLE
+                self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
             )
             self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
             op.args, op.kwargs = (bound,), {}
@@ -83,13 +83,16 @@ class Recording(Transform):
         ctx.block.body.append(op)
         if reversed_ and op.function is not operator.getitem:
             self.preserve(op, results)
-        if op.role is Role.PUBLISH or (
-            op.role is Role.STORE and self.homes.of(op.args[0]) is Home.HEAP
-        ):
-            self.mark(op.args[0])
+        # What lives in the heap is marked where it gets its values, and the rest as it enters.
+        if op.role in (Role.PUBLISH, Role.STORE):
+            if (self.homes.of(op.args[0]) is Home.HEAP) == (op.role is Role.STORE):
+                self.mark(op.args[0])
         for var in results:
             if op.role is Role.RULE and var in self.holding:
                 self.mark(var, "mark_all")
+            elif op.role is Role.RULE and self.homes.of(var) is Home.HEAP:
+                if not self.is_heap_view(op):
+                    self.mark(var)
             elif self.homes.of(var) is Home.MIRROR and aliases.viewed(op, var):
                 self.mirrors[var] = self.same_view(op, self.mirror(op.args[0]))
             else:

@@ -24,7 +24,7 @@ from srcdiff.specialize import algebra, arrays, iteration
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import expansion
-from srcdiff.transform.common import SHADOWS, ZERO, is_whole, linked, stored_to
+from srcdiff.transform.common import ZERO, is_whole, linked, stored_to
 from srcdiff.transform.recording import Recording
 
 #: How many statements before a branch are considered for reversal inside it.
@@ -148,7 +148,9 @@ class Reverse(Recording):
             self.store(op)
         elif op.role is Role.DYNAMIC:
             operands = self.pullbacks[op], self.heap
-            self.ctx.emit(syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({SHADOWS}))
+            self.ctx.emit(
+                syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({t.SHADOWS})
+            )
         elif op.role is Role.PUBLISH and self.homes.of(op.args[0]) is Home.VALUE:
             self.add(op.args[0], self.on_heap("take", op.args[0], like=op.args[0]))
         for var in walk.results(op) if op.role is not Role.RULE else ():
