@@ -6,5 +6,6 @@ import numpy as np
 
 from srcdiff.rules.registry import linear
 
-for product in (operator.matmul, np.matmul, np.outer):
+for product in (operator.matmul, np.matmul, np.outer, np.dot):
     linear(product, "a", "b", separately=True)
+linear(np.trace, "a")

@@ -1,0 +1,68 @@
+"""Solves, inverses, determinants and the Cholesky factor."""
+
+import numpy as np
+
+from srcdiff.rules.registry import adjoint, d
+from srcdiff.runtime import matrices
+from srcdiff.runtime.arrays import unbroadcast
+from srcdiff.runtime.matrices import cofactors, lower_half, lower_inverse
+
+
+def dagger(a):
+    """The conjugate transpose."""
+    return np.conj(a).mT
+
+
+def per_matrix(scalars):
+    """One number for each matrix of a stack, ready to broadcast against it."""
+    return scalars if np.ndim(scalars) == 0 else scalars[..., None, None]
+
+
+@adjoint(np.linalg.solve)
+def solve(x, a, b):
+    if b.ndim == 1 and a.ndim == 2:
+        solved = np.linalg.solve(a.T, d[x])
+        d[a] = np.outer(-solved, x)
+        d[b] = solved
+    elif b.ndim == 1:
+        solved = np.linalg.solve(a.mT, d[x][..., None])
+        d[a] = -solved * x[..., None, :]
+        d[b] = unbroadcast(solved[..., 0], b)
+    else:
+        solved = np.linalg.solve(a.mT, d[x])
+        d[a] = unbroadcast(-solved @ x.mT, a)
+        d[b] = unbroadcast(solved, b)
+
+
+@adjoint(np.linalg.inv, lower_inverse)
+def inv(y, a):
+    d[a] = -(y.mT @ d[y] @ y.mT)
+
+
+@adjoint(np.linalg.det)
+def det(y, a):
+    d[a] = per_matrix(d[y]) * cofactors(a)
+
+
+@adjoint(np.linalg.slogdet)
+def slogdet(y, a):
+    d_sign, d_logarithm = d[y]
+    if np.iscomplexobj(a):
+        # The sign is exp(i * phase), and the phase is the imaginary part of the logarithm.
+        d_logarithm = d_logarithm + 1j * np.imag(d_sign * y[0])
+    d[a] = per_matrix(d_logarithm) * np.linalg.inv(a).mT
+
+
+@adjoint(np.linalg.cholesky)
+def cholesky(y, a, *, upper=False):
+    lower, d_lower = (y.mT, d[y].mT) if upper else (y, d[y])
+    inverse = lower_inverse(lower)
+    both = inverse.mT @ lower_half(lower.mT @ d_lower) @ np.conj(inverse)
+    # Each entry that is read stands for its mirror image too.
+    read = lower_half(both + dagger(both))
+    d[a] = read.mT if upper else read
+
+
+@adjoint(matrices.lower_half)
+def halved(y, a):
+    d[a] = lower_half(d[y])

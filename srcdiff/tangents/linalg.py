@@ -1,0 +1,48 @@
+"""Solves, inverses, determinants and the Cholesky factor."""
+
+import numpy as np
+
+from srcdiff.adjoints.linalg import dagger
+from srcdiff.rules.registry import d, linear, tangent_
+from srcdiff.runtime.matrices import cofactors, lower_half, lower_inverse
+
+linear(lower_half, "a")
+
+
+def from_lower(a):
+    """The Hermitian matrix that the lower triangle of `a` stands for."""
+    half = lower_half(a)
+    return half + dagger(half)
+
+
+@tangent_(np.linalg.solve)
+def solve(x, a, b):
+    if b.ndim == 1 and a.ndim > 2:
+        d[x] = np.linalg.solve(a, d[b][:, None] - d[a] @ x[..., None])[..., 0]
+    else:
+        d[x] = np.linalg.solve(a, d[b] - d[a] @ x)
+
+
+@tangent_(np.linalg.inv, lower_inverse)
+def inv(y, a):
+    d[y] = -(y @ d[a] @ y)
+
+
+@tangent_(np.linalg.det)
+def det(y, a):
+    d[y] = np.sum(cofactors(a) * d[a], axis=(-2, -1))
+
+
+@tangent_(np.linalg.slogdet)
+def slogdet(y, a):
+    change = np.sum(np.linalg.inv(a).mT * d[a], axis=(-2, -1))
+    d_sign = 1j * np.imag(change) * y[0] if np.iscomplexobj(a) else np.zeros_like(y[0])
+    d[y] = d_sign, np.real(change)
+
+
+@tangent_(np.linalg.cholesky)
+def cholesky(y, a, *, upper=False):
+    lower, d_read = (y.mT, d[a].mT) if upper else (y, d[a])
+    inverse = lower_inverse(lower)
+    d_lower = lower @ lower_half(inverse @ from_lower(d_read) @ dagger(inverse))
+    d[y] = d_lower.mT if upper else d_lower

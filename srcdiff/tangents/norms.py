@@ -1,0 +1,15 @@
+"""Norms of vectors and matrices."""
+
+import numpy as np
+
+from srcdiff.adjoints.norms import divisor, is_euclidean, restored, slope
+from srcdiff.rules.registry import d, tangent_
+
+
+@tangent_(np.linalg.norm)
+def norm(y, x, ord=None, axis=None, keepdims=False):
+    if is_euclidean(x, ord, axis):
+        d[y] = np.sum(np.real(np.conj(x) * d[x]), axis, keepdims=keepdims) / divisor(y)
+    else:
+        terms = slope(restored(y, axis, keepdims), x, ord, axis) * d[x]
+        d[y] = np.sum(np.real(terms), axis, keepdims=keepdims)
