@@ -60,7 +60,7 @@ def fold(function: Any, *operands: Value) -> Value | None:
 
 
 def on_numbers(ctx: Context, function: Any, *operands: Value) -> Value:
-    if not ctx.active(*operands) or function in library.COMPARISONS | library.BITWISE:
+    if not ctx.active(*operands) or function in library.COMPARISONS | library.BITWISE or RULES.is_constant(function):
         return primitives.emit_numerical(ctx, function, operands, {})
     return ruled.call_with_rule(ctx, function, operands, {})
 
