@@ -22,3 +22,8 @@ def copied(y, a, order=None):
 @adjoint(np.full)
 def full(y, shape, fill_value, dtype=None):
     d[fill_value] = unbroadcast(d[y], fill_value)
+
+
+@adjoint(Method("tolist"))
+def tolist(y, a):
+    d[a] = np.reshape(d[y], np.shape(a))

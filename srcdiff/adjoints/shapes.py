@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import unbroadcast
 
@@ -11,7 +12,7 @@ def reshape(y, a, shape):
     d[a] = np.reshape(d[y], np.shape(a))
 
 
-@adjoint(np.ravel)
+@adjoint(np.ravel, Method("flatten"))
 def ravel(y, a):
     d[a] = np.reshape(d[y], np.shape(a))
 
@@ -42,3 +43,23 @@ def squeeze(y, a, axis=None):
 @adjoint(np.broadcast_to)
 def broadcast_to(y, array, shape):
     d[array] = unbroadcast(d[y], array)
+
+
+@adjoint(np.swapaxes)
+def swapaxes(y, a, axis1, axis2):
+    d[a] = np.swapaxes(d[y], axis1, axis2)
+
+
+@adjoint(np.moveaxis)
+def moveaxis(y, a, source, destination):
+    d[a] = np.moveaxis(d[y], destination, source)
+
+
+@adjoint(np.flip)
+def flip(y, m, axis=None):
+    d[m] = np.flip(d[y], axis)
+
+
+@adjoint(np.roll)
+def roll(y, a, shift, axis=None):
+    d[a] = np.roll(d[y], np.negative(shift) if isinstance(shift, (tuple, list)) else -shift, axis)

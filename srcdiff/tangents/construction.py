@@ -13,3 +13,8 @@ linear(np.full, "fill_value")
 @tangent_(np.copy, Method("copy"))
 def copied(y, a, order=None):
     d[y] = d[a]
+
+
+@tangent_(Method("tolist"))
+def tolist(y, a):
+    d[y] = d[a]

@@ -1,0 +1,9 @@
+"""Diagonals and triangles."""
+
+import numpy as np
+
+from srcdiff.rules.registry import linear
+
+linear(np.tril, "m")
+linear(np.triu, "m")
+linear(np.diag, "v")
