@@ -1,6 +1,16 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
-from srcdiff.api import grad, source, tangent, value_and_grad, value_and_tangent, vjp
+from srcdiff.api import (
+    grad,
+    hessian,
+    hvp,
+    jacobian,
+    source,
+    tangent,
+    value_and_grad,
+    value_and_tangent,
+    vjp,
+)
 from srcdiff.errors import (
     ArgumentError,
     ForwardNotImplementedError,
@@ -32,6 +42,9 @@ __all__ = [
     "d",
     "flatten",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "non_differentiable",
     "pop",
     "push",

@@ -5,76 +5,228 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from srcdiff.driver.derivative import Derivative
+from srcdiff.driver import derivative
+from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
 from srcdiff.driver.pipeline import DESCRIPTIONS, name_of
 from srcdiff.errors import ArgumentError
 from srcdiff.rules.registry import Mode
+from srcdiff.runtime import jacobians
+from srcdiff.specialize.standard import MOVERS
 
 ENGINES = ("auto", "source")
+JACOBIAN_MODES = ("auto", "forward", "reverse")
+Function = Callable[..., Any]
 
 
-def derive(product: Product, function: Any, wrt: Wrt, **keywords: Any) -> Any:
-    if function is None:
-        return partial(derive, product, wrt=wrt, **keywords)
-    if not callable(function):
-        raise ArgumentError(f"Only a function can be differentiated, not {function!r:.60}.")
-    options = Options(product, tuple(wrt) if isinstance(wrt, list) else wrt, **keywords)
+class Keywords(TypedDict, total=False):
+    """What every transform takes."""
+
+    engine: str
+    jit: bool
+    optimize: bool
+    verbose: bool
+
+
+def grad(
+    f: Function | None = None, wrt: Wrt = 0, *, has_aux: bool = False, **keywords: Unpack[Keywords]
+) -> Any:
+    """The gradient of `f`, whose result is a real scalar. It also serves as a decorator.
+
+    `wrt` is a position, a parameter's name, or a tuple of these. With `has_aux`, `f` returns
+    `(value, aux)` and the derivative returns `(gradient, aux)`.
+
+    >>> def area(width, height):
+    ...     return width * height
+    >>> grad(area, wrt=("width", "height"))(2.0, 3.0)
+    (3.0, 2.0)
+    """
+    return derive(grad, Product.GRADIENT, f, wrt, keywords, has_aux=has_aux)
+
+
+def value_and_grad(
+    f: Function | None = None, wrt: Wrt = 0, *, has_aux: bool = False, **keywords: Unpack[Keywords]
+) -> Any:
+    """Like `grad`, but the derivative returns what `f` does, and then the gradient.
+
+    >>> value_and_grad(lambda x: x**3)(2.0)
+    (8.0, 12.0)
+    """
+    return derive(value_and_grad, Product.VALUE_AND_GRADIENT, f, wrt, keywords, has_aux=has_aux)
+
+
+def vjp(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
+    """The value of `f` and its pullback, which takes a seed and may be called many times.
+
+    >>> value, pullback = vjp(lambda x: (x * x, 3 * x))(2.0)
+    >>> pullback((1.0, 0.0)), pullback((0.0, 1.0))
+    (4.0, 3.0)
+    """
+    return derive(vjp, Product.VJP, f, wrt, keywords)
+
+
+def tangent(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
+    """Forward mode. The derivative takes one more positional argument for each entry of `wrt`.
+
+    >>> tangent(lambda x: x**3)(2.0, 0.5)
+    6.0
+    """
+    return derive(tangent, Product.TANGENT, f, wrt, keywords)
+
+
+def value_and_tangent(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
+    """Like `tangent`, but the derivative returns the value too.
+
+    >>> value_and_tangent(lambda x: x**3)(2.0, 0.5)
+    (8.0, 6.0)
+    """
+    return derive(value_and_tangent, Product.VALUE_AND_TANGENT, f, wrt, keywords)
+
+
+def jacobian(
+    f: Function | None = None, wrt: Wrt = 0, mode: str = "auto", **keywords: Unpack[Keywords]
+) -> Any:
+    """The Jacobian of `f`, of shape `result.shape + x.shape`. A list of numbers counts as an array.
+
+    Reverse mode runs `f` once, and its backward pass for each row. Forward mode runs `f` for each
+    column, so a function that has effects, such as random draws, is always taken in reverse.
+
+    >>> jacobian(lambda p: [p[0] * p[1], p[1]])([2.0, 3.0])
+    array([[3., 2.],
+           [0., 1.]])
+    """
+    if f is None:
+        return partial(jacobian, wrt=wrt, mode=mode, **keywords)
+    if mode not in JACOBIAN_MODES:
+        raise ArgumentError(f"`mode` is one of {JACOBIAN_MODES}, not {mode!r}.")
+    entries = entries_of(wrt)
+    modes = derivative.BothModes(
+        value_and_tangent(f, entries, **keywords), vjp(f, entries, **keywords), mode
+    )
+    made = Transformed(jacobians.jacobian, modes, isinstance(wrt, (tuple, list)))
+    made.recipe = jacobian, f, {"wrt": wrt, "mode": mode, **keywords}
+    return described(made, "jacobian", "Jacobian of {name} with respect to {wrt}.", f, entries)
+
+
+def hessian(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
+    """The Hessian of `f`, of shape `x.shape + x.shape`.
+
+    >>> hessian(lambda p: p[0] ** 2 * p[1])([2.0, 3.0])
+    array([[6., 4.],
+           [4., 0.]])
+    """
+    if f is None:
+        return partial(hessian, wrt=wrt, **keywords)
+    made = jacobian(grad(f, wrt, **keywords), wrt, "forward", **keywords)
+    made.recipe = hessian, f, {"wrt": wrt, **keywords}
+    return described(
+        made, "hessian", "Hessian of {name} with respect to {wrt}.", f, entries_of(wrt)
+    )
+
+
+def hvp(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
+    """The Hessian of `f` times a vector. Each vector follows its own argument.
+
+    >>> hvp(lambda x, scale: scale * x**3)(2.0, 0.5, 10.0)
+    60.0
+    """
+    if f is None:
+        return partial(hvp, wrt=wrt, **keywords)
+    entries, names = entries_of(wrt), positional_names(signature_of(f))
+    pushed = tangent(grad(f, wrt, **keywords), wrt, **keywords)
+    if unknown := [entry for entry in entries if isinstance(entry, str) and entry not in names]:
+        raise ArgumentError(f"A vector follows its argument, but `{unknown[0]}` has no position.")
+    places = [names.index(entry) if isinstance(entry, str) else entry for entry in entries]
+    vectors = tuple(place + 1 + sorted(places).index(place) for place in places)
+    made = Transformed(jacobians.with_vectors_last, pushed, vectors)
+    made.recipe = hvp, f, {"wrt": wrt, **keywords}
+    doc = "Hessian of {name} with respect to {wrt}, times a vector."
+    return described(made, "hvp", doc, f, entries, vectors)
+
+
+def source(df: Any, /, *args: Any, **kwargs: Any) -> str:
+    """The text that `df` runs for such arguments, whose tangents may be left out.
+
+    With no arguments it is the general version, for floats and float arrays of any shape.
+
+    >>> def square(x):
+    ...     return x * x
+    >>> print(source(grad(square), 3.0).splitlines()[0])
+    def grad_square(x):
+    """
+    versions = derivative.example_versions(df, args, kwargs)
+    return "\n\n".join(version.text for version in versions)
+
+
+MOVERS.update((grad, value_and_grad, vjp, tangent, value_and_tangent, jacobian, hessian, hvp))
+
+
+def entries_of(wrt: Wrt | list[int | str]) -> tuple[int | str, ...]:
+    return tuple(wrt) if isinstance(wrt, (tuple, list)) else (wrt,)
+
+
+def derive(
+    transform: Function, product: Product, f: Any, wrt: Wrt, keywords: Keywords, **own: bool
+) -> Any:
+    if unknown := keywords.keys() - Keywords.__optional_keys__:
+        known = ", ".join(["wrt", *own, *sorted(Keywords.__optional_keys__)])
+        cause = f"`{transform.__name__}` has no keyword `{min(unknown)}`."
+        raise ArgumentError(cause, f"Its keywords are {known}.")
+    if f is None:
+        return partial(transform, wrt=wrt, **own, **keywords)
+    if not callable(f):
+        raise ArgumentError(
+            f"Only a function can be differentiated, not {f!r:.60}.",
+            f"Write srcdiff.{transform.__name__}(f)(x), or @srcdiff.{transform.__name__}(wrt=...).",
+        )
+    entries = entries_of(wrt)
+    check_wrt(f, signature_of(f), entries)
+    settings: dict[str, Any] = {"wrt": entries if isinstance(wrt, list) else wrt, **own, **keywords}
+    options = Options(product, **settings)
     if options.engine not in ENGINES:
         raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
-    signature = signature_of(function)
-    check_wrt(function, signature, options.entries)
+    made = Derivative.of(f, options)
+    made.recipe = transform, f, settings
+    tangents = (-1,) * len(entries) * (product.mode is Mode.FORWARD)
+    return described(made, product.value, DESCRIPTIONS[product], f, entries, tangents)
+
+
+def described(
+    made: Transformed,
+    prefix: str,
+    doc: str,
+    f: Function,
+    entries: tuple[int | str, ...],
+    tangents: tuple[int, ...] = (),
+) -> Transformed:
+    """Give a derivative its name, docstring and signature. A tangent's place of -1 is the end."""
+    signature = signature_of(f)
     names = positional_names(signature)
-    labels = [
-        names[e] if isinstance(e, int) and e < len(names) else str(e) for e in options.entries
-    ]
-    made = Derivative.of(function, options)
-    made.__name__ = f"{product.value}_{name_of(function)}"
-    made.__doc__ = DESCRIPTIONS[product].format(name=name_of(function), wrt=", ".join(labels))
+    labels = [names[e] if isinstance(e, int) and e < len(names) else str(e) for e in entries]
+    made.__name__ = made.__qualname__ = f"{prefix}_{name_of(f)}"
+    made.__doc__ = doc.format(name=name_of(f), wrt=", ".join(labels))
     if signature:
-        made.__signature__ = with_tangents(
-            signature, labels if product.mode is Mode.FORWARD else []
-        )
+        made.__signature__ = with_tangents(signature, list(zip(tangents, labels, strict=False)))
     return made
 
 
-def with_tangents(signature: inspect.Signature, labels: list[str]) -> inspect.Signature:
+def with_tangents(
+    signature: inspect.Signature, tangents: list[tuple[int, str]]
+) -> inspect.Signature:
     parameters = list(signature.parameters.values())
-    if labels and not any(p.kind is p.VAR_POSITIONAL for p in parameters):
-        leading = [
-            p.replace(default=p.empty) for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD
+    if not tangents or any(p.kind is p.VAR_POSITIONAL for p in parameters):
+        return inspect.Signature(parameters)
+    count = len(positional_names(signature))
+    leading, rest = parameters[:count], parameters[count:]
+    for place, label in sorted(tangents, key=lambda pair: pair[0]):
+        name, place = f"d{label}", len(leading) if place < 0 else place
+        while name in {p.name for p in (*leading, *rest)}:
+            name += "_"
+        leading.insert(place, inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY))
+        # What comes before a tangent can neither be named nor left out.
+        leading[:place] = [
+            p.replace(kind=p.POSITIONAL_ONLY, default=p.empty) for p in leading[:place]
         ]
-        rest = parameters[len(leading) :]
-        for label in labels:
-            name = f"d{label}"
-            while name in {p.name for p in (*leading, *rest)}:
-                name += "_"
-            leading.append(inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD))
-        parameters = leading + rest
-    return inspect.Signature(parameters)
-
-
-def grad(f: Callable[..., Any] | None = None, wrt: Wrt = 0, **options: Any) -> Any:
-    return derive(Product.GRADIENT, f, wrt, **options)
-
-
-def value_and_grad(f: Callable[..., Any] | None = None, wrt: Wrt = 0, **options: Any) -> Any:
-    return derive(Product.VALUE_AND_GRADIENT, f, wrt, **options)
-
-
-def vjp(f: Callable[..., Any] | None = None, wrt: Wrt = 0, **options: Any) -> Any:
-    return derive(Product.VJP, f, wrt, **options)
-
-
-def tangent(f: Callable[..., Any] | None = None, wrt: Wrt = 0, **options: Any) -> Any:
-    return derive(Product.TANGENT, f, wrt, **options)
-
-
-def value_and_tangent(f: Callable[..., Any] | None = None, wrt: Wrt = 0, **options: Any) -> Any:
-    return derive(Product.VALUE_AND_TANGENT, f, wrt, **options)
-
-
-def source(derivative: Any, /, *args: Any, **kwargs: Any) -> str:
-    return derivative.bind(*args, **kwargs).version.text
+    return inspect.Signature(leading + rest)

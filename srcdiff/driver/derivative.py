@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
-from operator import attrgetter, itemgetter
+from inspect import Signature
+from operator import attrgetter, itemgetter, lt
 from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from srcdiff.driver.dispatcher import Bound, Dispatcher, dispatcher_for
-from srcdiff.driver.options import Options, Product, locate_wrt
+from srcdiff.driver.options import Options, Product, locate_wrt, signature_of
+from srcdiff.driver.pipeline import Version
+from srcdiff.errors import ArgumentError, ReverseNotImplementedError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.runtime import language
+from srcdiff.runtime import jacobians, language
+from srcdiff.runtime.arguments import as_floating
+from srcdiff.specialize.externals import AnyReal
 
 
 class Transformed(partial[Any]):
     """A callable that srcdiff made from another. As a partial, it is called without a frame."""
 
     __name__: str
+    __qualname__: str
+    __signature__: Signature
     #: The transform, its function and its keywords, from which a pickle makes it again.
     recipe: tuple[Callable[..., Any], Any, dict[str, Any]]
 
@@ -78,6 +85,83 @@ def bind_as_python(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[s
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
     bound = bind(function, options, args, kwargs)
     return bound.version.function(*bound.operands, *bound.lifted)
+
+
+@dataclass
+class BothModes(jacobians.Modes):
+    push: Derivative
+    pull: Derivative
+    mode: str
+
+    def prepare(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], bool]:
+        kwargs = dict(kwargs)
+        places = locate_wrt(self.pull.function, self.pull.options.entries, len(args), kwargs)
+        inputs = tuple(as_floating([*args, *kwargs.values()][place]) for place in places)
+        if self.mode == "reverse":
+            return inputs, False
+        if self.mode == "forward" and not has_effects(self.push, (*args, *inputs), kwargs):
+            return inputs, True
+        try:
+            if has_effects(self.pull, args, kwargs) or self.mode == "forward":
+                return inputs, False
+        except ReverseNotImplementedError:
+            return inputs, True
+        sizes = (len(jacobians.as_vector(x)) for x in (inputs, self.pull(*args, **kwargs)[0]))
+        return inputs, lt(*sizes)
+
+
+def has_effects(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether running the user's function twice may differ from running it once."""
+    if isinstance(derivative.function, Derivative):
+        return has_effects(
+            derivative.function, args[: len(args) - derivative.options.extras], kwargs
+        )
+    return derivative.bind(*args, **kwargs).version.has_effects
+
+
+def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Version]:
+    """The versions that a transformed function would run for such arguments. None of them runs."""
+    if isinstance(df, MethodType):
+        return example_versions(df.__func__, (df.__self__, *args), kwargs)
+    if not isinstance(df, Transformed):
+        raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
+    if isinstance(df, Derivative):
+        return [bind_example(df, args, kwargs).version]
+    inner = df.args[0]
+    if isinstance(inner, BothModes):
+        chosen = {"forward": [inner.push], "reverse": [inner.pull]}.get(inner.mode)
+        return [
+            bind_example(each, args, kwargs).version for each in chosen or (inner.push, inner.pull)
+        ]
+    rest = tuple(arg for place, arg in enumerate(args) if place not in df.args[1])
+    return [bind_example(inner, rest, kwargs).version]
+
+
+def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
+    """Bind arguments whose tangents may be left out. With none, bind the general version."""
+    signature = signature_of(derivative.function) or Signature()
+    parameters = signature.parameters.values()
+    positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    is_general = not args and not kwargs
+    if is_general:
+        args = tuple(AnyReal() if p.default is p.empty else p.default for p in positional)
+        kwargs = {
+            p.name: AnyReal()
+            for p in parameters
+            if p.kind is p.KEYWORD_ONLY and p.default is p.empty
+        }
+    required = sum(p.default is p.empty and p.name not in kwargs for p in positional)
+    if is_general or len(args) < required + derivative.options.extras:
+        args += (None,) * derivative.options.extras
+    bound = derivative.bind(*args, **kwargs)
+    if is_general and bound.version.always_raises:
+        raise ArgumentError(
+            f"`{derivative.__name__}` has no general version: it takes more than floats and arrays.",
+            "Pass example arguments.",
+        )
+    return bound
 
 
 class Binder(language.Binder):

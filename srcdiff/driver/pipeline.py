@@ -64,6 +64,9 @@ class Version:
     #: Arrays that must share no memory with each other, nor with the `unwritten` ones.
     written: list[Path]
     unwritten: list[Path]
+    #: Whether the function may print, draw random numbers or change what is not its own.
+    has_effects: bool
+    always_raises: bool
 
 
 def inner_function(callee: Any) -> Any:
@@ -115,6 +118,10 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         finish = partial(assembly.finish_result, options)
         specialised = specialisation.specialise(call, options.product.mode, finish, progress)
         externals = specialised.ctx.externals
+        # Whatever is not a private copy of an argument may be read by others afterwards.
+        outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
+        visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
+        has_effects = specialisation.has_effects(specialised.ctx, visible)
         assembled = assembly.Assembler(specialised, options, binder, where).assemble()
         count, name = len(call.args) - len(call.keywords), name_of(call.callee)
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
@@ -123,9 +130,6 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         function = Function(
             identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where
         )
-        # Whatever is not a private copy of an argument may be read by others afterwards.
-        outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
-        visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         improve(function.block, options, visible, separate=assembled.late is not None)
         functions = (
             [function]
@@ -153,6 +157,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         externals.guards,
         specialised.written,
         specialised.unwritten,
+        has_effects,
+        specialised.result is None,
     )
 
 

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from srcdiff.analysis.demand import is_store
 from srcdiff.driver.options import positional_names, signature_of
 from srcdiff.errors import ArgumentError
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Method, Value
-from srcdiff.ir.types import EXTERNAL, SHARED
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Const, Effect, Method, Op, Role, Value, Var
+from srcdiff.ir.types import EXTERNAL, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
-from srcdiff.runtime.arguments import any_overlap
+from srcdiff.runtime import language
+from srcdiff.runtime.arguments import any_overlap, require_scalar
 from srcdiff.specialize import calls
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
@@ -24,6 +27,8 @@ from srcdiff.specialize.paths import Path, Step
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
 BY_NAME = (getattr, setattr, delattr, object.__setattr__)
+#: Operations that must run, and yet leave no trace if the function returns.
+HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar)
 
 
 def argument(position: int) -> Path:
@@ -118,3 +123,21 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
         facts.active_regions.add(EXTERNAL)
         facts.changed = True
     return written, unwritten if written else []
+
+
+def has_effects(ctx: Interpreter, visible: Regions) -> bool:
+    """Whether anything outside the function may tell that it has run."""
+
+    def is_private(op: Op) -> bool:
+        if op.role is Role.RULE or op.function in HARMLESS:
+            return True
+        if is_store(op):
+            return visible.isdisjoint(op.writes)
+        owner = op.args[0].type if op.args and isinstance(op.args[0], Var) else None
+        is_edit = isinstance(op.function, Method) or op.function in (setattr, operator.setitem)
+        return (
+            is_edit and isinstance(owner, Ref) and not any(isinstance(s, Path) for s in owner.sites)
+        )
+
+    ops = walk.operations(ctx.block.body)
+    return not all(is_private(op) for op in ops if op.effect is Effect.VISIBLE)

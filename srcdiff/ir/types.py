@@ -165,6 +165,7 @@ def python_number(cls: type) -> Numeric:
 BOOL, INT, FLOAT = python_number(bool), python_number(int), python_number(float)
 #: What the general version assumes of an argument: a float, or a float array of any rank.
 ANY_REAL = Numeric(frozenset({(Form.PYTHON, "float64"), (Form.ARRAY, "float64")}), rank=None)
+ANY_NUMBER = replace(ANY_REAL, variants=ANY_REAL.variants | INT.variants)
 
 
 def numeric_type(value: object) -> Numeric | None:

@@ -80,6 +80,8 @@ def get_item(ctx: Context, array: Value, index: Value) -> Value:
     array, index = fuse_indices(array, index_operand(ctx, index))
     source = walk.numeric(array)
     assert source
+    if ctx.class_of(index) is str:
+        ctx.throw(IndexError, "an array of numbers cannot be indexed by a string")
     change, basic = selection(index)
     rank = None if source.rank is None or change is None else source.rank + change
     if rank is not None and rank < 0:

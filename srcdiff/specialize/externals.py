@@ -122,7 +122,8 @@ class Externals:
         return t.join_all(self.type_of(path, kind, value) for kind, value in examples.items())
 
     def type_of(self, path: Path, kind: Kind, value: Any) -> Type:
-        if number := t.ANY_REAL if isinstance(value, AnyReal) else t.numeric_type(value):
+        general = t.ANY_REAL if self.in_wrt(path) else t.ANY_NUMBER
+        if number := general if isinstance(value, AnyReal) else t.numeric_type(value):
             regions = frozenset({self.region(path)})
             return replace(number, regions=regions, active=kind.active or self.in_wrt(path))
         if kind.match is Match.IDENTITY:

@@ -20,7 +20,7 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
-from srcdiff.runtime import arguments, heap, language, trees
+from srcdiff.runtime import arguments, heap, jacobians, language, trees
 from srcdiff.specialize import arrays, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -51,10 +51,11 @@ REPORTERS: dict[Any, t.Type | None] = {
     warnings.catch_warnings: t.Opaque(warnings.catch_warnings),
 }
 #: Functions that keep or rearrange references, and compute nothing from what they refer to.
-MOVERS = {
+MOVERS: set[Any] = {
     *(heap.Marks.mark, heap.Heap.shadow, heap.Heap.elements, heap.owner, heap.frozen),
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
+    jacobians.prepare,
     *(functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
 }
 #: Functions that the compiler runs itself when their operands are constants.

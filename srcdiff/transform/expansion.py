@@ -20,7 +20,7 @@ from srcdiff.rules.registry import RULES, Linear, Mode, Template
 from srcdiff.runtime import arrays
 from srcdiff.specialize import algebra, inlining
 from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize.facts import Restart, Unreachable
 from srcdiff.specialize.values import Zero
 
 Named = dict[str, Value]
@@ -29,20 +29,33 @@ Named = dict[str, Value]
 def run_template(
     ctx: Context, template: Template, values: Named, known: Named, wanted: Named
 ) -> Named:
-    """Each `d[name]` that is `wanted`, given the parameters' `values` and the `known` ones."""
+    """Each `d[name]` that is `wanted`, given the parameters' `values` and the `known` ones.
+
+    Like a function, a template is specialised again until a pass learns nothing new.
+    """
+    env, start, site = ctx.env, len(ctx.block.body), ctx.site()
+    while True:
+        ctx.facts.changed = False
+        del ctx.block.body[start:]
+        with suppress(Restart), ctx.at(site):
+            found = run_once(ctx, template, values, known, wanted)
+            if not ctx.facts.changed:
+                ctx.env = env
+                return found
+
+
+def run_once(ctx: Context, template: Template, values: Named, known: Named, wanted: Named) -> Named:
     frame = inlining.frame_for(ctx, template.body)
     frame.derivatives = {name: (frame.key, f"$d{name}.in") for name in known}
     frame.outputs = {name: (frame.key, f"$d{name}.out") for name in wanted}
-    env = ctx.env
     ctx.env = {frame.derivatives[name]: value for name, value in known.items()}
     ctx.env |= {frame.outputs[name]: Zero(like) for name, like in wanted.items()}
-    found: Named = {name: Zero(like) for name, like in wanted.items()}
-    # A template that raises has left the statement that does so.
-    with suppress(Unreachable):
+    try:
         inlining.run_frame(ctx, frame, inlining.with_dicts(ctx, values))
-        found = {name: settled(ctx, ctx.read(key)) for name, key in frame.outputs.items()}
-    ctx.env = env
-    return found
+    except Unreachable:
+        # A template that raises has left the statement that does so.
+        return {name: Zero(like) for name, like in wanted.items()}
+    return {name: settled(ctx, ctx.read(key)) for name, key in frame.outputs.items()}
 
 
 def settled(ctx: Context, value: Value) -> Value:
