@@ -1,5 +1,9 @@
-"""Exponentials, logarithms, roots and trigonometry, of `math` and of NumPy."""
+"""Exponentials, logarithms, roots and trigonometry, of `math`, `cmath` and NumPy.
 
+`divide` stands where Python floats would raise although the function itself did not.
+"""
+
+import cmath
 import math
 
 import numpy as np
@@ -8,24 +12,85 @@ from srcdiff.rules.registry import d, elementwise
 from srcdiff.runtime.arrays import divide
 
 
-@elementwise(np.exp, math.exp)
+@elementwise(np.exp, math.exp, cmath.exp)
 def exp(y, x):
     d[x] = d[y] * y
 
 
-@elementwise(np.log, math.log)
+@elementwise(np.exp2, math.exp2)
+def exp2(y, x):
+    d[x] = d[y] * (np.log(2) * y)
+
+
+@elementwise(np.expm1, math.expm1)
+def expm1(y, x):
+    # y + 1 has lost all its digits where x is very negative.
+    d[x] = d[y] * np.exp(x)
+
+
+@elementwise(np.log)
 def log(y, x):
-    d[x] = d[y] / x
+    d[x] = divide(d[y], x)
+
+
+@elementwise(math.log)
+def log_to_base(y, x, base=None):
+    if base is None:
+        d[x] = d[y] / x
+    else:
+        d[x] = d[y] / (x * math.log(base))
+        d[base] = -d[y] * y / (base * math.log(base))
+
+
+@elementwise(cmath.log)
+def complex_log_to_base(y, x, base=None):
+    if base is None:
+        d[x] = d[y] / x
+    else:
+        d[x] = d[y] / (x * cmath.log(base))
+        d[base] = -d[y] * y / (base * cmath.log(base))
+
+
+@elementwise(np.log2, math.log2)
+def log2(y, x):
+    d[x] = divide(d[y], np.log(2) * x)
+
+
+@elementwise(np.log10, math.log10, cmath.log10)
+def log10(y, x):
+    d[x] = divide(d[y], np.log(10) * x)
 
 
 @elementwise(np.log1p, math.log1p)
 def log1p(y, x):
-    d[x] = d[y] / (1 + x)
+    d[x] = divide(d[y], 1 + x)
 
 
-@elementwise(np.sqrt, math.sqrt)
+@elementwise(np.logaddexp)
+def logaddexp(z, x, y):
+    d[x] = d[z] * np.exp(gap(x, z))
+    d[y] = d[z] * np.exp(gap(y, z))
+
+
+@elementwise(np.logaddexp2)
+def logaddexp2(z, x, y):
+    d[x] = d[z] * np.exp2(gap(x, z))
+    d[y] = d[z] * np.exp2(gap(y, z))
+
+
+def gap(term, total):
+    """How far a logarithm is below the total's. An impossible event has no share in another."""
+    return term - np.where(total == -np.inf, 0.0, total)
+
+
+@elementwise(np.sqrt, math.sqrt, cmath.sqrt)
 def sqrt(y, x):
     d[x] = divide(d[y], 2 * y)
+
+
+@elementwise(np.cbrt, math.cbrt)
+def cbrt(y, x):
+    d[x] = divide(d[y], 3 * y * y)
 
 
 @elementwise(np.square)
@@ -33,24 +98,86 @@ def square(y, x):
     d[x] = d[y] * (2 * x)
 
 
-@elementwise(np.sin, math.sin)
+@elementwise(np.reciprocal)
+def reciprocal(y, x):
+    d[x] = -d[y] * (y * y)
+
+
+@elementwise(np.sin, math.sin, cmath.sin)
 def sin(y, x):
     d[x] = d[y] * np.cos(x)
 
 
-@elementwise(np.cos, math.cos)
+@elementwise(np.cos, math.cos, cmath.cos)
 def cos(y, x):
     d[x] = -d[y] * np.sin(x)
 
 
-@elementwise(np.tanh, math.tanh)
+@elementwise(np.tan, math.tan, cmath.tan)
+def tan(y, x):
+    d[x] = d[y] * (1 + y * y)
+
+
+@elementwise(np.arcsin, math.asin, cmath.asin)
+def arcsin(y, x):
+    # The cosine of the result is on the right side of the branch cut, whatever x is.
+    d[x] = divide(d[y], np.cos(y) if np.iscomplexobj(y) else np.sqrt((1 - x) * (1 + x)))
+
+
+@elementwise(np.arccos, math.acos, cmath.acos)
+def arccos(y, x):
+    d[x] = -divide(d[y], np.sin(y) if np.iscomplexobj(y) else np.sqrt((1 - x) * (1 + x)))
+
+
+@elementwise(np.arctan, math.atan, cmath.atan)
+def arctan(y, x):
+    d[x] = d[y] / (1 + x * x)
+
+
+@elementwise(np.arctan2, math.atan2)
+def arctan2(z, y, x):
+    d[y] = d[z] * divide(x, x * x + y * y)
+    d[x] = -d[z] * divide(y, x * x + y * y)
+
+
+@elementwise(np.sinh, math.sinh, cmath.sinh)
+def sinh(y, x):
+    d[x] = d[y] * np.cosh(x)
+
+
+@elementwise(np.cosh, math.cosh, cmath.cosh)
+def cosh(y, x):
+    d[x] = d[y] * np.sinh(x)
+
+
+@elementwise(np.tanh, math.tanh, cmath.tanh)
 def tanh(y, x):
     d[x] = d[y] * (1 - y * y)
 
 
-@elementwise(math.erf)
-def erf(y, x):
-    d[x] = d[y] * (2 / math.sqrt(math.pi) * np.exp(-x * x))
+@elementwise(np.arcsinh, math.asinh, cmath.asinh)
+def arcsinh(y, x):
+    d[x] = d[y] / (np.cosh(y) if np.iscomplexobj(y) else np.hypot(x, 1))
+
+
+@elementwise(np.arccosh, math.acosh, cmath.acosh)
+def arccosh(y, x):
+    d[x] = divide(d[y], np.sinh(y) if np.iscomplexobj(y) else np.sqrt(x - 1) * np.sqrt(x + 1))
+
+
+@elementwise(np.arctanh, math.atanh, cmath.atanh)
+def arctanh(y, x):
+    d[x] = divide(d[y], (1 - x) * (1 + x))
+
+
+@elementwise(np.deg2rad, np.radians, math.radians)
+def radians(y, x):
+    d[x] = d[y] * (math.pi / 180)
+
+
+@elementwise(np.rad2deg, np.degrees, math.degrees)
+def degrees(y, x):
+    d[x] = d[y] * (180 / math.pi)
 
 
 @elementwise(np.hypot, math.hypot)
@@ -60,7 +187,11 @@ def hypot(z, x, y):
     d[y] = d[z] * (y / (z + (z == 0)))
 
 
-@elementwise(np.arctan2, math.atan2)
-def arctan2(z, y, x):
-    d[y] = d[z] * divide(x, x * x + y * y)
-    d[x] = -d[z] * divide(y, x * x + y * y)
+@elementwise(math.erf)
+def erf(y, x):
+    d[x] = d[y] * (2 / np.sqrt(math.pi) * np.exp(-x * x))
+
+
+@elementwise(math.erfc)
+def erfc(y, x):
+    d[x] = d[y] * (-2 / np.sqrt(math.pi) * np.exp(-x * x))

@@ -85,6 +85,15 @@ def sample(function: Any, inputs: Inputs, **options: Any) -> None:
     SAMPLES.append(Sample(f"{family}.{label(function)}", function, inputs, **options))
 
 
+def normal(*shapes: Any) -> Inputs:
+    """Inputs with one array of each shape, or a float for `None`."""
+    return lambda r: tuple(r.normal(size=shape) for shape in shapes)
+
+
+def uniform(low: float, high: float, *shapes: Any) -> Inputs:
+    return lambda r: tuple(r.uniform(low, high, size=shape) for shape in shapes)
+
+
 def label(function: Any) -> str:
     if isinstance(function, Method):
         return f"ndarray.{function.name}"
