@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import srcdiff
+from srcdiff.runtime import trees
 
 
 def logistic(r, x, steps=3):
@@ -162,9 +163,10 @@ def test_general_version_runs_on_any_shape():
     def total(w, x):
         return np.sum(np.sin(w * x))
 
-    scope = {"np": np, **vars(srcdiff)}
+    scope = {"np": np, **vars(srcdiff), **vars(trees)}
     exec(srcdiff.source(srcdiff.grad(total)), scope)
-    assert_allclose(scope["grad_total"](X, MATRIX), srcdiff.grad(total)(X, MATRIX))
+    for w in (X, 0.5):
+        assert_allclose(scope["grad_total"](w, MATRIX), srcdiff.grad(total)(w, MATRIX))
 
 
 def test_general_version_of_a_dict_asks_for_an_example():

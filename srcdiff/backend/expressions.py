@@ -86,9 +86,7 @@ class Expressions:
 
     def index(self, index: Value, outermost: bool = True) -> ast.expr:
         if isinstance(index, Pack) and index.cls is slice:
-            bounds = (
-                None if walk.constant(item) == (None,) else self.value(item) for item in index.items
-            )
+            bounds = (None if walk.is_none(item) else self.value(item) for item in index.items)
             return ast.Slice(*bounds)
         if isinstance(index, Pack) and index.cls is tuple and outermost:
             return ast.Tuple([self.index(item, False) for item in index.items], ast.Load())

@@ -66,9 +66,7 @@ def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
 
     def width(value: Value) -> int:
         if isinstance(value, Pack):
-            return (
-                sum(width(item) + 1 for item in value.items if walk.constant(item) != (None,)) + 1
-            )
+            return sum(width(item) + 1 for item in value.items if not walk.is_none(item)) + 1
         if isinstance(value, Const):
             return len(repr(value.value)) if isinstance(value.value, (int, float)) else 6
         assert isinstance(value, Var)

@@ -124,7 +124,7 @@ class Printer(Expressions):
         doc = as_comment(function.doc).replace("\\", "\\\\").replace('"', '\\"')
         body = [Line(f'"""{doc}"""')] * bool(doc) + self.block(function.block.body)
         for value in function.block.yields:
-            if walk.constant(value) != (None,):
+            if not walk.is_none(value):
                 body.append(Line(self.text(ast.Return(self.value(value))), function.where))
         return [Line(header, function.where), *indented(body)]
 

@@ -157,7 +157,7 @@ def indexed(shape: Shape, index: Value) -> Shape | None:
         if isinstance(item, Const) and item.value is None:
             result.append(ONE)
         elif isinstance(item, Const) and item.value is Ellipsis:
-            after = sum(walk.constant(later) != (None,) for later in items[position + 1 :])
+            after = sum(not walk.is_none(later) for later in items[position + 1 :])
             while len(remaining) > after:
                 result.append(remaining.pop(0))
         elif not remaining:

@@ -178,6 +178,11 @@ def constant(value: Value | None) -> tuple[object] | None:
     return (assemble(value, parts),)
 
 
+def is_none(value: Value | None) -> bool:
+    """Not `constant(value) == (None,)`, which NumPy makes true of the dtype float64."""
+    return isinstance(value, Const) and value.value is None
+
+
 def assemble(pack: Pack, parts: list[object]) -> object:
     """The object that a pack stands for, given its items."""
     if pack.keys is not None:

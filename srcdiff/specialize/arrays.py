@@ -248,7 +248,7 @@ def ndim(ctx: Context, a: Value) -> Value | None:
 @intrinsic(np.size)
 def size(ctx: Context, a: Value, axis: Value = v.NOTHING) -> Value | None:
     type_ = walk.numeric(a)
-    if walk.constant(axis) != (None,):
+    if not walk.is_none(axis):
         return ctx.apply(operator.getitem, ctx.apply(np.shape, a), axis)
     if type_ and type_.rank in (0, 1):
         return dimension(ctx, a, 0) if type_.rank else Const(1)

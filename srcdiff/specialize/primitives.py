@@ -224,7 +224,7 @@ def split_out(function: Any, args: Args, kwargs: Keywords) -> tuple[Args, Keywor
             args, out = args[:position], args[position]
     if isinstance(out, Pack) and len(out.items) == 1:
         out = out.items[0]
-    return args, kwargs, None if walk.constant(out) == (None,) else out
+    return args, kwargs, None if walk.is_none(out) else out
 
 
 def call_with_out(ctx: Context, function: Any, args: Args, kwargs: Keywords, out: Value) -> Value:

@@ -152,7 +152,7 @@ def linear_tangent(
     keywords: Named = dict(zip(op.kwargs, tags[count:], strict=True))
     bound = binding.bind(op.function, interface.signature, tuple(tags[:count]), keywords)
     linear = [leaf for name in rule.parameters for leaf in walk.leaves(bound[name])]
-    places = [i for i, tag in enumerate(tags) if tag in linear and walk.constant(tag) != (None,)]
+    places = [i for i, tag in enumerate(tags) if tag in linear and not walk.is_none(tag)]
     total: Value = Zero(op.result)
     for group in [[i] for i in places] if rule.separately else [places]:
         given = {i: tangent_of(operands[i]) for i in group}
