@@ -99,7 +99,7 @@ def edit(ctx: Context, owner: Value, action: Any) -> Value | None:
     contents = ctx.contents(owner)
     held: Any = v.entries(contents) if owner.cls is dict else list(contents.items)
     result = evaluated(ctx, lambda: action(held))
-    ctx.env[owner.site] = v.mapping(held) if owner.cls is dict else Pack(list, tuple(held))
+    ctx.edit(owner, v.mapping(held) if owner.cls is dict else Pack(list, tuple(held)))
     return result or v.NOTHING
 
 

@@ -47,6 +47,8 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
+        #: The objects that were merged by their contents, each with the variable that did so.
+        self.frozen: dict[Site, Key] = {}
         #: For derivative code: memory that changes, and where to read each length.
         self.changing: set[Region] = set()
         self.witnesses: dict[Dim, tuple[Var, int]] = {}
@@ -177,7 +179,17 @@ class Context(Storage, ABC):
             self.realise(virtual)
         return held
 
+    def edit(self, virtual: Virtual, contents: Pack) -> None:
+        self.require_identity(virtual)
+        self.env[virtual.site] = contents
+
+    def require_identity(self, value: Value) -> None:
+        """Start again if a merge has made a copy of an object, or the object is such a copy."""
+        if isinstance(value, Virtual) and value.site in self.frozen:
+            self.facts.restart_with(self.facts.by_reference, self.frozen[value.site])
+
     def realise(self, virtual: Virtual) -> NoReturn:
+        self.require_identity(virtual)
         self.facts.restart_with(self.facts.real, virtual.site)
 
     def unroll_for(self, index: Value) -> None:

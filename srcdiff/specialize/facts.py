@@ -17,7 +17,7 @@ from srcdiff.specialize.values import Key, Unmerged
 
 #: The fields of a container, beside the attribute names of an object.
 ITEM, KEY = "[item]", "[key]"
-#: A variable, and the place of one leaf in the packs that it holds.
+#: A variable, and the place of one leaf in the packs that it holds. -1 steps into an object.
 Leaf = tuple[Key, tuple[int, ...]]
 
 
@@ -38,6 +38,8 @@ class LoopFacts:
     varying: dict[tuple[Leaf, int], bool | None] = field(default_factory=dict)
     #: The layout of variables that are first assigned in the loop, and read on a later trip.
     placeholders: dict[Key, Value] = field(default_factory=dict)
+    #: The class and layout of each object that is carried by its contents.
+    records: dict[Leaf, tuple[type, Value]] = field(default_factory=dict)
     unmerged: dict[Key, Unmerged] = field(default_factory=dict)
 
 
@@ -49,6 +51,8 @@ class Facts:
         self.real: set[Hashable] = set()
         #: Variables whose values must be merged at any cost.
         self.needed: set[Key] = set()
+        #: Variables whose objects cannot be merged by their contents; see `records.py`.
+        self.by_reference: set[Key] = set()
         self.unrolled: set[Site] = set()
         self.loops: dict[Site, LoopFacts] = {}
         #: What real objects may hold, by site and field.

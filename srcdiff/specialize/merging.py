@@ -11,6 +11,7 @@ from srcdiff.infer import shapes
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Dim, Loop, Pack, Value, Var
+from srcdiff.specialize import records
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context, folded
 from srcdiff.specialize.facts import Leaf, LoopFacts, Unreachable
@@ -42,6 +43,12 @@ def user_name(key: Key) -> str:
 def hint_for(key: Key) -> str:
     name = key[1] if isinstance(key, tuple) and isinstance(key[1], str) else ""
     return name.lstrip("$").partition(".")[0]
+
+
+def field_hints(pack: Pack, hint: str) -> list[str]:
+    """A name for each item: that of its field or key, if it has one."""
+    names = pack.keys or getattr(pack.cls, "_fields", None) or [None] * len(pack.items)
+    return [name if isinstance(name, str) and name.isidentifier() else hint for name in names]
 
 
 def run_side(ctx: Context, env: dict[Key, Value], action: Action) -> Side:
@@ -116,6 +123,8 @@ def is_cheap(*values: Value) -> bool:
 class BranchMerger:
     def __init__(self, ctx: Context, stmt: Branch, sides: tuple[Side, Side]) -> None:
         self.ctx, self.stmt, self.sides = ctx, stmt, sides
+        #: The contents of the objects that the merge itself makes.
+        self.made: dict[Key, Value] = {}
 
     def merged(self) -> dict[Key, Value]:
         first, second = (side.env or {} for side in self.sides)
@@ -124,7 +133,7 @@ class BranchMerger:
             left, right = first.get(key), second.get(key)
             if left is not right:
                 env[key] = self.variable(key, left, right)
-        return env
+        return env | self.made
 
     def variable(self, key: Key, left: Value | None, right: Value | None) -> Value:
         present = [value for value in (left, right) if value is not None]
@@ -142,7 +151,7 @@ class BranchMerger:
         except Costly:
             return Unmerged(key)
 
-    def merge(self, key: Key, left: Value, right: Value) -> Value:
+    def merge(self, key: Key, left: Value, right: Value, depth: int = 0, hint: str = "") -> Value:
         if identical(left, right):
             return left
         if UNBOUND in (left, right):
@@ -152,14 +161,30 @@ class BranchMerger:
             elif not isinstance(other, Var):
                 return other
         if isinstance(left, Pack) and isinstance(right, Pack) and same_layout(left, right):
-            pairs = zip(left.items, right.items, strict=True)
-            return Pack(left.cls, tuple(self.merge(key, a, b) for a, b in pairs), left.keys)
+            rows = zip(left.items, right.items, field_hints(left, hint), strict=True)
+            items = (self.merge(key, a, b, depth, name) for a, b, name in rows)
+            return Pack(left.cls, tuple(items), left.keys)
         forced = key == VALUE or key in self.ctx.facts.needed or self.ctx.plain
         if not forced and not is_cheap(left, right):
             raise Costly
-        return self.join(key, [left, right])
+        return self.by_contents(key, left, right, depth) or self.join(key, [left, right], hint)
 
-    def join(self, key: Key, values: list[Value]) -> Value:
+    def by_contents(self, key: Key, left: Value, right: Value, depth: int) -> Value | None:
+        ctx, found = self.ctx, []
+        if not (isinstance(left, v.Virtual) or isinstance(right, v.Virtual)):
+            return None
+        for side, value in zip(self.sides, (left, right), strict=True):
+            ctx.env = side.env or {}
+            found.append(records.opened(ctx, value, key, depth))
+        first, second = found
+        if not (first and second and first.matches(second)):
+            return None
+        records.freeze(ctx, key, left, right)
+        made = records.merged(ctx, key, ctx.site(), first.cls)
+        self.made[made.site] = self.merge(key, first.contents, second.contents, depth + 1)
+        return made
+
+    def join(self, key: Key, values: list[Value], hint: str) -> Value:
         ctx, stmt = self.ctx, self.stmt
         truths = [value.value for value in values if isinstance(value, Const)]
         if len(truths) == 2 and truths[0] is True and truths[1] is False:
@@ -171,8 +196,8 @@ class BranchMerger:
             with ctx.inside(side.block):
                 values[position] = values[position] if numbers else ctx.reify(values[position])
                 side.block.yields.append(values[position])
-        result = ctx.variable(ctx.widen(*map(ctx.type_of, values)), hint_for(key))
-        result.named = bool(user_name(key))
+        result = ctx.variable(ctx.widen(*map(ctx.type_of, values)), hint or hint_for(key))
+        result.named = bool(hint or user_name(key))
         known = [shape for shape in map(shapes.shape_of, values) if shape is not None]
         if result.shape and len(known) == 2:
             result.shape = tuple(map(shapes.merged, *known))
@@ -189,6 +214,9 @@ class LoopBuilder:
         self.params: dict[Leaf, Var] = {}
         self.inits: list[Value] = []
         self.yields: dict[Leaf, Value] = {}
+        #: The contents of the objects that are carried by them, and the name of each leaf.
+        self.made: dict[Key, Value] = {}
+        self.hints: dict[Leaf, str] = {}
         self.grew = False
 
     def emit(
@@ -202,7 +230,7 @@ class LoopBuilder:
         ctx, before = self.ctx, self.ctx.env
         while True:
             self.params, self.inits, self.yields, self.grew = {}, [], {}, False
-            ctx.env = before
+            ctx.env, self.made = before, {}
             with ctx.inside(Block()) as preheader, ctx.at(self.site, "entry"):
                 entry = self.entry(before)
             with ctx.at(self.site):
@@ -226,7 +254,7 @@ class LoopBuilder:
             finals[param] = last if settled else stmt.results[-1]
         ctx.block.body += [*preheader.body, stmt]
         ctx.env = {key: Unmerged(key) for key in after} | entry
-        for key, _ in self.params:
+        for key in (*(key for key, _ in self.params), *self.made):
             ctx.env[key] = walk.replaced(entry[key], finals)
 
     def entry(self, before: dict[Key, Value]) -> dict[Key, Value]:
@@ -235,18 +263,24 @@ class LoopBuilder:
             if env.get(key, UNBOUND) is UNBOUND:
                 env[key] = layout
         env.update(self.known.unmerged)
-        for key in dict.fromkeys(key for key, _ in self.known.types):
+        for key in dict.fromkeys(key for key, _ in (*self.known.types, *self.known.records)):
             if key in env and not isinstance(env[key], Unmerged):
                 env[key] = self.carry((key, ()), env[key])
-        return env
+        return env | self.made
 
-    def carry(self, leaf: Leaf, value: Value) -> Value:
+    def carry(self, leaf: Leaf, value: Value, hint: str = "") -> Value:
         ctx, (key, place) = self.ctx, leaf
+        if leaf in self.known.records:
+            made = records.merged(ctx, key, (self.site, leaf), self.known.records[leaf][0])
+            self.made[made.site] = self.carry((key, (*place, -1)), self.contents(leaf, value))
+            return made
         if leaf not in self.known.types:
             if not isinstance(value, Pack):
                 return value
-            items = (self.carry((key, (*place, i)), item) for i, item in enumerate(value.items))
+            rows = enumerate(zip(value.items, field_hints(value, hint), strict=True))
+            items = (self.carry((key, (*place, i)), *row) for i, row in rows)
             return Pack(value.cls, tuple(items), value.keys)
+        self.hints[leaf] = hint
         if not (walk.numeric(value) and is_number(t.join(self.known.types[leaf], value.type))):  # type: ignore[attr-defined]
             value = ctx.reify(value)
         self.known.types[leaf] = ctx.widen(self.known.types[leaf], ctx.type_of(value))
@@ -254,9 +288,20 @@ class LoopBuilder:
         self.params[leaf] = self.carrier(leaf, value)
         return self.params[leaf]
 
+    def contents(self, leaf: Leaf, value: Value) -> Value:
+        """What an object that is carried by its contents holds."""
+        ctx, (cls, layout) = self.ctx, self.known.records[leaf]
+        if value is UNBOUND:
+            return layout
+        record = records.opened(ctx, value, leaf[0], leaf[1].count(-1))
+        if not (record and record.cls is cls and same_layout(record.contents, layout)):
+            ctx.facts.restart_with(ctx.facts.by_reference, leaf[0])
+        records.freeze(ctx, leaf[0], value)
+        return record.contents
+
     def carrier(self, leaf: Leaf, first: Value) -> Var:
-        var = self.ctx.variable(self.known.types[leaf], hint_for(leaf[0]))
-        var.named = bool(user_name(leaf[0]))
+        var = self.ctx.variable(self.known.types[leaf], self.hints[leaf] or hint_for(leaf[0]))
+        var.named = bool(self.hints[leaf] or user_name(leaf[0]))
         shape, varying = shapes.shape_of(first), self.known.varying
         if var.shape and shape:
             var.shape = tuple(
@@ -299,8 +344,22 @@ class LoopBuilder:
             for i, pair in enumerate(zip(first.items, last.items, strict=True)):
                 self.compare_leaves((key, (*place, i)), *pair)
             return
+        if leaf in known.records:
+            assert isinstance(first, v.Virtual)
+            inside = (key, (*place, -1))
+            self.compare_leaves(inside, self.made[first.site], self.contents(leaf, last))
+            return
         if key not in ctx.facts.needed and not ctx.plain and not is_cheap(first, last):
             raise Costly
+        if isinstance(last, v.Virtual) and leaf not in known.types:
+            if record := records.opened(ctx, last, key, place.count(-1)):
+                layout = tuple(UNBOUND for _ in record.contents.items)
+                known.records[leaf] = (
+                    record.cls,
+                    Pack(record.contents.cls, layout, record.contents.keys),
+                )
+                self.grew = True
+                return
         start = first if isinstance(first, (Var, Const)) else ctx.reify(first)
         if not (walk.numeric(last) and is_number(t.join(ctx.type_of(start), ctx.type_of(last)))):
             last = ctx.reify(last)

@@ -218,7 +218,7 @@ def set_directly(ctx: Context, owner: Value, name: Value, value: Value) -> Value
         ctx.call(get_attribute(ctx, descriptor, "__set__"), owner, value)
     elif isinstance(owner, Virtual) and not isinstance(member, property):
         variables.suggest_name(value, name.value, named=False)
-        ctx.env[owner.site] = v.mapping(v.entries(ctx.contents(owner)) | {name.value: value})
+        ctx.edit(owner, v.mapping(v.entries(ctx.contents(owner)) | {name.value: value}))
     else:
         variables.store_field(ctx, ctx.reify(owner), name.value, value)
     return v.NOTHING

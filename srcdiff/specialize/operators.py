@@ -60,7 +60,11 @@ def fold(function: Any, *operands: Value) -> Value | None:
 
 
 def on_numbers(ctx: Context, function: Any, *operands: Value) -> Value:
-    if not ctx.active(*operands) or function in library.COMPARISONS | library.BITWISE or RULES.is_constant(function):
+    if (
+        not ctx.active(*operands)
+        or function in library.COMPARISONS | library.BITWISE
+        or RULES.is_constant(function)
+    ):
         return primitives.emit_numerical(ctx, function, operands, {})
     return ruled.call_with_rule(ctx, function, operands, {})
 
@@ -198,6 +202,9 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
         return left.value is right.value
     if left is right or (isinstance(left, v.Virtual) and left == right):
         return True
+    if not isinstance(left, Const) and not isinstance(right, Const):
+        ctx.require_identity(left)
+        ctx.require_identity(right)
     for one, other in ((left, right), (right, left)):
         optional = any(
             getattr(getattr(each, "type", None), "optional", False) for each in (one, other)

@@ -92,6 +92,7 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
     if function in REPORTERS:
         return ctx.emit(function, args, REPORTERS[function], kwargs, effect=Effect.VISIBLE)
     if function in READERS or on_text:
+        args = tuple(map(ctx.reify, args)) if function is id else args
         args = tuple(as_sequence(ctx, arg) for arg in args)
         type_ = text_result(ctx, function.__name__) if on_text else READERS[function]
         return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)

@@ -177,4 +177,5 @@ def assigned_globals(code: CodeType) -> frozenset[str]:
 
 def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:
     ctx.env[site] = contents
+    ctx.frozen.pop(site, None)
     return v.Virtual(site, cls)
