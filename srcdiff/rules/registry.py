@@ -5,10 +5,14 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import sys
-from collections.abc import Callable, Hashable
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum
-from types import FunctionType
+from itertools import product
+from types import FunctionType, MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 from srcdiff.errors import (
@@ -74,22 +78,36 @@ class Linear:
 
 
 class Rules:
-    """All registrations. The built-in ones load on first use, and never replace a user's."""
+    """The default rules. The built-in ones load on first use, and never replace a user's.
+
+    Inside `using(registry)`, each question is answered with that registry's templates on top.
+    """
 
     def __init__(self) -> None:
         self.templates: dict[Mode, dict[Hashable, Template | Linear]] = {mode: {} for mode in Mode}
         self.composites: dict[Hashable, FunctionType] = {}
         self.constant_functions: set[Hashable] = set()
-        self.user_defined: set[tuple[Hashable, Mode]] = set()
+        self.registered_by_user: set[tuple[Hashable, Mode]] = set()
+        #: The built-in adjoints, replaced or not, whose parameters a `Linear` names.
+        self.built_in_adjoints: dict[Hashable, Template] = {}
         #: Called when a user's registration outdates what has been compiled.
         self.listeners: list[Callable[[], None]] = []
         self.waiting: list[str] | None = None
         self.loading = False
+        self.lock = threading.RLock()
+
+    @property
+    def user_defined(self) -> set[tuple[Hashable, Mode]]:
+        overrides = _overrides.get()
+        return self.registered_by_user.union(overrides) if overrides else self.registered_by_user
 
     def load(self) -> None:
         """Import the built-in rules. Those of `scipy_x` wait until `scipy.x` has been imported."""
-        if self.loading:
-            return
+        with self.lock:
+            if not self.loading:
+                self.import_waiting()
+
+    def import_waiting(self) -> None:
         if self.waiting is None:
             self.waiting = [
                 module.name
@@ -107,14 +125,11 @@ class Rules:
             self.loading = False
 
     def add(self, function: Any, mode: Mode, rule: Template | Linear, by_user: bool) -> None:
-        if not callable(function):
-            raise ArgumentError(
-                f"A rule belongs to a function, not to {function!r:.60}.",
-                f"Write @srcdiff.{mode.value}(function) above the template.",
-            )
         if by_user:
-            self.user_defined.add((function, mode))
-        if by_user or (function, mode) not in self.user_defined:
+            self.registered_by_user.add((function, mode))
+        elif mode is Mode.REVERSE and isinstance(rule, Template):
+            self.built_in_adjoints[function] = rule
+        if by_user or (function, mode) not in self.registered_by_user:
             self.templates[mode][function] = rule
         if by_user:
             self.constant_functions.discard(function)
@@ -125,7 +140,9 @@ class Rules:
             listener()
 
     def rule(self, function: Any, mode: Mode) -> Template | Linear | None:
-        return self.templates[mode].get(function) if is_hashable(function) else None
+        if not is_hashable(function):
+            return None
+        return _overrides.get().get((function, mode)) or self.templates[mode].get(function)
 
     def composite(self, function: Any, mode: Mode) -> FunctionType | None:
         if not is_hashable(function) or (function, mode) in self.user_defined:
@@ -133,27 +150,95 @@ class Rules:
         return self.composites.get(function)
 
     def is_constant(self, function: Any) -> bool:
-        return is_hashable(function) and function in self.constant_functions
+        declared = is_hashable(function) and function in self.constant_functions
+        return declared and not is_overridden(function)
 
     def knows(self, function: Any) -> bool:
         """Whether the function has a rule in either mode, or needs none."""
         tables = (*self.templates.values(), self.composites, self.constant_functions)
-        return is_hashable(function) and any(function in table for table in tables)
+        if not is_hashable(function):
+            return False
+        return any(function in table for table in tables) or is_overridden(function)
 
 
 RULES = Rules()
+Overrides = Mapping[tuple[Hashable, Mode], Template]
+_overrides: ContextVar[Overrides] = ContextVar("overrides", default=MappingProxyType({}))
 
 
-def registrar(functions: tuple[Any, ...], modes: list[Mode], **options: Any) -> Callable[[F], F]:
+def is_overridden(function: Hashable) -> bool:
+    overrides = _overrides.get()
+    return bool(overrides) and any((function, mode) in overrides for mode in Mode)
+
+
+class Registry:
+    """The default rules, and templates of its own that hold only where it is passed as `rules`.
+
+    >>> import numpy as np, srcdiff
+    >>> rules = Registry()
+    >>> @rules.adjoint(np.round)
+    ... def straight_through(y, a):
+    ...     d[a] = d[y]
+    >>> def quantised(x):
+    ...     return 3 * np.round(x)
+    >>> srcdiff.grad(quantised, rules=rules)(1.2), srcdiff.grad(quantised)(1.2)
+    (3.0, 0.0)
+    """
+
+    def __init__(self) -> None:
+        self.overrides: dict[tuple[Hashable, Mode], Template] = {}
+
+    def adjoint(
+        self, *functions: Any, sequences: tuple[str, ...] = (), constants: tuple[str, ...] = ()
+    ) -> Callable[[F], F]:
+        """Like `srcdiff.adjoint`, for this registry alone."""
+        return registrar(functions, [Mode.REVERSE], self, sequences=sequences, constants=constants)
+
+    def tangent_(
+        self, *functions: Any, sequences: tuple[str, ...] = (), constants: tuple[str, ...] = ()
+    ) -> Callable[[F], F]:
+        """Like `srcdiff.tangent_`, for this registry alone."""
+        return registrar(functions, [Mode.FORWARD], self, sequences=sequences, constants=constants)
+
+
+def check_registry(rules: object) -> None:
+    if rules is not None and not isinstance(rules, Registry):
+        raise ArgumentError(f"`rules` is a srcdiff.Registry or None, not {rules!r:.60}.")
+
+
+@contextmanager
+def using(registry: Registry | None) -> Iterator[None]:
+    """Make `RULES` answer for `registry`, in this thread."""
+    token = _overrides.set(registry.overrides if registry else {})
+    try:
+        yield
+    finally:
+        _overrides.reset(token)
+
+
+def registrar(
+    functions: tuple[Any, ...], modes: list[Mode], into: Registry | None = None, **options: Any
+) -> Callable[[F], F]:
+    for function in functions:
+        if not (callable(function) and is_hashable(function)):
+            raise ArgumentError(
+                f"A rule belongs to a function, not to {function!r:.60}.",
+                f"Write @srcdiff.{modes[0].value}(function) above the template.",
+            )
+
     def register(body: F) -> F:
         if not isinstance(body, FunctionType) or not body.__code__.co_argcount:
             raise ArgumentError(
                 "A template is a function of the result, then of the function's own parameters."
             )
-        by_user = not body.__module__.startswith("srcdiff.")
-        for function in functions:
-            for mode in modes:
-                RULES.add(function, mode, Template(body, **options), by_user)
+        template = Template(body, **options)
+        if into:
+            into.overrides.update(dict.fromkeys(product(functions, modes), template))
+            RULES.changed()
+            return body
+        by_user = not (body.__module__ or "").startswith("srcdiff.")
+        for function, mode in product(functions, modes):
+            RULES.add(function, mode, template, by_user)
         return body
 
     return register
@@ -214,7 +299,7 @@ def composite(*functions: Any) -> Callable[[F], F]:
 
 def constant(*functions: Any) -> None:
     """Declare built-in functions to have derivative zero."""
-    overridden = {function for function, _ in RULES.user_defined}
+    overridden = {function for function, _ in RULES.registered_by_user}
     RULES.constant_functions.update(set(functions) - overridden)
 
 
