@@ -61,6 +61,11 @@ def keep(mask: Any, value: Any) -> Any:
     return np.where(mask, value, 0.0)
 
 
+def is_zero(derivative: Any) -> bool:
+    """For templates: whether the compiler knows a derivative to be zero, whatever the values."""
+    return False
+
+
 def divide(a: Any, b: Any) -> Any:
     """`a / b`, which for Python floats too gives infinity or NaN instead of raising."""
     return np.divide(a, b)

@@ -81,6 +81,8 @@ def number(value: Value) -> Any:
 def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     if not library.is_hashable(function):
         return None
+    if function is arrays.is_zero:
+        return Const(isinstance(args[0], Zero))
     if any(isinstance(arg, Zero) for arg in args):
         return with_zero(ctx, function, args, kwargs)
     if function is arrays.unreduce:

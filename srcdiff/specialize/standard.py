@@ -20,7 +20,7 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
-from srcdiff.runtime import arguments, heap, jacobians, language, trees
+from srcdiff.runtime import arguments, contractions, heap, jacobians, language, trees
 from srcdiff.specialize import arrays, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -60,6 +60,7 @@ MOVERS: set[Any] = {
 }
 #: Functions that the compiler runs itself when their operands are constants.
 FOLDED = (language.import_from, language.init_fields, importlib.import_module, __import__, range)
+FOLDED += (contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan)
 FOLDED += (
     issubclass,
     callable,
