@@ -17,10 +17,11 @@ from srcdiff.errors import (
     ReverseNotImplementedError,
     SourceUnavailableError,
     SrcdiffError,
+    TapeFallbackWarning,
     UnsupportedError,
 )
 from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
-from srcdiff.rules.registry import adjoint, d, non_differentiable, tangent_
+from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
 from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
 from srcdiff.runtime.stack import Stack, pop, push
 from srcdiff.runtime.trees import flatten, tree_map
@@ -31,10 +32,12 @@ __all__ = [
     "UNIMPLEMENTED_TANGENTS",
     "ArgumentError",
     "ForwardNotImplementedError",
+    "Registry",
     "ReverseNotImplementedError",
     "SourceUnavailableError",
     "SrcdiffError",
     "Stack",
+    "TapeFallbackWarning",
     "UnsupportedError",
     "adjoint",
     "astype",

@@ -12,7 +12,7 @@ from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
 from srcdiff.driver.pipeline import DESCRIPTIONS, name_of
 from srcdiff.errors import ArgumentError
-from srcdiff.rules.registry import Mode
+from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
 from srcdiff.specialize.standard import MOVERS
 
@@ -27,6 +27,7 @@ class Keywords(TypedDict, total=False):
     engine: str
     jit: bool
     optimize: bool
+    rules: Registry | None
     verbose: bool
 
 
@@ -187,6 +188,7 @@ def derive(
     options = Options(product, **settings)
     if options.engine not in ENGINES:
         raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
+    check_registry(options.rules)
     made = Derivative.of(f, options)
     made.recipe = transform, f, settings
     tangents = (-1,) * len(entries) * (product.mode is Mode.FORWARD)

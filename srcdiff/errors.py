@@ -78,6 +78,10 @@ class ArgumentError(SrcdiffError, TypeError, ValueError):
     """A bad `wrt`, a non-scalar result under `grad`, or a tangent or seed of the wrong shape."""
 
 
+class TapeFallbackWarning(UserWarning):
+    """A call could not be compiled, and is differentiated by the slower tape."""
+
+
 def running_location() -> Location | None:
     """The user's line that the innermost running generated function is working on."""
     frame: FrameType | None = sys._getframe(1)

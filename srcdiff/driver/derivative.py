@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import lru_cache, partial
 from inspect import Signature
 from operator import attrgetter, itemgetter, lt
 from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
@@ -18,7 +19,7 @@ from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
-from srcdiff.rules.registry import RULES, Mode
+from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal
@@ -58,9 +59,8 @@ class Derivative(Transformed):
 
 
 def dispatcher(callee: Any, options: Options) -> Dispatcher:
-    return dispatcher_for(
-        callee, options, binder_for(options.product.mode, options.engine, options.optimize)
-    )
+    binder = binder_for(options.product.mode, options.engine, options.optimize, options.rules)
+    return dispatcher_for(callee, options, binder)
 
 
 def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
@@ -171,15 +171,16 @@ class Binder(language.Binder):
         self.options = options
 
     def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
-        callee, args, kwargs = unwrapped(callee, args, kwargs)
+        with using(self.options.rules) if self.options.rules else nullcontext():
+            callee, args, kwargs = unwrapped(callee, args, kwargs)
         bound = dispatcher_for(callee, self.options, self).bind(callee, *args, marks, **kwargs)
         return partial(bound.version.function, *bound.operands, *bound.lifted)
 
 
-@cache
-def binder_for(mode: Mode, engine: str, optimize: bool) -> Binder:
+@lru_cache(maxsize=256)
+def binder_for(mode: Mode, engine: str, optimize: bool, rules: Registry | None) -> Binder:
     product = Product.RECORDED_CALL if mode is Mode.REVERSE else Product.TANGENT_CALL
-    return Binder(Options(product, engine=engine, optimize=optimize))
+    return Binder(Options(product, engine=engine, optimize=optimize, rules=rules))
 
 
 def unwrapped(

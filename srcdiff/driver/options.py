@@ -8,7 +8,7 @@ from enum import Enum
 from typing import Any
 
 from srcdiff.errors import ArgumentError, describe
-from srcdiff.rules.registry import Mode
+from srcdiff.rules.registry import Mode, Registry
 
 Wrt = int | str | tuple[int | str, ...]
 
@@ -43,6 +43,7 @@ class Options:
     jit: bool = False
     optimize: bool = True
     verbose: bool = False
+    rules: Registry | None = None
 
     @property
     def entries(self) -> tuple[int | str, ...]:

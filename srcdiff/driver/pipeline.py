@@ -24,7 +24,7 @@ from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
-from srcdiff.rules.registry import RULES, Mode
+from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
@@ -113,7 +113,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
     """`binder` is what generated code calls to bind a callee at run time."""
     progress: list[Interpreter] = []
     where = location_of(call.callee)
-    with compiling(progress, where):
+    with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
         specialised = specialisation.specialise(call, options.product.mode, finish, progress)

@@ -28,9 +28,7 @@ class Interface:
 def interface(function: Any, mode: Mode) -> Interface | None:
     rule = RULES.rule(function, mode)
     if isinstance(rule, Linear):
-        adjoint = RULES.rule(function, Mode.REVERSE)
-        assert isinstance(adjoint, Template), f"{function} is linear but has no adjoint"
-        return template_interface(adjoint, frozenset(rule.parameters))
+        return template_interface(RULES.built_in_adjoints[function], frozenset(rule.parameters))
     return rule and template_interface(rule, None)
 
 
