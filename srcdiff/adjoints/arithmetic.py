@@ -1,7 +1,6 @@
-"""Operators, and the functions that choose between their operands.
+"""Operators, remainders, and the parts of a float.
 
 `divide` and `power` stand where Python floats would raise although the function itself did not.
-`keep` makes what is not selected exactly zero.
 """
 
 import math
@@ -10,11 +9,8 @@ import operator
 import numpy as np
 
 from srcdiff.ir import syntax
-from srcdiff.rules.registry import constant, d, elementwise
-from srcdiff.runtime.arrays import divide, keep, power
-
-constant(operator.floordiv, np.floor_divide, np.sign, np.floor, np.ceil, np.trunc, np.rint)
-constant(math.floor, math.ceil, math.trunc, round, np.round, np.isfinite, np.isnan, np.isinf)
+from srcdiff.rules.registry import adjoint, d, elementwise
+from srcdiff.runtime.arrays import divide, power, unreduce
 
 
 @elementwise(operator.add, np.add)
@@ -35,13 +31,13 @@ def multiply(z, x, y):
     d[y] = d[z] * x
 
 
-@elementwise(operator.truediv, np.divide)
+@elementwise(operator.truediv)
 def true_divide(z, x, y):
     d[x] = d[z] / y
     d[y] = -(d[z] / y) * z
 
 
-@elementwise(divide, syntax.float_divide)
+@elementwise(np.divide, divide, syntax.float_divide)
 def quiet_divide(z, a, b):
     d[a] = divide(d[z], b)
     d[b] = -divide(d[z], b) * z
@@ -52,9 +48,17 @@ def negative(y, x):
     d[x] = -d[y]
 
 
-@elementwise(operator.pos, np.positive, float, np.float64, np.float32, complex, np.complex128)
+@elementwise(operator.pos, np.positive, float, np.float64, np.float32, np.float16)
 def unchanged(y, x):
     d[x] = d[y]
+
+
+@elementwise(operator.pow, np.power, np.float_power, math.pow, power)
+def raise_to(z, x, y):
+    # With a base of 0, lowering an exponent of 0 or taking the logarithm would give 0 * inf.
+    base = x if np.ndim(y) == 0 and y != 0 else x + ((x == 0) & (y == 0))
+    d[x] = d[z] * (y * power(base, y - 1))
+    d[y] = d[z] * (z * np.log(x + (x == 0) + (0j if np.iscomplexobj(z) else 0)))
 
 
 @elementwise(operator.mod, np.remainder)
@@ -63,59 +67,46 @@ def remainder(z, x, y):
     d[y] = -d[z] * (x // y)
 
 
-@elementwise(operator.pow, np.power, math.pow, power)
-def raise_to(z, x, y):
-    # Lowering an exponent of 0, or taking the logarithm of a base of 0, would give 0 * inf.
-    d[x] = d[z] * (y * power(x, y - (y != 0)))
-    d[y] = d[z] * (z * np.log(x + (x == 0)))
+@elementwise(np.fmod, math.fmod, math.remainder)
+def other_remainder(z, x, y):
+    d[x] = d[z]
+    d[y] = -d[z] * np.rint(divide(x - z, y))
 
 
-@elementwise(abs, np.abs, np.fabs, math.fabs)
-def absolute(y, x):
-    d[x] = d[y] * np.conj(np.sign(x))
+@elementwise(np.copysign, math.copysign, constants=("y",))
+def copysign(z, x, y):
+    d[x] = d[z] * (np.sign(x) * np.sign(z))
 
 
-@elementwise(np.real)
-def real(y, val):
-    d[val] = d[y]
+@elementwise(np.nextafter, math.nextafter, constants=("y",))
+def nextafter(z, x, y, *, steps=None):
+    d[x] = d[z]
 
 
-@elementwise(np.imag)
-def imag(y, val):
-    d[val] = -1j * d[y]
+@elementwise(np.ldexp, math.ldexp)
+def ldexp(y, x, exponent):
+    d[x] = np.ldexp(d[y], exponent)
 
 
-@elementwise(np.conj)
-def conjugate(y, x):
-    d[x] = np.conj(d[y])
+@adjoint(np.frexp, math.frexp)
+def frexp(y, x):
+    d[x] = np.ldexp(d[y][0], -y[1])
 
 
-@elementwise(np.where, syntax.select, constants=("condition",))
-def where(z, condition, x, y):
-    d[x] = keep(truth(condition), d[z])
-    d[y] = keep(np.logical_not(condition), d[z])
+@adjoint(np.modf, math.modf)
+def modf(y, x):
+    d[x] = d[y][0]
 
 
-def truth(condition):
-    return condition if np.result_type(condition) == np.bool_ else condition != 0
+@adjoint(math.fsum)
+def fsum(y, seq):
+    d[seq] = unreduce(d[y], seq)
 
 
-@elementwise(keep, constants=("mask",))
-def kept(y, mask, value):
-    d[value] = keep(mask, d[y])
+if hasattr(math, "fma"):
 
-
-@elementwise(np.maximum)
-def maximum(z, x, y):
-    d[x] = share_of(d[z], x >= y, x == y)
-    d[y] = share_of(d[z], y >= x, x == y)
-
-
-@elementwise(np.minimum)
-def minimum(z, x, y):
-    d[x] = share_of(d[z], x <= y, x == y)
-    d[y] = share_of(d[z], y <= x, x == y)
-
-
-def share_of(derivative, wins, ties):
-    return keep(wins, derivative - 0.5 * keep(ties, derivative))
+    @elementwise(math.fma)
+    def fma(result, x, y, z):
+        d[x] = d[result] * y
+        d[y] = d[result] * x
+        d[z] = d[result]

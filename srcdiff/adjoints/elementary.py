@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from srcdiff.rules.registry import d, elementwise
+from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import divide
 
 
@@ -28,7 +28,7 @@ def expm1(y, x):
     d[x] = d[y] * np.exp(x)
 
 
-@elementwise(np.log)
+@elementwise(np.log, np.emath.log)
 def log(y, x):
     d[x] = divide(d[y], x)
 
@@ -83,7 +83,7 @@ def gap(term, total):
     return term - np.where(total == -np.inf, 0.0, total)
 
 
-@elementwise(np.sqrt, math.sqrt, cmath.sqrt)
+@elementwise(np.sqrt, np.emath.sqrt, math.sqrt, cmath.sqrt)
 def sqrt(y, x):
     d[x] = divide(d[y], 2 * y)
 
@@ -180,18 +180,14 @@ def degrees(y, x):
     d[x] = d[y] * (180 / math.pi)
 
 
-@elementwise(np.hypot, math.hypot)
+@elementwise(np.hypot)
 def hypot(z, x, y):
     # At the origin the slope is taken to be 0, as for `abs`.
     d[x] = d[z] * (x / (z + (z == 0)))
     d[y] = d[z] * (y / (z + (z == 0)))
 
 
-@elementwise(math.erf)
-def erf(y, x):
-    d[x] = d[y] * (2 / np.sqrt(math.pi) * np.exp(-x * x))
-
-
-@elementwise(math.erfc)
-def erfc(y, x):
-    d[x] = d[y] * (-2 / np.sqrt(math.pi) * np.exp(-x * x))
+@adjoint(math.hypot)
+def length(z, *coordinates):
+    scale = d[z] / (z + (z == 0))
+    d[coordinates] = [scale * each for each in coordinates]

@@ -15,7 +15,7 @@ DOMAINS = {
     **dict.fromkeys(["tan", "asin", "acos", "atanh"], (-0.8, 0.8)),
     "acosh": (1.5, 3),
 }
-REAL_DOMAINS = dict.fromkeys(["radians", "degrees", "deg2rad", "rad2deg", "erf", "erfc"], (-1, 1))
+REAL_DOMAINS = dict.fromkeys(["radians", "degrees", "deg2rad", "rad2deg"], (-1, 1))
 REAL_DOMAINS["cbrt"] = (-3, -0.5)
 
 for name, domain in (DOMAINS | REAL_DOMAINS).items():
@@ -34,4 +34,7 @@ for function in (np.logaddexp, np.logaddexp2, np.arctan2, np.hypot):
     sample(function, uniform(-2, 2, (2, 1), 3), wrt=(0, 1))
 for function in (math.atan2, math.hypot, math.log):
     sample(function, uniform(1.5, 3, None, None), wrt=(0, 1), single=False)
+sample(math.hypot, uniform(1.5, 3, None, None, None), wrt=(0, 2), single=False)
+for function in (np.emath.sqrt, np.emath.log):
+    sample(function, lambda r: (np.array([-2.0, 0.5]),))
 sample(cmath.log, uniform(1.5, 3, None, None), wrt=(0, 1), single=False, complex=True)

@@ -1,0 +1,51 @@
+"""Functions that choose between their operands. `keep` makes what is not selected exactly zero."""
+
+import numpy as np
+
+from srcdiff.ir import syntax
+from srcdiff.rules.registry import d, elementwise
+from srcdiff.runtime.arrays import keep
+
+
+@elementwise(np.where, syntax.select, constants=("condition",))
+def where(z, condition, x=None, y=None):
+    d[x] = keep(truth(condition), d[z])
+    d[y] = keep(np.logical_not(condition), d[z])
+
+
+def truth(condition):
+    if isinstance(condition, (list, tuple)):
+        condition = np.asarray(condition)
+    return condition if np.result_type(condition) == np.bool_ else condition != 0
+
+
+@elementwise(keep, constants=("mask",))
+def kept(y, mask, value):
+    d[value] = keep(mask, d[y])
+
+
+@elementwise(np.heaviside, constants=("x",))
+def heaviside(y, x, at_zero):
+    d[at_zero] = keep(x == 0, d[y])
+
+
+@elementwise(np.maximum)
+def maximum(z, x, y):
+    d[x] = share_of(d[z], x >= y, x == y)
+    d[y] = share_of(d[z], y >= x, x == y)
+
+
+@elementwise(np.minimum)
+def minimum(z, x, y):
+    d[x] = share_of(d[z], x <= y, x == y)
+    d[y] = share_of(d[z], y <= x, x == y)
+
+
+@elementwise(np.fmax, np.fmin)
+def extreme_past_nan(z, x, y):
+    d[x] = share_of(d[z], x == z, x == y)
+    d[y] = share_of(d[z], y == z, x == y)
+
+
+def share_of(derivative, wins, ties):
+    return keep(wins, derivative - 0.5 * keep(ties, derivative))

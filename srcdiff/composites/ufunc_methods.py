@@ -1,0 +1,136 @@
+"""`reduce`, `accumulate`, `reduceat`, `outer` and `at`.
+
+A method that NumPy also has as a function is that function. The others are the loops that define
+them, so that any ufunc with a rule has all five.
+"""
+
+import numpy as np
+
+from srcdiff.adjoints.axes import leading
+from srcdiff.adjoints.reductions import merged_first, trailing
+from srcdiff.composites.elementwise import unwrapped
+from srcdiff.rules.registry import composite, constant
+
+REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
+REDUCTIONS |= {np.fmax: np.nanmax, np.fmin: np.nanmin}
+SCANS = {np.add: np.cumsum, np.multiply: np.cumprod}
+#: These scan with a template.
+TEMPLATED = (np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp)
+BINARY = (*REDUCTIONS, np.logaddexp, np.logaddexp2, np.subtract, np.divide, np.power, np.hypot)
+BINARY += (np.float_power, np.arctan2, np.remainder, np.fmod, np.copysign, np.heaviside)
+CONSTANT = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
+CONSTANT += (np.logical_and, np.logical_or, np.logical_xor, np.floor_divide)
+
+
+def reduce_as(function):
+    def reduce(array, axis=0, dtype=None, *, keepdims=False, **options):
+        array = np.asarray(array) if dtype is None else np.asarray(array, dtype)
+        return function(array, axis, keepdims=keepdims, **options)
+
+    return reduce
+
+
+def accumulate_as(function):
+    def accumulate(array, axis=0, dtype=None):
+        return function(array, axis, dtype)
+
+    return accumulate
+
+
+def reduce_by_loop(ufunc):
+    def reduce(array, axis=0, *, keepdims=False, initial=ufunc.identity):
+        array = np.asarray(array)
+        rows = merged_first(array, axis)
+        total = np.full(rows.shape[1:], rows[0] if initial is None else initial, rows.dtype)
+        total = unwrapped(total)
+        for row in rows[1:] if initial is None else rows:
+            total = ufunc(total, row)
+        return with_axes_kept(total, array, axis) if keepdims else total
+
+    return reduce
+
+
+def with_axes_kept(result, a, axis):
+    """A reduction of `a` with its axes back at length 1."""
+    if axis is None:
+        return np.reshape(result, (1,) * a.ndim)
+    return np.expand_dims(result, axis)
+
+
+def accumulate_by_loop(ufunc):
+    def accumulate(array, axis=0):
+        totals = np.array(array)
+        rows = leading(totals, axis)
+        for i in range(1, len(rows)):
+            rows[i] = ufunc(rows[i - 1], rows[i])
+        return totals
+
+    return accumulate
+
+
+def reduceat_by_loop(ufunc):
+    def reduceat(array, indices, axis=0):
+        rows, starts = leading(np.asarray(array), axis), np.asarray(indices)
+        stops = segment_ends(starts, len(rows))
+        totals = rows[starts]
+        for i in range(len(starts)):
+            totals[i] = ufunc.reduce(rows[starts[i] : stops[i]])
+        return trailing(totals, axis)
+
+    return reduceat
+
+
+@composite(np.add.reduceat)
+def add_reduceat(array, indices, axis=0):
+    rows, starts = leading(np.asarray(array), axis), np.asarray(indices)
+    lengths = segment_ends(starts, len(rows)) - starts
+    owners = np.repeat(np.arange(len(starts)), lengths)
+    members = np.arange(len(owners)) + (starts + lengths - np.cumsum(lengths))[owners]
+    totals = np.zeros((len(starts), *rows.shape[1:]), rows.dtype)
+    np.add.at(totals, owners, rows[members])
+    return trailing(totals, axis)
+
+
+def segment_ends(starts, length):
+    """A segment lasts until the next one starts, but has at least one entry."""
+    if np.any((starts < 0) | (starts >= length)):
+        raise IndexError("index out of bounds in reduceat")
+    return np.maximum(np.append(starts[1:], length), starts + 1)
+
+
+def outer_of(ufunc):
+    def outer(A, B, /):
+        return ufunc(np.asarray(A)[(..., *(None,) * np.ndim(B))], B)
+
+    return outer
+
+
+def at_by_loop(ufunc):
+    def at(a, indices, *b):
+        places = np.arange(a.size).reshape(a.shape)[indices]
+        operands = [np.ravel(np.broadcast_to(each, np.shape(places))) for each in b]
+        entries = a.flatten()
+        for i, place in enumerate(np.ravel(places)):
+            entries[place] = ufunc(entries[place], *[each[i] for each in operands])
+        a[...] = entries.reshape(a.shape)
+
+    return at
+
+
+for each in BINARY:
+    composite(each.outer)(outer_of(each))
+    composite(each.at)(at_by_loop(each))
+    if each in REDUCTIONS:
+        composite(each.reduce)(reduce_as(REDUCTIONS[each]))
+    elif each is not np.logaddexp:
+        composite(each.reduce)(reduce_by_loop(each))
+    if each in SCANS:
+        composite(each.accumulate)(accumulate_as(SCANS[each]))
+    elif each not in TEMPLATED:
+        composite(each.accumulate)(accumulate_by_loop(each))
+    if each is not np.add:
+        composite(each.reduceat)(reduceat_by_loop(each))
+for each in (np.negative, np.absolute, np.square, np.sqrt, np.exp, np.log, np.reciprocal):
+    composite(each.at)(at_by_loop(each))
+for each in CONSTANT:
+    constant(each.reduce, each.accumulate, each.reduceat, each.outer)

@@ -1,0 +1,18 @@
+"""The special functions that `math` and NumPy have."""
+
+import math
+
+import numpy as np
+
+from srcdiff.runtime.special import bessel_i, polygamma
+from support.samples import normal, sample
+
+for function in (math.erf, math.erfc, math.gamma, math.lgamma):
+    sample(function, lambda r: (1.7,), single=False)
+    sample(function, lambda r: (-1.3,), single=False)
+sample(polygamma, lambda r: (1, -0.3), wrt=(1,), single=False)
+sample(np.i0, lambda r: (np.array([0.0, -0.4, 3.0]),))
+sample(bessel_i, lambda r: (1, r.normal(size=3)), wrt=(1,))
+sample(np.kaiser, lambda r: (5, 2.5), wrt=(1,), single=False)
+sample(np.sinc, lambda r: (np.array([0.0, 0.03, -0.04, 2.0]),), complex=True)
+sample(np.sinc, normal(None), single=False)
