@@ -65,6 +65,13 @@ def test_keywords_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(Point.of(sample, literals=False))
 
 
+def definition(function: object) -> object:
+    """What a sample tests. Many ufuncs share one definition of a method, such as `outer`."""
+    if isinstance(getattr(function, "__self__", None), np.ufunc) and function in RULES.composites:
+        return RULES.composites[function].__code__
+    return function
+
+
 def test_every_rule_has_a_sample() -> None:
     RULES.load()
     ruled = {
@@ -73,7 +80,8 @@ def test_every_rule_has_a_sample() -> None:
         for function in RULES.templates[mode]
         if (function, mode) not in RULES.user_defined
     }
-    missing = (ruled | set(RULES.composites)) - {sample.function for sample in SAMPLES}
+    sampled = {definition(sample.function) for sample in SAMPLES}
+    missing = [each for each in ruled | set(RULES.composites) if definition(each) not in sampled]
     assert not missing, f"no sample for {sorted(map(label, missing))}"
 
 

@@ -58,7 +58,10 @@ def raise_to(z, x, y):
     # With a base of 0, lowering an exponent of 0 or taking the logarithm would give 0 * inf.
     base = x if np.ndim(y) == 0 and y != 0 else x + ((x == 0) & (y == 0))
     d[x] = d[z] * (y * power(base, y - 1))
-    d[y] = d[z] * (z * np.log(x + (x == 0) + (0j if np.iscomplexobj(z) else 0)))
+    nonzero = x + (x == 0)
+    if np.iscomplexobj(z):
+        nonzero = np.asarray(nonzero, np.result_type(z))
+    d[y] = d[z] * (z * np.log(nonzero))
 
 
 @elementwise(operator.mod, np.remainder)

@@ -12,7 +12,6 @@ from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import keep
 
 
-
 @elementwise(complex, np.complex128, np.complex64)
 def from_parts(z, real=0, imag=0):
     d[real] = d[z]

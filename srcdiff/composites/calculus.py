@@ -74,7 +74,9 @@ def gradient(f, *spacings, axis=None, edge_order=1):
         raise TypeError("invalid number of arguments")
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
-    found = [slopes(f, as_numbers(h), each, edge_order) for h, each in zip(spacings, axes, strict=False)]
+    found = [
+        slopes(f, as_numbers(h), each, edge_order) for h, each in zip(spacings, axes, strict=False)
+    ]
     return found[0] if len(found) == 1 else tuple(found)
 
 

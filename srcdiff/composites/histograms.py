@@ -18,7 +18,11 @@ def histogram_bin_edges(a, bins=10, range=None, weights=None):
 def following(edges, low, high):
     """Even edges with exactly the given values, which move as their two limits do."""
     fractions = np.linspace(0, 1, len(edges), dtype=edges.dtype)
-    return edges + (1 - fractions) * (low - stop_gradient(low)) + fractions * (high - stop_gradient(high))
+    return (
+        edges
+        + (1 - fractions) * (low - stop_gradient(low))
+        + fractions * (high - stop_gradient(high))
+    )
 
 
 @composite(np.histogram)

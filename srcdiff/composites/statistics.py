@@ -120,9 +120,7 @@ def aligned(weights, a, axis):
 
 
 @composite(np.cov)
-def cov(
-    m, y=None, rowvar=True, bias=False, ddof=None, fweights=None, aweights=None, *, dtype=None
-):
+def cov(m, y=None, rowvar=True, bias=False, ddof=None, fweights=None, aweights=None, *, dtype=None):
     return np.squeeze(covariances(m, y, rowvar, bias, ddof, fweights, aweights, dtype))
 
 

@@ -26,6 +26,9 @@ def recurrence(factors: Any, terms: Any) -> Any:
         step *= 2
     while step > 1:
         step //= 2
-        late, early = slice(3 * step - 1, count, 2 * step), slice(2 * step - 1, count - step, 2 * step)
+        late, early = (
+            slice(3 * step - 1, count, 2 * step),
+            slice(2 * step - 1, count - step, 2 * step),
+        )
         sums[late] += spans[late] * sums[early]
     return sums

@@ -33,6 +33,8 @@ def moved(da, dq, a, q, whole, axis, method, keepdims):
     low, high, rate, offset = neighbours(a, q, whole, axis, method, keepdims)
     fraction = rate * leading_axes(q, low) + offset
     entries, steps = np.ravel(a), np.ravel(da)
-    ends = keep(fraction != 1, (1 - fraction) * steps[low]) + keep(fraction != 0, fraction * steps[high])
+    ends = keep(fraction != 1, (1 - fraction) * steps[low]) + keep(
+        fraction != 0, fraction * steps[high]
+    )
     gaps = keep(np.isfinite(entries[high] - entries[low]), entries[high] - entries[low])
     return ends + leading_axes(dq, low) * (rate * gaps)
