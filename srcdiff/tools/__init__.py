@@ -1,0 +1,1 @@
+"""Tools for reading, checking, debugging and exporting derivatives."""

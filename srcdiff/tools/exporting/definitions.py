@@ -1,0 +1,105 @@
+"""Read the top-level definitions of srcdiff's own modules, so that they can be copied."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+
+SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+#: The examples that end a docstring, up to its closing quotes.
+EXAMPLES = re.compile(r'\n\n +>>> .*?(?=""")', re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Import:
+    """`from module import member`, or `import module` if there is no member."""
+
+    module: str
+    member: str = ""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The text of one statement that binds `name`."""
+
+    name: str
+    text: str
+
+    def rewritten(self, name: str, resolve: Callable[[str, str], tuple[str, bool]]) -> str:
+        """The text with a new name for itself, and for each global that it reads.
+
+        `resolve` takes a global and the attribute that is read from it, if any. It returns the new
+        text, and whether that stands for both.
+        """
+        lines = [line.encode() for line in self.text.split("\n")]
+        edits = []
+        for node, member in global_reads(ast.parse(self.text), frozenset()):
+            text, takes_both = resolve(node.id, member.attr if member else "")
+            edits.append((member if member and takes_both else node, text))
+        for span, text in sorted(edits, key=lambda edit: -edit[0].col_offset):
+            line = lines[span.lineno - 1]
+            lines[span.lineno - 1] = (
+                line[: span.col_offset] + text.encode() + line[span.end_col_offset :]
+            )
+        heading = re.compile(rf"^(def |class |){self.name}\b", re.MULTILINE)
+        text = heading.sub(rf"\g<1>{name}", b"\n".join(lines).decode(), count=1)
+        return EXAMPLES.sub("", text)
+
+
+@cache
+def definitions(module: str) -> dict[str, Definition | Import]:
+    """What binds each global of a module."""
+    text = inspect.getsource(import_module(module))
+    lines = text.split("\n")
+    found: dict[str, Definition | Import] = {}
+    for node in ast.parse(text).body:
+        match node:
+            case ast.Import():
+                for alias in node.names:
+                    top = alias.name.partition(".")[0]
+                    found[alias.asname or top] = Import(alias.name if alias.asname else top)
+            case ast.ImportFrom():
+                for alias in node.names:
+                    found[alias.asname or alias.name] = Import(node.module or "", alias.name)
+            case (
+                ast.FunctionDef(name=name)
+                | ast.ClassDef(name=name)
+                | ast.Assign(targets=[ast.Name(id=name)])
+                | ast.AnnAssign(target=ast.Name(id=name))
+            ):
+                first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+                found[name] = Definition(name, "\n".join(lines[first - 1 : node.end_lineno]))
+    return found
+
+
+def global_reads(
+    node: ast.AST, hidden: frozenset[str]
+) -> Iterator[tuple[ast.Name, ast.Attribute | None]]:
+    """Each read of a name that no enclosing function binds, with the attribute taken from it."""
+    name = node.value if isinstance(node, ast.Attribute) else node
+    if isinstance(name, ast.Name):
+        if isinstance(name.ctx, ast.Load) and name.id not in hidden:
+            yield name, node if isinstance(node, ast.Attribute) else None
+        return
+    if isinstance(node, SCOPES):
+        hidden = hidden.union(*map(bound_names, ast.iter_child_nodes(node)))
+    for child in ast.iter_child_nodes(node):
+        yield from global_reads(child, hidden)
+
+
+def bound_names(node: ast.AST) -> set[str]:
+    """The names that a node binds in the scope that it is in."""
+    match node:
+        case ast.FunctionDef(name=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+            return {name}
+        case ast.Import() | ast.ImportFrom():
+            return {alias.asname or alias.name.partition(".")[0] for alias in node.names}
+    if isinstance(node, SCOPES):
+        return set()
+    own = {node.name} if isinstance(node, ast.ExceptHandler) and node.name else set()
+    return own.union(*map(bound_names, ast.iter_child_nodes(node)))

@@ -1,0 +1,273 @@
+"""Put an exported module together."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import inspect
+import re
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import MethodType
+from typing import Any
+
+from srcdiff.backend.expressions import is_name
+from srcdiff.backend.printer import as_comment
+from srcdiff.driver.derivative import (
+    BothModes,
+    Derivative,
+    Transformed,
+    bind_example,
+    completed_example,
+)
+from srcdiff.driver.options import signature_of
+from srcdiff.driver.pipeline import location_of
+from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
+from srcdiff.runtime import jacobians
+from srcdiff.runtime.arguments import as_floating
+from srcdiff.specialize.externals import AnyReal
+from srcdiff.specialize.paths import Path
+from srcdiff.tools.exporting import literals, standalone
+from srcdiff.tools.exporting.kind_checks import KindChecks, nested
+from srcdiff.tools.exporting.layers import Layer
+from srcdiff.tools.exporting.preamble import NeedsSrcdiff, NotImportable, Preamble
+
+Args, Keywords = tuple[Any, ...], dict[str, Any]
+#: A comment for a linter, in a statement that generated code quotes.
+USERS_DIRECTIVE = re.compile(r"(?m)^( *# Grad of: .*?) *# *(noqa|ruff|type:|fmt:|isort).*")
+#: Generated code follows the user's names and control flow, so it cannot promise to keep these
+#: rules of Ruff's style. Each is waived only in a module that has the construct.
+STYLE_RULES = {
+    r"(?m)^ +if ": ("PLR1730", "SIM102", "SIM114"),
+    r"(?m)^ +for ": ("B020", "PIE808", "PLR1704"),
+    r"except BaseException": ("BLE001",),
+    r"\b[lIO]\b": ("E741",),
+    r"\" % ": ("UP031",),
+    r"\b(\w+) [!=]= \1\b": ("PLR0124",),
+}
+
+
+def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
+    """The text of a module that defines `df` for such arguments, and runs without srcdiff.
+
+    With no arguments it is the general version, for floats and float arrays of any shape.
+
+    >>> def cube(x):
+    ...     return x**3
+    >>> module = {}
+    >>> exec(export(srcdiff.grad(cube), 2.0), module)
+    >>> module["grad_cube"](2.0)
+    12.0
+    """
+    if isinstance(df, MethodType):
+        return export(df.__func__, df.__self__, *args, **kwargs)
+    if not isinstance(df, Transformed):
+        raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
+    if isinstance(df, Derivative):
+        return Exporter(df, args, kwargs, df.__name__).text(df)
+    if isinstance(df.args[0], BothModes):
+        return export_jacobian(df, args, kwargs)
+    return export_hvp(df, args, kwargs)
+
+
+def export_jacobian(df: Transformed, args: Args, kwargs: Keywords) -> str:
+    modes, several = df.args
+    forward = modes.mode == "forward"
+    if forward:
+        exporter = Exporter(modes.push, with_tangents(modes.push, args), kwargs, df.__name__)
+        # Only reverse mode is right for a function that must run once.
+        forward = not exporter.layer.layers[0].bound.version.has_effects
+    if not forward:
+        exporter = Exporter(modes.pull, args, kwargs, df.__name__)
+    derivative = exporter.layer.derivative
+    preamble, names = exporter.preamble, exporter.public_names
+    tangents = exporter.positional[len(exporter.positional) - derivative.options.extras :]
+    places = [place for place in exporter.positional if place not in tangents]
+    floating = preamble.expression(as_floating)
+    inputs = "".join(f"{floating}({names[place]}), " for place in exporter.layer.differentiated)
+    chosen = f"{exporter.name}, ({inputs[:-1]}), forward={forward}"
+    modes_name = preamble.fresh("modes")
+    body = [
+        f"{modes_name} = {preamble.expression(standalone.OneMode)}({chosen})",
+        f"return {preamble.expression(jacobians.jacobian)}"
+        f"({modes_name}, {several}, {exporter.arguments(places)})",
+    ]
+    return exporter.text(df, exporter.wrapper(df, places, body))
+
+
+def export_hvp(df: Transformed, args: Args, kwargs: Keywords) -> str:
+    pushed, vectors = df.args
+    rest = tuple(arg for place, arg in enumerate(args) if place not in vectors)
+    exporter = Exporter(pushed, with_tangents(pushed, rest), kwargs, df.__name__)
+    count = len(exporter.positional) - len(vectors)
+    places = exporter.positional[:count]
+    for position, place in sorted(zip(vectors, exporter.positional[count:], strict=True)):
+        places.insert(position, place)
+    call = f"return {exporter.name}({exporter.arguments(exporter.positional)})"
+    return exporter.text(df, exporter.wrapper(df, places, [call]))
+
+
+def with_tangents(derivative: Derivative, args: Args) -> Args:
+    return (*args, *[None] * derivative.options.extras) if args else ()
+
+
+class Exporter:
+    """Edits the generated function so that it checks its arguments and fetches its globals."""
+
+    def __init__(self, derivative: Derivative, args: Args, kwargs: Keywords, public: str) -> None:
+        bind_example(derivative, args, kwargs)
+        args, kwargs = completed_example(derivative, args, kwargs)
+        self.layer = Layer.of(derivative, args, kwargs)
+        self.version, lowest = self.layer.bound.version, self.layer.layers[0]
+        self.where = location_of(lowest.callee)
+        self.tree = ast.parse(self.version.text)
+        self.main, *_ = functions = [f for f in self.tree.body if isinstance(f, ast.FunctionDef)]
+        self.names = [arg.arg for arg in self.main.args.args][: len(self.layer.bound.operands)]
+        first = lowest.operand(lowest.bound.version.count)
+        self.keywords = dict(enumerate(lowest.bound.version.keywords, first))
+        self.positional = [i for i in range(len(self.names)) if i not in self.keywords]
+        own = {function.name for function in functions}
+        used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
+        namespace = self.version.function.__globals__
+        self.globals = {name: namespace[name] for name in sorted(used - own) if name in namespace}
+        taken = {*used, *own, *self.names, *self.keywords.values(), *self.version.lifted, public}
+        self.preamble = Preamble(taken, self.globals)
+        self.public_names = [self.keywords.get(i, name) for i, name in enumerate(self.names)]
+        if not all(map(is_name, self.keywords.values())):
+            cause = "An exported function can take only keywords that are plain names."
+            raise ArgumentError(cause, "Pass the others in a dict.", self.where)
+        self.name = public if public == derivative.__name__ else self.main.name
+        # A keyword may have had to give way to a global, and then a wrapper takes it.
+        if self.public_names != self.names and self.name == public:
+            self.name = self.preamble.fresh(f"_{public}")
+
+    def text(self, df: Transformed, *wrappers: str) -> str:
+        for name, value in self.globals.items():
+            with self.refusing(name, self.first_use(name)):
+                self.preamble.define(name, value)
+        with self.refusing("an argument", self.where):
+            checker, start = self.checker()
+        for name, path in self.version.lifted.items():
+            with self.refusing(name, self.first_use(name)):
+                start += self.fetch(name, path)
+        if self.name != df.__name__ and not wrappers:
+            call = f"return {self.name}({self.arguments(self.positional)})"
+            wrappers = (self.wrapper(df, self.positional, [call]),)
+        lines, doc = self.version.text.splitlines(), self.main.body[0]
+        heading = f"def {self.name}({self.parameters(self.positional, self.names)}):"
+        opening = nested(heading, [lines[doc.lineno - 1].strip(), *start])
+        main = "\n".join([opening, *[""] * bool(start), *lines[doc.end_lineno :]])
+        main = USERS_DIRECTIVE.sub(r"\1", main)
+        preamble = self.preamble
+        parts = [*wrappers, main, checker, *preamble.helpers, "\n".join(preamble.constants)]
+        code = "\n\n\n".join(filter(None, parts))
+        note = "Generated by srcdiff. Export it again after changing a function that it came from."
+        head = [f'"""{docstring(df)}\n\n{note}\n"""', *waivers(main), *preamble.import_sections()]
+        return "\n\n".join(head) + f"\n\n\n{code}\n"
+
+    def parameters(self, places: list[int], names: list[str]) -> str:
+        """A signature, with the defaults of the user's function where they can be written."""
+        signature = signature_of(self.layer.layers[0].callee) or inspect.Signature()
+        own = list(signature.parameters.values())
+
+        def spelled(place: int, parameter: inspect.Parameter | None) -> str:
+            if parameter is None or not literals.is_atom(parameter.default):
+                return names[place]
+            return f"{names[place]}={self.preamble.literal(parameter.default)}"
+
+        positional = [names[place] for place in places]
+        for position in reversed(range(len(places))):
+            place = places[position]
+            is_own = place < min(self.layer.layers[0].bound.version.count, len(own))
+            positional[position] = spelled(place, own[place] if is_own else None)
+            if positional[position] == names[place]:
+                break
+        named = [spelled(i, signature.parameters.get(name)) for i, name in self.keywords.items()]
+        return ", ".join([*positional, *["*"] * bool(named), *named])
+
+    def arguments(self, places: list[int]) -> str:
+        """What a wrapper passes on."""
+        named = [f"{self.names[place]}={name}" for place, name in self.keywords.items()]
+        return ", ".join([*(self.names[place] for place in places), *named])
+
+    def wrapper(self, df: Transformed, places: list[int], body: list[str]) -> str:
+        heading = f"def {df.__name__}({self.parameters(places, self.public_names)}):"
+        return nested(heading, [f'"""{docstring(df)}"""', *body])
+
+    def checker(self) -> tuple[str, list[str]]:
+        """The function that checks the arguments, and the statements that lead up to its call."""
+        start = []
+        given = ChainMap(*(layer.differentiated for layer in self.layer.layers))
+        for place in sorted(given):
+            example, name = given[place], self.names[place]
+            if isinstance(example, AnyReal) or as_floating(example) is not example:
+                start.append(f"{name} = {self.preamble.expression(as_floating)}({name})")
+        names = [self.preamble.fresh(n) if hasattr(builtins, n) else n for n in self.names]
+        checks = dict.fromkeys(
+            statement
+            for layer in self.layer.layers
+            for statement in KindChecks(layer, names, self.preamble).statements()
+        )
+        if not checks:
+            return "", start
+        checker = self.preamble.fresh("check_kinds")
+        doc = '"""Reject a call that the derivative was not made for."""'
+        definition = nested(f"def {checker}({', '.join(names)}):", [doc, *checks])
+        return definition, [*start, f"{checker}({', '.join(self.names)})"]
+
+    def fetch(self, name: str, path: Path) -> list[str]:
+        """The statement, if one is needed, that gives a parameter its value from outside."""
+        text = self.layer.reach(path, self.preamble)
+        if text is not None:
+            return [f"{name} = {text}"] * (name != text)
+        (value,) = self.layer.values(path)
+        may_change = self.layer.layers[0].bound.version.has_effects and not literals.is_atom(value)
+        if may_change or not literals.is_data(value):
+            raise NotImportable
+        is_assigned = any(
+            isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
+            for node in ast.walk(self.main)
+        )
+        constant = self.preamble.fresh(name.upper()) if is_assigned else name
+        note = "# Its value when this module was made, since no module offers it."
+        self.preamble.constants.append(f"{note}\n{constant} = {self.preamble.literal(value)}")
+        return [f"{name} = {constant}"] * is_assigned
+
+    def first_use(self, name: str) -> Location | None:
+        origins: dict[int, Location] = self.version.function.__globals__[ORIGINS]
+        nodes = (n for n in ast.walk(self.tree) if isinstance(n, ast.Name) and n.id == name)
+        lines = sorted(node.lineno for node in nodes if node.lineno in origins)
+        return origins[lines[0]] if lines and not self.layer.inner else self.where
+
+    @contextmanager
+    def refusing(self, name: str, where: Location | None) -> Iterator[None]:
+        try:
+            yield
+        except NeedsSrcdiff:
+            raise UnsupportedError(
+                "This call is taped or bound at run time, as a recursive one is, so the derivative "
+                "cannot be exported.",
+                "Call a function that is known in advance, or give it a rule with "
+                "@srcdiff.adjoint. srcdiff.explain lists all such calls.",
+                where,
+            ) from None
+        except NotImportable:
+            label = name if " " in name else f"`{re.sub(r'_[0-9]+$', '', name)}`"
+            raise UnsupportedError(
+                f"The derivative cannot be exported, since {label} stands for an object that no "
+                "other module can import.",
+                "Define it at the top level of a module other than the main script, or pass data "
+                "as an argument.",
+                where,
+            ) from None
+
+
+def waivers(code: str) -> list[str]:
+    rules = [rule for mark, rules in STYLE_RULES.items() if re.search(mark, code) for rule in rules]
+    # The last one allows for those that turn out not to be needed.
+    return [f"# ruff: noqa: {', '.join(sorted(rules))}, RUF100"] * bool(rules)
+
+
+def docstring(df: Transformed) -> str:
+    return as_comment(df.__doc__ or "").replace("\\", "\\\\").replace('"', '\\"')
