@@ -2,32 +2,31 @@
 
 import numpy as np
 
+from srcdiff.adjoints.axes import shaped_like
 from srcdiff.ir.nodes import Method
-from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.arrays import unbroadcast
+from srcdiff.rules.registry import adjoint, constant, d
+from srcdiff.runtime.arrays import scatter
+from srcdiff.runtime.layouts import fixed_order, reading_order
+
+constant(fixed_order, reading_order)
 
 
 @adjoint(np.reshape)
-def reshape(y, a, shape):
-    d[a] = np.reshape(d[y], np.shape(a))
+def reshape(y, a, shape, order="C", *, copy=None):
+    if order == "C":
+        d[a] = np.reshape(d[y], np.shape(a))
+    else:
+        d[a] = np.reshape(d[y], np.shape(a), order="F" if order == "F" else fixed_order(a, order))
 
 
 @adjoint(np.ravel, Method("flatten"))
-def ravel(y, a):
-    d[a] = np.reshape(d[y], np.shape(a))
-
-
-@adjoint(np.transpose)
-def transpose(y, a, axes=None):
-    if axes is None:
-        d[a] = np.transpose(d[y])
+def ravel(y, a, order="C"):
+    if order == "C":
+        d[a] = shaped_like(d[y], a)
+    elif order == "F":
+        d[a] = np.reshape(d[y], np.shape(a), order="F")
     else:
-        d[a] = np.transpose(d[y], np.argsort(np.asarray(axes) % np.ndim(a)))
-
-
-@adjoint(np.matrix_transpose)
-def matrix_transpose(y, x):
-    d[x] = np.matrix_transpose(d[y])
+        d[a] = shaped_like(scatter(d[y], reading_order(a, order), np.shape(y)), a)
 
 
 @adjoint(np.expand_dims)
@@ -40,9 +39,28 @@ def squeeze(y, a, axis=None):
     d[a] = np.reshape(d[y], np.shape(a))
 
 
-@adjoint(np.broadcast_to)
-def broadcast_to(y, array, shape):
-    d[array] = unbroadcast(d[y], array)
+@adjoint(np.transpose)
+def transpose(y, a, axes=None):
+    if axes is None or np.ndim(a) < 2:
+        d[a] = np.transpose(d[y])
+    else:
+        d[a] = np.transpose(d[y], inverse(axes, a))
+
+
+def inverse(axes, a):
+    """The permutation that undoes `axes`. Literal axes give a literal."""
+    found = []
+    for wanted, _ in enumerate(np.shape(a)):
+        place = 0
+        for position, axis in enumerate(axes):
+            place = position if axis % np.ndim(a) == wanted else place
+        found.append(place)
+    return tuple(found)
+
+
+@adjoint(np.matrix_transpose)
+def matrix_transpose(y, x):
+    d[x] = np.matrix_transpose(d[y])
 
 
 @adjoint(np.swapaxes)
@@ -60,6 +78,22 @@ def flip(y, m, axis=None):
     d[m] = np.flip(d[y], axis)
 
 
+@adjoint(np.fliplr)
+def fliplr(y, m):
+    d[m] = d[y][:, ::-1]
+
+
+@adjoint(np.flipud)
+def flipud(y, m):
+    d[m] = d[y][::-1]
+
+
+@adjoint(np.rot90)
+def rot90(y, m, k=1, axes=(0, 1)):
+    d[m] = np.rot90(d[y], -k, axes)
+
+
 @adjoint(np.roll)
 def roll(y, a, shift, axis=None):
-    d[a] = np.roll(d[y], np.negative(shift) if isinstance(shift, (tuple, list)) else -shift, axis)
+    several = isinstance(shift, (tuple, list))
+    d[a] = np.roll(d[y], tuple([-each for each in shift]) if several else -shift, axis)
