@@ -6,6 +6,7 @@ together, and then no assignment is needed between them.
 
 from __future__ import annotations
 
+import builtins
 import keyword
 import unicodedata
 from bisect import bisect_left, insort
@@ -143,6 +144,8 @@ def choose_names(
     ):
         leader = max(group, key=lambda var: (var.named, bool(var.hint)))
         stem = identifier(leader.hint or "value")
+        is_users = any(var.named or is_param(var) for var in group)
+        stem = f"{stem}_value" if stem in vars(builtins) and not is_users else stem
         number = 0
         while True:
             number = max(number + 1, counts[stem] - RETRIES) if number else 1

@@ -9,10 +9,14 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
+from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
 from srcdiff.backend.expressions import BINARY, Expressions, is_name
+from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
+from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
+from srcdiff.infer import shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
 
@@ -47,6 +51,7 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
     """With `one_type_a_name`, a name is used again only for a value of the same type."""
     namespace = Namespace(functions)
     folds = []
+    owners = {var for function in functions for var in sole_owners(function.block)}
     for function in functions:
         folds.append(folded := merge_loop_variables(function))
         # A first draft tells which globals the locals must not hide.
@@ -55,9 +60,13 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
     parameters = []
     for function, folded in zip(functions, folds, strict=True):
         names = naming.choose_names(function, folded, namespace.reserved, one_type_a_name)
-        lines += [Line("")] * 2 * bool(lines) + Printer(namespace, folded, names, to_text).function(
-            function
-        )
+        printer = Printer(namespace, folded, names, to_text)
+        printer.owners, printer.deletions = owners, deletions(function, folded, names)
+        lines += [Line("")] * 2 * bool(lines) + [
+            Line(part, line.where)
+            for line in printer.function(function)
+            for part in wrapped(line.text)
+        ]
         parameters.append([names[param] for param in function.params])
     origins = {number: line.where for number, line in enumerate(lines, 1) if line.where}
     return Module(
@@ -90,7 +99,17 @@ def merge_loop_variables(function: Function) -> dict[Var, Op]:
 def to_text(node: ast.stmt) -> str:
     """The first line of a statement."""
     text: str = astor.to_source(node, pretty_source="".join, pretty_string=quoted)
-    return text.partition("\n")[0]
+    text = text.partition("\n")[0]
+    # A tuple gets brackets if it has one item, or is so long that it may have to be broken.
+    if isinstance(node, ast.Return) and needs_brackets(node.value, text):
+        return f"return ({text.removeprefix('return ')})"
+    if isinstance(node, ast.Assign) and needs_brackets(node.targets[0], text):
+        return "({}) = {}".format(*text.split(" = ", 1))
+    return text
+
+
+def needs_brackets(node: ast.expr | None, line: str) -> bool:
+    return isinstance(node, ast.Tuple) and (len(node.elts) == 1 or len(line) > 88)
 
 
 def quoted(text: str, *_: object, **__: object) -> str:
@@ -115,6 +134,9 @@ class Printer(Expressions):
         super().__init__(namespace, folded, names)
         self.text = text
         self.uses: dict[Var, int] = {}
+        #: The arrays that may be updated in place, and the names to delete before a statement.
+        self.owners: set[Var] = set()
+        self.deletions: dict[Stmt, list[str]] = {}
 
     def function(self, function: Function) -> list[Line]:
         self.uses = walk.count_uses(function.block)
@@ -134,6 +156,8 @@ class Printer(Expressions):
         for stmt in body:
             if isinstance(stmt, Op) and stmt.result in self.folded:
                 continue
+            if stmt in self.deletions:
+                stack[-1].append(Line(f"del {', '.join(self.deletions[stmt])}"))
             if stmt.comment and stmt.comment != comment:
                 stack[-1].append(Line(f"# Grad of: {as_comment(stmt.comment)}"))
             comment = stmt.comment
@@ -193,17 +217,28 @@ class Printer(Expressions):
         return self.as_update(op, target, value) or ast.Assign([target], value)
 
     def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
-        """`x += y` for numbers, where it means the same as `x = x + y`."""
-        number = walk.numeric(op.result)
-        if (
-            number
-            and number.is_scalar
-            and isinstance(value, ast.BinOp)
-            and isinstance(value.left, ast.Name)
-        ):
-            if value.left.id == target.id and (left := walk.numeric(op.args[0])) and left.is_scalar:
-                return ast.AugAssign(target, value.op, value.right)
+        """`x += y`, where it means the same as `x = x + y`."""
+        if not (isinstance(value, ast.BinOp) and isinstance(op.result, Var)):
+            return None
+        commutes = op.generated and op.function in (operator.add, operator.mul)
+        sides = (value.left, value.right), (value.right, value.left)
+        for operand, (updated, other) in zip(op.args, sides[: 1 + commutes], strict=False):
+            if isinstance(updated, ast.Name) and updated.id == target.id:
+                if self.may_update(op, operand, op.result):
+                    return ast.AugAssign(target, value.op, other)
         return None
+
+    def may_update(self, op: Op, operand: Value, result: Var) -> bool:
+        before, after = walk.numeric(operand), walk.numeric(result)
+        if not (before and after and all(map(walk.numeric, op.args))):
+            return False
+        if before.is_scalar:
+            return after.is_scalar
+        fits = before.variants == after.variants and len(after.variants) == 1
+        fits = fits and shapes.fills_shape(shapes.shape_of(operand), result.shape)
+        return (
+            fits and op.generated and operand in self.owners and op.function is not operator.matmul
+        )
 
     def assign(self, targets: list[Var], values: list[Value]) -> list[Line]:
         """A simultaneous assignment, as separate ones where that is the same."""
@@ -232,13 +267,14 @@ class Printer(Expressions):
             for side in walk.blocks(stmt)
         ]
 
+    def condition(self, test: ast.expr) -> ast.expr:
+        """A test without the `bool` that is implied."""
+        if isinstance(test, ast.Call) and isinstance(test.func, ast.Name):
+            return test.args[0] if self.namespace.objects.get(test.func.id) is bool else test
+        return test
+
     def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
-        if (
-            isinstance(test, ast.Call)
-            and isinstance(test.func, ast.Name)
-            and self.namespace.objects.get(test.func.id) is bool
-        ):
-            test = test.args[0]
+        test = self.condition(test)
         return Line(
             self.text(ast.If(ast.UnaryOp(ast.Not(), test) if negated else test, [], [])), where
         )
@@ -253,6 +289,14 @@ class Printer(Expressions):
                 else []
             )
         lines = [self.header(test, stmt.where), *indented(then)]
+        if len(stmt.results) == len(then) == len(otherwise) == 1 and not (
+            stmt.then.body or stmt.otherwise.body
+        ):
+            (result,), values = stmt.results, (side.yields[0] for side in walk.blocks(stmt))
+            choice = ast.IfExp(
+                self.condition(test), *(self.assigned(result, each) for each in values)
+            )
+            return [Line(self.text(ast.Assign([name(self.names[result])], choice)), stmt.where)]
         headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
         if (
             headers

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.infer import shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
@@ -49,6 +50,7 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
                 mapping[result] = source
                 continue
             stmt.args = tuple(whole_shape(arg, stmt, body) for arg in stmt.args)
+            sum_of_products(stmt, body, uses)
             respell_operation(stmt)
         body.append(stmt)
     block.body = body
@@ -99,6 +101,25 @@ def whole_shape(value: Value, user: Op, before: list[Stmt]) -> Value:
         )
     )
     return shape
+
+
+def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
+    """`np.vdot(a, b)` for `np.sum(a * b)` in derivative code, which makes no temporary."""
+    if not (op.generated and op.function is np.sum and len(op.args) == 1 and not op.kwargs):
+        return
+    inner = before[-1] if before else None
+    if not (isinstance(inner, Op) and inner.result is op.args[0] and isinstance(inner.result, Var)):
+        return
+    whole, shape = walk.numeric(inner.result), inner.result.shape
+    if (
+        inner.function is operator.mul
+        and uses[inner.result] == 1
+        and whole
+        and whole.kinds == {"f"}
+    ):
+        if whole.rank and all(shapes.fills_shape(shapes.shape_of(a), shape) for a in inner.args):
+            op.function, op.args = operator.matmul if whole.rank == 1 else np.vdot, inner.args
+            before.pop()
 
 
 def respell_operation(op: Op) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.naming import identifier
+from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.driver import assembly, specialisation
 from srcdiff.driver.options import Options, Product
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError
@@ -19,16 +20,19 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
-from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
+from srcdiff.optimize.arithmetic import simplify_arithmetic
+from srcdiff.optimize.common_subexpressions import merge_common_subexpressions, merge_repeated_reads
 from srcdiff.optimize.copy_elision import elide_copies
-from srcdiff.optimize.dead_code import remove_dead_code
+from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.saved_copies import read_from_copies
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
+from srcdiff.transform.nouns import name_results
 from srcdiff.transform.saving import Saving
 from srcdiff.transform.splitting import split
 
@@ -122,6 +126,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         has_effects = specialisation.has_effects(specialised.ctx, visible)
+        if options.optimize:
+            specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
         assembled = assembly.Assembler(specialised, options, binder, where).assemble()
         count, name = len(call.args) - len(call.keywords), name_of(call.callee)
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
@@ -130,7 +136,9 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         function = Function(
             identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where
         )
-        improve(function.block, options, visible, separate=assembled.late is not None)
+        improve(
+            specialised.ctx, function.block, options, visible, separate=assembled.late is not None
+        )
         functions = (
             [function]
             if assembled.late is None
@@ -167,13 +175,20 @@ def sweep(block: Block, options: Options, visible: t.Regions) -> None:
     remove_dead_code(block, visible, lambda op: options.optimize or op.generated)
 
 
-def improve(block: Block, options: Options, visible: t.Regions, separate: bool) -> None:
+def improve(
+    ctx: Interpreter, block: Block, options: Options, visible: t.Regions, separate: bool
+) -> None:
     """Optimise both passes together, then save what the backward one still reads."""
     sweep(block, options, visible)
     if options.optimize:
+        read_from_copies(block)
+        merge_common_subexpressions(block)
+        simplify_arithmetic(ctx, block)
+        remove_last_stores(block, visible)
+        sweep(block, options, visible)
+        hoist_invariants(block)
         # Hoisting brings together equal operations from different loops.
-        for step in (merge_common_subexpressions, hoist_invariants, merge_common_subexpressions):
-            step(block)
+        merge_common_subexpressions(block)
     if options.product.mode is Mode.REVERSE:
         budget = SCALAR_BUDGETS[options.jit] if options.optimize else None
         Saving(block, visible, budget).run(separate)
@@ -184,12 +199,14 @@ def polish(block: Block, options: Options, visible: t.Regions) -> None:
     if options.optimize:
         merge_common_subexpressions(block)
         elide_copies(block)
+    name_results(block)
 
 
 def build(functions: list[Function], options: Options) -> tuple[Callable[..., Any], printer.Module]:
     """Print and load the functions. The first is the one to call."""
     for function in functions:
         spelling.respell(function.block)
+        repeat_trivial_operations(function)
         remove_dead_code(
             function.block,
             walk.written(function.block.body),

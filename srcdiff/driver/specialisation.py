@@ -12,7 +12,7 @@ from srcdiff.analysis.demand import is_store
 from srcdiff.driver.options import positional_names, signature_of
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Const, Effect, Method, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
@@ -43,6 +43,13 @@ class Specialised:
     #: Arrays from outside that are written, and the others, with which they must share nothing.
     written: list[Path]
     unwritten: list[Path]
+
+    def edit(self, *passes: Callable[[Block], None]) -> None:
+        block = self.ctx.block
+        block.yields = [self.result] if self.result else []
+        for step in passes:
+            step(block)
+        self.result = block.yields.pop() if self.result else None
 
 
 def specialise(

@@ -127,16 +127,21 @@ def replaced(value: Value, mapping: Mapping[Var, Value]) -> Value:
     return value
 
 
-def replace_reads(stmt: Stmt, mapping: Mapping[Var, Value]) -> None:
-    """Substitute in what `reads` lists."""
+def map_reads(stmt: Stmt, change: Callable[[Value], Value]) -> None:
+    """Change each leaf of what `reads` lists."""
     if isinstance(stmt, Op):
-        stmt.args = tuple(replaced(arg, mapping) for arg in stmt.args)
-        stmt.kwargs = {name: replaced(arg, mapping) for name, arg in stmt.kwargs.items()}
+        stmt.args = tuple([map_leaves(arg, change) for arg in stmt.args])
+        stmt.kwargs = {name: map_leaves(arg, change) for name, arg in stmt.kwargs.items()}
     elif isinstance(stmt, Branch):
-        stmt.condition = stmt.condition if stmt.error else replaced(stmt.condition, mapping)
+        stmt.condition = stmt.condition if stmt.error else change(stmt.condition)
     elif isinstance(stmt, Loop):
-        stmt.iterable = stmt.iterable and replaced(stmt.iterable, mapping)
-        stmt.inits = [replaced(init, mapping) for init in stmt.inits]
+        stmt.iterable = stmt.iterable and map_leaves(stmt.iterable, change)
+        stmt.inits = [map_leaves(init, change) for init in stmt.inits]
+
+
+def replace_reads(stmt: Stmt, mapping: Mapping[Var, Value]) -> None:
+    if mapping and not mapping.keys().isdisjoint(reads(stmt)):
+        map_reads(stmt, lambda leaf: replaced(leaf, mapping))
 
 
 def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:

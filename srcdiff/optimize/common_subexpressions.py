@@ -7,20 +7,27 @@ from collections import ChainMap, Counter
 from collections.abc import Hashable
 
 from srcdiff.analysis import aliases
-from srcdiff.analysis.demand import contents_read, with_identity
+from srcdiff.analysis.demand import contents_read, read_regions, with_identity
 from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Op, Value, Var
 from srcdiff.ir.types import Region
 
 
-def merge_common_subexpressions(block: Block) -> None:
+def merge_repeated_reads(block: Block) -> None:
+    """Before differentiating: an element or slice that is read twice then has one adjoint."""
+    merge_common_subexpressions(block, only_reads=True)
+
+
+def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
     separate = with_identity(block)
     #: How often each region has been written so far.
     versions: Counter[Region] = Counter()
     mapping: dict[Var, Value] = {}
 
     def key_of(op: Op) -> Hashable | None:
+        if only_reads and not is_read(op):
+            return None
         if (
             op.effect is not Effect.PURE
             or op.result is None
@@ -35,8 +42,10 @@ def merge_common_subexpressions(block: Block) -> None:
         operands: Hashable = tuple(map(walk.fingerprint, op.args))
         if op.function in (operator.add, operator.mul) and all(map(walk.numeric, op.args)):
             operands = frozenset(map(walk.fingerprint, op.args))
+        # A view that outlives a write would need its derivative to be a view as well.
+        memory = read_regions(op) if only_reads else contents_read(op)
         keywords = tuple((name, walk.fingerprint(value)) for name, value in op.kwargs.items())
-        return op.function, operands, keywords, sum(versions[r] for r in contents_read(op))
+        return op.function, operands, keywords, sum(versions[r] for r in memory)
 
     def visit(current: Block, known: ChainMap[Hashable, Op]) -> None:
         body = []
@@ -57,7 +66,7 @@ def merge_common_subexpressions(block: Block) -> None:
                 versions.update(walk.written([stmt]))
             body.append(stmt)
             for inner in walk.blocks(stmt):
-                visit(inner, known.new_child())
+                visit(inner, ChainMap() if only_reads else known.new_child())
         current.body = body
 
     renamed: list[tuple[Var, Var]] = []
@@ -66,3 +75,9 @@ def merge_common_subexpressions(block: Block) -> None:
     walk.widen_regions(
         block.body, {r: walk.regions(new) for old, new in renamed for r in walk.regions(old)}
     )
+
+
+def is_read(op: Op) -> bool:
+    """Indexing, or the arithmetic of an index."""
+    result = walk.numeric(op.result)
+    return op.function is operator.getitem or bool(result and not result.may_be_inexact)

@@ -7,9 +7,9 @@ from collections import defaultdict
 
 from srcdiff.analysis.demand import retained
 from srcdiff.analysis.lifetimes import Lifetimes
-from srcdiff.infer import library
+from srcdiff.analysis.ownership import makes_new_array
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Effect, Method, Op, Value, Var
+from srcdiff.ir.nodes import Block, Method, Op, Value, Var
 from srcdiff.ir.types import SHARED, Region
 
 
@@ -91,9 +91,3 @@ class Elision:
             bisect_left(self.writes[region], start) == bisect_left(self.writes[region], end + 1)
             for region in walk.regions(source)
         )
-
-
-def makes_new_array(op: Op) -> bool:
-    fresh = walk.regions(op.result).isdisjoint(walk.regions(*walk.reads(op)))
-    is_known = op.effect is Effect.PURE and not op.boundary and op.function not in library.VIEWS
-    return fresh and (is_known or op.function == Method("take"))

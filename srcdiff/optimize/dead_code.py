@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from srcdiff.analysis.demand import Demand
+from srcdiff.analysis.demand import Demand, is_store, read_regions, retained
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt
 from srcdiff.ir.types import Regions
 
 
@@ -26,3 +26,20 @@ def remove_dead_code(
                 sweep(inner)
 
     sweep(block)
+
+
+def remove_last_stores(block: Block, visible: Regions) -> None:
+    """Remove the stores of derivative code that nothing reads afterwards."""
+    read = visible | retained(block) | walk.regions(*block.yields)
+    body: list[Stmt] = []
+    for stmt in reversed(block.body):
+        if (
+            isinstance(stmt, Op)
+            and stmt.generated
+            and is_store(stmt)
+            and read.isdisjoint(stmt.writes)
+        ):
+            continue
+        body.append(stmt)
+        read = read.union(*map(read_regions, walk.operations([stmt])))
+    block.body = body[::-1]

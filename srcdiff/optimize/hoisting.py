@@ -13,33 +13,37 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, with_identity
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Stmt
-from srcdiff.ir.types import Regions
+from srcdiff.ir.types import Form, Regions
 
 ON_SCALARS = (operator.add, operator.sub, operator.mul)
+SMOOTH = (operator.neg, operator.truediv, operator.pow, np.exp, np.sin, np.cos, np.tanh)
 ON_ANYTHING = (operator.neg, syntax.dimension, np.matrix_transpose, np.transpose, Method("copy"))
 
 
-def hoist_invariants(block: Block) -> None:
-    hoist_within(block, with_identity(block))
+def hoist_invariants(block: Block, cheap_only: bool = False) -> None:
+    """Before differentiating, only `cheap_only` is safe: a slope elsewhere may be infinite."""
+    hoist_within(block, with_identity(block), cheap_only)
 
 
-def hoist_within(block: Block, separate: Regions) -> None:
+def hoist_within(block: Block, separate: Regions, cheap_only: bool) -> None:
     body: list[Stmt] = []
     for stmt in block.body:
         for inner in walk.blocks(stmt):
-            hoist_within(inner, separate)
+            hoist_within(inner, separate, cheap_only)
         if isinstance(stmt, Loop):
-            body += take_invariants(stmt, separate)
+            body += take_invariants(stmt, separate, cheap_only)
         body.append(stmt)
     block.body = body
 
 
-def take_invariants(loop: Loop, separate: Regions) -> list[Stmt]:
+def take_invariants(loop: Loop, separate: Regions, cheap_only: bool) -> list[Stmt]:
     varying = walk.definitions([loop, loop.reverses] if loop.reverses else [loop])
     written = walk.written([loop])
     moved: dict[Stmt, None] = {}
     for op in loop.block.body:
         if not (isinstance(op, Op) and cannot_raise(op) and varying.isdisjoint(walk.reads(op))):
+            continue
+        if cheap_only and op.function not in (*ON_SCALARS, *SMOOTH):
             continue
         is_shared = (
             separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op)
@@ -58,4 +62,10 @@ def cannot_raise(op: Op) -> bool:
     arrays = sum(not each.is_scalar for each in types if each)
     if op.function is operator.truediv:
         return isinstance(op.args[1], Const) and op.args[1].value != 0
+    if isinstance(op.function, np.ufunc):
+        return arrays <= 1 and not op.kwargs and all(each and each.kinds == {"f"} for each in types)
+    if op.function is operator.pow:
+        return walk.constant(op.args[1]) == (2,) and not (
+            types[0] and Form.PYTHON in types[0].forms
+        )
     return op.function in ON_ANYTHING or (op.function in ON_SCALARS and arrays <= 1)

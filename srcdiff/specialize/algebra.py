@@ -31,6 +31,8 @@ MATH |= {
 #: Functions that give zero if their first operand is zero.
 KEEP_ZERO = (operator.neg, operator.truediv, arrays.divide, arrays.unbroadcast, arrays.astype)
 KEEP_ZERO += (np.conj, np.real, np.imag)
+#: How many statements are searched for writes, to see that an operand is still intact.
+LOOK_BACK = 16
 
 
 def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
@@ -71,7 +73,15 @@ def made_by(ctx: Context, value: Value, function: Any) -> Op | None:
     origin = value.origin if isinstance(value, Var) else None
     if origin is None or not origin.generated or origin.function is not function:
         return None
-    return origin if ctx.changing.isdisjoint(walk.regions(value, *origin.args)) else None
+    memory = walk.regions(value, *origin.args)
+    if ctx.changing.isdisjoint(memory):
+        return origin
+    for stmt in reversed(ctx.block.body[-LOOK_BACK:]):
+        if stmt is origin:
+            return origin
+        if not isinstance(stmt, Op) or not memory.isdisjoint(stmt.writes):
+            break
+    return None
 
 
 def number(value: Value) -> Any:
@@ -87,6 +97,8 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return with_zero(ctx, function, args, kwargs)
     if function is arrays.unreduce:
         return unreduce(ctx, *args, **kwargs)
+    if function is np.sum and args and (negated := made_by(ctx, args[0], operator.neg)):
+        return ctx.apply(operator.neg, ctx.apply(np.sum, negated.args[0], *args[1:], **kwargs))
     if kwargs or not args or not walk.numeric(args[0]):
         return None
     if function in (arrays.unbroadcast, arrays.astype, np.broadcast_to) and len(args) == 2:
@@ -95,6 +107,8 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         )
     if not all(map(walk.numeric, args)):
         return None
+    if function in (max, min) and len(args) > 1:
+        return operators.fold(function, *args)
     is_python = all(
         type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args)
     )
@@ -122,6 +136,16 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return add(ctx, function, *args)
     if function in (operator.mul, operator.truediv, operator.neg):
         return scale(ctx, function, args)
+    return without_broadcast(ctx, function, args) if function in library.COMPARISONS else None
+
+
+def without_broadcast(ctx: Context, function: Any, args: Args) -> Value | None:
+    """An elementwise operation on two operands, one of which it would broadcast anyway."""
+    for position, (side, other) in enumerate((args, args[::-1])):
+        if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
+            return ctx.apply(
+                function, *((other, wide.args[0]) if position else (wide.args[0], other))
+            )
     return None
 
 
@@ -192,17 +216,26 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
             return ctx.apply(arrays.keep, first[0], ctx.apply(function, first[1], second[1]))
         both = operators.on_numbers(ctx, function, left, right)
         return ctx.apply(arrays.keep, ctx.apply(operator.or_, first[0], second[0]), both)
+    if function is operator.add and is_same_product(ctx, left, right):
+        return ctx.apply(operator.mul, Const(2), left)
     if negated := made_by(ctx, right, operator.neg):
+        first = made_by(ctx, left, operator.neg) if function is operator.add else None
+        if first and is_same_product(ctx, first.args[0], negated.args[0]):
+            return ctx.apply(operator.mul, Const(-2), negated.args[0])
         return ctx.apply(opposite, left, negated.args[0])
     if function is operator.add and (negated := made_by(ctx, left, operator.neg)):
         return ctx.apply(operator.sub, right, negated.args[0])
-    if function is operator.add and is_same_product(ctx, left, right):
-        return ctx.apply(operator.mul, Const(2), left)
-    for position, (side, other) in enumerate(((left, right), (right, left))):
-        if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
-            return ctx.apply(
-                function, *((other, wide.args[0]) if position else (wide.args[0], other))
-            )
+    if positive := without_sign(ctx, right):
+        return ctx.apply(opposite, left, positive)
+    return without_broadcast(ctx, function, (left, right))
+
+
+def without_sign(ctx: Context, value: Value) -> Value | None:
+    """Minus a product, if its factor is a negative constant."""
+    product = made_by(ctx, value, operator.mul)
+    factor = product and number(product.args[0])
+    if product and isinstance(factor, (int, float)) and factor < 0:
+        return ctx.apply(operator.mul, Const(-factor), product.args[1])
     return None
 
 

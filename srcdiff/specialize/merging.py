@@ -40,6 +40,11 @@ def user_name(key: Key) -> str:
     return "" if name.startswith("$") else name.partition(".")[0]
 
 
+def is_internal(ctx: Context) -> bool:
+    """Whether the variables at hand are srcdiff's own, whose names give way to the user's."""
+    return bool(ctx.frames) and ctx.frames[-1].internal
+
+
 def hint_for(key: Key) -> str:
     name = key[1] if isinstance(key, tuple) and isinstance(key[1], str) else ""
     return name.lstrip("$").partition(".")[0]
@@ -197,7 +202,7 @@ class BranchMerger:
                 values[position] = values[position] if numbers else ctx.reify(values[position])
                 side.block.yields.append(values[position])
         result = ctx.variable(ctx.widen(*map(ctx.type_of, values)), hint or hint_for(key))
-        result.named = bool(hint or user_name(key))
+        result.named = bool(hint or user_name(key)) and not is_internal(ctx)
         known = [shape for shape in map(shapes.shape_of, values) if shape is not None]
         if result.shape and len(known) == 2:
             result.shape = tuple(map(shapes.merged, *known))
@@ -301,7 +306,7 @@ class LoopBuilder:
 
     def carrier(self, leaf: Leaf, first: Value) -> Var:
         var = self.ctx.variable(self.known.types[leaf], self.hints[leaf] or hint_for(leaf[0]))
-        var.named = bool(self.hints[leaf] or user_name(leaf[0]))
+        var.named = bool(self.hints[leaf] or user_name(leaf[0])) and not is_internal(self.ctx)
         shape, varying = shapes.shape_of(first), self.known.varying
         if var.shape and shape:
             var.shape = tuple(

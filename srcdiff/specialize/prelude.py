@@ -57,17 +57,17 @@ def extreme(better, args, key, default):
         if default is ABSENT:
             raise ValueError("arg is an empty sequence")
         return default
-    best = items[0]
+    winner = items[0]
     if key is None:
         for item in items[1:]:
-            best = item if better(item, best) else best
-        return best
-    best_key = key(best)
+            winner = item if better(item, winner) else winner
+        return winner
+    winner_key = key(winner)
     for item in items[1:]:
         item_key = key(item)
-        if better(item_key, best_key):
-            best, best_key = item, item_key
-    return best
+        if better(item_key, winner_key):
+            winner, winner_key = item, item_key
+    return winner
 
 
 @defines(min)

@@ -187,6 +187,8 @@ class Transform:
             value = wide.args[0]
         if how in syntax.ADDITIONS and (negated := algebra.made_by(ctx, value, operator.neg)):
             value, how = negated.args[0], syntax.ADDITIONS[how is syntax.ADD_INTO]
+        if how in syntax.ADDITIONS and (positive := algebra.without_sign(ctx, value)):
+            value, how = positive, syntax.ADDITIONS[how is syntax.ADD_INTO]
         arrays.store(ctx, target, index, value, how)
 
     def merged(self, values: list[Value], var: Var) -> Var:

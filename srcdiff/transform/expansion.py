@@ -100,13 +100,15 @@ def adjoints(
     values = {name: walk.replaced(value, seen) for name, value in values.items()}
     is_complex = may_be_complex(*values.values())
     known = {result_name(template): conjugate(ctx, adjoint) if is_complex else adjoint}
-    shares = []
+    # An operand that is given twice, as in `x * x`, gets its shares as one.
+    shares: dict[Value, Value] = {}
     for name, share in run_template(ctx, template, values, known, wanted).items():
         by_user = (op.function, Mode.REVERSE) in RULES.user_defined
         if (template.elementwise or by_user) and walk.numeric(share) and walk.numeric(wanted[name]):
             share = ctx.apply(arrays.unbroadcast, share, wanted[name])
-        shares.append((wanted[name], conjugate(ctx, share) if is_complex else share))
-    return shares
+        share = conjugate(ctx, share) if is_complex else share
+        shares[wanted[name]] = algebra.total(ctx, shares.get(wanted[name], Zero()), share)
+    return list(shares.items())
 
 
 def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:

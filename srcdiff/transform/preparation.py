@@ -2,59 +2,31 @@
 
 from __future__ import annotations
 
-import operator
-
 from srcdiff.analysis.homes import Home, Homes, is_active
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Role, Stmt, Value, Var
 from srcdiff.ir.types import Numeric
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
-from srcdiff.runtime import heap, language
+from srcdiff.runtime import heap
 from srcdiff.specialize.context import Context
-
-NOUNS = {operator.add: "total", operator.sub: "difference", operator.mul: "product"}
-NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
-NOUNS |= {operator.neg: "negated", syntax.dimension: "length", range: "indices"}
-NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
-NOUNS |= dict.fromkeys((*library.COMPARISONS, *library.BITWISE, operator.not_, bool), "condition")
+from srcdiff.transform.nouns import name_results
 
 
 def prepare(ctx: Context, block: Block) -> set[Var]:
     """Tidy the function, and return the variables whose active contents are in the heap."""
     remove_trivial_variables(block)
+    name_results(block)
     ops = list(walk.operations(block.body))
     candidates = walk.variables(*block.yields)
     for op in ops:
         candidates += (*walk.reads(op), *walk.results(op)) if op.role is Role.RULE else ()
-        for result in walk.results(op):
-            result.hint = result.hint or noun(op)
     holding = {var for var in candidates if not walk.numeric(var) and ctx.active(var)}
     if holding or ctx.externals.bound_at_run_time or any(map(reads_heap, ops)):
         separate_results_of_users_rules(ctx, block)
     else:
         remove_publications(block)
     return holding
-
-
-def noun(op: Op) -> str:
-    """A name for a result that the user did not name."""
-    names = [var.hint for var in walk.reads(op) if var.named]
-    if op.function is operator.getitem and isinstance(op.args[0], Var) and op.args[0].hint:
-        items = op.args[1].items if isinstance(op.args[1], Pack) else op.args[1:]
-        labels = [label(item) for item in items]
-        is_plain = all(labels) and not (isinstance(op.args[1], Pack) and op.args[1].cls is slice)
-        return f"{op.args[0].hint}_{''.join(labels) if is_plain else 'part'}"
-    if library.is_hashable(op.function) and op.function in NOUNS:
-        return NOUNS[op.function]
-    name = library.name_of(op.function).strip("_")
-    return f"{name}_{names[0]}" if names and name.isidentifier() else name
-
-
-def label(index: Value) -> str:
-    if isinstance(index, Const):
-        return str(index.value) if type(index.value) is int and index.value >= 0 else ""
-    return index.hint if isinstance(index, Var) and index.named else ""
 
 
 def reads_heap(op: Op) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
-from srcdiff.infer import library
+from srcdiff.infer import library, shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
@@ -192,8 +192,32 @@ class Reverse(Recording):
         if not walk.regions(array):
             self.add(array, self.ctx.apply(np.sum, adjoint))
             return
-        once = arrays.is_basic(index) or (is_mask(index) and self.homes.of(array) is not Home.HEAP)
+        once = arrays.is_basic(index) or (
+            self.is_distinct(index) and self.homes.of(array) is not Home.HEAP
+        )
         self.add_into(self.in_place(array), index, adjoint, syntax.ADD_INTO if once else np.add.at)
+
+    def is_distinct(self, index: Value) -> bool:
+        """Whether an advanced index certainly selects no element twice."""
+        items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
+        picking = [item for item in items if not arrays.is_basic(item)]
+        numbers = [walk.numeric(item) for item in picking]
+        if len(picking) == 1 and numbers[0] and numbers[0].kinds == {"b"}:
+            return True
+        if not all(number and number.rank == 1 and "b" not in number.kinds for number in numbers):
+            return False
+        return any(
+            isinstance(item, Var)
+            and item.origin
+            and item.origin.function is np.arange
+            and len(item.origin.args) == 1
+            and self.ctx.changing.isdisjoint(walk.regions(item))
+            # A range of length 1 would be broadcast.
+            and shapes.fills_shape(
+                item.shape, shapes.broadcast([shapes.shape_of(p) or () for p in picking])
+            )
+            for item in picking
+        )
 
     def store(self, op: Op) -> None:
         ctx, (array, index, value) = self.ctx, op.args
@@ -210,7 +234,7 @@ class Reverse(Recording):
             share = adjoint if is_whole(index) else ctx.apply(operator.getitem, adjoint, index)
             if isinstance(share, Var) and not walk.regions(share).isdisjoint(walk.regions(adjoint)):
                 share = self.copied(share, share)
-            if overwrites and not arrays.is_basic(index) and not is_mask(index):
+            if overwrites and not arrays.is_basic(index) and not self.is_distinct(index):
                 lasting = ctx.apply(helpers.survivors, ctx.apply(np.shape, array), index)
                 share = ctx.apply(helpers.keep, lasting, share)
             if overwrites:
@@ -343,11 +367,6 @@ class Reverse(Recording):
         for op in walk.operations(block.body):
             if library.is_metadata(op.function):
                 walk.replace_reads(op, self.originals)
-
-
-def is_mask(index: Value) -> bool:
-    number = walk.numeric(index)
-    return bool(number and number.kinds == {"b"})
 
 
 def always_raises(block: Block) -> bool:

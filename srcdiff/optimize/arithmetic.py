@@ -1,0 +1,114 @@
+"""Simplify derivative arithmetic again, now that constants and uses are known.
+
+The factors of a product are regrouped so that numbers meet numbers before they meet arrays, and
+leave a sum before it is taken. Only derivative code is touched, so the value stays the function's own.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from functools import reduce
+
+import numpy as np
+
+from srcdiff.infer import library, shapes
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Effect, Op, Stmt, Value, Var
+from srcdiff.ir.types import Region, Regions
+from srcdiff.specialize import algebra
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+
+
+def simplify_arithmetic(ctx: Context, block: Block) -> None:
+    simplifier = Simplifier(ctx, walk.count_uses(block))
+    simplifier.visit(block)
+    walk.substitute(block, simplifier.mapping)
+    walk.widen_regions(block.body, simplifier.moved)
+
+
+def extent(value: Value) -> float:
+    """How many of a value's axes are longer than 1. A constant counts for less than a number."""
+    shape = shapes.shape_of(value)
+    if shape is None:
+        return np.inf
+    return -1 if isinstance(value, Const) else sum(not dim.unit for dim in shape)
+
+
+class Simplifier:
+    def __init__(self, ctx: Context, uses: Counter[Var]) -> None:
+        self.ctx, self.uses = ctx, uses
+        self.mapping: dict[Var, Value] = {}
+        self.moved: dict[Region, Regions] = {}
+        #: The block of each operation. One from outside the current block may run less often.
+        self.blocks: dict[Stmt, Block] = {}
+
+    def visit(self, block: Block) -> None:
+        statements, block.body = block.body, []
+        with self.ctx.inside(block):
+            for stmt in statements:
+                walk.replace_reads(stmt, self.mapping)
+                for inner in walk.blocks(stmt):
+                    self.visit(inner)
+                start = len(block.body)
+                if not (isinstance(stmt, Op) and self.rewrite(stmt, start)):
+                    block.body[start:] = [stmt]
+                self.blocks.update(dict.fromkeys(block.body[start:], block))
+
+    def rewrite(self, op: Op, start: int) -> bool:
+        """Emit something simpler in an operation's place, and say whether there is such."""
+        ctx, old = self.ctx, op.result
+        if not (op.generated and op.effect is Effect.PURE and isinstance(old, Var)):
+            return False
+        if not (library.is_hashable(op.function) and op.args and walk.numeric(op.args[0])):
+            return False
+        ctx.where, ctx.scalar_math = op.where, False
+        with ctx.at("simplify", op):
+            new = self.simpler(op)
+        before, after = walk.numeric(old), walk.numeric(new)
+        if not (new and before and after and after.variants <= before.variants):
+            return False
+        for each in ctx.block.body[start:]:
+            each.comment = op.comment
+            self.uses.update(walk.reads(each))
+        if isinstance(new, Var):
+            self.uses[new] += self.uses[old]
+            if new.origin in ctx.block.body[start:] or not new.hint:
+                new.hint, new.named, new.shape = old.hint, old.named, old.shape
+        self.mapping[old] = new
+        self.moved.update(dict.fromkeys(before.regions, after.regions))
+        return True
+
+    def simpler(self, op: Op) -> Value | None:
+        ctx, function, args = self.ctx, op.function, op.args
+        if function is np.sum:
+            factors = self.factors(args[0])
+            arrays = [factor for factor in factors if extent(factor) > 0]
+            if not arrays or len(arrays) == len(factors):
+                return None
+            total = ctx.apply(np.sum, self.product(arrays), *args[1:], **op.kwargs)
+            return self.product([*(factor for factor in factors if extent(factor) <= 0), total])
+        if function not in library.ARITHMETIC or not all(map(walk.numeric, args)):
+            return None
+        if walk.constant(v.pack(*args)):
+            return ctx.apply(function, *args)
+        if function is operator.mul:
+            factors = self.factors(args[0]) + self.factors(args[1])
+            extents = sorted(map(extent, factors))
+            if len(factors) > 2 and extents[1] < max(extents[-1], 0) and extents[-1] < np.inf:
+                return self.product(factors)
+        return algebra.simplify(ctx, function, args, {})
+
+    def factors(self, value: Value) -> list[Value]:
+        """What a value is the product of, as far as nothing else needs the partial products."""
+        for function in (operator.mul, operator.neg):
+            inner = algebra.made_by(self.ctx, value, function)
+            if inner and self.blocks.get(inner) is self.ctx.block and isinstance(value, Var):
+                if self.uses[value] == 1 and all(map(walk.numeric, inner.args)):
+                    sign = [Const(-1)] * (function is operator.neg)
+                    return [*sign, *(each for arg in inner.args for each in self.factors(arg))]
+        return [value]
+
+    def product(self, factors: list[Value]) -> Value:
+        return reduce(lambda a, b: self.ctx.apply(operator.mul, a, b), sorted(factors, key=extent))
