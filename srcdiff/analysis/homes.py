@@ -22,7 +22,7 @@ from srcdiff.ir.types import EXTERNAL, NO_REGIONS, SHARED, Form, Region
 #: Given an array with the same strides, these make the same writable view, or the same copy.
 MIRRORABLE = frozenset(
     {operator.getitem, np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.flip}
-    | {np.reshape, np.ravel, np.expand_dims, np.squeeze}
+    | {np.reshape, np.ravel, np.expand_dims, np.squeeze, np.fliplr, np.flipud, np.rot90}
 )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
-from srcdiff.runtime import arrays, heap
+from srcdiff.runtime import arrays, heap, layouts
 
 #: Packages whose functions compute their results from their arguments, and change nothing.
 PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator", "srcdiff"})
@@ -44,10 +44,12 @@ STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operato
 #: Functions whose result is always a view of the first operand.
 VIEWS = frozenset(
     {np.transpose, np.swapaxes, np.moveaxis, np.broadcast_to, np.matrix_transpose, np.diagonal}
+    | {np.fliplr, np.flipud, np.rot90, np.lib.stride_tricks.sliding_window_view}
 )
 #: Functions that read only the shape and dtype of the first operand.
 SHAPE_READS = (syntax.dimension, np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, len)
 METADATA = frozenset({*SHAPE_READS, np.zeros_like, np.ones_like, np.empty_like})
+METADATA |= {layouts.fixed_order, layouts.reading_order}
 #: Functions whose results must stay separate objects, even when they are equal.
 DISTINCT = frozenset({heap.distinct, heap.constant_copy, heap.snapshot, heap.frozen})
 

@@ -13,6 +13,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import Form, Numeric
+from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import merging, primitives
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -185,7 +186,7 @@ def attribute(ctx: Context, array: Value, name: str) -> Value:
     if name in ("flags", "strides"):
         return ctx.emit(getattr, (array, Const(name)), t.UNKNOWN, effect=Effect.STATEFUL)
     if name == "flat":
-        return ctx.apply(flat_view, array)
+        return ctx.apply(Flat, array)
     member = (
         getattr(np.ndarray, name, None) or getattr(float, name, None) or getattr(int, name, None)
     )
@@ -197,11 +198,6 @@ def attribute(ctx: Context, array: Value, name: str) -> Value:
         cause = f"`.{name}` of an array that needs a derivative has no rule."
         ctx.refuse(UnsupportedError(cause, "Use indexing or NumPy's functions instead."))
     return ctx.emit_opaque(getattr, (array, Const(name)))
-
-
-def flat_view(array: Any) -> Any:
-    """Stands for `array.flat`; `composites` defines it."""
-    return array.flat
 
 
 def as_function(

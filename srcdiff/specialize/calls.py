@@ -141,6 +141,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
             return result
     if isinstance(function, type) and (made := objects.instantiate(ctx, function, args, kwargs)):
         return made
+    if isinstance(function, np.vectorize) and ctx.active(*operands):
+        return call_known(ctx, np.vectorize.__call__, (Const(function), *args), kwargs)
     if isinstance(function, MethodType):
         return call_known(ctx, function.__func__, (Const(function.__self__), *args), kwargs)
     if isinstance(function, FunctionType) or hasattr(function, "py_func"):

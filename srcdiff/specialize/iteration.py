@@ -9,6 +9,8 @@ from functools import partial
 from types import FunctionType, GeneratorType
 from typing import Any
 
+import numpy as np
+
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
@@ -130,6 +132,11 @@ def consume(ctx: Context, iterator: Virtual) -> Value:
     return contents
 
 
+def is_users(cls: type | None, method: str) -> bool:
+    """Whether a method is Python that gets inlined. Those of `np.ndindex` are not."""
+    return cls is not np.ndindex and isinstance(getattr(cls, method, None), FunctionType)
+
+
 def items_of(ctx: Context, source: Value) -> Items:
     if (items := sequences.static_items(ctx, source)) is not None:
         return Static(items)
@@ -148,9 +155,9 @@ def items_of(ctx: Context, source: Value) -> Items:
         return Native(source, t.INT if cls is range else t.Opaque(str))
     if cls is None:
         return items_of_unknown(ctx, source)
-    if isinstance(getattr(cls, "__next__", None), FunctionType):
+    if is_users(cls, "__next__"):
         return items_of(ctx, ctx.apply(prelude.drain, source))
-    if isinstance(getattr(cls, "__iter__", None), FunctionType):
+    if is_users(cls, "__iter__"):
         return items_of(ctx, ctx.apply(Method("__iter__"), source))
     if not hasattr(cls, "__iter__") and isinstance(getattr(cls, "__getitem__", None), FunctionType):
         return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
@@ -314,14 +321,14 @@ def reversed_(ctx: Context, source: Value, /) -> Value | None:
 
 @intrinsic(iter)
 def iter_(ctx: Context, source: Value, /) -> Value:
-    if isinstance(getattr(ctx.class_of(source), "__next__", None), FunctionType):
+    if is_users(ctx.class_of(source), "__next__"):
         return source if ctx.frames else as_iterator(ctx, items_of(ctx, source))
     return as_iterator(ctx, items_of(ctx, source))
 
 
 @intrinsic(next)
 def next_(ctx: Context, iterator: Value, /, *default: Value) -> Value:
-    if isinstance(getattr(ctx.class_of(iterator), "__next__", None), FunctionType):
+    if is_users(ctx.class_of(iterator), "__next__"):
         return ctx.apply(prelude.next_or, iterator, *default)
     if primitives.is_unknown(iterator) and ctx.active(iterator):
         return primitives.call_dynamic(ctx, Const(next), (iterator, *default), {})

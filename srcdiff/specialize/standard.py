@@ -20,7 +20,7 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
-from srcdiff.runtime import arguments, contractions, heap, jacobians, language, trees
+from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, language, trees
 from srcdiff.specialize import arrays, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -107,6 +107,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
 
 def as_sequence(ctx: Context, value: Value) -> Value:
     """A list in place of an iterator that exists only at compile time."""
+    if ctx.class_of(value) is flat.Flat:
+        return ctx.apply(flat.Flat.copy, value)
     is_iterator = isinstance(value, v.Virtual) and hasattr(value.cls, "__next__")
     return ctx.apply(list, value) if is_iterator and value.cls.__module__ == "builtins" else value  # type: ignore[attr-defined]
 
