@@ -1,5 +1,6 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
+from srcdiff import interop as interop
 from srcdiff.api import (
     grad,
     hessian,

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.driver import pickling
 from srcdiff.driver.dispatcher import Bound, Dispatcher, dispatcher_for
 from srcdiff.driver.options import Options, Product, locate_wrt, signature_of
 from srcdiff.driver.pipeline import Version
@@ -36,6 +37,16 @@ class Transformed(partial[Any]):
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        # A bound method pickles as its instance and its function's name, which must lead back.
+        if hasattr(owner, self.__name__):
+            self.__name__ = name
+        else:
+            setattr(owner, self.__name__, self)
+
+    def __reduce__(self) -> Any:
+        return pickling.describe_for_pickle(self)
 
     def __repr__(self) -> str:
         return f"<srcdiff function {self.__name__}>"

@@ -26,6 +26,7 @@ from srcdiff.rules.registry import RULES
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal, Call
+from srcdiff.specialize.paths import UNPICKLED
 
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
@@ -193,7 +194,7 @@ def dispatcher_for(callee: Any, options: Options, binder: Any) -> Dispatcher:
     inner = inner_function(callee)
     key: Hashable
     if isinstance(inner, FunctionType):
-        key = id(inner.__code__), id(inner.__globals__)
+        key = id(inner.__code__), UNPICKLED in inner.__globals__ or id(inner.__globals__)
     else:
         key = (
             inner if isinstance(inner, Method) else (type(inner), getattr(inner, "__name__", None))

@@ -93,6 +93,8 @@ class GuardWriter:
         constant = self.constant
         if kind.match is Match.LAYOUT and path.parent:
             found = self.value(path.parent)
+            if path.step is Step.IDENTITY:
+                return [f"id({found}) == {kind.key}"]
             if path.step is Step.LAYOUT:
                 found = (
                     f"len({found})"

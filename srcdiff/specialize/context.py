@@ -23,6 +23,7 @@ from srcdiff.runtime import language
 from srcdiff.specialize import values as v
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.facts import ITEM, Facts, Unreachable
+from srcdiff.specialize.paths import Path, Step
 from srcdiff.specialize.storage import Storage
 from srcdiff.specialize.values import Closure, Frame, Key, Unmerged, Virtual, Zero
 
@@ -248,13 +249,20 @@ class Context(Storage, ABC):
         assert isinstance(args, Pack) and isinstance(keywords, Pack)
         return self.emit_opaque(partial, (function, *args.items), v.entries(keywords))
 
+    def pinned_globals(self, frame: Frame) -> dict[str, Any]:
+        """A frame's globals, for code that holds on to them and so fits no copy's."""
+        if frame.globals_path:
+            self.externals.guard(Path(frame.globals_path, Step.IDENTITY))
+        return frame.globals
+
     def build_function(self, closure: Closure) -> Value:
         cells = []
         for capture in closure.captures.values():
             if not callable(capture):
                 self.facts.restart_with(self.facts.real, capture)
             cells.append(capture())
-        template = Const(language.function_template(closure.code, closure.definer.globals))
+        namespace = self.pinned_globals(closure.definer)
+        template = Const(language.function_template(closure.code, namespace))
         defaults = self.read(closure.site)
         assert isinstance(defaults, Pack)
         return self.emit_opaque(language.make_function, (template, v.pack(*cells), *defaults.items))

@@ -17,7 +17,7 @@ from srcdiff.specialize import sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
-from srcdiff.specialize.paths import Path, Step, is_library_function
+from srcdiff.specialize.paths import UNPICKLED, Path, Step, is_library_function
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Closure, Frame
 
@@ -127,6 +127,12 @@ def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) ->
     frame = Frame(
         ctx.site(), code, function.__globals__, {}, id(function), is_library_function(function)
     )
+    if path and UNPICKLED in frame.globals:
+        frame.globals_path = path.attribute("__globals__")
+        if path.root.step is Step.ARGUMENT:
+            # What is reached through an argument would count as a part of it.
+            ctx.pinned_globals(frame)
+            frame.globals_path = None
     for position, name in enumerate(code.co_freevars):
         frame.captures[name] = partial(fetch_cell, ctx, cells.item(position), name)
     return frame
@@ -208,4 +214,5 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
         ctx.site(), closure.code, definer.globals, closure.captures, closure, definer.internal
     )
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
+    frame.globals_path = definer.globals_path
     return run_frame(ctx, frame, bind(ctx, closure.code, args, kwargs, default))

@@ -22,6 +22,8 @@ from srcdiff.runtime.trees import attributes, is_library_module, is_plain_class
 #: Longer tuples are not taken apart at compile time.
 LONGEST_TUPLE = 32
 MISSING = type("Missing", (), {})()
+#: A key of globals that a pickle made. Each load makes new ones for the same code objects.
+UNPICKLED = "__unpickled__"
 
 
 class Step(Enum):
@@ -38,6 +40,8 @@ class Step(Enum):
     LAYOUT = auto()
     #: A literal, which must stay equal and not only keep its type.
     VALUE = auto()
+    #: An object that must stay the very same.
+    IDENTITY = auto()
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,8 @@ class Path:
                     return [Layout(layout_of(value))]
                 case Step.VALUE:
                     return [Layout(value)]
+                case Step.IDENTITY:
+                    return [Layout(id(value))]
                 case Step.EACH if isinstance(value, dict):
                     return list(value.values())
             return list(value) if isinstance(value, CONTAINERS) else []

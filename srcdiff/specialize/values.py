@@ -9,6 +9,7 @@ from typing import Any
 
 from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.ir.types import Site
+from srcdiff.specialize.paths import Path
 
 NOTHING = Const(None)
 TRUE, FALSE = Const(True), Const(False)
@@ -45,6 +46,8 @@ class Frame:
     #: In a template, the keys of each `d[name]` to read, and of each that is wanted.
     derivatives: dict[str, Key] | None = None
     outputs: dict[str, Key] = field(default_factory=dict)
+    #: The way to `globals`, if a version also serves copies of the function that have others.
+    globals_path: Path | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,8 +38,7 @@ def slot(ctx: Context, name: s.Name) -> Key | Value:
 
 def load(ctx: Context, name: s.Name) -> Value:
     if name.scope is s.Scope.GLOBAL:
-        frame = ctx.frames[-1]
-        return load_global(ctx, frame.globals, name.id, frame.internal)
+        return load_global(ctx, ctx.frames[-1], name.id)
     place = slot(ctx, name)
     if isinstance(place, Value):
         frame, path = ctx.frames[-1], ext.single_path(place)
@@ -65,7 +64,7 @@ def load(ctx: Context, name: s.Name) -> Value:
 def store(ctx: Context, name: s.Name, value: Value) -> None:
     frame = ctx.frames[-1]
     if name.scope is s.Scope.GLOBAL:
-        store_named(ctx, frame.globals, name.id, value)
+        store_named(ctx, ctx.pinned_globals(frame), name.id, value)
     elif isinstance(place := slot(ctx, name), Value):
         store_field(ctx, place, CELL, value)
     else:
@@ -119,12 +118,19 @@ def stored_fields(ctx: Context) -> dict[Hashable, t.Type]:
     return ctx.facts.fields.get(ext.STORED, {})
 
 
-def load_global(ctx: Context, namespace: dict[str, Any], name: str, internal: bool) -> Value:
-    if internal:
+def load_global(ctx: Context, frame: Frame, name: str) -> Value:
+    namespace = frame.globals
+    if frame.internal:
         return walk.literal(namespace[name] if name in namespace else getattr(builtins, name))
     if name not in namespace and hasattr(builtins, name):
         return Const(getattr(builtins, name))
-    value = load_named(ctx, namespace, name)
+    if frame.globals_path and not (
+        (id(namespace), name) in stored_fields(ctx)
+        or may_be_rebound(namespace, name, namespace.get(name, MISSING))
+    ):
+        value = ctx.externals.fetch(frame.globals_path.item(name), name)
+    else:
+        value = load_named(ctx, ctx.pinned_globals(frame), name)
     return value or ctx.throw(NameError, f"name '{name}' is not defined")
 
 
