@@ -26,6 +26,7 @@ from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tan
 from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
 from srcdiff.runtime.stack import Stack, pop, push
 from srcdiff.runtime.trees import flatten, tree_map
+from srcdiff.tools.exporting.module import export
 
 __version__ = "0.1.0"
 __all__ = [
@@ -44,6 +45,7 @@ __all__ = [
     "astype",
     "cover",
     "d",
+    "export",
     "flatten",
     "grad",
     "hessian",

@@ -150,8 +150,10 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     return [bind_example(inner, rest, kwargs).version]
 
 
-def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
-    """Bind arguments whose tangents may be left out. With none, bind the general version."""
+def completed_example(
+    derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Arguments with any tangents that were left out. For none, those of the general version."""
     signature = signature_of(derivative.function) or Signature()
     parameters = signature.parameters.values()
     positional = [p for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
@@ -166,6 +168,12 @@ def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str
     required = sum(p.default is p.empty and p.name not in kwargs for p in positional)
     if is_general or len(args) < required + derivative.options.extras:
         args += (None,) * derivative.options.extras
+    return args, kwargs
+
+
+def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
+    is_general = not args and not kwargs
+    args, kwargs = completed_example(derivative, args, kwargs)
     bound = derivative.bind(*args, **kwargs)
     if is_general and bound.version.always_raises:
         raise ArgumentError(

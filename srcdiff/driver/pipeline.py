@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ from srcdiff.runtime import language
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
+from srcdiff.specialize.variables import stored_fields
 from srcdiff.transform.nouns import name_results
 from srcdiff.transform.saving import Saving
 from srcdiff.transform.splitting import split
@@ -71,6 +72,8 @@ class Version:
     #: Whether the function may print, draw random numbers or change what is not its own.
     has_effects: bool
     always_raises: bool
+    #: What the function may store outside itself, by the holder's class or identity and the field.
+    stored: dict[Hashable, t.Type]
 
 
 def inner_function(callee: Any) -> Any:
@@ -167,6 +170,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         specialised.unwritten,
         has_effects,
         specialised.result is None,
+        stored_fields(specialised.ctx),
     )
 
 

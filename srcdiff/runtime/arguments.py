@@ -87,9 +87,9 @@ class Copies:
 
     def check(self) -> None:
         for pairs in self.pairs.values():
-            for original, copy in pairs if len(pairs) > 1 else ():
-                if original.tobytes() != copy.tobytes() and any(
-                    twin is not copy and overlap(original, other) for other, twin in pairs
+            for original, private in pairs if len(pairs) > 1 else ():
+                if original.tobytes() != private.tobytes() and any(
+                    twin is not private and overlap(original, other) for other, twin in pairs
                 ):
                     raise ArgumentError(
                         "The function writes to an argument that overlaps another one in memory.",
@@ -110,9 +110,9 @@ def conform(derivative: Any, like: Any, what: str) -> Any:
 def conform_leaf(given: Any, like: Any, what: str) -> Any:
     if type(given) is type(like) is float:
         return given
-    if type(given) is type(like) is np.ndarray and given.shape == like.shape:
-        if given.dtype == like.dtype and given.dtype.kind in "fc":
-            return given
+    is_alike = type(given) is type(like) is np.ndarray and given.shape == like.shape
+    if is_alike and given.dtype == like.dtype and given.dtype.kind in "fc":
+        return given
     if not (
         holds_only_numbers(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")
     ):

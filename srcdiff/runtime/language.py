@@ -107,10 +107,12 @@ class Unwinding:
     def __enter__(self) -> None:
         return None
 
-    def __exit__(self, cls: Any, error: BaseException | None, traceback: Any) -> Literal[False]:
+    def __exit__(
+        self, cls: object, error: BaseException | None, traceback: object
+    ) -> Literal[False]:
         if error is not None and self.manager.__exit__(cls, error, traceback):
             raise UnsupportedError(
-                f"The context manager swallowed {cls.__name__}, which left its block half done.",
+                f"The context manager swallowed {type(error).__name__} and left its block half done.",
                 "Use `try` and `except` instead.",
                 running_location(),
             ) from error
