@@ -13,6 +13,18 @@ def dagger(a):
     return np.conj(a).mT
 
 
+def from_triangle(a, upper):
+    """The Hermitian matrix that one triangle of `a` stands for."""
+    half = lower_half(dagger(a) if upper else a)
+    return half + dagger(half)
+
+
+def to_triangle(seed, upper):
+    """The adjoint of `from_triangle`: each entry that is read stands for its mirror image too."""
+    half = lower_half(seed + dagger(seed))
+    return dagger(half) if upper else half
+
+
 def per_matrix(scalars):
     """One number for each matrix of a stack, ready to broadcast against it."""
     return scalars if np.ndim(scalars) == 0 else scalars[..., None, None]
@@ -58,8 +70,7 @@ def cholesky(y, a, *, upper=False):
     lower, d_lower = (y.mT, d[y].mT) if upper else (y, d[y])
     inverse = lower_inverse(lower)
     both = inverse.mT @ lower_half(lower.mT @ d_lower) @ np.conj(inverse)
-    # Each entry that is read stands for its mirror image too.
-    read = lower_half(both + dagger(both))
+    read = to_triangle(both, False)
     d[a] = read.mT if upper else read
 
 

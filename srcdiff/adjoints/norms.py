@@ -14,6 +14,12 @@ def norm(y, x, ord=None, axis=None, keepdims=False):
         d[x] = restored(d[y], axis, keepdims) * slope(restored(y, axis, keepdims), x, ord, axis)
 
 
+@adjoint(np.linalg.vector_norm)
+def vector_norm(y, x, *, axis=None, keepdims=False, ord=2):
+    slopes = vector_slope(restored(y, axis, keepdims), x, ord, axis)
+    d[x] = restored(d[y], axis, keepdims) * slopes
+
+
 def restored(y, axis, keepdims):
     """A reduction's result, ready to broadcast against its operand."""
     return y if axis is None or keepdims else np.expand_dims(y, axis)
@@ -39,6 +45,12 @@ def slope(y, x, ord, axis):
     if is_of_matrices(x, axis):
         rows, columns = (0, 1) if axis is None else axis
         return matrix_slope(x, ord, rows, columns)
+    return vector_slope(y, x, ord, axis)
+
+
+def vector_slope(y, x, ord, axis):
+    if ord == 2:
+        return np.conj(x) / divisor(y)
     direction = np.conj(np.sign(x))
     if ord == 1:
         return direction

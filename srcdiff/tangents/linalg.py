@@ -2,17 +2,11 @@
 
 import numpy as np
 
-from srcdiff.adjoints.linalg import dagger
+from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.matrices import cofactors, lower_half, lower_inverse
 
 linear(lower_half, "a")
-
-
-def from_lower(a):
-    """The Hermitian matrix that the lower triangle of `a` stands for."""
-    half = lower_half(a)
-    return half + dagger(half)
 
 
 @tangent_(np.linalg.solve)
@@ -44,5 +38,5 @@ def slogdet(y, a):
 def cholesky(y, a, *, upper=False):
     lower, d_read = (y.mT, d[a].mT) if upper else (y, d[a])
     inverse = lower_inverse(lower)
-    d_lower = lower @ lower_half(inverse @ from_lower(d_read) @ dagger(inverse))
+    d_lower = lower @ lower_half(inverse @ from_triangle(d_read, False) @ dagger(inverse))
     d[y] = d_lower.mT if upper else d_lower

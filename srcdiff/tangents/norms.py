@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.norms import divisor, is_euclidean, restored, slope
+from srcdiff.adjoints.norms import divisor, is_euclidean, restored, slope, vector_slope
 from srcdiff.rules.registry import d, tangent_
 
 
@@ -13,3 +13,9 @@ def norm(y, x, ord=None, axis=None, keepdims=False):
     else:
         terms = slope(restored(y, axis, keepdims), x, ord, axis) * d[x]
         d[y] = np.sum(np.real(terms), axis, keepdims=keepdims)
+
+
+@tangent_(np.linalg.vector_norm)
+def vector_norm(y, x, *, axis=None, keepdims=False, ord=2):
+    terms = vector_slope(restored(y, axis, keepdims), x, ord, axis) * d[x]
+    d[y] = np.sum(np.real(terms), axis, keepdims=keepdims)

@@ -1,0 +1,246 @@
+"""Eigenvalues, singular values, QR, pseudoinverses and least squares.
+
+Most are not holomorphic, and their formulas read best with conjugate transposes. Those take the
+conjugate of `d[y]` and give the conjugate of `d[a]`, which the compiler then cancels.
+"""
+
+import numpy as np
+
+from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
+from srcdiff.errors import ReverseNotImplementedError
+from srcdiff.rules.registry import adjoint, constant, d, elementwise
+from srcdiff.runtime.arrays import is_zero, keep
+from srcdiff.runtime.factors import (
+    anchors,
+    basis_free,
+    drops_values,
+    matching,
+    over_gaps,
+    pinv_change,
+    quotient,
+)
+from srcdiff.runtime.matrices import lower_half
+from srcdiff.runtime.spectra import resized
+
+constant(np.linalg.matrix_rank, anchors, drops_values, matching)
+
+
+def as_row(values):
+    """Values that scale the columns of a matrix, or of each in a stack."""
+    return values if values.ndim == 1 else values[..., None, :]
+
+
+def column_sums(a):
+    return np.sum(a, axis=-2, keepdims=True)
+
+
+def phase_weights(vectors, row):
+    """`column_sums(weights * change).imag` is how far a change turns each column's real entry."""
+    chosen = anchors(vectors, row)
+    return keep(chosen, 1 / np.where(chosen, vectors, 1))
+
+
+def anchored(seed, vectors, row, sensitivity):
+    """`seed`, and the cost of the turns that keep an entry of each of `vectors` real."""
+    return seed - 1j * np.conj(phase_weights(vectors, row)) * sensitivity
+
+
+def sensitivity_to_phase(seed, vectors):
+    return np.imag(column_sums(np.conj(vectors) * seed))
+
+
+def is_upper(triangle):
+    return triangle == "U" or triangle == "u"
+
+
+@adjoint(np.linalg.eigh)
+def eigh(y, a, UPLO="L"):
+    (w, v), (dw, dv) = y, d[y]
+    scaled = v * as_row(dw) if not is_zero(dw) else 0
+    if not is_zero(dv):
+        dv = np.conj(dv)
+        if np.iscomplexobj(v):
+            dv = anchored(dv, v, -1 if is_upper(UPLO) else 0, sensitivity_to_phase(dv, v))
+        scaled = scaled + v @ over_gaps(dagger(v) @ dv, w)
+    d[a] = np.conj(to_triangle(scaled @ dagger(v), is_upper(UPLO)))
+
+
+@adjoint(np.linalg.eigvalsh)
+def eigvalsh(w, a, UPLO="L"):
+    v = np.linalg.eigh(a, UPLO)[1]
+    d[a] = np.conj(to_triangle((v * as_row(d[w])) @ dagger(v), is_upper(UPLO)))
+
+
+@adjoint(np.linalg.eig)
+def eig(y, a):
+    (w, v), (dw, dv) = y, d[y]
+    scaled = dw[..., None] * v.mT if not is_zero(dw) else 0
+    if not is_zero(dv):
+        # Each vector keeps length 1, and its largest entry stays real.
+        dv = np.conj(dv)
+        if np.iscomplexobj(v):
+            dv = anchored(dv, v, None, sensitivity_to_phase(dv, v))
+        dv = dv - v * np.real(column_sums(np.conj(v) * dv))
+        scaled = scaled + over_gaps(v.mT @ np.conj(dv), w) @ v.mT
+    d[a] = np.linalg.solve(v.mT, scaled)
+
+
+@adjoint(np.linalg.eigvals)
+def eigvals(w, a):
+    v = eigenvectors_for(w, a)
+    d[a] = np.linalg.solve(v.mT, d[w][..., None] * v.mT)
+
+
+def eigenvectors_for(w, a):
+    """The eigenvectors in the order of `w`, since LAPACK may order the values differently."""
+    values, vectors = np.linalg.eig(a)
+    return np.take_along_axis(vectors, matching(values, w)[..., None, :], -1)
+
+
+@adjoint(np.linalg.svdvals)
+def svdvals(s, a):
+    d[a] = from_singular_values(d[s], a)
+
+
+def from_singular_values(seed, a):
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    return np.conj((u * as_row(seed)) @ vh)
+
+
+@adjoint(np.linalg.svd)
+def svd(y, a, full_matrices=True, compute_uv=True, hermitian=False):
+    if not compute_uv:
+        share = from_singular_values(d[y], from_triangle(a, False) if hermitian else a)
+    else:
+        (u, s, vh), (du, ds, dvh) = y, d[y]
+        k = s.shape[-1]
+        thin_u, thin_vh = (u[..., :k], vh[..., :k, :]) if full_matrices else (u, vh)
+        share = (thin_u * as_row(ds)) @ thin_vh if not is_zero(ds) else 0
+        if not (is_zero(du) and is_zero(dvh)):
+            du = np.zeros_like(u) if is_zero(du) else np.conj(du)
+            dv = np.zeros_like(vh).mT if is_zero(dvh) else dvh.mT
+            if full_matrices:
+                du, dv = folded_in(du, u, k), folded_in(dv, dagger(vh), k)
+            share = share + from_singular_vectors(du, dv, thin_u, s, dagger(thin_vh))
+        share = np.conj(share)
+    d[a] = to_triangle(share, False) if hermitian else share
+
+
+def folded_in(seed, basis, k):
+    """The adjoint of the first `k` columns of `basis`, to which the others stay orthogonal."""
+    rest = basis[..., k:]
+    return seed[..., :k] - rest @ (dagger(basis_free(seed[..., k:], rest)) @ basis[..., :k])
+
+
+def from_singular_vectors(du, dv, u, s, v):
+    is_tall, is_wide = u.shape[-2] > v.shape[-2], u.shape[-2] < v.shape[-2]
+    if np.iscomplexobj(u):
+        # Each pair of vectors shares a phase, which makes the first row of the shorter ones real.
+        sensitivity = sensitivity_to_phase(du, u) + sensitivity_to_phase(dv, v)
+        if is_wide:
+            du = anchored(du, u, 0, sensitivity)
+        else:
+            dv = anchored(dv, v, 0, sensitivity)
+    left, right = dagger(u) @ du, dagger(v) @ dv
+    together, apart = left + right, left - right
+    together, apart = together - dagger(together), apart - dagger(apart)
+    core = over_gaps(together, s) + quotient(apart, s[..., None] + as_row(s))
+    share = u @ (0.5 * core) @ dagger(v)
+    if is_tall:
+        share = share + quotient(du - u @ left, as_row(s)) @ dagger(v)
+    if is_wide:
+        share = share + u @ dagger(quotient(dv - v @ right, as_row(s)))
+    return share
+
+
+@adjoint(np.linalg.qr)
+def qr(y, a, mode="reduced"):
+    if mode == "r":
+        share = from_qr(np.linalg.qr(a)[0], y, np.zeros_like(a[..., : y.shape[-2]]), np.conj(d[y]))
+    elif mode == "reduced" or mode == "complete":
+        (q, r), (dq, dr) = y, d[y]
+        dq = np.zeros_like(q) if is_zero(dq) else np.conj(dq)
+        dr = np.zeros_like(r) if is_zero(dr) else np.conj(dr)
+        k = r.shape[-1]
+        if mode == "complete" and q.shape[-1] > k:
+            lean, reach = reflection_factors(q, k)
+            rest = dq[..., k:]
+            dq = dq[..., :k] - rest @ dagger(lean[..., :k, :]) + lean @ dagger(rest) @ reach
+            q, r, dr = q[..., :k], r[..., :k, :], dr[..., :k, :]
+        share = from_qr(q, r, dq, dr)
+    else:
+        raise ReverseNotImplementedError("`np.linalg.qr` has no rule for raw reflectors.")
+    d[a] = np.conj(share)
+
+
+def from_qr(q, r, dq, dr):
+    along = dagger(q) @ dq
+    turn = along - dr @ dagger(r)
+    seed = dq + q @ (lower_half(turn - dagger(turn)) - along)
+    leading = dagger(np.linalg.solve(r[..., : r.shape[-2]], dagger(seed)))
+    return q @ dr + resized(leading, (*leading.shape[:-1], r.shape[-1]))
+
+
+def reflection_factors(q, k):
+    """What ties the last columns of a product of `k` Householder reflections to its first `k`.
+
+    With `w = I[:, :k] - q[:, :k]`, the product is `I - w @ inv(w[:k].H) @ w.H`. A change `c` in the
+    first columns therefore changes the others by `reach @ c.H @ lean - c @ lean[:k]`.
+    """
+    m = q.shape[-1]
+    w = np.eye(m, k, dtype=q.dtype) - q[..., :k]
+    inverse = np.linalg.inv(w[..., :k, :])
+    lean = np.eye(m, k, dtype=q.dtype) @ inverse @ q[..., :k, k:]
+    return lean + np.eye(m, m - k, -k, dtype=q.dtype), w @ dagger(inverse)
+
+
+@adjoint(np.linalg.pinv, constants=("rcond", "rtol"))
+def pinv(y, a, rcond=None, hermitian=False, *, rtol=None):
+    share = np.conj(pinv_change(from_triangle(a, False) if hermitian else a, y, d[y].mT))
+    d[a] = to_triangle(share, False) if hermitian else share
+
+
+@adjoint(np.linalg.lstsq, constants=("rcond",))
+def lstsq(y, a, b, rcond=None):
+    x, (dx, d_residuals, _, ds) = y[0], d[y]
+    if not is_zero(dx):
+        inverse = pseudoinverse(a, rcond)
+        d[a] = np.conj(pinv_change(a, inverse, as_columns(b) @ as_columns(dx).T))
+        d[b] = inverse.T @ dx
+    if not is_zero(d_residuals):
+        # NumPy gives no residuals unless the system is overdetermined and of full rank.
+        weights = resized(d_residuals, as_columns(b).shape[1:])
+        d_misfit = 2 * weights * np.conj(b - a @ x)
+        d[a] = -as_columns(d_misfit) @ as_columns(x).T
+        d[b] = d_misfit
+    if not is_zero(ds):
+        d[a] = from_singular_values(ds, a)
+
+
+def as_columns(b):
+    return b[:, None] if b.ndim == 1 else b
+
+
+def pseudoinverse(a, rcond):
+    """With the cutoff of `lstsq`, which works in double precision."""
+    eps = 2.0**-52
+    cutoff = eps * max(a.shape) if rcond is None else rcond if 0 <= rcond < 1 else eps
+    return np.linalg.pinv(a, cutoff)
+
+
+@elementwise(quotient)
+def divided(z, a, b):
+    d[a] = quotient(d[z], b)
+    d[b] = -quotient(d[z] * z, b)
+
+
+@adjoint(over_gaps)
+def gaps(y, a, values):
+    d[a] = over_gaps(d[y], values)
+    weights = over_gaps(d[y] * y, values)
+    d[values] = np.sum(weights, axis=-1) - np.sum(weights, axis=-2)
+
+
+@adjoint(basis_free, constants=("basis",))
+def checked(y, seed, basis):
+    d[seed] = d[y]

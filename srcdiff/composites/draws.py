@@ -1,0 +1,203 @@
+"""Random draws, as a standard draw that is then moved and scaled.
+
+Each definition takes the same numbers from the generator as NumPy's own, so a draw happens once and
+has the value that it would have had. The functions of `np.random` are the methods of a hidden
+`RandomState`, so the module itself stands in for `self`.
+"""
+
+import numpy as np
+from numpy.random import Generator, RandomState
+
+from srcdiff.rules.registry import composite, constant
+from srcdiff.runtime.arrays import stop_gradient
+
+#: These give whole numbers, or have no parameter that could vary continuously.
+CONSTANT = (
+    *("binomial", "geometric", "hypergeometric", "logseries", "multinomial", "negative_binomial"),
+    *("poisson", "zipf", "multivariate_hypergeometric", "integers", "randint", "random_integers"),
+    *("rand", "randn", "random", "random_sample", "ranf", "sample", "bytes"),
+    *("standard_cauchy", "standard_exponential", "standard_normal"),
+)
+for owner in (Generator, RandomState, np.random):
+    constant(*(getattr(owner, name) for name in CONSTANT if hasattr(owner, name)))
+
+
+def draw(*classes):
+    """Register a definition for the method of its name, and for the function of `np.random`."""
+
+    def register(method):
+        def function(*args, **kwargs):
+            return method(np.random, *args, **kwargs)
+
+        name = method.__name__.removeprefix("legacy_")
+        composite(*(getattr(cls, name) for cls in classes))(method)
+        if RandomState in classes:
+            composite(getattr(np.random, name))(function)
+        return method
+
+    return register
+
+
+def size_for(size, *parameters):
+    if size is not None:
+        return size
+    total = parameters[0]
+    for parameter in parameters[1:]:
+        total = total + parameter
+    return np.shape(total)
+
+
+def number(value):
+    return np.asarray(value) if isinstance(value, (list, tuple)) else value
+
+
+def spread(scale):
+    scale = number(scale)
+    if np.any(scale < 0):
+        raise ValueError("scale < 0")
+    return scale
+
+
+def exponent(a):
+    """The reciprocal of a shape parameter, in the double precision of every draw."""
+    a = number(a)
+    if np.any(a <= 0):
+        raise ValueError("a <= 0")
+    return np.float64(1.0) / a
+
+
+@draw(Generator, RandomState)
+def normal(self, loc=0.0, scale=1.0, size=None):
+    loc, scale = number(loc), spread(scale)
+    return loc + scale * self.standard_normal(size_for(size, loc, scale))
+
+
+@draw(Generator, RandomState)
+def lognormal(self, mean=0.0, sigma=1.0, size=None):
+    return np.exp(normal(self, mean, sigma, size))
+
+
+@draw(Generator, RandomState)
+def laplace(self, loc=0.0, scale=1.0, size=None):
+    loc, scale = number(loc), spread(scale)
+    return loc + scale * self.laplace(size=size_for(size, loc, scale))
+
+
+@draw(Generator, RandomState)
+def logistic(self, loc=0.0, scale=1.0, size=None):
+    loc, scale = number(loc), spread(scale)
+    return loc + scale * self.logistic(size=size_for(size, loc, scale))
+
+
+@draw(Generator, RandomState)
+def gumbel(self, loc=0.0, scale=1.0, size=None):
+    loc, scale = number(loc), spread(scale)
+    return loc + scale * self.gumbel(size=size_for(size, loc, scale))
+
+
+@draw(Generator, RandomState)
+def uniform(self, low=0.0, high=1.0, size=None):
+    low, high = number(low), number(high)
+    return low + (high - low) * self.random(size_for(size, low, high))
+
+
+@draw(Generator, RandomState)
+def triangular(self, left, mode, right, size=None):
+    left, mode, right = number(left), number(mode), number(right)
+    if np.any((left > mode) | (mode > right) | (left == right)):
+        raise ValueError("left <= mode <= right and left < right must hold")
+    u, base = self.random(size_for(size, left, mode, right)), right - left
+    rising = left + np.sqrt(u * (mode - left) * base)
+    falling = right - np.sqrt((1 - u) * (right - mode) * base)
+    return np.where(u <= (mode - left) / base, rising, falling)[()]
+
+
+@draw(Generator, RandomState)
+def exponential(self, scale=1.0, size=None):
+    return spread(scale) * self.standard_exponential(size_for(size, scale))
+
+
+@draw(Generator, RandomState)
+def rayleigh(self, scale=1.0, size=None):
+    return spread(scale) * self.rayleigh(size=size_for(size, scale))
+
+
+@draw(Generator, RandomState)
+def gamma(self, shape, scale=1.0, size=None):
+    shape, scale = number(shape), spread(scale)
+    return scale * self.standard_gamma(shape, size_for(size, shape, scale))
+
+
+@draw(Generator, RandomState)
+def weibull(self, a, size=None):
+    return self.standard_exponential(size_for(size, a)) ** exponent(a)
+
+
+@draw(Generator, RandomState)
+def pareto(self, a, size=None):
+    return np.expm1(self.standard_exponential(size_for(size, a)) * exponent(a))
+
+
+@draw(Generator, RandomState)
+def power(self, a, size=None):
+    return (-np.expm1(-self.standard_exponential(size_for(size, a)))) ** exponent(a)
+
+
+def white_noise(self, mean, cov, size, **checks):
+    # A draw of nothing makes NumPy's own checks of the covariance.
+    self.multivariate_normal(stop_gradient(mean), stop_gradient(cov), 0, **checks)
+    count = () if size is None else size if isinstance(size, (tuple, list)) else (size,)
+    return self.standard_normal((*count, len(mean)))
+
+
+@draw(Generator)
+def multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8, *, method="svd"):
+    mean, cov = np.asarray(mean), np.asarray(cov, np.float64)
+    noise = white_noise(self, mean, cov, size, check_valid=check_valid, tol=tol, method=method)
+    if method == "cholesky":
+        return mean + noise @ np.linalg.cholesky(cov).T
+    if method == "eigh":
+        variances, axes = np.linalg.eigh(cov)
+    else:
+        axes, variances, _ = np.linalg.svd(cov, full_matrices=False)
+    return mean + noise @ (axes * np.sqrt(np.abs(variances))).T
+
+
+@draw(RandomState)
+def legacy_multivariate_normal(self, mean, cov, size=None, check_valid="warn", tol=1e-8):
+    mean, cov = np.asarray(mean), np.asarray(cov, np.float64)
+    noise = white_noise(self, mean, cov, size, check_valid=check_valid, tol=tol)
+    _, variances, axes = np.linalg.svd(cov, full_matrices=False)
+    return mean + noise @ (np.sqrt(variances)[:, None] * axes)
+
+
+@draw(Generator)
+def choice(self, a, size=None, replace=True, p=None, axis=0, shuffle=True):
+    count = a if np.ndim(a) == 0 else np.shape(a)[axis]
+    picked = self.choice(count, size, replace, stop_gradient(p), shuffle=shuffle)
+    return picked if np.ndim(a) == 0 else np.take(a, picked, axis)
+
+
+@draw(RandomState)
+def legacy_choice(self, a, size=None, replace=True, p=None):
+    picked = self.choice(a if np.ndim(a) == 0 else len(a), size, replace, stop_gradient(p))
+    return picked if np.ndim(a) == 0 else np.asarray(a)[picked]
+
+
+@draw(Generator, RandomState)
+def permutation(self, x, axis=0):
+    return np.take(x, self.permutation(np.shape(x)[axis]), axis)
+
+
+@draw(Generator, RandomState)
+def shuffle(self, x, axis=0):
+    if isinstance(x, np.ndarray):
+        x[...] = permutation(self, x, axis)
+    else:
+        x[:] = [x[i] for i in self.permutation(len(x))]
+
+
+@draw(Generator)
+def permuted(self, x, *, axis=None):
+    places = np.reshape(np.arange(np.size(x)), np.shape(x))
+    return np.ravel(x)[self.permuted(places, axis=axis)]

@@ -1,0 +1,139 @@
+"""`np.polyval` and its kin, whose coefficients start with the highest power."""
+
+import warnings
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError
+from srcdiff.rules.registry import composite
+
+
+@composite(np.polyval)
+def polyval(p, x):
+    x = np.asarray(x)
+    y = np.zeros_like(x)
+    for coefficient in np.asarray(p):
+        y = y * x + coefficient
+    return y
+
+
+@composite(np.poly1d.__call__)
+def evaluate(self, val):
+    return np.polyval(self.coeffs, val)
+
+
+@composite(np.polyder)
+def polyder(p, m=1):
+    if m < 0:
+        raise ValueError("Order of derivative must be positive (see polyint)")
+    p = np.asarray(p)
+    for _ in range(m):
+        p = p[:-1] * np.arange(len(p) - 1, 0, -1)
+    return p
+
+
+@composite(np.polyint)
+def polyint(p, m=1, k=None):
+    if m < 0:
+        raise ValueError("Order of integral must be positive (see polyder)")
+    p, constants = np.asarray(p), np.zeros(1) if k is None else np.ravel(np.asarray(k))
+    for step in range(m):
+        constant = constants if len(constants) == 1 else constants[step : step + 1]
+        p = np.concatenate((p / np.arange(len(p), 0, -1), constant))
+    return p
+
+
+def padded(p, other):
+    p = np.ravel(np.asarray(p))
+    return np.concatenate((np.zeros(max(np.size(other) - len(p), 0), p.dtype), p))
+
+
+@composite(np.polyadd)
+def polyadd(a1, a2):
+    return padded(a1, a2) + padded(a2, a1)
+
+
+@composite(np.polysub)
+def polysub(a1, a2):
+    return padded(a1, a2) - padded(a2, a1)
+
+
+def untrimmed(coefficients, highest):
+    """Coefficients from which NumPy would drop no zero, and with it a derivative."""
+    coefficients = np.ravel(np.asarray(coefficients))
+    if len(coefficients) > 1 and coefficients[highest] == 0:
+        raise UnsupportedError(
+            "NumPy drops a polynomial's highest coefficient when it is 0, so the length of the "
+            "result jumps here.",
+            "Multiply polynomials with np.convolve, and add them as arrays of equal length.",
+        )
+    return coefficients
+
+
+@composite(np.polymul)
+def polymul(a1, a2):
+    return np.convolve(untrimmed(a1, 0), untrimmed(a2, 0))
+
+
+@composite(np.polydiv)
+def polydiv(u, v):
+    v = np.ravel(np.asarray(v)) + 0.0
+    remainder = np.ravel(np.asarray(u)) + 0 * v[0]
+    quotient = np.zeros(max(len(remainder) - len(v) + 1, 1), remainder.dtype)
+    for k in range(len(remainder) - len(v) + 1):
+        quotient[k] = remainder[k] / v[0]
+        remainder[k : k + len(v)] -= quotient[k] * v
+    while len(remainder) > 1 and abs(remainder[0]) <= 1e-8:
+        remainder = remainder[1:]
+    return quotient, remainder
+
+
+def from_roots(roots):
+    """The monic polynomial with these roots."""
+    p = np.zeros(len(roots) + 1, np.result_type(roots))
+    p[0] = 1
+    for root in roots:
+        p[1:] = p[1:] - root * p[:-1]
+    return p
+
+
+@composite(np.poly)
+def poly(seq_of_zeros):
+    given = np.asarray(seq_of_zeros)
+    roots = np.linalg.eigvals(given) if given.ndim == 2 else np.ravel(given)
+    p = from_roots(roots)
+    if np.iscomplexobj(p) and np.all(np.sort(roots) == np.sort(np.conj(roots))):
+        return np.real(p)
+    return p
+
+
+def fit(basis, y, rcond, w, full):
+    """Weighted least squares, with the columns scaled to length 1 as NumPy scales them."""
+    y = np.asarray(y) + 0.0
+    if w is not None:
+        w = np.asarray(w)
+        basis, y = basis * w[:, None], y * (w if y.ndim == 1 else w[:, None])
+    scale = np.linalg.norm(basis, axis=0)
+    scaled = basis / scale
+    if rcond is None:
+        rcond = len(basis) * np.finfo(basis.dtype).eps
+    solution, residuals, rank, values = np.linalg.lstsq(scaled, y, rcond)
+    if not full and rank != len(scale):
+        warnings.warn("The fit may be poorly conditioned", np.exceptions.RankWarning, stacklevel=1)
+    return (solution.T / scale).T, [residuals, rank, values, rcond], scaled, scale
+
+
+@composite(np.polyfit)
+def polyfit(x, y, deg, rcond=None, full=False, w=None, cov=False):
+    basis = np.vander(np.asarray(x) + 0.0, int(deg) + 1)
+    p, report, scaled, scale = fit(basis, y, rcond, w, full)
+    if full:
+        return (p, *report)
+    if not cov:
+        return p
+    covariance = np.linalg.inv(scaled.T @ scaled) / np.outer(scale, scale)
+    freedom = len(basis) - len(scale)
+    if cov != "unscaled" and freedom <= 0:
+        raise ValueError("the number of data points must exceed order to scale the covariance")
+    variance = 1.0 if cov == "unscaled" else report[0] / freedom
+    return p, (covariance if p.ndim == 1 else covariance[:, :, None]) * variance
