@@ -49,6 +49,7 @@ class Homes:
         for var in arrays:
             first, *others = map(self.leader, walk.regions(var))
             self.leaders.update(dict.fromkeys(set(others) - {first}, first))
+        self.written = {self.leader(region) for region in walk.written(block.body)}
         for var in shared_targets(block, [op for op in ops if op.role is Role.STORE]):
             self.raise_to(Home.MIRROR, var)
         for var in arrays:
@@ -62,10 +63,12 @@ class Homes:
 
     def out_of_sight(self, op: Op) -> Iterator[Var]:
         """The arrays whose aliases, or whose very dtype, the compiler loses track of here."""
-        if op.role is Role.PUBLISH:
-            yield from walk.reads(op)
-        elif op.role is Role.LOAD:
-            yield from walk.results(op)
+        if op.role in (Role.PUBLISH, Role.LOAD):
+            # An array that is never written goes in and out of containers as a number does.
+            passing = walk.reads(op) if op.role is Role.PUBLISH else walk.results(op)
+            for var in passing:
+                if not self.written.isdisjoint(map(self.leader, walk.regions(var))):
+                    yield var
         elif op.role is Role.STORE and may_truncate(op.args[0]):
             yield from walk.variables(op.args[0])
         elif op.function not in MIRRORABLE:

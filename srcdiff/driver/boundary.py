@@ -201,6 +201,9 @@ def finished(transform: Transform, derivative: Value, like: Value, is_own: bool 
         )
     variants = derivative_type(number).variants
     derivative = ctx.operand(derivative)
+    if number.is_scalar and {dtype for _, dtype in variants} == {"float64"}:
+        # NumPy's float64 is a Python float too, and so serves where it may be either.
+        variants = frozenset({max(variants)})
     if number.optional or len(variants) > 1:
         return opaque(ctx, trees.cast_like, derivative, like)
     ((form, dtype),) = variants

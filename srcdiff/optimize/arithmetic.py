@@ -96,7 +96,8 @@ class Simplifier:
         if function is operator.mul:
             factors = self.factors(args[0]) + self.factors(args[1])
             extents = sorted(map(extent, factors))
-            if len(factors) > 2 and extents[1] < max(extents[-1], 0) and extents[-1] < np.inf:
+            is_mixed = extents[0] < 0 or extents[1] < extents[-1]
+            if len(factors) > 2 and is_mixed and extents[-1] < np.inf:
                 return self.product(factors)
         return algebra.simplify(ctx, function, args, {})
 

@@ -44,6 +44,21 @@ def may_repeat_elements(array: Array) -> bool:
     return not array.flags.forc and (not array.flags.writeable or 0 in array.strides)
 
 
+def strided_zeros(like: Array) -> Array:
+    if like.flags.c_contiguous:
+        return np.zeros(like.shape, like.dtype)
+    low, high = byte_bounds(like)
+    memory = np.zeros(high - low, np.uint8)
+    return np.ndarray(like.shape, like.dtype, memory, address(like) - low, like.strides)
+
+
+def first_visits(positions: Array) -> Array:
+    """Which entries are the first with their value."""
+    found = np.zeros(positions.size, bool)
+    found[np.unique(positions, return_index=True)[1]] = True
+    return found.reshape(positions.shape)
+
+
 def distinct(value: Any) -> Any:
     """A leaf equal to `value` that shares neither identity nor memory with it."""
     if isinstance(value, np.ndarray):
@@ -119,17 +134,15 @@ class Heap(Marks):
         whole = owner(array)
         shadow = self.shadows.get(id(whole))
         if shadow is None:
-            low, high = byte_bounds(whole)
-            memory, start = np.zeros(high - low, np.uint8), address(whole) - low
-            shadow = np.ndarray(whole.shape, whole.dtype, memory, start, whole.strides)
-            self.shadows[id(whole)], self.marked[id(whole)] = shadow, whole
+            shadow = self.shadows[id(whole)] = strided_zeros(whole)
+            self.marked[id(whole)] = whole
         if array is whole:
             return shadow
         if not array.size:
             return np.zeros_like(array)
-        memory = shadow.base if shadow.base is not None else shadow
-        offset = address(array) - byte_bounds(whole)[0]
-        return np.ndarray(array.shape, array.dtype, memory, offset, array.strides)
+        start = address(whole) if shadow.base is None else byte_bounds(whole)[0]
+        offset = address(array) - start
+        return np.ndarray(array.shape, array.dtype, owner(shadow), offset, array.strides)
 
     def get(self, value: Any) -> Any:
         """The derivative of a number, an array, or nested sequences of these."""
@@ -170,7 +183,7 @@ class Heap(Marks):
     def elements(self, array: Array) -> tuple[Array, Array]:
         """The memory of a shadow as a vector, and the position in it of each element."""
         shadow = self.shadow(array)
-        memory: Any = shadow.base
+        memory = owner(shadow).reshape(-1)
         offsets = address(shadow) - address(memory) + np.zeros(array.shape, np.intp)
         for grid, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
             offsets += grid * stride
@@ -183,7 +196,11 @@ class Heap(Marks):
         if not isinstance(value, np.ndarray):
             return self.scalars.pop(id(value), 0.0)
         shadow = self.get(value)
+        if value.base is None:
+            return self.shadows.pop(id(value), shadow)
         taken = shadow.copy()
+        if may_repeat_elements(value):
+            taken *= first_visits(self.elements(value)[1])
         shadow[...] = 0.0
         return taken
 

@@ -132,6 +132,11 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return inner.args[0]
     if walk.constant(v.pack(*args)):
         return None
+    conjugated = [made_by(ctx, arg, np.conj) for arg in args]
+    if function in (operator.add, operator.sub, operator.neg, np.real) and all(conjugated):
+        # Outermost, it meets the one that the next template begins with.
+        plain = ctx.apply(function, *(op.args[0] for op in conjugated if op))
+        return plain if function is np.real else ctx.apply(np.conj, plain)
     if function in (operator.add, operator.sub):
         return add(ctx, function, *args)
     if function in (operator.mul, operator.truediv, operator.neg):

@@ -117,7 +117,8 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     for key in () if frame.outlives_call else frame.locals:
         ctx.env.pop(key, None)
     if not frame.internal and frame.code.co_name.isidentifier():
-        variables.suggest_name(result, frame.code.co_name.strip("_"), named=False)
+        name = frame.code.co_name.strip("_") if ctx.frames else "value"
+        variables.suggest_name(result, name, named=False)
     return result
 
 

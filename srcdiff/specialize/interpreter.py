@@ -111,7 +111,10 @@ class Interpreter(Context):
                 frame = self.frames[-1]
                 if target.id == s.RESULT and len(self.frames) == 1:
                     self.returned_at = self.where
-                if not target.id.startswith("$"):
+                # A template names its own results, and none of the function's.
+                origin = value.origin if isinstance(value, Var) else None
+                is_own = not self.plain or (origin and origin.generated)
+                if is_own and not target.id.startswith("$"):
                     named = not frame.internal or frame.derivatives is not None
                     variables.suggest_name(value, target.id.partition(".")[0], named)
                 variables.store(self, target, value)

@@ -52,7 +52,14 @@ REPORTERS: dict[Any, t.Type | None] = {
 }
 #: Functions that keep or rearrange references, and compute nothing from what they refer to.
 MOVERS: set[Any] = {
-    *(heap.Marks.mark, heap.Heap.shadow, heap.Heap.elements, heap.owner, heap.frozen),
+    *(
+        heap.Marks.mark,
+        heap.Heap.shadow,
+        heap.first_visits,
+        heap.Heap.elements,
+        heap.owner,
+        heap.frozen,
+    ),
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
     jacobians.prepare,
