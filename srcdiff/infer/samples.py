@@ -22,11 +22,13 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.ir.types import Form, Numeric, Type
+from srcdiff.runtime.heap import is_view
 from srcdiff.runtime.trees import reachable
 
 #: Each trial's array length, integer and float.
 TRIALS = ((2, 1, 0.5), (1, 0, 0.5), (1, 1, 1.5), (2, 2, 1.5), (3, 0, 0.5), (3, 2, 0.5))
-ROOMY_TRIALS = ((5, 1, 0.5), (8, 2, 0.5), (12, 1, 0.5), (20, 1, 0.5))
+#: Tried if those fail. In these, arrays of integers hold zeros, which are always valid indices.
+ROOMY_TRIALS = tuple((size, 2, 0.5) for size in (2, 4, 5, 8, 12, 20))
 MOST_COMBINATIONS = 256
 #: Larger constants are shrunk, so that no sample allocates much.
 LARGEST_CONSTANT = 24
@@ -170,6 +172,7 @@ def sample(spec: Type, trial: tuple[int, int, float]) -> Any:
         scalar = dtype.type(value)
         return None if form is Form.NONE else scalar.item() if form is Form.PYTHON else scalar
     rank = spec.rank or 0
+    value = 0 if dtype.kind in "iu" and trial in ROOMY_TRIALS else value
     array = np.full((size if rank <= 4 else min(size, 2),) * rank, value, dtype)
     if dtype.kind in "fc" and rank:
         # Increasing vectors and positive definite matrices suit the most functions.
@@ -199,25 +202,34 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
 
 def outcomes(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> Iterator[Type]:
     one_is_enough = library.is_elementwise(function) and not keywords
-    succeeded = False
+    # The length of a shape or a list of axes may set the rank, which one length cannot show.
+    wanted = 2 if not one_is_enough and any(map(may_be_shape, specs)) else 1
+    sizes, found = set[int](), []
     for trial in (*TRIALS, *ROOMY_TRIALS):
-        if succeeded and (one_is_enough or trial in ROOMY_TRIALS):
-            return
+        if len(sizes) >= wanted and (one_is_enough or trial in ROOMY_TRIALS):
+            break
         values = [sample(spec, trial) for spec in specs]
         count = len(values) - len(keywords)
         try:
             result = function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
         except Exception:
             continue
-        succeeded = True
-        yield type_of_result(result, [v for v in reachable(values) if isinstance(v, np.ndarray)])
+        sizes.add(trial[0])
+        arrays = [v for v in reachable(values) if isinstance(v, np.ndarray)]
+        found.append(type_of_result(result, arrays))
+    for type_ in found:
+        yield type_ if len(sizes) >= wanted else map_numeric(type_, forget_rank)
+
+
+def may_be_shape(spec: Type) -> bool:
+    if isinstance(spec, Many):
+        return isinstance(item := spec.item, Numeric) and item.kinds <= {"i", "u"}
+    return isinstance(spec, Numeric) and spec.rank == 1 and spec.kinds <= {"i", "u"}
 
 
 def type_of_result(result: Any, operands: list[Any]) -> Type:
     if number := t.numeric_type(result):
-        shares = number.is_array and any(
-            result is operand or np.may_share_memory(result, operand) for operand in operands
-        )
+        shares = number.is_array and any(is_view(result, operand) for operand in operands)
         return replace(number, regions=frozenset({VIEW})) if shares else number
     if isinstance(result, (tuple, list)):
         items = tuple(type_of_result(item, operands) for item in result)

@@ -7,6 +7,7 @@ lengths that are known not to be 1 must be equal if an elementwise operation on 
 from __future__ import annotations
 
 import operator
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -23,6 +24,11 @@ SAME_SHAPE = frozenset(
     | {np.tril, np.triu, np.astype, np.ascontiguousarray, np.linalg.inv, np.linalg.cholesky}
     | {np.roll, np.flip, np.sort, np.cumsum, np.cumprod}
     | {arrays.astype, heap.constant_copy, heap.distinct, heap.snapshot}
+)
+#: Functions that only move axes about, or add and drop those of length 1.
+REARRANGING = frozenset(
+    {np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.squeeze}
+    | {np.fliplr, np.flipud, np.rot90}
 )
 REDUCTIONS = frozenset({np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all})
 #: The position of the shape among each function's operands.
@@ -94,6 +100,8 @@ def known_shape(op: Op) -> Shape | None:
         return tuple(map(length, sizes)) if all(shape_of(size) == () for size in sizes) else None
     if function in (np.eye, np.identity, np.arange) and len(args) == 1 and not op.kwargs:
         return (length(args[0]),) * (1 if function is np.arange else 2)
+    if function in (np.stack, np.concatenate) and args and isinstance(args[0], Pack):
+        return joined([shape_of(part) for part in args[0].items], op)
     shapes = [shape_of(arg) for arg in args]
     if not shapes or (first := shapes[0]) is None:
         return None
@@ -103,19 +111,46 @@ def known_shape(op: Op) -> Shape | None:
         return indexed(first, args[1])
     if function in REDUCTIONS:
         return reduced(first, op)
-    if function is np.expand_dims and (axis := walk.constant(args[-1])) and type(axis[0]) is int:
-        position = axis[0] % (len(first) + 1)
-        return (*first[:position], ONE, *first[position:])
-    if function is np.transpose and len(args) == 1 and not op.kwargs:
-        return first[::-1]
-    if function is np.matrix_transpose and len(first) >= 2:
-        return (*first[:-2], first[-1], first[-2])
+    if function in REARRANGING:
+        return rearranged(first, op)
     complete = [shape for shape in shapes if shape is not None]
     if len(complete) < len(shapes) or op.kwargs:
         return None
     if library.is_elementwise(function):
         return broadcast(complete) if function is not np.where or len(args) == 3 else None
     return product_shape(function, *complete) if len(complete) == 2 else None
+
+
+def rearranged(shape: Shape, op: Op) -> Shape | None:
+    """Follow the axes through a trial on an array whose lengths all differ."""
+    rest = walk.constant(Pack(tuple, op.args[1:]))
+    named = walk.constant(Pack(dict, tuple(op.kwargs.values()), tuple(op.kwargs)))
+    if not (rest and named) or (op.function is np.squeeze and None in (d.unit for d in shape)):
+        return None
+    probe = [1 if dim.unit else axis + 2 for axis, dim in enumerate(shape)]
+    try:
+        moved = op.function(np.broadcast_to(0, probe), *rest[0], **named[0])
+    except (TypeError, ValueError):
+        return None
+    return tuple(ONE if n == 1 else shape[n - 2] for n in moved.shape)
+
+
+def joined(parts: list[Shape | None], op: Op) -> Shape | None:
+    axis = walk.constant(op.args[1] if len(op.args) > 1 else op.kwargs.get("axis", Const(0)))
+    known = [part for part in parts if part is not None]
+    if not axis or type(axis[0]) is not int or len(known) < len(parts):
+        return None
+    if len(set(map(len, known))) != 1 or not (known[0] or op.function is np.stack):
+        return None
+    columns = list(zip(*known, strict=True))
+    dims = [next((d for d in column if d.unit is not None), column[0]) for column in columns]
+    if op.function is np.stack:
+        dims.insert(axis[0] % (len(dims) + 1), length(Const(len(parts))))
+    else:
+        # The same lengths have the same sum in any order.
+        position = axis[0] % len(dims)
+        dims[position] = Dim(("sum", frozenset(Counter(columns[position]).items())))
+    return tuple(dims)
 
 
 def is_length(size: Value) -> bool:

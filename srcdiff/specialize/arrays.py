@@ -251,6 +251,16 @@ def size(ctx: Context, a: Value, axis: Value = v.NOTHING) -> Value | None:
     return ctx.emit(np.size, (a,), t.INT, effect=Effect.PURE if type_ else Effect.STATEFUL)
 
 
+@intrinsic(np.squeeze)
+def squeeze(ctx: Context, a: Value, /) -> Value | None:
+    """Name the axes, so that the rank of the result is known."""
+    shape = shapes.shape_of(a)
+    if not shape or any(dim.unit is None for dim in shape):
+        return None
+    units = tuple(axis for axis, dim in enumerate(shape) if dim.unit)
+    return ctx.apply(np.squeeze, a, walk.literal(units[0] if len(units) == 1 else units))
+
+
 @intrinsic(np.result_type)
 def result_type(ctx: Context, a: Value, /) -> Value | None:
     type_ = walk.numeric(a)

@@ -11,6 +11,8 @@ from collections import OrderedDict, defaultdict, deque
 from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
@@ -23,6 +25,9 @@ from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.paths import CONTAINERS
 from srcdiff.specialize.sequences import fixed_key
 from srcdiff.specialize.values import Virtual
+
+#: A subscript of these changes, or is a new array each time.
+UNFOLDED = (dict, *map(type, (np.r_, np.c_, np.mgrid, np.ogrid)))
 
 
 def own_method(ctx: Context, owner: Value, name: str) -> bool:
@@ -41,7 +46,11 @@ def is_slice(ctx: Context, index: Value) -> bool:
 def get_item(ctx: Context, owner: Value, index: Value) -> Value:
     if walk.numeric(owner):
         return arrays.get_item(ctx, owner, index)
-    if isinstance(owner, Const) and (key := fixed_key(index)) and not isinstance(owner.value, dict):
+    if (
+        isinstance(owner, Const)
+        and (key := fixed_key(index))
+        and not isinstance(owner.value, UNFOLDED)
+    ):
         return evaluated(ctx, lambda: walk.literal(owner.value[key[0]]))
     if own_method(ctx, owner, "__getitem__"):
         return ctx.apply(Method("__getitem__"), owner, index)

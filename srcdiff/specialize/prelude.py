@@ -156,6 +156,11 @@ def attrgetter(*names):
     )
 
 
+@defines(type(np.s_).__getitem__)
+def index_expression(notation, item):
+    return (item,) if notation.maketuple and not isinstance(item, tuple) else item
+
+
 @defines(contextlib.nullcontext)
 def nullcontext(enter_result=None):
     return language.NullContext(enter_result)

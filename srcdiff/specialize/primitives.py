@@ -72,11 +72,11 @@ def is_data(ctx: Context, value: Value) -> bool:
 
 def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> Type:
     """The type of a numerical call's result, with its regions and activity."""
-    if function in (np.reshape, np.broadcast_to, arrays.unbroadcast) and len(args) == 2:
+    if function in (np.reshape, np.broadcast_to, arrays.unbroadcast) and len(args) >= 2:
         # No sample has the right size, but only the number of lengths matters.
         sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
         if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
-            args = args[0], v.pack(*[Const(1)] * len(sizes))
+            args = args[0], v.pack(*[Const(1)] * len(sizes)), *args[2:]
     found = samples.result_type(function, args, kwargs, lambda owner: ctx.load(owner, ITEM))
     viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
 
