@@ -2,14 +2,19 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+# The frameworks have an environment of their own, which shows that nothing else needs them.
+FRAMEWORKS := $(VENV)/frameworks
 
-.PHONY: demo test bench dev
+.PHONY: demo test test-frameworks bench dev
 
 demo: $(VENV)/installed-jit
 	$(BIN)/python examples/recover_parameters.py
 
 test: $(VENV)/installed-test
 	$(BIN)/python -m pytest -n auto -m "not slow" $(ARGS)
+
+test-frameworks: $(FRAMEWORKS)/installed
+	$(FRAMEWORKS)/bin/python -m pytest -m frameworks tests/interop $(ARGS)
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
@@ -19,6 +24,12 @@ dev: $(VENV)/installed-dev
 # One stamp for each extra, so that an edit to pyproject.toml installs again.
 $(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable ".[$*]"
+	@touch $@
+
+$(FRAMEWORKS)/installed: pyproject.toml
+	$(PYTHON) -m venv $(FRAMEWORKS)
+	$(FRAMEWORKS)/bin/python -m pip install --quiet --disable-pip-version-check \
+		torch==2.13.0 tensorflow-cpu --editable ".[test,examples,torch,jax,dask]"
 	@touch $@
 
 $(BIN)/pip:

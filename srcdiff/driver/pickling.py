@@ -22,30 +22,35 @@ import numpy as np
 
 from srcdiff.errors import SourceUnavailableError, UnsupportedError
 from srcdiff.frontend import source
+from srcdiff.infer import library
 from srcdiff.rules import registry
 from srcdiff.rules.registry import RULES, Template
+from srcdiff.runtime.trees import is_library_module
 from srcdiff.specialize.paths import UNPICKLED
 
 FORMAT = 1
+#: A function, and the name, template and keywords of the decorator that gave it a rule.
+Registration = tuple[Any, str, Any, dict[str, Any]]
 #: The names and texts of files.
 Sources = tuple[tuple[str, str], ...]
 
 
 def describe_for_pickle(derivative: Any) -> tuple[Any, ...]:
     """What `__reduce__` returns for a callable that has a `recipe`."""
-    transform, function, options = derivative.recipe
     by_value = in_cloudpickle()
-    is_top_level = getattr(sys.modules["srcdiff"], transform.__name__, None) is transform
-    name = f"{'srcdiff' if is_top_level else transform.__module__}:{transform.__name__}"
-    contents = {"transform": name, "function": function, "options": options}
     # A decorator leaves the derivative under the function's name, so only it can be looked up.
     place = place_of(derivative)
     if place and not (by_value and is_unimportable(place[0])):
         return restore, (FORMAT, {"name": ":".join(place)})
+    transform, function, options = derivative.recipe
+    is_top_level = getattr(sys.modules["srcdiff"], transform.__name__, None) is transform
+    name = f"{'srcdiff' if is_top_level else transform.__module__}:{transform.__name__}"
+    contents = {"transform": name, "function": function, "options": dict(options)}
+    if own := contents["options"].pop("rules", None):
+        contents["registry"] = [registration(*key, rule) for key, rule in own.overrides.items()]
     if by_value:
-        reached = list(reachable(function))
-        rules = list(rules_for(reached))
-        contents |= {"sources": sources_of(reachable([function, rules])), "rules": rules}
+        contents["rules"] = list(rules_for(list(reachable(contents))))
+        contents["sources"] = sources_of(reachable(contents))
     return restore, (FORMAT, contents)
 
 
@@ -58,15 +63,27 @@ def restore(version: int, contents: dict[str, Any]) -> Any:
         )
     if "name" in contents:
         return pkgutil.resolve_name(contents["name"])
-    function, rules = contents["function"], contents.get("rules", [])
-    if sources := contents.get("sources"):
-        attach_sources(reachable([function, rules]), sources)
-    for owner, decorator, template, keywords in rules:
-        if template is None:
-            registry.non_differentiable(owner)
-        else:
-            getattr(registry, decorator)(owner, **keywords)(template)
-    return pkgutil.resolve_name(contents["transform"])(function, **contents["options"])
+    if "sources" in contents:
+        attach_sources(reachable(contents), contents["sources"])
+    register(registry, contents.get("rules", []))
+    options = dict(contents["options"])
+    if "registry" in contents:
+        options["rules"] = registry.Registry()
+        register(options["rules"], contents["registry"])
+    return pkgutil.resolve_name(contents["transform"])(contents["function"], **options)
+
+
+def registration(function: Any, mode: registry.Mode, rule: Template) -> Registration:
+    keywords = {"sequences": rule.sequences, "constants": rule.constants}
+    return function, mode.value, rule.body, keywords
+
+
+def register(owner: Any, rules: list[Registration]) -> None:
+    for function, decorator, template, keywords in rules:
+        if template:
+            getattr(owner, decorator)(function, **keywords)(template)
+        elif not RULES.is_constant(function):
+            registry.non_differentiable(function)
 
 
 def in_cloudpickle() -> bool:
@@ -134,7 +151,7 @@ def parts(node: Any) -> list[Any]:
     return gc.get_referents(node)
 
 
-def rules_for(reached: list[Any]) -> Iterator[tuple[Any, str, Any, dict[str, Any]]]:
+def rules_for(reached: list[Any]) -> Iterator[Registration]:
     """The user's registrations for these functions that no import would repeat."""
     for function in filter(RULES.knows, filter(callable, reached)):
         is_copied = isinstance(function, FunctionType) and travels_by_value(function)
@@ -143,9 +160,8 @@ def rules_for(reached: list[Any]) -> Iterator[tuple[Any, str, Any, dict[str, Any
             if not isinstance(rule, Template) or (function, mode) not in RULES.user_defined:
                 continue
             if is_copied or is_unimportable(rule.body.__module__):
-                keywords = {"sequences": rule.sequences, "constants": rule.constants}
-                yield function, mode.value, rule.body, keywords
-        if is_copied and RULES.is_constant(function):
+                yield registration(function, mode, rule)
+        if RULES.is_constant(function) and not is_library_module(library.module_of(function)):
             yield function, "non_differentiable", None, {}
 
 

@@ -1,0 +1,254 @@
+"""What the `wrap` of every host shares: the wrapped function, and the checks of its results."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff import api
+from srcdiff.driver import pickling
+from srcdiff.driver.options import signature_of
+from srcdiff.driver.pipeline import location_of, name_of
+from srcdiff.errors import ArgumentError, SrcdiffError, UnsupportedError
+from srcdiff.infer.library import GENERATORS, is_numerical
+from srcdiff.interop import layouts
+from srcdiff.interop.layouts import Spec
+from srcdiff.interop.operations import Apply, Arrays, Chain, Evaluation
+from srcdiff.runtime import trees
+
+Wrt = tuple[int | str, ...]
+DRAWS_ADVICE = "Draw the random numbers outside and pass them in, or pass a seed."
+#: What stands in for a length that is not known, in each trial call.
+TRIAL_LENGTHS = (5, 7)
+
+
+@dataclass(frozen=True)
+class Host:
+    wrap: Callable[..., Any]
+    is_tensor: Callable[[Any], bool]
+    #: Of a tensor, or of a leaf of `out`.
+    spec_of: Callable[[Any], Spec]
+    apply: Apply
+
+
+class Wrapped:
+    """A NumPy function that takes and returns a host's tensors."""
+
+    def __init__(self, host: Host, function: Any, out: Any, keywords: api.Keywords) -> None:
+        if not callable(function):
+            raise ArgumentError(f"Only a function can be wrapped, not {function!r:.60}.")
+        if unknown := keywords.keys() - api.Keywords.__optional_keys__:
+            known = ", ".join(["out", *sorted(api.Keywords.__optional_keys__)])
+            raise ArgumentError(f"`wrap` has no keyword `{min(unknown)}`.", f"It has {known}.")
+        self.signature = None
+        # NumPy's own functions refuse some of their defaults, which `tf.function` would pass.
+        if not is_numerical(function):
+            functools.update_wrapper(self, function, updated=())
+            self.signature = signature_of(function)
+        self.__name__ = name_of(function)
+        self.__signature__ = self.signature or signature_of(self.__call__)
+        self.host, self.function, self.out, self.keywords = host, function, out, keywords
+        self.recipe = host.wrap, function, {"out": out, **keywords}
+        self.tangents: dict[Chain, Any] = {(): function}
+        self.vjps: dict[tuple[Chain, Wrt], Any] = {}
+        self.is_repeatable = False
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = Result(self, self.out(*args, **kwargs) if callable(self.out) else self.out)
+        if kwargs and self.signature:
+            # Tangents follow the positional arguments, and must not take a keyword's position.
+            bound = self.signature.bind(*args, **kwargs)
+            bound.apply_defaults()
+            args, kwargs = bound.args, bound.kwargs
+        (args, kwargs), tensors = layouts.split((args, kwargs), self.host.is_tensor)
+        if any(isinstance(leaf, GENERATORS) for leaf in layouts.leaves((args, kwargs))):
+            cause = "A wrapped function runs again for each derivative, so it takes no generator."
+            raise ArgumentError(cause, DRAWS_ADVICE, location_of(self.function))
+        for tensor in tensors:
+            self.host.spec_of(tensor)
+        outputs = self.host.apply(Evaluation(self, result, args, kwargs, len(tensors)), tensors)
+        return layouts.fill(result.layout, outputs)
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __reduce__(self) -> Any:
+        return pickling.describe_for_pickle(self)
+
+    def tangent(self, chain: Chain) -> Any:
+        if chain not in self.tangents:
+            self.tangents[chain] = api.tangent(self.tangent(chain[:-1]), chain[-1], **self.keywords)
+        return self.tangents[chain]
+
+    def vjp(self, chain: Chain, wrt: Wrt) -> Any:
+        if (chain, wrt) not in self.vjps:
+            self.vjps[chain, wrt] = api.vjp(self.tangent(chain), wrt, **self.keywords)
+        return self.vjps[chain, wrt]
+
+    def evaluate(self, floating: Wrt, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if floating and self.keywords.get("jit"):
+            # Plain Python here would cost more than the compiled backward pass saves.
+            return self.vjp((), floating)(*args, **kwargs)[0]
+        return self.function(*args, **kwargs)
+
+    def pullback(
+        self, chain: Chain, wrt: Wrt, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        value, pullback = self.vjp(chain, wrt)(*args, **kwargs)
+        if not self.is_repeatable:
+            again = self.vjp(chain, wrt)(*args, **kwargs)[0]
+            first, second = trees.flatten(value)[0], trees.flatten(again)[0]
+            if first.shape != second.shape or not np.allclose(first, second, 1e-5, 0, True):
+                cause = "Two calls with the same arguments differ, so the gradient would be that"
+                where = location_of(self.function)
+                raise UnsupportedError(f"{cause} of another value.", DRAWS_ADVICE, where)
+            self.is_repeatable = True
+        return pullback
+
+
+class Result:
+    """The layout and specs of one call's result: from `out`, or else from the first run."""
+
+    def __init__(self, wrapped: Wrapped, out: Any) -> None:
+        self.wrapped = wrapped
+        self.layout: Any = None
+        self.specs: list[Spec] | None = None
+        if out is not None:
+            self.layout, declared = layouts.split(out, is_shaped)
+            if not declared or any(
+                x is not None for x in layouts.leaves(self.layout) if not layouts.is_slot(x)
+            ):
+                raise self.error(
+                    f"`out` is {out!r:.60}.", "Each of its leaves must have a shape and a dtype."
+                )
+            self.specs = list(map(wrapped.host.spec_of, declared))
+
+    def error(self, cause: str, advice: str) -> SrcdiffError:
+        return ArgumentError(cause, advice, location_of(self.wrapped.function))
+
+    def is_array(self, leaf: Any) -> bool:
+        if self.wrapped.host.is_tensor(leaf):
+            cls = "tf.Variable" if hasattr(leaf, "assign") else f"tensor ({type(leaf).__name__})"
+            raise self.error(
+                f"The function returns a {cls}, whose gradient would be lost.",
+                "Pass it as an argument, and return NumPy arrays or numbers.",
+            )
+        return isinstance(leaf, (int, float, complex, np.number, np.bool_, np.ndarray))
+
+    def describe(self, value: Any, inputs: Sequence[np.dtype[Any]]) -> tuple[Any, list[Spec]]:
+        layout, found = layouts.split(value, self.is_array)
+        for leaf in layouts.leaves(layout):
+            if not (leaf is None or isinstance(leaf, (layouts.Slot, str))):
+                cause = f"The result holds a {type(leaf).__name__}, which cannot become a tensor."
+                raise self.error(cause, "Return NumPy arrays or numbers, in any nesting.")
+        for array in map(np.asarray, found):
+            if array.dtype.kind not in "biufc":
+                cause = f"The result holds an array of {array.dtype}, which cannot become a tensor."
+                raise self.error(cause, "Return arrays of numbers.")
+        return layout, [Spec(np.shape(x), narrowed(np.result_type(x), inputs)) for x in found]
+
+    def values(self, value: Any, inputs: Sequence[np.dtype[Any]]) -> list[Any]:
+        """The arrays in what the function returned, each with memory of its own."""
+        described = self.describe(value, inputs)
+        if self.specs is None:
+            self.layout, self.specs = described
+        found, arrays = layouts.gather(self.layout, value), []
+        for index, spec in enumerate(self.specs):
+            leaf = found[index]
+            if not (self.is_array(leaf) and spec.admits(np.asarray(leaf))):
+                what = f"a {type(leaf).__name__}"
+                if self.is_array(leaf):
+                    what = f"{np.result_type(leaf)} of shape {np.shape(leaf)}"
+                raise self.error(
+                    f"The function returns {what}, where {spec.dtype} of shape {spec.shape} is "
+                    "expected.",
+                    "Pass an `out` that has the shapes and dtypes of the result.",
+                )
+            arrays.append(np.array(leaf, spec.dtype, order="C"))
+        return arrays
+
+    def tangents(self, tangent: Any) -> list[Any]:
+        found = layouts.gather(self.layout, tangent)
+        return [
+            # An integer that `out` declares floating has no tangent.
+            np.array(
+                np.zeros([n or 0 for n in spec.shape or ()]) if found[i] is None else found[i],
+                spec.dtype,
+            )
+            for i, spec in enumerate(self.specs or ())
+            if spec.is_floating
+        ]
+
+    def seed(self, floating: Arrays) -> Any:
+        given = map(np.array, floating)
+        return layouts.fill(
+            self.layout, [next(given) if s.is_floating else None for s in self.specs or ()]
+        )
+
+    def predict(self, call: Evaluation, inputs: Sequence[Spec]) -> list[Spec]:
+        """The specs, for a host that builds a graph. Without `out`, a trial call tells them."""
+        if self.specs is None:
+            advice = "Pass `out` to `wrap`, with the shapes and dtypes of the result."
+            if any(spec.shape is None for spec in inputs):
+                raise self.error("The rank of an argument is not known.", advice)
+            varies = any(None in (spec.shape or ()) for spec in inputs)
+            trials = []
+            for length in TRIAL_LENGTHS[: 1 + varies]:
+                args, kwargs = call.arguments([sample(spec, length) for spec in inputs])
+                try:
+                    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                        value = self.wrapped.function(*args, **kwargs)
+                except Exception as error:
+                    cause = f"A trial call, to find the shape of the result, raised {error!r}."
+                    raise self.error(cause, advice) from error
+                self.layout, specs = self.describe(value, [spec.dtype for spec in inputs])
+                trials.append(specs)
+            self.specs = list(map(common, trials[0], trials[-1]))
+        return self.specs
+
+
+def is_shaped(leaf: Any) -> bool:
+    return hasattr(leaf, "shape") and hasattr(leaf, "dtype") and not isinstance(leaf, type)
+
+
+def narrowed(dtype: np.dtype[Any], inputs: Sequence[np.dtype[Any]]) -> np.dtype[Any]:
+    """A floating result has the precision of the inputs, whatever `np.zeros` made of it."""
+    floating = [np.finfo(each).dtype for each in inputs if each.kind in "fc"]
+    if dtype.kind not in "fc" or not floating:
+        return dtype
+    return np.result_type(*floating, 1j if dtype.kind == "c" else 1.0)
+
+
+def sample(spec: Spec, length: int) -> Any:
+    shape = tuple(length if n is None else n for n in spec.shape or ())
+    if not spec.is_floating:
+        return np.zeros(shape, spec.dtype)
+    # Positive entries and a dominant diagonal suit the most functions.
+    values = np.random.default_rng(0).uniform(0.25, 0.75, shape)
+    if len(shape) > 1 and shape[-1] == shape[-2]:
+        values += shape[-1] * np.eye(shape[-1])
+    return values.astype(spec.dtype)
+
+
+def common(first: Spec, second: Spec) -> Spec:
+    if first.shape is None or second.shape is None or len(first.shape) != len(second.shape):
+        return Spec(None, first.dtype)
+    pairs = zip(first.shape, second.shape, strict=True)
+    return Spec(tuple(n if n == m else None for n, m in pairs), first.dtype)
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The dtype of a host's tensor, by its name."""
+    if (
+        name not in np.sctypeDict
+        or np.dtype(name).kind not in "biufc"
+        or np.dtype(name).isbuiltin > 1
+    ):
+        raise ArgumentError(f"NumPy does not compute with {name}.", "Cast the tensor to float32.")
+    return np.dtype(name)

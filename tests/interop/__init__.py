@@ -1,0 +1,1 @@
+"""Tests of pickling and of the adapters for other frameworks."""

@@ -1,0 +1,1 @@
+"""Tests that import a framework."""
