@@ -1,0 +1,1 @@
+"""Differentiation at run time, for code that cannot be compiled. It uses the compiler's rules."""

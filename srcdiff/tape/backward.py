@@ -1,0 +1,268 @@
+"""The entries of a tape, and the pass that takes adjoints back through them.
+
+Each value on a tape has a number, its node. An entry says how one node was made from earlier ones.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError
+from srcdiff.rules.registry import Template
+from srcdiff.runtime import trees
+from srcdiff.runtime.arrays import keep, survivors, unbroadcast
+from srcdiff.tape import derivatives, nesting, templates
+from srcdiff.tape.derivatives import is_complex
+from srcdiff.tape.dispatch import either
+from srcdiff.tape.interception import hooked
+from srcdiff.tape.rules import Templated, as_array
+from srcdiff.tape.values import OPEN, WATCHED, Path, Value, revived
+
+
+class Plan:
+    """An adjoint template, cut down to the operands that are active."""
+
+    def __init__(self, rule: Templated, active: tuple[int, ...]) -> None:
+        assert isinstance(rule.template, Template)
+        self.rule, self.elementwise, body = rule, rule.elementwise, rule.template.body
+        self.flows, self.lacking = rule.flowing(active)
+        wanted = tuple(dict.fromkeys(rule.places[i][0] for i in self.flows))
+        result = body.__code__.co_varnames[0]
+        self.function, read = templates.runnable(body, (result,), wanted)
+        self.reads = frozenset(i for i, (name, _) in rule.places.items() if name in read)
+        self.reads_result, self.selects = result in read, templates.selects(body)
+        #: Where each operand's share is among the outputs. None if they come in the same order.
+        self.paths: list[Path] | None = None
+        if any(rule.places[i][1] for i in self.flows):
+            self.paths = [(wanted.index(rule.places[i][0]), *rule.places[i][1]) for i in self.flows]
+
+    def narrowed(self, flows: tuple[int, ...]) -> Plan:
+        return plan_for(self.rule, flows)
+
+    def shares(self, seed: Any, result: Any, row: Sequence[Any], is_watched: bool) -> Any:
+        function = hooked(self.function) if is_watched else self.function
+        found = function(seed, result, *self.rule.arguments(row))
+        return found if self.paths is None else [nesting.part_at(found, p) for p in self.paths]
+
+
+def plan_for(rule: Templated, active: tuple[int, ...]) -> Plan:
+    plan: Plan | None = rule.plans.get(active)
+    if plan is None:
+        plan = rule.plans[active] = Plan(rule, active)
+    return plan
+
+
+class Entry:
+    __slots__ = ()
+    parents: Sequence[int]
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        raise NotImplementedError
+
+    def values(self) -> Iterator[Value]:
+        """Those whose data a template will read."""
+        return iter(())
+
+
+@dataclass(slots=True, eq=False)
+class Call(Entry):
+    plan: Any
+    parents: Sequence[int]
+    #: A value for each operand that was watched, and otherwise a copy of the operand.
+    operands: list[Any]
+    #: A value, or a nested result with values for its floating leaves.
+    result: Any
+
+    def values(self) -> Iterator[Value]:
+        found = (*self.operands, *(leaf for _, leaf in nesting.leaves(self.result)))
+        return (each for each in found if type(each) is Value and each.saved)
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        plan, parents, operands = self.plan, self.parents, self.operands
+        if sweep.needed is not None and not sweep.needed.issuperset(parents):
+            pairs = [
+                pair for pair in zip(plan.flows, parents, strict=True) if pair[1] in sweep.needed
+            ]
+            flows, parents = zip(*pairs, strict=True)
+            plan = plan.narrowed(flows)
+        if type(self.result) is Value and not sweep.is_observed:
+            row = [each.data if type(each) is Value else each for each in operands]
+            result, is_watched = self.result.data, False
+        else:
+            seed, result, row, is_watched = self.unpacked(plan, seed)
+        if sweep.has_complex:
+            seed = trees.tree_map(np.conj, seed)
+        is_masked = plan.elementwise and node in sweep.masked
+        if is_masked:
+            with np.errstate(invalid="ignore", divide="ignore"):
+                shares = plan.shares(seed, result, row, is_watched)
+        else:
+            shares = plan.shares(seed, result, row, is_watched)
+        for position, parent, share in zip(plan.flows, parents, shares, strict=False):
+            if share is None:
+                continue
+            if is_masked and share is not seed:
+                share = derivatives.unspoiled(share, seed)
+            if is_masked or plan.selects or node in sweep.masked:
+                sweep.masked.add(parent)
+            like = operands[position].data
+            if type(share) is not type(like) or getattr(like, "shape", ()) != getattr(
+                share, "shape", ()
+            ):
+                share = fitted(share, like)
+            if sweep.has_complex or (type(share) is np.ndarray and share.dtype.kind == "c"):
+                share = np.conj(share) if is_complex(like) else np.real(share)
+            sweep.add(parent, share)
+
+    def unpacked(self, plan: Any, seed: Any) -> tuple[Any, Any, list[Any], bool]:
+        """The template's inputs, as the other recorders see them, and whether any is watched."""
+
+        def seen(leaf: Any, is_read: bool) -> Any:
+            return leaf if type(leaf) is not Value else revived(leaf) if is_read else leaf.data
+
+        row = [seen(each, i in plan.reads) for i, each in enumerate(self.operands)]
+        if type(self.result) is Value:
+            result = seen(self.result, plan.reads_result)
+            return seed, result, row, not WATCHED.isdisjoint(map(type, (seed, result, *row)))
+        found = dict(nesting.leaves(self.result))
+        result = nesting.replaced(
+            self.result, {p: seen(x, plan.reads_result) for p, x in found.items()}
+        )
+        zeros = {p: derivatives.zeros(seen(x, False)) for p, x in found.items() if p not in seed}
+        seed = nesting.replaced(self.result, zeros | seed)
+        return seed, result, row, nesting.holds_watched((seed, result, row))
+
+
+def fitted(share: Any, like: Any) -> Any:
+    """A template's output with the shape of its operand."""
+    if type(share) is not np.ndarray:
+        share = as_array(float(share) if type(share) is int else share)
+    shape = getattr(like, "shape", ())
+    return share if share.shape == shape else either(unbroadcast, share, shape)
+
+
+@dataclass(slots=True, eq=False)
+class Part(Entry):
+    """One leaf of a nested result. The adjoint of the whole is a table of those of its parts."""
+
+    parents: Sequence[int]
+    path: Path
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        sweep.adjoints.setdefault(self.parents[0], {})[self.path] = seed
+
+
+@dataclass(slots=True, eq=False)
+class Refusal(Entry):
+    """An operation without a rule, which matters only if its derivative is needed."""
+
+    parents: Sequence[int]
+    error: SrcdiffError
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        raise self.error
+
+
+@dataclass(slots=True, eq=False)
+class Load(Entry):
+    parents: Sequence[int]
+    like: Any
+    index: Any
+    repeats: bool
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        (parent,) = self.parents
+        adjoint = sweep.adjoints.get(parent)
+        if adjoint is None:
+            adjoint = np.zeros(self.like.shape, self.like.dtype)
+        elif parent not in sweep.owned or adjoint.dtype != self.like.dtype:
+            adjoint = derivatives.private(adjoint, self.like)
+        sweep.adjoints[parent] = derivatives.add_into(adjoint, self.index, seed, self.repeats)
+        sweep.owned.add(parent)
+        sweep.masked.add(parent)
+
+
+@dataclass(slots=True, eq=False)
+class Store(Entry):
+    parents: Sequence[int]
+    #: The nodes of the array as it was, and of what was stored, where the tape follows them.
+    before: int | None
+    item: int | None
+    like: Any
+    item_like: Any
+    index: Any
+    repeats: bool
+    add: bool
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        share = None
+        if self.item is not None and sweep.needs(self.item):
+            share = derivatives.copied_piece(seed, self.index)
+            if self.repeats and not self.add:
+                share = either(keep, survivors(self.like.shape, self.index), share)
+            share = fitted(share, self.item_like)
+            share = share if is_complex(self.item_like) else np.real(share)
+        if self.before is not None and sweep.needs(self.before):
+            # The adjoint passes from one version of the array to the last without a copy.
+            is_owned = node in sweep.owned and node not in sweep.sources
+            seed = seed if is_owned else derivatives.private(seed, self.like)
+            if not self.add:
+                seed[self.index] = 0
+            sweep.add(self.before, seed)
+            sweep.owned.add(self.before)
+            sweep.masked.add(self.before)
+        if self.item is not None and share is not None:
+            sweep.add(self.item, share)
+            sweep.masked.update([self.item] if node in sweep.masked else [])
+
+
+class Sweep:
+    """One backward pass."""
+
+    def __init__(self, sources: set[int], needed: set[int] | None, has_complex: bool) -> None:
+        self.sources, self.has_complex = sources, has_complex
+        #: The nodes that depend on a source, or None if all do.
+        self.needed = needed
+        self.adjoints: dict[int, Any] = {}
+        #: The nodes whose adjoint is an array that nothing else refers to.
+        self.owned: set[int] = set()
+        #: The nodes whose adjoint may have entries that are zero for not being selected.
+        self.masked: set[int] = set()
+        self.is_observed = any(key.recording for key in tuple(OPEN))
+
+    def needs(self, node: int) -> bool:
+        return self.needed is None or node in self.needed
+
+    def add(self, node: int, share: Any) -> None:
+        total = self.adjoints.get(node)
+        if total is None:
+            self.adjoints[node] = share
+        elif type(share) is not np.ndarray or type(total) is not np.ndarray or not share.ndim:
+            self.adjoints[node] = total + share
+            self.owned.discard(node)
+        elif node in self.owned and total.dtype is share.dtype:
+            total += share
+        else:
+            self.adjoints[node] = total + share
+            self.owned.add(node)
+
+    def run(self, entries: dict[int, Entry]) -> None:
+        """Empty `entries`, last first, so that each is freed as soon as it has been used."""
+        adjoints, sources, needed = self.adjoints, self.sources, self.needed
+        while entries:
+            node, entry = entries.popitem()
+            seed = adjoints.get(node) if node in sources else adjoints.pop(node, None)
+            if seed is not None and (needed is None or not needed.isdisjoint(entry.parents)):
+                entry.reverse(self, node, seed)
+
+
+def dependents(entries: dict[int, Entry], sources: set[int]) -> set[int]:
+    found = set(sources)
+    for node, entry in entries.items():
+        if not found.isdisjoint(entry.parents):
+            found.add(node)
+    return found

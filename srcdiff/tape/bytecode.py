@@ -1,0 +1,159 @@
+"""A copy of a code object in which each callee passes through a hook before it is called.
+
+That is how `math.sin(x)` and `np.zeros(n)` come to take part in a taped call. It needs no source,
+and changes nothing that other code can see. On a version of Python whose calls this module does
+not know, code is left as it is, and such calls raise the errors that they raise under a bare tape.
+"""
+
+from __future__ import annotations
+
+import dis
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import accumulate
+from types import CodeType
+from typing import Any
+
+VERSION = sys.version_info[:2]
+IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= (3, 14)
+#: Before 3.13, the slot for `self` is under the callee. From then on it is above.
+SLOT_ABOVE = int(VERSION >= (3, 13))
+
+
+@dataclass
+class Instruction:
+    name: str
+    argument: int = 0
+    #: The number of bytes of cache that follow it.
+    cache: int = 0
+    position: dis.Positions | None = None
+    #: Where it began in the original code, and where it jumped to.
+    start: int | None = None
+    target: int | None = None
+
+    def encoded(self) -> bytes:
+        *high, low = self.argument.to_bytes(max(1, (self.argument.bit_length() + 7) // 8))
+        prefix = [byte for part in high for byte in (dis.EXTENDED_ARG, part)]
+        return bytes([*prefix, dis.opmap[self.name], low]) + bytes(self.cache)
+
+
+def decoded(code: CodeType) -> Iterator[Instruction]:
+    found, start = list(dis.get_instructions(code)), 0
+    for each, end in zip(found, [*(i.offset for i in found[1:]), len(code.co_code)], strict=True):
+        if each.opcode != dis.EXTENDED_ARG:
+            target = each.argval if each.opcode in dis.hasjrel else None
+            cache_size = end - each.offset - 2
+            yield Instruction(each.opname, each.arg or 0, cache_size, each.positions, start, target)
+            start = end
+
+
+@cache
+def last_of(expression: str) -> Instruction:
+    """The instruction that completes an expression, on this version of Python."""
+    *_, last, _ = decoded(compile(expression, "", "eval"))
+    return Instruction(last.name, last.argument, last.cache)
+
+
+def hooked(code: CodeType, callees: Any, subscripted: Any) -> CodeType:
+    """`code` with `callees[f](...)` for each `f(...)`, and `subscripted[a][i]` for each `a[i]`."""
+    if not IS_KNOWN:
+        return code
+    constants = [
+        hooked(c, callees, subscripted) if type(c) is CodeType else c for c in code.co_consts
+    ]
+    old, subscript = list(decoded(code)), last_of("a[b]")
+    before: dict[int, list[Instruction]] = {}
+    for place, each in enumerate(old):
+        if (each.name, each.argument) == (subscript.name, subscript.argument):
+            before[place] = through_hook(len(constants), 2)
+        elif depth := callee_depth(each):
+            first = place
+            while old[first - 1].name in ("PRECALL", "KW_NAMES"):
+                first -= 1
+            # A decorator or a comprehension has its operand where a callee would be.
+            if depth > 1 or old[first - 1].name not in ("MAKE_FUNCTION", "GET_ITER", "CALL"):
+                before[first] = through_hook(len(constants) + 1, depth)
+    new: list[Instruction] = []
+    for place, each in enumerate(old):
+        group = [*before.get(place, ()), *binding_methods(each)]
+        new += [replace(part, position=each.position, start=None) for part in group]
+        new[-len(group)].start = each.start
+    return assembled(code, new).replace(
+        co_consts=(*constants, subscripted, callees), co_stacksize=code.co_stacksize + 2
+    )
+
+
+def callee_depth(call: Instruction) -> int:
+    """How far down the stack a call's callee is. 0 for any other instruction."""
+    if call.name == "CALL_FUNCTION_EX":
+        return 4 if VERSION >= (3, 14) else 2 + (call.argument & 1) + SLOT_ABOVE
+    above = {"CALL": 1, "CALL_KW": 2}.get(call.name)
+    return 0 if above is None else call.argument + above + SLOT_ABOVE
+
+
+def through_hook(hook: int, depth: int) -> list[Instruction]:
+    swap = [Instruction("SWAP", depth)] if depth > 1 else []
+    return [*swap, Instruction("LOAD_CONST", hook), Instruction("SWAP", 2), last_of("a[b]"), *swap]
+
+
+def binding_methods(load: Instruction) -> list[Instruction]:
+    """Load a method as a bound one, so that the callee is always in the same slot."""
+    if load.name == "LOAD_METHOD":
+        load = replace(last_of("a.b"), argument=load.argument)
+    elif load.name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and VERSION > (3, 11) and load.argument & 1:
+        load = replace(load, argument=load.argument - 1)
+    else:
+        return [load]
+    return [load, Instruction("PUSH_NULL"), *([] if SLOT_ABOVE else [Instruction("SWAP", 2)])]
+
+
+def assembled(code: CodeType, instructions: list[Instruction]) -> CodeType:
+    # A jump that grows may need a prefix, which moves the other targets.
+    ends: list[int] = []
+    while ends != (ends := list(accumulate(len(each.encoded()) for each in instructions))):
+        starts = [0, *ends]
+        moved = {each.start: starts[place] for place, each in enumerate(instructions)}
+        moved[len(code.co_code)] = ends[-1]
+        for each, end in zip(instructions, ends, strict=True):
+            if each.target is not None:
+                each.argument = abs(moved[each.target] - end) // 2
+    handlers = bytearray()
+    for entry in dis.Bytecode(code).exception_entries:  # type: ignore[attr-defined]
+        start, end, target = (moved[at] // 2 for at in (entry.start, entry.end, entry.target))
+        first = len(handlers)
+        for number in (start, end - start, target, entry.depth << 1 | entry.lasti):
+            handlers += continued(digits(number)[::-1])
+        handlers[first] |= 128
+    return code.replace(
+        co_code=b"".join(each.encoded() for each in instructions),
+        co_exceptiontable=bytes(handlers),
+        co_linetable=line_table(code.co_firstlineno, instructions),
+    )
+
+
+def line_table(line: int, instructions: list[Instruction]) -> bytes:
+    """Each entry is in the long form of CPython's `locations.md`, and covers one code unit."""
+    table = bytearray()
+    for each in instructions:
+        first, last, start, end = each.position or (None,) * 4
+        for _ in range(len(each.encoded()) // 2):
+            if first is None:
+                table.append(128 | 15 << 3)
+                continue
+            table.append(128 | 14 << 3)
+            step, line = abs(first - line) << 1 | (first < line), first
+            columns = (0 if column is None else column + 1 for column in (start, end))
+            for number in (step, (last or first) - first, *columns):
+                table += continued(digits(number))
+    return bytes(table)
+
+
+def digits(number: int) -> list[int]:
+    """In base 64, the lowest first."""
+    return [number >> shift & 63 for shift in range(0, number.bit_length() or 1, 6)]
+
+
+def continued(parts: list[int]) -> bytes:
+    return bytes([*(part | 64 for part in parts[:-1]), parts[-1]])

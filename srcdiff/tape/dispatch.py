@@ -1,0 +1,250 @@
+"""Run one operation on watched values: compute it on plain data, and tell each recorder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError
+from srcdiff.infer import library
+from srcdiff.rules import binding
+from srcdiff.runtime import trees
+from srcdiff.runtime.heap import distinct, owner
+from srcdiff.tape import memory, nesting
+from srcdiff.tape.memory import current, is_followed
+from srcdiff.tape.nesting import CONTAINERS
+from srcdiff.tape.values import (
+    WATCHED,
+    Key,
+    Path,
+    Value,
+    Watched,
+    WatchedArray,
+    WatchedNumber,
+    buffer,
+    is_open_here,
+    plain,
+    users_location,
+    watched,
+)
+
+NUMBERS = frozenset({float, complex, np.float16, np.float32, np.float64, np.longdouble})
+NUMBERS |= {np.complex64, np.complex128, np.clongdouble}
+#: Results that certainly have no derivative.
+DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
+
+
+def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) -> Any:
+    """Call a function that writes to nothing. Its last operands are passed by the `names`."""
+    data, keys = [], []
+    for operand in operands:
+        if type(operand) in WATCHED:
+            data.append(operand.data)
+            for key in (operand.value if operand.memory is None else current(operand)).tags:
+                if key.recording and key not in keys:
+                    keys.append(key)
+        elif isinstance(operand, CONTAINERS) and nesting.holds_watched(operand):
+            return call(*nesting.flattened(function, operands, names))
+        else:
+            data.append(operand)
+    if len(keys) > 1:
+        keys.sort(key=memory.BY_ORDER)
+    rules = []
+    for key in keys:
+        rule = key.recorder.rule_for(function, operands, names)
+        if rule is not None:
+            if rule.definition is not None:
+                return call_definition(function, operands, names, keys, rule)
+            rules.append((key.recorder, rule))
+    result = nesting.apply(function, data, names) if names else function(*data)
+    cls = type(result)
+    if cls is np.ndarray and result.dtype.kind in "fc":
+        made = wrap_array(result, operands, bool(rules))
+        if type(made) is not WatchedArray:
+            return made
+    elif cls in NUMBERS:
+        if not rules:
+            return result
+        made = WatchedNumber(result, Value(result, {}))
+    else:
+        return wrap_parts(result, operands, rules)
+    for recorder, rule in rules:
+        recorder.note_call(rule, operands, made)
+    return made if made.value.tags or cls is np.ndarray else result
+
+
+def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
+    """A watched array with no tags yet, which knows whose view it is."""
+    whole = result if result.base is None else owner(result)
+    for operand in operands:
+        array = operand.data if type(operand) is WatchedArray else operand
+        if array is whole or (
+            type(array) is np.ndarray and array.base is not None and owner(array) is whole
+        ):
+            if array is not operand:
+                return memory.view_of(operand, Value(result, {}))
+            # The plain array may be written at any time, and would not show what is stored here.
+            return buffer(result.copy("K")) if is_active else result
+    return WatchedArray(result, Value(result, {})) if is_active or is_open_here() else result
+
+
+def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]]) -> Any:
+    """A result that is not one floating number or array."""
+    if isinstance(result, DISCRETE) or (type(result) is np.ndarray and result.dtype != object):
+        return result
+    parts: dict[Path, Any] = {}
+    for path, leaf in nesting.leaves(result):
+        if type(leaf) is np.ndarray and leaf.dtype.kind in "fc":
+            parts[path] = wrap_array(leaf, operands, bool(rules))
+        elif not rules or isinstance(leaf, DISCRETE) and type(leaf) not in NUMBERS:
+            continue
+        elif type(leaf) in NUMBERS:
+            parts[path] = watched(Value(leaf, {}))
+        elif type(leaf) is not np.ndarray or leaf.dtype == object:
+            raise rules[0][1].cannot_return(leaf)
+    if not parts:
+        return result
+    for recorder, rule in rules:
+        recorder.note_parts(rule, operands, result, parts)
+    return nesting.replaced(result, parts)
+
+
+def call_definition(
+    function: Any, operands: Sequence[Any], names: tuple[str, ...], keys: list[Key], rule: Any
+) -> Any:
+    """Run a composite. A recorder that has a template for the function does not see inside."""
+    rules = {key: key.recorder.rule_for(function, operands, names) for key in keys}
+    others = {key: each for key, each in rules.items() if each is None or not each.definition}
+    if not others:
+        return rule.run_definition(operands)
+    for key in others:
+        key.recording = False
+    try:
+        result = rule.run_definition(operands)
+    finally:
+        for key in others:
+            key.recording = True
+    parts = {path: fresh(leaf) for path, leaf in nesting.leaves(result) if trees.is_inexact(leaf)}
+    whole = trees.map_leaves(plain, result)
+    for key, each in others.items():
+        if each is not None:
+            key.recorder.note_parts(each, operands, whole, parts)
+    return nesting.replaced(result, parts)
+
+
+def fresh(leaf: Any) -> Watched:
+    """A copy of a number or array, which can be given more tags."""
+    data = plain(leaf)
+    tags = current(leaf).tags if type(leaf) in WATCHED else {}
+    return watched(Value(data.copy("K") if type(data) is np.ndarray else data, dict(tags)))
+
+
+def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a library function, which may write to its first operand or to `out`."""
+    if kwargs or len(args) > getattr(function, "nin", 1):
+        args, kwargs, out = split_out(function, args, kwargs)
+        if out is not None:
+            return call_with_out(function, args, kwargs, out)
+        if function is np.nan_to_num and not kwargs.pop("copy", True):
+            return call_with_out(function, args, kwargs, args[0])
+        if kwargs:
+            return call(function, (*args, *kwargs.values()), tuple(kwargs))
+    return call(function, args)
+
+
+def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a library function that writes to one of its operands."""
+    operands = (*args, *kwargs.values())
+    target = operands[0] if operands else None
+    if function in (np.add.at, np.subtract.at) and type(target) is WatchedArray and len(args) == 3:
+        item = as_array(args[2])
+        return memory.store(target, args[1], item if function == np.add.at else -item, add=True)
+    if library.name_of(function) == "shuffle" and type(target) is list:
+        return function(*args, **kwargs)
+    if type(target) is WatchedArray and not follows_any(operands):
+        memory.prepare_plain_write(target)
+    return call(function, operands, tuple(kwargs))
+
+
+def follows_any(tree: Any) -> bool:
+    return any(is_followed(leaf) for _, leaf in nesting.leaves(tree))
+
+
+def either(function: Any, *operands: Any) -> Any:
+    """Call a function that NumPy does not dispatch, on operands that may be watched."""
+    return (
+        function(*operands) if WATCHED.isdisjoint(map(type, operands)) else call(function, operands)
+    )
+
+
+def settled(leaf: Any) -> Any:
+    """A leaf as plain data, unless an open recorder still follows it."""
+    return leaf.data if type(leaf) in WATCHED and not memory.open_keys(current(leaf)) else leaf
+
+
+def stop(x: Any) -> Any:
+    """`stop_gradient`. What it gives is a copy, as in compiled code."""
+    return trees.map_leaves(lambda leaf: distinct(leaf.data) if type(leaf) in WATCHED else leaf, x)
+
+
+def caller_for(function: Any) -> Any:
+    return mutate if library.is_mutator(function) else invoke
+
+
+def as_array(item: Any) -> Any:
+    """What is stored in an array, with nested lists made one array."""
+    return call(np.array, (item,)) if isinstance(item, CONTAINERS) else item
+
+
+def split_out(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
+    """Take `out`, and SciPy's permissions to overwrite, from among a call's operands."""
+    kwargs = {name: x for name, x in kwargs.items() if not name.startswith("overwrite_")}
+    out = kwargs.pop("out", None)
+    if isinstance(function, np.ufunc):
+        if len(args) > function.nin:
+            args, out = args[: function.nin], args[function.nin :]
+    elif len(args) > 2 and (signature := binding.signature_of(function)):
+        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
+        if "out" in names[: len(args)]:
+            position = names.index("out")
+            kwargs |= zip(names[position + 1 :], args[position + 1 :], strict=False)
+            args, out = args[:position], args[position]
+    return args, kwargs, out[0] if type(out) is tuple and len(out) == 1 else out
+
+
+def call_with_out(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
+    targets = out if type(out) is tuple else (out,)
+    if not follows_any((args, kwargs, out)):
+        for target in targets:
+            if type(target) is WatchedArray:
+                memory.prepare_plain_write(target)
+        call(function, (*args, *kwargs.values(), out), (*kwargs, "out"))
+        return out
+    mask = kwargs.pop("where", None) if isinstance(function, np.ufunc) else None
+    if library.is_random(function):
+        kwargs.setdefault("size", out.shape)
+    result = call(function, (*args, *kwargs.values()), tuple(kwargs))
+    for target, value in zip(targets, result if type(out) is tuple else (result,), strict=True):
+        update(target, value if mask is None else call(np.where, (mask, value, target)))
+    return out
+
+
+def update(target: Any, value: Any) -> None:
+    """Write the result of an operation over an array, with the casts that a ufunc allows."""
+    np.copyto(np.empty(0, target.dtype), np.empty(0, np.result_type(plain(value))))
+    if type(target) is WatchedArray:
+        memory.overwrite(target, value)
+    elif is_followed(value):
+        raise UnsupportedError(
+            "A watched value is written into a plain array, which would lose its derivative.",
+            "Write `a = a + x` for `a += x`, or make the array with np.zeros_like of a watched "
+            "one. Inside srcdiff.trace(f), arrays that `f` makes with NumPy can hold watched values.",
+            users_location(),
+        )
+    else:
+        target[...] = plain(value)

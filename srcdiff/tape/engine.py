@@ -1,0 +1,141 @@
+"""The transforms, carried out by a tape or an accumulator alone."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from srcdiff.driver.dispatcher import require_differentiable
+from srcdiff.driver.options import Options, Product, locate_wrt
+from srcdiff.driver.pipeline import location_of
+from srcdiff.errors import ArgumentError, SrcdiffError
+from srcdiff.rules.registry import Mode
+from srcdiff.runtime import trees
+from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
+from srcdiff.runtime.heap import distinct, frozen
+from srcdiff.tape import derivatives, dispatch, nesting
+from srcdiff.tape.forward import ForwardAccumulator
+from srcdiff.tape.interception import adapted
+from srcdiff.tape.recorder import Recorder
+from srcdiff.tape.references import Exchange
+from srcdiff.tape.reverse import Tape
+from srcdiff.tape.values import OPEN, WATCHED, Key, buffer, plain
+
+
+def sees_watched(*roots: Any) -> bool:
+    """Whether a derivative with this function and these arguments must take the tape."""
+    found: list[Any] = []
+    if OPEN:
+        Exchange(lambda leaf: found.append(leaf) or leaf).run(roots)  # type: ignore[func-returns-value]
+    return not WATCHED.isdisjoint(map(type, found))
+
+
+def run(options: Options, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return derivative(options, function, args, kwargs)
+    except SrcdiffError as error:
+        if error.where:
+            raise
+        raise error.at(location_of(function)) from None
+
+
+def derivative(
+    options: Options, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    count = len(args) - options.extras
+    if count < 0:
+        raise ArgumentError(f"Expected {options.extras} tangents after the arguments.")
+    wrt = locate_wrt(function, options.entries, count, kwargs)
+    values = [*args[:count], *kwargs.values()]
+    for position in wrt:
+        values[position] = as_floating(values[position])
+        if type(values[position]) is not np.ndarray or values[position].dtype.kind not in "fc":
+            require_differentiable(function, trees.map_leaves(plain, values[position]))
+    copies = Copies(tuple(values), wrt, keep_identity=False)
+    values = list(with_buffers(copies.args))
+    is_forward = options.product.mode is Mode.FORWARD
+    recorder: Any = (
+        ForwardAccumulator(options.rules)
+        if is_forward
+        else Tape(options.product is Product.VJP, options.rules)
+    )
+    recorder.open(next(Key.serials))
+    try:
+        inputs = tuple(values[position] for position in wrt)
+        inputs = recorder.watch(inputs, args[count:]) if is_forward else recorder.watch(inputs)
+        sources = frozen(inputs)
+        for position, watched in zip(wrt, inputs, strict=True):
+            values[position] = watched
+        result = nesting.apply(adapted(function), values, tuple(kwargs))
+        copies.check()
+        return answer(
+            options, recorder, result, sources if isinstance(options.wrt, tuple) else sources[0]
+        )
+    finally:
+        recorder.key.close()
+        # What the function has left in globals, closures or its own object becomes plain.
+        Exchange(released).run(function)
+
+
+def with_buffers(args: tuple[Any, ...]) -> Any:
+    """Private copies of the arguments, in a form that watched values can be stored in."""
+    made: dict[int, Any] = {}
+
+    def convert(leaf: Any) -> Any:
+        if type(leaf) is not np.ndarray or leaf.dtype.kind not in "fc":
+            return leaf
+        return made.setdefault(id(leaf), buffer(leaf))
+
+    return trees.map_leaves(convert, args)
+
+
+def released(leaf: Any) -> Any:
+    """Plain data that the tape does not share, unless another recorder follows the leaf."""
+    found = dispatch.settled(leaf)
+    return found if found is leaf or not leaf.value.saved and not leaf.memory else distinct(found)
+
+
+def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> Any:
+    product, aux = options.product, None
+    if isinstance(recorder, ForwardAccumulator):
+        is_whole_number = isinstance(result, (int, np.integer)) or (
+            type(result) is np.ndarray and result.dtype.kind in "iub"
+        )
+        tangent = recorder.tangent(result + 0.0 if is_whole_number else result)
+        recorder.key.close()
+        return tangent if product is Product.TANGENT else (Exchange(released).run(result), tangent)
+    assert isinstance(recorder, Tape)
+    recorder.key.close()
+    if product is Product.VJP:
+        target = trees.map_leaves(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)
+        return Exchange(released).run(result), Pullback(recorder, target, sources)
+    if options.has_aux:
+        if not isinstance(result, (tuple, list)) or len(result) != 2:
+            cause = "With has_aux=True, the function must return a pair of a value and extra data."
+            raise ArgumentError(cause)
+        result, aux = result
+    require_scalar(plain(result))
+    gradient = recorder.gradient(result, sources, unconnected="zero")
+    value, aux = (
+        Exchange(released).run((result, aux)) if options.has_aux else (released(result), None)
+    )
+    if product is Product.GRADIENT:
+        return (gradient, aux) if options.has_aux else gradient
+    return (value, aux) if options.has_aux else value, gradient
+
+
+class Pullback:
+    def __init__(self, tape: Tape, target: Any, sources: Any) -> None:
+        self.tape, self.target, self.sources = tape, target, sources
+
+    def __call__(self, seed: Any) -> Any:
+        def checked(leaf: Any, given: Any) -> Any:
+            return (
+                derivatives.conformed(given, plain(leaf), "seed")
+                if trees.is_inexact(leaf)
+                else None
+            )
+
+        seed = trees.map_leaves(checked, self.target, seed)
+        return self.tape.gradient(self.target, self.sources, seed, unconnected="zero")

@@ -1,0 +1,106 @@
+"""Calls whose operands are nested, made flat so that recorders see only a row of leaves."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from srcdiff.runtime import trees
+from srcdiff.tape.values import WATCHED, Path
+
+CONTAINERS = (list, tuple, dict, deque)
+SCALARS = frozenset({int, float, bool, complex, str, slice, type(None)})
+
+
+class Slot(int):
+    """The place of a leaf in the row."""
+
+
+def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
+    """Each leaf with its path, in order. A container inside itself is not entered again."""
+
+    def visit(node: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Any]]:
+        parts = None if type(node) in WATCHED or type(node) is Slot else trees.children(node)
+        if parts is None:
+            yield path, node
+        elif id(node) not in above:
+            for key, part in parts.items():
+                yield from visit(part, (*path, key), (*above, id(node)))
+
+    return visit(tree, (), ())
+
+
+def holds_watched(tree: Any) -> bool:
+    if isinstance(tree, (list, tuple)):
+        classes = set(map(type, tree))
+        if classes <= SCALARS or not classes.isdisjoint(WATCHED):
+            return not classes <= SCALARS
+    return any(type(leaf) in WATCHED for _, leaf in leaves(tree))
+
+
+def part_at(tree: Any, path: Path) -> Any:
+    """A part of a derivative, which may be an array where its value is a list. None is zero."""
+    for key in path:
+        if tree is None:
+            break
+        is_attribute = isinstance(key, str) and not isinstance(tree, dict)
+        tree = getattr(tree, key) if is_attribute else tree[key]
+    return tree
+
+
+def replaced(tree: Any, parts: dict[Path, Any], path: Path = ()) -> Any:
+    """`tree` with other leaves at some paths."""
+    if path in parts or (children := trees.children(tree)) is None:
+        return parts.get(path, tree)
+    return trees.rebuild(tree, {k: replaced(x, parts, (*path, k)) for k, x in children.items()})
+
+
+def filled(skeleton: Any, row: Sequence[Any]) -> Any:
+    cls = type(skeleton)
+    if cls is Slot:
+        return row[skeleton]
+    if cls in SCALARS:
+        return skeleton
+    if cls is tuple or cls is list:
+        return cls([filled(part, row) for part in skeleton])
+    return trees.map_leaves(lambda leaf: row[leaf] if type(leaf) is Slot else leaf, skeleton)
+
+
+@dataclass(eq=False)
+class Flattened:
+    """`function`, as a function of the leaves of its operands. The last ones have the `names`."""
+
+    function: Any
+    skeletons: list[Any]
+    names: tuple[str, ...]
+
+    def __call__(self, *row: Any) -> Any:
+        return apply(self.function, filled(self.skeletons, row), self.names)
+
+
+def flattened(
+    function: Any, operands: Sequence[Any], names: tuple[str, ...]
+) -> tuple[Flattened, list[Any]]:
+    """An operand that holds nothing watched stays one leaf."""
+    row: list[Any] = []
+
+    def slot(leaf: Any) -> Slot:
+        row.append(leaf)
+        return Slot(len(row) - 1)
+
+    def skeleton(operand: Any) -> Any:
+        if type(operand) in WATCHED or not holds_watched(operand):
+            return slot(operand)
+        if type(operand) in (list, tuple) and WATCHED.issuperset(map(type, operand)):
+            return type(operand)(map(slot, operand))
+        return trees.map_leaves(slot, operand)
+
+    return Flattened(function, list(map(skeleton, operands)), names), row
+
+
+def apply(function: Any, operands: Sequence[Any], names: tuple[str, ...]) -> Any:
+    """Call a function, whose last operands are passed by the `names`."""
+    count = len(operands) - len(names)
+    return function(*operands[:count], **dict(zip(names, operands[count:], strict=True)))

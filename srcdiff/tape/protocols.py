@@ -1,0 +1,234 @@
+"""The methods that make a watched value behave like the number or array it stands for.
+
+They are attached here, not in the classes, because they need the code that operates on those.
+"""
+
+from __future__ import annotations
+
+import dis
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from types import FrameType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError
+from srcdiff.ir.nodes import Method
+from srcdiff.runtime.flat import Flat
+from srcdiff.specialize.arrays import ATTRIBUTES
+from srcdiff.tape import bytecode, dispatch, memory
+from srcdiff.tape.dispatch import call
+from srcdiff.tape.interception import call_method
+from srcdiff.tape.memory import is_followed
+from srcdiff.tape.values import (
+    WATCHED,
+    Watched,
+    WatchedArray,
+    WatchedNumber,
+    is_open_here,
+    plain,
+    users_location,
+)
+
+F = TypeVar("F", bound=Callable[..., Any])
+OPERANDS = (int, float, complex, np.generic, np.ndarray, list, tuple, range)
+ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+METADATA = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags")
+TRACE = "Inside a function that is wrapped in srcdiff.trace, this keeps the derivative."
+
+
+def method_of(cls: type) -> Callable[[F], F]:
+    def attach(function: F) -> F:
+        setattr(cls, f"__{function.__name__.rstrip('_')}__", function)
+        return function
+
+    return attach
+
+
+def attach_arithmetic(name: str, function: Any) -> None:
+    def direct(self: Any, other: Any) -> Any:
+        is_operand = type(other) in WATCHED or isinstance(other, OPERANDS)
+        return call(function, (self, other)) if is_operand else NotImplemented
+
+    def reflected(self: Any, other: Any) -> Any:
+        return call(function, (other, self)) if isinstance(other, OPERANDS) else NotImplemented
+
+    def in_place(self: Any, other: Any) -> Any:
+        if (result := direct(self, other)) is NotImplemented:
+            return result
+        dispatch.update(self, result)
+        return self
+
+    setattr(Watched, f"__{name}__", direct)
+    setattr(Watched, f"__r{name}__", reflected)
+    setattr(WatchedArray, f"__i{name}__", in_place)
+
+
+def on_data(function: Any) -> Callable[..., Any]:
+    """A method whose result has no derivative."""
+    return lambda self, *others: function(self.data, *map(plain, others))
+
+
+def applying(function: Any) -> Callable[..., Any]:
+    return lambda *operands: call(function, operands)
+
+
+for _name in ARITHMETIC:
+    attach_arithmetic(_name, getattr(operator, _name))
+for _function in (operator.neg, operator.pos, abs, round):
+    setattr(Watched, f"__{_function.__name__}__", applying(_function))
+for _function in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
+    setattr(Watched, f"__{_function.__name__}__", on_data(_function))
+for _function in (bool, int, str, format, math.floor, math.ceil, math.trunc):
+    setattr(Watched, f"__{_function.__name__}__", on_data(_function))
+for _function in (len, operator.contains):
+    setattr(WatchedArray, f"__{_function.__name__}__", on_data(_function))
+for _name in METADATA:
+    setattr(Watched, _name, property(operator.attrgetter(f"data.{_name}")))
+for _name in ("T", "mT"):
+    setattr(Watched, _name, property(applying(ATTRIBUTES[_name])))
+
+
+def is_complex(self: Any) -> bool:
+    return bool(np.iscomplexobj(self.data))
+
+
+def set_real(self: Any, item: Any) -> None:
+    self[...] = item + 1j * np.imag(self) if is_complex(self) else item
+
+
+def set_imag(self: Any, item: Any) -> None:
+    self[...] = np.real(self) + 1j * item
+
+
+for _name, _attribute in {
+    "real": property(applying(np.real), set_real),
+    "imag": property(applying(np.imag), set_imag),
+    "flat": property(Flat, lambda self, item: Flat(self).__setitem__(slice(None), item)),
+    "base": None,
+}.items():
+    setattr(Watched, _name, _attribute)
+
+
+@method_of(Watched)
+def getattr_(self: Any, name: str) -> Any:
+    if name.startswith("_") or not hasattr(self.data, name):
+        raise AttributeError(f"'{type(self.data).__name__}' object has no attribute '{name}'")
+    if callable(getattr(self.data, name)):
+        return partial(call_method, name, self)
+    return getattr(unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions."), name)
+
+
+@method_of(Watched)
+def repr_(self: Any) -> str:
+    return f"watched({self.data!r})" if is_followed(self) else repr(self.data)
+
+
+@method_of(Watched)
+def divmod_(self: Any, other: Any) -> Any:
+    return self // other, self % other
+
+
+@method_of(Watched)
+def rdivmod(self: Any, other: Any) -> Any:
+    return other // self, other % self
+
+
+@method_of(WatchedArray)
+def getitem(self: Any, index: Any) -> Any:
+    return memory.load(self, index)
+
+
+@method_of(WatchedArray)
+def setitem(self: Any, index: Any, item: Any) -> None:
+    memory.store(self, index, dispatch.as_array(item))
+
+
+@method_of(WatchedArray)
+def iter_(self: Any) -> Iterator[Any]:
+    return map(partial(memory.load, self), range(len(self.data)))
+
+
+@method_of(Watched)
+def copy(self: Any, memo: Any = None) -> Any:
+    return call(Method("copy"), (self, "K")) if type(self) is WatchedArray else self
+
+
+@method_of(Watched)
+def deepcopy(self: Any, memo: Any) -> Any:
+    return copy(self)
+
+
+@method_of(Watched)
+def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    if method == "__call__":
+        return dispatch.invoke(ufunc, *inputs, **kwargs) if kwargs else call(ufunc, inputs)
+    function = getattr(ufunc, method)
+    return dispatch.caller_for(function)(function, *inputs, **kwargs)
+
+
+@method_of(Watched)
+def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    return dispatch.caller_for(function)(function, *args, **kwargs)
+
+
+def unwatched(self: Any, what: str, advice: str) -> Any:
+    if is_followed(self):
+        cause = f"{what} would lose the derivative of a watched value."
+        advice += " For a constant, use srcdiff.stop_gradient."
+        raise UnsupportedError(cause, advice, users_location())
+    return self.data
+
+
+@method_of(Watched)
+def float_(self: Any) -> float:
+    if is_formatting(sys._getframe(1)):
+        return float(self.data)
+    what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
+    advice = "Use NumPy's functions, such as np.sin, and make arrays with np.zeros_like(watched). "
+    return float(unwatched(self, what, advice + TRACE))
+
+
+def is_formatting(frame: FrameType) -> bool:
+    """Whether a frame is at a `%`, which asks for a float only to put it in a text."""
+    modulo = bytecode.last_of("a % b")
+    opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
+    return (dis.opname[opcode], argument) == (modulo.name, modulo.argument)
+
+
+@method_of(Watched)
+def complex_(self: Any) -> complex:
+    what = "Making a plain complex number, as `complex` and `cmath` do,"
+    return complex(unwatched(self, what, f"Use NumPy's functions, or `x + 0j`. {TRACE}"))
+
+
+@method_of(Watched)
+def array(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+    if dtype is not None and np.dtype(dtype).kind in "iub":
+        return np.array(self.data, dtype)
+    what = "Making a plain array, as np.array, np.asarray, SciPy and a store into one do,"
+    advice = "Use the value as it is, np.stack for a list, or np.zeros_like(watched) for storage. "
+    data = unwatched(self, what, advice + TRACE)
+    if copy or type(self) is WatchedNumber or memory.current(self).tags or not is_open_here():
+        return np.array(data, dtype)
+    return np.asarray(memory.lend(self), dtype)
+
+
+@method_of(WatchedNumber)
+def hash_(self: Any) -> int:
+    return hash(
+        unwatched(self, "Hashing, as a dict's key or a cache does,", "Key on something else.")
+    )
+
+
+@method_of(Watched)
+def reduce_ex(self: Any, protocol: int) -> Any:
+    data = unwatched(self, "Pickling, as sending to another process does,", "Use threads.")
+    return operator.pos, (data,)
+
+
+WatchedArray.__hash__ = None  # type: ignore[assignment]

@@ -1,0 +1,70 @@
+"""What a tape and an accumulator have in common."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+
+from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.rules.registry import Mode, Registry, check_registry
+from srcdiff.runtime import trees
+from srcdiff.tape import memory, protocols  # noqa: F401 - gives watched values their methods
+from srcdiff.tape.dispatch import NUMBERS, fresh
+from srcdiff.tape.rules import RuleBook
+from srcdiff.tape.values import WATCHED, Key, Value, Watched, users_location
+
+
+class Recorder:
+    def __init__(self, mode: Mode, rules: Registry | None) -> None:
+        check_registry(rules)
+        self.key, self.rules = Key(), rules
+        self.rule_for = RuleBook(rules, mode).rule_for
+
+    def __enter__(self) -> Self:
+        self.open(next(Key.serials))
+        return self
+
+    def open(self, order: int) -> None:
+        if self.key.recorder is not None:
+            raise UnsupportedError(
+                f"This {type(self).__name__} is open already.", "Nest a new one.", users_location()
+            )
+        self.key.open(self, order)  # type: ignore[arg-type]
+
+    def __exit__(self, *error: object) -> None:
+        self.key.close()
+
+    def require_open(self, method: str) -> None:
+        if self.key.recorder is None:
+            raise UnsupportedError(
+                f"`{method}` was called on a {type(self).__name__} that is not recording.",
+                "Call it inside the `with` block, before asking for a result.",
+                users_location(),
+            )
+
+    def tagged(self, leaf: Any, tag: Any) -> Watched:
+        """A watched leaf with this recorder's tag. A plain array or a view is copied first."""
+        shared = leaf.memory if type(leaf) in WATCHED else None
+        if type(leaf) not in WATCHED or (shared is not None and leaf.data is not shared.array):
+            leaf, shared = fresh(leaf), None
+        value = Value(leaf.data, {**memory.current(leaf).tags, self.key: tag})
+        if shared is None and leaf.value.saved and type(leaf.data) is np.ndarray:
+            leaf.value.data = leaf.data.copy("K")
+        leaf.value = value
+        if shared is not None:
+            leaf.stamp = shared.whole = value
+        return leaf  # type: ignore[no-any-return]
+
+
+def is_watchable(leaf: Any) -> bool:
+    """Whether a leaf is floating. One that only seems so is refused, rather than left constant."""
+    if type(leaf) in WATCHED or type(leaf) in NUMBERS:
+        return True
+    if type(leaf) is np.ndarray or not trees.is_inexact(leaf):
+        return type(leaf) is np.ndarray and leaf.dtype.kind in "fc"
+    raise ArgumentError(
+        f"A {type(leaf).__name__} cannot be watched.",
+        "Use floats and plain NumPy arrays.",
+        users_location(),
+    )

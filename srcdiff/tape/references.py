@@ -1,0 +1,142 @@
+"""Exchange the numbers and arrays that a call can reach, in the very objects that hold them."""
+
+from __future__ import annotations
+
+import gc
+import operator
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError, running_location
+from srcdiff.frontend.source import nested_codes
+from srcdiff.runtime import trees
+from srcdiff.tape.values import WATCHED, Value
+
+INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
+INERT |= {type(len), type(np.sum), np.random.Generator}
+
+
+@lru_cache(maxsize=4096)
+def names_in(code: CodeType) -> tuple[str, ...]:
+    return tuple({name: None for each in (code, *nested_codes(code)) for name in each.co_names})
+
+
+class Exchange:
+    """Puts `convert(leaf)` in place of each floating leaf that some objects lead to.
+
+    They lead on through containers, attributes, closures and the globals that a function names.
+    """
+
+    def __init__(self, convert: Callable[[Any], Any]) -> None:
+        self.convert = convert
+        #: By identity, each object that was met, and what takes its place.
+        self.seen: dict[int, tuple[Any, Any]] = {}
+        self.pending: list[tuple[Any, bool]] = []
+        self.names: set[str] = set()
+        self.modules: list[ModuleType] = []
+
+    def run(self, root: Any) -> Any:
+        new = self.visit(root, is_global=False)
+        while self.pending:
+            self.enter(*self.pending.pop())
+            for module in () if self.pending else self.modules:
+                self.update(vars(module), self.names, is_global=True)
+        return new
+
+    def visit(self, node: Any, is_global: bool) -> Any:
+        cls = type(node)
+        if cls in INERT:
+            return node
+        if cls in WATCHED or cls is Value or trees.is_inexact(node):
+            return self.convert(node)
+        if id(node) in self.seen:
+            return self.seen[id(node)][1]
+        new = node
+        if isinstance(node, tuple):
+            items = [self.visit(item, is_global) for item in node]
+            new = node if all(map(operator.is_, items, node)) else tuple.__new__(cls, items)
+        elif cls is MethodType:
+            owner = self.visit(node.__self__, is_global)
+            self.visit(node.__func__, is_global)
+            new = node if owner is node.__self__ else MethodType(node.__func__, owner)
+        else:
+            self.pending.append((node, is_global))
+        self.seen[id(node)] = node, new
+        return new
+
+    def update(self, container: Any, keys: Any, is_global: bool) -> None:
+        for key in list(keys):
+            if not isinstance(container, dict) or key in container:
+                if (new := self.visit(old := container[key], is_global)) is not old:
+                    container[key] = new
+
+    def enter(self, node: Any, is_global: bool) -> None:
+        cls = type(node)
+        if isinstance(node, (list, deque)):
+            self.update(node, range(len(node)), is_global)
+        elif isinstance(node, dict):
+            self.update(node, node, is_global)
+        elif isinstance(node, (type, ModuleType)):
+            self.enter_namespace(node)
+        elif isinstance(node, partial):
+            state = node.func, node.args, node.keywords, vars(node)
+            if (new := self.visit(state[:3], is_global))[1] is not node.args:
+                node.__setstate__((*new, state[3]))  # type: ignore[attr-defined]
+        elif cls is FunctionType:
+            self.enter_function(node, is_global)
+        elif cls is CellType or trees.is_plain_class(cls):
+            for name, old in slots_of(node):
+                if (new := self.visit(old, is_global)) is not old:
+                    object.__setattr__(node, name, new)
+        elif cls in (property, staticmethod, classmethod) or not is_global:
+            self.enter_foreign(node)
+        if cls not in (list, dict, FunctionType, CellType, ModuleType, type):
+            self.visit(cls, is_global=True)
+
+    def enter_namespace(self, node: type | ModuleType) -> None:
+        if isinstance(node, ModuleType):
+            self.modules += [] if trees.is_library_module(node.__name__) else [node]
+        elif not trees.is_library_module(node.__module__ or "__main__"):
+            self.visit(node.__bases__, is_global=True)
+            for name, old in list(vars(node).items()):
+                if not name.startswith("__") or callable(old):
+                    if (new := self.visit(old, is_global=True)) is not old:
+                        setattr(node, name, new)
+
+    def enter_function(self, function: FunctionType, is_global: bool) -> None:
+        self.visit((function.__closure__, function.__kwdefaults__), is_global)
+        if (new := self.visit(function.__defaults__, is_global)) is not function.__defaults__:
+            function.__defaults__ = new
+        if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
+            self.names.update(names := names_in(function.__code__))
+            self.update(function.__globals__, names, is_global=True)
+
+    def enter_foreign(self, node: Any) -> None:
+        """An object whose references can be seen but not changed, such as a generator."""
+        for old in list(node.flat) if is_object_array(node) else gc.get_referents(node):
+            if type(old) is dict and "__builtins__" in old:
+                continue
+            if self.visit(old, is_global=False) is not old:
+                raise UnsupportedError(
+                    f"A {type(node).__name__} holds a value that needs a derivative, and passes "
+                    "between compiled code and a taped call.",
+                    "Pass a list instead, or wrap the function that both makes and uses it in "
+                    "srcdiff.trace.",
+                    running_location(),
+                )
+
+
+def is_object_array(node: Any) -> bool:
+    return isinstance(node, np.ndarray) and node.dtype == object
+
+
+def slots_of(node: Any) -> Iterator[tuple[str, Any]]:
+    if type(node) is not CellType:
+        yield from trees.attributes(node).items()
+    elif gc.get_referents(node):
+        yield "cell_contents", node.cell_contents

@@ -1,0 +1,268 @@
+"""How a recorder applies the registry's rule to one call."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from inspect import BoundArguments, Signature
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError, UnsupportedError, describe
+from srcdiff.infer import library
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Method, Pack, Var
+from srcdiff.rules import binding
+from srcdiff.rules import templates as interfaces
+from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
+from srcdiff.runtime import trees
+from srcdiff.specialize.ruled import CONVERTERS
+from srcdiff.tape import dispatch, nesting
+from srcdiff.tape.interception import hooked, opened
+from srcdiff.tape.nesting import Flattened, Slot
+from srcdiff.tape.values import WATCHED, Path, users_location
+
+#: For each parameter, its default, or the slots of the operands that make it up.
+Parameters = dict[str, Any]
+
+
+class Rule:
+    """As it stands, this class is the lack of a rule. `detail` says for which argument."""
+
+    #: Python code that computes the function from simpler ones.
+    definition: Any = None
+    template: Template | Linear | None = None
+
+    def __init__(self, function: Any, mode: Mode, detail: str = "") -> None:
+        self.function, self.mode, self.detail = function, mode, detail
+        #: What a recorder has worked out for each choice of active operands.
+        self.plans: dict[tuple[int, ...], Any] = {}
+
+    @property
+    def name(self) -> str:
+        return (
+            f".{self.function.name}()" if type(self.function) is Method else describe(self.function)
+        )
+
+    def refusal(self, detail: str = "") -> SrcdiffError:
+        mode, detail = self.mode.name.lower(), detail or self.detail
+        return self.mode.error(
+            f"`{self.name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result "
+            "needs a derivative.",
+            f"Give it a template with @srcdiff.{self.mode.value}({self.name}), or pass "
+            "srcdiff.stop_gradient(...) to treat the value as a constant.",
+            users_location(),
+        )
+
+    def cannot_return(self, leaf: Any) -> SrcdiffError:
+        if self.template is None:
+            return self.refusal()
+        if type(leaf) in WATCHED:
+            cause = f"`{self.name}` has a rule, but reads a watched value that is not an argument."
+            return UnsupportedError(cause, "Pass the value as an argument.", users_location())
+        return UnsupportedError(
+            f"`{self.name}` gives a {type(leaf).__name__}, which cannot hold a derivative.",
+            "Compute with floats and plain NumPy arrays.",
+            users_location(),
+        )
+
+
+class Composite(Rule):
+    def __init__(self, rule: Rule, definition: Any, signature: Signature, parameters: Parameters):
+        super().__init__(rule.function, rule.mode)
+        self.definition, self.signature, self.parameters = definition, signature, parameters
+
+    def run_definition(self, operands: Sequence[Any]) -> Any:
+        values = {name: nesting.filled(x, operands) for name, x in self.parameters.items()}
+        bound = BoundArguments(self.signature, values)  # type: ignore[arg-type]
+        return self.definition(*bound.args, **bound.kwargs)
+
+
+class Templated(Rule):
+    template: Template | Linear
+
+    def __init__(
+        self,
+        rule: Rule,
+        template: Template | Linear,
+        interface: interfaces.Interface,
+        parameters: Parameters,
+        callee: tuple[Any, tuple[str, ...]],
+    ) -> None:
+        super().__init__(rule.function, rule.mode)
+        self.template, self.interface, self.parameters = template, interface, parameters
+        #: What to call on a row of operands, and the names of the last ones.
+        self.callee, self.names = callee
+        self.elementwise = isinstance(template, Template) and template.elementwise
+        #: The parameter that each operand is, or is a part of.
+        self.places: dict[int, tuple[str, Path]] = {
+            leaf: (name, path)
+            for name, skeleton in parameters.items()
+            for path, leaf in nesting.leaves(skeleton)
+            if type(leaf) is Slot
+        }
+        given = list(parameters.values())
+        self.defaults = given[len(self.places) :]
+        #: Whether the template takes the operands as they come, and then its defaults.
+        self.is_direct = all(
+            type(x) is Slot and x == i for i, x in enumerate(given[: len(self.places)])
+        )
+
+    @cached_property
+    def arrays(self) -> frozenset[str]:
+        """The parameters that a template takes as arrays, whatever was passed."""
+        converts = library.is_numerical(self.function) and self.function not in CONVERTERS
+        return self.interface.differentiated if converts else frozenset()
+
+    def flowing(self, active: tuple[int, ...]) -> tuple[tuple[int, ...], str]:
+        """Which of the `active` operands the derivative passes through, and any that it cannot."""
+        names = {i: self.places[i][0] for i in active if i in self.places}
+        allowed = self.interface.differentiated | self.interface.constants
+        lacking = [f"an active `{name}`" for name in names.values() if name not in allowed]
+        flows = tuple(i for i, name in names.items() if name in self.interface.differentiated)
+        return flows, min(lacking, default="")
+
+    def arguments(self, row: Sequence[Any]) -> list[Any]:
+        """The value of each parameter."""
+        if self.is_direct and len(row) == len(self.places):
+            for operand in row:
+                cls = type(operand)
+                if cls is not np.ndarray and not (self.elementwise and cls not in SEQUENCES):
+                    break
+            else:
+                return [*row, *self.defaults]
+        return [self.argument(name, row) for name in self.parameters]
+
+    def argument(self, name: str, row: Sequence[Any]) -> Any:
+        value = nesting.filled(self.parameters[name], row)
+        if name not in self.arrays:
+            return value
+        if name in self.interface.sequences or self.is_variadic(name):
+            return type(value)(map(as_array, value)) if type(value) in (list, tuple) else value
+        return value if self.elementwise and type(value) not in SEQUENCES else as_array(value)
+
+    def is_variadic(self, name: str) -> bool:
+        parameter = self.interface.signature.parameters[name]
+        return parameter.kind is parameter.VAR_POSITIONAL
+
+
+SEQUENCES = (list, tuple, range, trees.deque)
+
+
+def as_array(value: Any) -> Any:
+    """A sequence as an array, and one of Python's floats as one of NumPy's."""
+    data = value.data if type(value) in WATCHED else value
+    if type(data) is float or type(data) is complex:
+        return dispatch.either(np.float64 if type(data) is float else np.complex128, value)
+    if not isinstance(data, SEQUENCES):
+        return value
+    return dispatch.call(np.array, (value,)) if nesting.holds_watched(value) else np.array(value)
+
+
+class RuleBook:
+    """The rules of one registry in one mode, each bound once for each way of calling."""
+
+    def __init__(self, registry: Registry | None, mode: Mode) -> None:
+        self.registry, self.mode = registry, mode
+        self.found = _found.setdefault(registry or RULES, {}).setdefault(mode, {})
+
+    def rule_for(
+        self, function: Any, operands: Sequence[Any], names: tuple[str, ...]
+    ) -> Rule | None:
+        """None for a function whose derivative is zero."""
+        key = function, len(operands), names
+        try:
+            return self.found[key]
+        except (KeyError, TypeError):
+            pass
+        skeletons: list[Any] = list(map(Slot, range(len(operands))))
+        callee = function, names
+        if type(function) is Flattened:
+            function, skeletons, names = function.function, function.skeletons, function.names
+        RULES.load()
+        with using(self.registry):
+            try:
+                rule = self.bound(function, callee, names, skeletons, None)
+            except binding.Unhandled:
+                # An argument that the rule lacks is fine if it is the default, which may change.
+                return self.bound(function, callee, names, skeletons, operands)
+        if callee[0] is function and RULES.knows(function) and library.is_hashable(function):
+            self.found[key] = rule
+        return rule
+
+    def bound(
+        self,
+        function: Any,
+        callee: tuple[Any, tuple[str, ...]],
+        names: tuple[str, ...],
+        skeletons: list[Any],
+        row: Sequence[Any] | None,
+    ) -> Rule | None:
+        rule = Rule(function, self.mode)
+        if RULES.is_constant(function):
+            return None
+        try:
+            if definition := RULES.composite(function, self.mode):
+                signature = binding.parameters_of(definition, 0)
+                parameters = bind(function, signature, names, skeletons, row)
+                return Composite(rule, hooked(definition), signature, parameters)
+            template = RULES.rule(function, self.mode)
+            if template and (interface := interfaces.interface(function, self.mode)):
+                parameters = bind(function, interface.signature, names, skeletons, row)
+                return Templated(rule, template, interface, parameters, callee)
+        except binding.Unhandled as unhandled:
+            if row is None:
+                raise
+            rule.detail = str(unhandled)
+        if library.is_mutator(function) and library.is_numerical(function):
+            raise rule.refusal()
+        is_users = isinstance(function, FunctionType) and not library.is_numerical(function)
+        if is_users and not RULES.knows(function):
+            # Only another recorder's registry has a rule for it.
+            signature = binding.parameters_of(function, 0)
+            parameters = bind(function, signature, names, skeletons, row)
+            return Composite(rule, opened(function), signature, parameters)
+        return rule
+
+
+def bind(
+    function: Any,
+    signature: Signature,
+    names: tuple[str, ...],
+    skeletons: list[Any],
+    row: Sequence[Any] | None,
+) -> Parameters:
+    """Bind as the compiler does. Without a `row`, that holds whatever the operands are."""
+    tags = [
+        Var(t.UNKNOWN) if row is None or type(each) is not Slot else Const(row[each])
+        for each in skeletons
+    ]
+    slots = dict(zip(map(id, tags), skeletons, strict=True))
+
+    def skeleton(value: Any) -> Any:
+        if not isinstance(value, Pack):
+            return slots[id(value)] if id(value) in slots else value.value
+        items = list(map(skeleton, value.items))
+        if value.cls is dict:
+            return dict(zip(value.keys or (), items, strict=True))
+        return slice(*items) if value.cls is slice else tuple.__new__(value.cls, items)
+
+    count = len(tags) - len(names)
+    keywords: dict[str, Any] = dict(zip(names, tags[count:], strict=True))
+    bound = binding.bind(function, signature, tuple(tags[:count]), keywords)
+    return {name: skeleton(value) for name, value in bound.items()}
+
+
+_found: WeakKeyDictionary[Any, dict[Mode, dict[Hashable, Rule | None]]] = WeakKeyDictionary()
+
+
+def forget() -> None:
+    for modes in list(_found.values()):
+        for found in modes.values():
+            found.clear()
+
+
+RULES.listeners.append(forget)

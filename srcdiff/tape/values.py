@@ -1,0 +1,166 @@
+"""What stands in for a number or an array while a tape or an accumulator follows it.
+
+A `Watched` is what the user's code holds, and may be written to. A `Value` is its contents at one
+moment, with a tag from each recorder that follows them. Recorders keep only values.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from itertools import count, islice
+from threading import get_ident
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Protocol
+from weakref import WeakSet
+
+import numpy as np
+
+from srcdiff.errors import Location
+from srcdiff.runtime.trees import is_library_module
+
+if TYPE_CHECKING:
+    from srcdiff.rules.registry import Registry
+
+Array = np.ndarray[Any, Any]
+#: Where a number or array is in a nested value.
+Path = tuple[Any, ...]
+
+
+class Recorder(Protocol):
+    """A tape or an accumulator. Each `note` method tags the values that an operation made."""
+
+    rules: Registry | None
+
+    def rule_for(self, function: Any, operands: Sequence[Any], names: tuple[str, ...]) -> Any: ...
+
+    def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None: ...
+
+    def note_parts(
+        self, rule: Any, operands: Sequence[Any], result: Any, parts: dict[Path, Watched]
+    ) -> None: ...
+
+    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None: ...
+
+    def note_store(
+        self, array: Value, index: Any, repeats: bool, item: Value | None, add: bool, result: Value
+    ) -> None: ...
+
+
+class Key:
+    """A recorder's name among tags. Once closed, it does not keep the recorder alive."""
+
+    __slots__ = ("order", "recorder", "recording")
+    serials = count(1)
+
+    def __init__(self) -> None:
+        self.recorder: Any = None
+        self.recording = False
+        #: The work of an accumulator is seen by the recorders of a lower order.
+        self.order = 0
+
+    def open(self, recorder: Recorder, order: int) -> None:
+        self.recorder, self.recording, self.order = recorder, True, order
+        OPEN[self] = get_ident()
+
+    def close(self) -> None:
+        self.recorder, self.recording = None, False
+        OPEN.pop(self, None)
+
+
+#: The open recorders, and the thread of each. Operations go by their operands' tags, not by this.
+OPEN: dict[Key, int] = {}
+
+
+def is_open_here() -> bool:
+    return get_ident() in OPEN.values()
+
+
+class Value:
+    __slots__ = ("data", "saved", "tags")
+
+    def __init__(self, data: Any, tags: dict[Key, Any]) -> None:
+        self.data, self.tags = data, tags
+        #: A backward pass will read `data`, which must be copied before its memory is written.
+        self.saved = False
+
+
+class Memory:
+    """What the views of one array share."""
+
+    __slots__ = ("array", "loans", "positions", "saved", "whole")
+
+    def __init__(self, array: Array, whole: Value) -> None:
+        self.array, self.whole = array, whole
+        self.saved: list[Value] = []
+        #: For each place in memory, the flat position in `array` of the element there.
+        self.positions: Array | None = None
+        #: What keeps alive each plain view that NumPy has asked for.
+        self.loans: WeakSet[Any] | None = None
+
+
+class Watched:
+    """`protocols.py` makes these behave like the number or array in `data`."""
+
+    __slots__ = ("data", "memory", "stamp", "value")
+
+    def __init__(self, data: Any, value: Value) -> None:
+        self.data, self.value = data, value
+        self.memory: Memory | None = None
+        #: The memory's contents when `value` was taken. If they have changed, `value` is stale.
+        self.stamp: Value | None = None
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So that `isinstance(x, np.ndarray)` and `isinstance(x, float)` answer as for the data."""
+        return type(self.data)
+
+
+class WatchedArray(Watched):
+    __slots__ = ()
+
+
+class WatchedNumber(Watched):
+    """It cannot be indexed, or NumPy would take it for a sequence and hide the errors it raises."""
+
+    __slots__ = ()
+
+
+WATCHED = frozenset({WatchedArray, WatchedNumber})
+
+
+def watched(value: Value) -> Watched:
+    data = value.data
+    return WatchedArray(data, value) if type(data) is np.ndarray else WatchedNumber(data, value)
+
+
+def buffer(array: Array) -> Watched:
+    """A constant array that watched values may be stored in."""
+    return WatchedArray(array, Value(array, {}))
+
+
+def plain(leaf: Any) -> Any:
+    return leaf.data if type(leaf) in WATCHED else leaf
+
+
+def revived(value: Value, below: float = float("inf")) -> Any:
+    """`value` as the recorders of an order `below` see it: plain data, if none follows it."""
+    tags = {key: tag for key, tag in value.tags.items() if key.recording and key.order < below}
+    if not tags:
+        return value.data
+    # Nobody would copy it before a write to the memory that it came from.
+    data = value.data.copy("K") if type(value.data) is np.ndarray else value.data
+    return watched(Value(data, tags))
+
+
+def users_location() -> Location | None:
+    """The innermost running line that is not a library's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_library_module(frame.f_globals.get("__name__") or "__main__"):
+        frame = frame.f_back
+    if frame is None:
+        return None
+    code = frame.f_code
+    line, last, start, end = next(islice(code.co_positions(), frame.f_lasti // 2, None))
+    end = end if last == line else None
+    return Location(code.co_filename, frame.f_lineno, code.co_name, start or 0, end)
