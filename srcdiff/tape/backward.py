@@ -30,7 +30,7 @@ class Plan:
         assert isinstance(rule.template, Template)
         self.rule, self.elementwise, body = rule, rule.elementwise, rule.template.body
         self.flows, self.lacking = rule.flowing(active)
-        wanted = tuple(dict.fromkeys(rule.places[i][0] for i in self.flows))
+        self.wanted = wanted = tuple(dict.fromkeys(rule.places[i][0] for i in self.flows))
         result = body.__code__.co_varnames[0]
         self.function, read = templates.runnable(body, (result,), wanted)
         self.reads = frozenset(i for i, (name, _) in rule.places.items() if name in read)
@@ -45,8 +45,17 @@ class Plan:
 
     def shares(self, seed: Any, result: Any, row: Sequence[Any], is_watched: bool) -> Any:
         function = hooked(self.function) if is_watched else self.function
-        found = function(seed, result, *self.rule.arguments(row))
-        return found if self.paths is None else [nesting.part_at(found, p) for p in self.paths]
+        arguments = self.rule.arguments(row)
+        found = function(seed, result, *arguments)
+        if self.paths is None:
+            return found
+        # A list that stood for an array may have been broadcast.
+        likes = map(dict(zip(self.rule.parameters, arguments, strict=True)).get, self.wanted)
+        found = [
+            fitted(share, like) if isinstance(like, np.ndarray) and share is not None else share
+            for share, like in zip(found, likes, strict=True)
+        ]
+        return [nesting.part_at(found, path) for path in self.paths]
 
 
 def plan_for(rule: Templated, active: tuple[int, ...]) -> Plan:

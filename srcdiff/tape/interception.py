@@ -7,6 +7,7 @@ functions that make arrays, those that have a user's rule, and the functions tha
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -22,7 +23,15 @@ from srcdiff.runtime import heap, language, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.specialize import arrays
 from srcdiff.tape import bytecode, dispatch, nesting
-from srcdiff.tape.values import OPEN, WATCHED, WatchedNumber, buffer, is_open_here, plain
+from srcdiff.tape.values import (
+    OPEN,
+    WATCHED,
+    WatchedArray,
+    WatchedNumber,
+    buffer,
+    is_open_here,
+    plain,
+)
 
 Function = Callable[..., Any]
 #: Library modules that are followed like a user's code, since they call it or `math`.
@@ -30,6 +39,7 @@ FOLLOWED = ("contextlib", "functools", "statistics", "srcdiff.")
 MACHINERY = ("srcdiff.tape", "srcdiff.driver", "srcdiff.api", "srcdiff.rules", "srcdiff.errors")
 TAKE_FUNCTIONS = (map, filter, sorted, min, max, functools.reduce)
 TAKE_FUNCTIONS += (itertools.starmap, itertools.accumulate)
+NATIVELY_INDEXED = frozenset({WatchedArray, np.ndarray, list, tuple, dict, str})
 
 
 class Callees:
@@ -40,8 +50,21 @@ class Callees:
 
 class Subscripted:
     def __getitem__(self, owner: Any) -> Any:
-        is_indexable = type(owner) is WatchedNumber and isinstance(owner.data, np.generic)
-        return dispatch.call(np.asarray, (owner,)) if is_indexable else owner
+        cls = type(owner)
+        if cls in NATIVELY_INDEXED:
+            return owner
+        if cls is WatchedNumber and isinstance(owner.data, np.generic):
+            return dispatch.call(np.asarray, (owner,))
+        method = inspect.getattr_static(cls, "__getitem__", None)
+        return Indexed(partial(adapted(method), owner)) if type(method) is FunctionType else owner
+
+
+class Indexed:
+    def __init__(self, method: Function) -> None:
+        self.method = method
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.method(index)
 
 
 CALLEES, SUBSCRIPTED = Callees(), Subscripted()
@@ -141,7 +164,7 @@ def for_library(callee: Any, module: str) -> Any:
         return partial(with_functions_adapted, callee)
     if isinstance(callee, language.Taped):
         return call_adapted
-    if module in ("builtins", "_operator") and callee not in (float, complex):
+    if module in ("builtins", "operator", "_operator") and callee not in (float, complex):
         # These turn to the special methods of their operands.
         return callee
     if not (RULES.knows(callee) or library.is_numerical(callee)):
