@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime import matrices
 from srcdiff.runtime.arrays import unbroadcast
-from srcdiff.runtime.matrices import cofactors, lower_half, lower_inverse
+from srcdiff.runtime.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
 
 
 def dagger(a):
@@ -67,11 +67,10 @@ def slogdet(y, a):
 
 @adjoint(np.linalg.cholesky)
 def cholesky(y, a, *, upper=False):
-    lower, d_lower = (y.mT, d[y].mT) if upper else (y, d[y])
-    inverse = lower_inverse(lower)
-    both = inverse.mT @ lower_half(lower.mT @ d_lower) @ np.conj(inverse)
-    read = to_triangle(both, False)
-    d[a] = read.mT if upper else read
+    if upper:
+        d[a] = cholesky_adjoint(dagger(y), d[y].mT).mT
+    else:
+        d[a] = np.conj(cholesky_adjoint(y, np.conj(d[y])))
 
 
 @adjoint(matrices.lower_half)

@@ -2,7 +2,15 @@
 
 import numpy as np
 
+from srcdiff.adjoints.linalg import dagger, to_triangle
 from srcdiff.rules.registry import composite
+from srcdiff.runtime.matrices import cholesky_adjoint, lower_half, lower_inverse
+
+
+@composite(cholesky_adjoint)
+def closed_form(lower, seed):
+    inverse = lower_inverse(lower)
+    return to_triangle(dagger(inverse) @ lower_half(dagger(lower) @ seed) @ inverse, False)
 
 
 @composite(np.kron)

@@ -35,6 +35,33 @@ def lower_inverse(lower: Any) -> Any:
     return inverse
 
 
+def cholesky_adjoint(lower: Any, seed: Any) -> Any:
+    """The adjoint of the lower triangle of a matrix, from `seed`, that of its Cholesky factor.
+
+    It undoes the factorisation a block of columns at a time, which takes a tenth of the arithmetic
+    of applying the closed form to the whole matrix (Murray, arXiv:1602.07527).
+
+    >>> cholesky_adjoint(np.array([[2.0]]), np.array([[1.0]]))
+    array([[0.25]])
+    """
+    work = np.tril(seed).astype(np.result_type(lower, seed), copy=False)
+    for start in range((lower.shape[-1] - 1) // BLOCK * BLOCK, -1, -BLOCK):
+        stop = start + BLOCK
+        pivot = lower[..., start:stop, start:stop]
+        inverse = np.linalg.inv(pivot)
+        below = work[..., stop:, start:stop] @ inverse
+        work[..., stop:, start:stop] = below
+        coupling = below.conj().mT @ lower[..., stop:, :stop]
+        own = work[..., start:stop, start:stop] - coupling[..., start:]
+        both = inverse.conj().mT @ lower_half(pivot.conj().mT @ own) @ inverse
+        both = both + both.conj().mT
+        work[..., start:stop, start:stop] = lower_half(both)
+        left = lower[..., start:stop, :start]
+        work[..., stop:, :start] -= below @ left
+        work[..., start:stop, :start] -= coupling[..., :start] + both @ left
+    return work
+
+
 def cofactors(a: Any) -> Any:
     """The gradient of the determinant, which singular matrices have too.
 

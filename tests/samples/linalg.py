@@ -4,7 +4,7 @@ import numpy as np
 from numpy import linalg
 
 from srcdiff.runtime import factors
-from srcdiff.runtime.matrices import lower_half, lower_inverse
+from srcdiff.runtime.matrices import cholesky_adjoint, lower_half, lower_inverse
 from support.matrices import matrices, normal
 from support.samples import sample
 
@@ -24,6 +24,8 @@ sample(linalg.det, lambda r: (np.array([[1.0, 2, 3], [2, 4, 6], [1, -1, 0.5]]),)
 check(linalg.slogdet, (2, 3, 3))
 check(linalg.cholesky, (3, 3))
 check(linalg.cholesky, (2, 3, 3), upper=True)
+check(linalg.cholesky, (2, 70, 70))
+check(cholesky_adjoint, (3, 3), (3, 3), call=lambda a, b: cholesky_adjoint(np.tril(a), b))
 check(lower_half, (2, 3, 3))
 check(lower_inverse, (35, 35), call=lambda a: lower_inverse(np.tril(a)))
 for n in (-2, 1, 3, 5):
