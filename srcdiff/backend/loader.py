@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import linecache
+import os
+import traceback
+import weakref
+from collections.abc import Callable
 from itertools import count
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from srcdiff.backend.printer import Module
-from srcdiff.errors import ORIGINS
+from srcdiff.errors import ORIGINS, Location, SrcdiffError
 
+NOTE = "In the backward pass of "
 _numbers = count(1)
+#: By file name, the user's line behind each line of a module that is still in use.
+_origins: dict[str, dict[int, Location]] = {}
 
 
 def load(module: Module, name: str) -> dict[str, Any]:
@@ -17,6 +25,77 @@ def load(module: Module, name: str) -> dict[str, Any]:
     filename = f"<{name}-{next(_numbers)}>"
     # Without a time of modification, `linecache` never takes the entry for stale.
     linecache.cache[filename] = len(module.text), None, module.text.splitlines(True), filename
+    _origins[filename] = module.origins
     namespace = {**module.globals, "__name__": "generated", ORIGINS: module.origins}
+    # Whatever may still run the module's code, or show it, holds its globals.
+    namespace["__lease__"] = lease = Lease()
+    weakref.finalize(lease, forget, filename)
     exec(compile(module.text, filename, "exec", dont_inherit=True), namespace)
     return namespace
+
+
+class Lease:
+    """Keeps a module's text on hand for as long as it lives."""
+
+
+def forget(filename: str) -> None:
+    linecache.cache.pop(filename, None)
+    del _origins[filename]
+
+
+def users_location(where: Location) -> Location:
+    """Follow a place in the generated text of a lower order back to the user's own line."""
+    while earlier := _origins.get(where.filename, {}).get(where.line):
+        where = earlier
+    return where
+
+
+def note_reversed_line(error: BaseException) -> None:
+    """If an exception comes from a backward pass, add a note that names the user's line."""
+    notes = getattr(error, "__notes__", ())
+    if isinstance(error, SrcdiffError) or any(str(note).startswith(NOTE) for note in notes):
+        return
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        where = frame.f_globals.get(ORIGINS, {}).get(line)
+        if where and is_backward(frame, line):
+            where = users_location(where)
+            place = f"`{where.function}`, reversing {os.path.basename(where.filename)}:{where.line}"
+            error.add_note(f"{NOTE}{place}\n{where.excerpt()}".rstrip())
+            return
+
+
+def is_backward(frame: FrameType, line: int) -> bool:
+    code = frame.f_code
+    before = linecache.getlines(code.co_filename)[code.co_firstlineno : line]
+    return any(text.lstrip().startswith("# Grad of: ") for text in before)
+
+
+class LazyFunction:
+    """Passes for a generated function with `inspect` and `pdb`, but compiles only when they look.
+
+    `inspect.signature` asks for `__wrapped__` too, and must not set off the compiler.
+    """
+
+    def __init__(self, name: str, find: Callable[[], Any]) -> None:
+        self.__name__ = self.__qualname__ = name
+        self.find = find
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return FunctionType
+
+    @property
+    def __code__(self) -> CodeType:
+        code: CodeType = self.function().__code__
+        return code
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("__globals__", "__closure__", "__defaults__", "__kwdefaults__"):
+            raise AttributeError(name)
+        return getattr(self.function(), name)
+
+    def function(self) -> Any:
+        try:
+            return self.find()
+        except SrcdiffError as error:
+            raise OSError(f"`{self.__name__}` has no source until it is called.\n{error}") from None

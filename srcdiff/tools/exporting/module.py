@@ -33,7 +33,8 @@ from srcdiff.tools.exporting.kind_checks import KindChecks, nested
 from srcdiff.tools.exporting.layers import Layer
 from srcdiff.tools.exporting.preamble import NeedsSrcdiff, NotImportable, Preamble
 
-Args, Keywords = tuple[Any, ...], dict[str, Any]
+Args = tuple[Any, ...]
+Keywords = dict[str, Any]
 #: A comment for a linter, in a statement that generated code quotes.
 USERS_DIRECTIVE = re.compile(r"(?m)^( *# Grad of: .*?) *# *(noqa|ruff|type:|fmt:|isort).*")
 #: Generated code follows the user's names and control flow, so it cannot promise to keep these

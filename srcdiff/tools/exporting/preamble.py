@@ -18,6 +18,7 @@ import numpy as np
 from srcdiff import errors
 from srcdiff.backend.naming import identifier
 from srcdiff.backend.printer import quoted
+from srcdiff.frontend import blocks
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_library_module
 from srcdiff.tools.exporting import literals, locating, standalone
@@ -73,7 +74,7 @@ class Preamble:
             return self.literal(value)
         if type(value) is tuple:
             return f"({', '.join(map(self.expression, value))}{',' * (len(value) == 1)})"
-        if isinstance(value, Enum) and getattr(type(value), value.name or "", None) is value:
+        if isinstance(value, Enum) and value.name in type(value).__members__:
             return f"{self.expression(type(value))}.{value.name}"
         if isinstance(value, ModuleType) and locating.is_importable(value.__name__):
             return self.imported(Import(value.__name__))
@@ -84,6 +85,8 @@ class Preamble:
             return self.expression(type(value)) + self.literal((value.cause, value.advice, where))
         if isinstance(value, CodeType):
             return self.code(value)
+        if isinstance(value, FunctionType) and hasattr(value, blocks.TEXT):
+            return self.block(value)
         if address := locating.address_of(value):
             return self.member(*address)
         owner = getattr(value, "__self__", None) or getattr(value, "__objclass__", None)
@@ -126,6 +129,24 @@ class Preamble:
         namespace = "globals()" if is_own else self.expression(function.__globals__)
         code = self.code(function.__code__)
         return f"{self.expression(language.function_template)}({code}, {namespace})"
+
+    def block(self, function: FunctionType) -> str:
+        """Copy a block of `insert_grad_of`, which goes on reading the user's globals."""
+        text, namespace = getattr(function, blocks.TEXT), function.__globals__
+        if "\n    global " in text:
+            raise NotImportable
+
+        def resolve(name: str, attribute: str) -> tuple[str, bool]:
+            if name not in namespace:
+                return name, False
+            module = locating.module_of_globals(namespace)
+            if module is None or isinstance(namespace[name], ModuleType):
+                return self.expression(namespace[name]), False
+            return f"{self.expression(module)}.{name}", False
+
+        name = self.name_for(function, function.__name__)
+        self.helpers.append(Definition(function.__name__, text).rewritten(name, resolve))
+        return name
 
     def code(self, code: CodeType) -> str:
         for module in locating.searched_modules():

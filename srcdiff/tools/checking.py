@@ -1,0 +1,249 @@
+"""Compare both modes with finite differences, entry by entry."""
+
+from __future__ import annotations
+
+import copy
+import math
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from srcdiff import api
+from srcdiff.driver.options import Wrt, locate_wrt, positional_names, signature_of
+from srcdiff.driver.pipeline import location_of, name_of
+from srcdiff.errors import ArgumentError, ForwardNotImplementedError, ReverseNotImplementedError
+from srcdiff.infer.library import GENERATORS
+from srcdiff.runtime import trees
+from srcdiff.runtime.arguments import as_floating
+from srcdiff.runtime.heap import Array
+from srcdiff.tools import differences
+from srcdiff.tools.grad_report import Comparison, GradReport
+
+#: Up to this many entries of an array are each checked. Of a larger one, so many are sampled.
+MOST_ENTRIES = 64
+#: The relative error that passes, in double precision and in less.
+TOLERANCES = {True: 1e-6, False: 1e-3}
+
+
+def check_grad(f: Callable[..., Any], /, *args: Any, wrt: Wrt = 0, **keywords: Any) -> GradReport:
+    """Compare both modes of `f` with finite differences. The report is true if they agree.
+
+    Keywords of the transforms, such as `rules`, go to those, and the others to `f`.
+
+    >>> report = check_grad(lambda x: np.sum(np.sin(x)), np.array([0.5, 1.0]))
+    >>> bool(report)
+    True
+    >>> check_grad(lambda x: x * srcdiff.stop_gradient(x), 3.0)
+    lambda: both modes disagree with finite differences for 1 of 1 slopes. The worst is x.
+      entry  reverse  forward  differences
+      x      3        3        6
+    Look at your own ...
+    """
+    options = {key: keywords.pop(key) for key in api.Keywords.__optional_keys__ & keywords.keys()}
+    entries = api.entries_of(wrt)
+    pull, push = api.vjp(f, entries, **options), api.tangent(f, entries, **options)
+    point = Point(f, args, keywords, locate_wrt(f, entries, len(args), keywords))
+    checker = Checker(point, pull, push)
+    found = [each for leaf in range(len(point.leaves)) for each in checker.compare_leaf(leaf)]
+    if not found:
+        raise ArgumentError("The arguments in `wrt` hold no floating-point numbers to check.")
+    found.sort(key=lambda each: each.badness, reverse=True)
+    return GradReport(name_of(f), found, checker.skipped)
+
+
+class Point:
+    """A call, whose floating leaves in `wrt` can be replaced. Each repeat makes the same draws."""
+
+    def __init__(
+        self, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], places: tuple[int, ...]
+    ) -> None:
+        self.f, self.count, self.keywords, self.places = f, len(args), list(kwargs), places
+        self.values = [*args, *kwargs.values()]
+        self.active = tuple(as_floating(self.values[place]) for place in places)
+        names = positional_names(signature_of(f))[: len(args)]
+        names += [*(f"args[{i}]" for i in range(len(names), len(args))), *kwargs]
+        seen: set[int] = set()
+        found = [
+            pair
+            for place, value in zip(places, self.active, strict=True)
+            for pair in labelled_leaves(value, names[place], seen)
+        ]
+        self.labels, self.leaves = [label for label, _ in found], [leaf for _, leaf in found]
+        self.random_state = np.random.get_state()
+
+    def tree(self, leaves: list[Any]) -> tuple[Any, ...]:
+        """The arguments in `wrt`, with other leaves."""
+        remaining = iter(leaves)
+        rebuilt: tuple[Any, ...] = trees.tree_map(lambda _: next(remaining), self.active)
+        return rebuilt
+
+    def call(self, function: Any, leaves: list[Any], *tangents: Any) -> Any:
+        replaced = dict(zip(self.places, self.tree(leaves), strict=True))
+        values = trees.map_leaves(private, [replaced.get(*pair) for pair in enumerate(self.values)])
+        named = dict(zip(self.keywords, values[self.count :], strict=True))
+        try:
+            return function(*values[: self.count], *tangents, **named)
+        finally:
+            np.random.set_state(self.random_state)
+
+
+class Checker:
+    """A result that is not one real number is reduced to one, by fixed random weights."""
+
+    def __init__(self, point: Point, pull: Any, push: Any) -> None:
+        self.point, self.push, self.rng = point, push, np.random.default_rng(0)
+        self.skipped: dict[str, str] = {}
+        #: Differences are taken in double precision, whatever the arguments have.
+        self.precise = [widened(leaf) for leaf in point.leaves]
+        self.value = as_floating(point.call(point.f, self.precise))
+        outputs = [leaf for _, leaf in labelled_leaves(self.value, "", set())]
+        if not outputs:
+            cause = f"The function returns {self.value!r:.40}, which has no derivative to check."
+            raise ArgumentError(cause, "", location_of(point.f))
+        is_scalar = trees.is_inexact(self.value) and np.isrealobj(self.value)
+        is_scalar = is_scalar and np.ndim(self.value) == 0
+        self.weights = 1.0 if is_scalar else trees.tree_map(self.random_like, self.value)
+        self.size = sum(float(np.sum(np.abs(leaf))) for leaf in outputs)
+        self.noise = 2 * self.size * max(map(precision, outputs))
+        self.is_double = max(map(precision, [*point.leaves, *outputs])) <= sys.float_info.epsilon
+        self.gradient: list[Any] = []
+        try:
+            gradient = point.call(pull, point.leaves)[1](self.weights)
+            trees.tree_map(lambda _, leaf: self.gradient.append(leaf), point.active, gradient)
+        except ReverseNotImplementedError as error:
+            self.skipped["reverse"] = error.cause
+
+    def random_like(self, leaf: Any) -> Array:
+        """Entries between 0.5 and 1 in size, so that none goes unchecked."""
+        real, imaginary = self.rng.uniform(0.5, 1, (2, *np.shape(leaf))) * self.rng.choice(
+            (-1, 1), (2, *np.shape(leaf))
+        )
+        return np.asarray(real + 1j * imaginary if np.iscomplexobj(leaf) else real)
+
+    def reduced(self, result: Any) -> float:
+        terms: list[float] = []
+        trees.tree_map(lambda w, y: terms.append(inner(w, y)), self.weights, result)
+        return sum(terms)
+
+    def moved(self, leaf: int, direction: Array, step: float) -> float:
+        leaves = list(self.precise)
+        leaves[leaf] = trees.cast_like(leaves[leaf] + step * direction, leaves[leaf])
+        try:
+            with np.errstate(all="ignore"):
+                return self.reduced(self.point.call(self.point.f, leaves))
+        except (ArithmeticError, ValueError, AssertionError):
+            # The step has left the function's domain.
+            return math.nan
+
+    def slopes(self, leaf: int, direction: Array) -> dict[str, float]:
+        point = self.point
+        found = {"reverse": inner(direction, self.gradient[leaf])} if self.gradient else {}
+        if "forward" not in self.skipped:
+            tangents = [trees.zero_or_none(each) for each in point.leaves]
+            tangents[leaf] = trees.cast_like(direction, point.leaves[leaf])
+            try:
+                found["forward"] = self.reduced(
+                    point.call(self.push, point.leaves, *point.tree(tangents))
+                )
+            except ForwardNotImplementedError as error:
+                if not self.gradient:
+                    raise
+                self.skipped["forward"] = error.cause
+        return found
+
+    def compare(self, leaf: int, direction: Array, entry: str, is_single: bool) -> Comparison:
+        sizes = np.abs(np.asarray(self.precise[leaf])[direction != 0])
+        scale = float(np.mean(sizes)) or 1.0
+        along = partial(self.moved, leaf, direction)
+        slope, slopes = differences.slope(along, scale, self.noise), self.slopes(leaf, direction)
+        largest = max(abs(slope.value), self.largest(leaf))
+        # An entry that is small by cancellation inherits the rounding of the large ones.
+        tolerance = TOLERANCES[self.is_double]
+        rounding = largest * (1e-12 if self.is_double else 1e-5)
+        allowed = tolerance * abs(slope.value) + 4 * slope.error + rounding + sys.float_info.min
+        is_settled = slope.error <= 1e-2 * largest + 1e4 * self.noise / max(scale, 1) + 1e-15
+        found = Comparison(entry, slopes, slope.value, allowed, is_settled, is_single)
+        if found.passes:
+            return found
+        left, right = differences.sides(along, slope.step)
+        # Beside a jump, differences settle on one side only.
+        fits_a_side = any(
+            math.isclose(x, y, rel_tol=1e-2) for x in (left, right) for y in slopes.values()
+        )
+        differ = not math.isclose(
+            left, right, rel_tol=0.1, abs_tol=rounding + self.noise / slope.step
+        )
+        has_kink = differ and math.isfinite(left - right) and (is_settled or fits_a_side)
+        return replace(found, kink=(left, right)) if has_kink else found
+
+    def largest(self, leaf: int) -> float:
+        sizes = np.abs(np.ravel(self.gradient[leaf])) if self.gradient else np.zeros(0)
+        return float(np.max(sizes[np.isfinite(sizes)], initial=0))
+
+    def compare_leaf(self, leaf: int) -> Iterator[Comparison]:
+        value, label = self.point.leaves[leaf], self.point.labels[leaf]
+        size, shape = int(np.size(value)), np.shape(value)
+        positions = set(self.rng.permutation(size)[:MOST_ENTRIES].tolist())
+        if size > MOST_ENTRIES:
+            direction = self.random_like(value)
+            yield (whole := self.compare(leaf, direction, f"a direction across {label}", False))
+            positions.update([] if whole.passes else [self.narrow(leaf, direction)])
+        parts = {"": 1} if np.isrealobj(value) else {".real": 1, ".imag": 1j}
+        for position in sorted(positions):
+            index = ", ".join(map(str, np.unravel_index(position, shape)))
+            for part, unit in parts.items():
+                direction = np.zeros(shape, type(unit * 1.0))
+                direction.flat[position] = unit
+                yield self.compare(leaf, direction, label + f"[{index}]" * bool(shape) + part, True)
+
+    def narrow(self, leaf: int, direction: Array) -> int:
+        """Halve a direction along which the slope is wrong, until one entry is left."""
+
+        def badness(span: range) -> tuple[float, ...]:
+            part = np.zeros_like(direction)
+            part.flat[span.start : span.stop] = direction.flat[span.start : span.stop]
+            return self.compare(leaf, part, "", False).badness
+
+        span = range(direction.size)
+        while len(span) > 1:
+            span = max(span[: len(span) // 2], span[len(span) // 2 :], key=badness)
+        return span.start
+
+
+def labelled_leaves(tree: Any, label: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
+    """The floating leaves in the order of `tree_map`, which visits a shared container once."""
+    parts = trees.children(tree)
+    if parts is None:
+        yield from [(label, tree)] * trees.is_inexact(tree)
+    elif id(tree) not in seen:
+        seen.update([] if isinstance(tree, tuple) else [id(tree)])
+        fields = getattr(tree, "_fields", None)
+        for key, part in parts.items():
+            is_item = isinstance(tree, (dict, list, tuple, deque)) and not fields
+            step = f"[{key!r}]" if is_item else f".{fields[key] if fields else key}"
+            yield from labelled_leaves(part, label + step, seen)
+
+
+def private(leaf: Any) -> Any:
+    return copy.deepcopy(leaf) if isinstance(leaf, (np.ndarray, *GENERATORS)) else leaf
+
+
+def widened(leaf: Any) -> Any:
+    if isinstance(leaf, (np.ndarray, np.generic)):
+        return leaf.astype(np.result_type(leaf, np.float64))
+    return leaf
+
+
+def precision(leaf: Any) -> float:
+    return float(np.finfo(np.result_type(leaf)).eps)
+
+
+def inner(weights: Any, values: Any) -> float:
+    """An entry whose weight is 0 counts for nothing, even if it is NaN."""
+    chosen = np.asarray(weights) != 0
+    return float(np.vdot(np.asarray(weights)[chosen], np.asarray(values)[chosen]).real)
