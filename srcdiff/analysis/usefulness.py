@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.analysis.lists import POP, entering
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Role, Stmt, Value, Var
 from srcdiff.rules import binding, templates
@@ -40,16 +41,17 @@ def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
 
 
 class Usefulness:
-    def __init__(self, block: Block, homes: Homes, mode: Mode) -> None:
+    def __init__(self, block: Block, homes: Homes, mode: Mode, lists: Container[Var]) -> None:
+        """`lists` have derivatives of their own, as numbers and arrays do."""
         #: For each statement, pairs of a result and a value that its derivative depends on.
         self.flows: dict[Stmt, list[tuple[Var | None, Var]]] = {}
         sources: dict[Var | None, list[Var]] = defaultdict(list)
         for stmt in walk.statements(block.body):
             self.flows[stmt] = [
-                (result if result and walk.numeric(result) else None, source)
+                (result if result and (walk.numeric(result) or result in lists) else None, source)
                 for result, value in flows(stmt, mode)
                 for source in walk.variables(value)
-                if is_active(source)
+                if is_active(source) or source in lists
             ]
             for result, source in self.flows[stmt]:
                 sources[result].append(source)
@@ -59,7 +61,7 @@ class Usefulness:
         self.needed: set[Var] = set()
         while pending:
             var = pending.pop()
-            if var not in self.needed and is_active(var):
+            if var not in self.needed and (is_active(var) or var in lists):
                 self.needed.add(var)
                 pending += sources[var]
 
@@ -80,6 +82,11 @@ def flows(stmt: Stmt, mode: Mode) -> Iterable[tuple[Var | None, Value]]:
     if stmt.role is Role.RULE:
         operands = differentiated(stmt, mode)
         return [(result, operand) for result in walk.results(stmt) for operand in operands]
+    if stmt.role is Role.LIST:
+        (target,) = walk.results(stmt) or walk.variables(stmt.args[0])
+        found = [(target, value) for value in (stmt.args[0], *entering(stmt))]
+        # Taking an item off changes the list's derivative, whether or not the item has one.
+        return found + [(var, var) for var in walk.variables(stmt.args[0]) if stmt.function == POP]
     if stmt.role is Role.STORE:
         (target,) = walk.variables(stmt.args[0])
         return [(target, target), (target, stmt.args[2])]

@@ -193,6 +193,7 @@ def improve(
         hoist_invariants(block)
         # Hoisting brings together equal operations from different loops.
         merge_common_subexpressions(block)
+    name_results(block)
     if options.product.mode is Mode.REVERSE:
         budget = SCALAR_BUDGETS[options.jit] if options.optimize else None
         Saving(block, visible, budget).run(separate)

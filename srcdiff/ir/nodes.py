@@ -96,6 +96,8 @@ class Role(Enum):
     PUBLISH = auto()
     #: `array[index] = value`, or an in-place addition, with the operands in that order.
     STORE = auto()
+    #: Makes, reads or edits a list whose derivative is a list too; see `transform/lists.py`.
+    LIST = auto()
     #: The first operand is called, and bound to its derivative at run time.
     DYNAMIC = auto()
     #: Fails at run time if an operand turns out to hold anything active.

@@ -18,6 +18,7 @@ from srcdiff.runtime.trees import INEXACT, cast_like, is_inexact, map_leaves, re
 
 Array = np.ndarray[Any, Any]
 SEQUENCES = (list, tuple, deque)
+LEAVES = (float, np.ndarray, int)
 
 
 def owner(array: Array) -> Array:
@@ -96,6 +97,8 @@ def copy_constant(leaf: Any) -> Any:
 
 def frozen(value: Any) -> Any:
     """New containers around the very same leaves, which later edits to `value` do not reach."""
+    if type(value) is list and all(isinstance(item, LEAVES) for item in value):
+        return value.copy()
     return map_leaves(lambda leaf: leaf, value)
 
 

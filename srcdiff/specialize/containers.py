@@ -119,9 +119,15 @@ def put(ctx: Context, owner: Value, field: str, value: Value) -> Value:
     return value
 
 
+def note_edit(ctx: Context, owner: t.Type, resizes: bool) -> None:
+    ctx.store(owner, ITEM, t.NEVER)
+    for site in ctx.indexed & owner.sites if resizes and isinstance(owner, t.Ref) else ():
+        ctx.facts.restart_with(ctx.facts.resized, site)
+
+
 def mutate(ctx: Context, function: Any, owner: Value, *args: Value) -> Value:
     owner = ctx.reify(owner)
-    ctx.store(ctx.type_of(owner), ITEM, t.NEVER)
+    note_edit(ctx, ctx.type_of(owner), function is not operator.setitem or is_slice(ctx, args[0]))
     return ctx.emit(function, (owner, *args), effect=Effect.VISIBLE)
 
 
@@ -185,7 +191,7 @@ def pop(ctx: Context, function: Any, owner: Value, *index: Value) -> Value:
     if key and (taken := edit(ctx, owner, lambda held: held.pop(*key[0]))):
         return taken
     type_ = ctx.type_of(owner := ctx.reify(owner))
-    ctx.store(type_, ITEM, t.NEVER)
+    note_edit(ctx, type_, resizes=True)
     method = Method(function.__name__)
     return ctx.emit_load(method, (owner, *index), ctx.load(type_, ITEM), Effect.VISIBLE)
 

@@ -48,6 +48,9 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
+        #: The lists that enclosing loops read by index, and those of the loop being set up.
+        self.indexed: set[Site] = set()
+        self.indexing: set[Site] | None = None
         #: The objects that were merged by their contents, each with the variable that did so.
         self.frozen: dict[Site, Key] = {}
         #: For derivative code: memory that changes, and where to read each length.

@@ -53,6 +53,8 @@ class Facts:
         self.needed: set[Key] = set()
         #: Variables whose objects cannot be merged by their contents; see `records.py`.
         self.by_reference: set[Key] = set()
+        #: Lists that are edited during a loop over them.
+        self.resized: set[Site] = set()
         self.unrolled: set[Site] = set()
         self.loops: dict[Site, LoopFacts] = {}
         #: What real objects may hold, by site and field.

@@ -19,6 +19,7 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.paths import Path
 from srcdiff.specialize.values import Virtual
 
 MOST_UNROLLED, MOST_UNROLLED_NESTED, SHORT_RANGE = 16, 128, 8
@@ -55,10 +56,25 @@ def iterate(ctx: Context, source: Value, body: Body, stop: Stop = None) -> None:
         assert isinstance(thunk, v.Thunk)
         thunk.run(v.Sink(in_current_frame(ctx, body)))
         return
-    items, site = items_of(ctx, source), ctx.site()
+    outer, ctx.indexing = (ctx.indexing, ctx.indexed), set[t.Site]()
+    try:
+        items = items_of(ctx, source)
+        ctx.indexing, ctx.indexed = None, ctx.indexed | ctx.indexing
+        iterate_items(ctx, source, items, body, stop)
+    finally:
+        ctx.indexing, ctx.indexed = outer
+
+
+def iterate_items(ctx: Context, source: Value, items: Items, body: Body, stop: Stop) -> None:
+    site = ctx.site()
     if isinstance(items, Indexed):
-        by_index = items.item
-        body = (lambda each: lambda position: each(by_index(position)))(body)
+        by_index, with_item = items.item, body
+
+        def body(position: Value) -> object:
+            if isinstance(position, Var):
+                position.hint = position.hint or "index"
+            return with_item(by_index(position))
+
         items = items_of(ctx, ctx.apply(range, items.length))
     if site in ctx.facts.unrolled and isinstance(items, Native):
         if isinstance(items.iterable, Const) and len(items.iterable.value) <= SHORT_RANGE:
@@ -162,7 +178,15 @@ def items_of(ctx: Context, source: Value) -> Items:
     if not hasattr(cls, "__iter__") and isinstance(getattr(cls, "__getitem__", None), FunctionType):
         return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
     source = ctx.reify(source)
-    return Native(source, ctx.load(ctx.type_of(source), sequences.element_field(cls)))
+    type_ = ctx.type_of(source)
+    item = ctx.load(type_, sequences.element_field(cls))
+    if cls is list and isinstance(type_, t.Ref) and isinstance(item, t.Numeric) and item.active:
+        # By index, the loop needs no heap. That holds unless the list is resized meanwhile.
+        is_own = not any(isinstance(site, Path) for site in type_.sites)
+        if is_own and ctx.indexing is not None and type_.sites.isdisjoint(ctx.facts.resized):
+            ctx.indexing |= type_.sites
+            return Indexed(ctx.apply(len, source), partial(ctx.apply, operator.getitem, source))
+    return Native(source, item)
 
 
 def items_of_unknown(ctx: Context, source: Value) -> Items:

@@ -31,10 +31,10 @@ class Transform:
     def __init__(self, ctx: Context, block: Block) -> None:
         self.ctx = ctx
         #: The containers, and values of unknown type, that may hold something active.
-        self.holding = preparation.prepare(ctx, block)
+        self.holding, self.lists = preparation.prepare(ctx, block)
         self.homes = Homes(block)
         preparation.publish_at_edges(block, self.homes)
-        self.usefulness = Usefulness(block, self.homes, ctx.mode)
+        self.usefulness = Usefulness(block, self.homes, ctx.mode, self.lists)
         self.needed = self.usefulness.needed
         self.heap = Var(t.Opaque(heap.Heap), "heap", named=True)
         self.widened: dict[Var, t.Type] = {}

@@ -61,6 +61,9 @@ class Forward(Transform):
             return
         if not (isinstance(var, Var) and self.is_needed(var)):
             return
+        if var in self.lists:
+            self.tangents[var] = self.lists.converted(var, tangent)
+            return
         tangent, home = self.conformed(tangent, var), self.homes.of(var)
         if var in self.holding or home is Home.HEAP:
             if not isinstance(tangent, Zero):
@@ -108,6 +111,9 @@ class Forward(Transform):
             )
             call.where = op.where
             ctx.block.body.append(call)
+        elif op.role is Role.LIST:
+            ctx.block.body.append(op)
+            self.list_operation(op)
         elif op.role is Role.STORE:
             self.store(op)
             ctx.block.body.append(op)
@@ -115,6 +121,15 @@ class Forward(Transform):
             ctx.block.body.append(op)
             if any(map(self.is_needed, walk.results(op))):
                 self.results(op)
+
+    def list_operation(self, op: Op) -> None:
+        subject = op.result if op.result in self.lists else op.args[0]
+        if subject in self.needed:
+            tangent = self.lists.repeat_on_tangents(op, tuple(map(self.tangent, op.args)))
+            if tangent and isinstance(subject, Var) and subject is op.result:
+                self.tangents[subject] = tangent
+            elif tangent and op.result:
+                self.define(op.result, tangent)
 
     def results(self, op: Op) -> None:
         assert op.result

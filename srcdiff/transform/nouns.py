@@ -6,7 +6,7 @@ import operator
 
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Op, Pack, Value, Var
+from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Value, Var
 from srcdiff.runtime import arrays, language
 
 NOUNS = {operator.add: "total", operator.sub: "difference", operator.mul: "product"}
@@ -40,6 +40,8 @@ def noun(op: Op) -> str:
         labels = [label(item) for item in items]
         is_plain = all(labels) and not (isinstance(op.args[1], Pack) and op.args[1].cls is slice)
         return f"{op.args[0].hint}_{''.join(labels) if is_plain else 'part'}"
+    if function == Method("pop"):
+        return "item"
     if library.is_hashable(function) and function in NOUNS:
         found = phrase(op, names)
         return found if 0 < len(found) <= LONGEST else NOUNS[function]

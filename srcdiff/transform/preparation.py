@@ -10,23 +10,26 @@ from srcdiff.ir.types import Numeric
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.runtime import heap
 from srcdiff.specialize.context import Context
+from srcdiff.transform.lists import Lists, find_lists
 from srcdiff.transform.nouns import name_results
 
 
-def prepare(ctx: Context, block: Block) -> set[Var]:
-    """Tidy the function, and return the variables whose active contents are in the heap."""
+def prepare(ctx: Context, block: Block) -> tuple[set[Var], Lists]:
+    """Tidy the function, and return the variables whose contents are in the heap, and the lists."""
     remove_trivial_variables(block)
     name_results(block)
+    lists = Lists(ctx, find_lists(ctx, block))
     ops = list(walk.operations(block.body))
     candidates = walk.variables(*block.yields)
     for op in ops:
         candidates += (*walk.reads(op), *walk.results(op)) if op.role is Role.RULE else ()
     holding = {var for var in candidates if not walk.numeric(var) and ctx.active(var)}
+    holding -= lists.items.keys()
     if holding or ctx.externals.bound_at_run_time or any(map(reads_heap, ops)):
         separate_results_of_users_rules(ctx, block)
     else:
         remove_publications(block)
-    return holding
+    return holding, lists
 
 
 def reads_heap(op: Op) -> bool:

@@ -115,6 +115,9 @@ class Recording(Transform):
                         f"saved_{var.hint}" if var.named else var.hint,
                     )
                     self.originals[kept] = var
+            elif var in self.lists:
+                if var is not op.result:
+                    seen[var] = ctx.emit(Method("copy"), (var,), var.type, effect=Effect.STATEFUL)
             elif var.type is t.UNKNOWN or (
                 isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
             ):

@@ -13,6 +13,7 @@ import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
+from srcdiff.analysis.lists import APPEND, POP, entering
 from srcdiff.infer import library, shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -39,6 +40,7 @@ class Reverse(Recording):
         self.adjoints: dict[Var, Value] = {}
         #: The arrays whose adjoints are updated in place, and so belong to them alone.
         self.owned = linked(block, set(self.updated_in_place(block)), loops_only=True)
+        self.owned.update(self.lists.items)
         #: Those among them whose adjoints an enclosing branch or loop relies on staying put.
         self.pinned: set[Var] = set()
         self.witness([var for s in block.body if isinstance(s, Op) for var in walk.results(s)])
@@ -86,6 +88,12 @@ class Reverse(Recording):
             return
         if not (isinstance(value, Var) and self.is_needed(value)):
             return
+        if value in self.lists:
+            if value in self.adjoints:
+                self.lists.add_all(value, self.adjoints[value], share)
+            else:
+                self.adjoints[value] = self.lists.converted(value, share)
+            return
         share, home = self.conformed(share, value), self.homes.of(value)
         if value in self.holding or home is Home.HEAP:
             self.on_heap("add", value, share)
@@ -104,7 +112,9 @@ class Reverse(Recording):
             return self.name(self.on_heap("get", array, like=array), array)
         if home is Home.MIRROR:
             return self.mirrors[array]
-        if array not in self.adjoints:
+        if array not in self.adjoints and array in self.lists:
+            self.adjoints[array] = self.lists.zeros(array)
+        elif array not in self.adjoints:
             self.adjoints[array] = self.owned_copy(Zero(), array)
         return self.adjoints[array]
 
@@ -146,6 +156,8 @@ class Reverse(Recording):
             self.rule(op)
         elif op.role is Role.STORE and op.args[0] in self.needed:
             self.store(op)
+        elif op.role is Role.LIST:
+            self.list_operation(op)
         elif op.role is Role.DYNAMIC:
             operands = self.pullbacks[op], self.heap
             self.ctx.emit(
@@ -161,6 +173,31 @@ class Reverse(Recording):
             ):
                 self.take(var)
             self.adjoints.pop(var, None)
+
+    def list_operation(self, op: Op) -> None:
+        lists, owner = self.lists, op.args[0]
+        if isinstance(made := op.result, Var) and made in lists:
+            shares = self.adjoints.get(made)
+            if shares and isinstance(owner, Var) and owner in lists:
+                lists.add_all(owner, self.in_place(owner), shares, *op.args[1:])
+            for position, item in enumerate(entering(op) if shares else ()):
+                if shares and item in self.needed:
+                    self.add(item, lists.read(made, operator.getitem, shares, Const(position)))
+        elif isinstance(owner, Var) and owner in self.needed:
+            self.list_access(op, owner)
+
+    def list_access(self, op: Op, owner: Var) -> None:
+        lists, totals = self.lists, self.in_place(owner)
+        if op.function == APPEND:
+            self.add(op.args[1], lists.read(owner, POP, totals))
+        elif op.function is operator.setitem:
+            share = lists.read(owner, operator.getitem, totals, op.args[1])
+            lists.edit(operator.setitem, totals, op.args[1], self.ctx.zeros(share))
+            self.add(op.args[2], share)
+        elif op.function == POP:
+            lists.edit(APPEND, totals, self.ctx.operand(self.take(op.result or ZERO, True)))
+        elif not isinstance(share := self.take(op.result or ZERO, True), Zero):
+            lists.add(owner, totals, op.args[1], share)
 
     def rule(self, op: Op) -> None:
         assert op.result
