@@ -199,7 +199,7 @@ class Heap(Marks):
         if not isinstance(value, np.ndarray):
             return self.scalars.pop(id(value), 0.0)
         shadow = self.get(value)
-        if value.base is None:
+        if owner(value) is value:
             return self.shadows.pop(id(value), shadow)
         taken = shadow.copy()
         if may_repeat_elements(value):
