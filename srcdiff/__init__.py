@@ -1,6 +1,7 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
 from srcdiff import interop as interop
+from srcdiff import nn as nn
 from srcdiff.api import (
     grad,
     hessian,

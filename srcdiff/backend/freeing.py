@@ -27,6 +27,7 @@ def deletions(
     last_allocation = max((i for i, line in enumerate(lines) if allocates(line)), default=0)
     found: dict[Stmt, list[str]] = {}
     holding: dict[str, bool] = {}
+    uses = walk.count_uses(function.block)
     for position, line in enumerate(lines[: last_allocation + 1]):
         dead = [name for name in holding if last_mention[name] < position]
         if sum(holding[name] for name in dead) >= WORTH_A_LINE and allocates(line):
@@ -34,7 +35,8 @@ def deletions(
             holding = {name: owns for name, owns in holding.items() if name not in dead}
         for var in line.params if isinstance(line, Loop) else walk.results(line):
             holding.pop(names.get(var, ""), None)
-            if is_array(var) and var in names and (not isinstance(line, Op) or line.result is var):
+            is_bound = not isinstance(line, Op) or (line.result is var and uses[var])
+            if is_array(var) and var in names and is_bound:
                 holding[names[var]] = is_bulky(var, line)
     return found
 

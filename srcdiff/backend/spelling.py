@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.infer import shapes
+from srcdiff.infer.library import name_of
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
@@ -123,6 +124,9 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
 
 
 def respell_operation(op: Op) -> None:
+    receiver, name = getattr(op.args[0], "type", None) if op.args else None, name_of(op.function)
+    if isinstance(receiver, t.Opaque) and getattr(receiver.cls, name, None) is op.function:
+        op.function = Method(name)
     number = walk.numeric(op.args[0]) if op.args else None
     if number is None:
         return

@@ -16,13 +16,14 @@ import numpy as np
 from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Shape, Value, Var
-from srcdiff.runtime import arrays, heap
+from srcdiff.runtime import arrays, contractions, heap, matrices
 
 ONE = Dim(1, True)
 SAME_SHAPE = frozenset(
     {np.copy, np.array, np.asarray, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
     | {np.tril, np.triu, np.astype, np.ascontiguousarray, np.linalg.inv, np.linalg.cholesky}
     | {np.roll, np.flip, np.sort, np.cumsum, np.cumprod}
+    | {matrices.lower_half, matrices.lower_inverse, matrices.cholesky_adjoint}
     | {arrays.astype, heap.constant_copy, heap.distinct, heap.snapshot}
 )
 #: Functions that only move axes about, or add and drop those of length 1.
@@ -103,6 +104,8 @@ def known_shape(op: Op) -> Shape | None:
     if function in (np.stack, np.concatenate) and args and isinstance(args[0], Pack):
         return joined([shape_of(part) for part in args[0].items], op)
     shapes = [shape_of(arg) for arg in args]
+    if function is np.einsum and isinstance(args[0], Const) and isinstance(args[0].value, str):
+        return contracted(args[0].value, [shape for shape in shapes[1:] if shape is not None])
     if not shapes or (first := shapes[0]) is None:
         return None
     if function in SAME_SHAPE and "shape" not in op.kwargs:
@@ -170,6 +173,15 @@ def product_shape(function: Any, a: Shape, b: Shape) -> Shape | None:
         columns = b[-1:] if len(b) > 1 else ()
         return (*broadcast([a[:-2], b[:-2]]), *a[-2:-1], *columns)
     return None
+
+
+def contracted(subscripts: str, shapes: list[Shape]) -> Shape | None:
+    try:
+        terms, output = contractions.label_axes(subscripts, tuple(map(len, shapes)))
+        axes = list(zip("".join(terms), (dim for shape in shapes for dim in shape), strict=True))
+    except ValueError:
+        return None
+    return tuple(broadcast_axis([dim for each, dim in axes if each == label]) for label in output)
 
 
 def reduced(shape: Shape, op: Op) -> Shape | None:

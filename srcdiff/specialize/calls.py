@@ -135,7 +135,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         args, kwargs, out = primitives.split_out(function, args, kwargs)
         if out:
             return primitives.call_with_out(ctx, function, args, kwargs, out)
-        args = tuple(standard.as_sequence(ctx, arg) for arg in args)
+        args = tuple(ctx.externals.as_option(standard.as_sequence(ctx, arg)) for arg in args)
+        kwargs = {name: ctx.externals.as_option(value) for name, value in kwargs.items()}
     if RULES.knows(function):
         if result := call_registered(ctx, function, args, kwargs):
             return result

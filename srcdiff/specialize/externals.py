@@ -167,6 +167,14 @@ class Externals:
         self.values[path] = value
         return value
 
+    def as_option(self, value: Value) -> Value:
+        """A string from outside as a literal, since an option such as `mode` decides types."""
+        if isinstance(value, Var) and value.type == t.Opaque(str):
+            for path, fetched in self.values.items():
+                if fetched is value:
+                    return Const(self.example(Path(path, Step.VALUE)).value)
+        return value
+
     @property
     def enters_by_heap(self) -> bool:
         return self.bound_at_run_time or HEAP_ENTRY in self.facts.flags

@@ -32,6 +32,12 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
     detail = ""
     try:
         if definition := RULES.composite(function, ctx.mode):
+            if (
+                sum(frame.code is definition.__code__ for frame in ctx.frames)
+                > inlining.MOST_NESTED
+            ):
+                # It calls its own function on constants, which doubt has made look active.
+                return primitives.call_library(ctx, function, args, kwargs)
             bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
             return inlining.inline_bound(ctx, definition, bound)
         if interface := templates.interface(function, ctx.mode):

@@ -12,6 +12,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from srcdiff.infer.library import GENERATORS
 from srcdiff.ir import types as t
 from srcdiff.ir.types import SHARED, Numeric, Ref, Region, Site, Type
 from srcdiff.specialize import externals as ext
@@ -77,7 +78,7 @@ class Storage:
                 fresh = sites - seen
                 seen |= fresh
                 return any(self.site_is_active(site, seen) for site in fresh)
-            case t.Opaque(cls=cls) if not issubclass(cls, INERT):
+            case t.Opaque(cls=cls) if not issubclass(cls, (*INERT, *GENERATORS)):
                 return self.externals.bound_at_run_time and not self.plain
         return type_ is t.UNKNOWN and self.unknown_is_active
 

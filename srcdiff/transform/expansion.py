@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
@@ -98,7 +99,10 @@ def adjoints(
     }
     values = {result_name(template): op.result, **operands}
     values = {name: walk.replaced(value, seen) for name, value in values.items()}
-    is_complex = may_be_complex(*values.values())
+    # A Fourier transform makes complex numbers of real ones, even if its type is not known.
+    is_complex = may_be_complex(*values.values()) or (
+        not walk.numeric(op.result) and ".fft" in library.module_of(op.function)
+    )
     known = {result_name(template): conjugate(ctx, adjoint) if is_complex else adjoint}
     # An operand that is given twice, as in `x * x`, gets its shares as one.
     shares: dict[Value, Value] = {}
