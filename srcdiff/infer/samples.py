@@ -129,7 +129,9 @@ def choices(spec: Type) -> list[Type]:
         case t.TupleOf():
             return [t.TupleOf(spec.cls, items) for items in combinations(spec.items)]
         case Many():
-            return [Many(spec.cls, item) for item in choices(spec.item)]
+            # The shape `()` may give a number, where any other gives an array.
+            empty = [t.TupleOf(tuple, ())] if spec.cls is tuple and may_be_shape(spec) else []
+            return [*(Many(spec.cls, item) for item in choices(spec.item)), *empty]
     return [spec]
 
 

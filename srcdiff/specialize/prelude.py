@@ -222,9 +222,8 @@ def next_or(iterator, default=ABSENT):
 
 
 def unpack(items, before, starred, after):
-    count = len(items)
-    if count < before + after or (count > before + after and not starred):
-        raise ValueError(f"expected {before + after} values to unpack, got {count}")
+    if len(items) < before + after if starred else len(items) != before + after:
+        raise ValueError(f"wrong number of values to unpack (expected {before + after})")
 
 
 def extend(target, items):

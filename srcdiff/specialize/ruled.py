@@ -27,7 +27,7 @@ CONVERTERS = (np.array, np.asarray, np.asanyarray)
 
 
 def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
-    if any(map(primitives.is_unknown, (*args, *kwargs.values()))) and not is_root(ctx):
+    if holds_unknown(ctx, *args, *kwargs.values()) and not is_root(ctx):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     detail = ""
     try:
@@ -45,6 +45,17 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
     except binding.Unhandled as unhandled:
         detail = str(unhandled)
     return refused(ctx, function, args, kwargs, detail)
+
+
+def holds_unknown(ctx: Context, *values: Value) -> bool:
+    """Whether any of the values, or an item of a list among them, is of unknown type."""
+    return any(
+        holds_unknown(ctx, ctx.contents(leaf))
+        if isinstance(leaf, v.Virtual) and leaf.cls is list
+        else primitives.is_unknown(leaf)
+        for value in values
+        for leaf in walk.leaves(value)
+    )
 
 
 def is_root(ctx: Context) -> bool:

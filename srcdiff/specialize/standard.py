@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
+import heapq
 import importlib
 import io
 import logging
@@ -24,6 +26,7 @@ from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, lang
 from srcdiff.specialize import arrays, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.primitives import Args, Keywords
 
@@ -33,7 +36,7 @@ LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "log")
 READERS: dict[Any, t.Type] = {
     **dict.fromkeys((str, repr, ascii, format, language.join_text, pprint.pformat), TEXT),
     **dict.fromkeys((hash, id, list.index, list.count, tuple.index, tuple.count), t.INT),
-    **dict.fromkeys((deque.index, deque.count), t.INT),
+    **dict.fromkeys((deque.index, deque.count, bisect.bisect_left, bisect.bisect_right), t.INT),
     **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
     **dict.fromkeys((heap.Marks.reaches, heap.may_repeat_elements), t.BOOL),
 }
@@ -79,6 +82,7 @@ FOLDED += (
     np.issubdtype,
     np.float64,
 )
+FOLDED += (format, language.join_text)
 
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
@@ -134,6 +138,22 @@ def text_result(ctx: Context, method: str) -> t.Type:
 def sorting_order(ctx: Context, keys: Value, reverse: Value) -> Value:
     order = ctx.container(list, t.INT)
     return ctx.emit(language.sorting_order, (keys, reverse), order, effect=Effect.STATEFUL)
+
+
+@intrinsic(
+    *(heapq.heapify, heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
+    *(bisect.insort_left, bisect.insort_right),
+    pass_function=True,
+)
+def keep_ordered(ctx: Context, function: Any, items: Value, /, *new: Value) -> Value | None:
+    if len(new) > 1:
+        return None
+    operands = tuple(map(ctx.reify, (items, *new)))
+    owner = ctx.type_of(operands[0])
+    ctx.store(owner, ITEM, ctx.type_of(operands[1]) if new else t.NEVER)
+    if function in (heapq.heappop, heapq.heappushpop, heapq.heapreplace):
+        return ctx.emit_load(function, operands, ctx.load(owner, ITEM), Effect.VISIBLE)
+    return ctx.emit(function, operands, effect=Effect.VISIBLE)
 
 
 @intrinsic(len)

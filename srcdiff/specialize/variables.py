@@ -57,6 +57,8 @@ def load(ctx: Context, name: s.Name) -> Value:
     if merging.is_flagged(value):
         assert isinstance(value, Pack)
         value, assigned = value.items
+        # Where this trip did not assign it, an earlier one may have.
+        ctx.facts.needed.add(place)
         merging.branch(ctx, assigned, lambda: None, lambda: ctx.throw(UnboundLocalError, message))
     return value
 
