@@ -9,6 +9,7 @@ from srcdiff.api import (
     jacobian,
     source,
     tangent,
+    trace,
     value_and_grad,
     value_and_tangent,
     vjp,
@@ -27,6 +28,8 @@ from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tan
 from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
 from srcdiff.runtime.stack import Stack, pop, push
 from srcdiff.runtime.trees import flatten, tree_map
+from srcdiff.tape.forward import ForwardAccumulator
+from srcdiff.tape.reverse import Tape
 from srcdiff.tools.exporting.module import export
 
 __version__ = "0.1.0"
@@ -34,12 +37,14 @@ __all__ = [
     "UNIMPLEMENTED_ADJOINTS",
     "UNIMPLEMENTED_TANGENTS",
     "ArgumentError",
+    "ForwardAccumulator",
     "ForwardNotImplementedError",
     "Registry",
     "ReverseNotImplementedError",
     "SourceUnavailableError",
     "SrcdiffError",
     "Stack",
+    "Tape",
     "TapeFallbackWarning",
     "UnsupportedError",
     "adjoint",
@@ -59,6 +64,7 @@ __all__ = [
     "stop_gradient",
     "tangent",
     "tangent_",
+    "trace",
     "tree_map",
     "unbroadcast",
     "unreduce",

@@ -15,8 +15,9 @@ from srcdiff.errors import ArgumentError
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
 from srcdiff.specialize.standard import MOVERS
+from srcdiff.tape import interception
 
-ENGINES = ("auto", "source")
+ENGINES = ("auto", "source", "tape")
 JACOBIAN_MODES = ("auto", "forward", "reverse")
 Function = Callable[..., Any]
 
@@ -147,6 +148,26 @@ def hvp(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -
     return described(made, "hvp", doc, f, entries, vectors)
 
 
+def trace(f: Function) -> Any:
+    """`f`, always differentiated by the tape, with no warning. It also serves as a decorator.
+
+    >>> @trace
+    ... def powers(x):
+    ...     return sum(x**k for k in range(4))
+    >>> grad(lambda x: 2 * powers(x))(1.0)
+    12.0
+    """
+    if not callable(f):
+        raise ArgumentError(f"Only a function can be traced, not {f!r:.60}.")
+    made = Transformed(interception.call_traced, f)
+    made.recipe = trace, f, {}
+    made.__name__ = made.__qualname__ = name_of(f)
+    made.__doc__ = getattr(f, "__doc__", None)
+    if signature := signature_of(f):
+        made.__signature__ = signature
+    return made
+
+
 def source(df: Any, /, *args: Any, **kwargs: Any) -> str:
     """The text that `df` runs for such arguments, whose tangents may be left out.
 
@@ -161,7 +182,9 @@ def source(df: Any, /, *args: Any, **kwargs: Any) -> str:
     return "\n\n".join(version.text for version in versions)
 
 
-MOVERS.update((grad, value_and_grad, vjp, tangent, value_and_tangent, jacobian, hessian, hvp))
+MOVERS.update(
+    (trace, grad, value_and_grad, vjp, tangent, value_and_tangent, jacobian, hessian, hvp)
+)
 
 
 def entries_of(wrt: Wrt | list[int | str]) -> tuple[int | str, ...]:
@@ -188,6 +211,8 @@ def derive(
     options = Options(product, **settings)
     if options.engine not in ENGINES:
         raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
+    if options.engine == "tape" and options.jit:
+        raise ArgumentError('The tape runs as Python, so engine="tape" cannot go with jit=True.')
     check_registry(options.rules)
     made = Derivative.of(f, options)
     made.recipe = transform, f, settings

@@ -24,6 +24,9 @@ from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal
+from srcdiff.tape import bridge, engine, interception
+
+TRACED = language.Taped()
 
 
 class Transformed(partial[Any]):
@@ -58,12 +61,19 @@ class Derivative(Transformed):
 
     @classmethod
     def of(cls, function: Any, options: Options) -> Derivative:
-        if isinstance(function, Derivative):
+        if options.engine == "tape":
+            made = cls(engine.run, options, function)
+        elif isinstance(function, Derivative):
             made = cls(call_higher_order, options, function)
         else:
             made = cls(dispatcher(function, options).call, function)
         made.function, made.options = function, options
         return made
+
+    @property
+    def on_tape(self) -> Callable[..., Any]:
+        """What a taped function calls in its place."""
+        return partial(engine.run, self.options, self.function)
 
     def bind(self, /, *args: Any, **kwargs: Any) -> Bound:
         return bind(self.function, self.options, args, kwargs)
@@ -75,6 +85,8 @@ def dispatcher(callee: Any, options: Options) -> Dispatcher:
 
 
 def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
+    if options.engine == "tape":
+        function, options = partial(TRACED, function), replace(options, engine="auto")
     if isinstance(function, Derivative):
         # The inner derivative's generated text is differentiated like any other function.
         count = len(args) - options.extras
@@ -94,6 +106,8 @@ def bind_as_python(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[s
 
 
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
+    if engine.sees_watched(function, args, kwargs):
+        return engine.run(options, function, *args, **kwargs)
     bound = bind(function, options, args, kwargs)
     return bound.version.function(*bound.operands, *bound.lifted)
 
@@ -110,7 +124,8 @@ class BothModes(jacobians.Modes):
         kwargs = dict(kwargs)
         places = locate_wrt(self.pull.function, self.pull.options.entries, len(args), kwargs)
         inputs = tuple(as_floating([*args, *kwargs.values()][place]) for place in places)
-        if self.mode == "reverse":
+        on_tape = self.pull.options.engine == "tape"
+        if self.mode == "reverse" or on_tape or engine.sees_watched(self.pull, args, kwargs):
             return inputs, False
         if self.mode == "forward" and not has_effects(self.push, (*args, *inputs), kwargs):
             return inputs, True
@@ -186,12 +201,18 @@ def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str
 class Binder(language.Binder):
     """Binds a callee to its derivative, and returns a function that makes the call."""
 
+    #: For the dispatcher, which may be given watched values.
+    sees_watched, run_on_tape = staticmethod(engine.sees_watched), staticmethod(engine.run)
+
     def __init__(self, options: Options) -> None:
         self.options = options
 
     def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
         with using(self.options.rules) if self.options.rules else nullcontext():
             callee, args, kwargs = unwrapped(callee, args, kwargs)
+        if isinstance(callee, (language.Taped, bridge.TapedCall)):
+            level = bridge.Level(self.options.product.mode, marks, self.options.rules)
+            return bridge.bound(callee, level, args, kwargs)
         bound = dispatcher_for(callee, self.options, self).bind(callee, *args, marks, **kwargs)
         return partial(bound.version.function, *bound.operands, *bound.lifted)
 
@@ -207,7 +228,11 @@ def unwrapped(
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """The same call, with everything that the callee holds passed as an argument."""
     while not RULES.knows(callee):
-        if isinstance(callee, Derivative):
+        if isinstance(callee, Derivative) and callee.options.engine == "tape":
+            callee, args = TRACED, (callee, *args)
+        elif callee is interception.call_traced:
+            callee = TRACED
+        elif isinstance(callee, Derivative):
             bound = bind_as_python(callee, args, dict(kwargs))
             callee, args, kwargs = bound.version.function, (*bound.operands, *bound.lifted), {}
         elif isinstance(callee, partial):

@@ -115,6 +115,8 @@ class Dispatcher:
             function.__code__ = new.__code__
 
     def call_missed(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.binder.sees_watched(callee, args, kwargs):
+            return self.binder.run_on_tape(self.options, callee, *args, **kwargs)
         bound = self.miss(callee, args, kwargs)
         return bound.version.function(*bound.operands, *bound.lifted)
 
@@ -133,7 +135,8 @@ class Dispatcher:
         for position in wrt:
             require_differentiable(callee, values[position])
         is_active = args[-1].holds if options.product.is_call else None
-        call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active)
+        may_tape = options.engine == "auto" and not options.jit
+        call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, may_tape)
         with COMPILING:
             if self.versions is not seen:
                 # Another thread has been here meanwhile.

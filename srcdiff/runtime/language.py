@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, Literal, NoReturn
 
-from srcdiff.errors import SrcdiffError, UnsupportedError, running_location
+from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
 
 HALF_DONE = "__srcdiff_half_done__"
 MatchedMapping = Mapping
@@ -30,6 +30,19 @@ class Binder:
     """The base of what generated code calls to bind a callee at run time."""
 
     __name__ = "bind"
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Taped:
+    """Calls its first argument. Bound at run time, it has the tape differentiate that call."""
+
+    #: Why the callee cannot be compiled, and where it is called. None if the user asked for this.
+    reason: SrcdiffError | None = None
+    site: Location | None = None
+    __name__ = "taped"
+
+    def __call__(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
 
 
 def join_text(*parts: str) -> str:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import operator
 from dataclasses import replace
 from functools import partial
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError
+from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -33,7 +35,7 @@ from srcdiff.specialize import (
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.facts import ITEM, Restart
 from srcdiff.specialize.intrinsics import intrinsic, try_intrinsic
 from srcdiff.specialize.paths import Path, is_library_function, is_transparent
 from srcdiff.specialize.primitives import Args, Keywords
@@ -43,6 +45,7 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if isinstance(callee, Const):
         return call_known(ctx, callee.value, args, kwargs)
     if isinstance(callee, v.Closure):
+        tape_consumer(ctx, callee.code, (callee, *args, *kwargs.values()))
         inlined = inlining.inline_closure(ctx, callee, args, kwargs)
         return inlined or primitives.call_dynamic(ctx, callee, args, kwargs)
     if isinstance(callee, Pack) and callee.cls is v.Bound:
@@ -74,6 +77,7 @@ def call_external(
         return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
 
     if isinstance(example, FunctionType):
+        tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
         inlined = objects.call_generated(ctx, example, args, kwargs)
         inlined = inlined or inlining.inline_external(ctx, example, path, args, kwargs)
         return inlined or not_inlined(ctx, callee, example, args, kwargs)
@@ -95,12 +99,36 @@ def not_inlined(
     ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords
 ) -> Value:
     """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
-    error = inlining.obstacle(function.__code__, function.__globals__)
+    code = function.__code__
+    error = inlining.obstacle(code, function.__globals__) or ctx.facts.taped.get(code)
     if error is None or ctx.plain:
         return primitives.call_dynamic(ctx, callee, args, kwargs)
+    may_flow = (
+        not ctx.frames or code in ctx.facts.taped or ctx.active(callee, *args, *kwargs.values())
+    )
+    if ctx.externals.call.may_tape and may_flow:
+        taped = language.Taped(error, ctx.where or (None if ruled.is_root(ctx) else error.where))
+        return primitives.call_dynamic(ctx, Const(taped), (callee, *args), kwargs)
     if ctx.where:
         error = type(error)(error.cause, error.advice, ctx.where)
     return call_refusing(ctx, callee, args, kwargs, error)
+
+
+def own_code(function: FunctionType) -> CodeType:
+    """A function's code, or that of the generator which `contextmanager` made it from."""
+    is_wrapper = function.__globals__ is vars(contextlib)
+    return getattr(function, "__wrapped__", function).__code__ if is_wrapper else function.__code__
+
+
+def tape_consumer(ctx: Context, code: CodeType, operands: Args) -> None:
+    """A generator computes as it is used, so the tape must take the function that calls it."""
+    if code.co_flags & inspect.CO_GENERATOR and ctx.externals.call.may_tape:
+        callers = [frame.code for frame in ctx.frames if not frame.internal]
+        if callers and callers[-1] not in ctx.facts.taped and ctx.active(*operands):
+            cause = f"It gives a value that needs a derivative to the generator `{code.co_name}`."
+            ctx.facts.taped[callers[-1]] = UnsupportedError(cause, "", ctx.where)
+            ctx.facts.loops.clear()
+            raise Restart
 
 
 def call_refusing(
@@ -178,6 +206,7 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         if not active:
             return primitives.call_opaque(ctx, function, args, kwargs)
         function = function.py_func
+    tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
     if result := objects.call_generated(ctx, function, args, kwargs):
         return result
     if is_library_function(function) and not is_internal(function):

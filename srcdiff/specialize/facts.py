@@ -9,8 +9,10 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import NoReturn
 
+from srcdiff.errors import SrcdiffError
 from srcdiff.ir.nodes import Value
 from srcdiff.ir.types import Region, Site, Type
 from srcdiff.specialize.values import Key, Unmerged
@@ -64,6 +66,8 @@ class Facts:
         self.active_regions: set[Region] = set()
         #: Conditions of the whole program; `externals.py` names them.
         self.flags: set[str] = set()
+        #: Functions that are left to the tape for using a generator, with its obstacle.
+        self.taped: dict[CodeType, SrcdiffError] = {}
 
     def number(self, key: Hashable) -> int:
         """A small stand-in for `key` that is the same in every pass."""

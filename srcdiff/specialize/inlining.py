@@ -55,6 +55,8 @@ def can_inline(
     )
     if recurses or len(running) > MOST_NESTED or obstacle(code, module_globals):
         return False
+    if code in ctx.facts.taped and not ctx.plain:
+        return False
     places, here = ctx.inlined.setdefault(code, set()), (ctx.position, ctx.ordinal)
     if here not in places and len(places) >= MOST_INLINED and not is_prelude(module_globals):
         return False
