@@ -10,6 +10,7 @@ import numpy as np
 
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.pipeline import Version
+from srcdiff.infer.models import traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.trees import INEXACT
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of, layout_of
@@ -120,6 +121,8 @@ class GuardWriter:
         tests = [f"type({first}) is {constant(cls)}"]
         if kind.match is Match.TUPLE and isinstance(kind.key, tuple):
             tests.append(f"len({value}) == {kind.key[1]}")
+        elif kind.match is Match.TRAITS and isinstance(kind.key, tuple):
+            tests.append(f"{constant(traits_of)}({value}) == {constant(kind.key[1])}")
         elif kind.match is Match.ARRAY and isinstance(kind.key, tuple):
             dtype, units = kind.key
             tests += [f"{value}.dtype == {constant(dtype)}", f"{value}.ndim == {len(units)}"]

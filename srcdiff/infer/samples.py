@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.infer import library
+from srcdiff.infer import library, models
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.ir.types import Form, Numeric, Type
@@ -71,6 +71,8 @@ def result_type(
 ) -> Type:
     """The type of a call's result. `item_type` tells what a list holds."""
     try:
+        if function in models.FIXED_RESULTS:
+            return type_of_result(models.FIXED_RESULTS[function], [])
         specs = tuple(specify(value, item_type) for value in (*args, *kwargs.values()))
         return infer(function, specs, tuple(kwargs))
     except (NoSample, TypeError):
@@ -110,6 +112,8 @@ def specify_type(type_: Type, item_type: ItemType, depth: int) -> Type:
             item = item_type(type_)
             item = t.FLOAT if item is t.NEVER else item
             return Many(type_.cls, specify_type(item, item_type, depth + 1))
+        case t.Foreign():
+            return replace(type_, regions=t.NO_REGIONS)
         case t.Opaque() if type_.cls in (range, *library.GENERATORS):
             return type_
     raise NoSample
@@ -124,6 +128,8 @@ def choices(spec: Type) -> list[Type]:
                 for variant in sorted(spec.variants)
                 for rank in ranks(spec, variant[0])
             ]
+        case t.Foreign():
+            return [t.Foreign(spec.cls, frozenset({v})) for v in sorted(spec.variants, key=repr)]
         case OneOf():
             return [Exactly(type(option), option) for option in spec.options]
         case t.TupleOf():
@@ -164,6 +170,9 @@ def sample(spec: Type, trial: tuple[int, int, float]) -> Any:
             return spec.cls(items) if spec.cls in (tuple, list, set) else spec.cls(*items)
         case Many():
             return spec.cls(sample(spec.item, trial) for _ in range(size))
+        case t.Foreign():
+            ((cls, traits),) = spec.variants
+            return models.MODELS[cls].example(cls, traits, size)
         case t.Opaque():
             return range(size) if spec.cls is range else spec.cls(np.random.PCG64(0))
     assert isinstance(spec, Numeric)
@@ -174,7 +183,9 @@ def sample(spec: Type, trial: tuple[int, int, float]) -> Any:
         scalar = dtype.type(value)
         return None if form is Form.NONE else scalar.item() if form is Form.PYTHON else scalar
     rank = spec.rank or 0
-    value = 0 if dtype.kind in "iu" and trial in ROOMY_TRIALS else value
+    if dtype.kind in "iu" and rank:
+        # These may be indices, which LAPACK's wrappers follow unchecked.
+        value = 0 if trial in ROOMY_TRIALS else min(whole, size - 1)
     array = np.full((size if rank <= 4 else min(size, 2),) * rank, value, dtype)
     if dtype.kind in "fc" and rank:
         # Increasing vectors and positive definite matrices suit the most functions.
@@ -238,6 +249,12 @@ def type_of_result(result: Any, operands: list[Any]) -> Type:
         if type(result) is tuple or hasattr(result, "_fields"):
             return t.TupleOf(type(result), items)
         return Many(type(result), reduce(join, items, t.NEVER))
+    if foreign := models.foreign_type(result, t.NO_REGIONS):
+        held = [each for each in reachable(result) if isinstance(each, np.ndarray)]
+        shares = any(np.may_share_memory(a, b) for a in held for b in operands)
+        return replace(foreign, regions=frozenset({VIEW})) if shares else foreign
+    if isinstance(result, type):
+        return t.Known(result)
     if result is None:
         return t.NONE
     inert = isinstance(result, (str, range, np.dtype, np.finfo, np.iinfo, *library.GENERATORS))
@@ -265,12 +282,12 @@ def has_unknown_rank(spec: Type) -> bool:
     return isinstance(spec, Numeric) and spec.rank is None
 
 
-def map_numeric(type_: Type, change: Callable[[Numeric], Numeric]) -> Type:
+def map_numeric(type_: Type, change: Callable[[Any], Type], kind: type = Numeric) -> Type:
     if isinstance(type_, t.TupleOf):
-        return t.TupleOf(type_.cls, tuple(map_numeric(item, change) for item in type_.items))
+        return t.TupleOf(type_.cls, tuple(map_numeric(item, change, kind) for item in type_.items))
     if isinstance(type_, Many):
-        return Many(type_.cls, map_numeric(type_.item, change))
-    return change(type_) if isinstance(type_, Numeric) else type_
+        return Many(type_.cls, map_numeric(type_.item, change, kind))
+    return change(type_) if isinstance(type_, kind) else type_
 
 
 def forget_rank(type_: Numeric) -> Numeric:

@@ -24,6 +24,8 @@ Site = Hashable
 SHARED: Region = "shared"
 #: The one region of all arrays from outside, if they cannot be told apart.
 EXTERNAL: Region = "external"
+#: The region of all the arrays that `Foreign` objects from outside hold.
+FOREIGN: Region = "foreign"
 #: The region of all derivatives in the heap.
 SHADOWS: Region = "shadows"
 NO_REGIONS: Regions = frozenset()
@@ -130,6 +132,15 @@ class Opaque(Type):
     cls: type
 
 
+@dataclass(frozen=True)
+class Foreign(Opaque):
+    """A library object with a model. `cls` is only a base; variants pair class and traits."""
+
+    variants: frozenset[tuple[type, Hashable]]
+    #: The memory of the arrays that it holds.
+    regions: Regions = NO_REGIONS
+
+
 @dataclass(frozen=True, eq=False)
 class Known(Type):
     """This very object: a module, a class, a library function or `None`."""
@@ -197,6 +208,8 @@ def join(left: Type, right: Type) -> Type:
             )
         case Numeric(), Known(None):
             return replace(left, variants=left.variants | {NONE_VARIANT})
+        case Foreign(), Foreign() if left.cls is right.cls:
+            return Foreign(left.cls, left.variants | right.variants, left.regions | right.regions)
         case Ref(), Known(None):
             return replace(left, optional=True)
         case Ref(), Ref() if left.cls is right.cls:
@@ -212,6 +225,6 @@ def join_all(types: Iterable[Type]) -> Type:
 
 def regions_of(type_: Type) -> Regions:
     """The array memory that a value of this type may itself be a view of."""
-    if isinstance(type_, Numeric):
+    if isinstance(type_, (Numeric, Foreign)):
         return type_.regions
     return frozenset({SHARED}) if type_ is UNKNOWN else NO_REGIONS

@@ -21,6 +21,7 @@ from srcdiff.errors import (
     ReverseNotImplementedError,
     SrcdiffError,
     UnsupportedError,
+    describe,
 )
 from srcdiff.infer.library import is_hashable
 
@@ -295,6 +296,11 @@ def composite(*functions: Any) -> Callable[[F], F]:
         return definition
 
     return register
+
+
+def no_rule_for(function: Any, detail: str) -> NoReturn:
+    """In a template or composite, refuse this use of `function`, at the user's line."""
+    raise UnsupportedError(f"`{describe(function)}` has no rule for {detail}.")
 
 
 def constant(*functions: Any) -> None:

@@ -46,7 +46,8 @@ def is_plain_class(cls: type) -> bool:
     builtin = cls.__new__ is not object.__new__ and not isinstance(cls.__new__, FunctionType)
     builtin |= issubclass(cls, (tuple, float, int, str, np.ndarray))
     # Higher orders differentiate the run-time classes of the order below.
-    foreign = is_library_module(cls.__module__) and not cls.__module__.startswith(__package__)
+    ours = cls.__module__.startswith((__package__, "srcdiff.composites"))
+    foreign = is_library_module(cls.__module__) and not ours
     return not (builtin or foreign or issubclass(cls, Enum))
 
 

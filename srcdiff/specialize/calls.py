@@ -24,6 +24,7 @@ from srcdiff.specialize import (
     algebra,
     arrays,
     combinatorics,  # noqa: F401 - registers its intrinsics
+    foreign,
     inlining,
     objects,
     prelude,
@@ -54,6 +55,8 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
         function, first, named = callee.items
         assert isinstance(first, Pack) and isinstance(named, Pack)
         return call(ctx, function, (*first.items, *args), v.entries(named) | kwargs)
+    if foreign.type_of(callee):
+        return ctx.apply(Method("__call__"), callee, *args, **kwargs)
     cls, path = ctx.class_of(callee), ext.single_path(callee)
     if path and (result := call_external(ctx, callee, path, args, kwargs)):
         return result
@@ -143,6 +146,8 @@ def call_refusing(
 
 
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if result := foreign.call(ctx, function, args, kwargs):
+        return result
     if isinstance(function, Method):
         return call_method(ctx, function, args, kwargs)
     if ctx.plain and (simplified := algebra.simplify(ctx, function, args, kwargs)):
@@ -194,6 +199,7 @@ def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -
         # It may hand back the very object that it was given, which the heap would follow.
         return result if ctx.plain else ctx.apply(stop_gradient, result)
     takes_code = not all(primitives.is_data(ctx, each) for each in operands)
+    takes_code |= primitives.will_be_active(ctx)
     if ctx.active(*operands) or (takes_code and RULES.composite(function, ctx.mode)):
         return ruled.call_with_rule(ctx, function, args, kwargs)
     return primitives.call_library(ctx, function, args, kwargs) if numerical else None

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.infer import shapes
+from srcdiff.infer import models, shapes
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.syntax import identity
@@ -134,7 +134,7 @@ class Externals:
             return t.TupleOf(type(value), tuple(self.peek(path.item(i)) for i in range(len(value))))
         if is_transparent(type(value)):
             return t.Ref(type(value), frozenset({path}))
-        return t.Opaque(type(value))
+        return models.foreign_type(value, frozenset({t.FOREIGN})) or t.Opaque(type(value))
 
     def fetch(self, path: Path, hint: str = "") -> Value | None:
         """The value at a single path, which nothing replaces while the function runs."""

@@ -18,9 +18,10 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value
 from srcdiff.rules import binding
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_library_module, is_plain_class
-from srcdiff.specialize import arrays, merging, prelude, primitives, sequences, variables
+from srcdiff.specialize import arrays, foreign, merging, prelude, primitives, sequences, variables
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -50,6 +51,8 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     """An attribute, or None if the object certainly lacks it."""
     if walk.numeric(owner):
         return arrays.attribute(ctx, owner, name)
+    if modelled := foreign.type_of(owner):
+        return foreign.attribute(ctx, owner, modelled, name)
     if isinstance(owner, Const) and not isinstance(owner.value, (str, range)):
         return constant_attribute(ctx, owner, name)
     if isinstance(owner, Pack) and owner.cls is v.Super:
@@ -172,6 +175,9 @@ def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
     found = getattr(target, name, MISSING)
     if found is MISSING:
         return None
+    if isinstance(found, ModuleType):
+        # SciPy imports its modules on first use.
+        RULES.load()
     if is_literal(found) or is_fixed(found) or t.numeric_type(found) or isinstance(found, float):
         return walk.literal(found)
     if inspect.isroutine(found):
@@ -196,6 +202,8 @@ def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
             cause = f"Assigning to `.{name}` changes an array's layout in place."
             ctx.refuse(UnsupportedError(cause, "Use `reshape` or `astype` instead."))
         ctx.apply(operator.setitem, get_attribute(ctx, owner, name), arrays.EVERYTHING, value)
+    elif foreign.type_of(owner):
+        ctx.apply(setattr, owner, Const(name), value)
     elif cls is None:
         primitives.call_dynamic(ctx, Const(setattr), (owner, Const(name), value), {})
     elif isinstance(cls.__setattr__, FunctionType):

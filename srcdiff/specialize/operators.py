@@ -39,7 +39,7 @@ def special_method(ctx: Context, name: str, owner: Value, *args: Value) -> Value
     method = getattr(cls, name, None) if cls else None
     generated = isinstance(method, FunctionType) and method.__code__.co_filename == "<string>"
     users = isinstance(method, FunctionType) and not is_library_function(method) and not generated
-    if not (users or RULES.knows(method)):
+    if not (users or RULES.knows(method) or (method and primitives.is_stand_in(ctx, owner))):
         return None
     result = ctx.apply(Method(name), owner, *args)
     return None if walk.constant(result) == (NotImplemented,) else result

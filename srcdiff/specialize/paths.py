@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.infer import models
 from srcdiff.ir import types as t
 from srcdiff.rules.registry import RULES, DerivativeOf
 from srcdiff.runtime.trees import attributes, is_library_module, is_plain_class
@@ -130,6 +131,8 @@ class Match(Enum):
     ARRAY = auto()
     #: Class and length.
     TUPLE = auto()
+    #: Class, and the traits that its model names.
+    TRAITS = auto()
     LAYOUT = auto()
 
 
@@ -179,6 +182,8 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
         return Kind(Match.LAYOUT, value.value)
     if is_fixed(value):
         return Kind(Match.IDENTITY, id(value), value)
+    if cls in models.MODELS:
+        return Kind(Match.TRAITS, (id(cls), models.traits_of(value)), cls)
     if cls is FunctionType:
         return Kind(Match.CODE, id(value.__code__), value.__code__)
     if (cls is tuple and len(value) <= LONGEST_TUPLE) or (

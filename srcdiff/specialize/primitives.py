@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError, describe
-from srcdiff.infer import library, samples
+from srcdiff.infer import library, models, samples
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
@@ -86,7 +86,47 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         regions = (viewed if type_.regions else t.NO_REGIONS) | {ctx.site()}
         return replace(type_, regions=regions, active=active)
 
-    return samples.map_numeric(found, place)
+    def place_object(type_: t.Foreign) -> t.Foreign:
+        return replace(
+            type_, regions=(viewed if type_.regions else t.NO_REGIONS) | {made_here(ctx)}
+        )
+
+    return samples.map_numeric(samples.map_numeric(found, place), place_object, t.Foreign)
+
+
+def made_here(ctx: Context) -> t.Region:
+    """The region of the `Foreign` object that the current call makes."""
+    return ctx.facts.number((ctx.position, t.Foreign))
+
+
+def will_be_active(ctx: Context) -> bool:
+    """Whether active values are written into that object later on."""
+    return not ctx.plain and made_here(ctx) in ctx.facts.active_regions
+
+
+def require_intact(ctx: Context, operands: Args) -> None:
+    """Refuse a `Foreign` object that holds active values, before it is taken for a constant."""
+    for var in () if ctx.plain else walk.variables(*operands):
+        if isinstance(var.type, t.Foreign) and (
+            found := var.type.regions & ctx.facts.active_regions
+        ):
+            error = UnsupportedError(
+                "Values that need a derivative are written into a library's object, such as a "
+                "sparse matrix, that was made outside this function.",
+                "Write into a copy that is made here, or build a new one from the values.",
+            )
+            if found != {SHARED}:
+                ctx.refuse(error)
+            require_constant(ctx, (var,), error)
+
+
+def is_stand_in(ctx: Context, value: Value) -> bool:
+    return issubclass(ctx.class_of(value) or object, models.StandIn)
+
+
+def original(ctx: Context, value: Value) -> Value:
+    """What a library's code should get: its own object, in place of one that stands in for it."""
+    return ctx.apply(Method("original"), value) if is_stand_in(ctx, value) else value
 
 
 def purity(function: Any, operands: Args) -> Effect:
@@ -111,6 +151,7 @@ def emit_numerical(
     """Emit a library function that only computes its result from its operands."""
     args, kwargs = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
     operands = (*args, *kwargs.values())
+    require_intact(ctx, operands)
     type_ = infer(ctx, function, args, kwargs, active=role is Role.RULE)
     effect, writes = purity(function, operands), t.NO_REGIONS
     if library.is_mutator(function) or (function is np.nan_to_num and "copy" in kwargs):
@@ -135,6 +176,12 @@ def emit_numerical(
 def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     """A function that has no rule and is not inlined."""
     operands = (*args, *kwargs.values())
+    if replaced := [ctx.class_of(each) for each in operands if is_stand_in(ctx, each)]:
+        if ctx.active(*operands):
+            kind = getattr(replaced[0], "description", "")
+            require_constant(ctx, operands, no_rule(ctx, function, kind))
+        kwargs = {name: original(ctx, each) for name, each in kwargs.items()}
+        return call_library(ctx, function, tuple(original(ctx, arg) for arg in args), kwargs)
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
     if ctx.active(*operands):
         error = no_rule(ctx, function)

@@ -22,8 +22,9 @@ from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, language, trees
-from srcdiff.specialize import arrays, objects, operators, primitives, sequences
+from srcdiff.specialize import arrays, foreign, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
@@ -68,8 +69,9 @@ MOVERS: set[Any] = {
     jacobians.prepare,
     *(functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
 }
+IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.
-FOLDED = (language.import_from, language.init_fields, importlib.import_module, __import__, range)
+FOLDED = (*IMPORTS, language.init_fields, range)
 FOLDED += (contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan)
 FOLDED += (
     issubclass,
@@ -96,6 +98,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
             result = function(*known[0])
         except Exception as error:
             return sequences.raise_like(ctx, error)
+        if function in IMPORTS:
+            RULES.load()
         return (
             sequences.new_list(ctx, [*map(Const, result)])
             if type(result) is list
@@ -183,6 +187,8 @@ def slice_(ctx: Context, *bounds: Value) -> Value:
 def possible_classes(ctx: Context, value: Value) -> set[type] | None:
     if number := walk.numeric(value):
         return objects.classes_of(number)
+    if modelled := foreign.type_of(value):
+        return {cls for cls, _ in modelled.variants}
     cls = ctx.class_of(value)
     # Dtypes, files and iterators are typed by a class that stands for several.
     if cls is None or cls in (np.dtype, io.TextIOBase, type(iter([]))):

@@ -45,7 +45,9 @@ class Storage:
         leaked = self.facts.leaked
         if isinstance(region, Path) and not self.is_private(region):
             return SHARED if self.externals.group(region) in leaked else region
-        if region == t.EXTERNAL and not leaked.isdisjoint((ext.ARGUMENTS, ext.OUTSIDE)):
+        if region in (t.EXTERNAL, t.FOREIGN) and not leaked.isdisjoint(
+            (ext.ARGUMENTS, ext.OUTSIDE)
+        ):
             return SHARED
         return SHARED if region in leaked else region
 
@@ -57,6 +59,8 @@ class Storage:
         """A type as the facts so far have it."""
         if isinstance(type_, t.TupleOf):
             return t.TupleOf(type_.cls, tuple(map(self.settle, type_.items)))
+        if isinstance(type_, t.Foreign):
+            return replace(type_, regions=frozenset(map(self.canonical, type_.regions)))
         if not isinstance(type_, Numeric):
             return type_
         regions = frozenset(() if type_.is_scalar else map(self.canonical, type_.regions))
@@ -78,6 +82,8 @@ class Storage:
                 fresh = sites - seen
                 seen |= fresh
                 return any(self.site_is_active(site, seen) for site in fresh)
+            case t.Foreign():
+                return False
             case t.Opaque(cls=cls) if not issubclass(cls, (*INERT, *GENERATORS)):
                 return self.externals.bound_at_run_time and not self.plain
         return type_ is t.UNKNOWN and self.unknown_is_active
@@ -104,7 +110,7 @@ class Storage:
         if self.plain:
             return
         match type_:
-            case Numeric():
+            case Numeric() | t.Foreign():
                 if self.is_active(type_):
                     facts.note(facts.active_regions, SHARED)
                 for region in type_.regions - {SHARED}:

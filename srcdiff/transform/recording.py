@@ -118,6 +118,10 @@ class Recording(Transform):
             elif var in self.lists:
                 if var is not op.result:
                     seen[var] = ctx.emit(Method("copy"), (var,), var.type, effect=Effect.STATEFUL)
+            elif isinstance(var.type, t.Foreign):
+                if not later.isdisjoint(var.type.regions) and hasattr(var.type.cls, "copy"):
+                    type_ = replace(var.type, regions=frozenset({ctx.site()}))
+                    seen[var] = ctx.emit(Method("copy"), (var,), type_, effect=Effect.STATEFUL)
             elif var.type is t.UNKNOWN or (
                 isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
             ):

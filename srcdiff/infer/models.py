@@ -1,0 +1,56 @@
+"""Classes of a library whose objects the compiler gives types to, such as sparse matrices.
+
+It never looks inside one. Its attributes, methods and operators are tried on examples, as NumPy's
+functions are. Where one meets an active value, a plain Python object of ours stands in for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from srcdiff.ir import types as t
+
+
+@dataclass(frozen=True)
+class Model:
+    #: What the classes have in common.
+    base: type
+    #: What the types of its results depend on, beside its class. None if it is not modelled.
+    traits: Callable[[Any], Hashable]
+    #: Makes an object from a class, traits and a length.
+    example: Callable[[Any, Any, int], Any]
+    #: Gives an object's `StandIn`. It is inlined.
+    stand_in: Callable[[Any], Any]
+
+
+class StandIn:
+    """Does what a library's object does, in code that can be differentiated."""
+
+    #: What messages call it.
+    description: str
+
+    def original(self) -> Any:
+        """The library's own object, as a constant."""
+        raise NotImplementedError
+
+
+MODELS: dict[type, Model] = {}
+#: An example of the result of each helper whose result has one type, whatever the operands.
+FIXED_RESULTS: dict[Any, Any] = {}
+
+
+def model(description: Model, *classes: type) -> None:
+    MODELS.update(dict.fromkeys(classes, description))
+
+
+def traits_of(value: Any) -> Hashable:
+    found = MODELS.get(type(value))
+    return found and found.traits(value)
+
+
+def foreign_type(value: Any, regions: t.Regions) -> t.Foreign | None:
+    if (traits := traits_of(value)) is None:
+        return None
+    return t.Foreign(MODELS[type(value)].base, frozenset({(type(value), traits)}), regions)

@@ -1,0 +1,114 @@
+"""Operators, attributes and methods of the objects that `infer.models` describes.
+
+Such an object is never active. With an active operand, its stand-in does the operation. If active
+values are written into it, the next pass makes a stand-in from the start.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library
+from srcdiff.infer.models import MODELS
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Method, Value
+from srcdiff.rules.registry import no_rule_for
+from srcdiff.runtime.arrays import is_zero
+from srcdiff.specialize import primitives, ruled
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.primitives import Args, Keywords
+
+OPERATORS = frozenset({abs, getattr, setattr, *(getattr(operator, n) for n in operator.__all__)})
+OPERATORS -= {operator.call, operator.is_, operator.is_not, operator.truth, operator.not_}
+
+
+def type_of(value: Value) -> t.Foreign | None:
+    type_ = getattr(value, "type", None)
+    return type_ if isinstance(type_, t.Foreign) else None
+
+
+def attribute(ctx: Context, owner: Value, type_: t.Foreign, name: str) -> Value:
+    if any(callable(getattr(cls, name, None)) for cls, _ in type_.variants) and name != "__class__":
+        return v.bound(Const(Method(name)), owner)
+    return ctx.apply(getattr, owner, Const(name))
+
+
+def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """None unless this is an operation of such an object, or a question about its class."""
+    if not args or not library.is_hashable(function):
+        return None
+    if any(primitives.is_stand_in(ctx, arg) for arg in args) and not type_of(args[0]):
+        return on_stand_in(ctx, function, args, kwargs)
+    if not (isinstance(function, Method) or function in OPERATORS):
+        return None
+    on_numbers = function in OPERATORS and walk.numeric(args[0]) and function not in library.STORES
+    if not (type_of(args[0]) or (on_numbers and any(map(type_of, args)))):
+        return None
+    operands = (*args, *kwargs.values())
+    if any(map(primitives.is_unknown, operands)) and not ruled.is_root(ctx) and not ctx.plain:
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    writes = library.is_mutator(function) or library.name_of(function).startswith("set")
+    if writes and ctx.active(*operands):
+        for region in walk.regions(args[0]):
+            ctx.facts.note(ctx.facts.active_regions, region)
+    replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
+    if replaced or ctx.active(*operands) or primitives.will_be_active(ctx):
+        primitives.require_intact(ctx, operands)
+        return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
+    if (
+        function is setattr
+        or "out" in kwargs
+        or not all(primitives.is_data(ctx, x) for x in operands)
+    ):
+        return primitives.call_opaque(ctx, function, args, kwargs)
+    return on_constants(ctx, function, args, kwargs, writes)
+
+
+def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """Keep a stand-in from showing: to questions about its class, and to NumPy."""
+    first, rest = args[0], args[1:]
+    if function in (isinstance, type) or library.is_metadata(function):
+        ours = ctx.frames and ctx.frames[-1].internal
+        if primitives.is_stand_in(ctx, first) and not ours:
+            return ctx.apply(function, primitives.original(ctx, first), *rest)
+    elif function in (*ruled.CONVERTERS, np.ravel) and hasattr(ctx.class_of(first), "__array__"):
+        return ctx.apply(function, ctx.apply(Method("__array__"), first), *rest, **kwargs)
+    elif library.module_of(function).startswith("numpy"):
+        return primitives.call_library(ctx, function, args, kwargs)
+    elif function in OPERATORS and any(map(primitives.is_unknown, args)) and not ruled.is_root(ctx):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    return None
+
+
+def stand_in(ctx: Context, value: Value) -> Value:
+    type_ = type_of(value)
+    return ctx.apply(MODELS[next(iter(type_.variants))[0]].stand_in, value) if type_ else value
+
+
+def on_constants(ctx: Context, function: Any, args: Args, kwargs: Keywords, writes: bool) -> Value:
+    args, kwargs = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+    is_store = function is operator.setitem
+    type_ = None if is_store else primitives.infer(ctx, function, args, kwargs, active=False)
+    # A method that returns nothing is there to change the object.
+    if writes or (type_ == t.NONE and isinstance(function, Method)):
+        regions = walk.regions(args[0])
+        return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=regions)
+    if type_ is t.UNKNOWN and function is getattr:
+        return ctx.emit_opaque(function, args)
+    return primitives.emit_numerical(ctx, function, args, kwargs)
+
+
+@intrinsic(no_rule_for)
+def refuse(ctx: Context, function: Const, detail: Const) -> Value:
+    ctx.refuse(primitives.no_rule(ctx, function.value, detail.value))
+
+
+@intrinsic(is_zero)
+def is_literal_zero(ctx: Context, value: Value) -> Value:
+    return Const(isinstance(value, Const) and bool(walk.numeric(value)) and value.value == 0)
