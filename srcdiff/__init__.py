@@ -17,6 +17,7 @@ from srcdiff.api import (
 from srcdiff.errors import (
     ArgumentError,
     ForwardNotImplementedError,
+    NonFiniteError,
     ReverseNotImplementedError,
     SourceUnavailableError,
     SrcdiffError,
@@ -26,11 +27,15 @@ from srcdiff.errors import (
 from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
 from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
 from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
+from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.stack import Stack, pop, push
 from srcdiff.runtime.trees import flatten, tree_map
 from srcdiff.tape.forward import ForwardAccumulator
 from srcdiff.tape.reverse import Tape
+from srcdiff.tools.checking import check_grad
+from srcdiff.tools.explaining import explain
 from srcdiff.tools.exporting.module import export
+from srcdiff.tools.stripping import differentiable
 
 __version__ = "0.1.0"
 __all__ = [
@@ -39,6 +44,7 @@ __all__ = [
     "ArgumentError",
     "ForwardAccumulator",
     "ForwardNotImplementedError",
+    "NonFiniteError",
     "Registry",
     "ReverseNotImplementedError",
     "SourceUnavailableError",
@@ -49,13 +55,17 @@ __all__ = [
     "UnsupportedError",
     "adjoint",
     "astype",
+    "check_grad",
     "cover",
     "d",
+    "differentiable",
+    "explain",
     "export",
     "flatten",
     "grad",
     "hessian",
     "hvp",
+    "insert_grad_of",
     "jacobian",
     "non_differentiable",
     "pop",

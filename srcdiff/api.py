@@ -30,6 +30,7 @@ class Keywords(TypedDict, total=False):
     optimize: bool
     rules: Registry | None
     verbose: bool
+    check_finite: bool
 
 
 def grad(

@@ -74,6 +74,10 @@ class ForwardNotImplementedError(SrcdiffError, NotImplementedError):
     """A function, or one way of calling it, has no tangent template."""
 
 
+class NonFiniteError(SrcdiffError, FloatingPointError):
+    """Under `check_finite`, a derivative is NaN or infinite."""
+
+
 class ArgumentError(SrcdiffError, TypeError, ValueError):
     """A bad `wrt`, a non-scalar result under `grad`, or a tangent or seed of the wrong shape."""
 

@@ -90,4 +90,6 @@ def flows(stmt: Stmt, mode: Mode) -> Iterable[tuple[Var | None, Value]]:
     if stmt.role is Role.STORE:
         (target,) = walk.variables(stmt.args[0])
         return [(target, target), (target, stmt.args[2])]
+    if stmt.role is Role.INSERTED:
+        return [(None, stmt.args[1])]
     return [(None, stmt.args[0])] if stmt.role is Role.PUBLISH else []

@@ -84,7 +84,7 @@ class Assembler:
         self.written = walk.written(self.primal.body)
 
     def assemble(self) -> Assembled:
-        self.ctx.where = self.where
+        self.ctx.where, self.ctx.checks_finite = self.where, self.options.check_finite
         return self.forward() if self.options.product.mode is Mode.FORWARD else self.reverse()
 
     def complete(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from inspect import Signature
@@ -13,11 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.driver import pickling
+from srcdiff.backend import highlighting, loader
+from srcdiff.driver import pickling, supervision
 from srcdiff.driver.dispatcher import Bound, Dispatcher, dispatcher_for
 from srcdiff.driver.options import Options, Product, locate_wrt, signature_of
-from srcdiff.driver.pipeline import Version
-from srcdiff.errors import ArgumentError, ReverseNotImplementedError
+from srcdiff.driver.pipeline import Version, location_of
+from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import RULES, Mode, Registry, using
@@ -54,6 +55,15 @@ class Transformed(partial[Any]):
     def __repr__(self) -> str:
         return f"<srcdiff function {self.__name__}>"
 
+    def _repr_html_(self) -> str | None:
+        with suppress(SrcdiffError):
+            return highlighting.as_html(latest_version(self).text)
+        return None
+
+    @property
+    def __wrapped__(self) -> Any:
+        return loader.LazyFunction(self.__name__, lambda: latest_version(self).function)
+
 
 class Derivative(Transformed):
     function: Any
@@ -61,12 +71,16 @@ class Derivative(Transformed):
 
     @classmethod
     def of(cls, function: Any, options: Options) -> Derivative:
+        call: tuple[Any, ...]
         if options.engine == "tape":
-            made = cls(engine.run, options, function)
+            call = engine.run, options, function
         elif isinstance(function, Derivative):
-            made = cls(call_higher_order, options, function)
+            call = supervision.with_note, call_higher_order, options, function
         else:
-            made = cls(dispatcher(function, options).call, function)
+            call = dispatcher(function, options).call, function
+        if supervision.needs_supervision(options):
+            call = supervision.supervised, options, location_of(function), *call
+        made = cls(*call)
         made.function, made.options = function, options
         return made
 
@@ -80,8 +94,19 @@ class Derivative(Transformed):
 
 
 def dispatcher(callee: Any, options: Options) -> Dispatcher:
-    binder = binder_for(options.product.mode, options.engine, options.optimize, options.rules)
+    if options.check_finite:
+        # The checks are Python, and so must be the code that calls them.
+        options = replace(options, jit=False)
+    mode, checks = options.product.mode, options.check_finite
+    binder = binder_for(mode, options.engine, options.optimize, options.rules, checks)
     return dispatcher_for(callee, options, binder)
+
+
+def latest_version(df: Transformed) -> Version:
+    """The version that was compiled last, or else the general one."""
+    if isinstance(df, Derivative) and (versions := dispatcher(df.function, df.options).versions):
+        return versions[-1]
+    return example_versions(df, (), {})[-1]
 
 
 def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
@@ -100,9 +125,9 @@ def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[st
 
 def bind_as_python(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
     options = derivative.options
-    return bind(
-        derivative.function, replace(options, jit=False) if options.jit else options, args, kwargs
-    )
+    if options.jit or options.check_finite:
+        options = replace(options, jit=False, check_finite=False)
+    return bind(derivative.function, options, args, kwargs)
 
 
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
@@ -218,9 +243,13 @@ class Binder(language.Binder):
 
 
 @lru_cache(maxsize=256)
-def binder_for(mode: Mode, engine: str, optimize: bool, rules: Registry | None) -> Binder:
+def binder_for(
+    mode: Mode, engine: str, optimize: bool, rules: Registry | None, checks: bool
+) -> Binder:
     product = Product.RECORDED_CALL if mode is Mode.REVERSE else Product.TANGENT_CALL
-    return Binder(Options(product, engine=engine, optimize=optimize, rules=rules))
+    return Binder(
+        Options(product, engine=engine, optimize=optimize, rules=rules, check_finite=checks)
+    )
 
 
 def unwrapped(

@@ -10,12 +10,14 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from textwrap import indent
 from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
+from srcdiff.backend.loader import note_reversed_line
 from srcdiff.driver.guards import GuardWriter
 from srcdiff.driver.options import Options, locate_wrt
 from srcdiff.driver.pipeline import Version, compile_version, inner_function, location_of
@@ -58,6 +60,7 @@ class Dispatcher:
             "miss": self.miss,
             "call_missed": self.call_missed,
             "Bound": Bound,
+            "note": note_reversed_line,
         }
         self.names: dict[int, str] = {}
         self.call, self.bind = self.generate()
@@ -72,11 +75,12 @@ class Dispatcher:
         cases = [self.case(version) for version in self.versions]
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
-            text += f"def {name}(callee, /, *args, **kwargs):\n"
-            text += "".join(
+            body = "".join(
                 f"{test}            return {actions[position]}\n" for test, actions in cases
             )
-            text += f"    return {fallback}(callee, args, kwargs)\n"
+            body += f"    return {fallback}(callee, args, kwargs)\n"
+            text += f"def {name}(callee, /, *args, **kwargs):\n    try:\n{indent(body, '    ')}"
+            text += "    except Exception as error:\n        note(error)\n        raise\n"
         made: dict[str, Any] = {}
         exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
         return list(made.values())

@@ -43,6 +43,7 @@ class Options:
     jit: bool = False
     optimize: bool = True
     verbose: bool = False
+    check_finite: bool = False
     rules: Registry | None = None
 
     @property

@@ -12,7 +12,7 @@ from typing import Any
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.naming import identifier
 from srcdiff.backend.repeating import repeat_trivial_operations
-from srcdiff.driver import assembly, specialisation
+from srcdiff.driver import assembly, outline, specialisation
 from srcdiff.driver.options import Options, Product
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError
 from srcdiff.infer import library
@@ -74,6 +74,9 @@ class Version:
     always_raises: bool
     #: What the function may store outside itself, by the holder's class or identity and the field.
     stored: dict[Hashable, t.Type]
+    calls: list[outline.TreatedCall]
+    #: None in forward mode.
+    saved: list[outline.Saved] | None
 
 
 def inner_function(callee: Any) -> Any:
@@ -129,6 +132,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         has_effects = specialisation.has_effects(specialised.ctx, visible)
+        calls = outline.treated_calls(specialised.ctx)
         if options.optimize:
             specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
         assembled = assembly.Assembler(specialised, options, binder, where).assemble()
@@ -142,6 +146,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         improve(
             specialised.ctx, function.block, options, visible, separate=assembled.late is not None
         )
+        is_reverse = options.product.mode is Mode.REVERSE
+        saved = outline.saved_values(function.block) if is_reverse else None
         functions = (
             [function]
             if assembled.late is None
@@ -171,6 +177,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         has_effects,
         specialised.result is None,
         stored_fields(specialised.ctx),
+        calls,
+        saved,
     )
 
 

@@ -32,13 +32,16 @@ _definitions: dict[int, tuple[ref[CodeType], s.Definition]] = {}
 
 def lower(code: CodeType, module_globals: dict[str, Any] | None) -> s.Definition:
     """The surface tree of a code object. Raises SourceUnavailableError if it has none."""
-    key = id(code)
-    if key not in _definitions:
-        node, file = source.read(code, module_globals)
-        definition = Lowering(node, code, file.lines).definition(node)
-        definition.rebindable = frozenset(file.nonlocals.intersection(code.co_freevars))
-        _definitions[key] = ref(code, lambda _: _definitions.pop(key, None)), definition
-    return _definitions[key][1]
+    if id(code) not in _definitions:
+        lower_tree(code, *source.read(code, module_globals))
+    return _definitions[id(code)][1]
+
+
+def lower_tree(code: CodeType, node: Any, file: source.ParsedFile) -> None:
+    """Take `node` for the source of a code object."""
+    key, definition = id(code), Lowering(node, code, file.lines).definition(node)
+    definition.rebindable = frozenset(file.nonlocals.intersection(code.co_freevars))
+    _definitions[key] = ref(code, lambda _: _definitions.pop(key, None)), definition
 
 
 class Lowering(ExpressionLowering):

@@ -102,6 +102,8 @@ class Role(Enum):
     DYNAMIC = auto()
     #: Fails at run time if an operand turns out to hold anything active.
     REQUIRE_CONSTANT = auto()
+    #: The backward pass calls the first operand, a block, on the adjoints of the second's items.
+    INSERTED = auto()
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,9 @@ class Context(Storage, ABC):
         self.witnesses: dict[Dim, tuple[Var, int]] = {}
         #: Whether a template may use `math` for floats, because the function itself did.
         self.scalar_math = False
+        self.checks_finite = False
+        #: The user's calls that were inlined or took a rule: the place, and the code or function.
+        self.calls: list[tuple[Location | None, Any]] = []
 
     @abstractmethod
     def call(self, callee: Value, *args: Value, **kwargs: Value) -> Value:

@@ -101,6 +101,8 @@ def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: De
 
 def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     definition, where = lower(frame.code, frame.globals), ctx.where
+    if where and not (frame.internal or ctx.plain):
+        ctx.calls.append((where, frame.code))
     ctx.frames.append(frame)
     try:
         with ctx.at(frame.key):

@@ -31,6 +31,7 @@ from srcdiff.specialize import (
     algebra,
     arrays,
     calls,
+    insertion,
     iteration,
     merging,
     objects,
@@ -278,6 +279,9 @@ class Interpreter(Context):
 
     def managed(self, stmt: s.With) -> None:
         manager = self.evaluate(stmt.manager)
+        if insertion.is_insertion(manager):
+            insertion.insert(self, stmt, manager, self.evaluate)
+            return
         cls = self.class_of(manager)
         if cls and issubclass(cls, TRANSPARENT_MANAGERS):
             type_ = self.load(t.UNKNOWN, ITEM) if stmt.target else None

@@ -232,7 +232,7 @@ class LoopBuilder:
         runs_at_least_once: bool = False,
     ) -> None:
         """`body` returns the stop condition. Without an iterable, `target` is the test's key."""
-        ctx, before = self.ctx, self.ctx.env
+        ctx, before, where = self.ctx, self.ctx.env, self.ctx.where
         while True:
             self.params, self.inits, self.yields, self.grew = {}, [], {}, False
             ctx.env, self.made = before, {}
@@ -250,7 +250,7 @@ class LoopBuilder:
                 break
         side.block.yields = [self.yields.get(leaf, param) for leaf, param in self.params.items()]
         stmt = Loop(iterable, target if isinstance(target, Var) else entry[target], side.block)
-        stmt.params, stmt.inits, stmt.where = list(self.params.values()), self.inits, ctx.where
+        stmt.params, stmt.inits, stmt.where = list(self.params.values()), self.inits, where
         stmt.stop = None if walk.constant(stop) in ((None,), (False,)) else stop
         finals: dict[Var, Value] = {}
         for (leaf, param), last in zip(self.params.items(), side.block.yields, strict=True):

@@ -29,6 +29,8 @@ CONVERTERS = (np.array, np.asarray, np.asanyarray)
 def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     if holds_unknown(ctx, *args, *kwargs.values()) and not is_root(ctx):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    if not (ctx.frames and ctx.frames[-1].internal):
+        ctx.calls.append((ctx.where, function))
     detail = ""
     try:
         if definition := RULES.composite(function, ctx.mode):

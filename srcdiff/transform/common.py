@@ -23,6 +23,7 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import preparation
+from srcdiff.transform.monitoring import Monitor
 
 ZERO = Const(0.0)
 
@@ -32,6 +33,7 @@ class Transform:
         self.ctx = ctx
         #: The containers, and values of unknown type, that may hold something active.
         self.holding, self.lists = preparation.prepare(ctx, block)
+        self.monitor = Monitor(ctx, block) if ctx.checks_finite else None
         self.homes = Homes(block)
         preparation.publish_at_edges(block, self.homes)
         self.usefulness = Usefulness(block, self.homes, ctx.mode, self.lists)

@@ -153,7 +153,10 @@ class Forward(Transform):
             for var in results:
                 self.define(var, refusal)
         elif not (home is Home.HEAP and self.is_heap_view(op)):
-            self.define(op.result, self.rule(op), is_view=len(views) == len(results))
+            tangent = self.rule(op)
+            if self.monitor:
+                self.monitor.report(op, map(self.tangent, walk.reads(op)), [tangent], {})
+            self.define(op.result, tangent, is_view=len(views) == len(results))
 
     def rule(self, op: Op) -> Value:
         if op.function is not operator.getitem:

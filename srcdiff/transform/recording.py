@@ -74,6 +74,8 @@ class Recording(Transform):
             self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
             op.args, op.kwargs = (bound,), {}
             op.result = v.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
+        if op.role is Role.INSERTED:
+            self.preserve(op, list(filter(walk.numeric, walk.variables(op.args[2]))))
         reversed_ = op.role is Role.STORE or (
             op.role is Role.RULE and any(map(self.is_needed, results))
         )

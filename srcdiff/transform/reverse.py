@@ -24,7 +24,7 @@ from srcdiff.runtime import language
 from srcdiff.specialize import algebra, arrays, iteration
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
-from srcdiff.transform import expansion
+from srcdiff.transform import expansion, insertion
 from srcdiff.transform.common import ZERO, is_whole, linked, stored_to
 from srcdiff.transform.recording import Recording
 
@@ -135,6 +135,14 @@ class Reverse(Recording):
         arrays.store(self.ctx, self.mirrors[value], arrays.EVERYTHING, ZERO)
         return taken
 
+    def withdraw(self, value: Value) -> Value:
+        """The adjoint that a value has so far, which then starts again from zero."""
+        if not (isinstance(value, Var) and value in self.pinned and value in self.adjoints):
+            return self.take(value, may_be_view=True)
+        taken = self.copied(self.adjoints[value], value)
+        arrays.store(self.ctx, self.adjoints[value], arrays.EVERYTHING, ZERO)
+        return taken
+
     # Statements
 
     def reverse(self, body: list[Stmt]) -> None:
@@ -150,6 +158,9 @@ class Reverse(Recording):
                     self.loop(stmt)
             for new in ctx.block.body[start:] if isinstance(stmt, Op) and stmt.where else ():
                 new.comment = stmt.where.statement if stmt.where else ""
+                # A user's template has lines of its own, but this is the line being reversed.
+                for part in walk.statements([new]):
+                    part.where = stmt.where
 
     def operation(self, op: Op) -> None:
         if op.role is Role.RULE and op in self.seen:
@@ -163,6 +174,9 @@ class Reverse(Recording):
             self.ctx.emit(
                 syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({t.SHADOWS})
             )
+        elif op.role is Role.INSERTED:
+            for value, share in insertion.run_block(self.ctx, op, self.seen[op], self.withdraw):
+                self.add(value, share)
         elif op.role is Role.PUBLISH and self.homes.of(op.args[0]) is Home.VALUE:
             self.add(op.args[0], self.on_heap("take", op.args[0], like=op.args[0]))
         for var in walk.results(op) if op.role is not Role.RULE else ():
@@ -217,9 +231,10 @@ class Reverse(Recording):
         elif op.function is operator.getitem:
             self.scatter(op, adjoint)
         else:
-            for operand, share in expansion.adjoints(
-                self.ctx, op, self.seen[op], adjoint, self.is_needed
-            ):
+            shares = expansion.adjoints(self.ctx, op, self.seen[op], adjoint, self.is_needed)
+            if self.monitor:
+                self.monitor.report(op, [adjoint], (share for _, share in shares), self.seen[op])
+            for operand, share in shares:
                 self.add(walk.replaced(operand, held), share)
 
     def scatter(self, op: Op, adjoint: Value) -> None:
