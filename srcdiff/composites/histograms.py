@@ -2,43 +2,81 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, constant
 from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.ranks import fixed_edges
+
+constant(fixed_edges)
 
 
 @composite(np.histogram_bin_edges)
 def histogram_bin_edges(a, bins=10, range=None, weights=None):
-    if not isinstance(bins, str) and np.ndim(bins) == 1:
+    edges = fixed_edges(a, bins, range, weights)
+    if np.ndim(bins) == 1:
         return np.asarray(bins)
-    fixed = np.histogram_bin_edges(*stop_gradient((a, bins, range, weights)))
     low, high = (np.min(a), np.max(a)) if range is None else range
-    return following(fixed, low, high)
-
-
-def following(edges, low, high):
-    """Even edges with exactly the given values, which move as their two limits do."""
     fractions = np.linspace(0, 1, len(edges), dtype=edges.dtype)
-    return (
-        edges
-        + (1 - fractions) * (low - stop_gradient(low))
-        + fractions * (high - stop_gradient(high))
-    )
+    return edges + (1 - fractions) * motion(low) + fractions * motion(high)
+
+
+def motion(x):
+    """Zero, with the derivative of `x`. Adding it leaves NumPy's own values exactly as they are."""
+    return x - stop_gradient(x)
 
 
 @composite(np.histogram)
 def histogram(a, bins=10, range=None, density=None, weights=None):
-    edges = np.histogram_bin_edges(a, bins, range, weights)
-    totals = np.histogram(stop_gradient(a), stop_gradient(edges))[0]
-    if weights is not None:
-        weights = np.asarray(weights)
-        if weights.shape != np.shape(a):
-            raise ValueError("weights should have the same shape as a.")
-        totals = np.zeros(len(edges) + 1, weights.dtype)
-        np.add.at(totals, bin_numbers(a, edges), weights)
-        totals = totals[1:-1]
+    edges = histogram_bin_edges(a, bins, range, weights)
+    totals = binned([np.ravel(a)], [edges], flat_weights(weights, np.shape(a)))
     return totals / np.diff(edges).astype(float) / np.sum(totals) if density else totals, edges
 
 
-def bin_numbers(a, edges):
-    """Counted from 1, with a bin on either side for what is outside. The last one is closed."""
-    return np.searchsorted(edges, a, "right") - np.equal(a, edges[-1])
+@composite(np.histogram2d)
+def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
+    if not isinstance(bins, (tuple, list)) or len(bins) != 2:
+        bins = bins if np.shape(bins) == (2,) else (bins, bins)
+    totals, edges = histogramdd((x, y), bins, range, density, weights)
+    return totals, edges[0], edges[1]
+
+
+@composite(np.histogramdd)
+def histogramdd(sample, bins=10, range=None, density=None, weights=None):
+    columns = [np.asarray(each) for each in as_columns(sample)]
+    edges = [
+        histogram_bin_edges(
+            column,
+            bins if isinstance(bins, (int, np.integer)) else bins[i],
+            None if range is None else range[i],
+        )
+        for i, column in enumerate(columns)
+    ]
+    totals = binned(columns, edges, flat_weights(weights, columns[0].shape)).astype(float)
+    if density:
+        volumes = np.diff(edges[0]).astype(float)
+        for each in edges[1:]:
+            volumes = np.multiply.outer(volumes, np.diff(each))
+        totals = totals / volumes / np.sum(totals)
+    return totals, edges
+
+
+def as_columns(sample):
+    if isinstance(sample, np.ndarray):
+        return [sample] if sample.ndim == 1 else sample.T
+    return sample
+
+
+def flat_weights(weights, shape):
+    if weights is not None and np.shape(weights) != shape:
+        raise ValueError("weights should have the same shape as the data")
+    return np.ones(shape, np.intp).ravel() if weights is None else np.ravel(weights)
+
+
+def binned(columns, edges, weights):
+    """The last bin is closed. One more on either side takes what lies outside, and is dropped."""
+    numbers = [
+        np.searchsorted(each, column, "right") - (column == each[-1])
+        for column, each in zip(columns, edges, strict=True)
+    ]
+    totals = np.zeros(tuple([len(each) + 1 for each in edges]), weights.dtype)
+    np.add.at(totals, tuple(numbers), weights)
+    return totals[(slice(1, -1),) * len(edges)]

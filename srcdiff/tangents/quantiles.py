@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.quantiles import as_axes, leading_axes, middles
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.quantiles import neighbours
+from srcdiff.runtime.ranks import neighbours
 
 
 @tangent_(np.median)

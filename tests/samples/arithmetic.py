@@ -33,6 +33,9 @@ for function in (np.frexp, np.modf):
     sample(function, lambda r: signed(r)[:1])
 for function in (math.frexp, math.modf, math.fabs, float, np.float64):
     sample(function, lambda r: (-5.7,), single=False)
+for function in (np.float16, np.float32, np.complex64):
+    exact = complex if function is np.complex64 else float
+    sample(function, lambda r: (np.float32(1.3),), unrounded=exact, smooth=False)
 sample(np.ldexp, lambda r: (r.normal(size=3), np.array([2, -1, 0])))
 sample(math.ldexp, lambda r: (r.normal(), 3), single=False)
 

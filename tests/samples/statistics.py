@@ -68,3 +68,10 @@ sample(
     keywords={"density": True},
     wrt=(0, 1),
 )
+sample(
+    np.histogram2d,
+    normal(9, 9, 9),
+    call=lambda x, y, w: np.histogram2d(x, y, (2, [-1, 0, 2.0]), weights=w * w, density=True),
+    wrt=(0, 1, 2),
+)
+sample(np.histogramdd, normal((9, 2)), keywords={"bins": 2, "density": True})

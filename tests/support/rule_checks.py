@@ -24,10 +24,11 @@ class Point:
     args: Args
     wrt: tuple[int, ...]
     engine: str = "source"
+    unrounded: Callable[..., Any] | None = None
 
     @classmethod
     def of(cls, sample: Sample, literals: bool = True) -> Point:
-        return cls(sample.spelled(literals), sample.arguments(), sample.wrt)
+        return cls(sample.spelled(literals), sample.arguments(), sample.wrt, unrounded=sample.unrounded)
 
     @property
     def active(self) -> Args:
@@ -49,7 +50,7 @@ class Point:
 
     def assert_slope(self, got: float, seed: Any, along: Args, what: str) -> None:
         """`got` is the derivative, along `along`, of the result's inner product with `seed`."""
-        wide = replace(self, args=widened(self.args))
+        wide = replace(self, function=self.unrounded or self.function, args=widened(self.args))
 
         def projected(active: Args) -> float:
             value = wide.moved_to(active).value()

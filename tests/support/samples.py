@@ -36,6 +36,8 @@ class Sample:
     smooth: bool = True
     #: False where the function refuses float32, or is too ill-conditioned for it.
     single: bool = True
+    #: For a function that rounds, the same without rounding, which finite differences need.
+    unrounded: Callable[..., Any] | None = None
 
     def arguments(self) -> tuple[Any, ...]:
         return tuple(self.inputs(np.random.default_rng(1)))

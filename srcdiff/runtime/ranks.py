@@ -1,4 +1,4 @@
-"""Find the two entries that each quantile lies between."""
+"""Where values fall among others: between which two entries, or in which bins."""
 
 from __future__ import annotations
 
@@ -43,3 +43,8 @@ def neighbours(
     shape = (*np.shape(q), *rest)
     offset = ranks - below - rate * levels
     return low.reshape(shape), high.reshape(shape), rate.reshape(shape), offset.reshape(shape)
+
+
+def fixed_edges(a: Any, bins: Any, limits: Any, weights: Any) -> Any:
+    """NumPy's choice of a histogram's edges, as a constant."""
+    return np.histogram_bin_edges(a, bins, limits, weights)
