@@ -1,0 +1,5 @@
+"""How each operation on numbers and arrays becomes formulas and loops, a file for each family."""
+
+from srcdiff.native.arrays import creation, elementwise, indexing, products, reductions, shapes
+
+__all__ = ["creation", "elementwise", "indexing", "products", "reductions", "shapes"]

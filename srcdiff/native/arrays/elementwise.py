@@ -1,0 +1,350 @@
+"""Functions of one element, with NumPy's dtypes where Numba would choose others."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from srcdiff.infer import library
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Const, Method
+from srcdiff.native.affine import ZERO, Affine
+from srcdiff.native.builder import Builder
+from srcdiff.native.elements import STABLE, Apply, Array, Element, apply, cast, dtype_of, number
+from srcdiff.native.machine import checks, scalars
+from srcdiff.native.table import LOWERINGS, literal, lowers, require
+from srcdiff.runtime import arrays
+
+Formula = Callable[..., Any]
+LARGEST_UNROLLED_POWER = 16
+
+
+def named(module: Any, names: str) -> list[Any]:
+    return [getattr(module, name) for name in names.split() if hasattr(module, name)]
+
+
+SYNONYMS: dict[Any, Any] = dict(
+    zip(
+        named(np, "add subtract multiply divide floor_divide remainder power float_power negative")
+        + named(np, "positive less less_equal greater greater_equal equal not_equal bitwise_and")
+        + named(np, "bitwise_or bitwise_xor invert left_shift right_shift"),
+        named(operator, "add sub mul truediv floordiv mod pow pow neg pos lt le gt ge eq ne")
+        + named(operator, "and_ or_ xor invert lshift rshift"),
+        strict=True,
+    )
+)
+SYNONYMS |= {arrays.divide: operator.truediv, syntax.float_divide: operator.truediv}
+SYNONYMS |= {arrays.power: operator.pow, pow: operator.pow, math.pow: operator.pow}
+SYNONYMS |= {math.fmod: np.fmod, math.cbrt: np.cbrt, math.exp2: np.exp2}
+REAL_ONLY = (
+    *named(np, "arctan2 hypot copysign fmod fmax fmin logaddexp logaddexp2 cbrt fabs deg2rad"),
+    *named(np, "rad2deg degrees radians nextafter"),
+    *named(math, "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh exp expm1"),
+    *named(math, "log1p log2 log10 sqrt erf erfc gamma lgamma fabs copysign degrees radians"),
+)
+ANY_INEXACT = (
+    *named(np, "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh exp"),
+    *named(np, "exp2 expm1 log log1p log2 log10 sqrt"),
+)
+#: SciPy's special functions that the C library has too.
+SPECIAL = {"erf": math.erf, "erfc": math.erfc, "gammaln": math.lgamma}
+
+
+def mapped(b: Builder, formula: Formula, *operands: Any) -> Any:
+    shape, elements = b.broadcast(operands)
+    return b.formula(shape, cast(formula(b, *elements), b.dtype))
+
+
+def elementwise(*functions: Any, count: int | None = None) -> Callable[[Formula], Formula]:
+    """Register a formula that takes the builder and one element of each operand."""
+
+    def register(formula: Formula) -> Formula:
+        def lower(b: Builder, *operands: Any) -> Any:
+            wanted = getattr(b.op.function, "nin", count)
+            require(wanted in (None, len(operands)))
+            return mapped(b, formula, *operands)
+
+        lowers(*functions)(lower)
+        return formula
+
+    return register
+
+
+def kind(value: Element | str) -> str:
+    return np.dtype(value if isinstance(value, str) else dtype_of(value)).kind
+
+
+def function_of(b: Builder) -> Any:
+    return SYNONYMS.get(b.op.function, b.op.function)
+
+
+def with_synonyms(*functions: Any) -> list[Any]:
+    return [*functions, *(each for each, meant in SYNONYMS.items() if meant in functions)]
+
+
+def compute(function: Any, dtype: str, *operands: Element) -> Any:
+    """A function of operands that are first given the dtype of its result."""
+    args = [cast(each, dtype) for each in operands]
+    if dtype == "int64" and function in (operator.add, operator.sub, operator.neg):
+        return function(*args)
+    if dtype == "int64" and function is operator.mul:
+        for factor, other in args, args[::-1]:
+            if factor.fixed is not None:
+                return other * factor.fixed
+    if dtype == "bool" and function in (operator.add, operator.mul):
+        return Apply(operator.or_ if function is operator.add else operator.and_, (*args,), dtype)
+    if dtype in STABLE or dtype == "bool":
+        return apply(function, dtype, *args)
+    return cast(Apply(function, tuple(args), "uint64"), dtype)
+
+
+@elementwise(*with_synonyms(*named(operator, "add sub mul truediv neg and_ or_ xor invert")))
+@elementwise(*with_synonyms(operator.lshift, operator.rshift))
+def arithmetic(b: Builder, *operands: Element) -> Any:
+    return compute(function_of(b), b.dtype, *operands)
+
+
+@elementwise(*with_synonyms(operator.floordiv, operator.mod))
+def quotient(b: Builder, x: Element, y: Element) -> Any:
+    function, result = function_of(b), walk.numeric(b.op.result)
+    if not (result and result.is_python and b.dtype == "int64"):
+        return compute(function, b.dtype, x, y)
+    divisor = cast(y, "int64")
+    if not divisor.fixed:
+        b.check(checks.check_divisor, divisor, ZERO)
+    found = b.settled(compute(function, b.dtype, x, y))
+    if b.is_natural(divisor) and function is operator.mod:
+        b.bounds.note(found.atom, [ZERO], [divisor - 1])
+    elif b.is_natural(divisor) and b.is_natural(dividend := cast(x, "int64")):
+        b.bounds.note(found.atom, [ZERO], [dividend])
+    return found
+
+
+@elementwise(*with_synonyms(operator.pow), count=2)
+def power(b: Builder, base: Element, exponent: Element) -> Any:
+    known = exponent.fixed if isinstance(exponent, Affine) else getattr(exponent, "value", None)
+    is_inexact, base = kind(b.dtype) in "fc", cast(base, b.dtype)
+    if known is not None and b.dtype in STABLE:
+        if known in range(1, LARGEST_UNROLLED_POWER + 1):
+            return apply(scalars.raised, b.dtype, base, Affine(int(known.real)))
+        if is_inexact and -known in range(1, LARGEST_UNROLLED_POWER + 1):
+            return reciprocal(b, power(b, base, Affine(-int(known.real))))
+        if is_inexact and known == 0.5:
+            return compute(np.sqrt, b.dtype, base)
+    return compute(np.power if is_inexact else operator.pow, b.dtype, base, exponent)
+
+
+@elementwise(np.square)
+def square(b: Builder, x: Element) -> Any:
+    return power(b, x, Affine(2))
+
+
+@elementwise(np.reciprocal)
+def reciprocal(b: Builder, x: Element) -> Any:
+    require(kind(b.dtype) in "fc")
+    return compute(operator.truediv, b.dtype, Const(1.0), x)
+
+
+@elementwise(*with_synonyms(*REAL_ONLY), *ANY_INEXACT, count=None)
+def elementary(b: Builder, *operands: Element) -> Any:
+    require(kind(b.dtype) in "fc")
+    return compute(function_of(b), b.dtype, *operands)
+
+
+@elementwise(math.log)
+def logarithm(b: Builder, *operands: Element) -> Any:
+    logs = [compute(math.log, b.dtype, each) for each in operands]
+    return compute(operator.truediv, b.dtype, *logs) if logs[1:] else logs[0]
+
+
+@elementwise(math.hypot)
+def hypot(b: Builder, *operands: Element) -> Any:
+    require(len(operands) > 1)
+    return reduce(lambda x, y: compute(math.hypot, b.dtype, x, y), operands)
+
+
+@elementwise(*with_synonyms(*library.COMPARISONS))
+def comparison(b: Builder, x: Element, y: Element) -> Any:
+    types = map(walk.numeric, b.op.args)
+    # A Python number takes the dtype of the other side.
+    sides = [
+        np.dtype(dtype_of(each)).type(0).item() if type_ and type_.is_python else dtype_of(each)
+        for each, type_ in zip((x, y), types, strict=True)
+    ]
+    common = np.result_type(*sides)
+    require(common.kind != "c" or function_of(b) in (operator.eq, operator.ne))
+    if common.kind in "fc":
+        x, y = cast(x, common.name), cast(y, common.name)
+    return Apply(function_of(b), (x, y), "bool")
+
+
+@elementwise(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, operator.not_)
+def logical(b: Builder, *operands: Element) -> Any:
+    require(b.op.function is not operator.not_ or not walk.regions(*b.op.args))
+    name = b.op.function.__name__.removeprefix("logical_").rstrip("_")
+    return compute(
+        getattr(operator, name, None) or getattr(operator, f"{name}_"), "bool", *operands
+    )
+
+
+@elementwise(*named(np, "isnan isinf isfinite signbit"), *named(math, "isnan isinf isfinite"))
+def predicate(b: Builder, x: Element) -> Any:
+    return Apply(b.op.function, (x if kind(x) in "fc" else cast(x, "float64"),), "bool")
+
+
+@elementwise(np.floor, np.ceil, np.trunc, np.rint, np.fix, np.round, np.around, count=1)
+def rounded(b: Builder, x: Element) -> Any:
+    require(kind(x) != "c")
+    function = {np.fix: np.trunc, np.round: np.rint, np.around: np.rint}.get(b.op.function)
+    return compute(function or b.op.function, b.dtype, x) if kind(x) == "f" else x
+
+
+@lowers(int, round, math.floor, math.ceil, math.trunc)
+def whole(b: Builder, x: Any) -> Any:
+    x = only_element(b, x)
+    if kind(x) != "f":
+        return cast(x, "int64")
+    function = {round: np.rint, math.floor: np.floor, math.ceil: np.ceil}.get(b.op.function)
+    x = cast(x, "float64")
+    return apply(checks.whole, "int64", Apply(function, (x,), "float64") if function else x)
+
+
+def only_element(b: Builder, value: Any) -> Any:
+    array = b.array(value)
+    require(not array.rank)
+    return array.element()
+
+
+@lowers(float, bool, operator.truth, operator.index, Method("item"))
+def converted(b: Builder, x: Any) -> Any:
+    return cast(only_element(b, x), b.dtype)
+
+
+@lowers(complex)
+def make_complex(b: Builder, real: Any, imag: Any = None) -> Any:
+    if imag is None:
+        return converted(b, real)
+    parts = [only_element(b, each) for each in (real, imag)]
+    require("c" not in map(kind, parts))
+    return apply(complex, b.dtype, *(cast(each, "float64") for each in parts))
+
+
+@elementwise(*with_synonyms(operator.pos), *{np.dtype(code).type for code in "?bBhHiIlLqQfdFD"})
+def same(b: Builder, x: Element) -> Any:
+    return x
+
+
+@elementwise(abs, operator.abs, np.abs)
+def absolute(b: Builder, x: Element) -> Any:
+    return apply(abs, b.dtype, x) if kind(x) in "ifc" else x
+
+
+@elementwise(np.sign)
+def sign(b: Builder, x: Element) -> Any:
+    require(kind(x) != "c")
+    return compute(np.sign, b.dtype, x)
+
+
+@elementwise(np.conj)
+def conjugate(b: Builder, x: Element) -> Any:
+    return Apply(Method("conjugate"), (x,), b.dtype) if kind(x) == "c" else x
+
+
+@lowers(np.real, np.imag)
+def part(b: Builder, value: Any) -> Any:
+    array, name = b.array(value), b.op.function.__name__
+    if kind(array.dtype) != "c":
+        return array if name == "real" else b.formula(array.shape, number(0, b.dtype))
+    require(b.op not in b.aliasing)
+    return b.formula(array.shape, Apply(getattr, (array.element(), Const(name)), b.dtype))
+
+
+@elementwise(np.angle, count=1)
+def angle(b: Builder, z: Element) -> Any:
+    z = cast(z, np.result_type(b.dtype, 1j).name)
+    parts = (Apply(getattr, (z, Const(name)), b.dtype) for name in ("imag", "real"))
+    return compute(np.arctan2, b.dtype, *parts)
+
+
+@elementwise(np.maximum, np.minimum)
+def extreme(b: Builder, x: Element, y: Element) -> Any:
+    require(kind(b.dtype) != "c")
+    function = scalars.larger if b.op.function is np.maximum else scalars.smaller
+    return apply(function, b.dtype, cast(x, b.dtype), cast(y, b.dtype))
+
+
+@lowers(max, min)
+def builtin_extreme(b: Builder, *operands: Any) -> Any:
+    if len(operands) == 1 and isinstance(operands[0], Array) and operands[0].rank == 1:
+        require(kind(b.dtype) in "iub")
+        return LOWERINGS[np.max if b.op.function is max else np.min](b, operands[0])
+    operands = operands[0] if isinstance(operands[0], (tuple, list)) else operands
+    require(len(operands) > 1)
+    best, *others = (cast(only_element(b, each), b.dtype) for each in operands)
+    for other in others:
+        if b.dtype == "int64" and b.op.function is min:
+            best = b.least(best, other)
+        elif b.dtype == "int64":
+            pair = best, other
+            best = b.invariant(scalars.larger, *pair)
+            b.bounds.note(best.atom, pair)
+        else:
+            wins = Apply(
+                operator.gt if b.op.function is max else operator.lt, (other, best), "bool"
+            )
+            best = b.settled(where(b, wins, other, best))
+    return best
+
+
+@elementwise(np.where, syntax.select, count=3)
+def where(b: Builder, condition: Element, chosen: Element, other: Element) -> Any:
+    sides = cast(chosen, b.dtype), cast(other, b.dtype)
+    return apply(scalars.choose, b.dtype, cast(condition, "bool"), *sides)
+
+
+@elementwise(arrays.keep)
+def keep(b: Builder, mask: Element, value: Element) -> Any:
+    return where(b, mask, value, ZERO)
+
+
+@lowers(np.clip)
+def clip(b: Builder, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+    require(kind(b.dtype) != "c")
+    limits = {scalars.larger: a_min, scalars.smaller: a_max}
+    limits = {function: limit for function, limit in limits.items() if limit is not None}
+
+    def formula(b: Builder, x: Element, *bounds: Element) -> Any:
+        for function, bound in zip(limits, bounds, strict=True):
+            x = apply(function, b.dtype, cast(x, b.dtype), cast(bound, b.dtype))
+        return x
+
+    return mapped(b, formula, a, *limits.values())
+
+
+@lowers(arrays.astype, np.astype, Method("astype"))
+def astype(b: Builder, value: Any, dtype: Any, *, copy: Any = True) -> Any:
+    array = b.array(value)
+    may_stay = b.op.function is arrays.astype or not literal(copy)
+    return array if may_stay and array.dtype == b.dtype else b.copy(array, b.dtype)
+
+
+def special(function: Any) -> Callable[..., Any] | None:
+    """The lowering of a function of `scipy.special`, if it has one."""
+    name = getattr(function, "__name__", "")
+    if getattr(sys.modules.get("scipy.special"), name, None) is not function:
+        return None
+
+    def formula(b: Builder, x: Element) -> Any:
+        require(kind(b.dtype) == "f")
+        if name != "expit":
+            return compute(SPECIAL[name], b.dtype, x)
+        small = compute(np.exp, b.dtype, compute(operator.neg, b.dtype, x))
+        return reciprocal(b, compute(operator.add, b.dtype, Const(1.0), small))
+
+    return (lambda b, x: mapped(b, formula, x)) if name in (*SPECIAL, "expit") else None

@@ -1,0 +1,292 @@
+"""Loads and stores with any of NumPy's indices, and ranges."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import syntax
+from srcdiff.ir.nodes import Method, Var
+from srcdiff.native import elements as e
+from srcdiff.native.affine import ONE, ZERO, Affine
+from srcdiff.native.arrays.elementwise import compute, kind, mapped
+from srcdiff.native.arrays.shapes import squeeze
+from srcdiff.native.builder import Builder
+from srcdiff.native.dependence import is_steady
+from srcdiff.native.elements import AXES, Array, Assignment, Load, Range
+from srcdiff.native.machine import checks, scalars
+from srcdiff.native.table import axis_of, integer, integers, lowers, require
+from srcdiff.runtime import arrays
+
+COMBINING = {syntax.ADD_INTO: operator.add, syntax.SUBTRACT_FROM: operator.sub}
+IN_PLACE = {
+    getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
+    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "and_", "or_", "xor")
+}
+
+
+@lowers(range)
+def make_range(b: Builder, *bounds: Any) -> Range:
+    given = integers(bounds)
+    return Range(ZERO, given[0], ONE) if len(given) == 1 else Range(*(*given, ONE)[:3])
+
+
+def steps_between(b: Builder, start: Affine, stop: Affine, step: Affine) -> Affine:
+    if step.fixed in (1, -1):
+        return b.clamped((stop - start) * step.constant)
+    if not step.fixed:
+        b.check(checks.check_step, step, ZERO)
+    if not (start.terms or stop.terms or step.terms) and step.fixed:
+        return Affine(len(range(start.constant, stop.constant, step.constant)))
+    return b.natural(b.invariant(scalars.count_steps, start, stop, step))
+
+
+@lowers(len)
+def length(b: Builder, value: Any) -> Affine:
+    if isinstance(value, Range):
+        return steps_between(b, value.start, value.stop, value.step)
+    require(isinstance(value, (tuple, list)) or (isinstance(value, Array) and value.rank))
+    return value.shape[0] if isinstance(value, Array) else Affine(len(value))
+
+
+def sliced(b: Builder, length: Affine, piece: slice) -> tuple[Affine, Affine, Affine]:
+    """The start, the step and the number of entries."""
+    step = ONE if piece.step is None else integer(piece.step)
+    start, stop = (x if x is None else integer(x) for x in (piece.start, piece.stop))
+    if step.fixed is not None and step.constant > 0:
+        start, stop = start or ZERO, stop or length
+        if start.fixed is not None and start.constant < 0:
+            start = b.clamped(length + start)
+        elif not b.is_natural(start):
+            start = b.natural(b.invariant(scalars.slice_bound, start, length, ONE, hint="start"))
+        if stop.fixed is not None and stop.constant < 0:
+            stop += length
+        elif b.is_natural(stop):
+            stop = b.least(stop, length)
+        else:
+            stop = b.natural(b.invariant(scalars.slice_bound, stop, length, ONE, hint="stop"))
+        return start, step, steps_between(b, start, stop, step)
+    # Past either end, these bounds fall where an omitted one would.
+    forward = e.Apply(operator.gt, (step, ZERO), "bool")
+    ends = (
+        [length, -length - 1]
+        if step.fixed
+        else [
+            b.settled(e.apply(scalars.choose, "int64", forward, *pair))
+            for pair in ((ZERO, length), (length, -length - 1))
+        ]
+    )
+    if step == -1 and start is None and stop is None:
+        return length - 1, step, length
+    start, stop = (
+        b.invariant(scalars.slice_bound, given or end, length, step, hint="bound")
+        for given, end in zip((start, stop), ends, strict=True)
+    )
+    return start, step, steps_between(b, start, stop, step)
+
+
+@lowers(np.nonzero)
+def nonzero(b: Builder, a: Any) -> tuple[Array, ...]:
+    mask = b.reusable(b.copy(b.array(a), "bool"))
+    require(mask.rank)
+    count, flag = Var(e.scalar_type("int64"), "count"), e.cast(mask.element(), "int64")
+    b.nest(mask.shape, Assignment(count, flag, operator.add, ZERO))
+    # Every trip writes its index, and only a selected one moves on, so the loop has no branch.
+    found = [b.empty([b.natural(count) + 1], "int64") for _ in mask.shape]
+    cursor = b.force(b.formula((), ZERO))
+    notes = (Assignment(each.place([cursor.element()]), AXES[i]) for i, each in enumerate(found))
+    b.nest(mask.shape, *notes, Assignment(cursor.place(), cursor.element() + flag))
+    return tuple(each.view([Affine.of(count)], AXES[:1]) for each in found)
+
+
+@lowers(np.flatnonzero)
+def flatnonzero(b: Builder, a: Any) -> Array:
+    require(b.array(a).rank == 1)
+    return nonzero(b, a)[0]
+
+
+def is_fancy(item: Any) -> bool:
+    return isinstance(item, (Array, list, tuple, Range))
+
+
+def expanded(b: Builder, array: Array, index: Any) -> list[Any]:
+    """An index with one entry for each axis, besides `None`, and positions in place of masks."""
+    items = [b.array(x) if is_fancy(x) else x for x in (index if type(index) is tuple else [index])]
+    widths = [
+        x.rank
+        if isinstance(x, Array) and x.dtype == "bool"
+        else int(x is not None and x is not ...)
+        for x in items
+    ]
+    require(sum(widths) <= array.rank and sum(x is ... for x in items) <= 1)
+    rest = [slice(None)] * (array.rank - sum(widths))
+    found: list[Any] = []
+    for item in items if any(x is ... for x in items) else [*items, ...]:
+        if isinstance(item, Array) and item.dtype == "bool":
+            axis = sum(each is not None and each is not ... for each in found)
+            for given, wanted in zip(item.shape, array.shape[axis:], strict=False):
+                b.require_equal(given, wanted, checks.check_mask)
+            found += nonzero(b, item)
+        else:
+            found += [*rest, ...] if item is ... else [item]
+    return found
+
+
+def select(b: Builder, array: Array, index: Any) -> tuple[Array, bool]:
+    """What an index picks, as a view whose formula may hold index arrays; and if it is basic."""
+    items = expanded(b, array, index)
+    fancy = [item for item in items if isinstance(item, Array)]
+    require(all(kind(item.dtype) in "iu" for item in fancy))
+    if any(isinstance(item, slice) for item in items):
+        fancy = list(map(b.reusable, fancy))
+    picked_shape, picks = b.broadcast(fancy) if fancy else ((), [])
+    # Index arrays that are next to each other keep their place, and otherwise come first.
+    places = [i for i, x in enumerate(items) if not (x is None or x is ... or isinstance(x, slice))]
+    is_together = bool(places) and places[-1] - places[0] == len(places) - 1
+    leading = items[: places[0]] if is_together else []
+    first = sum(item is not ... for item in leading)
+    shape: list[Affine] = []
+    positions: list[Affine] = []
+
+    def new_axis(length: Affine) -> Affine:
+        shape.append(length)
+        return AXES[len(shape) - 1 + len(picked_shape) * (len(shape) > first)]
+
+    for item in items:
+        if item is None:
+            new_axis(ONE)
+        elif item is not ...:
+            length = array.shape[len(positions)]
+            if isinstance(item, slice):
+                start, step, count = sliced(b, length, item)
+                positions.append(start + b.product(new_axis(count), step))
+            elif isinstance(item, Array):
+                pick = e.cast(e.at(picks.pop(0), AXES[first:][: len(picked_shape)]), "int64")
+                positions.append(e.apply(checks.position, "int64", pick, length))
+            else:
+                positions.append(b.position(integer(item), length))
+    shape[first:first] = picked_shape
+    return array.view(shape, positions), not fancy
+
+
+@lowers(operator.getitem)
+def get_item(b: Builder, owner: Any, index: Any) -> Any:
+    if isinstance(owner, Range):
+        if not isinstance(index, slice):
+            return owner.start + b.product(b.position(integer(index), length(b, owner)), owner.step)
+        start, step, count = sliced(b, length(b, owner), index)
+        start, step = owner.start + b.product(start, owner.step), b.product(step, owner.step)
+        return Range(start, start + b.product(count, step), step)
+    if isinstance(owner, (tuple, list)):
+        require(not isinstance(index, slice) and not any(map(is_fancy, owner)))
+    array = b.array(owner)
+    if any(map(is_fancy, index if type(index) is tuple else [index])):
+        b.reusable(array)
+    picked, is_basic = select(b, array, index)
+    return picked if is_basic else b.copy(picked)
+
+
+@lowers(np.take)
+def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Array:
+    array = b.reusable(a)
+    axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
+    return b.copy(select(b, array, (*[slice(None)] * axis, indices))[0])
+
+
+def is_safe(b: Builder, target: Array, load: Load) -> bool:
+    """Whether a load sees the same values if the target is written element by element."""
+    place = target.place()
+    if b.memory.are_apart(place, load):
+        return True
+    pairs = zip(place.index, load.index, strict=False)
+    # Two fixed rows are the same or have nothing in common, and either is safe.
+    alike = tuple(own if is_steady(own) and is_steady(other) else other for own, other in pairs)
+    is_alike = load.buffer is place.buffer and alike == place.index
+    return is_alike and b.memory.meet_only_in_step(place, place, target.shape)
+
+
+def write(b: Builder, target: Array, value: Any, combine: Any = None) -> None:
+    """Like NumPy, this reads all of the value and of the index before it writes."""
+    source = b.array(value)
+    if source.rank > target.rank:
+        source = squeeze(b, source, tuple(range(source.rank - target.rank)))
+    dtype = np.result_type(target.dtype, source.dtype).name if combine else target.dtype
+    # NumPy refuses to add floats into an integer array, which is left for it to say.
+    require(not (combine and target.rank) or np.can_cast(source.dtype, target.dtype, "same_kind"))
+    wide = b.stretch(source, target.shape)
+    if target.rank and not all(is_safe(b, target, load) for load in e.loads(wide.element())):
+        wide = b.stretch(b.force(b.copy(source)), target.shape)
+    b.assign(target, e.cast(wide.element(), dtype), combine)
+
+
+def detached(b: Builder, array: Array, index: Any) -> Any:
+    """An index whose arrays stay as they are while `array` is written."""
+    if type(index) is tuple:
+        return tuple(detached(b, array, item) for item in index)
+    reads = e.loads(index.element()) if isinstance(index, Array) else []
+    is_apart = all(b.memory.are_apart(array.place(), load) for load in reads)
+    return index if is_apart else b.force(b.copy(index))
+
+
+@lowers(operator.setitem, *COMBINING)
+def set_item(b: Builder, owner: Any, index: Any, value: Any) -> None:
+    require(isinstance(owner, Array))
+    owner, combine = b.force(owner), COMBINING.get(b.op.function)
+    is_mask = isinstance(index, Array) and index.dtype == "bool" and index.rank == owner.rank
+    if is_mask and not b.array(value).rank and not combine:
+        for given, wanted in zip(index.shape, owner.shape, strict=True):
+            b.require_equal(given, wanted, checks.check_mask)
+        sides = e.cast(b.array(value).element(), owner.dtype), owner.element()
+        chosen = e.apply(scalars.choose, owner.dtype, index.element(), *sides)
+        return write(b, owner, b.formula(owner.shape, chosen))
+    target, is_basic = select(b, owner, detached(b, owner, index))
+    if combine and not is_basic:
+        # A position that the index repeats is still updated only once.
+        b.dtype = np.result_type(owner.dtype, b.array(value).dtype).name
+        value = b.force(mapped(b, lambda b, x, y: compute(combine, b.dtype, x, y), target, value))
+        combine = None
+    return write(b, target, value, combine)
+
+
+@lowers(*IN_PLACE)
+def update(b: Builder, owner: Any, value: Any) -> Any:
+    require(isinstance(owner, Array))
+    b.dtype, function = (
+        np.result_type(owner.dtype, b.array(value).dtype).name,
+        IN_PLACE[b.op.function],
+    )
+    require(np.can_cast(b.dtype, owner.dtype, "same_kind"))
+    require(function is not operator.truediv or kind(b.dtype) in "fc")
+    source = b.stretch(b.array(value), b.force(owner).shape)
+    write(b, owner, mapped(b, lambda b, x, y: compute(function, b.dtype, x, y), owner, source))
+    return owner
+
+
+@lowers(Method("fill"))
+def fill(b: Builder, owner: Any, value: Any) -> None:
+    require(isinstance(owner, Array) and not b.array(value).rank)
+    write(b, b.force(owner), value)
+
+
+@lowers(np.add.at)
+def add_at(b: Builder, a: Any, indices: Any, values: Any) -> None:
+    require(isinstance(a, Array))
+    write(b, select(b, a, detached(b, b.force(a), indices))[0], values, operator.add)
+
+
+@lowers(arrays.scatter)
+def scatter(b: Builder, values: Any, index: Any, shape: Any) -> Array:
+    result = b.force(b.formula(integers(shape), e.number(0, b.dtype)))
+    add_at(b, result, index, values)
+    return result
+
+
+@lowers(arrays.survivors)
+def survivors(b: Builder, shape: Any, index: Any) -> Array:
+    writers = b.empty(integers(shape), "int64")
+    selected, _ = select(b, writers, index)
+    order = b.flat_index(selected.shape)
+    b.assign(selected, order)
+    return b.formula(selected.shape, e.Apply(operator.eq, (selected.element(), order), "bool"))

@@ -1,0 +1,129 @@
+"""Products that sum over shared axes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from srcdiff.native import elements as e
+from srcdiff.native.affine import Affine
+from srcdiff.native.arrays.elementwise import compute, conjugate
+from srcdiff.native.arrays.reductions import fold
+from srcdiff.native.arrays.shapes import flattened, permuted
+from srcdiff.native.builder import Builder
+from srcdiff.native.elements import AXES, Array
+from srcdiff.native.machine import blas
+from srcdiff.native.table import literal, lowers, require
+from srcdiff.runtime.contractions import label_axes
+
+
+def contract(b: Builder, operands: Sequence[Array], labels: Sequence[str], output: str) -> Array:
+    """`np.einsum`, as one nest."""
+    require(b.dtype in e.STABLE)
+    # The loops follow the operand with the most axes, which then is read in order.
+    order = "".join(dict.fromkeys("".join(sorted(labels, key=len, reverse=True))))
+    if len(order) > max(map(len, labels)) and set(order) == set(output):
+        order = output
+    lengths: dict[str, Affine] = {}
+    for array, letters in zip(operands, labels, strict=True):
+        for letter, length in zip(letters, array.shape, strict=True):
+            lengths[letter] = b.common_length(lengths.get(letter, length), length)
+    factors = []
+    for array, letters in zip(operands, labels, strict=True):
+        array = b.stretch(array, [lengths[letter] for letter in letters])
+        array = b.reusable(array) if set(letters) != set(order) else array
+        factors.append(array.element([AXES[order.index(letter)] for letter in letters]))
+    term = reduce(lambda x, y: compute(operator.mul, b.dtype, x, y), factors)
+    terms = b.formula([lengths[letter] for letter in order], term)
+    summed = [axis for axis, letter in enumerate(order) if letter not in output]
+    result = fold(b, terms, summed, operator.add, e.number(0, b.dtype))
+    kept = [letter for letter in order if letter in output]
+    return permuted(result, [kept.index(letter) for letter in output])
+
+
+@lowers(operator.matmul, np.matmul)
+def matmul(b: Builder, first: Any, second: Any) -> Array:
+    left, right = b.array(first), b.array(second)
+    require(left.rank in (1, 2) and right.rank in (1, 2))
+    b.require_equal(left.shape[-1], right.shape[0])
+    rows, columns = "i" * (left.rank - 1), "k" * (right.rank - 1)
+    if not (rows + columns and b.dtype in blas.DTYPES and blas.link()):
+        # Without BLAS, NumPy multiplies two matrices of floats faster than loops would.
+        require(not (rows and columns) or b.dtype == "int64")
+        return contract(b, (left, right), (f"{rows}j", f"j{columns}"), rows + columns)
+    factors = [b.real(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
+    result = b.empty((*left.shape[:-1], *right.shape[1:]), b.dtype)
+    b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.storage.regions)
+    return result
+
+
+@lowers(np.dot)
+def dot(b: Builder, first: Any, second: Any) -> Array:
+    left, right = b.array(first), b.array(second)
+    if left.rank and right.rank:
+        return matmul(b, left, right)
+    shape, factors = b.broadcast([left, right])
+    return b.formula(shape, compute(operator.mul, b.dtype, *factors))
+
+
+@lowers(np.inner)
+def inner(b: Builder, first: Any, second: Any) -> Array:
+    right = b.array(second)
+    return dot(b, first, permuted(right, range(right.rank)[::-1]))
+
+
+@lowers(np.vdot)
+def vdot(b: Builder, first: Any, second: Any) -> Array:
+    left, right = (x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second)))
+    return matmul(b, b.formula(left.shape, conjugate(b, e.cast(left.element(), b.dtype))), right)
+
+
+@lowers(np.outer)
+def outer(b: Builder, first: Any, second: Any) -> Array:
+    vectors = [x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second))]
+    return contract(b, vectors, "ij", "ij")
+
+
+@lowers(np.cross)
+def cross(b: Builder, first: Any, second: Any) -> Array:
+    left, right = b.reusable(first), b.reusable(second)
+    require(left.rank and right.rank)
+    for array in left, right:
+        b.require_equal(array.shape[-1], Affine(3))
+
+    def term(i: int, j: int) -> Any:
+        pair = (
+            x.view(x.shape[:-1], [*AXES[: x.rank - 1], Affine(k % 3)])
+            for x, k in ((left, i), (right, j))
+        )
+        shape, factors = b.broadcast(list(pair))
+        return b.formula(shape, compute(operator.mul, b.dtype, *factors))
+
+    pairs = [(term(i + 1, i + 2), term(i + 2, i + 1)) for i in range(3)]
+    parts = [
+        b.formula(plus.shape, compute(operator.sub, b.dtype, plus.element(), minus.element()))
+        for plus, minus in pairs
+    ]
+    return b.stacked(parts, parts[0].rank, b.dtype)
+
+
+@lowers(np.einsum)
+def einsum(b: Builder, subscripts: Any, *given: Any, optimize: Any = False) -> Array:
+    require(isinstance(subscripts, str))
+    operands = list(map(b.array, given))
+    labels, output = label_axes(subscripts, tuple(array.rank for array in operands))
+    require([len(letters) for letters in labels] == [array.rank for array in operands])
+    require(len(set(output)) == len(output) and set(output) <= set("".join(labels)))
+    if len(operands) == 1 and set(output) == set(labels[0]):
+        (array,), lengths = operands, {}  # type: ignore[var-annotated]
+        for letter, length in zip(labels[0], array.shape, strict=True):
+            lengths[letter] = b.require_equal(lengths.get(letter, length), length)
+        index = [AXES[output.index(letter)] for letter in labels[0]]
+        return array.view([lengths[letter] for letter in output], index)
+    # NumPy's own order of contraction may need far fewer operations than one nest.
+    require(not literal(optimize) or len(set("".join(labels))) == max(map(len, labels)))
+    return contract(b, operands, labels, output)

@@ -1,0 +1,203 @@
+"""Reductions and running totals, along any axes."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir.nodes import Const, Var
+from srcdiff.native import elements as e
+from srcdiff.native.affine import ONE, ZERO, Affine
+from srcdiff.native.arrays.elementwise import compute, kind
+from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
+from srcdiff.native.builder import Builder
+from srcdiff.native.elements import AXES, Array, Assignment, Element
+from srcdiff.native.machine import checks, scalars
+from srcdiff.native.table import axes_of, axis_of, literal, lowers, require
+from srcdiff.runtime import arrays
+
+#: A single running total in these dtypes would lose what NumPy's pairwise sums keep.
+WIDER = {"float32": "float64", "complex64": "complex128"}
+
+
+def fold(
+    b: Builder, array: Array, axes: Sequence[int], combine: Any, initial: Element, keep: Any = False
+) -> Array:
+    """Combine the elements along some axes. The result has the dtype of `initial`."""
+    dtype, kept = e.dtype_of(initial), [axis for axis in range(array.rank) if axis not in axes]
+    shape, element = [array.shape[axis] for axis in kept], e.cast(array.element(), dtype)
+    is_trailing = all(array.shape[axis] == 1 for axis in axes if axis < max(kept, default=0))
+    if is_trailing and combine is operator.add:
+        element = e.cast(element, WIDER.get(dtype, dtype))
+    if all(array.shape[axis] == 1 for axis in axes):
+        index = [AXES[kept.index(axis)] if axis in kept else ZERO for axis in range(array.rank)]
+        result = b.copy(array.view(shape, index), dtype)
+    elif not kept:
+        total = Var(e.scalar_type(dtype), getattr(b.op.result, "hint", ""))
+        b.nest(array.shape, Assignment(total, element, combine, initial))
+        result = b.formula((), e.normal(total))
+    else:
+        result = b.empty(shape, dtype) if is_trailing else b.force(b.formula(shape, initial))
+        target = result.place([AXES[axis] for axis in kept])
+        b.nest(array.shape, Assignment(target, element, combine, initial if is_trailing else None))
+    return expand_dims(b, result, tuple(axes)) if literal(keep) else result
+
+
+@lowers(np.sum)
+def total(
+    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+) -> Array:
+    array = b.array(a)
+    require(b.dtype in e.STABLE)
+    return fold(b, array, axes_of(axis, array.rank), operator.add, e.number(0, b.dtype), keepdims)
+
+
+@lowers(sum)
+def builtin_sum(b: Builder, a: Any) -> Array:
+    require(isinstance(a, Array))
+    return total(b, a, 0)
+
+
+@lowers(np.count_nonzero)
+def count_nonzero(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    return total(b, b.copy(b.array(a), "bool"), axis, keepdims=keepdims)
+
+
+@lowers(np.trace)
+def trace(b: Builder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+    return total(b, diagonal(b, a, offset, axis1, axis2), -1)
+
+
+@lowers(np.mean)
+def mean(
+    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+) -> Array:
+    array = b.array(a)
+    count = b.size([array.shape[each] for each in axes_of(axis, array.rank)])
+    sums = total(b, array, axis, keepdims=keepdims)
+    return b.formula(sums.shape, compute(operator.truediv, b.dtype, sums.element(), count))
+
+
+@lowers(np.var, np.std)
+def spread(
+    b: Builder, a: Any, axis: Any = None, *, ddof: Any = ZERO, keepdims: Any = False
+) -> Array:
+    array = b.reusable(a)
+    require(kind(array.dtype) != "c")
+    centre = b.stretch(mean(b, array, axis, keepdims=True), array.shape)
+    gaps = compute(operator.sub, b.dtype, array.element(), centre.element())
+    squares = b.formula(array.shape, e.apply(scalars.raised, b.dtype, gaps, Affine(2)))
+    sums = total(b, squares, axis, keepdims=keepdims)
+    count = b.size([array.shape[each] for each in axes_of(axis, array.rank)])
+    freedom = compute(operator.sub, b.dtype, count, b.array(ddof).element())
+    freedom = compute(scalars.larger, b.dtype, freedom, ZERO)
+    variance = compute(operator.truediv, b.dtype, sums.element(), freedom)
+    is_root = b.op.function is np.std
+    return b.formula(sums.shape, compute(np.sqrt, b.dtype, variance) if is_root else variance)
+
+
+@lowers(np.linalg.norm)
+def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Array:
+    array = b.array(x)
+    count = len(axes_of(axis, array.rank))
+    require(literal(ord) in (None, {1: 2, 2: "fro"}.get(count)) and (axis is None or count <= 2))
+    element = array.element()
+    size = e.apply(abs, b.dtype, element) if kind(element) == "c" else e.cast(element, b.dtype)
+    squares = b.formula(array.shape, e.apply(scalars.raised, b.dtype, size, Affine(2)))
+    sums = total(b, squares, axis, keepdims=keepdims)
+    return b.formula(sums.shape, compute(np.sqrt, b.dtype, sums.element()))
+
+
+@lowers(np.prod)
+def prod(
+    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+) -> Array:
+    array = b.array(a)
+    require(b.dtype in e.STABLE)
+    return fold(b, array, axes_of(axis, array.rank), operator.mul, e.number(1, b.dtype), keepdims)
+
+
+@lowers(np.any, np.all)
+def logical(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    array, is_all = b.array(a), b.op.function is np.all
+    combine = operator.and_ if is_all else operator.or_
+    return fold(b, array, axes_of(axis, array.rank), combine, Const(is_all), keepdims)
+
+
+def extreme(b: Builder, array: Array, axes: Sequence[int], is_max: bool, keepdims: Any) -> Array:
+    require(kind(array.dtype) in "iuf")
+    for axis in axes:
+        if not b.is_natural(array.shape[axis] - 1):
+            b.check(checks.check_filled, array.shape[axis], ZERO)
+    limits = np.iinfo(array.dtype) if kind(array.dtype) != "f" else None
+    lowest, highest = (limits.min + 0, limits.max) if limits else (-np.inf, np.inf)
+    initial = e.number(lowest if is_max else highest, array.dtype)
+    return fold(b, array, axes, scalars.larger if is_max else scalars.smaller, initial, keepdims)
+
+
+@lowers(np.max, np.amax)
+def largest(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    array = b.array(a)
+    return extreme(b, array, axes_of(axis, array.rank), True, keepdims)
+
+
+@lowers(np.min, np.amin)
+def smallest(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    array = b.array(a)
+    return extreme(b, array, axes_of(axis, array.rank), False, keepdims)
+
+
+@lowers(np.argmax, np.argmin)
+def place_of_extreme(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+    array = b.reusable(a)
+    axes = axes_of(axis, array.rank)
+    best = b.stretch(extreme(b, array, axes, b.op.function is np.argmax, True), array.shape)
+    element, lengths = array.element(), [array.shape[each] for each in axes]
+    is_best = e.Apply(operator.eq, (element, best.element()), "bool")
+    is_best = compute(
+        operator.or_, "bool", is_best, e.Apply(operator.ne, (element, element), "bool")
+    )
+    here, count = b.flat_index(lengths, [AXES[each] for each in axes]), b.size(lengths)
+    places = b.formula(array.shape, e.apply(scalars.choose, "int64", is_best, here, count))
+    return fold(b, places, axes, scalars.smaller, count, keepdims)
+
+
+@lowers(np.cumsum, np.cumprod)
+def running(b: Builder, a: Any, axis: Any = None, dtype: Any = None) -> Array:
+    array = flattened(b, a) if axis is None and b.array(a).rank != 1 else b.array(a)
+    axis = axis_of(0 if axis is None else axis, array.rank)
+    result, shape, ahead = (
+        b.force(b.copy(array, b.dtype)),
+        list(array.shape),
+        list(AXES[: array.rank]),
+    )
+    shape[axis], ahead[axis] = b.clamped(shape[axis] - 1), ahead[axis] + 1
+    combine = operator.add if b.op.function is np.cumsum else operator.mul
+    b.assign(
+        result.view(shape, ahead),
+        compute(combine, b.dtype, result.element(), result.element(ahead)),
+    )
+    return result
+
+
+@lowers(arrays.unbroadcast)
+def unbroadcast(b: Builder, gradient: Any, like: Any) -> Array:
+    array, shape = b.array(gradient), lengths_like(b, like)
+    array = expand_dims(b, array, tuple(range(len(shape) - array.rank)))
+    extra = array.rank - len(shape)
+    pairs = list(zip((ONE,) * extra + shape, array.shape, strict=True))
+    whole = [b.common_length(wanted, given) for wanted, given in pairs]
+    summed = [i for i, (wanted, given) in enumerate(pairs) if b.same(wanted, ONE) and given != 1]
+    if all(b.same(wanted, whole[i]) for i, (wanted, _) in enumerate(pairs) if i not in summed):
+        if summed:
+            array = fold(b, array, summed, operator.add, e.number(0, array.dtype), True)
+        return b.stretch(
+            array.view(array.shape[extra:], (ZERO,) * extra + AXES[: len(shape)]), shape
+        )
+    # Only the run knows which axes were stretched.
+    result = b.force(b.formula(shape, e.number(0, array.dtype)))
+    b.assign(b.stretch(result, whole), b.stretch(array, whole).element(), operator.add)
+    return result

@@ -1,0 +1,199 @@
+"""Split a function into a kernel and the Python that runs before and after it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from srcdiff.backend import spelling
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
+from srcdiff.native import crossing, outlining
+from srcdiff.native.buffers import hoist_allocations
+from srcdiff.native.emitter import alone_or_tuple
+from srcdiff.native.expansion import expand
+from srcdiff.native.fusion import fuse
+from srcdiff.native.lowering import Lowering
+from srcdiff.native.machine import bridge
+from srcdiff.native.table import LOWERINGS
+from srcdiff.optimize.dead_code import remove_dead_code
+from srcdiff.transform.saving import STACK
+
+
+@dataclass
+class Split:
+    """`signature` has None for a stack, whose type comes from the kernel that filled it."""
+
+    host: Function
+    kernel: Function
+    helpers: list[Function]
+    signature: list[Any]
+    #: The host's variables for the kernel's operands and results.
+    operands: list[Value]
+    results: list[Var]
+
+
+def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
+    """The statements for before the kernel, for the kernel, and for after it."""
+    before: list[Op] = []
+    inside: list[Stmt] = []
+    after: list[Op] = []
+    early, late = set(function.params), set[Var]()
+    written, has_acted = t.NO_REGIONS, False
+    for stmt in function.block.body:
+        if isinstance(stmt, Op):
+            values, reads = [*walk.reads(stmt), *walk.results(stmt)], walk.reads(stmt)
+            is_edge = stmt.boundary and not (
+                stmt.function in LOWERINGS and all(map(crossing.is_native, values))
+            )
+            is_ready = early.issuperset(reads) and written.isdisjoint(walk.regions(*reads))
+            on_objects = not all(map(crossing.is_native, values)) and not has_acted
+            if is_edge and is_ready and (stmt.result or not inside):
+                before.append(stmt)
+                early.update(walk.results(stmt))
+                continue
+            if is_edge or not late.isdisjoint(reads):
+                after.append(stmt)
+                late.update(walk.results(stmt))
+                continue
+            if is_ready and on_objects and stmt.function is not syntax.TURN:
+                outlining.check_allowed([stmt], in_loop=False)
+                before.append(stmt)
+                early.update(walk.results(stmt))
+                continue
+        inside.append(stmt)
+        written |= walk.written([stmt])
+        has_acted |= any(map(acts_on_python, walk.operations([stmt])))
+    for var in late.intersection(walk.free_variables(Block(inside))):
+        raise outlining.cannot_hold(var, next(op for op in after if var in walk.results(op)))
+    return before, inside, after
+
+
+def acts_on_python(op: Op) -> bool:
+    on_objects = not all(map(crossing.is_native, (*walk.reads(op), *walk.results(op))))
+    return op.effect is not Effect.PURE and (on_objects or outlining.is_always_allowed(op))
+
+
+def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]) -> Split:
+    before, inside, after = partition(function)
+    rest = Block(list(map(replace, after)), list(function.block.yields))
+    defined = walk.definitions(inside)
+    outputs = [var for var in walk.free_variables(rest) if var in defined]
+    block = Block(inside, list(outputs))
+    varying: set[tuple[Var, int]] = set()
+    while True:
+        count, lowering = len(varying), Lowering(block, optimistic, varying, fresh_name)
+        params = receive(lowering)
+        lowering.lower(block)
+        if len(varying) == count:
+            break
+    body: list[Stmt] = list(map(replace, before))
+    lowering.where, lowering.comment = function.where, ""
+    returned, results, rebuilding = give_back(lowering, outputs, rest)
+    lowered = Block(lowering.body, [returned])
+    fuse(lowered, lowering.memory)
+    expand(lowered, lowering.memory)
+    tidy(lowered)
+    hoist_allocations(lowered)
+
+    used = walk.count_uses(lowered)
+    passed: dict[Var, tuple[Value, Any]] = {}
+    for var, op in lowering.ordered.items():
+        operands = var, Const(op.where)
+        body.append(Op(crossing.in_row_order, operands, effect=Effect.VISIBLE, where=op.where))
+    for var, own in params.items():
+        if any(used[param] for param in own):
+            passed |= dict(zip(own, hand_over(var, lowering.is_changed(var), body), strict=True))
+    passed |= {var: (Const(made.function), made.type) for var, made in lowering.outlined.items()}
+    kernel = Function(
+        fresh_name("kernel"), list(passed), lowered, "Compiled by Numba.", function.where
+    )
+    operands_ = [value for value, _ in passed.values()]
+    call = Op(
+        kernel, tuple(operands_), {}, alone_or_tuple(results), Effect.VISIBLE, where=function.where
+    )
+    if isinstance(returned, Pack):
+        call.result = Pack(tuple, tuple(results))
+    if not rest.body and walk.same(rest.yields[0], call.result):
+        rest.yields = [result := Var(t.UNKNOWN, "result")]
+        call.result, call.effect = (result, Effect.STATEFUL)
+    host = replace(function, block=Block([*body, call, *rebuilding, *rest.body], rest.yields))
+    helpers = [made.function for made in lowering.outlined.values()]
+    for each in (host, *helpers):
+        spelling.respell(each.block)
+    return Split(host, kernel, helpers, [type_ for _, type_ in passed.values()], operands_, results)
+
+
+def tidy(block: Block) -> None:
+    spelling.respell(block)
+    remove_dead_code(block, walk.written(block.body))
+
+
+def receive(lowering: Lowering) -> dict[Var, list[Var]]:
+    """The kernel's parameters for each of its inputs."""
+    params: dict[Var, list[Var]] = {}
+    for var in lowering.inputs:
+        if crossing.components(var.type) is None:
+            params[var] = [param := replace(var, origin=None, named=True)]
+            is_stack = var.type == STACK
+            lowering.env[var] = (
+                lowering.compute(bridge.unseal, [param], STACK, "stack") if is_stack else param
+            )
+        else:
+            params[var] = crossing.parts_of(var)
+            lowering.declare(params[var])
+            is_dense = not lowering.is_changed(var)
+            lowering.env[var] = lowering.unflatten(var, iter(params[var]), dense=is_dense)
+    lowering.by_rows = {param for own in params.values() for param in own}
+    return params
+
+
+def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value, Any]]:
+    """Each component of an input as the kernel takes it, with its type for Numba."""
+    if crossing.components(var.type) is None:
+        return [(var, None if var.type == STACK else bridge.Borrowed())]
+    found: list[tuple[Value, Any]] = []
+    for part in crossing.take_apart(var, body):
+        held, given = crossing.held_as(part.type), walk.numeric(part)
+        assert held and given
+        is_written = held.is_array and is_changed
+        if held.is_array and not given.dtype:
+            part = crossing.host_op(
+                body, np.asarray, part, Const(np.dtype(held.dtype).type), like=part
+            )
+        if is_written or held.rank:
+            prepare = crossing.writable if is_written else np.ascontiguousarray
+            part = crossing.host_op(body, prepare, part, like=part)
+        found.append((part, crossing.numba_type(held, "A" if is_written else "C")))
+    return found
+
+
+def give_back(
+    lowering: Lowering, outputs: list[Var], rest: Block
+) -> tuple[Value, list[Var], list[Stmt]]:
+    """What the kernel returns, the host's variables for it, and the statements that rebuild it."""
+    returned: list[Value] = []
+    results: list[Var] = []
+    rebuilding: list[Stmt] = []
+    mapping: dict[Var, Value] = {}
+    for var in outputs:
+        if var.type == STACK:
+            returned.append(lowering.compute(bridge.seal, [lowering.env[var]], t.UNKNOWN))
+            results.append(var)
+            continue
+        lowering.require_native([var], lowering.makers.get(var) or Stmt(where=lowering.where))
+        returned += lowering.flatten_all([var], [var])
+        results += (parts := crossing.parts_of(var))
+        mapping[var] = crossing.put_together(var.type, iter(parts), rebuilding)
+    walk.substitute(rest, mapping)
+    if (
+        isinstance(only := rest.yields[0], Pack)
+        and only.cls is tuple
+        and list(only.items) == results
+    ):
+        return Pack(tuple, tuple(returned)), results, rebuilding
+    return alone_or_tuple(returned), results, rebuilding

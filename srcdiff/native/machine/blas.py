@@ -1,0 +1,145 @@
+"""Matrix products, by the BLAS that SciPy ships, or by loops where a call would cost more."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import get_cython_function_address, intrinsic
+
+DTYPES = ("float32", "float64")
+PREFIXES = {types.float32: "s", types.float64: "d"}
+#: With fewer multiplications than this, plain loops finish before BLAS has started.
+FEW = 96
+INT32, INT64 = ir.IntType(32), ir.IntType(64)
+
+
+@cache
+def link() -> bool:
+    """Make the routines known to LLVM by name, so that cached code holds no address."""
+    if not find_spec("scipy"):
+        return False
+    for name in ("sgemm", "dgemm", "sgemv", "dgemv"):
+        address = get_cython_function_address("scipy.linalg.cython_blas", name)
+        binding.add_symbol(f"srcdiff_{name}", address)
+    return True
+
+
+class Matrix:
+    """An array inside LLVM code. A vector counts as a column, or `as_row`."""
+
+    def __init__(
+        self, context: Any, builder: Any, type_: Any, value: Any, as_row: bool = False
+    ) -> None:
+        array = context.make_array(type_)(context, builder, value)
+        size = INT64(type_.dtype.bitwidth // 8)
+        self.builder, self.data = builder, array.data
+        self.shape = cgutils.unpack_tuple(builder, array.shape)
+        self.steps = [builder.sdiv(s, size) for s in cgutils.unpack_tuple(builder, array.strides)]
+        if type_.ndim == 1:
+            self.shape.insert(not as_row, INT64(1))
+            self.steps.insert(not as_row, INT64(1))
+
+    def at(self, row: Any, column: Any) -> Any:
+        offsets = map(self.builder.mul, (row, column), self.steps)
+        return self.builder.gep(self.data, [self.builder.add(*offsets)])
+
+    def runs_along(self, axis: int) -> Any:
+        """Whether the entries along an axis are adjacent, and the lines do not overlap."""
+        compare = self.builder.icmp_signed
+        is_apart = compare(">=", self.steps[1 - axis], self.shape[axis])
+        return self.builder.and_(compare("==", self.steps[axis], INT64(1)), is_apart)
+
+    def fits(self) -> Any:
+        """Whether BLAS can take the matrix as it lies in memory."""
+        builder, limit = self.builder, INT64(2**31)
+        fits = builder.or_(self.runs_along(0), self.runs_along(1))
+        for number in (*self.shape, *self.steps):
+            fits = builder.and_(fits, builder.icmp_unsigned("<", number, limit))
+        return fits
+
+    def leading(self) -> Any:
+        return self.builder.select(self.runs_along(1), *self.steps)
+
+    def flag(self, by_rows: str, by_columns: str) -> Any:
+        letters = (cgutils.int8_t(ord(letter)) for letter in (by_rows, by_columns))
+        return self.builder.select(self.runs_along(1), *letters)
+
+
+def call_fortran(builder: Any, name: str, *args: Any) -> None:
+    def by_reference(value: Any) -> Any:
+        if not isinstance(value.type, ir.PointerType):
+            value = builder.trunc(value, INT32) if value.type == INT64 else value
+            value = cgutils.alloca_once_value(builder, value)
+        return builder.bitcast(value, cgutils.voidptr_t)
+
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(args))
+    routine = cgutils.get_or_insert_function(builder.module, signature, f"srcdiff_{name}")
+    builder.call(routine, list(map(by_reference, args)))
+
+
+def by_blas(builder: Any, signature: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> None:
+    prefix, one, zero = PREFIXES[signature.args[0].dtype], number(1), number(0)
+    if signature.args[2].ndim == 2:
+        # BLAS sees an array that is stored by rows as its transpose.
+        flags, sizes = (b.flag("N", "T"), a.flag("N", "T")), (b.shape[1], *a.shape)
+        factors = b.data, b.leading(), a.data, a.leading()
+        result = out.data, out.steps[0]
+        call_fortran(builder, f"{prefix}gemm", *flags, *sizes, one, *factors, zero, *result)
+        return
+    on_left = signature.args[0].ndim == 2
+    matrix, vector, step = (a, b, b.steps[0]) if on_left else (b, a, a.steps[1])
+    shape, by_rows = matrix.shape, matrix.runs_along(1)
+    sizes = builder.select(by_rows, *shape[::-1]), builder.select(by_rows, *shape)  # type: ignore[assignment]
+    flag = matrix.flag(*("TN" if on_left else "NT"))
+    factors = matrix.data, matrix.leading(), vector.data, step
+    call_fortran(builder, f"{prefix}gemv", flag, *sizes, one, *factors, zero, out.data, INT64(1))
+
+
+def by_loops(builder: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> None:
+    total = cgutils.alloca_once(builder, number)
+    with cgutils.loop_nest(builder, (a.shape[0], b.shape[1]), INT64) as (row, column):
+        builder.store(number(0), total)
+        with cgutils.for_range(builder, a.shape[1]) as inner:
+            factors = builder.load(a.at(row, inner.index)), builder.load(b.at(inner.index, column))
+            builder.store(builder.fadd(builder.load(total), builder.fmul(*factors)), total)
+        builder.store(builder.load(total), out.at(row, column))
+
+
+@intrinsic
+def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
+    """`out[...] = a @ b`, where `out` is contiguous and the shapes have been checked."""
+
+    def define(context: Any, function: Any, signature: Any) -> None:
+        builder = ir.IRBuilder(function.append_basic_block())
+        rows = (True, False, a.ndim == 1)
+        left, right, result = (
+            Matrix(context, builder, *each)
+            for each in zip(signature.args, function.args, rows, strict=True)
+        )
+        number, work = context.get_value_type(a.dtype), builder.mul(*left.shape)
+        is_worth = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(FEW))
+        is_worth = builder.and_(is_worth, builder.and_(left.fits(), right.fits()))
+        for step in left.steps[1], right.steps[0]:
+            is_worth = builder.and_(is_worth, builder.icmp_signed(">", step, INT64(0)))
+        with builder.if_else(is_worth) as (then, otherwise):
+            with then:
+                by_blas(builder, signature, left, right, result, number)
+            with otherwise:
+                by_loops(builder, left, right, result, number)
+        builder.ret_void()
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        type_ = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
+        name = f"srcdiff_multiply_{a.dtype}_{a.ndim}_{b.ndim}"
+        function = cgutils.get_or_insert_function(builder.module, type_, name)
+        if function.is_declaration:
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            define(context, function, signature)
+        builder.call(function, args)
+
+    return types.none(a, b, out), generate

@@ -1,0 +1,86 @@
+"""Compile a kernel for one signature, with only those of Numba's passes that it needs."""
+
+from __future__ import annotations
+
+from types import FunctionType
+from typing import Any
+
+from numba.core import compiler, ir, typed_passes, types, untyped_passes
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.registry import cpu_target
+
+from srcdiff.native.machine import cache
+
+_loaded: dict[str, Any] = {}
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class IndexFromStart(FunctionPass):  # type: ignore[misc]
+    """Take every array index as unsigned.
+
+    A kernel has checked its indices and counts them from the start. Numba would test each for a
+    negative value again, which keeps LLVM from vectorising.
+    """
+
+    _name = "srcdiff_index_from_start"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for node, signature in list(state.calltypes.items()):
+            is_access = isinstance(node, ir.SetItem) or getattr(node, "op", "") == "getitem"
+            if is_access and isinstance(signature.args[0], types.Array):
+                array, index, *value = signature.args
+                if isinstance(index, types.Integer):
+                    index = types.uintp
+                elif len(index):
+                    index = types.UniTuple(types.uintp, len(index))
+                del state.calltypes[node]
+                state.calltypes[node] = signature.replace(args=(array, index, *value))
+        return True
+
+
+class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("kernel")
+        for step in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            IndexFromStart,
+            typed_passes.IRLegalization,
+            typed_passes.AnnotateTypes,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(step)
+        passes.finalize()
+        return [passes]
+
+
+def compile_kernel(function: FunctionType, text: str, signature: tuple[Any, ...]) -> Any:
+    """Numba's result for a function whose code and globals follow from `text` alone."""
+    key = cache.key_for(text, [str(type_) for type_ in signature])
+    with global_compiler_lock:
+        if key not in _loaded:
+            # Symbols are named after the function, and cached code from elsewhere may join it.
+            function.__qualname__ = f"kernel_{key[:32]}"
+            _loaded[key] = cache.load(key) or compile_afresh(function, key, signature)
+    return _loaded[key]
+
+
+def compile_afresh(function: FunctionType, key: str, signature: tuple[Any, ...]) -> Any:
+    flags = compiler.Flags()
+    options = {"nopython": True, "nogil": True, "error_model": "numpy", "boundscheck": False}
+    cpu_target.options.parse_as_flags(flags, options | {"no_cfunc_wrapper": True})
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    compiled = compiler.compile_extra(
+        *contexts, function, signature, None, flags, {}, pipeline_class=KernelCompiler
+    )
+    cache.save(key, compiled)
+    return compiled

@@ -1,0 +1,90 @@
+"""Operations on numbers that compile to a few instructions, and so leave a loop vectorisable."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from numba.core import types
+from numba.extending import intrinsic, register_jitable
+
+
+def common_type(typing: Any, *given: Any) -> Any:
+    return typing.unify_types(*map(types.unliteral, given))
+
+
+@intrinsic
+def choose(typing: Any, condition: Any, chosen: Any, other: Any) -> Any:
+    """`chosen if condition else other`, without a jump."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(*args)
+
+    result = common_type(typing, chosen, other)
+    return result(types.boolean, result, result), generate
+
+
+def extreme(name: str, relation: str) -> Any:
+    """The larger or the smaller of two real numbers, or NaN if either is."""
+
+    def pick(typing: Any, left: Any, right: Any) -> Any:
+        result = common_type(typing, left, right)
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            first = args[0]
+            if isinstance(result, types.Float):
+                is_nan = builder.fcmp_unordered("uno", first, first)
+                wins = builder.or_(builder.fcmp_ordered(relation, *args), is_nan)
+            elif getattr(result, "signed", False):
+                wins = builder.icmp_signed(relation, *args)
+            else:
+                wins = builder.icmp_unsigned(relation, *args)
+            return builder.select(wins, *args)
+
+        return result(result, result), generate
+
+    pick.__name__ = pick.__qualname__ = name
+    return intrinsic(pick)
+
+
+larger, smaller = extreme("larger", ">"), extreme("smaller", "<")
+
+
+@intrinsic
+def add_term(typing: Any, total: Any, term: Any) -> Any:
+    """`total + term` for real floats, in a sum whose terms may be added in any order."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(*args, flags=["reassoc", "nsz"])
+
+    return total(total, total), generate
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def count_steps(start: int, stop: int, step: int) -> int:
+    """`len(range(start, stop, step))`."""
+    return max(-((start - stop) // step), 0)
+
+
+@register_jitable  # type: ignore[untyped-decorator]
+def slice_bound(bound: int, length: int, step: int) -> int:
+    """Where a slice starts or stops, as in `slice.indices`."""
+    lowest = -1 if step < 0 else 0
+    return min(max(bound + length if bound < 0 else bound, lowest), length + lowest)
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def raised(typing: Any, base: Any, exponent: Any) -> Any:
+    """`base ** exponent` for a positive literal, by repeated squaring."""
+    if not isinstance(exponent, types.IntegerLiteral):
+        return None
+    base = types.unliteral(base)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        multiply, power = context.get_function(operator.mul, base(base, base)), args[0]
+        for bit in f"{exponent.literal_value:b}"[1:]:
+            power = multiply(builder, (power, power))
+            power = multiply(builder, (power, args[0])) if bit == "1" else power
+        return power
+
+    return base(base, exponent), generate

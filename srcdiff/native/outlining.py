@@ -1,0 +1,162 @@
+"""The statements that a kernel hands back to Python, and those that it refuses.
+
+Python is called for what a loop would not speed up: a library routine on whole arrays, a random
+draw, printing and raising. Anything else would make compiled code quietly slow, and is refused.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from srcdiff.errors import UnsupportedError, describe
+from srcdiff.infer import library
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
+from srcdiff.native import crossing
+from srcdiff.native.emitter import alone_or_tuple
+from srcdiff.native.machine.bridge import Borrowed
+from srcdiff.native.preparation import refusal
+from srcdiff.runtime import arguments, heap, language
+
+TEXT = (print, format, str, repr, language.join_text, syntax.RAISE, language.refuse)
+TEXT += (arguments.require_scalar,)
+LOOKUPS = (getattr, setattr, operator.getitem, operator.setitem, operator.contains, len)
+LOOKUPS += (syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice)
+
+
+@dataclass(frozen=True)
+class Outlined:
+    """A Python function that takes the components of `inputs`, and gives those of `outputs`."""
+
+    function: Function
+    inputs: list[Var]
+    outputs: list[Var]
+    type: Borrowed
+
+
+def refuse_dynamic_code(block: Block) -> None:
+    """Name the line that needs the heap or a callee that is bound at run time."""
+    ops = list(walk.operations(block.body))
+    for op in ops:
+        callee = op.args[0] if op.function is syntax.CALL else Const(op.function)
+        if not isinstance(callee, Const) or isinstance(callee.value, language.Binder):
+            cause = "a call that is recursive, or whose callee is known only at run time"
+            raise refusal(cause, "Write it as a loop or call the function by name, or ", op.where)
+    tables = t.Opaque(heap.Heap), t.Opaque(heap.Marks)
+    users = [op for op in ops if any(var.type in tables for var in walk.reads(op))]
+    if users:
+        cause = "a list, dict or object that holds differentiated values and changes at run time"
+        where = next((op.where for op in users if op.where and op.where.statement), users[0].where)
+        raise refusal(cause, "Keep the values in an array, or ", where)
+
+
+def is_always_allowed(op: Op) -> bool:
+    function = op.function
+    is_exception = isinstance(function, type) and issubclass(function, BaseException)
+    receiver = getattr(op.args[0], "type", None) if isinstance(function, Method) else None
+    draws = isinstance(receiver, t.Opaque) and issubclass(receiver.cls, library.GENERATORS)
+    return is_exception or function in TEXT or draws or library.is_random(function)
+
+
+def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
+    if is_always_allowed(ops[-1]) and all(
+        op.effect is not Effect.VISIBLE or is_always_allowed(op) for op in ops
+    ):
+        return
+    for op in ops:
+        values = [*walk.reads(op), *walk.results(op)]
+        on_objects = not all(map(crossing.is_native, values))
+        is_library = library.is_numerical(op.function) or op.function in syntax.ADDITIONS
+        on_arrays = any((n := walk.numeric(var)) and n.rank != 0 for var in values)
+        on_arrays &= op.function not in (operator.getitem, operator.setitem) or not on_objects
+        if not is_always_allowed(op) and not (
+            (is_library and on_arrays) or (not in_loop and (is_library or op.function in LOOKUPS))
+        ):
+            raise cannot_compile(op, in_loop)
+
+
+def cannot_compile(op: Op, in_loop: bool) -> UnsupportedError:
+    for var in (*walk.reads(op), *walk.results(op)):
+        if not crossing.is_native(var) and var.type is not t.UNKNOWN:
+            return cannot_hold(var, op)
+    name = f".{op.function.name}()" if isinstance(op.function, Method) else describe(op.function)
+    advice = (
+        "Call it once on a whole array, or " if in_loop else "Call it outside the function, or "
+    )
+    return refusal(f"this call of `{name}`{' in a loop' * in_loop}", advice, op.where)
+
+
+def cannot_hold(var: Var, stmt: Stmt) -> UnsupportedError:
+    name, type_ = f"`{var.hint}`" if var.named else "a value", var.type
+    advice = "Use numbers and arrays here, or "
+    if isinstance(type_, t.Numeric) and type_.rank is None:
+        what = "may be a number or an array, or has a number of axes that varies"
+        advice = "Start it as an array of its final shape, or "
+    elif isinstance(type_, t.Numeric):
+        what = "may be None" if type_.optional else f"has the dtype {max(type_.dtypes)}"
+    elif isinstance(type_, (t.Ref, t.Opaque)):
+        what = f"is a Python {type_.cls.__name__}"
+    else:
+        what = "has a type that is not known before the call"
+    return refusal(f"this line, in which {name} {what}", advice, stmt.where)
+
+
+def span_from(body: list[Stmt], start: int, uses: dict[Var, int]) -> list[Op]:
+    """The statements from `start` to the last use of whatever only Python can hold."""
+    ops: list[Op] = []
+    open_uses: dict[Var, int] = {}
+    for stmt in body[start:]:
+        if not isinstance(stmt, Op):
+            break
+        ops.append(stmt)
+        for var in walk.reads(stmt):
+            if var in open_uses:
+                open_uses[var] -= 1
+        open_uses |= {var: uses[var] for var in walk.results(stmt) if not crossing.is_native(var)}
+        if not any(open_uses.values()):
+            return ops
+    var = next(var for var, count in open_uses.items() if count)
+    raise cannot_hold(var, next(op for op in ops if var in walk.results(op)))
+
+
+def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions, name: str) -> Outlined:
+    block = Block([replace(op, comment="") for op in ops])
+    inputs, inside = walk.free_variables(block), walk.count_uses(block)
+    outputs = [var for op in ops for var in walk.results(op) if uses[var] > inside[var]]
+    params: list[Var] = []
+    start: list[Stmt] = []
+    mapping: dict[Var, Value] = {}
+    for var in inputs:
+        if var.type == crossing.STACK:
+            raise cannot_compile(ops[0], in_loop=True)
+        if crossing.is_native(var):
+            params += (parts := crossing.parts_of(var))
+            mapping[var] = crossing.put_together(var.type, iter(parts), start)
+        else:
+            params.append(var)
+    walk.substitute(block, mapping)
+    block.body[:0] = start
+    results, result_types = [], []
+    for part in (part for var in outputs for part in crossing.take_apart(var, block.body)):
+        held = crossing.held_as(part.type)
+        assert held and held.rank is not None
+        # A view has to stay one if its memory is written.
+        is_view = bool(walk.regions(part) & walk.regions(*inputs) & written)
+        result_types.append(crossing.numba_type(held, "A" if is_view else "C"))
+        form = [Const(np.dtype(held.dtype).type), Const(held.rank), *[Const("K")] * is_view]
+        if held.is_array:
+            part = crossing.host_op(block.body, crossing.kernel_array, part, *form, like=part)
+        results.append(part)
+    for stmt in block.body:
+        stmt.where = stmt.where or ops[-1].where
+    block.yields = [alone_or_tuple(results) if results else Const(None)]
+    result: Any = result_types[0] if len(results) == 1 else types.Tuple(result_types)
+    function = Function(name, params, block, where=ops[0].where)
+    return Outlined(function, inputs, outputs, Borrowed(result if results else types.none))
