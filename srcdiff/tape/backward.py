@@ -13,7 +13,7 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Template
-from srcdiff.runtime import trees
+from srcdiff.runtime import finite, trees
 from srcdiff.runtime.arrays import keep, survivors, unbroadcast
 from srcdiff.tape import derivatives, nesting, templates
 from srcdiff.tape.derivatives import is_complex
@@ -85,6 +85,8 @@ class Call(Entry):
     operands: list[Any]
     #: A value, or a nested result with values for its floating leaves.
     result: Any
+    #: Where the call is, if derivatives are checked for being finite.
+    site: finite.Site | None
 
     def values(self) -> Iterator[Value]:
         found = (*self.operands, *(leaf for _, leaf in nesting.leaves(self.result)))
@@ -125,6 +127,8 @@ class Call(Entry):
                 share = fitted(share, like)
             if sweep.has_complex or (type(share) is np.ndarray and share.dtype.kind == "c"):
                 share = np.conj(share) if is_complex(like) else np.real(share)
+            if self.site:
+                finite.note_derivatives(self.site, *plan.rule.reported(seed, share, row))
             sweep.add(parent, share)
 
     def unpacked(self, plan: Any, seed: Any) -> tuple[Any, Any, list[Any], bool]:

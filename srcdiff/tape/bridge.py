@@ -197,7 +197,7 @@ class Border:
                 memory.detach(shared)
                 if shared.whole is not before:
                     side.publish(shared.array, shared.whole)
-            side.recorder.key.close()
+            side.recorder.close()
             result = side.finish(result)
         return result
 
@@ -214,7 +214,7 @@ class TapedCall:
         with ExitStack() as stack:
             for side in border.sides:
                 side.recorder.open(next(Key.serials))
-                stack.callback(side.recorder.key.close)
+                stack.callback(side.recorder.close)
             return border.finish(self.body(border, *args))
 
 

@@ -1,4 +1,4 @@
-"""A copy of a code object in which each callee passes through a hook before it is called.
+"""A copy of a code object in which each callee and operator passes through a hook.
 
 That is how `math.sin(x)` and `np.zeros(n)` come to take part in a taped call. It needs no source,
 and changes nothing that other code can see. On a version of Python whose calls this module does
@@ -22,6 +22,18 @@ IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= (3, 14)
 SLOT_ABOVE = int(VERSION >= (3, 13))
 
 
+@dataclass(frozen=True)
+class Hooks:
+    """Objects that hooked code subscripts, which is the call that all versions spell alike."""
+
+    #: `f(x)` becomes `callees[f](x)`,
+    callees: Any
+    #: `a[i]` becomes `subscripted[a][i]`,
+    subscripted: Any
+    #: and `a + b` becomes `operators["+"][a, b]`.
+    operators: dict[str, Any]
+
+
 @dataclass
 class Instruction:
     name: str
@@ -32,6 +44,10 @@ class Instruction:
     #: Where it began in the original code, and where it jumped to.
     start: int | None = None
     target: int | None = None
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.name, self.argument
 
     def encoded(self) -> bytes:
         *high, low = self.argument.to_bytes(max(1, (self.argument.bit_length() + 7) // 8))
@@ -56,37 +72,42 @@ def last_of(expression: str) -> Instruction:
     return Instruction(last.name, last.argument, last.cache)
 
 
-def hooked(code: CodeType, callees: Any, subscripted: Any) -> CodeType:
-    """`code` with `callees[f](...)` for each `f(...)`, and `subscripted[a][i]` for each `a[i]`."""
+def hooked(code: CodeType, hooks: Hooks) -> CodeType:
     if not IS_KNOWN:
         return code
-    constants = [
-        hooked(c, callees, subscripted) if type(c) is CodeType else c for c in code.co_consts
-    ]
-    old, subscript = list(decoded(code)), last_of("a[b]")
-    before: dict[int, list[Instruction]] = {}
+    constants = [hooked(c, hooks) if type(c) is CodeType else c for c in code.co_consts]
+    operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
+    constants += [*hooks.operators.values(), hooks.subscripted, hooks.callees]
+    old, new = list(decoded(code)), []
+    depths = dict(callee_depths(old))
     for place, each in enumerate(old):
-        if (each.name, each.argument) == (subscript.name, subscript.argument):
-            before[place] = through_hook(len(constants), 2)
-        elif depth := callee_depth(each):
-            first = place
-            while old[first - 1].name in ("PRECALL", "KW_NAMES"):
-                first -= 1
-            # A decorator or a comprehension has its operand where a callee would be.
-            if depth > 1 or old[first - 1].name not in ("MAKE_FUNCTION", "GET_ITER", "CALL"):
-                before[first] = through_hook(len(constants) + 1, depth)
-    new: list[Instruction] = []
-    for place, each in enumerate(old):
-        group = [*before.get(place, ()), *binding_methods(each)]
+        if each.key in operators:
+            group = [Instruction("BUILD_TUPLE", 2), *through_hook(operators[each.key], 1)]
+        elif each.key == last_of("a[b]").key:
+            group = [*through_hook(len(constants) - 2, 2), each]
+        elif place in depths:
+            group = [*through_hook(len(constants) - 1, depths[place]), each]
+        else:
+            group = binding_methods(each)
         new += [replace(part, position=each.position, start=None) for part in group]
         new[-len(group)].start = each.start
-    return assembled(code, new).replace(
-        co_consts=(*constants, subscripted, callees), co_stacksize=code.co_stacksize + 2
-    )
+    made = assembled(code, new)
+    return made.replace(co_consts=tuple(constants), co_stacksize=code.co_stacksize + 2)
+
+
+def callee_depths(instructions: list[Instruction]) -> Iterator[tuple[int, int]]:
+    """The first instruction of each call, and how far down the stack the callee then is."""
+    for place, each in enumerate(instructions):
+        if depth := callee_depth(each):
+            while (previous := instructions[place - 1].name) in ("PRECALL", "KW_NAMES"):
+                place -= 1
+            # A decorator or a comprehension has its operand where a callee would be.
+            if depth > 1 or previous not in ("MAKE_FUNCTION", "GET_ITER", "CALL"):
+                yield place, depth
 
 
 def callee_depth(call: Instruction) -> int:
-    """How far down the stack a call's callee is. 0 for any other instruction."""
+    """0 for an instruction that is not a call."""
     if call.name == "CALL_FUNCTION_EX":
         return 4 if VERSION >= (3, 14) else 2 + (call.argument & 1) + SLOT_ABOVE
     above = {"CALL": 1, "CALL_KW": 2}.get(call.name)

@@ -83,7 +83,7 @@ def conformed(given: Any, like: Any, what: str) -> Any:
 
 
 def finished(derivative: Any, like: Any) -> Any:
-    """A derivative as the user gets it: of the class and dtype of `like`, and shared with nothing."""
+    """A derivative for the user: of the class and dtype of `like`, and shared with nothing."""
     derivative = dispatch.settled(derivative)
     if type(derivative) is np.ndarray is type(like) and derivative.dtype is like.dtype:
         return derivative.copy("K") if derivative.flags.forc else derivative.copy()

@@ -99,7 +99,7 @@ def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]
     for path, leaf in nesting.leaves(result):
         if type(leaf) is np.ndarray and leaf.dtype.kind in "fc":
             parts[path] = wrap_array(leaf, operands, bool(rules))
-        elif not rules or isinstance(leaf, DISCRETE) and type(leaf) not in NUMBERS:
+        elif not rules or (isinstance(leaf, DISCRETE) and type(leaf) not in NUMBERS):
             continue
         elif type(leaf) in NUMBERS:
             parts[path] = watched(Value(leaf, {}))
@@ -158,7 +158,7 @@ def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a library function that writes to one of its operands."""
     operands = (*args, *kwargs.values())
-    target = operands[0] if operands else None
+    target = next((each for each in operands if not isinstance(each, library.GENERATORS)), None)
     if function in (np.add.at, np.subtract.at) and type(target) is WatchedArray and len(args) == 3:
         item = as_array(args[2])
         return memory.store(target, args[1], item if function == np.add.at else -item, add=True)
@@ -170,6 +170,10 @@ def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def follows_any(tree: Any) -> bool:
+    if type(tree) is tuple:
+        return any(map(follows_any, tree))
+    if type(tree) in WATCHED or type(tree) in nesting.LEAVES:
+        return is_followed(tree)
     return any(is_followed(leaf) for _, leaf in nesting.leaves(tree))
 
 
@@ -243,7 +247,7 @@ def update(target: Any, value: Any) -> None:
         raise UnsupportedError(
             "A watched value is written into a plain array, which would lose its derivative.",
             "Write `a = a + x` for `a += x`, or make the array with np.zeros_like of a watched "
-            "one. Inside srcdiff.trace(f), arrays that `f` makes with NumPy can hold watched values.",
+            "one. Inside srcdiff.trace(f), the arrays that `f` makes can hold watched values.",
             users_location(),
         )
     else:

@@ -60,6 +60,7 @@ def derivative(
         if is_forward
         else Tape(options.product is Product.VJP, options.rules)
     )
+    recorder.checks_finite = options.check_finite
     recorder.open(next(Key.serials))
     try:
         inputs = tuple(values[position] for position in wrt)
@@ -73,7 +74,7 @@ def derivative(
             options, recorder, result, sources if isinstance(options.wrt, tuple) else sources[0]
         )
     finally:
-        recorder.key.close()
+        recorder.close()
         # What the function has left in globals, closures or its own object becomes plain.
         Exchange(released).run(function)
 
@@ -93,7 +94,7 @@ def with_buffers(args: tuple[Any, ...]) -> Any:
 def released(leaf: Any) -> Any:
     """Plain data that the tape does not share, unless another recorder follows the leaf."""
     found = dispatch.settled(leaf)
-    return found if found is leaf or not leaf.value.saved and not leaf.memory else distinct(found)
+    return found if found is leaf or not (leaf.value.saved or leaf.memory) else distinct(found)
 
 
 def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> Any:
@@ -103,10 +104,10 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
             type(result) is np.ndarray and result.dtype.kind in "iub"
         )
         tangent = recorder.tangent(result + 0.0 if is_whole_number else result)
-        recorder.key.close()
+        recorder.close()
         return tangent if product is Product.TANGENT else (Exchange(released).run(result), tangent)
     assert isinstance(recorder, Tape)
-    recorder.key.close()
+    recorder.close()
     if product is Product.VJP:
         target = trees.map_leaves(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)
         return Exchange(released).run(result), Pullback(recorder, target, sources)

@@ -10,7 +10,7 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Linear, Mode, Registry, Template
-from srcdiff.runtime import trees
+from srcdiff.runtime import finite, trees
 from srcdiff.tape import derivatives, dispatch, nesting, templates
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.interception import hooked
@@ -102,7 +102,10 @@ class ForwardAccumulator(Recorder):
             masked |= templates.selects(rule.template.body)
         for path, part in parts.items():
             if (tangent := nesting.part_at(found, path)) is not None:
-                part.value.tags[key] = Tangent(fitted(tangent, part.data), masked)
+                part.value.tags[key] = Tangent(tangent := fitted(tangent, part.data), masked)
+                if self.checks_finite:
+                    given = tuple(tag.data for tag in tags.values())
+                    finite.note_derivatives(rule.site(), *rule.reported(given, tangent, row))
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
         tag: Tangent = array.tags[self.key]

@@ -1,14 +1,15 @@
-"""What a taped function calls in place of each callee.
+"""What a taped function calls in place of each callee and operator.
 
 NumPy dispatches most calls on watched values by itself. This reaches the rest: `math`, `float`,
-functions that make arrays, those that have a user's rule, and the functions that these call in turn.
+functions that make arrays, those that have a user's rule, and the functions that these call.
 """
 
 from __future__ import annotations
 
 import functools
-import inspect
 import itertools
+import operator
+import sys
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
@@ -16,13 +17,16 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
+from srcdiff.infer.models import MODELS, StandIn
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.runtime import heap, language, trees
+from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import arrays
-from srcdiff.tape import bytecode, dispatch, nesting
+from srcdiff.tape import bytecode, dispatch, memory, nesting
 from srcdiff.tape.values import (
     OPEN,
     WATCHED,
@@ -31,15 +35,18 @@ from srcdiff.tape.values import (
     buffer,
     is_open_here,
     plain,
+    users_location,
 )
 
 Function = Callable[..., Any]
 #: Library modules that are followed like a user's code, since they call it or `math`.
 FOLLOWED = ("contextlib", "functools", "statistics", "srcdiff.")
-MACHINERY = ("srcdiff.tape", "srcdiff.driver", "srcdiff.api", "srcdiff.rules", "srcdiff.errors")
-TAKE_FUNCTIONS = (map, filter, sorted, min, max, functools.reduce)
-TAKE_FUNCTIONS += (itertools.starmap, itertools.accumulate)
-NATIVELY_INDEXED = frozenset({WatchedArray, np.ndarray, list, tuple, dict, str})
+MACHINERY = ("tape", "driver", "api", "rules", "errors", "runtime.insertion")
+TAKE_FUNCTIONS = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate)
+TAKE_KEYS = (sorted, min, max)
+OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow", "@": "matmul"}
+#: Classes whose operators and subscripts need no help.
+NATIVE = frozenset({int, float, bool, np.float64, np.ndarray, list, tuple, dict, str, *WATCHED})
 
 
 class Callees:
@@ -50,13 +57,10 @@ class Callees:
 
 class Subscripted:
     def __getitem__(self, owner: Any) -> Any:
-        cls = type(owner)
-        if cls in NATIVELY_INDEXED:
-            return owner
-        if cls is WatchedNumber and isinstance(owner.data, np.generic):
+        if type(owner) is WatchedNumber and isinstance(owner.data, np.generic):
             return dispatch.call(np.asarray, (owner,))
-        method = inspect.getattr_static(cls, "__getitem__", None)
-        return Indexed(partial(adapted(method), owner)) if type(method) is FunctionType else owner
+        method = None if type(owner) in NATIVE else special_method(owner, "getitem")
+        return Indexed(method) if method else owner
 
 
 class Indexed:
@@ -67,140 +71,228 @@ class Indexed:
         return self.method(index)
 
 
-CALLEES, SUBSCRIPTED = Callees(), Subscripted()
+class Operator:
+    """`self[a, b]` is `a + b`, or its like. A new array can hold watched values."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.function = name, getattr(operator, name)
+
+    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
+        left, right = type(pair[0]), type(pair[1])
+        if left not in NATIVE or right not in NATIVE:
+            return self.on_objects(*pair)
+        if (left in WATCHED or right in WATCHED) and left is not str:
+            return dispatch.call(self.function, pair)
+        result = self.function(*pair)
+        is_new = type(result) is np.ndarray and result.dtype.kind in "fc" and is_open_here()
+        return buffer(result) if is_new else result
+
+    def on_objects(self, left: Any, right: Any) -> Any:
+        left, right = stood_in(left, right)
+        if type(right) is type(left) or not issubclass(type(right), type(left)):
+            direct = special_method(left, self.name)
+            if direct and (result := direct(right)) is not NotImplemented:
+                return result
+            # An array on the left would take the object for an element.
+            is_array = isinstance(left, np.ndarray) and not isinstance(right, StandIn)
+            if direct or (type(left) in NATIVE and not is_array):
+                reflected = special_method(right, f"r{self.name}")
+                if reflected and (result := reflected(left)) is not NotImplemented:
+                    return result
+        return self.function(left, right)
+
+
+HOOKS = bytecode.Hooks(
+    Callees(), Subscripted(), {symbol: Operator(name) for symbol, name in OPERATORS.items()}
+)
 #: By identity, each lasting library function beside what stands in for it.
 _of_library: dict[int, tuple[Any, Any]] = {}
 RULES.listeners.append(_of_library.clear)
+#: The own code of each function whose code is that of a gate just now.
+GATED: dict[FunctionType, CodeType] = {}
+
+
+def special_method(owner: Any, name: str) -> Function | None:
+    """A special method that is written in Python, adapted."""
+    method = getattr(type(owner), f"__{name}__", None)
+    if type(method) is not FunctionType or type(owner) in WATCHED or type(owner) in MODELS:
+        return None
+    return partial(adapted(method), owner)
+
+
+def stood_in(*operands: Any) -> list[Any]:
+    """Beside a watched value, a library's object such as a sparse matrix gives way to ours."""
+    if not any(type(each) in MODELS for each in operands):
+        return list(operands)
+    if not dispatch.follows_any(operands) and not any(isinstance(x, StandIn) for x in operands):
+        return list(map(plain, operands))
+    return [adapted(MODELS[type(x)].stand_in)(x) if type(x) in MODELS else x for x in operands]
 
 
 @lru_cache(maxsize=2048)
 def hooked_code(code: CodeType, filename: str) -> CodeType:
     """`filename` is part of the key, since code objects compare equal without it."""
-    return bytecode.hooked(code, CALLEES, SUBSCRIPTED)
+    return bytecode.hooked(code, HOOKS)
 
 
 def hooked(function: FunctionType) -> FunctionType:
     """A function that does the same with the same variables, but whose callees are adapted."""
-    code = function.__code__
-    if code.co_consts and code.co_consts[-1] is CALLEES:
+    code = GATED.get(function, function.__code__)
+    if code.co_consts and code.co_consts[-1] is HOOKS.callees:
         return function
-    code = hooked_code(code, code.co_filename)
-    copy = FunctionType(
+    return with_code(function, hooked_code(code, code.co_filename))
+
+
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    made = FunctionType(
         code, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    copy.__kwdefaults__ = function.__kwdefaults__
-    return copy
+    made.__kwdefaults__ = function.__kwdefaults__
+    return made
 
 
 def adapted(callee: Any) -> Any:
     """A callable that does what `callee` does, and keeps the derivatives of watched values."""
     if not callable(callee):
         return callee
-    if isinstance(callee, partial):
+    if isinstance(callee, partial) and not has_rule(callee):
         # A derivative knows how the tape carries it out.
         on_tape = getattr(callee, "on_tape", None)
         return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
     owner = getattr(callee, "__self__", None)
+    if type(owner) in MODELS:
+        return partial(call_modelled, callee.__name__, owner)
     if isinstance(callee, BuiltinFunctionType) and type(owner) not in (ModuleType, type(None)):
         if isinstance(owner, (np.ndarray, np.generic)):
             return partial(call_method, callee.__name__, owner)
         if not isinstance(owner, (np.ufunc, *library.GENERATORS)):
             return callee
-    module = defining_module(callee)
-    if trees.is_library_module(module):
-        RULES.load()
-        found = for_library(callee, module)
-        if owner is None or isinstance(owner, ModuleType):
-            if (
-                "<locals>" not in getattr(callee, "__qualname__", "<locals>")
-                or type(callee) is np.ufunc
-            ):
-                _of_library[id(callee)] = callee, found
-        return found
-    return partial(call_ruled, callee) if has_rule(callee) else opened(callee)
+    if not trees.is_library_module(module := defining_module(callee)):
+        return partial(call_ruled, callee) if has_rule(callee) else opened(callee)
+    RULES.load()
+    found = for_library(callee, module)
+    is_named = type(callee) is np.ufunc or "<" not in getattr(callee, "__qualname__", "<")
+    if is_named and (owner is None or isinstance(owner, ModuleType)) and not is_overridden(callee):
+        _of_library[id(callee)] = callee, found
+    return found
 
 
 def defining_module(callee: Any) -> str:
-    if isinstance(callee, MethodType):
-        return defining_module(callee.__func__)
+    callee = getattr(callee, "__func__", callee)
+    callee = getattr(callee, "py_func", callee)
     if isinstance(callee, FunctionType):
         return callee.__globals__.get("__name__") or "__main__"
-    return (
-        defining_module(callee.py_func) if hasattr(callee, "py_func") else library.module_of(callee)
-    )
+    return library.module_of(type(callee) if isinstance(callee, np.vectorize) else callee)
 
 
 def has_rule(callee: Any) -> bool:
-    if RULES.knows(callee):
-        return True
-    registries = [key.recorder.rules for key in tuple(OPEN) if key.recorder and key.recorder.rules]
-    keys = itertools.product([callee] if library.is_hashable(callee) else [], Mode)
-    return bool(registries) and any(key in each.overrides for key in keys for each in registries)
+    return RULES.knows(callee) or is_overridden(callee)
+
+
+def is_overridden(callee: Any) -> bool:
+    """Whether the registry of an open recorder has a template for `callee`."""
+    registries = [rules for key in tuple(OPEN) if (rules := getattr(key.recorder, "rules", None))]
+    modes = Mode if registries and library.is_hashable(callee) else ()
+    return any((callee, mode) in each.overrides for mode in modes for each in registries)
 
 
 def opened(callee: Any) -> Any:
-    """A user's callable, with the Python functions that it is made of hooked."""
+    """A callable with the Python functions that it is made of hooked."""
     callee = getattr(callee, "py_func", callee)
     if isinstance(callee, FunctionType):
         return hooked(callee)
     if isinstance(callee, MethodType):
         return MethodType(adapted(callee.__func__), callee.__self__)
     if isinstance(callee, type):
+        has_code = isinstance(callee.__init__, FunctionType)  # type: ignore[misc]
         is_ordinary = type(callee).__call__ is type.__call__
-        has_code = isinstance(getattr(callee, "__init__"), FunctionType)  # noqa: B009
-        return partial(construct, callee) if is_ordinary and has_code else callee
-    method = type(callee).__call__
-    return MethodType(adapted(method), callee) if isinstance(method, FunctionType) else callee
+        return partial(construct, callee) if has_code and is_ordinary else callee
+    method = special_method(callee, "call")
+    is_standard = type(callee).__module__ == "functools" or hasattr(callee, "__objclass__")
+    return method or (callee if is_standard else partial(call_foreign, callee))
 
 
 def for_library(callee: Any, module: str) -> Any:
-    if module.startswith(MACHINERY):
+    if module.startswith("srcdiff.") and module.removeprefix("srcdiff.").startswith(MACHINERY):
         return callee
     if callee is stop_gradient or callee is heap.constant_copy:
         return stop
     if callee is type:
         return type_of
-    if any(callee is each for each in TAKE_FUNCTIONS):
+    if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
         return partial(with_functions_adapted, callee)
-    if isinstance(callee, language.Taped):
-        return call_adapted
     if module in ("builtins", "operator", "_operator") and callee not in (float, complex):
         # These turn to the special methods of their operands.
         return callee
-    if not (RULES.knows(callee) or library.is_numerical(callee)):
-        return opened(callee) if module.startswith(FOLLOWED) else callee
-    if not RULES.knows(callee):
-        is_bound = isinstance(callee, MethodType) and RULES.knows(callee.__func__)
-        if is_bound or module.startswith(FOLLOWED) or RULES.knows(type(callee).__call__):
-            return opened(callee)
     if isinstance(callee, np.ufunc):
         return partial(dispatch.invoke, callee)
+    if not has_rule(callee):
+        inner = callee.__func__ if isinstance(callee, MethodType) else type(callee).__call__
+        if RULES.knows(inner) or (module.startswith(FOLLOWED) and not is_compiled(callee)):
+            return opened(callee)
+        package = module.partition(".")[0]
+        if package not in library.PURE_PACKAGES:
+            return callee if package in sys.stdlib_module_names else partial(call_foreign, callee)
     return partial(call_library, dispatch.caller_for(callee), callee)
+
+
+def is_compiled(callee: Any) -> bool:
+    return isinstance(callee, BuiltinFunctionType)
 
 
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
-        if type(arg) in WATCHED or type(arg) in nesting.SCALARS:
+        if type(arg) in NATIVE or arg is None or isinstance(arg, type):
             continue
-        if callable(arg) and not isinstance(arg, type):
-            # The function may hold watched values, which no operand shows.
+        if type(arg) is Flat and any(each is arg for each in args):
+            args = tuple(arg.copy() if each is arg else each for each in args)
+        elif callable(arg) or isinstance(arg, (Iterator, StandIn)):
+            # It may hold watched values, which no operand shows.
             if definition := RULES.composites.get(function):
                 return hooked(definition)(*args, **kwargs)
-        elif isinstance(arg, Iterator) and library.module_of(function) == "math":
-            args = tuple(list(each) if each is arg else each for each in args)
+            if isinstance(arg, StandIn):
+                raise no_rule(function)
+            if isinstance(arg, Iterator) and library.module_of(function) == "math":
+                args = tuple(list(each) if each is arg else each for each in args)
     return caller(function, *args, **kwargs)
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A user's function that has a template or is constant. Its operands may be any objects."""
     operands = (*args, *kwargs.values())
-    if RULES.is_constant(function) and not dispatch.follows_any(operands):
-        return stop(function(*args, **kwargs))
     if not dispatch.follows_any(operands):
-        return opened(function)(*args, **kwargs)
+        result = opened(function)(*args, **kwargs)
+        return stop(result) if RULES.is_constant(function) else result
     if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
         return dispatch.call(*nesting.flattened(function, operands, tuple(kwargs)))
     return dispatch.call(function, operands, tuple(kwargs))
+
+
+def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Code that is compiled, or of another library. It gets plain arrays, and may write to them."""
+    if dispatch.follows_any((args, kwargs)):
+        raise no_rule(function)
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is WatchedArray:
+            memory.detach_all(arg)
+    return function(*map(plain, args), **{name: plain(arg) for name, arg in kwargs.items()})
+
+
+def no_rule(function: Any) -> UnsupportedError:
+    name = describe(function)
+    return UnsupportedError(
+        f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
+        "and has no derivative rule.",
+        f"Give it one with @srcdiff.adjoint({name}), or pass srcdiff.stop_gradient(...) to treat "
+        "the value as a constant.",
+        users_location(),
+    )
+
+
+def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    receiver, *operands = stood_in(owner, *args, *kwargs.values())
+    method = getattr(receiver, name)
+    return nesting.apply(method if receiver is owner else adapted(method), operands, tuple(kwargs))
 
 
 def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -210,8 +302,7 @@ def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
             args = (args,)
     elif name not in arrays.METHODS:
         return dispatch.caller_for(Method(name))(Method(name), receiver, *args, **kwargs)
-    function = getattr(np, name)
-    return dispatch.caller_for(function)(function, receiver, *args, **kwargs)
+    return HOOKS.callees[getattr(np, name)](receiver, *args, **kwargs)
 
 
 def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -221,28 +312,17 @@ def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def call_adapted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return adapted(function)(*args, **kwargs)
-
-
 def call_traced(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """What `trace` makes. Compiled code sends it over the bridge instead."""
     return (adapted(function) if is_open_here() else function)(*args, **kwargs)
 
 
 def with_functions_adapted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    def adapt(arg: Any) -> Any:
-        return (
-            arg
-            if hasattr(type(arg), "__iter__") or hasattr(type(arg), "__getitem__")
-            else adapted(arg)
-        )
-
-    if function not in (min, max):
-        args = tuple(map(adapt, args))
-    return function(
-        *args, **{name: adapt(x) if name in ("key", "func") else x for name, x in kwargs.items()}
-    )
+    if function in TAKE_FUNCTIONS:
+        position = int(function is itertools.accumulate)
+        args = tuple(adapted(arg) if i == position else arg for i, arg in enumerate(args))
+    kwargs |= {name: adapted(kwargs[name]) for name in kwargs.keys() & {"key", "func"}}
+    return function(*args, **kwargs)
 
 
 def type_of(*args: Any, **kwargs: Any) -> Any:

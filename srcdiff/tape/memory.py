@@ -27,6 +27,7 @@ from srcdiff.tape.values import (
     WatchedNumber,
     buffer,
     is_open_here,
+    replica,
     users_location,
 )
 
@@ -146,8 +147,12 @@ def save(item: Watched) -> Value:
 def detach(memory: Memory) -> None:
     """Give each saved value data of its own."""
     for value in memory.saved:
-        value.data = value.data.copy("K")
+        value.data = replica(value.data)
     memory.saved.clear()
+
+
+def detach_all(array: Watched) -> None:
+    detach(memory_of(array))
 
 
 def load(array: Watched, index: Any) -> Any:
@@ -199,9 +204,8 @@ def store(array: Watched, index: Any, item: Any, add: bool = False) -> None:
 def overwrite(array: Watched, fresh: Any) -> None:
     """`array[...] = fresh`, where nothing else refers to `fresh`."""
     memory, data = memory_of(array), array.data
-    if type(fresh) is not WatchedArray or data is not memory.array or fresh.memory is not None:
-        store(array, ..., fresh)
-    elif fresh.data.shape != data.shape or fresh.data.dtype != data.dtype:
+    are_whole = type(fresh) is WatchedArray and fresh.memory is None and data is memory.array
+    if not are_whole or fresh.data.shape != data.shape or fresh.data.dtype != data.dtype:
         store(array, ..., fresh)
     else:
         if fresh.value.tags:

@@ -7,11 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from srcdiff.runtime import trees
 from srcdiff.tape.values import WATCHED, Path
 
 CONTAINERS = (list, tuple, dict, deque)
 SCALARS = frozenset({int, float, bool, complex, str, slice, type(None)})
+LEAVES = SCALARS | {np.ndarray, np.float64}
 
 
 class Slot(int):
@@ -22,7 +25,8 @@ def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
     """Each leaf with its path, in order. A container inside itself is not entered again."""
 
     def visit(node: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Any]]:
-        parts = None if type(node) in WATCHED or type(node) is Slot else trees.children(node)
+        is_leaf = type(node) in WATCHED or type(node) in LEAVES or type(node) is Slot
+        parts = None if is_leaf else trees.children(node)
         if parts is None:
             yield path, node
         elif id(node) not in above:
@@ -35,8 +39,8 @@ def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
 def holds_watched(tree: Any) -> bool:
     if isinstance(tree, (list, tuple)):
         classes = set(map(type, tree))
-        if classes <= SCALARS or not classes.isdisjoint(WATCHED):
-            return not classes <= SCALARS
+        if classes <= LEAVES or not classes.isdisjoint(WATCHED):
+            return not classes <= LEAVES
     return any(type(leaf) in WATCHED for _, leaf in leaves(tree))
 
 

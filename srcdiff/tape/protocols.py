@@ -195,9 +195,8 @@ def float_(self: Any) -> float:
 
 def is_formatting(frame: FrameType) -> bool:
     """Whether a frame is at a `%`, which asks for a float only to put it in a text."""
-    modulo = bytecode.last_of("a % b")
     opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
-    return (dis.opname[opcode], argument) == (modulo.name, modulo.argument)
+    return (dis.opname[opcode], argument) == bytecode.last_of("a % b").key
 
 
 @method_of(Watched)

@@ -8,17 +8,24 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.rules.registry import Mode, Registry, check_registry
-from srcdiff.runtime import trees
-from srcdiff.tape import memory, protocols  # noqa: F401 - gives watched values their methods
+from srcdiff.runtime import finite, trees
+from srcdiff.tape import gates, memory, protocols  # noqa: F401 - gives watched values their methods
 from srcdiff.tape.dispatch import NUMBERS, fresh
 from srcdiff.tape.rules import RuleBook
 from srcdiff.tape.values import WATCHED, Key, Value, Watched, users_location
 
 
 class Recorder:
+    """The base of the two. Each tags the results of the operations that it is told about.
+
+    Those are `note_call` and `note_parts` for a function with one result or several, and
+    `note_load` and `note_store` for subscripts.
+    """
+
     def __init__(self, mode: Mode, rules: Registry | None) -> None:
         check_registry(rules)
         self.key, self.rules = Key(), rules
+        self.checks_finite = finite.CURRENT.get(None) is not None
         self.rule_for = RuleBook(rules, mode).rule_for
 
     def __enter__(self) -> Self:
@@ -30,10 +37,16 @@ class Recorder:
             raise UnsupportedError(
                 f"This {type(self).__name__} is open already.", "Nest a new one.", users_location()
             )
-        self.key.open(self, order)  # type: ignore[arg-type]
+        self.key.open(self, order)
+        gates.install(self.rules)
+
+    def close(self) -> None:
+        if self.key.recorder is not None:
+            self.key.close()
+            gates.remove_if_unused()
 
     def __exit__(self, *error: object) -> None:
-        self.key.close()
+        self.close()
 
     def require_open(self, method: str) -> None:
         if self.key.recorder is None:

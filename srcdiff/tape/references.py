@@ -15,6 +15,7 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
+from srcdiff.tape.interception import GATED
 from srcdiff.tape.values import WATCHED, Value
 
 INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
@@ -71,9 +72,9 @@ class Exchange:
 
     def update(self, container: Any, keys: Any, is_global: bool) -> None:
         for key in list(keys):
-            if not isinstance(container, dict) or key in container:
-                if (new := self.visit(old := container[key], is_global)) is not old:
-                    container[key] = new
+            old = container.get(key) if isinstance(container, dict) else container[key]
+            if (new := self.visit(old, is_global)) is not old:
+                container[key] = new
 
     def enter(self, node: Any, is_global: bool) -> None:
         cls = type(node)
@@ -104,16 +105,16 @@ class Exchange:
         elif not trees.is_library_module(node.__module__ or "__main__"):
             self.visit(node.__bases__, is_global=True)
             for name, old in list(vars(node).items()):
-                if not name.startswith("__") or callable(old):
-                    if (new := self.visit(old, is_global=True)) is not old:
-                        setattr(node, name, new)
+                is_own = not name.startswith("__") or callable(old)
+                if is_own and (new := self.visit(old, is_global=True)) is not old:
+                    setattr(node, name, new)
 
     def enter_function(self, function: FunctionType, is_global: bool) -> None:
         self.visit((function.__closure__, function.__kwdefaults__), is_global)
         if (new := self.visit(function.__defaults__, is_global)) is not function.__defaults__:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
-            self.names.update(names := names_in(function.__code__))
+            self.names.update(names := names_in(GATED.get(function, function.__code__)))
             self.update(function.__globals__, names, is_global=True)
 
     def enter_foreign(self, node: Any) -> None:

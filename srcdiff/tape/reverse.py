@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.infer.models import MODELS
 from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import snapshot
@@ -18,7 +19,7 @@ from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, Store, Sweep
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.memory import current, save
 from srcdiff.tape.recorder import Recorder, is_watchable
-from srcdiff.tape.values import WATCHED, Array, Path, Value, Watched, plain, users_location
+from srcdiff.tape.values import WATCHED, Array, Path, Value, Watched, plain, replica, users_location
 
 #: A plain array of more entries than this is compared with its last copy, to spare another.
 SMALL = 4096
@@ -132,7 +133,7 @@ class Tape(Recorder):
         is_all = all(node in sources for _, node in self.roots.values())
         entries = dict(self.entries) if self.persistent else self.entries
         if not self.persistent:
-            self.key.close()
+            self.close()
             self.is_spent, self.entries, self.roots, self.copies = True, {}, {}, {}
         sweep = Sweep(
             sources, None if is_all else backward.dependents(entries, sources), self.has_complex
@@ -193,17 +194,20 @@ class Tape(Recorder):
                 save(operand)
             elif type(operand) not in nesting.SCALARS:
                 kept[position] = self.copy_of(operand)
-        return Call(plan, parents, kept, result) if parents else None
+        site = rule.site() if self.checks_finite else None
+        return Call(plan, parents, kept, result, site) if parents else None
 
     def copy_of(self, constant: Any) -> Any:
         """A plain operand as it is now. Nothing tells the tape when one is written."""
         if type(constant) is not np.ndarray:
-            return snapshot(constant) if isinstance(constant, nesting.CONTAINERS) else constant
+            if type(constant) in MODELS and hasattr(constant, "copy"):
+                return constant.copy()
+            return snapshot(constant)
         if constant.size <= SMALL:
-            return constant.copy("K")
+            return replica(constant)
         last = self.copies.get(id(constant))
         if last is None or last.dtype != constant.dtype or not np.array_equal(last, constant):
-            last = self.copies[id(constant)] = constant.copy("K")
+            last = self.copies[id(constant)] = replica(constant)
         return last
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:

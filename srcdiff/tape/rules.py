@@ -18,12 +18,12 @@ from srcdiff.ir.nodes import Const, Method, Pack, Var
 from srcdiff.rules import binding
 from srcdiff.rules import templates as interfaces
 from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
-from srcdiff.runtime import trees
+from srcdiff.runtime import finite, trees
 from srcdiff.specialize.ruled import CONVERTERS
 from srcdiff.tape import dispatch, nesting
 from srcdiff.tape.interception import hooked, opened
 from srcdiff.tape.nesting import Flattened, Slot
-from srcdiff.tape.values import WATCHED, Path, users_location
+from srcdiff.tape.values import WATCHED, Path, plain, users_location
 
 #: For each parameter, its default, or the slots of the operands that make it up.
 Parameters = dict[str, Any]
@@ -56,6 +56,9 @@ class Rule:
             "srcdiff.stop_gradient(...) to treat the value as a constant.",
             users_location(),
         )
+
+    def site(self) -> finite.Site | None:
+        return None
 
     def cannot_return(self, leaf: Any) -> SrcdiffError:
         if self.template is None:
@@ -110,6 +113,15 @@ class Templated(Rule):
         self.is_direct = all(
             type(x) is Slot and x == i for i, x in enumerate(given[: len(self.places)])
         )
+
+    def site(self) -> finite.Site:
+        names = tuple(name for name, path in self.places.values() if not path)
+        return finite.Site(self.name, users_location(), names, ())
+
+    def reported(self, given: Any, made: Any, row: Sequence[Any]) -> tuple[Any, ...]:
+        """What `finite.note_derivatives` takes after the site."""
+        operands = [plain(row[i]) for i, (_, path) in self.places.items() if not path]
+        return trees.map_leaves(plain, given), plain(made), operands, ()
 
     @cached_property
     def arrays(self) -> frozenset[str]:
@@ -244,7 +256,7 @@ def bind(
 
     def skeleton(value: Any) -> Any:
         if not isinstance(value, Pack):
-            return slots[id(value)] if id(value) in slots else value.value
+            return slots.get(id(value), getattr(value, "value", None))
         items = list(map(skeleton, value.items))
         if value.cls is dict:
             return dict(zip(value.keys or (), items, strict=True))

@@ -7,11 +7,10 @@ moment, with a tag from each recorder that follows them. Recorders keep only val
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
 from itertools import count, islice
 from threading import get_ident
 from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -19,32 +18,9 @@ import numpy as np
 from srcdiff.errors import Location
 from srcdiff.runtime.trees import is_library_module
 
-if TYPE_CHECKING:
-    from srcdiff.rules.registry import Registry
-
 Array = np.ndarray[Any, Any]
 #: Where a number or array is in a nested value.
 Path = tuple[Any, ...]
-
-
-class Recorder(Protocol):
-    """A tape or an accumulator. Each `note` method tags the values that an operation made."""
-
-    rules: Registry | None
-
-    def rule_for(self, function: Any, operands: Sequence[Any], names: tuple[str, ...]) -> Any: ...
-
-    def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None: ...
-
-    def note_parts(
-        self, rule: Any, operands: Sequence[Any], result: Any, parts: dict[Path, Watched]
-    ) -> None: ...
-
-    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None: ...
-
-    def note_store(
-        self, array: Value, index: Any, repeats: bool, item: Value | None, add: bool, result: Value
-    ) -> None: ...
 
 
 class Key:
@@ -59,7 +35,7 @@ class Key:
         #: The work of an accumulator is seen by the recorders of a lower order.
         self.order = 0
 
-    def open(self, recorder: Recorder, order: int) -> None:
+    def open(self, recorder: Any, order: int) -> None:
         self.recorder, self.recording, self.order = recorder, True, order
         OPEN[self] = get_ident()
 
@@ -143,13 +119,22 @@ def plain(leaf: Any) -> Any:
     return leaf.data if type(leaf) in WATCHED else leaf
 
 
+def replica(array: Array) -> Array:
+    """A copy that each `order` of `np.ravel` reads as it does the original."""
+    copy = array.copy("K")
+    if copy.ndim > 1 and copy.flags.fnc and not array.flags.f_contiguous:
+        copy = np.empty((2, *array.shape), array.dtype, "F")[0]
+        copy[...] = array
+    return copy
+
+
 def revived(value: Value, below: float = float("inf")) -> Any:
     """`value` as the recorders of an order `below` see it: plain data, if none follows it."""
     tags = {key: tag for key, tag in value.tags.items() if key.recording and key.order < below}
     if not tags:
         return value.data
     # Nobody would copy it before a write to the memory that it came from.
-    data = value.data.copy("K") if type(value.data) is np.ndarray else value.data
+    data = replica(value.data) if type(value.data) is np.ndarray else value.data
     return watched(Value(data, tags))
 
 

@@ -1,0 +1,51 @@
+"""Every sample in `tests/samples` on the tape, which runs the templates that the compiler inlines."""
+
+from dataclasses import replace
+
+import pytest
+
+from support import rule_checks as checks
+from support.rule_checks import Point
+from support.samples import all_samples
+
+SAMPLES = all_samples()
+
+
+def each_sample(applies=bool):
+    return pytest.mark.parametrize("sample", list(filter(applies, SAMPLES)), ids=lambda s: s.name)
+
+
+def taped(sample):
+    return replace(Point.of(sample), engine="tape")
+
+
+@each_sample()
+def test_both_modes(sample):
+    checks.both_modes(taped(sample))
+
+
+@pytest.mark.slow
+@each_sample(lambda sample: sample.smooth)
+def test_second_order(sample):
+    checks.second_order(taped(sample))
+
+
+@pytest.mark.slow
+@each_sample(lambda sample: sample.single)
+def test_float32(sample):
+    checks.both_modes(checks.in_single_precision(taped(sample)))
+
+
+@pytest.mark.slow
+@each_sample(lambda sample: sample.complex)
+def test_complex(sample):
+    checks.both_modes(checks.made_complex(taped(sample), sample.wrt))
+    if len(sample.wrt) > 1:
+        checks.both_modes(checks.made_complex(taped(sample), sample.wrt[:1]))
+
+
+@pytest.mark.slow
+@each_sample(lambda sample: len(sample.wrt) > 1)
+def test_one_operand_at_a_time(sample):
+    for position in sample.wrt:
+        checks.both_modes(replace(taped(sample), wrt=(position,)))
