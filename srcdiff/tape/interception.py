@@ -242,12 +242,11 @@ def is_compiled(callee: Any) -> bool:
 
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
-        if type(arg) in NATIVE or arg is None or isinstance(arg, type):
+        if type(arg) in NATIVE and type(arg) is not tuple:
             continue
         if type(arg) is Flat and any(each is arg for each in args):
             args = tuple(arg.copy() if each is arg else each for each in args)
-        elif callable(arg) or isinstance(arg, (Iterator, StandIn)):
-            # It may hold watched values, which no operand shows.
+        elif may_hide_watched(arg):
             if definition := RULES.composites.get(function):
                 return hooked(definition)(*args, **kwargs)
             if isinstance(arg, StandIn):
@@ -255,6 +254,14 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
     return caller(function, *args, **kwargs)
+
+
+def may_hide_watched(arg: Any) -> bool:
+    if type(arg) is slice:
+        return dispatch.follows_any((arg.start, arg.stop, arg.step))
+    if type(arg) is tuple:
+        return any(type(item) is slice and may_hide_watched(item) for item in arg)
+    return (callable(arg) and not isinstance(arg, type)) or isinstance(arg, (Iterator, StandIn))
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
