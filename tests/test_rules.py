@@ -32,6 +32,12 @@ def test_forward(sample: Sample) -> None:
 
 
 @pytest.mark.slow
+@each_sample()
+def test_tape(sample: Sample) -> None:
+    checks.both_modes(replace(Point.of(sample), engine="tape"))
+
+
+@pytest.mark.slow
 @each_sample(lambda sample: sample.smooth)
 def test_second_order(sample: Sample) -> None:
     checks.second_order(Point.of(sample))

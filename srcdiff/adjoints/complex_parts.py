@@ -46,7 +46,7 @@ def conjugate(y, x):
 
 @elementwise(abs, np.abs, np.fabs, math.fabs)
 def absolute(y, x):
-    d[x] = d[y] * np.conj(np.sign(x))
+    d[x] = d[y] * ((x > 0) - (x < 0) if type(x) is float else np.conj(np.sign(x)))
 
 
 @elementwise(np.angle, cmath.phase)

@@ -12,8 +12,8 @@ constant(neighbours)
 
 @adjoint(np.median)
 def median(y, a, axis=None, *, keepdims=False):
-    for chosen, ties in middles(y, a, axis, keepdims):
-        d[a] = keep(chosen, unreduce(d[y] / (2 * ties), a, as_axes(axis), keepdims))
+    weights = weights_in_median(y, a, axis, keepdims)
+    d[a] = keep(weights != 0, unreduce(d[y], a, as_axes(axis), keepdims) * weights)
 
 
 @adjoint(np.nanmedian)
@@ -35,13 +35,17 @@ def as_axes(axis):
     return tuple(axis) if isinstance(axis, list) else axis
 
 
-def middles(y, a, axis, keepdims):
-    """For the lower and the upper middle value, the entries that have it, and their number."""
+def weights_in_median(y, a, axis, keepdims):
+    """The lower and the upper middle value each count a half, shared among their ties."""
     ordered = np.sort(merged_first(a, axis), 0)
     both = ordered[(len(ordered) - 1) // 2], ordered[len(ordered) // 2]
     if keepdims:
         both = np.reshape(both[0], np.shape(y)), np.reshape(both[1], np.shape(y))
-    return [winners(each, a, as_axes(axis), keepdims, None, True) for each in both]
+    weights = 0.0
+    for middle in both:
+        chosen, ties = winners(middle, a, as_axes(axis), keepdims, None, True)
+        weights = weights + chosen * unreduce(0.5 / ties, a, as_axes(axis), keepdims)
+    return weights
 
 
 def leading_axes(q, y):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import leading
+from srcdiff.adjoints.axes import counting, flattened, leading, shaped_like
 from srcdiff.adjoints.elementary import gap
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep, unbroadcast, unreduce
@@ -120,10 +120,10 @@ def winners(y, a, axis, keepdims, initial, where):
 def merged_first(a, axis):
     """`a` with the axes of a reduction made into one, which comes first."""
     if axis is None:
-        return a if np.ndim(a) == 1 else np.ravel(a)
+        return flattened(a)
     if not isinstance(axis, (tuple, list)):
         return leading(a, axis)
-    moved = np.moveaxis(a, axis, tuple(range(len(axis))))
+    moved = np.moveaxis(a, axis, tuple(counting(len(axis))))
     return np.reshape(moved, (count_along(a, tuple(axis)), *moved.shape[len(axis) :]))
 
 
@@ -135,10 +135,10 @@ def products_of_others(a, axis):
     after = np.cumprod(np.concatenate((ones, rows[:0:-1])), 0)[::-1]
     others = before * after
     if axis is None:
-        return others if np.ndim(a) == 1 else np.reshape(others, np.shape(a))
+        return shaped_like(others, a)
     if not isinstance(axis, tuple):
         return trailing(others, axis)
-    front = tuple(range(len(axis)))
+    front = tuple(counting(len(axis)))
     return np.moveaxis(np.reshape(others, np.moveaxis(a, axis, front).shape), front, axis)
 
 

@@ -6,7 +6,7 @@ linear recurrence, whose factors are the slopes in the result before.
 
 import numpy as np
 
-from srcdiff.adjoints.axes import leading
+from srcdiff.adjoints.axes import leading, shaped_like
 from srcdiff.adjoints.elementary import gap
 from srcdiff.adjoints.reductions import merged_first, trailing
 from srcdiff.rules.registry import adjoint, d
@@ -18,16 +18,16 @@ RUNNING_EXTREMES = [each.accumulate for each in (np.maximum, np.minimum, np.fmax
 
 @adjoint(np.cumsum)
 def cumsum(y, a, axis=None, dtype=None):
-    d[a] = shaped_like(sums_from_the_end(d[y], axis), a, axis)
+    d[a] = unflattened(sums_from_the_end(d[y], axis), a)
 
 
 @adjoint(np.cumprod)
 def cumprod(y, a, axis=None, dtype=None):
     if np.all(y):
-        d[a] = shaped_like(sums_from_the_end(d[y] * y, axis), a, axis) / a
+        d[a] = unflattened(sums_from_the_end(d[y] * y, axis), a) / a
     else:
         totals = backwards(merged_first(a, axis)[1:], merged_first(d[y], axis))
-        d[a] = shaped_like(restored(totals * products_before(y, axis), axis), a, axis)
+        d[a] = unflattened(restored(totals * products_before(y, axis), axis), a)
 
 
 @adjoint(*RUNNING_EXTREMES)
@@ -61,9 +61,9 @@ def sums_from_the_end(a, axis):
     return np.flip(np.cumsum(np.flip(a, axis), axis), axis)
 
 
-def shaped_like(scanned, a, axis):
+def unflattened(scanned, a):
     """A scan with no axis has flattened `a`."""
-    return scanned if np.ndim(scanned) == np.ndim(a) else np.reshape(scanned, np.shape(a))
+    return scanned if np.ndim(scanned) == np.ndim(a) else shaped_like(scanned, a)
 
 
 def restored(rows, axis):

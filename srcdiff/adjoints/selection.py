@@ -48,4 +48,5 @@ def extreme_past_nan(z, x, y):
 
 
 def share_of(derivative, wins, ties):
-    return keep(wins, derivative - 0.5 * keep(ties, derivative))
+    one = np.float32(1) if np.result_type(derivative) == np.float32 else 1.0
+    return keep(wins, derivative / (one + ties))

@@ -10,12 +10,12 @@ from srcdiff.runtime.special import bessel_i, polygamma
 
 @elementwise(math.erf)
 def erf(y, x):
-    d[x] = d[y] * (2 / math.sqrt(math.pi) * math.exp(-x * x))
+    d[x] = d[y] * (2 / np.sqrt(math.pi) * math.exp(-x * x))
 
 
 @elementwise(math.erfc)
 def erfc(y, x):
-    d[x] = d[y] * (-2 / math.sqrt(math.pi) * math.exp(-x * x))
+    d[x] = d[y] * (-2 / np.sqrt(math.pi) * math.exp(-x * x))
 
 
 @elementwise(math.gamma)

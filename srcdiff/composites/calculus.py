@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import span
+from srcdiff.adjoints.axes import as_tuple, counting, span, with_length
 from srcdiff.composites.elementwise import as_numbers
 from srcdiff.rules.registry import composite
 
@@ -24,8 +24,7 @@ def diff(a, n=1, axis=-1, prepend=None, append=None):
         a = np.concatenate((as_border(prepend, a, axis), a), axis)
     if append is not None:
         a = np.concatenate((a, as_border(append, a, axis)), axis)
-    a = steps(a, axis)
-    for _ in range(n - 1):
+    for _ in counting(n):
         a = steps(a, axis)
     return a
 
@@ -34,7 +33,7 @@ def as_border(value, a, axis):
     """A number stands for a whole slice across `axis`."""
     if np.ndim(value) > 0:
         return value
-    return np.full(tuple([1 if i == axis % a.ndim else n for i, n in enumerate(a.shape)]), value)
+    return np.full(with_length(a, axis, 1), value)
 
 
 @composite(np.ediff1d)
@@ -65,7 +64,7 @@ def along(vector, a, axis):
 @composite(np.gradient)
 def gradient(f, *spacings, axis=None, edge_order=1):
     f = np.asarray(f)
-    axes = range(f.ndim) if axis is None else axis if isinstance(axis, (tuple, list)) else (axis,)
+    axes = counting(f.ndim) if axis is None else as_tuple(axis)
     if len(spacings) == 0:
         spacings = (1.0,)
     if len(spacings) == 1 and np.ndim(spacings[0]) == 0:

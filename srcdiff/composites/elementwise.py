@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 
+from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import composite
 
 
@@ -18,7 +19,7 @@ def as_numbers(a):
     return a if isinstance(a, (np.ndarray, np.generic, int, float, complex)) else np.asarray(a)
 
 
-@composite(np.clip)
+@composite(np.clip, Method("clip"))
 def clip(a, a_min=None, a_max=None, *, min=None, max=None):
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if low is None:

@@ -50,7 +50,7 @@ def histogramdd(sample, bins=10, range=None, density=None, weights=None):
         )
         for i, column in enumerate(columns)
     ]
-    totals = binned(columns, edges, flat_weights(weights, columns[0].shape)).astype(float)
+    totals = binned(columns, edges, flat_weights(weights, columns[0].shape).astype(float))
     if density:
         volumes = np.diff(edges[0]).astype(float)
         for each in edges[1:]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import span
+from srcdiff.adjoints.axes import as_tuple, counting, span
 from srcdiff.adjoints.reductions import tally
 from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite
@@ -104,8 +104,8 @@ def average(a, axis=None, weights=None, returned=False, *, keepdims=False):
 
 def aligned(weights, a, axis):
     """Weights that are given along `axis` only, ready to broadcast against `a`."""
-    axes = axis if isinstance(axis, tuple) else (axis,)
-    if weights.ndim == a.ndim and (axis is None or len(axes) != a.ndim or a.ndim == 1):
+    axes = () if axis is None else as_tuple(axis)
+    if weights.ndim == a.ndim and (len(axes) != a.ndim or a.ndim == 1):
         if weights.shape != a.shape:
             raise ValueError("Shape of weights must be consistent with shape of a.")
         return weights
@@ -116,7 +116,7 @@ def aligned(weights, a, axis):
     if weights.shape != tuple([a.shape[each] for each in axes]):
         raise ValueError("Shape of weights must be consistent with shape of a along the axis.")
     padded = weights[(..., *(None,) * (a.ndim - len(axes)))]
-    return np.moveaxis(padded, tuple(range(len(axes))), axes)
+    return np.moveaxis(padded, tuple(counting(len(axes))), axes)
 
 
 @composite(np.cov)

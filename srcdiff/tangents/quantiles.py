@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.quantiles import as_axes, leading_axes, middles
+from srcdiff.adjoints.quantiles import as_axes, leading_axes, weights_in_median
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import keep
 from srcdiff.runtime.ranks import neighbours
@@ -10,8 +10,8 @@ from srcdiff.runtime.ranks import neighbours
 
 @tangent_(np.median)
 def median(y, a, axis=None, *, keepdims=False):
-    for chosen, ties in middles(y, a, axis, keepdims):
-        d[y] = np.sum(keep(chosen, d[a]), as_axes(axis), keepdims=keepdims) / (2 * ties)
+    weights = weights_in_median(y, a, axis, keepdims)
+    d[y] = np.sum(keep(weights != 0, d[a] * weights), as_axes(axis), keepdims=keepdims)
 
 
 @tangent_(np.nanmedian)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from srcdiff.ir.nodes import Method
 from support.samples import normal, sample
 
 HOLES = np.array([[0, np.nan, 0], [np.nan, 0, 0]], np.float32)
@@ -16,7 +17,7 @@ sample(np.fmax, normal((2, 3), 3), call=lambda a, b: np.fmax(a + HOLES, b), wrt=
 sample(np.fmin, normal(3, (2, 3)), call=lambda a, b: np.fmin(a, b + HOLES), wrt=(0, 1))
 
 sample(np.clip, lambda r: (r.normal(size=(4, 3)), -r.uniform(0, 1, 3), 0.4), wrt=(0, 1, 2))
-sample(np.clip, normal(6), call=lambda a: (a.clip(0), a.clip(max=0.5), np.clip(a, None, None)))
+sample(Method("clip"), normal(6), call=lambda a: (a.clip(0), a.clip(max=0.5), a.clip()))
 sample(np.clip, normal(None), keywords={"a_min": -5, "a_max": 5}, single=False)
 sample(
     np.select,
