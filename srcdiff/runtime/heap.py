@@ -147,10 +147,26 @@ class Heap(Marks):
         offset = address(array) - start
         return np.ndarray(array.shape, array.dtype, owner(shadow), offset, array.strides)
 
+    def has_shadow(self, array: Array) -> bool:
+        return id(owner(array)) in self.shadows
+
+    def release(self, array: Array) -> Array:
+        """The derivative of an array that owns its memory, which is then forgotten."""
+        shadow = self.shadow(array)
+        del self.shadows[id(array)]
+        return shadow
+
+    def writable(self, value: Any) -> Any:
+        is_array = isinstance(value, np.ndarray) and is_inexact(value)
+        return self.shadow(value) if is_array else self.get(value)
+
     def get(self, value: Any) -> Any:
         """The derivative of a number, an array, or nested sequences of these."""
         if isinstance(value, np.ndarray):
-            return self.shadow(value) if is_inexact(value) else np.zeros(value.shape)
+            # Only writing a derivative makes an array active.
+            if self.has_shadow(value):
+                return self.shadow(value)
+            return np.zeros(value.shape, value.dtype if is_inexact(value) else float)
         if isinstance(value, SEQUENCES):
             return [self.get(item) for item in value]
         return self.scalars.get(id(value), 0.0)
@@ -198,9 +214,9 @@ class Heap(Marks):
             return [self.take(item) for item in value]
         if not isinstance(value, np.ndarray):
             return self.scalars.pop(id(value), 0.0)
+        if id(value) in self.shadows:
+            return self.release(value)
         shadow = self.get(value)
-        if owner(value) is value:
-            return self.shadows.pop(id(value), shadow)
         taken = shadow.copy()
         if may_repeat_elements(value):
             taken *= first_visits(self.elements(value)[1])

@@ -25,6 +25,7 @@ from srcdiff.specialize import (
     arrays,
     combinatorics,  # noqa: F401 - registers its intrinsics
     foreign,
+    higher_orders,  # noqa: F401 - registers its intrinsics
     inlining,
     objects,
     prelude,

@@ -39,7 +39,7 @@ READERS: dict[Any, t.Type] = {
     **dict.fromkeys((hash, id, list.index, list.count, tuple.index, tuple.count), t.INT),
     **dict.fromkeys((deque.index, deque.count, bisect.bisect_left, bisect.bisect_right), t.INT),
     **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
-    **dict.fromkeys((heap.Marks.reaches, heap.may_repeat_elements), t.BOOL),
+    **dict.fromkeys((heap.Marks.reaches, heap.Heap.has_shadow, heap.may_repeat_elements), t.BOOL),
 }
 #: The same, for those that must run even if nobody reads the result.
 REPORTERS: dict[Any, t.Type | None] = {
@@ -59,6 +59,7 @@ MOVERS: set[Any] = {
     *(
         heap.Marks.mark,
         heap.Heap.shadow,
+        heap.Heap.release,
         heap.first_visits,
         heap.Heap.elements,
         heap.owner,

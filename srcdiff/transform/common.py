@@ -82,11 +82,11 @@ class Transform:
 
     def on_heap(self, method: str, *args: Value, like: Value | None = None) -> Value:
         """Call a method of the heap, which gives the derivative of `like` if that is given."""
-        ctx, reads_only = self.ctx, method in ("get", "read_tree")
+        ctx, reads_only = self.ctx, method in ("get", "writable", "read_tree")
         type_ = (
             None
             if like is None
-            else self.heap_type(like, SHADOWS if method == "get" else ctx.site())
+            else self.heap_type(like, SHADOWS if method in ("get", "writable") else ctx.site())
         )
         effect = Effect.STATEFUL if reads_only else Effect.VISIBLE
         writes = frozenset(() if reads_only else {SHADOWS})

@@ -170,6 +170,8 @@ class Forward(Transform):
 
     def in_place(self, array: Var) -> Value:
         """The tangent of an array, as memory that mirrors the array's own."""
+        if self.homes.of(array) is Home.HEAP:
+            return self.name(self.on_heap("writable", array, like=array), array)
         tangent = self.tangent(array)
         return self.new_mirror(array) if isinstance(tangent, Zero) else tangent
 

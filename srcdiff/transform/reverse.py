@@ -109,7 +109,7 @@ class Reverse(Recording):
         """The adjoint of an array, as memory that may be updated."""
         home = self.homes.of(array)
         if home is Home.HEAP:
-            return self.name(self.on_heap("get", array, like=array), array)
+            return self.name(self.on_heap("writable", array, like=array), array)
         if home is Home.MIRROR:
             return self.mirrors[array]
         if array not in self.adjoints and array in self.lists:

@@ -1,0 +1,52 @@
+"""The run-time helpers of one derivative, as the derivative of that derivative sees them.
+
+They could be compiled like any other Python. These shortcuts keep the types of what they return.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Pack, Value
+from srcdiff.runtime import heap
+from srcdiff.runtime.arguments import Copies
+from srcdiff.specialize import arrays, standard
+from srcdiff.specialize import values as v
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.intrinsics import intrinsic
+
+standard.REPORTERS[Copies.check] = None
+
+
+@intrinsic(Copies)
+def copies(ctx: Context, args: Value, wrt: Value, keep_identity: Value) -> Value | None:
+    """Copy numbers and arrays as constants, then store the active ones into their copies."""
+    if not (isinstance(args, Pack) and walk.constant(keep_identity) == (False,)):
+        return None
+    numbers = [number for number in map(walk.numeric, args.items) if number and not number.optional]
+    if len(numbers) < len(args.items) or not all(n.is_array or n.is_scalar for n in numbers):
+        return None
+    made = ctx.emit(Copies, (args, wrt, keep_identity), t.Opaque(Copies), effect=Effect.STATEFUL)
+    types = tuple(replace(n, regions=frozenset({t.SHARED}), active=False) for n in numbers)
+    found = ctx.emit(
+        getattr, (made, Const("args")), t.TupleOf(tuple, types), effect=Effect.STATEFUL
+    )
+    results = []
+    for original, copy in zip(args.items, walk.leaves(found), strict=True):
+        if walk.regions(copy) and ctx.active(original):
+            arrays.store(ctx, copy, arrays.EVERYTHING, original)
+        results.append(copy if walk.regions(copy) else ctx.apply(heap.distinct, original))
+    check = v.bound(Const(Copies.check), made)
+    return ctx.apply(SimpleNamespace, args=v.pack(*results), check=check)
+
+
+@intrinsic(heap.Heap.shadow, heap.Heap.release, pass_function=True)
+def shadow(ctx: Context, function: object, table: Value, array: Value) -> Value | None:
+    number = walk.numeric(array)
+    if number is None or not number.is_array:
+        return None
+    type_ = replace(number, regions=frozenset({t.SHARED}), active=False)
+    return ctx.emit(function, (ctx.reify(table), array), type_, effect=Effect.VISIBLE)
