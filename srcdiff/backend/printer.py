@@ -61,7 +61,9 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
     for function, folded in zip(functions, folds, strict=True):
         names = naming.choose_names(function, folded, namespace.reserved, one_type_a_name)
         printer = Printer(namespace, folded, names, to_text)
-        printer.owners, printer.deletions = owners, deletions(function, folded, names)
+        printer.owners = owners
+        # Numba frees each array at its last use, and has no `del`.
+        printer.deletions = {} if one_type_a_name else deletions(function, folded, names)
         lines += [Line("")] * 2 * bool(lines) + [
             Line(part, line.where)
             for line in printer.function(function)

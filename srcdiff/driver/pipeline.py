@@ -161,7 +161,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         for each in functions:
             validate(each)
         raise_certain_refusal(functions[0].block)
-        runnable, module = build(functions, options)
+        runnable, module = build(functions, options, has_effects)
     if options.verbose:
         print(module.text)
     names = module.parameters[0][len(module.parameters[0]) - len(lifted) :]
@@ -215,8 +215,15 @@ def polish(block: Block, options: Options, visible: t.Regions) -> None:
     name_results(block)
 
 
-def build(functions: list[Function], options: Options) -> tuple[Callable[..., Any], printer.Module]:
+def build(
+    functions: list[Function], options: Options, has_effects: bool
+) -> tuple[Callable[..., Any], printer.Module]:
     """Print and load the functions. The first is the one to call."""
+    if options.jit:
+        # Importing Numba takes half a second, and it may not be installed.
+        from srcdiff import native
+
+        return native.build(functions, has_effects)
     for function in functions:
         spelling.respell(function.block)
         repeat_trivial_operations(function)
