@@ -16,9 +16,13 @@ def arange(y, start=0, stop=None, step=None, dtype=None):
         d[step] = np.dot(d[y], np.arange(len(y)))
 
 
+def intervals(num, endpoint):
+    return num - 1 if endpoint and num > 1 else num
+
+
 def fractions(num, endpoint, rank):
     """How far each point is from the start to the stop, along the first of `rank` axes."""
-    steps = np.arange(num) / max(num - 1 if endpoint else num, 1)
+    steps = np.arange(num) / intervals(num, endpoint)
     return steps if rank == 1 else np.reshape(steps, (num, *(1,) * (rank - 1)))
 
 
@@ -27,7 +31,7 @@ def linspace(y, start, stop, num=50, endpoint=True, retstep=False, dtype=None, a
     points = leading(d[y][0] if retstep else d[y], axis)
     share = np.sum(points * fractions(num, endpoint, np.ndim(points)), 0)
     if retstep:
-        share = share + d[y][1] / max(num - 1 if endpoint else num, 1)
+        share = share + d[y][1] / intervals(num, endpoint)
     d[start] = unbroadcast(np.sum(points, 0) - share, start)
     d[stop] = unbroadcast(share, stop)
 
@@ -47,7 +51,7 @@ def meshgrid(y, *xi, sparse=False, indexing="xy"):
     for position, x in enumerate(xi):
         own = 1 - position if len(xi) > 1 and position < 2 and indexing == "xy" else position
         others = tuple([k if k < own else k + 1 for k, _ in enumerate(xi[1:])])
-        shares.append(shaped_like(np.sum(d[y][position], others), x))
+        shares.append(shaped_like(np.sum(d[y][position], others[0] if len(xi) == 2 else others), x))
     d[xi] = shares
 
 

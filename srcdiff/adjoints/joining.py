@@ -16,7 +16,7 @@ def pieces(whole, parts, axis):
     for part in parts:
         if axis is None:
             stop = start + np.size(part)
-            found.append(shaped_like(whole[start:stop], part))
+            found.append(shaped_like(whole[start:stop], part) if np.ndim(part) else whole[start])
         elif np.ndim(part) == np.ndim(whole):
             stop = start + np.shape(part)[axis]
             found.append(span(whole, axis, start, stop))

@@ -45,11 +45,13 @@ def repeat(y, a, repeats, axis=None):
 
 
 def unrepeated(copies, length, repeats, axis):
-    rows = leading(copies, axis)
     if not isinstance(repeats, (tuple, list)) and np.ndim(repeats) == 0:
-        total = np.sum(np.reshape(rows, (length, repeats, *np.shape(rows)[1:])), 1)
-    else:
-        total = scatter(rows, np.repeat(np.arange(length), repeats), with_length(rows, 0, length))
+        shape, axis = np.shape(copies), axis % np.ndim(copies)
+        return np.sum(
+            np.reshape(copies, (*shape[:axis], length, repeats, *shape[axis + 1 :])), axis + 1
+        )
+    rows = leading(copies, axis)
+    total = scatter(rows, np.repeat(np.arange(length), repeats), with_length(rows, 0, length))
     return total if np.ndim(rows) == 1 or axis == 0 else np.moveaxis(total, 0, axis)
 
 

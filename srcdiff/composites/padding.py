@@ -35,7 +35,9 @@ def pad(
     for axis, (before, after) in enumerate(widths):
         margins = []
         for width, option, is_after in zip((before, after), options[axis], (0, 1), strict=True):
-            if mode in ("edge", "wrap", "reflect", "symmetric"):
+            if mode == "edge":
+                margin = at(padded, axis, np.full(width, -is_after))
+            elif mode in ("wrap", "reflect", "symmetric"):
                 places = np.arange(width) + (np.shape(padded)[axis] if is_after else -width)
                 margin = continued(padded, axis, places, mode, reflect_type)
             elif mode == "constant":
@@ -81,8 +83,6 @@ def framed(a, widths, value):
 def continued(a, axis, places, mode, reflect_type):
     """The entries at `places`, which lie beyond the ends of `axis`."""
     length = np.shape(a)[axis]
-    if mode == "edge":
-        return at(a, axis, np.clip(places, 0, length - 1))
     if mode == "wrap":
         return at(a, axis, places % length)
     repeats_edge = 1 if mode == "symmetric" else 0

@@ -42,6 +42,8 @@ def rollaxis(a, axis, start=0):
 @composite(np.broadcast_arrays)
 def broadcast_arrays(*args, subok=False):
     arrays = [np.asarray(a) for a in args]
+    if len(arrays) == 1:
+        return (arrays[0],)
     shape = (1,) * max([np.ndim(a) for a in arrays])
     for a in arrays:
         own = np.shape(with_rank(a, len(shape)))
@@ -87,7 +89,12 @@ def split(ary, indices_or_sections, axis=0):
     if np.shape(ary)[axis] % count:
         raise ValueError("array split does not result in an equal division")
     length = np.shape(ary)[axis] // count
-    return [span(ary, axis, k * length, (k + 1) * length) for k in counting(count)]
+    parts, start = [], 0
+    for k in counting(count):
+        stop = (k + 1) * length if k else length
+        parts.append(span(ary, axis, start, stop))
+        start = stop
+    return parts
 
 
 @composite(np.hsplit)

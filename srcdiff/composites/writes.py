@@ -45,7 +45,7 @@ def fill_diagonal(a, val, wrap=False):
     if wrap and np.ndim(a) == 2:
         a.flat[:: np.shape(a)[1] + 1] = val
     else:
-        steps = np.arange(min(np.shape(a)))
+        steps = np.arange(min(len(a), np.shape(a)[1]))
         a[(steps,) * np.ndim(a)] = cycled(val, len(steps))
 
 

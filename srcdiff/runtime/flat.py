@@ -34,7 +34,7 @@ class Flat:
         subscript = Flat(whole).subscript(index)
         if np.ndim(values) == 0:
             whole[subscript] = values
-        elif np.size(values):
+        elif np.size(values) > 0:
             whole[subscript] = np.resize(values, np.shape(whole[subscript]))
 
     def __iter__(self) -> Iterator[Any]:
