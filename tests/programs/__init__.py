@@ -1,0 +1,1 @@
+"""Whole programs, written with no regard to the compiler. Each has `loss` and `inputs(rng)`."""
