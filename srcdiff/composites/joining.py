@@ -55,3 +55,10 @@ def spaced(bounds):
     if isinstance(bounds.step, (complex, np.complexfloating)):
         return np.linspace(start, bounds.stop, int(abs(bounds.step)))
     return np.arange(start, bounds.stop, 1 if bounds.step is None else bounds.step)
+
+
+if "row_stack" in vars(np):  # NumPy has deprecated it.
+
+    @composite(vars(np)["row_stack"])
+    def row_stack(tup):
+        return np.vstack(tup)

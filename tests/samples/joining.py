@@ -59,3 +59,5 @@ sample(np.dsplit, normal((2, 1, 4)), keywords={"indices_or_sections": [3]})
 sample(np.unstack, normal((2, 3)), keywords={"axis": 1})
 sample(np.trim_zeros, normal(5), call=lambda v: np.trim_zeros(v * [0, 1, 0, 1, 0]))
 sample(np.trim_zeros, normal((3, 3)), call=lambda a: np.trim_zeros(np.triu(a, 1), "f", axis=1))
+if "row_stack" in vars(np):
+    sample(np.row_stack, sequence(3, (2, 3)))

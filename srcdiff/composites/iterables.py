@@ -1,0 +1,73 @@
+"""Standard functions that pick among the items of an iterable, or regroup them."""
+
+import heapq
+import itertools
+import operator
+from collections import Counter
+
+from srcdiff.rules.registry import composite
+
+
+@composite(heapq.nsmallest)
+def nsmallest(n, iterable, key=None):
+    return sorted(iterable, key=key)[: max(n, 0)]
+
+
+@composite(heapq.nlargest)
+def nlargest(n, iterable, key=None):
+    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
+
+
+@composite(Counter.most_common)
+def most_common(self, n=None):
+    return nlargest(len(self) if n is None else n, self.items(), operator.itemgetter(1))
+
+
+@composite(itertools.compress)
+def compress(data, selectors):
+    return (item for item, chosen in zip(data, selectors, strict=False) if chosen)
+
+
+@composite(itertools.filterfalse)
+def filterfalse(predicate, iterable, /):
+    return (item for item in iterable if not (item if predicate is None else predicate(item)))
+
+
+@composite(itertools.takewhile)
+def takewhile(predicate, iterable, /):
+    taken = []
+    for item in iterable:
+        if not predicate(item):
+            break
+        taken.append(item)
+    return iter(taken)
+
+
+@composite(itertools.dropwhile)
+def dropwhile(predicate, iterable, /):
+    kept = []
+    for item in iterable:
+        if kept or not predicate(item):
+            kept.append(item)
+    return iter(kept)
+
+
+@composite(itertools.zip_longest)
+def zip_longest(*iterables, fillvalue=None):
+    columns = [list(each) for each in iterables]
+    return (
+        tuple([column[row] if row < len(column) else fillvalue for column in columns])
+        for row in range(max([len(column) for column in columns]))
+    )
+
+
+@composite(itertools.groupby)
+def groupby(iterable, key=None):
+    labels, groups = [], []
+    for item in iterable:
+        label = item if key is None else key(item)
+        if not groups or label != labels[-1]:
+            labels.append(label)
+            groups.append([])
+        groups[-1].append(item)
+    return ((labels[position], iter(group)) for position, group in enumerate(groups))
