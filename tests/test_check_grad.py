@@ -38,6 +38,7 @@ def writes_to_its_argument(x):
         (lambda x: 1e12 + x * x, (3.0,)),
         (lambda x: np.sum(np.sin(x) ** 2), (np.linspace(-3, 3, 5000),)),
         (writes_to_its_argument, (X,)),
+        (lambda a: a.ravel("K")[1] ** 2, (np.asfortranarray([X, 2 * X]),)),
         (lambda x, rng: np.sum(x * x * rng.random(3)), (X, np.random.default_rng(0))),
         (lambda x: np.sum(x * x * np.random.rand(3)), (X,)),
     ],

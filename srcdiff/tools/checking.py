@@ -132,7 +132,10 @@ class Checker:
 
     def moved(self, leaf: int, direction: Array, step: float) -> float:
         leaves = list(self.precise)
-        leaves[leaf] = trees.cast_like(leaves[leaf] + step * direction, leaves[leaf])
+        # The copy keeps the order in memory, which the function may depend on.
+        moved = np.array(leaves[leaf])
+        moved += step * direction
+        leaves[leaf] = trees.cast_like(moved, leaves[leaf])
         try:
             with np.errstate(all="ignore"):
                 return self.reduced(self.point.call(self.point.f, leaves))

@@ -122,6 +122,10 @@ class Exporter:
         self.layer = Layer.of(derivative, args, kwargs)
         self.version, lowest = self.layer.bound.version, self.layer.layers[0]
         self.where = location_of(lowest.callee)
+        if lowest.bound.version.always_raises:
+            last = re.findall(r"(?m)^ *raise (.*)", lowest.bound.version.text)[-1:]
+            cause = " ".join(["For such arguments the function always raises", *last])
+            raise ArgumentError(f"{cause}.", "Give an example that it accepts.", self.where)
         self.tree = ast.parse(self.version.text)
         self.main, *_ = functions = [f for f in self.tree.body if isinstance(f, ast.FunctionDef)]
         self.names = [arg.arg for arg in self.main.args.args][: len(self.layer.bound.operands)]
