@@ -220,6 +220,11 @@ def test_misuse_names_the_function(f, message):
         grad(f, engine="source")(X)
 
 
+def test_the_tape_refuses_it_rather_than_skip_it():
+    with pytest.raises(srcdiff.UnsupportedError, match="The tape cannot run"):
+        grad(clipped, engine="tape")(X)
+
+
 def test_differentiable_refuses_what_is_already_decorated():
     with pytest.raises(srcdiff.ArgumentError, match="directly above"):
         differentiable(clipped)

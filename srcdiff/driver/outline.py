@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 from types import CodeType
 from typing import Any
 
@@ -15,6 +16,7 @@ from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Role, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, language
 from srcdiff.specialize.context import Context
+from srcdiff.tape.interception import call_traced
 from srcdiff.transform.monitoring import spelled
 from srcdiff.transform.saving import STACK, turning_point
 
@@ -57,22 +59,39 @@ def treated_calls(ctx: Context) -> list[TreatedCall]:
             has_rule = RULES.rule(callee, ctx.mode) or RULES.composite(callee, ctx.mode)
             treatment = Treatment.USERS_RULE if is_users else Treatment.RULE
             found += [TreatedCall(where, spelled(callee), treatment)] * bool(has_rule)
-    found += filter(None, map(left_to_run_time, walk.operations(ctx.block.body)))
+    found += filter(None, (left_to_run_time(ctx, op) for op in walk.operations(ctx.block.body)))
     return list(dict.fromkeys(found))
 
 
-def left_to_run_time(op: Op) -> TreatedCall | None:
+def left_to_run_time(ctx: Context, op: Op) -> TreatedCall | None:
     if op.where is None:
         return None
     if op.role is Role.INSERTED:
         return TreatedCall(op.where, "insert_grad_of", Treatment.BLOCK)
     if op.role is Role.DYNAMIC:
-        callee = op.args[0]
-        name = spelled(callee.value) if isinstance(callee, Const) else getattr(callee, "hint", "")
-        return TreatedCall(op.where, name, Treatment.RUN_TIME)
+        callee = found_at(ctx, op.args[0])
+        if isinstance(callee, language.Taped):
+            reason = callee.reason.cause if callee.reason else ""
+            return TreatedCall(op.where, label(ctx, op.args[1]), Treatment.TAPED, reason)
+        is_traced = isinstance(callee, partial) and callee.func is call_traced
+        treatment = Treatment.TAPED if is_traced else Treatment.RUN_TIME
+        return TreatedCall(op.where, label(ctx, op.args[0]), treatment)
     if op.function is language.refuse and isinstance(error := op.args[0], Const):
         return TreatedCall(op.where, "", Treatment.REFUSED, error.value.cause)
     return None
+
+
+def found_at(ctx: Context, callee: Value) -> Any:
+    """The object that is called, if it is a constant or comes from outside."""
+    if isinstance(callee, Const):
+        return callee.value
+    paths = (path for path, var in ctx.externals.holders.items() if var is callee)
+    return next((ctx.externals.found(path)[0] for path in paths), None)
+
+
+def label(ctx: Context, callee: Value) -> str:
+    found = found_at(ctx, callee)
+    return spelled(found) if callable(found) else getattr(callee, "hint", "")
 
 
 def saved_values(block: Block) -> list[Saved]:

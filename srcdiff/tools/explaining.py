@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from srcdiff.backend.loader import users_location
-from srcdiff.driver.derivative import example_versions
+from srcdiff.driver.derivative import Transformed, example_versions
 from srcdiff.driver.outline import Saved, TreatedCall
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import Location
@@ -38,6 +38,8 @@ def explain(df: Any, /, *args: Any, **kwargs: Any) -> str:
     Saved for the backward pass
       ...:2  for _ in range(steps):  x, on each trip
     """
+    if isinstance(df, Transformed) and df.recipe[2].get("engine") == "tape":
+        return Explanation(f'{df.__doc__}\n\nEvery call is taped, since engine="tape".')
     versions = example_versions(df, args, kwargs)
     calls = [call for version in versions for call in version.calls]
     sections = [df.__doc__, table("Calls", call_rows(calls), "Only operators are differentiated.")]

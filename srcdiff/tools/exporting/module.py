@@ -63,13 +63,13 @@ def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
     """
     if isinstance(df, MethodType):
         return export(df.__func__, df.__self__, *args, **kwargs)
-    if not isinstance(df, Transformed):
-        raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
     if isinstance(df, Derivative):
         return Exporter(df, args, kwargs, df.__name__).text(df)
-    if isinstance(df.args[0], BothModes):
+    if isinstance(df, Transformed) and isinstance(df.args[0], BothModes):
         return export_jacobian(df, args, kwargs)
-    return export_hvp(df, args, kwargs)
+    if isinstance(df, Transformed) and df.func is jacobians.with_vectors_last:
+        return export_hvp(df, args, kwargs)
+    raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
 
 
 def export_jacobian(df: Transformed, args: Args, kwargs: Keywords) -> str:
