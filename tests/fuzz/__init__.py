@@ -1,0 +1,1 @@
+"""Random programs, and the comparison of every way to differentiate them."""

@@ -1,0 +1,46 @@
+"""Random programs against finite differences. `python -m fuzz` makes longer runs."""
+
+import pytest
+from hypothesis import HealthCheck, given, reject, settings
+
+from fuzz.__main__ import shrunk, verdict
+from fuzz.compare import CHECKS, Unusable, compare
+from fuzz.programs import Program, numbered, programs
+
+QUICK = ("reverse", "forward", "grad", "unoptimised")
+
+
+@pytest.mark.parametrize(
+    "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
+)
+@settings(
+    max_examples=15,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(program=programs())
+def test_agrees_with_finite_differences(check: str, program: Program) -> None:
+    try:
+        compare(program, check)
+    except Unusable:
+        reject()
+
+
+def test_most_programs_are_usable(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setitem(CHECKS, "nothing", lambda points: None)
+    verdicts = [verdict(numbered(number), "nothing") for number in range(40)]
+    assert verdicts.count("right") >= 32
+
+
+def test_a_wrong_slope_is_found_and_shrunk() -> None:
+    lines = [
+        "def f(s0):",
+        "    import srcdiff",
+        "    s1 = np.sin(s0)",
+        "    return s1 + srcdiff.stop_gradient(s0)",
+    ]
+    program = Program("\n".join(lines), ("s0",), (0,))
+    assert verdict(program, "reverse") == "wrong slope"
+    assert "s1" not in shrunk(program, "reverse", "wrong slope").text
