@@ -71,6 +71,12 @@ def test_keywords_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(Point.of(sample, literals=False))
 
 
+@pytest.mark.slow
+@each_sample(lambda sample: isinstance(sample.arguments()[sample.wrt[0]], np.ndarray))
+def test_ranks_known_only_at_run_time(sample: Sample) -> None:
+    checks.both_modes(checks.with_unknown_ranks(Point.of(sample)))
+
+
 def definition(function: object) -> object:
     """What a sample tests. Many ufuncs share one definition of a method, such as `outer`."""
     if isinstance(getattr(function, "__self__", None), np.ufunc) and function in RULES.composites:

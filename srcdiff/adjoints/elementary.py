@@ -51,12 +51,12 @@ def complex_log_to_base(y, x, base=None):
         d[base] = -d[y] * y / (base * cmath.log(base))
 
 
-@elementwise(np.log2, math.log2)
+@elementwise(np.log2, np.emath.log2, math.log2)
 def log2(y, x):
     d[x] = divide(d[y], np.log(2) * x)
 
 
-@elementwise(np.log10, math.log10, cmath.log10)
+@elementwise(np.log10, np.emath.log10, math.log10, cmath.log10)
 def log10(y, x):
     d[x] = divide(d[y], np.log(10) * x)
 
@@ -118,13 +118,13 @@ def tan(y, x):
     d[x] = d[y] * (1 + y * y)
 
 
-@elementwise(np.arcsin, math.asin, cmath.asin)
+@elementwise(np.arcsin, np.emath.arcsin, math.asin, cmath.asin)
 def arcsin(y, x):
     # The cosine of the result is on the right side of the branch cut, whatever x is.
     d[x] = divide(d[y], np.cos(y) if np.iscomplexobj(y) else np.sqrt((1 - x) * (1 + x)))
 
 
-@elementwise(np.arccos, math.acos, cmath.acos)
+@elementwise(np.arccos, np.emath.arccos, math.acos, cmath.acos)
 def arccos(y, x):
     d[x] = -divide(d[y], np.sin(y) if np.iscomplexobj(y) else np.sqrt((1 - x) * (1 + x)))
 
@@ -165,7 +165,7 @@ def arccosh(y, x):
     d[x] = divide(d[y], np.sinh(y) if np.iscomplexobj(y) else np.sqrt(x - 1) * np.sqrt(x + 1))
 
 
-@elementwise(np.arctanh, math.atanh, cmath.atanh)
+@elementwise(np.arctanh, np.emath.arctanh, math.atanh, cmath.atanh)
 def arctanh(y, x):
     d[x] = divide(d[y], (1 - x) * (1 + x))
 

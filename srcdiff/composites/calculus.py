@@ -74,30 +74,34 @@ def gradient(f, *spacings, axis=None, edge_order=1):
     if edge_order > 2:
         raise ValueError("'edge_order' greater than 2 not supported")
     found = [
-        slopes(f, as_numbers(h), each, edge_order) for h, each in zip(spacings, axes, strict=False)
+        slopes_along(f, as_numbers(h), each, edge_order)
+        for h, each in zip(spacings, axes, strict=False)
     ]
     return found[0] if len(found) == 1 else tuple(found)
 
 
-def slopes(f, spacing, axis, edge_order):
-    """The slope of the parabola through each three neighbours, or of the line at either end."""
-    if f.shape[axis] < edge_order + 1:
+def slopes_along(f, spacing, axis, edge_order):
+    if axis == -1 or axis == f.ndim - 1:
+        return slopes(f, spacing, edge_order)
+    return np.swapaxes(slopes(np.swapaxes(f, axis, -1), spacing, edge_order), axis, -1)
+
+
+def slopes(f, spacing, edge_order):
+    """Along the last axis, the slope of the parabola through each three neighbours."""
+    if f.shape[-1] < edge_order + 1:
         raise ValueError("Shape of array too small to calculate a numerical gradient")
     if np.ndim(spacing) == 0:
-        chords = steps(f, axis) / spacing
-        nearness = first = last = 0.5
+        widths, nearness = spacing, 0.5
+    elif spacing.shape == f.shape[-1:]:
+        widths = spacing[1:] - spacing[:-1]
+        nearness = widths[:-1] / (widths[:-1] + widths[1:])
     else:
-        if spacing.shape != (f.shape[axis],):
-            raise ValueError("distances must match the length of the corresponding dimension")
-        widths = steps(spacing, 0)
-        chords = steps(f, axis) / along(widths, f, axis)
-        nearness = along(widths[:-1] / (widths[:-1] + widths[1:]), f, axis)
-        if edge_order != 1:
-            first, last = nearness[0], 1 - nearness[-1]
-    bends = steps(chords, axis)
-    start, end = span(chords, axis, None, 1), span(chords, axis, -1, None)
+        raise ValueError("distances must match the length of the corresponding dimension")
+    chords = (f[..., 1:] - f[..., :-1]) / widths
+    bends = chords[..., 1:] - chords[..., :-1]
+    turns = nearness * bends
+    first, last = chords[..., :1], chords[..., -1:]
     if edge_order != 1:
-        start = start - first * span(bends, axis, None, 1)
-        end = end + last * span(bends, axis, -1, None)
-    result = np.concatenate((start, span(chords, axis, None, -1) + nearness * bends, end), axis)
+        first, last = first - turns[..., :1], last + (bends[..., -1:] - turns[..., -1:])
+    result = np.concatenate((first, chords[..., :-1] + turns, last), -1)
     return np.asarray(result, f.dtype) if np.issubdtype(f.dtype, np.inexact) else result

@@ -35,6 +35,6 @@ for function in (np.logaddexp, np.logaddexp2, np.arctan2, np.hypot):
 for function in (math.atan2, math.hypot, math.log):
     sample(function, uniform(1.5, 3, None, None), wrt=(0, 1), single=False)
 sample(math.hypot, uniform(1.5, 3, None, None, None), wrt=(0, 2), single=False)
-for function in (np.emath.sqrt, np.emath.log):
-    sample(function, lambda r: (np.array([-2.0, 0.5]),))
+for name in ("sqrt", "log", "log2", "log10", "arcsin", "arccos", "arctanh"):
+    sample(getattr(np.emath, name), lambda r: (np.array([-2.0, 0.5]),))
 sample(cmath.log, uniform(1.5, 3, None, None), wrt=(0, 1), single=False, complex=True)

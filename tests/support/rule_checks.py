@@ -142,6 +142,16 @@ def floating_parts(value: Any, path: str) -> Iterator[tuple[str, Any]]:
             yield from floating_parts(item, f"{path}[{position}]")
 
 
+def with_unknown_ranks(point: Point) -> Point:
+    """The same call, after a branch that hides from the compiler each active array's rank."""
+    names = [f"a{position}" for position in range(len(point.args))]
+    arrays = [names[i] for i in point.wrt if isinstance(point.args[i], np.ndarray)]
+    lines = [f"{name} = {name}[None] if never else {name}" for name in arrays]
+    lines.append(f"return inner({', '.join(names)})")
+    scope = {"inner": point.function, "never": np.False_}
+    return replace(point, function=define(names, lines, scope))
+
+
 def in_single_precision(point: Point) -> Point:
     def narrow(leaf: Any) -> Any:
         dtype = np.complex64 if np.iscomplexobj(leaf) else np.float32
