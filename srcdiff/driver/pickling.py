@@ -47,7 +47,9 @@ def describe_for_pickle(derivative: Any) -> tuple[Any, ...]:
     name = f"{'srcdiff' if is_top_level else transform.__module__}:{transform.__name__}"
     contents = {"transform": name, "function": function, "options": dict(options)}
     if own := contents["options"].pop("rules", None):
-        contents["registry"] = [registration(*key, rule) for key, rule in own.overrides.items()]
+        contents["registry"] = [
+            registration(f, mode, rule) for (f, mode), rule in own.overrides.items()
+        ]
     if by_value:
         contents["rules"] = list(rules_for(list(reachable(contents))))
         contents["sources"] = sources_of(reachable(contents))
