@@ -18,7 +18,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import heap, language
+from srcdiff.runtime import heap, language, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.specialize import (
     algebra,
@@ -220,6 +220,10 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         own = function.__module__.startswith("srcdiff.runtime") and not ctx.plain
         if not own:
             return primitives.call_library(ctx, function, args, kwargs)
+        # These serve every kind of value, and are far shorter once the kind is known.
+        is_general = function is trees.map_leaves or any(map(primitives.is_unknown, args))
+        if is_general and not ruled.is_root(ctx):
+            return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     inlined = inlining.inline_object(ctx, function, args, kwargs)
     return inlined or not_inlined(ctx, Const(function), function, args, kwargs)
 

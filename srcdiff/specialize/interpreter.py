@@ -253,7 +253,6 @@ class Interpreter(Context):
             key in before and before[key] is not value and key not in frame.locals
             for key, value in self.env.items()
         )
-        dynamic = bool(ops) and ops[-1].role is Role.DYNAMIC
         risky = edits or any(
             op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes
         )
@@ -305,11 +304,15 @@ class Interpreter(Context):
     def evaluate(self, expr: s.Expr) -> Value:
         if isinstance(expr, s.Literal):
             return walk.literal(expr.value)
-        where = self.where
+        where, position, ordinal = self.where, self.position, self.ordinal
         if expr.where and not self.frames[-1].internal:
             self.where = expr.where
-        with self.at(self.position[0], expr):
+        # This is `at`, which would cost a tenth of the time here.
+        self.position, self.ordinal = (position[0], expr), 0
+        try:
             value = self.value_of(expr)
+        finally:
+            self.position, self.ordinal = position, ordinal
         self.where = where
         return value
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar
 
 from srcdiff.infer.library import is_hashable
@@ -14,7 +15,7 @@ from srcdiff.specialize.context import Context
 Handler = Callable[..., Value | None]
 H = TypeVar("H", bound=Handler)
 
-_handlers: dict[Any, tuple[Handler, inspect.Signature, bool]] = {}
+_handlers: dict[Any, tuple[Handler, bool]] = {}
 
 
 def intrinsic(*functions: Any, pass_function: bool = False) -> Callable[[H], H]:
@@ -22,7 +23,7 @@ def intrinsic(*functions: Any, pass_function: bool = False) -> Callable[[H], H]:
 
     def register(handler: H) -> H:
         for function in functions:
-            _handlers[function] = handler, inspect.signature(handler), pass_function
+            _handlers[function] = handler, pass_function
         return handler
 
     return register
@@ -33,10 +34,15 @@ def try_intrinsic(
 ) -> Value | None:
     if not is_hashable(function) or function not in _handlers:
         return None
-    handler, signature, pass_function = _handlers[function]
+    handler, pass_function = _handlers[function]
     operands = (ctx, function, *args) if pass_function else (ctx, *args)
+    return handler(*operands, **kwargs) if takes(handler, len(operands), *kwargs) else None
+
+
+@cache
+def takes(handler: Handler, count: int, /, *keywords: str) -> bool:
     try:
-        signature.bind(*operands, **kwargs)
+        inspect.signature(handler).bind(*range(count), **dict.fromkeys(keywords))
     except TypeError:
-        return None
-    return handler(*operands, **kwargs)
+        return False
+    return True

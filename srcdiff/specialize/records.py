@@ -40,11 +40,19 @@ def opened(ctx: Context, value: Value, key: v.Key, depth: int) -> Record | None:
         return None
     if isinstance(value, v.Virtual):
         held = ctx.env.get(value.site)
-        return Record(cls, held) if isinstance(held, Pack) else None
+        return in_order(cls, held) if isinstance(held, Pack) else None
     if cls is list and (items := sequences.static_items(ctx, value)) is not None:
         return Record(cls, Pack(list, tuple(items)))
     entries = sequences.static_entries(ctx, value) if cls is dict else attributes(ctx, value)
-    return None if entries is None else Record(cls, v.mapping(entries))
+    return None if entries is None else in_order(cls, v.mapping(entries))
+
+
+def in_order(cls: type, contents: Pack) -> Record:
+    """The order in which attributes were set does not matter."""
+    is_container = cls in (list, dict)
+    return Record(
+        cls, contents if is_container else v.mapping(dict(sorted(v.entries(contents).items())))
+    )
 
 
 def attributes(ctx: Context, value: Value) -> dict[str, Value] | None:
