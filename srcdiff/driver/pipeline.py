@@ -239,6 +239,6 @@ def build(
 def raise_certain_refusal(block: Block) -> None:
     """Raise now what every call would raise, before any of the function's effects."""
     for stmt in block.body:
-        if isinstance(stmt, Op) and stmt.function is language.refuse:
-            assert isinstance(error := stmt.args[0], Const)
-            raise error.value
+        match stmt:
+            case Op(function=language.refuse, args=(Const(value=error),)):
+                raise error

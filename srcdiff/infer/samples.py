@@ -36,6 +36,8 @@ LARGEST_CONSTANT = 24
 MAYBE_COMPLEX = ("eig", "eigvals", "roots", "real_if_close", "sqrtm", "logm", "poly", "polyroots")
 #: Stands among a result's regions if it may be a view of an operand.
 VIEW = "view"
+#: An array of Python objects, which derivatives do not follow.
+OBJECTS = t.Opaque(np.ndarray)
 
 
 @dataclass(frozen=True)
@@ -255,6 +257,8 @@ def type_of_result(result: Any, operands: list[Any]) -> Type:
         return replace(foreign, regions=frozenset({VIEW})) if shares else foreign
     if isinstance(result, type):
         return t.Known(result)
+    if type(result) is np.ndarray and result.dtype.kind == "O":
+        return OBJECTS
     if result is None:
         return t.NONE
     inert = isinstance(result, (str, range, np.dtype, np.finfo, np.iinfo, *library.GENERATORS))

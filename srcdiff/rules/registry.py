@@ -103,7 +103,7 @@ class Rules:
         return self.registered_by_user.union(overrides) if overrides else self.registered_by_user
 
     def load(self) -> None:
-        """Import the built-in rules. Those of `scipy_x` wait until `scipy.x` has been imported."""
+        """Import the built-in rules. `scipy_x` waits for `scipy.x`, and `stdlib_x` for `x`."""
         with self.lock:
             if not self.loading:
                 self.import_waiting()
@@ -119,7 +119,8 @@ class Rules:
         try:
             for name in list(self.waiting):
                 family = name.rpartition(".")[2]
-                if not family.startswith("scipy_") or family.replace("_", ".") in sys.modules:
+                awaited = family.removeprefix("stdlib_").replace("_", ".")
+                if not family.startswith(("scipy_", "stdlib_")) or awaited in sys.modules:
                     importlib.import_module(name)
                     self.waiting.remove(name)
         finally:

@@ -151,6 +151,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         return result
     if isinstance(function, Method):
         return call_method(ctx, function, args, kwargs)
+    if getattr(function, "__objclass__", None) is np.ndarray and args and walk.numeric(args[0]):
+        return call_method(ctx, Method(function.__name__), args, kwargs)
     if ctx.plain and (simplified := algebra.simplify(ctx, function, args, kwargs)):
         return simplified
     if result := try_intrinsic(ctx, function, args, kwargs):

@@ -62,6 +62,8 @@ def get_item(ctx: Context, owner: Value, index: Value) -> Value:
         return ctx.emit(operator.getitem, (owner, index), type_)
     if issubclass(cls, defaultdict):
         return ctx.apply(prelude.with_factory, owner, index)
+    if issubclass(cls, dict) and hasattr(cls, "__missing__"):
+        return ctx.apply(prelude.or_missing, owner, index)
     return stored_item(ctx, owner, index)
 
 

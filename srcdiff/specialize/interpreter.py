@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError
+from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -42,7 +42,7 @@ from srcdiff.specialize import (
 )
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.facts import ITEM, Unreachable
 
 #: Context managers that never swallow an exception, and whose `with` is kept as it is.
 TRANSPARENT_MANAGERS = (np.errstate, warnings.catch_warnings, io.IOBase)
@@ -81,7 +81,13 @@ class Interpreter(Context):
                 self.loop(stmt)
             case s.Raise():
                 operands = [stmt.exception, *([stmt.cause] if stmt.cause else [])]
-                self.raise_(*(self.reify(self.evaluate(each)) for each in operands))
+                error, *cause = (self.reify(self.evaluate(each)) for each in operands)
+                in_rule = self.plain or self.frames[-1].internal
+                if in_rule and issubclass(self.class_of(error) or object, SrcdiffError):
+                    # This gives a rule's own refusal the user's line.
+                    self.emit(language.refuse, (error,), effect=Effect.VISIBLE)
+                    raise Unreachable
+                self.raise_(error, *cause)
             case s.Attempt():
                 self.attempt(stmt)
             case s.With():

@@ -12,6 +12,7 @@ import functools
 import itertools
 import math
 import operator
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -161,6 +162,16 @@ def index_expression(notation, item):
     return (item,) if notation.maketuple and not isinstance(item, tuple) else item
 
 
+@defines(operator.methodcaller)
+def methodcaller(name, /, *args, **kwargs):
+    return lambda owner: getattr(owner, name)(*args, **kwargs)
+
+
+@defines(Counter.__missing__)
+def no_count(counter, key):
+    return 0
+
+
 @defines(contextlib.nullcontext)
 def nullcontext(enter_result=None):
     return language.NullContext(enter_result)
@@ -265,6 +276,11 @@ def with_factory(table, key):
     if key not in table and table.default_factory is not None:
         table[key] = table.default_factory()
     return dict.__getitem__(table, key)
+
+
+def or_missing(table, key):
+    """An item of a `Counter`, or of another dict that has `__missing__`."""
+    return dict.__getitem__(table, key) if key in table else table.__missing__(key)
 
 
 def cached_property(instance, name, compute):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import replace
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -153,6 +154,12 @@ def emit_numerical(
     operands = (*args, *kwargs.values())
     require_intact(ctx, operands)
     type_ = infer(ctx, function, args, kwargs, active=role is Role.RULE)
+    if type_ == samples.OBJECTS:
+        if role is Role.RULE:
+            cause = "This puts values that need a derivative into an array of dtype `object`."
+            error = UnsupportedError(cause, "Use a list, or an array of floats.", ctx.where)
+            require_constant(ctx, operands, error)
+        type_, role = t.UNKNOWN, Role.PLAIN
     effect, writes = purity(function, operands), t.NO_REGIONS
     if library.is_mutator(function) or (function is np.nan_to_num and "copy" in kwargs):
         target = operands[1] if library.is_random(function) and operands[1:] else operands[0]
@@ -227,7 +234,7 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
 
 def is_final(cls: type) -> bool:
     """Whether calling a library's class certainly gives an instance of just that class."""
-    return issubclass(cls, BaseException) or cls in (np.errstate, np.random.RandomState)
+    return issubclass(cls, BaseException) or cls in (np.errstate, np.random.RandomState, Random)
 
 
 def is_inert(type_: Type) -> bool:

@@ -13,7 +13,7 @@ import pprint
 import time
 import typing
 import warnings
-from collections import deque
+from collections import OrderedDict, deque
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ MOVERS: set[Any] = {
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
     jacobians.prepare,
-    *(functools.update_wrapper, dict.popitem, dict.fromkeys, vars),
+    *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
 }
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.

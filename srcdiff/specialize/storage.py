@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
+from random import Random
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from srcdiff.specialize.facts import ITEM, KEY, Facts
 from srcdiff.specialize.paths import Path, Step
 
 #: Objects of these classes refer to nothing that could be active.
-INERT = (str, bytes, range, slice, np.dtype, np.random.Generator, np.random.RandomState)
+INERT = (str, bytes, range, slice, np.dtype, np.random.Generator, np.random.RandomState, Random)
 
 
 def family(cls: type) -> type:
