@@ -35,10 +35,11 @@ def test_getsource_gives_the_latest_version_or_else_the_general_one():
     df(X, X)
     assert inspect.getsource(df) == srcdiff.source(df, X, X) != srcdiff.source(df)
     assert "def tangent_grad_f" in inspect.getsource(srcdiff.hvp(f))
+    assert "def backward_f" in inspect.getsource(srcdiff.vjp(f))
 
 
 def test_getsource_says_why_there_is_none_yet():
-    with pytest.raises(OSError, match="until it is called"):
+    with pytest.raises(OSError, match="no source to show yet"):
         inspect.getsource(grad(lambda p: p["w"]))
 
 
@@ -230,6 +231,37 @@ def test_explain_shows_what_is_left_to_run_time():
     report = explain(srcdiff.tangent(power), 2.0, 3)
     assert "bound at run time" in rows_at(report, power, "return")[0]
     assert "Saved" not in report
+
+
+def multiples(x):
+    yield from (x, 2 * x)
+
+
+def consumer(x):
+    return sum(multiples(x))
+
+
+traced = srcdiff.trace(relax)
+
+
+def test_explain_says_what_is_taped_and_why():
+    def f(x):
+        y = consumer(x)
+        return traced(y)
+
+    report = explain(grad(f), 1.0)
+    ((name, outcome),) = rows_at(report, f, "consumer")
+    assert (name, outcome[:7], "generator `multiples`" in outcome) == ("consumer", "taped: ", True)
+    assert rows_at(report, f, "traced") == [["relax", "taped"]]
+    assert "Every call is taped" in explain(grad(f, engine="tape"), 1.0)
+
+
+@pytest.mark.parametrize("tool", [srcdiff.source, srcdiff.export])
+def test_the_tape_has_no_code_to_show(tool):
+    with pytest.raises(srcdiff.ArgumentError, match="taken on the tape"):
+        tool(grad(relax, engine="tape"), 1.0)
+    with pytest.raises(srcdiff.ArgumentError, match="not a derivative"):
+        tool(traced, 1.0)
 
 
 def test_explain_lists_copies():

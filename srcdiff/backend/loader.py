@@ -8,7 +8,7 @@ import traceback
 import weakref
 from collections.abc import Callable
 from itertools import count
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from srcdiff.backend.printer import Module
@@ -70,32 +70,31 @@ def is_backward(frame: FrameType, line: int) -> bool:
     return any(text.lstrip().startswith("# Grad of: ") for text in before)
 
 
-class LazyFunction:
-    """Passes for a generated function with `inspect` and `pdb`, but compiles only when they look.
+class LazyModule:
+    """Passes for a generated module with `inspect`, and for its first function with `pdb`.
 
-    `inspect.signature` asks for `__wrapped__` too, and must not set off the compiler.
+    It compiles only when they look, since `inspect.signature` asks for `__wrapped__` too.
     """
 
-    def __init__(self, name: str, find: Callable[[], Any]) -> None:
-        self.__name__ = self.__qualname__ = name
-        self.find = find
+    def __init__(self, name: str, find_version: Callable[[], Any]) -> None:
+        self.__name__, self.find_version = name, find_version
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return FunctionType
+        return ModuleType
+
+    @property
+    def __file__(self) -> str:
+        lines = self.version().text.splitlines(True)
+        return next(name for name in reversed(list(_origins)) if linecache.getlines(name) == lines)
 
     @property
     def __code__(self) -> CodeType:
-        code: CodeType = self.function().__code__
+        code: CodeType = self.version().function.__code__
         return code
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("__globals__", "__closure__", "__defaults__", "__kwdefaults__"):
-            raise AttributeError(name)
-        return getattr(self.function(), name)
-
-    def function(self) -> Any:
+    def version(self) -> Any:
         try:
-            return self.find()
+            return self.find_version()
         except SrcdiffError as error:
-            raise OSError(f"`{self.__name__}` has no source until it is called.\n{error}") from None
+            raise OSError(f"`{self.__name__}` has no source to show yet.\n{error}") from None

@@ -62,7 +62,7 @@ class Transformed(partial[Any]):
 
     @property
     def __wrapped__(self) -> Any:
-        return loader.LazyFunction(self.__name__, lambda: latest_version(self).function)
+        return loader.LazyModule(self.__name__, partial(latest_version, self))
 
 
 class Derivative(Transformed):
@@ -176,7 +176,7 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     """The versions that a transformed function would run for such arguments. None of them runs."""
     if isinstance(df, MethodType):
         return example_versions(df.__func__, (df.__self__, *args), kwargs)
-    if not isinstance(df, Transformed):
+    if not isinstance(df, Transformed) or df.func is interception.call_traced:
         raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
     if isinstance(df, Derivative):
         return [bind_example(df, args, kwargs).version]
@@ -212,6 +212,9 @@ def completed_example(
 
 
 def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
+    if derivative.options.engine == "tape":
+        cause = f"`{derivative.__name__}` is taken on the tape, so it has no generated code."
+        raise ArgumentError(cause, 'Leave out engine="tape".')
     is_general = not args and not kwargs
     args, kwargs = completed_example(derivative, args, kwargs)
     bound = derivative.bind(*args, **kwargs)
