@@ -15,6 +15,7 @@ from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, 
 from srcdiff.runtime import arrays
 
 AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)
+WITH_AXIS = (np.sum, np.mean, np.max, np.min, np.prod, np.var, np.std, np.cumsum, np.cumprod)
 AS_ATTRIBUTES: dict[Any, str] = {
     np.transpose: "T",
     np.real: "real",
@@ -123,6 +124,15 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
             before.pop()
 
 
+def drop_defaults(op: Op) -> None:
+    """Write `np.sum(a)` for `np.sum(a, None, keepdims=False)`, as templates pass them on."""
+    while len(op.args) > 1 and walk.constant(op.args[-1]) == (None,):
+        op.args = op.args[:-1]
+    for name, default in (("keepdims", False), ("where", True)):
+        if isinstance(given := op.kwargs.get(name), Const) and given.value is default:
+            op.kwargs = {key: value for key, value in op.kwargs.items() if key != name}
+
+
 def respell_operation(op: Op) -> None:
     receiver, name = getattr(op.args[0], "type", None) if op.args else None, name_of(op.function)
     if isinstance(receiver, t.Opaque) and getattr(receiver.cls, name, None) is op.function:
@@ -133,6 +143,8 @@ def respell_operation(op: Op) -> None:
     if op.function is arrays.keep:
         is_scalar = all((each := walk.numeric(arg)) and each.is_scalar for arg in op.args)
         op.function, op.args = syntax.select if is_scalar else np.where, (*op.args, Const(0.0))
+    if op.function in WITH_AXIS:
+        drop_defaults(op)
     if not number.is_array or number.optional:
         return
     if op.function in AS_METHODS and not {"a", "shape", "newshape"} & op.kwargs.keys():

@@ -72,14 +72,6 @@ def polar(z):
     return abs(z), cmath.phase(z)
 
 
-@composite(math.prod)
-def prod(iterable, /, *, start=1):
-    product = start
-    for item in iterable:
-        product = product * item
-    return product
-
-
 @composite(math.dist)
 def dist(p, q):
     if len(p) != len(q):

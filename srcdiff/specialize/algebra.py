@@ -189,6 +189,8 @@ def select(ctx: Context, condition: Value, chosen: Value, other: Value) -> Value
 
 def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
     if inner := made_by(ctx, value, arrays.keep):
+        if inner.args[0] is mask:
+            return value
         return ctx.apply(arrays.keep, ctx.apply(operator.and_, mask, inner.args[0]), inner.args[1])
     if (inner := made_by(ctx, value, np.broadcast_to)) and covers(ctx, mask, value):
         return ctx.apply(arrays.keep, mask, inner.args[0])

@@ -13,6 +13,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import Form, Numeric
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import merging, primitives
 from srcdiff.specialize import values as v
@@ -25,7 +26,7 @@ ATTRIBUTES = {"T": np.transpose, "mT": np.matrix_transpose, "real": np.real, "im
 ATTRIBUTES |= {"shape": np.shape, "ndim": np.ndim, "size": np.size, "dtype": np.result_type}
 METHODS = frozenset(
     {"sum", "mean", "max", "min", "prod", "var", "std", "cumsum", "cumprod", "any", "all", "dot"}
-    | {"argmax", "argmin", "argsort", "argpartition", "nonzero", "searchsorted", "round", "clip"}
+    | {"argmax", "argmin", "argsort", "argpartition", "nonzero", "searchsorted", "round"}
     | {"ravel", "squeeze", "swapaxes", "repeat", "take", "diagonal", "trace", "conj", "conjugate"}
     | {"choose", "put"}
 )
@@ -262,11 +263,34 @@ def squeeze(ctx: Context, a: Value, /) -> Value | None:
 
 
 @intrinsic(np.result_type)
-def result_type(ctx: Context, a: Value, /) -> Value | None:
+def result_type(ctx: Context, a: Value, /, *others: Value) -> Value | None:
+    if others:
+        examples = [dtype_example(each) for each in (a, *others)]
+        return Const(np.result_type(*examples)) if all(e is not None for e in examples) else None
     type_ = walk.numeric(a)
     if type_ and type_.dtype:
         return Const(np.dtype(type_.dtype))
     return ctx.emit(np.result_type, (a,), t.Opaque(np.dtype)) if type_ else None
+
+
+def dtype_example(value: Value) -> Any:
+    """Something that promotes as `value` does, or None. Python's numbers yield to arrays."""
+    type_ = walk.numeric(value)
+    if type_ is None:
+        fixed = value.value if isinstance(value, Const) else None
+        return fixed if isinstance(fixed, (type, np.dtype)) else None
+    if len(type_.variants) > 1 or type_.dtype is None:
+        return None
+    return np.dtype(type_.dtype).type(1).item() if type_.is_python else np.dtype(type_.dtype)
+
+
+@intrinsic(np.sign)
+def real_sign(ctx: Context, x: Value, /) -> Value | None:
+    """Only a complex sign has a derivative."""
+    type_ = walk.numeric(x)
+    if type_ is None or type_.may_be_complex or (np.sign, ctx.mode) in RULES.user_defined:
+        return None
+    return primitives.emit_numerical(ctx, np.sign, (x,), {})
 
 
 @intrinsic(np.iscomplexobj, np.isrealobj, pass_function=True)

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.rules.registry import composite
 from srcdiff.runtime import heap, language, trees
 
 DEFINITIONS: dict[Any, Any] = {}
@@ -43,6 +44,7 @@ def sum_(items, /, start=0):
 
 
 @defines(math.prod)
+@composite(math.prod)
 def prod(items, /, *, start=1):
     product = start
     for item in items:

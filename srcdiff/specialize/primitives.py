@@ -281,8 +281,18 @@ def split_out(function: Any, args: Args, kwargs: Keywords) -> tuple[Args, Keywor
     return args, kwargs, None if walk.is_none(out) else out
 
 
+def harmless(ctx: Context, mask: Value, operand: Value) -> Value:
+    """An array with ones where a ufunc's `where` skips it, so that nothing there warns."""
+    number = walk.numeric(operand)
+    if number and number.is_array and "b" not in number.kinds:
+        return ctx.apply(np.where, mask, operand, Const(1))
+    return operand
+
+
 def call_with_out(ctx: Context, function: Any, args: Args, kwargs: Keywords, out: Value) -> Value:
     mask = kwargs.pop("where", None) if isinstance(function, np.ufunc) else None
+    if mask is not None:
+        args = tuple(harmless(ctx, mask, arg) for arg in args)
     if library.is_random(function) and "size" not in kwargs:
         kwargs["size"] = ctx.apply(np.shape, out)
     result = ctx.apply(function, *args, **kwargs)

@@ -31,6 +31,8 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     if not (ctx.frames and ctx.frames[-1].internal):
         ctx.calls.append((ctx.where, function))
+    if isinstance(function, np.ufunc) and (cast := cast_first(ctx, args, kwargs)):
+        return ctx.apply(function, *cast)
     detail = ""
     try:
         if definition := RULES.composite(function, ctx.mode):
@@ -47,6 +49,17 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
     except binding.Unhandled as unhandled:
         detail = str(unhandled)
     return refused(ctx, function, args, kwargs, detail)
+
+
+def cast_first(ctx: Context, args: Args, kwargs: Keywords) -> Args | None:
+    """A ufunc's operands in the floating type that its `dtype` asks for, if that is all it asks."""
+    wanted: Any = walk.constant(kwargs["dtype"]) if set(kwargs) - {"casting"} == {"dtype"} else None
+    if not wanted or wanted[0] is None or not all(map(walk.numeric, args)):
+        return None
+    kinds = {kind for arg in args for kind in walk.numeric(arg).kinds}  # type: ignore[union-attr]
+    if np.dtype(wanted[0]).kind not in ("c" if "c" in kinds else "fc"):
+        return None
+    return tuple(ctx.apply(np.asarray, arg, kwargs["dtype"]) for arg in args)
 
 
 def holds_unknown(ctx: Context, *values: Value) -> bool:
