@@ -1,0 +1,208 @@
+"""Bessel functions and their kin, in the argument. Orders and degrees are not differentiated."""
+
+import numpy as np
+from scipy import special
+
+from srcdiff.rules.registry import adjoint, d, elementwise, no_rule_for
+from srcdiff.runtime.arrays import divide
+
+
+@elementwise(special.j0)
+def j0(y, x):
+    d[x] = -d[y] * special.j1(x)
+
+
+@elementwise(special.j1)
+def j1(y, x):
+    d[x] = d[y] * (0.5 * (special.j0(x) - special.jv(2, x)))
+
+
+@elementwise(special.y0)
+def y0(y, x):
+    d[x] = -d[y] * special.y1(x)
+
+
+@elementwise(special.y1)
+def y1(y, x):
+    d[x] = d[y] * (special.y0(x) - y / x)
+
+
+@elementwise(special.i0)
+def i0(y, x):
+    d[x] = d[y] * special.i1(x)
+
+
+@elementwise(special.i1)
+def i1(y, x):
+    d[x] = d[y] * (0.5 * (special.i0(x) + special.iv(2, x)))
+
+
+@elementwise(special.k0)
+def k0(y, x):
+    d[x] = -d[y] * special.k1(x)
+
+
+@elementwise(special.k1)
+def k1(y, x):
+    d[x] = -d[y] * (special.k0(x) + y / x)
+
+
+@elementwise(special.i0e)
+def i0e(y, x):
+    d[x] = d[y] * (special.i1e(x) - np.sign(x) * y)
+
+
+@elementwise(special.i1e)
+def i1e(y, x):
+    d[x] = d[y] * (0.5 * (special.i0e(x) + special.ive(2, x)) - np.sign(x) * y)
+
+
+@elementwise(special.k0e)
+def k0e(y, x):
+    d[x] = d[y] * (y - special.k1e(x))
+
+
+@elementwise(special.k1e)
+def k1e(y, x):
+    d[x] = d[y] * (y - special.k0e(x) - y / x)
+
+
+def oscillating(function):
+    @elementwise(function)
+    def bessel(y, v, z):
+        d[z] = d[y] * (0.5 * (function(v - 1, z) - function(v + 1, z)))
+
+
+for _function in (special.jv, special.yv, special.yn, special.hankel1, special.hankel2):
+    oscillating(_function)
+
+
+@elementwise(special.iv)
+def iv(y, v, z):
+    d[z] = d[y] * (0.5 * (special.iv(v - 1, z) + special.iv(v + 1, z)))
+
+
+@elementwise(special.kv, special.kn)
+def kv(y, v, z):
+    d[z] = -d[y] * (0.5 * (special.kv(v - 1, z) + special.kv(v + 1, z)))
+
+
+@elementwise(special.ive)
+def ive(y, v, z):
+    if np.iscomplexobj(z):
+        no_rule_for(special.ive, "a complex argument")
+    d[z] = d[y] * (0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * y)
+
+
+@elementwise(special.kve)
+def kve(y, v, z):
+    d[z] = d[y] * (y - 0.5 * (special.kve(v - 1, z) + special.kve(v + 1, z)))
+
+
+def spherical(function):
+    @elementwise(function)
+    def bessel(y, n, z, derivative=False):
+        lower = n * function(np.abs(n - 1), z, derivative)
+        upper = (n + 1) * function(n + 1, z, derivative)
+        if function is special.spherical_in:
+            both = lower + upper
+        else:
+            both = -(lower + upper) if function is special.spherical_kn else lower - upper
+        d[z] = d[y] * (both / (2 * n + 1))
+
+
+for _kind in "jyik":
+    spherical(getattr(special, f"spherical_{_kind}n"))
+
+
+@adjoint(special.airy)
+def airy(y, z):
+    (ai, ai_slope, bi, bi_slope), (d_ai, d_ai_slope, d_bi, d_bi_slope) = y, d[y]
+    d[z] = d_ai * ai_slope + d_bi * bi_slope + z * (d_ai_slope * ai + d_bi_slope * bi)
+
+
+@elementwise(special.exp1)
+def exp1(y, z):
+    d[z] = -d[y] * (np.exp(-z) / z)
+
+
+@elementwise(special.expi)
+def expi(y, z):
+    d[z] = d[y] * (np.exp(z) / z)
+
+
+@elementwise(special.expn)
+def expn(y, n, x):
+    # Order 0 is exp(-x) / x, and has no order below it.
+    below = special.expn(np.maximum(n - 1, 0), x)
+    d[x] = -d[y] * (below + divide((n == 0) * y, x + (n != 0)))
+
+
+@elementwise(special.lambertw)
+def lambertw(w, z, k=0, tol=1e-8):
+    d[z] = d[w] * (np.exp(-w) / (1 + w))
+
+
+@elementwise(special.ellipk)
+def ellipk(y, m):
+    # The form with E and K cancels at 0.
+    d[m] = d[y] * (np.pi / 8 * special.hyp2f1(1.5, 1.5, 2, m))
+
+
+@elementwise(special.ellipe)
+def ellipe(y, m):
+    d[m] = -d[y] * (np.pi / 8 * special.hyp2f1(0.5, 1.5, 2, m))
+
+
+@elementwise(special.hyp1f1)
+def hyp1f1(y, a, b, x):
+    d[x] = d[y] * (a / b * special.hyp1f1(a + 1, b + 1, x))
+
+
+@elementwise(special.hyp2f1)
+def hyp2f1(y, a, b, c, z):
+    d[z] = d[y] * (a * b / c * special.hyp2f1(a + 1, b + 1, c + 1, z))
+
+
+def lowered(function, n):
+    """The degree of a polynomial's derivative. For degree 0, a factor of 0 goes with it."""
+    if np.any((n < 0) | (n != np.floor(n))):
+        no_rule_for(function, "a degree that is negative or fractional")
+    return n - (n > 0)
+
+
+@elementwise(special.eval_legendre)
+def legendre(y, n, x):
+    d[x] = d[y] * ((n > 0) * special.eval_gegenbauer(lowered(special.eval_legendre, n), 1.5, x))
+
+
+@elementwise(special.eval_gegenbauer)
+def gegenbauer(y, n, alpha, x):
+    below = special.eval_gegenbauer(lowered(special.eval_gegenbauer, n), alpha + 1, x)
+    d[x] = d[y] * (2 * alpha * (n > 0) * below)
+
+
+@elementwise(special.eval_chebyt)
+def chebyshev(y, n, x):
+    d[x] = d[y] * (n * special.eval_gegenbauer(lowered(special.eval_chebyt, n), 1.0, x))
+
+
+@elementwise(special.eval_hermite)
+def hermite(y, n, x):
+    d[x] = d[y] * (2 * n * special.eval_hermite(lowered(special.eval_hermite, n), x))
+
+
+@elementwise(special.eval_hermitenorm)
+def hermite_normalised(y, n, x):
+    d[x] = d[y] * (n * special.eval_hermitenorm(lowered(special.eval_hermitenorm, n), x))
+
+
+@elementwise(special.eval_laguerre)
+def laguerre(y, n, x):
+    d[x] = -d[y] * ((n > 0) * special.eval_genlaguerre(lowered(special.eval_laguerre, n), 1.0, x))
+
+
+@elementwise(special.eval_genlaguerre)
+def general_laguerre(y, n, alpha, x):
+    below = special.eval_genlaguerre(lowered(special.eval_genlaguerre, n), alpha + 1, x)
+    d[x] = -d[y] * ((n > 0) * below)

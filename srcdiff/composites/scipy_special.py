@@ -1,0 +1,34 @@
+"""The functions of `scipy.special` that are other functions by another name."""
+
+import numpy as np
+from scipy import special
+
+from srcdiff.rules.registry import composite
+
+
+@composite(special.softplus)
+def softplus(x):
+    return np.logaddexp(0, x)
+
+
+@composite(special.cbrt)
+def cbrt(x):
+    return np.cbrt(x)
+
+
+@composite(special.exp2)
+def exp2(x):
+    return np.exp2(x)
+
+
+@composite(special.exp10)
+def exp10(x):
+    return np.power(10.0, x)
+
+
+@composite(special.multigammaln)
+def multigammaln(a, d):
+    if np.any(a <= 0.5 * (d - 1)):
+        raise ValueError("condition a > 0.5 * (d-1) not met")
+    terms = special.gammaln(np.expand_dims(a, -1) - np.arange(d, dtype=np.float32) / 2)
+    return d * (d - 1) / 4 * np.log(np.pi) + np.sum(terms, axis=-1)
