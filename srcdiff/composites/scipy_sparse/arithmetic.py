@@ -1,0 +1,145 @@
+"""The operators and reductions of a sparse matrix's stand-in."""
+
+import numpy as np
+import scipy.sparse
+
+from srcdiff.composites.scipy_sparse.dense import Matrix, as_array
+from srcdiff.infer.models import StandIn
+from srcdiff.rules.registry import no_rule_for
+from srcdiff.runtime import sparse
+from srcdiff.runtime.arrays import scatter
+
+SPARSE = scipy.sparse.sparray
+
+
+def is_sparse(value):
+    return isinstance(value, (Arithmetic, scipy.sparse.sparray, scipy.sparse.spmatrix))
+
+
+def is_number(value):
+    return not is_sparse(value) and np.ndim(as_array(value)) == 0
+
+
+class Arithmetic(StandIn):
+    """A part of `Sparse`."""
+
+    def __neg__(self):
+        return self.with_entries(-self.entries)
+
+    def __abs__(self):
+        whole = self.without_repeats()
+        return whole.with_entries(np.abs(whole.entries))
+
+    def power(self, n):
+        whole = self.without_repeats()
+        return whole.with_entries(whole.entries**n)
+
+    def __pow__(self, n):
+        if self.is_matrix:
+            no_rule_for(SPARSE, "a matrix power")
+        return self.power(n)
+
+    def __add__(self, other):
+        if is_number(other):
+            # That is how `sum` starts. SciPy adds no other number.
+            if not (isinstance(other, int) and other == 0):
+                no_rule_for(SPARSE, "adding a number")
+            return self.copy()
+        if not is_sparse(other):
+            return self.dense(self.toarray() + as_array(other))
+        other = self.operand(other)
+        pattern = sparse.joined(self.pattern, other.pattern)
+        return self.added_up(pattern, np.concatenate([self.entries, other.entries]))
+
+    __radd__ = __add__
+
+    def __sub__(self, other):
+        return self + -as_array(other)
+
+    def __rsub__(self, other):
+        return -self + other
+
+    def multiply(self, other):
+        if is_number(other):
+            return self.with_entries(self.entries * other)
+        if is_sparse(other):
+            first, second = self.without_repeats(), self.operand(other).without_repeats()
+            if first.shape != second.shape:
+                no_rule_for(SPARSE, "broadcasting")
+            pattern, left, right = sparse.shared_slots(first.pattern, second.pattern)
+            return self.added_up(pattern, first.entries[left] * second.entries[right])
+        other = np.atleast_2d(as_array(other))
+        if other.shape[0] > self.shape[0] or other.shape[1] > self.shape[1]:
+            no_rule_for(SPARSE, "broadcasting")
+        np.broadcast_to(other, self.shape)
+        factors = other[self.pattern.row % other.shape[0], self.pattern.col % other.shape[1]]
+        made = self.with_entries(self.entries * factors)
+        made.format, made.as_stored = "coo", False
+        return made
+
+    def __mul__(self, other):
+        return self @ other if self.is_matrix and not is_number(other) else self.multiply(other)
+
+    def __rmul__(self, other):
+        if self.is_matrix and not is_number(other):
+            return self.__rmatmul__(other)
+        return self.multiply(other)
+
+    def __truediv__(self, other):
+        if is_sparse(other):
+            no_rule_for(SPARSE, "a sparse divisor")
+        return self.multiply(1 / np.asarray(as_array(other)))
+
+    def __imul__(self, other):
+        if not is_number(other):
+            return self * other
+        self.entries *= other
+        return self
+
+    def __itruediv__(self, other):
+        return self.__imul__(1 / other) if is_number(other) else self / other
+
+    def __matmul__(self, other):
+        if is_sparse(other):
+            other = self.operand(other)
+            pattern, left, right = sparse.product_terms(self.pattern, other.pattern)
+            return self.added_up(pattern, self.entries[left] * other.entries[right])
+        if isinstance(other, Matrix):
+            return Matrix(self @ other.A)
+        if np.ndim(other) > 2:
+            no_rule_for(SPARSE, "a product with a stack of matrices")
+        if self.constant is None:
+            return sparse.sparse_product(self.pattern, other, self.entries)
+        return sparse.sparse_product(self.constant, other)
+
+    def __rmatmul__(self, other):
+        if is_sparse(other):
+            return self.operand(other) @ self
+        flipped = self.T if self.constant is None else self.operand(self.constant.T)
+        return (flipped @ (other if isinstance(other, Matrix) else np.asarray(other)).T).T
+
+    def dot(self, other):
+        return self * other if is_number(other) else self @ other
+
+    # Reductions.
+
+    def sum(self, axis=None):
+        if axis is None:
+            return np.sum(self.entries)
+        if axis == 0 or axis == -2:
+            sums = scatter(self.entries, self.pattern.col, (self.shape[1],))
+            return Matrix(sums[None, :]) if self.is_matrix else sums
+        sums = scatter(self.entries, self.pattern.row, (self.shape[0],))
+        return Matrix(sums[:, None]) if self.is_matrix else sums
+
+    def mean(self, axis=None):
+        height, width = self.shape
+        count = height * width if axis is None else height if axis % 2 == 0 else width
+        return (self / count).sum(axis)
+
+    def diagonal(self, k=0):
+        slots, places, length = sparse.diagonal_slots(self.pattern, k)
+        return scatter(self.entries[slots], places, (length,))
+
+    def trace(self, offset=0):
+        return np.sum(self.diagonal(offset))
