@@ -45,6 +45,11 @@ def model(description: Model, *classes: type) -> None:
     MODELS.update(dict.fromkeys(classes, description))
 
 
+def is_active(value: Any) -> bool:
+    """For a stand-in to refuse by: whether the compiler takes `value` to need a derivative."""
+    return False
+
+
 def traits_of(value: Any) -> Hashable:
     found = MODELS.get(type(value))
     return found and found.traits(value)

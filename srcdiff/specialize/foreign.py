@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.infer import library
-from srcdiff.infer.models import MODELS
+from srcdiff.infer.models import MODELS, is_active
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Value
@@ -112,3 +112,8 @@ def refuse(ctx: Context, function: Const, detail: Const) -> Value:
 @intrinsic(is_zero)
 def is_literal_zero(ctx: Context, value: Value) -> Value:
     return Const(isinstance(value, Const) and bool(walk.numeric(value)) and value.value == 0)
+
+
+@intrinsic(is_active)
+def needs_derivative(ctx: Context, value: Value) -> Value:
+    return Const(ctx.active(value))

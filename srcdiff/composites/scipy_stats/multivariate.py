@@ -1,0 +1,124 @@
+"""The multivariate normal and Dirichlet distributions."""
+
+import math
+
+import numpy as np
+from scipy import linalg, special, stats
+
+from srcdiff.infer.models import Model, StandIn, model
+from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.runtime.arrays import stop_gradient
+
+NORMAL, DIRICHLET = type(stats.multivariate_normal), type(stats.dirichlet)
+
+
+def squeezed(values):
+    if values.ndim == 1:
+        return values[0] if len(values) == 1 else values
+    return np.squeeze(values)[()] if 1 in values.shape else values
+
+
+class Normal(StandIn):
+    description = "a frozen distribution"
+
+    def __init__(self, mean, cov):
+        cov = np.asarray(1.0 if cov is None else cov, float)
+        self.mean = np.zeros(len(cov) if cov.ndim else 1) if mean is None else np.ravel(mean)
+        self.dim = len(self.mean)
+        self.cov = cov if cov.ndim == 2 else np.diag(cov) if cov.ndim else cov * np.eye(self.dim)
+        if self.cov.shape != (self.dim, self.dim):
+            raise ValueError("Dimension mismatch: 'mean' and 'cov' are of different sizes.")
+
+    def original(self):
+        return stats.multivariate_normal(stop_gradient(self.mean), stop_gradient(self.cov))
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        no_rule_for(NORMAL, "this method")
+
+    def whitened(self, deviations):
+        """Half the logarithm of the determinant, and deviations of unit covariance, as columns."""
+        root = linalg.cholesky(self.cov, lower=True)
+        white = linalg.solve_triangular(root, deviations.T, lower=True, check_finite=False)
+        return np.sum(np.log(np.diag(root))), white
+
+    def logpdf(self, x):
+        x = np.asarray(x, float)
+        if x.ndim == 0 or (x.ndim == 1 and self.dim == 1):
+            return squeezed(self.at_points(np.reshape(x, (-1, 1))))
+        if x.ndim > 2:
+            values = self.at_points(np.reshape(x, (-1, x.shape[-1])))
+            return squeezed(np.reshape(values, x.shape[:-1]))
+        return self.at_points(x) if x.ndim == 1 else squeezed(self.at_points(x))
+
+    def at_points(self, x):
+        volume, white = self.whitened(x - self.mean)
+        return (
+            -0.5 * np.sum(white * white, axis=0) - volume - 0.5 * self.dim * math.log(2 * math.pi)
+        )
+
+    def pdf(self, x):
+        return np.exp(self.logpdf(x))
+
+    def entropy(self):
+        return self.whitened(self.mean)[0] + 0.5 * self.dim * (1 + math.log(2 * math.pi))
+
+
+def normal(mean, cov):
+    if not isinstance(cov, (np.ndarray, np.number, int, float, list, tuple, type(None))):
+        no_rule_for(NORMAL, "a covariance that is not an array")
+    return Normal(mean, cov)
+
+
+@composite(stats.multivariate_normal)
+def freeze_normal(mean=None, cov=1):
+    return normal(mean, cov)
+
+
+@composite(NORMAL.logpdf)
+def normal_logpdf(self, x, mean=None, cov=1):
+    return normal(mean, cov).logpdf(x)
+
+
+@composite(NORMAL.pdf)
+def normal_pdf(self, x, mean=None, cov=1):
+    return normal(mean, cov).pdf(x)
+
+
+@composite(NORMAL.entropy)
+def normal_entropy(self, mean=None, cov=1):
+    return normal(mean, cov).entropy()
+
+
+def traits(frozen):
+    return None if frozen.allow_singular else ()
+
+
+def example(cls, traits, length):
+    return stats.multivariate_normal(np.zeros(length))
+
+
+def stand_in(frozen):
+    return Normal(frozen.mean, frozen.cov)
+
+
+_FROZEN = type(stats.multivariate_normal())
+model(Model(_FROZEN, traits, example, stand_in), _FROZEN)
+
+
+@composite(DIRICHLET.logpdf)
+def dirichlet_logpdf(self, x, alpha):
+    x, alpha = np.asarray(x), np.asarray(alpha)
+    # SciPy's own checks that `x` lies on the simplex.
+    stats.dirichlet.logpdf(stop_gradient(x), stop_gradient(alpha))
+    if len(x) < len(alpha):
+        x = np.concatenate([x, 1 - np.sum(x, axis=0, keepdims=True)])
+    volume = np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
+    values = np.sum(special.xlogy(alpha - 1, x.T), axis=-1) - volume
+    return values if x.ndim == 1 else squeezed(values)
+
+
+@composite(DIRICHLET.pdf)
+def dirichlet_pdf(self, x, alpha):
+    return np.exp(dirichlet_logpdf(self, x, alpha))

@@ -1,0 +1,268 @@
+"""Families on the whole line, or between two bounds."""
+
+import math
+
+import numpy as np
+from scipy import special, stats
+
+from srcdiff.composites.scipy_stats.family import Family, Symmetric
+
+LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+
+
+class Normal(Symmetric):
+    generator = stats.norm
+
+    @staticmethod
+    def logpdf(z):
+        return -0.5 * z**2 - LOG_ROOT_TWO_PI
+
+    @staticmethod
+    def cdf(z):
+        return special.ndtr(z)
+
+    @staticmethod
+    def logcdf(z):
+        return special.log_ndtr(z)
+
+    @staticmethod
+    def ppf(q):
+        return special.ndtri(q)
+
+    @staticmethod
+    def moments():
+        return 0.0, 1.0
+
+
+class Student(Symmetric):
+    generator = stats.t
+
+    @staticmethod
+    def logpdf(z, df):
+        scale = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(df * np.pi)
+        return scale - (df + 1) / 2 * np.log1p(z * z / df)
+
+    @staticmethod
+    def cdf(z, df):
+        return special.stdtr(df, z)
+
+    @staticmethod
+    def ppf(q, df):
+        return special.stdtrit(df, q)
+
+
+class Cauchy(Symmetric):
+    generator = stats.cauchy
+
+    @staticmethod
+    def logpdf(z):
+        return -math.log(math.pi) - 2 * np.log(np.hypot(1, z))
+
+    @staticmethod
+    def cdf(z):
+        return np.arctan2(1, -z) / np.pi
+
+    @staticmethod
+    def ppf(q):
+        return np.tan(np.pi * (q - 0.5))
+
+
+class Laplace(Symmetric):
+    generator = stats.laplace
+
+    @staticmethod
+    def logpdf(z):
+        return -np.abs(z) - math.log(2)
+
+    @staticmethod
+    def cdf(z):
+        # Not `abs`, whose slope at 0 is 0.
+        tail = 0.5 * np.exp(np.where(z > 0, -z, z))
+        return np.where(z > 0, 1 - tail, tail)
+
+    @staticmethod
+    def ppf(q):
+        tail = np.log(2 * np.where(q > 0.5, 1 - q, q))
+        return np.where(q > 0.5, -tail, tail)
+
+    @staticmethod
+    def moments():
+        return 0.0, 2.0
+
+
+class Logistic(Symmetric):
+    generator = stats.logistic
+
+    @staticmethod
+    def logpdf(z):
+        return special.log_expit(z) + special.log_expit(-z)
+
+    @staticmethod
+    def cdf(z):
+        return special.expit(z)
+
+    @staticmethod
+    def logcdf(z):
+        return special.log_expit(z)
+
+    @staticmethod
+    def ppf(q):
+        return special.logit(q)
+
+    @staticmethod
+    def moments():
+        return 0.0, np.pi**2 / 3
+
+
+class Gumbel(Family):
+    generator = stats.gumbel_r
+
+    @staticmethod
+    def logpdf(z):
+        return -z - np.exp(-z)
+
+    @staticmethod
+    def cdf(z):
+        return np.exp(-np.exp(-z))
+
+    @staticmethod
+    def logcdf(z):
+        return -np.exp(-z)
+
+    @staticmethod
+    def sf(z):
+        return -np.expm1(-np.exp(-z))
+
+    @staticmethod
+    def ppf(q):
+        return -np.log(-np.log(q))
+
+    @staticmethod
+    def moments():
+        return np.euler_gamma, np.pi**2 / 6
+
+
+class LeftGumbel(Family):
+    generator = stats.gumbel_l
+
+    @staticmethod
+    def logpdf(z):
+        return z - np.exp(z)
+
+    @staticmethod
+    def cdf(z):
+        return -np.expm1(-np.exp(z))
+
+    @staticmethod
+    def sf(z):
+        return np.exp(-np.exp(z))
+
+    @staticmethod
+    def logsf(z):
+        return -np.exp(z)
+
+    @staticmethod
+    def ppf(q):
+        return np.log(-np.log1p(-q))
+
+
+class SkewNormal(Family):
+    generator = stats.skewnorm
+
+    @staticmethod
+    def is_valid(a):
+        return np.isfinite(a)
+
+    @staticmethod
+    def logpdf(z, a):
+        return math.log(2) + Normal.logpdf(z) + special.log_ndtr(a * z)
+
+
+class VonMises(Family):
+    generator = stats.vonmises
+
+    @staticmethod
+    def is_valid(kappa):
+        return kappa >= 0
+
+    @staticmethod
+    def logpdf(z, kappa):
+        return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * special.i0e(kappa))
+
+
+class Uniform(Family):
+    generator = stats.uniform
+
+    @staticmethod
+    def support():
+        return 0, 1
+
+    @staticmethod
+    def logpdf(z):
+        return np.zeros_like(z)
+
+    @staticmethod
+    def cdf(z):
+        return z
+
+    @staticmethod
+    def ppf(q):
+        return q
+
+    @staticmethod
+    def moments():
+        return 0.5, 1 / 12
+
+
+class Beta(Family):
+    generator = stats.beta
+
+    @staticmethod
+    def support(a, b):
+        return 0, 1
+
+    @staticmethod
+    def logpdf(z, a, b):
+        return special.xlogy(a - 1, z) + special.xlog1py(b - 1, -z) - special.betaln(a, b)
+
+    @staticmethod
+    def cdf(z, a, b):
+        return special.betainc(a, b, z)
+
+    @staticmethod
+    def sf(z, a, b):
+        return special.betaincc(a, b, z)
+
+    @staticmethod
+    def ppf(q, a, b):
+        return special.betaincinv(a, b, q)
+
+    @staticmethod
+    def moments(a, b):
+        return a / (a + b), a * b / ((a + b) ** 2 * (a + b + 1))
+
+
+def log_normal_mass(low, high):
+    """The logarithm of the normal mass between two bounds, from the tail that has the digits."""
+    flip = low > 0
+    low, high = np.where(flip, -high, low), np.where(flip, -low, high)
+    has_low, has_high = low > -np.inf, high < np.inf
+    upper = np.where(has_high, special.log_ndtr(np.where(has_high, high, 0)), 0)
+    lower = special.log_ndtr(np.where(has_low, low, np.where(has_high, high, 0) - 1))
+    return upper + np.where(has_low, np.log(-np.expm1(lower - upper)), 0)
+
+
+class TruncatedNormal(Family):
+    generator = stats.truncnorm
+
+    @staticmethod
+    def support(a, b):
+        return a, b
+
+    @staticmethod
+    def is_valid(a, b):
+        return a < b
+
+    @staticmethod
+    def logpdf(z, a, b):
+        return Normal.logpdf(z) - log_normal_mass(a, b)

@@ -1,0 +1,30 @@
+"""What a frozen distribution of `scipy.stats` is made of."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+
+def parameter_names(generator: Any) -> list[str]:
+    shapes = (generator.shapes or "").replace(",", " ").split()
+    return [*shapes, "loc", *(["scale"] if isinstance(generator, stats.rv_continuous) else [])]
+
+
+def generator_class(frozen: Any) -> type:
+    return type(frozen.dist)
+
+
+def parameters_of(frozen: Any) -> tuple[Any, ...]:
+    """The shapes, the location and, if it is continuous, the scale.
+
+    >>> parameters_of(stats.gamma(2.0, scale=3.0))
+    (2.0, 0, 3.0)
+    """
+    names = parameter_names(frozen.dist)
+    given = {"loc": 0, "scale": 1} | dict(zip(names, frozen.args, strict=False)) | frozen.kwds
+    return tuple(
+        given[name] if np.isscalar(given[name]) else np.asarray(given[name]) for name in names
+    )

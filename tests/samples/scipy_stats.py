@@ -1,0 +1,92 @@
+"""`scipy.stats`. `tests/test_scipy_stats.py` checks each family's values."""
+
+import numpy as np
+from scipy import stats
+
+from srcdiff.composites.scipy_stats.methods import FAMILIES
+from srcdiff.runtime import distributions
+from support.samples import sample, uniform
+
+PRIOR = stats.gamma(np.array([2.0, 3.0, 4.0]), scale=1.5)
+BLOB = stats.multivariate_normal([0.5, -0.5], [[2.0, 0.3], [0.3, 1.0]])
+#: Shapes where (2.5, 1.5) will not do. The last one is differentiated.
+SHAPES = {"truncnorm": (-0.5, 1.5), "bernoulli": (0.3,), "geom": (0.3,), "binom": (5, 0.3)}
+SHAPES |= {"nbinom": (2.5, 0.3), "betabinom": (5, 2.5, 1.5)}
+
+
+def shapes_of(family):
+    return SHAPES.get(family.generator.name, (2.5, 1.5)[: len(family.shapes)])
+
+
+def enrol(family):
+    generator, shapes = family.generator, shapes_of(family)
+    if family.is_discrete:
+        sample(
+            generator,
+            lambda r: shapes[-1:],
+            call=lambda last: generator(*shapes[:-1], last).logpmf(np.array([1, 1])),
+        )
+    else:
+        centre = generator.median(*shapes)
+        sample(
+            generator,
+            lambda r: (centre + r.uniform(0.1, 0.2, 2), (*shapes, 0.05, 1.1)),
+            wrt=(0, 1),
+            call=lambda x, parameters: generator(*parameters).logpdf(x),
+            single=False,
+        )
+
+
+for _family in FAMILIES.values():
+    enrol(_family)
+
+
+def method(name, generator, inputs, wrt):
+    function = getattr(type(generator), name)
+    sample(function, inputs, wrt=wrt, call=getattr(generator, name), single=False)
+
+
+for name in ("logpdf", "pdf", "cdf", "sf", "logcdf", "logsf", "ppf", "isf"):
+    method(name, stats.weibull_min, lambda r: (r.uniform(0.2, 0.8, 3), 1.5, 0.1, 1.2), (0, 1, 2, 3))
+for name in ("logpmf", "pmf", "cdf", "sf", "logcdf", "logsf"):
+    method(name, stats.poisson, lambda r: (np.array([0, 2, 5]), r.uniform(1, 3, 3)), (1,))
+for name in ("mean", "var", "std", "median"):
+    method(name, stats.lognorm, lambda r: (r.uniform(0.5, 1, 2), 0.3, 1.5), (0, 1, 2))
+sample(
+    stats.rv_continuous.rvs,
+    lambda r: (r.normal(size=3), 1.5),
+    wrt=(0, 1),
+    call=lambda loc, scale: stats.t.rvs(4, loc, scale, random_state=np.random.default_rng(0)),
+    single=False,
+)
+for function in (distributions.generator_class, distributions.parameters_of):
+    sample(function, uniform(1, 2, 3), call=lambda x: PRIOR.logpdf(x) + PRIOR.cdf(x), single=False)
+
+
+def gaussian(*shape):
+    return lambda r: (r.normal(size=shape), r.normal(size=2), r.uniform(0, 0.5, (2, 2)) + np.eye(2))
+
+
+for name, shape in (("logpdf", (2,)), ("logpdf", (2, 3, 2)), ("pdf", (3, 2)), ("pdf", (1, 2))):
+    method(name, stats.multivariate_normal, gaussian(*shape), (0, 1, 2))
+method("logpdf", stats.multivariate_normal, lambda r: (r.normal(size=3), 0.5, 2.0), (0, 1, 2))
+method("entropy", stats.multivariate_normal, lambda r: (np.zeros(3), r.uniform(1, 2, 3)), (1,))
+sample(
+    stats.multivariate_normal,
+    gaussian(3, 2),
+    wrt=(0, 1, 2),
+    call=lambda x, mean, cov: stats.multivariate_normal(mean, cov).logpdf(x) + BLOB.logpdf(x),
+    single=False,
+)
+for name, shape in (("logpdf", 2), ("pdf", (2, 4))):
+    method(
+        name,
+        stats.dirichlet,
+        lambda r, n=shape: (r.uniform(0.1, 0.4, n), r.uniform(1, 3, 3)),
+        (0, 1),
+    )
+
+sample(stats.entropy, uniform(0.5, 2, (3, 2)), keywords={"base": 2})
+sample(stats.entropy, lambda r: (r.uniform(1, 2, 3), r.uniform(1, 2, 3)), wrt=(0, 1))
+sample(stats.zscore, uniform(0.5, 2, (4, 2)), keywords={"ddof": 1})
+sample(stats.gmean, uniform(0.5, 2, (4, 2)))

@@ -1,0 +1,84 @@
+"""Each family's formulas against SciPy's values, inside and outside the support."""
+
+import numpy as np
+import pytest
+from samples.scipy_stats import shapes_of
+from scipy import stats
+
+import srcdiff
+from srcdiff.composites.scipy_stats.methods import FAMILIES, Distribution
+
+POINTS = np.array([-3.0, -0.7, 0.0, 0.3, 0.9, 1.0, 1.4, 2.0, 4.0, 5.0, 9.0])
+FUNCTIONS = {
+    **dict.fromkeys(["logpdf", "pdf"], (POINTS,)),
+    **dict.fromkeys(["cdf", "sf", "logcdf", "logsf"], (np.r_[-np.inf, POINTS, np.inf],)),
+    **dict.fromkeys(["ppf", "isf"], (np.array([-0.5, 0.01, 0.4, 0.5, 0.9, 1.5]),)),
+    **dict.fromkeys(["mean", "var", "median"], ()),
+}
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("family", FAMILIES.values(), ids=lambda family: family.generator.name)
+@pytest.mark.parametrize("sign", [1, -1], ids=["valid", "negated"])
+def test_formulas_agree_with_scipy(family, sign):
+    shapes = shapes_of(family)
+    parameters = (
+        (*shapes[:-1], sign * shapes[-1], 1) if family.is_discrete else (*shapes, 0, sign * 2)
+    )
+    ours, theirs = Distribution(family, parameters, {}), family.generator(*parameters)
+    compared = []
+    for name, args in FUNCTIONS.items():
+        try:
+            got = getattr(ours, name)(*args)
+        except srcdiff.UnsupportedError:
+            continue
+        want = getattr(theirs, name.replace("pdf", "pmf") if family.is_discrete else name)(*args)
+        if name == "logcdf" and sign < 0:
+            # SciPy's discrete families forget that the parameter is not allowed beyond the support.
+            want = np.log(theirs.cdf(*args))
+        np.testing.assert_allclose(got, want, rtol=1e-9, atol=1e-12, err_msg=name)
+        compared.append(name)
+    assert {"logpdf", "pdf"} <= set(compared)
+
+
+def test_points_outside_the_support_contribute_nothing():
+    def mass(scale):
+        return np.sum(stats.lognorm.pdf(np.array([-1.0, 0.0, 1.0]), 1.0, scale=scale))
+
+    # The density at 1 is norm.pdf(log(scale)).
+    assert srcdiff.grad(mass)(np.e) == pytest.approx(-stats.norm.pdf(1) / np.e)
+
+
+def test_infinite_bin_edges_contribute_nothing():
+    def total(scale):
+        return np.sum(stats.norm.cdf(np.array([-np.inf, 2.0, np.inf]), scale=scale))
+
+    assert srcdiff.grad(total)(2.0) == pytest.approx(-stats.norm.pdf(1) / 2)
+
+
+def test_a_parameter_that_is_not_allowed_has_derivative_nan():
+    assert np.isnan(srcdiff.grad(lambda scale: stats.norm.logpdf(0.5, 0, scale))(-1.0))
+
+
+def test_compiling_takes_no_draws():
+    def noisy(x):
+        return x * stats.norm.rvs() + stats.expon.rvs(scale=x)
+
+    np.random.seed(0)
+    want = noisy(1.0)
+    np.random.seed(0)
+    assert srcdiff.grad(noisy)(1.0) == pytest.approx(want)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda a: stats.gamma.cdf(1.0, a), "an active `a`"),
+        (lambda a: stats.gamma.rvs(a), "shape parameter"),
+        (lambda a: stats.levy.logpdf(a), "levy"),
+        (lambda a: stats.norm(a).moment(3), "this method"),
+    ],
+)
+def test_what_has_no_formula_is_refused(function, message):
+    with pytest.raises(srcdiff.ReverseNotImplementedError, match=message):
+        srcdiff.grad(function, engine="source")(2.0)
