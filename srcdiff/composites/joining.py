@@ -37,13 +37,14 @@ def index_notation(notation, key):
                 "Use `np.concatenate` or `np.stack` instead.",
             )
         parts.append(spaced(item) if isinstance(item, slice) else item)
-    # Python's numbers do not widen the arrays beside them.
+    parts = [with_rank(part, 1) for part in narrowed(parts)]
     if isinstance(notation, type(np.c_)):
-        return np.column_stack(narrowed(parts))
-    return np.concatenate([with_rank(part, 1) for part in narrowed(parts)])
+        return np.concatenate([np.expand_dims(a, 1) if np.ndim(a) == 1 else a for a in parts], -1)
+    return np.concatenate(parts)
 
 
 def narrowed(parts):
+    """Arrays of one dtype, which Python's numbers among them do not widen."""
     probe = False
     for part in parts:
         probe = probe + (part if np.isscalar(part) else np.zeros((), np.asarray(part).dtype))

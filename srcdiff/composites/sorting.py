@@ -75,12 +75,12 @@ def with_values_from(x, found):
 
 
 def pooled(ar1, ar2):
-    return np.concatenate((ar1, ar2), axis=None)
+    return np.concatenate((np.ravel(ar1), np.ravel(ar2)))
 
 
 @composite(np.union1d)
 def union1d(ar1, ar2):
-    return unique(pooled(ar1, ar2))
+    return unique(np.concatenate((ar1, ar2), axis=None))
 
 
 @composite(np.intersect1d)

@@ -44,7 +44,7 @@ def fill_diagonal(a, val, wrap=False):
         raise ValueError("All dimensions of input must be of equal length")
     if wrap and np.ndim(a) == 2:
         a.flat[:: np.shape(a)[1] + 1] = val
-    else:
+    elif np.size(val) > 0:
         steps = np.arange(min(len(a), np.shape(a)[1]))
         a[(steps,) * np.ndim(a)] = cycled(val, len(steps))
 
@@ -69,10 +69,13 @@ def as_mask(mask, a):
 @composite(np.place)
 def place(arr, mask, vals):
     mask = as_mask(mask, arr)
+    if np.size(vals) == 0 and np.any(mask):
+        raise ValueError("Cannot insert from an empty array!")
     arr[mask] = cycled(vals, np.count_nonzero(mask))
 
 
 @composite(np.putmask)
 def putmask(a, /, mask, values):
     mask = as_mask(mask, a)
-    a[mask] = values if np.ndim(values) == 0 else np.resize(values, np.shape(a))[mask]
+    if np.size(values) > 0:
+        a[mask] = values if np.ndim(values) == 0 else np.resize(values, np.shape(a))[mask]

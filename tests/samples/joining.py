@@ -46,7 +46,13 @@ sample(
 sample(
     type(np.r_).__getitem__,
     normal((2, 2), 2),
-    call=lambda a, v: (np.r_[0.5, v, v[0], 1:3], np.r_[a, a], np.c_[v, a], np.r_[0 : v[1] : 3j]),
+    call=lambda a, v: (
+        np.r_[0.5, v, v[0], 1:3],
+        np.r_[a, a],
+        np.c_[v, a],
+        np.c_[a[None], a[None]],
+        np.r_[0 : v[1] : 3j],
+    ),
     **BOTH,
 )
 
