@@ -33,10 +33,3 @@ def choice(self, seq):
 @composite(Random.sample)
 def sample(self, population, k):
     return [population[int(position)] for position in self.sample(range(len(population)), k)]
-
-
-@composite(Random.shuffle)
-def shuffle(self, x):
-    order = list(range(len(x)))
-    self.shuffle(order)
-    x[:] = [x[int(position)] for position in order]

@@ -24,12 +24,6 @@ for name in (
 sample(statistics.fmean, uniform(1, 2, 3, 3), wrt=(0, 1), single=False)
 
 
-def shuffled(v):
-    items = list(v)
-    Random(1).shuffle(items)
-    return items
-
-
 def tally(v):
     counts = Counter()
     for position, value in enumerate(v):
@@ -44,7 +38,6 @@ sample(Random.normalvariate, PAIR, wrt=(0, 1), call=lambda a, b: Random(1).norma
 sample(Random.expovariate, uniform(1, 2, None), call=lambda rate: Random(1).expovariate(rate))
 sample(Random.choice, VECTOR, call=lambda v: Random(1).choice(list(v)))
 sample(Random.sample, VECTOR, call=lambda v: Random(1).sample(list(v), 3))
-sample(Random.shuffle, VECTOR, call=shuffled)
 
 sample(heapq.nsmallest, VECTOR, call=lambda v: heapq.nsmallest(2, v, key=abs))
 sample(heapq.nlargest, VECTOR, call=lambda v: heapq.nlargest(2, v))
