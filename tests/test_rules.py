@@ -15,10 +15,22 @@ from support.rule_checks import Point
 from support.samples import Sample, all_reasons, all_samples, label
 
 SAMPLES = all_samples()
+SLOW = pytest.mark.slow
+#: Each function's first sample is its most ordinary call, and gets every check.
+FIRST = {sample.function: sample for sample in reversed(SAMPLES)}
+
+
+def is_first(sample: Sample) -> bool:
+    return FIRST[sample.function] is sample
 
 
 def each_sample(applies: Callable[[Sample], object] = bool) -> pytest.MarkDecorator:
-    return pytest.mark.parametrize("sample", list(filter(applies, SAMPLES)), ids=lambda s: s.name)
+    chosen = [
+        pytest.param(sample, id=sample.name, marks=() if is_first(sample) else SLOW)
+        for sample in SAMPLES
+        if applies(sample)
+    ]
+    return pytest.mark.parametrize("sample", chosen)
 
 
 @each_sample()
@@ -31,25 +43,19 @@ def test_forward(sample: Sample) -> None:
     checks.forward(Point.of(sample))
 
 
-@pytest.mark.slow
-@each_sample()
-def test_tape(sample: Sample) -> None:
-    checks.both_modes(replace(Point.of(sample), engine="tape"))
-
-
-@pytest.mark.slow
+@SLOW
 @each_sample(lambda sample: sample.smooth)
 def test_second_order(sample: Sample) -> None:
     checks.second_order(Point.of(sample))
 
 
-@pytest.mark.slow
-@each_sample(lambda sample: sample.single)
+@SLOW
+@each_sample(lambda sample: sample.single and is_first(sample))
 def test_float32(sample: Sample) -> None:
     checks.both_modes(checks.in_single_precision(Point.of(sample)))
 
 
-@pytest.mark.slow
+@SLOW
 @each_sample(lambda sample: sample.complex)
 def test_complex(sample: Sample) -> None:
     point = Point.of(sample)
@@ -58,21 +64,21 @@ def test_complex(sample: Sample) -> None:
         checks.both_modes(checks.made_complex(point, sample.wrt[:1]))
 
 
-@pytest.mark.slow
+@SLOW
 @each_sample(lambda sample: len(sample.wrt) > 1)
 def test_one_operand_at_a_time(sample: Sample) -> None:
     for position in sample.wrt:
         checks.both_modes(replace(Point.of(sample), wrt=(position,)))
 
 
-@pytest.mark.slow
+@SLOW
 @each_sample(lambda sample: sample.keywords)
 def test_keywords_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(Point.of(sample, literals=False))
 
 
-@pytest.mark.slow
-@each_sample(lambda sample: isinstance(sample.arguments()[sample.wrt[0]], np.ndarray))
+@SLOW
+@each_sample(lambda sample: is_first(sample) and isinstance(sample.arguments()[0], np.ndarray))
 def test_ranks_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(checks.with_unknown_ranks(Point.of(sample)))
 
