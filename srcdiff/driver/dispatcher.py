@@ -33,6 +33,9 @@ from srcdiff.specialize.paths import UNPICKLED
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
 COMPILING = threading.RLock()
+#: So many arguments have a parameter each, which is quicker than packing and unpacking them.
+SLOTS = 8
+ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,8 @@ class Dispatcher:
             "miss": self.miss,
             "call_missed": self.call_missed,
             "Bound": Bound,
+            "ABSENT": ABSENT,
+            "given": given,
             "note": note_reversed_line,
         }
         self.names: dict[int, str] = {}
@@ -73,13 +78,14 @@ class Dispatcher:
 
     def generate(self) -> list[Any]:
         cases = [self.case(version) for version in self.versions]
+        slots = [f"p{i}" for i in range(SLOTS)]
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
-            body = "".join(
-                f"{test}            return {actions[position]}\n" for test, actions in cases
-            )
-            body += f"    return {fallback}(callee, args, kwargs)\n"
-            text += f"def {name}(callee, /, *args, **kwargs):\n    try:\n{indent(body, '    ')}"
+            body = "".join(f"{test}        return {actions[position]}\n" for test, actions in cases)
+            body += f"return {fallback}(callee, given({listed(slots)}*more), kwargs)\n"
+            header = "".join(f"{slot}=ABSENT, " for slot in slots)
+            text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
+            text += f"    try:\n{indent(body, ' ' * 8)}"
             text += "    except Exception as error:\n        note(error)\n        raise\n"
         made: dict[str, Any] = {}
         exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
@@ -87,31 +93,27 @@ class Dispatcher:
 
     def case(self, version: Version) -> tuple[str, tuple[str, str]]:
         """The test for a version, and the expressions that call it and bind it."""
-        writer = GuardWriter(version, self.constant, "e0" if self.options.product.is_call else "")
-        positional = [
-            *writer.arguments[: version.count],
-            *(f"e{i}" for i in range(self.options.extras)),
+        count = version.count + self.options.extras
+        positional = [f"p{i}" for i in range(count)]
+        keywords = [f"k{i}" for i in range(len(version.keywords))]
+        marks = positional[-1] if self.options.product.is_call else ""
+        writer = GuardWriter(version, self.constant, positional[: version.count] + keywords, marks)
+        arity = [f"p{count - 1} is not ABSENT"] if 0 < count <= SLOTS else []
+        arity += [f"p{count} is ABSENT" if count < SLOTS else f"len(more) == {count - SLOTS}"]
+        arity += [
+            f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
         ]
-        keywords = writer.arguments[version.count :]
-        named = f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
-        lines = [
-            f"if len(args) == {len(positional)} and {named}:",
-            f"    ({listed(positional)}) = args",
-        ]
+        lines = [f"if {' and '.join(arity)}:"]
+        lines += [f"    {listed(positional[SLOTS:])} = more"] if count > SLOTS else []
         lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
         lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
-        lines += [
-            "    except (AttributeError, LookupError, TypeError, ValueError):",
-            "        fits = False",
-            "    if fits:",
-        ]
-        operands, lifted = (
-            listed(positional + keywords),
-            listed(list(map(writer.value, version.lifted.values()))),
-        )
+        lines += ["    except (AttributeError, LookupError, TypeError, ValueError):"]
+        lines += ["        fits = False", "    if fits:"]
+        operands = listed(positional + keywords)
+        lifted = listed(list(map(writer.value, version.lifted.values())))
         call = f"{self.constant(version.function)}({operands}{lifted})"
         bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}))"
-        return "".join(f"    {line}\n" for line in lines), (call, bind)
+        return "".join(f"{line}\n" for line in lines), (call, bind)
 
     def install(self, versions: list[Version]) -> None:
         self.versions = versions
@@ -125,14 +127,16 @@ class Dispatcher:
         return bound.version.function(*bound.operands, *bound.lifted)
 
     def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
-        options, seen, given = self.options, self.versions, len(kwargs)
+        options, seen, named_count = self.options, self.versions, len(kwargs)
         count = len(args) - options.extras
         if count < 0:
             raise ArgumentError(f"Expected {options.extras} tangents after the arguments.")
         wrt = locate_wrt(callee, options.entries, count, kwargs)
         values = [*args[:count], *kwargs.values()]
         floating = [as_floating(value) if i in wrt else value for i, value in enumerate(values)]
-        if len(kwargs) > given or any(a is not b for a, b in zip(values, floating, strict=True)):
+        if len(kwargs) > named_count or any(
+            a is not b for a, b in zip(values, floating, strict=True)
+        ):
             named = dict(zip(kwargs, floating[count:], strict=True))
             bound: Bound = self.bind(callee, *floating[:count], *args[count:], **named)
             return bound
@@ -150,6 +154,10 @@ class Dispatcher:
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
         return Bound(version, (*args, *kwargs.values()), lifted)
+
+
+def given(*slots: Any) -> tuple[Any, ...]:
+    return tuple(value for value in slots if value is not ABSENT)
 
 
 def listed(names: list[str]) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -34,9 +34,15 @@ def item(container: Any, key: Any) -> Any:
 class GuardWriter:
     """`constant` names an object. `marks` is the name of the marks, for a call bound at run time."""
 
-    def __init__(self, version: Version, constant: Callable[[Any], str], marks: str) -> None:
-        self.version, self.constant, self.marks = version, constant, marks
-        self.arguments = [f"a{i}" for i in range(version.count + len(version.keywords))]
+    def __init__(
+        self, version: Version, constant: Callable[[Any], str], arguments: list[str], marks: str
+    ) -> None:
+        self.version, self.constant, self.arguments, self.marks = (
+            version,
+            constant,
+            arguments,
+            marks,
+        )
         self.variables: dict[Path, str] = {}
 
     def tests(self) -> list[str]:
@@ -70,7 +76,7 @@ class GuardWriter:
         """An expression for what a path leads to, which is evaluated only the first time."""
         if path.parent is None:
             if path.step is Step.ARGUMENT:
-                return f"a{path.key}"
+                return self.arguments[cast(int, path.key)]
             return "callee" if path.step is Step.CALLEE else self.constant(path.target)
         if path in self.variables:
             return self.variables[path]
@@ -125,8 +131,11 @@ class GuardWriter:
             tests.append(f"{constant(traits_of)}({value}) == {constant(kind.key[1])}")
         elif kind.match is Match.ARRAY and isinstance(kind.key, tuple):
             dtype, units = kind.key
-            tests += [f"{value}.dtype == {constant(dtype)}", f"{value}.ndim == {len(units)}"]
-            if any(units):
+            same = f"({value}.dtype is {constant(dtype)} or {value}.dtype == {constant(dtype)})"
+            tests += [same, f"{value}.ndim == {len(units)}"]
+            if len(units) == 1:
+                tests.append(f"len({value}) {'==' if units[0] else '!='} 1")
+            elif any(units):
                 tests += [
                     f"{value}.shape[{axis}] {'==' if unit else '!='} 1"
                     for axis, unit in enumerate(units)

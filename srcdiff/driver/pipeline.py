@@ -25,7 +25,7 @@ from srcdiff.optimize.common_subexpressions import merge_common_subexpressions, 
 from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
 from srcdiff.optimize.hoisting import hoist_invariants
-from srcdiff.optimize.saved_copies import read_from_copies
+from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language
@@ -34,13 +34,11 @@ from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
 from srcdiff.specialize.variables import stored_fields
 from srcdiff.transform.nouns import name_results
-from srcdiff.transform.saving import Saving
+from srcdiff.transform.saving import NATIVE_BUDGET, PYTHON_BUDGET, Saving
 from srcdiff.transform.splitting import split
 
 #: The compiler recurses about thirty frames deep for each inlined call or nested block.
 RECURSION_LIMIT = 20_000
-#: How many cheap operations are worth one saved number, in Python and in machine code.
-SCALAR_BUDGETS = {False: 1, True: 8}
 DESCRIPTIONS = {
     Product.GRADIENT: "Gradient of {name} with respect to {wrt}.",
     Product.VALUE_AND_GRADIENT: "Value of {name}, and its gradient with respect to {wrt}.",
@@ -193,6 +191,8 @@ def improve(
     """Optimise both passes together, then save what the backward one still reads."""
     sweep(block, options, visible)
     if options.optimize:
+        if options.jit:
+            copy_whole_grids(block)
         read_from_copies(block)
         merge_common_subexpressions(block)
         simplify_arithmetic(ctx, block)
@@ -203,7 +203,7 @@ def improve(
         merge_common_subexpressions(block)
     name_results(block)
     if options.product.mode is Mode.REVERSE:
-        budget = SCALAR_BUDGETS[options.jit] if options.optimize else None
+        budget = (NATIVE_BUDGET if options.jit else PYTHON_BUDGET) if options.optimize else None
         Saving(block, visible, budget).run(separate)
         sweep(block, options, visible)
 

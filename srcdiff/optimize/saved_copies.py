@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import operator
+from dataclasses import replace
+from typing import Any
+
 from srcdiff.analysis.demand import contents_read
 from srcdiff.infer import library
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Effect, Method, Op, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Stmt, Value, Var
+from srcdiff.ir.types import Numeric, Regions
 
 
 def read_from_copies(block: Block) -> None:
@@ -29,3 +34,83 @@ def read_from_copies(block: Block) -> None:
                 copies = {a: b for a, b in copies.items() if changed.isdisjoint(walk.regions(a))}
 
     visit(block)
+
+
+def copy_whole_grids(block: Block) -> None:
+    """Where a stencil's centre is saved, save the whole grid instead, and take each slice from that.
+
+    Everything that the stencil computes can then be recomputed, which in machine code is quicker
+    than keeping it.
+    """
+    written = walk.written(block.body)
+
+    def visit(current: Block, in_loop: bool) -> None:
+        start, body = 0, []
+        for end, stmt in enumerate(current.body, 1):
+            for inner in walk.blocks(stmt):
+                visit(inner, in_loop or isinstance(stmt, Loop))
+            if walk.written([stmt]) or end == len(current.body):
+                stretch = current.body[start:end]
+                body += with_grid_copies(stretch, written) if in_loop else stretch
+                start = end
+        current.body = body
+
+    visit(block, in_loop=False)
+
+
+def with_grid_copies(stretch: list[Stmt], written: Regions) -> list[Stmt]:
+    """`stretch` writes nothing before its last statement."""
+    slices = {op.result: op for op in stretch if isinstance(op, Op) and is_nearly_whole(op)}
+    saved = {
+        op.result: slices[op.args[0]]
+        for op in stretch
+        if isinstance(op, Op) and op.generated and op.function == Method("copy")
+        if op.args[0] in slices and written.isdisjoint(walk.regions(op.result))
+    }
+    grids: dict[Value, Var] = {}
+    views: dict[Var, Value] = {}
+    body: list[Stmt] = []
+    for stmt in stretch:
+        if not isinstance(stmt, Op) or not isinstance(result := stmt.result, Var):
+            pass
+        elif result in saved:
+            view = views[walk.variables(stmt.args[0])[0]]
+            assert isinstance(view, Var) and view.origin
+            stmt.function, stmt.args, result.type = operator.getitem, view.origin.args, view.type
+        elif result in slices and any(stmt.args[0] is op.args[0] for op in saved.values()):
+            (grid,) = walk.variables(stmt.args[0])
+            if grid not in grids:
+                grids[grid] = like(grid, frozenset({("grid", stmt)}), Method("copy"), grid)
+                body += [grids[grid].origin or stmt]
+            copy = grids[grid]
+            views[result] = view = like(
+                result, walk.regions(copy), stmt.function, copy, stmt.args[1]
+            )
+            body += [view.origin or stmt]
+        elif stmt.effect is Effect.PURE and library.is_elementwise(stmt.function):
+            if written.isdisjoint(walk.regions(result)):
+                walk.replace_reads(stmt, views)
+        body.append(stmt)
+    return body
+
+
+def like(var: Var, regions: Regions, function: object, *args: Value) -> Var:
+    assert isinstance(var.type, Numeric)
+    made = Var(replace(var.type, regions=regions), f"saved_{var.hint}", shape=var.shape)
+    made.origin = Op(
+        function, args, {}, made, generated=True, where=var.origin and var.origin.where
+    )
+    return made
+
+
+def is_nearly_whole(op: Op) -> bool:
+    """Whether an operation only trims a few entries off the ends of an array's axes."""
+    if op.function is not operator.getitem or not (number := walk.numeric(op.args[0])):
+        return False
+    index: Any = walk.constant(op.args[1])
+    if index is None or not number.is_array or number.optional:
+        return False
+    return all(
+        type(each) is slice and each.step is None and (each.start or 0) >= 0 > (each.stop or -1)
+        for each in (index[0] if type(index[0]) is tuple else index)
+    )

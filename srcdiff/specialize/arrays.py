@@ -14,6 +14,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import Form, Numeric
 from srcdiff.rules.registry import RULES
+from srcdiff.runtime.arrays import survivors
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import merging, primitives
 from srcdiff.specialize import values as v
@@ -315,3 +316,13 @@ def as_array(ctx: Context, a: Value, dtype: Value = v.NOTHING) -> Value | None:
 def real_part(ctx: Context, a: Value, /) -> Value | None:
     type_ = walk.numeric(a)
     return a if type_ and not type_.may_be_complex and (ctx.plain or type_.is_scalar) else None
+
+
+@intrinsic(survivors)
+def surviving(ctx: Context, shape: Value, index: Value) -> Value | None:
+    """No sample index is sure to be in range, but the rank is that of the selection."""
+    change = selection(index := index_operand(ctx, index))[0]
+    if change is None or not isinstance(shape, Pack) or len(shape.items) + change < 1:
+        return None
+    type_ = Numeric(frozenset({(Form.ARRAY, "bool")}), len(shape.items) + change)
+    return ctx.emit(survivors, (shape, index), ctx.fresh_array(type_))

@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import Demand, contents_read
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.infer import library
@@ -22,8 +23,18 @@ from srcdiff.specialize.arrays import is_basic
 
 STACK = t.Opaque(Stack)
 CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *library.COMPARISONS})
-#: How many cheap operations are worth one saved array.
-ARRAY_BUDGET = 3
+
+
+@dataclass(frozen=True)
+class Budget:
+    """How many cheap operations are worth one saved number, and one saved array."""
+
+    scalar: int
+    array: int
+
+
+#: Machine code recomputes in a fused loop, with no temporaries.
+PYTHON_BUDGET, NATIVE_BUDGET = Budget(1, 3), Budget(8, 16)
 
 
 def turning_point(block: Block) -> int:
@@ -47,10 +58,10 @@ def own_definitions(block: Block) -> list[Var]:
 
 
 class Saving:
-    """`scalar_budget` is how many cheap operations are worth one saved number; None saves all."""
+    """With no budget, everything is saved."""
 
-    def __init__(self, block: Block, visible: t.Regions, scalar_budget: int | None) -> None:
-        self.block, self.scalar_budget = block, scalar_budget
+    def __init__(self, block: Block, visible: t.Regions, budget: Budget | None) -> None:
+        self.block, self.budget = block, budget or Budget(0, 0)
         self.turn = block.body[turning_point(block)]
         forward, backward = self.passes()
         # Inner loops come first, since what they read may have to be saved by the outer ones.
@@ -64,7 +75,7 @@ class Saving:
         self.tried: set[int] = set()
         for stmt in forward.body:
             self.find_anchors(stmt, (block, stmt))
-        self.recomputable = {} if scalar_budget is None else recomputable(block, backward)
+        self.recomputable = {} if budget is None else recomputable(block, backward)
         spare = {var for loop in self.loops for var in self.computable(loop)}
         wanted = [var for var in walk.free_variables(backward) if var not in spare]
         self.running = Demand(forward, wanted, visible).statements
@@ -96,7 +107,13 @@ class Saving:
         """The values of a trip that its reversal reads, and all those that it lacks."""
         assert loop.reverses
         local = walk.definitions([loop.reverses]) - {*loop.reverses.results, loop.counts_for}
-        return [var for var in walk.free_variables(loop.block) if var in local], local
+        needs = [var for var in walk.free_variables(loop.block) if var in local]
+        # A view keeps the whole of a saved copy alive anyway.
+        for op in filter(None, map(self.recomputable.get, list(needs))):
+            if isinstance(op.result, Var) and aliases.is_view(op, op.result):
+                copies = (var for var in walk.reads(op) if var.origin and var.origin.generated)
+                needs += [var for var in copies if var in local and var not in needs]
+        return needs, local
 
     def computable(self, loop: Loop) -> list[Var]:
         needs, local = self.needs(loop)
@@ -138,7 +155,7 @@ class Saving:
         saved = set()
         for var in needs:
             recipe = self.recipe(var, lacking)
-            budget = ARRAY_BUDGET if walk.regions(var) else self.scalar_budget or 0
+            budget = self.budget.array if walk.regions(var) else self.budget.scalar
             if recipe and sum(self.cost(op) for op in recipe if op not in again) <= budget:
                 again.update(recipe)
             else:
