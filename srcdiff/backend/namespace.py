@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import math
+from functools import reduce
 from types import ModuleType
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from srcdiff.backend.naming import identifier
 from srcdiff.errors import SrcdiffError
 from srcdiff.ir.nodes import Function
+from srcdiff.runtime import tensors
 
 USUAL_NAMES = {"absolute": "abs", "conjugate": "conj", "bool": "bool_"}
 
@@ -78,6 +80,9 @@ class Namespace:
         return call(self.expression(function), *map(self.expression, args))
 
     def reference(self, value: Any) -> ast.expr:
+        if "." in (dotted := tensors.name_of(value) or ""):
+            alias, *members = dotted.split(".")
+            return reduce(attribute, members, self.bind(tensors.library().module, alias))
         own = getattr(value, "__name__", None)
         if not isinstance(own, str):
             hint = "refusal" if isinstance(value, SrcdiffError) else type(value).__name__.lower()

@@ -57,7 +57,13 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
     number, cls = walk.numeric(result), ctx.class_of(result)
     if cls or (number and number.kinds == {"c"}):
         ctx.refuse(scalar_error(f"a {cls.__name__ if cls else 'complex value'}", ctx.returned_at))
-    if number is None or number.rank != 0 or number.optional or number.may_be_complex:
+    if (
+        number is None
+        or number.rank != 0
+        or number.optional
+        or number.may_be_complex
+        or walk.is_tensor(result)
+    ):
         ctx.where = ctx.returned_at
         ctx.emit(require_scalar, (result,), effect=Effect.VISIBLE)
     return v.pack(result, written_out(ctx, aux))

@@ -186,6 +186,7 @@ def conformed_leaf(ctx: Context, given: Value, like: Var, what: str) -> Value:
         result = ctx.emit(conform_leaf, (given, like, Const(what)), type_, effect=Effect.VISIBLE)
     assert isinstance(result, Var)
     result.shape, result.hint, result.named = like.shape, f"d{like.hint}", True
+    result.shaped_like = like
     return result
 
 
@@ -201,6 +202,8 @@ def finished(transform: Transform, derivative: Value, like: Value, is_own: bool 
         )
     variants = derivative_type(number).variants
     derivative = ctx.operand(derivative)
+    if walk.is_tensor(like):
+        return transform.conformed(derivative, like) if isinstance(like, Var) else derivative
     if number.is_scalar and {dtype for _, dtype in variants} == {"float64"}:
         # NumPy's float64 is a Python float too, and so serves where it may be either.
         variants = frozenset({max(variants)})

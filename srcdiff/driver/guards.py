@@ -127,6 +127,8 @@ class GuardWriter:
         tests = [f"type({first}) is {constant(cls)}"]
         if kind.match is Match.TUPLE and isinstance(kind.key, tuple):
             tests.append(f"len({value}) == {kind.key[1]}")
+        elif kind.match is Match.TENSOR and isinstance(kind.key, tuple):
+            tests.append(f"{value}.dtype == {constant(kind.key[1])}")
         elif kind.match is Match.TRAITS and isinstance(kind.key, tuple):
             tests.append(f"{constant(traits_of)}({value}) == {constant(kind.key[1])}")
         elif kind.match is Match.ARRAY and isinstance(kind.key, tuple):

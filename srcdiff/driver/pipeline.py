@@ -28,7 +28,7 @@ from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import RULES, Mode, using
-from srcdiff.runtime import language
+from srcdiff.runtime import language, tensors
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
@@ -70,6 +70,7 @@ class Version:
     #: Whether the function may print, draw random numbers or change what is not its own.
     has_effects: bool
     always_raises: bool
+    has_tensors: bool
     #: What the function may store outside itself, by the holder's class or identity and the field.
     stored: dict[Hashable, t.Type]
     calls: list[outline.TreatedCall]
@@ -130,6 +131,9 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         has_effects = specialisation.has_effects(specialised.ctx, visible)
+        has_tensors = specialisation.has_tensors(specialised.ctx)
+        if has_tensors and options.jit:
+            raise tensors.refusal("`jit=True`")
         calls = outline.treated_calls(specialised.ctx)
         if options.optimize:
             specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
@@ -174,6 +178,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         specialised.unwritten,
         has_effects,
         specialised.result is None,
+        has_tensors,
         stored_fields(specialised.ctx),
         calls,
         saved,

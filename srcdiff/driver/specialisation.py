@@ -74,6 +74,11 @@ def specialise(
             return Specialised(ctx, result, written, unwritten)
 
 
+def has_tensors(ctx: Interpreter) -> bool:
+    made = walk.definitions(ctx.block.body)
+    return any(map(walk.is_tensor, (*ctx.externals.holders.values(), *made)))
+
+
 def argument_names(call: ext.Call) -> list[str]:
     count = len(call.args) - len(call.keywords)
     names = positional_names(signature_of(call.callee))[:count]

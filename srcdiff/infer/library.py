@@ -9,7 +9,7 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
-from srcdiff.runtime import arrays, heap, layouts
+from srcdiff.runtime import arrays, heap, layouts, tensors
 
 #: Packages whose functions compute their results from their arguments, and change nothing.
 PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator", "srcdiff"})
@@ -65,10 +65,14 @@ def module_of(function: Any) -> str:
 
 
 def name_of(function: Any) -> str:
+    if dotted := tensors.name_of(function):
+        return dotted.rpartition(".")[2]
     return function.name if isinstance(function, Method) else getattr(function, "__name__", "")
 
 
 def is_random(function: Any) -> bool:
+    if tensors.is_pure(function):
+        return function in tensors.library().random
     return module_of(function).startswith("numpy.random") or name_of(function) == "rvs"
 
 
@@ -83,7 +87,7 @@ def is_numerical(function: Any) -> bool:
         return False
     if isinstance(function, Method):
         return not function.name.startswith(IMPURE_PREFIXES)
-    if any(function is builtin for builtin in PURE_BUILTINS):
+    if any(function is builtin for builtin in PURE_BUILTINS) or tensors.is_pure(function):
         return True
     module = module_of(function)
     impure = name_of(function).startswith(IMPURE_PREFIXES) or module.startswith(IMPURE_MODULES)

@@ -105,7 +105,7 @@ def specify(value: Value, item_type: ItemType) -> Type:
 
 def specify_type(type_: Type, item_type: ItemType, depth: int) -> Type:
     match type_:
-        case Numeric():
+        case Numeric() if Form.TENSOR not in type_.forms:
             return Numeric(type_.variants, type_.rank)
         case t.TupleOf():
             items = (specify_type(item, item_type, depth + 1) for item in type_.items)

@@ -1,4 +1,4 @@
-"""A NumPy function as one TensorFlow operation."""
+"""A NumPy function as one TensorFlow operation. Importing this also registers `tensor_rules`."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from srcdiff.interop.wrapping import Host, Wrapped, numpy_dtype
 
 with needing("tensorflow"):
     import tensorflow as tf
+
+    from srcdiff.interop import tensor_rules  # noqa: F401
 
 __all__ = ["wrap"]
 

@@ -44,6 +44,8 @@ class Var(Value):
     #: For an integer, the axis whose length it is.
     length_of: Dim | None = None
     origin: Op | None = field(default=None, repr=False)
+    #: For a tensor, a value that has its shape.
+    shaped_like: Value | None = field(default=None, repr=False)
 
 
 @dataclass(eq=False)

@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.runtime.tensors import Tensor, library
+
 #: A set of array allocations. Arrays with no region in common never share memory.
 Region = Hashable
 Regions = frozenset[Region]
@@ -38,6 +40,8 @@ class Form(IntEnum):
     PYTHON = 1
     SCALAR = 2
     ARRAY = 3
+    #: Another library's array, which counts as a scalar. Its dtype says only: floating or not.
+    TENSOR = 4
 
 
 #: A form and a dtype's name.
@@ -174,6 +178,7 @@ def python_number(cls: type) -> Numeric:
 
 
 BOOL, INT, FLOAT = python_number(bool), python_number(int), python_number(float)
+TENSOR, INT_TENSOR = (Numeric(frozenset({(Form.TENSOR, name)})) for name in ("float64", "int64"))
 #: What the general version assumes of an argument: a float, or a float array of any rank.
 ANY_REAL = Numeric(frozenset({(Form.PYTHON, "float64"), (Form.ARRAY, "float64")}), rank=None)
 ANY_NUMBER = replace(ANY_REAL, variants=ANY_REAL.variants | INT.variants)
@@ -187,6 +192,8 @@ def numeric_type(value: object) -> Numeric | None:
         return Numeric(frozenset({(Form.ARRAY, value.dtype.name)}), value.ndim)
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":
         return Numeric(frozenset({(Form.SCALAR, value.dtype.name)}))
+    if Tensor.library and isinstance(value, Tensor):
+        return {"f": TENSOR, "i": INT_TENSOR, "b": INT_TENSOR}.get(library().kind(value))
     return None
 
 
@@ -199,7 +206,7 @@ def join(left: Type, right: Type) -> Type:
     if left == NONE:
         left, right = right, left
     match left, right:
-        case Numeric(), Numeric():
+        case Numeric(), Numeric() if not {Form.ARRAY, Form.TENSOR} <= left.forms | right.forms:
             return Numeric(
                 left.variants | right.variants,
                 left.rank if left.rank == right.rank else None,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import compress
 
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Op, Pack, Stmt, Value, Var
-from srcdiff.ir.types import NO_REGIONS, Numeric, Region, Regions, regions_of
+from srcdiff.ir.types import NO_REGIONS, Form, Numeric, Region, Regions, regions_of
 
 
 def leaves(value: Value | None) -> Iterator[Value]:
@@ -33,6 +33,11 @@ def map_leaves(value: Value, change: Callable[[Value], Value]) -> Value:
     if isinstance(value, Pack):
         return Pack(value.cls, tuple(map_leaves(item, change) for item in value.items), value.keys)
     return change(value)
+
+
+def is_tensor(value: Value | None) -> bool:
+    """Whether a value may be another library's array."""
+    return bool((number := numeric(value)) and Form.TENSOR in number.forms)
 
 
 def numeric(value: Value | None) -> Numeric | None:

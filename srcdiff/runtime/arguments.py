@@ -11,6 +11,7 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError, Location, UnsupportedError, running_location
 from srcdiff.runtime.heap import Array, distinct, owner
+from srcdiff.runtime.tensors import Tensor
 from srcdiff.runtime.trees import cast_like, is_inexact, map_leaves
 
 WHOLE_NUMBERS = (int, np.integer)
@@ -18,6 +19,7 @@ WHOLE_NUMBERS = (int, np.integer)
 
 def as_floating(value: Any) -> Any:
     """An argument in `wrt`, with an int, an integer array or a list of numbers made floating."""
+    value = Tensor.library.read_variables(value) if Tensor.library else value
     if isinstance(value, WHOLE_NUMBERS) and not isinstance(value, bool):
         return float(value)
     if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
@@ -114,7 +116,9 @@ def conform_leaf(given: Any, like: Any, what: str) -> Any:
     if is_alike and given.dtype == like.dtype and given.dtype.kind in "fc":
         return given
     if not (
-        holds_only_numbers(given) or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")
+        holds_only_numbers(given)
+        or isinstance(given, Tensor)
+        or (isinstance(given, np.ndarray) and given.dtype.kind in "biufc")
     ):
         found = f"is {given!r:.40}"
     elif np.shape(given) != np.shape(like):
@@ -141,11 +145,10 @@ def scalar_error(found: str, where: Location | None) -> ArgumentError:
 
 
 def require_scalar(value: Any) -> None:
-    if isinstance(value, np.ndarray) and value.ndim:
-        raise scalar_error(f"an array of shape {value.shape}", running_location())
-    if not isinstance(value, (int, float, np.number, np.bool_, np.ndarray)) or np.iscomplexobj(
-        value
-    ):
+    if isinstance(value, (np.ndarray, Tensor)) and np.ndim(value):
+        raise scalar_error(f"an array of shape {np.shape(value)}", running_location())
+    is_real = isinstance(value, (int, float, np.number, np.bool_, np.ndarray))
+    if not (isinstance(value, Tensor) or (is_real and not np.iscomplexobj(value))):
         raise scalar_error(f"a {type(value).__name__}", running_location())
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from srcdiff.runtime.tensors import Tensor
 from srcdiff.runtime.trees import INEXACT, cast_like, is_inexact, map_leaves, reachable
 
 Array = np.ndarray[Any, Any]
@@ -64,7 +65,7 @@ def distinct(value: Any) -> Any:
     """A leaf equal to `value` that shares neither identity nor memory with it."""
     if isinstance(value, np.ndarray):
         return value.copy(order="K")
-    if isinstance(value, INEXACT):
+    if is_inexact(value):
         return -(-value)  # noqa: B002
     return value
 
@@ -169,7 +170,8 @@ class Heap(Marks):
             return np.zeros(value.shape, value.dtype if is_inexact(value) else float)
         if isinstance(value, SEQUENCES):
             return [self.get(item) for item in value]
-        return self.scalars.get(id(value), 0.0)
+        found = self.scalars.get(id(value), 0.0)
+        return cast_like(found, value) if Tensor.library and isinstance(value, Tensor) else found
 
     def set(self, value: Any, derivative: Any) -> None:
         if isinstance(value, SEQUENCES):
@@ -184,7 +186,7 @@ class Heap(Marks):
 
     def add(self, value: Any, derivative: Any) -> None:
         if isinstance(value, INEXACT):
-            if not isinstance(value, (complex, np.complexfloating)):
+            if not isinstance(value, (complex, np.complexfloating, Tensor)):
                 derivative = derivative.real
             self.set(value, self.get(value) + derivative)
         elif isinstance(value, SEQUENCES):

@@ -22,10 +22,11 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import ArgumentError
+from srcdiff.runtime.tensors import Tensor
 
-INEXACT = (float, complex, np.inexact)
+INEXACT = (float, complex, np.inexact, Tensor)
 #: Packages whose objects and functions are used as they are, like those of the standard library.
-LIBRARIES = frozenset({"numpy", "scipy", "numba", "pandas", "matplotlib", "srcdiff"})
+LIBRARIES = {"numpy", "scipy", "numba", "pandas", "matplotlib", "srcdiff"}
 
 
 @cache
@@ -52,8 +53,10 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
-    return isinstance(value, INEXACT) or (
-        isinstance(value, np.ndarray) and value.dtype.kind in "fc"
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "fc"
+    return isinstance(value, (float, complex, np.inexact)) or (
+        isinstance(value, Tensor) and Tensor.library.kind(value) in "fc"
     )
 
 
@@ -196,6 +199,8 @@ def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
 
 def cast_like(value: Any, like: Any) -> Any:
     """A new float or array with the values of `value`, and the class and dtype of `like`."""
+    if Tensor.library and isinstance(like, Tensor):
+        return Tensor.library.cast_like(value, like)
     if not np.iscomplexobj(like):
         value = np.real(value)
     if isinstance(like, np.ndarray):

@@ -18,7 +18,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
 from srcdiff.runtime import arrays
-from srcdiff.specialize import operators, sequences
+from srcdiff.specialize import operators, sequences, tensors
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.primitives import Args, Keywords
@@ -45,6 +45,8 @@ def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
 def zeros(ctx: Context, like: Value | None) -> Value:
     if isinstance(like, Pack):
         return Pack(like.cls, tuple(zeros(ctx, item) for item in like.items), like.keys)
+    if like and walk.is_tensor(like):
+        return tensors.filled(ctx, 0.0, like)
     type_ = walk.numeric(like)
     if like is None or (type_ and type_.is_scalar) or (isinstance(like, Const) and not type_):
         return Const(0.0)

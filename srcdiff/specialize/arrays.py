@@ -16,7 +16,7 @@ from srcdiff.ir.types import Form, Numeric
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arrays import survivors
 from srcdiff.runtime.flat import Flat
-from srcdiff.specialize import merging, primitives
+from srcdiff.specialize import merging, primitives, tensors
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
@@ -181,6 +181,8 @@ ADDITIONS = {operator.add: syntax.ADD_INTO, operator.sub: syntax.SUBTRACT_FROM}
 
 
 def attribute(ctx: Context, array: Value, name: str) -> Value:
+    if walk.is_tensor(array):
+        return tensors.attribute(ctx, array, name)
     if name in ATTRIBUTES:
         return ctx.apply(ATTRIBUTES[name], array)
     if name in ("itemsize", "nbytes"):

@@ -33,6 +33,7 @@ from srcdiff.specialize import (
     ruled,
     sequences,
     standard,
+    tensors,
 )
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
@@ -147,8 +148,9 @@ def call_refusing(
 
 
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
-    if result := foreign.call(ctx, function, args, kwargs):
-        return result
+    for special in (tensors.call, foreign.call):
+        if result := special(ctx, function, args, kwargs):
+            return result
     if isinstance(function, Method):
         return call_method(ctx, function, args, kwargs)
     if getattr(function, "__objclass__", None) is np.ndarray and args and walk.numeric(args[0]):

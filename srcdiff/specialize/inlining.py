@@ -67,7 +67,8 @@ def can_inline(
 def is_prelude(module_globals: dict[str, Any]) -> bool:
     """Whether a module's functions are written to be inlined, and never run."""
     families = ("srcdiff.specialize", "srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
-    return str(module_globals.get("__name__")).startswith((*families, "srcdiff.runtime.flat"))
+    others = ("srcdiff.runtime.flat", "srcdiff.interop.tensor_rules")
+    return str(module_globals.get("__name__")).startswith((*families, *others))
 
 
 def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: Defaults) -> Keywords:

@@ -18,6 +18,7 @@ import numpy as np
 from srcdiff.infer import models
 from srcdiff.ir import types as t
 from srcdiff.rules.registry import RULES, DerivativeOf
+from srcdiff.runtime import tensors
 from srcdiff.runtime.trees import attributes, is_library_module, is_plain_class
 
 #: Longer tuples are not taken apart at compile time.
@@ -129,6 +130,8 @@ class Match(Enum):
     CLASS = auto()
     #: Dtype, rank, and which axes have length 1.
     ARRAY = auto()
+    #: Class and dtype.
+    TENSOR = auto()
     #: Class and length.
     TUPLE = auto()
     #: Class, and the traits that its model names.
@@ -156,6 +159,8 @@ def is_fixed(value: Any) -> bool:
         return True
     if isinstance(value, (ModuleType, type, CodeType, np.ufunc, np.dtype, DerivativeOf)):
         return True
+    if tensors.name_of(value):
+        return True
     if not callable(value):
         return False
     if RULES.knows(value) and not isinstance(value, MethodType):
@@ -177,6 +182,8 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
             return Kind(
                 Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), None, active
             )
+        if isinstance(value, tensors.Tensor):
+            return Kind(Match.TENSOR, (id(cls), value.dtype), cls, active)
         return Kind(Match.CLASS, id(cls), cls, active)
     if cls is Layout:
         return Kind(Match.LAYOUT, value.value)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError, describe
-from srcdiff.infer import library, models, samples
+from srcdiff.infer import library, models, samples, tensors
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
@@ -19,6 +19,7 @@ from srcdiff.rules import binding
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import arrays
+from srcdiff.runtime.tensors import name_of
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -31,7 +32,9 @@ Keywords = dict[str, Value]
 
 
 def name_for(function: Any) -> str:
-    return f".{function.name}()" if isinstance(function, Method) else describe(function)
+    if isinstance(function, Method):
+        return f".{function.name}()"
+    return name_of(function) or describe(function)
 
 
 def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
@@ -78,7 +81,9 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
         if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
             args = args[0], v.pack(*[Const(1)] * len(sizes)), *args[2:]
-    found = samples.result_type(function, args, kwargs, lambda owner: ctx.load(owner, ITEM))
+    found = tensors.result_type(function, args) or samples.result_type(
+        function, args, kwargs, lambda owner: ctx.load(owner, ITEM)
+    )
     viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
 
     def place(type_: Numeric) -> Numeric:

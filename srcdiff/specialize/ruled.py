@@ -17,6 +17,7 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Pack, Role, Value, Var
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES
+from srcdiff.runtime.tensors import is_pure
 from srcdiff.specialize import inlining, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -99,7 +100,7 @@ def emit_rule(
     for name, parameter in bound.items():
         for tag in walk.variables(parameter):
             if name in interface.differentiated:
-                as_array = numerical and function not in CONVERTERS
+                as_array = numerical and function not in CONVERTERS and not is_pure(function)
                 tags[tag] = prepare(ctx, tags[tag], as_array, name in interface.sequences)
                 flows |= ctx.active(tags[tag])
             elif name not in interface.constants and primitives.certainly_active(ctx, tags[tag]):

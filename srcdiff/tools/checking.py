@@ -18,7 +18,7 @@ from srcdiff.driver.options import Wrt, locate_wrt, positional_names, signature_
 from srcdiff.driver.pipeline import location_of, name_of
 from srcdiff.errors import ArgumentError, ForwardNotImplementedError, ReverseNotImplementedError
 from srcdiff.infer.library import GENERATORS
-from srcdiff.runtime import trees
+from srcdiff.runtime import tensors, trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.heap import Array
 from srcdiff.tools import differences
@@ -48,6 +48,8 @@ def check_grad(f: Callable[..., Any], /, *args: Any, wrt: Wrt = 0, **keywords: A
     entries = api.entries_of(wrt)
     pull, push = api.vjp(f, entries, **options), api.tangent(f, entries, **options)
     point = Point(f, args, keywords, locate_wrt(f, entries, len(args), keywords))
+    if any(isinstance(leaf, tensors.Tensor) for leaf in point.leaves):
+        raise tensors.refusal("`check_grad`")
     checker = Checker(point, pull, push)
     found = [each for leaf in range(len(point.leaves)) for each in checker.compare_leaf(leaf)]
     if not found:

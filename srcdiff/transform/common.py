@@ -18,7 +18,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
 from srcdiff.runtime import heap
-from srcdiff.specialize import algebra, arrays
+from srcdiff.specialize import algebra, arrays, tensors
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
@@ -110,6 +110,8 @@ class Transform:
         ctx, like = self.ctx, walk.numeric(var)
         if isinstance(derivative, Zero) or like is None:
             return derivative
+        if walk.is_tensor(var) or walk.is_tensor(derivative):
+            return tensors.conformed(ctx, derivative, var)
         number = walk.numeric(derivative)
         if number is None or (like.rank is not None and number.rank != like.rank):
             dtype = algebra.derivative_dtype(like)

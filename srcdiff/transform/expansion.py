@@ -140,6 +140,8 @@ def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value
         total = run_template(ctx, rule, values, known, {result: op.result})[result]
     spreads = rule.elementwise or (op.function, Mode.FORWARD) in RULES.user_defined
     if spreads and walk.numeric(total) and walk.numeric(op.result):
+        if walk.is_tensor(op.result) or walk.is_tensor(total):
+            return ctx.apply(arrays.unbroadcast, total, op.result)
         return ctx.apply(np.broadcast_to, total, ctx.apply(np.shape, op.result))
     return total
 

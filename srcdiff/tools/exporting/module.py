@@ -24,7 +24,7 @@ from srcdiff.driver.derivative import (
 from srcdiff.driver.options import signature_of
 from srcdiff.driver.pipeline import location_of
 from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
-from srcdiff.runtime import jacobians
+from srcdiff.runtime import jacobians, tensors
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.paths import Path
@@ -126,6 +126,8 @@ class Exporter:
             last = re.findall(r"(?m)^ *raise (.*)", lowest.bound.version.text)[-1:]
             cause = " ".join(["For such arguments the function always raises", *last])
             raise ArgumentError(f"{cause}.", "Give an example that it accepts.", self.where)
+        if self.version.has_tensors:
+            raise tensors.refusal("`export`").at(self.where)
         self.tree = ast.parse(self.version.text)
         self.main, *_ = functions = [f for f in self.tree.body if isinstance(f, ast.FunctionDef)]
         self.names = [arg.arg for arg in self.main.args.args][: len(self.layer.bound.operands)]
