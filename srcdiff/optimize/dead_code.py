@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from srcdiff.analysis.demand import Demand, is_store, read_regions, retained
-from srcdiff.ir import walk
+from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt
 from srcdiff.ir.types import Regions
 
@@ -31,6 +31,9 @@ def remove_dead_code(
 def remove_last_stores(block: Block, visible: Regions) -> None:
     """Remove the stores of derivative code that nothing reads afterwards."""
     read = visible | retained(block) | walk.regions(*block.yields)
+    if any(op.function is syntax.TURN and op.writes for op in walk.operations(block.body)):
+        # A pullback may run again, and then reads what it left in the mirrors.
+        return
     body: list[Stmt] = []
     for stmt in reversed(block.body):
         if (

@@ -41,6 +41,8 @@ READERS: dict[Any, t.Type] = {
     **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
     **dict.fromkeys((heap.Marks.reaches, heap.Heap.has_shadow, heap.may_repeat_elements), t.BOOL),
 }
+# A plan that is not folded has a layout that depends on values, which samples cannot tell.
+READERS |= {contractions.tensordot_plan: t.UNKNOWN}
 #: The same, for those that must run even if nobody reads the result.
 REPORTERS: dict[Any, t.Type | None] = {
     **dict.fromkeys((print, warnings.warn, pprint.pprint, time.sleep, breakpoint), None),
