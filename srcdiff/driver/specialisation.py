@@ -13,7 +13,7 @@ from srcdiff.driver.options import positional_names, signature_of
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
-from srcdiff.ir.types import EXTERNAL, SHARED, Ref, Regions
+from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, require_scalar
@@ -22,7 +22,7 @@ from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.facts import Facts, Restart, Unreachable
 from srcdiff.specialize.interpreter import Interpreter
-from srcdiff.specialize.paths import Path, Step
+from srcdiff.specialize.paths import Match, Path, Step
 
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
@@ -110,6 +110,12 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
     if externals.bound_at_run_time or ext.ENTANGLED in facts.flags:
         return [], []
     regions = walk.written(ctx.block.body)
+    if ctx.canonical(FOREIGN) in regions and any(
+        path.root.step is Step.ARGUMENT and kind.match is Match.TRAITS
+        for path, kinds in externals.guards.items()
+        for kind in kinds
+    ):
+        facts.flags.add(ext.COPY_ARGUMENTS)
     written, unwritten = [], []
     for path in externals.arrays():
         region, is_argument = ctx.canonical(path), path.root.step is Step.ARGUMENT

@@ -200,10 +200,14 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
     if isinstance(getattr(function, "__self__", None), library.GENERATORS):
         function = getattr(type(function.__self__)(np.random.PCG64(0)), function.__name__)
     result: Type = t.NEVER
+    # SciPy's distributions draw from NumPy's global generator.
+    state = np.random.get_state() if library.name_of(function) == "rvs" else None
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         for chosen in combinations(specs):
             for found in outcomes(function, chosen, keywords):
                 result = join(result, found)
+    if state:
+        np.random.set_state(state)
     if result is t.NEVER:
         return t.UNKNOWN
     if any(map(has_unknown_rank, specs)):

@@ -80,6 +80,9 @@ class Copies:
         return copy
 
     def leaf(self, leaf: Any) -> Any:
+        if hasattr(type(leaf), "tocoo"):
+            # A sparse matrix.
+            return self.made.setdefault(id(leaf), leaf.copy())
         if not isinstance(leaf, np.ndarray):
             return leaf
         if id(leaf) not in self.made:

@@ -167,6 +167,11 @@ def unary(ctx: Context, function: Any, operand: Value) -> Value:
 
 @intrinsic(*library.COMPARISONS, pass_function=True)
 def compare(ctx: Context, function: Any, left: Value, right: Value) -> Value:
+    axis = left.length_of if isinstance(left, Var) else None
+    is_one = isinstance(right, Const) and type(right.value) is int and right.value == 1
+    if axis and axis.unit is False and is_one and function in (operator.eq, operator.ne):
+        # A version knows which axes have length 1.
+        return Const(function is operator.ne)
     if walk.numeric(left) and walk.numeric(right):
         return fold(function, left, right) or on_numbers(ctx, function, left, right)
     name = function.__name__
