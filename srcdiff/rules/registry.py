@@ -157,10 +157,12 @@ class Rules:
 
     def knows(self, function: Any) -> bool:
         """Whether the function has a rule in either mode, or needs none."""
-        tables = (*self.templates.values(), self.composites, self.constant_functions)
         if not is_hashable(function):
             return False
-        return any(function in table for table in tables) or is_overridden(function)
+        for table in (*self.templates.values(), self.composites, self.constant_functions):
+            if function in table:
+                return True
+        return is_overridden(function)
 
 
 RULES = Rules()
@@ -189,6 +191,9 @@ class Registry:
 
     def __init__(self) -> None:
         self.overrides: dict[tuple[Hashable, Mode], Template] = {}
+
+    def overrides_function(self, function: Hashable) -> bool:
+        return any((function, mode) in self.overrides for mode in Mode)
 
     def adjoint(
         self, *functions: Any, sequences: tuple[str, ...] = (), constants: tuple[str, ...] = ()

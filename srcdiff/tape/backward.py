@@ -95,10 +95,8 @@ class Call(Entry):
     def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
         plan, parents, operands = self.plan, self.parents, self.operands
         if sweep.needed is not None and not sweep.needed.issuperset(parents):
-            pairs = [
-                pair for pair in zip(plan.flows, parents, strict=True) if pair[1] in sweep.needed
-            ]
-            flows, parents = zip(*pairs, strict=True)
+            pairs = zip(plan.flows, parents, strict=True)
+            flows, parents = zip(*(pair for pair in pairs if pair[1] in sweep.needed), strict=True)
             plan = plan.narrowed(flows)
         if type(self.result) is Value and not sweep.is_observed:
             row = [each.data if type(each) is Value else each for each in operands]
@@ -107,29 +105,26 @@ class Call(Entry):
             seed, result, row, is_watched = self.unpacked(plan, seed)
         if sweep.has_complex:
             seed = trees.tree_map(np.conj, seed)
-        is_masked = plan.elementwise and node in sweep.masked
-        if is_masked:
-            with np.errstate(invalid="ignore", divide="ignore"):
-                shares = plan.shares(seed, result, row, is_watched)
-        else:
-            shares = plan.shares(seed, result, row, is_watched)
-        for position, parent, share in zip(plan.flows, parents, shares, strict=False):
-            if share is None:
+        shares = plan.shares(seed, result, row, is_watched)
+        is_masked = node in sweep.masked
+        if is_masked or plan.selects:
+            sweep.masked.update(parents)
+        for place, position in enumerate(plan.flows):
+            if (share := shares[place]) is None:
                 continue
-            if is_masked and share is not seed:
+            if is_masked and plan.elementwise and share is not seed:
                 share = derivatives.unspoiled(share, seed)
-            if is_masked or plan.selects or node in sweep.masked:
-                sweep.masked.add(parent)
             like = operands[position].data
-            if type(share) is not type(like) or getattr(like, "shape", ()) != getattr(
-                share, "shape", ()
-            ):
+            if type(share) is np.ndarray is type(like):
+                if share.shape != like.shape:
+                    share = unbroadcast(share, like.shape)
+            elif type(share) is not np.float64 or type(like) is np.ndarray:
                 share = fitted(share, like)
-            if sweep.has_complex or (type(share) is np.ndarray and share.dtype.kind == "c"):
+            if sweep.has_complex or share.dtype.kind == "c":
                 share = np.conj(share) if is_complex(like) else np.real(share)
             if self.site:
                 finite.note_derivatives(self.site, *plan.rule.reported(seed, share, row))
-            sweep.add(parent, share)
+            sweep.add(parents[place], share)
 
     def unpacked(self, plan: Any, seed: Any) -> tuple[Any, Any, list[Any], bool]:
         """The template's inputs, as the other recorders see them, and whether any is watched."""
@@ -266,11 +261,13 @@ class Sweep:
     def run(self, entries: dict[int, Entry]) -> None:
         """Empty `entries`, last first, so that each is freed as soon as it has been used."""
         adjoints, sources, needed = self.adjoints, self.sources, self.needed
-        while entries:
-            node, entry = entries.popitem()
-            seed = adjoints.get(node) if node in sources else adjoints.pop(node, None)
-            if seed is not None and (needed is None or not needed.isdisjoint(entry.parents)):
-                entry.reverse(self, node, seed)
+        # What was not selected may meet an infinite slope, and is mended afterwards.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            while entries:
+                node, entry = entries.popitem()
+                seed = adjoints.get(node) if node in sources else adjoints.pop(node, None)
+                if seed is not None and (needed is None or not needed.isdisjoint(entry.parents)):
+                    entry.reverse(self, node, seed)
 
 
 def dependents(entries: dict[int, Entry], sources: set[int]) -> set[int]:

@@ -28,6 +28,10 @@ def zeros(like: Any) -> Any:
     return made if isinstance(like, np.ndarray) else made[()]
 
 
+def ones(like: Any) -> Any:
+    return np.ones_like(like) if type(like) is np.ndarray else np.result_type(like).type(1)
+
+
 def private(derivative: Any, like: Any) -> Any:
     """A new array with the dtype of `like`, which may be updated in place."""
     return either(np.array, derivative, like.dtype)
@@ -66,10 +70,11 @@ def add_into(array: Any, index: Any, item: Any, repeats: bool) -> Any:
 def unspoiled(product: Any, factor: Any) -> Any:
     """`product`, with zero where a `factor` that was not selected met an infinite slope."""
     data = plain(product)
-    spoiled = data != data
-    if not (spoiled.any() if type(spoiled) is np.ndarray else spoiled):
+    # A sum of squares is the quickest test for any NaN.
+    summary = np.vdot(data, data) if type(data) is np.ndarray else data
+    if summary == summary:
         return product
-    return either(keep, ~np.asarray(spoiled & (plain(factor) == 0)), product)
+    return either(keep, ~(np.isnan(data) & (plain(factor) == 0)), product)
 
 
 def conformed(given: Any, like: Any, what: str) -> Any:

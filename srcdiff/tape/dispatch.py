@@ -128,7 +128,7 @@ def call_definition(
         for key in others:
             key.recording = True
     parts = {path: fresh(leaf) for path, leaf in nesting.leaves(result) if trees.is_inexact(leaf)}
-    whole = trees.map_leaves(plain, result)
+    whole = nesting.mapped(plain, result)
     for key, each in others.items():
         if each is not None:
             key.recorder.note_parts(each, operands, whole, parts)
@@ -191,7 +191,7 @@ def settled(leaf: Any) -> Any:
 
 def stop(x: Any) -> Any:
     """`stop_gradient`. What it gives is a copy, as in compiled code."""
-    return trees.map_leaves(lambda leaf: distinct(leaf.data) if type(leaf) in WATCHED else leaf, x)
+    return nesting.mapped(lambda leaf: distinct(leaf.data) if type(leaf) in WATCHED else leaf, x)
 
 
 def caller_for(function: Any) -> Any:

@@ -13,7 +13,7 @@ from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
-from srcdiff.runtime.heap import distinct, frozen
+from srcdiff.runtime.heap import distinct, owner
 from srcdiff.tape import derivatives, dispatch, nesting
 from srcdiff.tape.forward import ForwardAccumulator
 from srcdiff.tape.interception import adapted
@@ -51,9 +51,9 @@ def derivative(
     for position in wrt:
         values[position] = as_floating(values[position])
         if type(values[position]) is not np.ndarray or values[position].dtype.kind not in "fc":
-            require_differentiable(function, trees.map_leaves(plain, values[position]))
-    copies = Copies(tuple(values), wrt, keep_identity=False)
-    values = list(with_buffers(copies.args))
+            require_differentiable(function, nesting.mapped(plain, values[position]))
+    copies = None if are_separate(values) else Copies(tuple(values), wrt, keep_identity=False)
+    values = list(with_buffers(copies.args if copies else tuple(map(distinct, values))))
     is_forward = options.product.mode is Mode.FORWARD
     recorder: Any = (
         ForwardAccumulator(options.rules)
@@ -65,11 +65,12 @@ def derivative(
     try:
         inputs = tuple(values[position] for position in wrt)
         inputs = recorder.watch(inputs, args[count:]) if is_forward else recorder.watch(inputs)
-        sources = frozen(inputs)
+        sources = nesting.mapped(lambda leaf: leaf, inputs)
         for position, watched in zip(wrt, inputs, strict=True):
             values[position] = watched
         result = nesting.apply(adapted(function), values, tuple(kwargs))
-        copies.check()
+        if copies:
+            copies.check()
         return answer(
             options, recorder, result, sources if isinstance(options.wrt, tuple) else sources[0]
         )
@@ -77,6 +78,12 @@ def derivative(
         recorder.close()
         # What the function has left in globals, closures or its own object becomes plain.
         Exchange(released).run(function)
+
+
+def are_separate(values: list[Any]) -> bool:
+    """Whether the arguments are plain numbers and arrays that share no memory."""
+    owners = [id(owner(value)) for value in values if type(value) is np.ndarray]
+    return nesting.LEAVES.issuperset(map(type, values)) and len(set(owners)) == len(owners)
 
 
 def with_buffers(args: tuple[Any, ...]) -> Any:
@@ -88,7 +95,7 @@ def with_buffers(args: tuple[Any, ...]) -> Any:
             return leaf
         return made.setdefault(id(leaf), buffer(leaf))
 
-    return trees.map_leaves(convert, args)
+    return nesting.mapped(convert, args)
 
 
 def released(leaf: Any) -> Any:
@@ -109,14 +116,15 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
     assert isinstance(recorder, Tape)
     recorder.close()
     if product is Product.VJP:
-        target = trees.map_leaves(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)
+        target = nesting.mapped(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)
         return Exchange(released).run(result), Pullback(recorder, target, sources)
     if options.has_aux:
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             cause = "With has_aux=True, the function must return a pair of a value and extra data."
             raise ArgumentError(cause)
         result, aux = result
-    require_scalar(plain(result))
+    if not isinstance(plain(result), float):
+        require_scalar(plain(result))
     gradient = recorder.gradient(result, sources, unconnected="zero")
     value, aux = (
         Exchange(released).run((result, aux)) if options.has_aux else (released(result), None)
@@ -138,5 +146,5 @@ class Pullback:
                 else None
             )
 
-        seed = trees.map_leaves(checked, self.target, seed)
+        seed = nesting.mapped(checked, self.target, seed)
         return self.tape.gradient(self.target, self.sources, seed, unconnected="zero")

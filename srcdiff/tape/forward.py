@@ -49,15 +49,15 @@ class ForwardAccumulator(Recorder):
     def watch(self, x: Any, tangent: Any) -> Any:
         """`x`, in any nesting, with each floating leaf moving along its part of `tangent`."""
         self.require_open("watch")
-        checked = trees.map_leaves(checked_tangent, x, tangent)
-        return trees.map_leaves(self.watch_leaf, x, checked)
+        checked = nesting.mapped(checked_tangent, x, tangent)
+        return nesting.mapped(self.watch_leaf, x, checked)
 
     def watch_leaf(self, leaf: Any, tangent: Any) -> Any:
         return leaf if tangent is None else self.tagged(leaf, Tangent(tangent))
 
     def tangent(self, y: Any) -> Any:
         """The tangent of each floating leaf of `y`: zeros, if it depends on nothing watched."""
-        return trees.map_leaves(self.tangent_of, y)
+        return nesting.mapped(self.tangent_of, y)
 
     def tangent_of(self, leaf: Any) -> Any:
         tag = current(leaf).tags.get(self.key) if type(leaf) in WATCHED else None
@@ -191,7 +191,7 @@ def tangents_by_name(rule: Templated, row: list[Any], tags: dict[int, Tangent]) 
 
 
 def zeros_like(tree: Any) -> Any:
-    return trees.map_leaves(lambda leaf: derivatives.zeros(plain(leaf)), tree)
+    return nesting.mapped(lambda leaf: derivatives.zeros(plain(leaf)), tree)
 
 
 def linear_tangent(rule: Templated, row: list[Any], tags: dict[int, Tangent]) -> Any:

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 import inspect
 import threading
-from functools import cache, lru_cache
+from functools import cache
 from types import CodeType, FunctionType
 from typing import Any
 
 from srcdiff.frontend.source import nested_codes
 from srcdiff.rules import binding
 from srcdiff.rules.registry import RULES, Registry
-from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
+from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.trees import is_library_module
 from srcdiff.tape import dispatch, interception
 from srcdiff.tape.interception import GATED
@@ -30,6 +30,8 @@ def outer({cells}):
         [{cells}]
 """
 _lock = threading.RLock()
+#: Each function's own code, and the gate that was made for it.
+_gates: dict[FunctionType, tuple[CodeType, CodeType]] = {}
 
 
 class Gate:
@@ -44,7 +46,6 @@ class Gate:
         return interception.call_ruled(self.function, *args, **kwargs)
 
 
-@lru_cache(maxsize=4096)
 def gate_for(function: FunctionType, code: CodeType) -> CodeType:
     # Rules bind by the signature, which the gate hides.
     binding.signature_of(function)
@@ -66,7 +67,7 @@ def with_default_rules() -> list[Any]:
     RULES.load()
     tables = (*RULES.templates.values(), RULES.composites, RULES.constant_functions)
     known = {function for table in tables for function in filter(needs_gate, table)}
-    return [stop_gradient, unbroadcast, unreduce, astype, *known]
+    return [stop_gradient, *known]
 
 
 def install(registry: Registry | None) -> None:
@@ -74,8 +75,11 @@ def install(registry: Registry | None) -> None:
     with _lock:
         for function in (*with_default_rules(), *overridden):
             if function not in GATED:
-                gate = gate_for(function, function.__code__)
-                GATED[function], function.__code__ = function.__code__, gate
+                code, gate = _gates.get(function, (None, None))
+                if code is not function.__code__ or gate is None:
+                    code = function.__code__
+                    _gates[function] = code, (gate := gate_for(function, code))
+                GATED[function], function.__code__ = code, gate
 
 
 def remove_if_unused() -> None:
@@ -89,6 +93,7 @@ def remove_if_unused() -> None:
 
 def follow_registration() -> None:
     with_default_rules.cache_clear()
+    _gates.clear()
     for key in tuple(OPEN):
         install(getattr(key.recorder, "rules", None))
 

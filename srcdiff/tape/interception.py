@@ -21,11 +21,12 @@ from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, StandIn
 from srcdiff.ir.nodes import Method
-from srcdiff.rules.registry import RULES, Mode
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import arrays
+from srcdiff.specialize.paths import is_library_function
 from srcdiff.tape import bytecode, dispatch, memory, nesting
 from srcdiff.tape.values import (
     OPEN,
@@ -153,6 +154,8 @@ def with_code(function: FunctionType, code: CodeType) -> FunctionType:
 
 def adapted(callee: Any) -> Any:
     """A callable that does what `callee` does, and keeps the derivatives of watched values."""
+    if type(callee) is FunctionType and not is_library_function(callee):
+        return partial(call_ruled, callee) if has_rule(callee) else hooked(callee)
     if not callable(callee):
         return callee
     if isinstance(callee, partial) and not has_rule(callee):
@@ -191,9 +194,11 @@ def has_rule(callee: Any) -> bool:
 
 def is_overridden(callee: Any) -> bool:
     """Whether the registry of an open recorder has a template for `callee`."""
-    registries = [rules for key in tuple(OPEN) if (rules := getattr(key.recorder, "rules", None))]
-    modes = Mode if registries and library.is_hashable(callee) else ()
-    return any((callee, mode) in each.overrides for mode in modes for each in registries)
+    for key in tuple(OPEN):
+        rules = getattr(key.recorder, "rules", None)
+        if rules and library.is_hashable(callee) and rules.overrides_function(callee):
+            return True
+    return False
 
 
 def opened(callee: Any) -> Any:
@@ -343,4 +348,4 @@ def stop(x: Any) -> Any:
         data = dispatch.stop(leaf)
         return buffer(data) if data is not leaf and type(data) is np.ndarray else data
 
-    return trees.map_leaves(stopped, x)
+    return nesting.mapped(stopped, x)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from srcdiff.tape.values import WATCHED, Path
 CONTAINERS = (list, tuple, dict, deque)
 SCALARS = frozenset({int, float, bool, complex, str, slice, type(None)})
 LEAVES = SCALARS | {np.ndarray, np.float64}
+ALL_LEAVES = LEAVES | WATCHED
 
 
 class Slot(int):
@@ -25,7 +26,7 @@ def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
     """Each leaf with its path, in order. A container inside itself is not entered again."""
 
     def visit(node: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Any]]:
-        is_leaf = type(node) in WATCHED or type(node) in LEAVES or type(node) is Slot
+        is_leaf = type(node) in ALL_LEAVES or type(node) is Slot
         parts = None if is_leaf else trees.children(node)
         if parts is None:
             yield path, node
@@ -33,7 +34,23 @@ def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
             for key, part in parts.items():
                 yield from visit(part, (*path, key), (*above, id(node)))
 
+    if type(tree) is tuple and ALL_LEAVES.issuperset(map(type, tree)):
+        return (((position,), leaf) for position, leaf in enumerate(tree))
     return visit(tree, (), ())
+
+
+def mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+    """`trees.map_leaves`, quick for a leaf or a tuple of them, and keeping `function` no longer."""
+    if type(tree) in ALL_LEAVES:
+        return function(tree, *others)
+    if type(tree) is tuple and not others and ALL_LEAVES.issuperset(map(type, tree)):
+        return tuple(map(function, tree))
+    # The walk is a cycle of references, which would keep a dropped tape until the next collection.
+    held = [function]
+    try:
+        return trees.map_leaves(lambda *found: held[0](*found), tree, *others)
+    finally:
+        held.clear()
 
 
 def holds_watched(tree: Any) -> bool:
@@ -99,7 +116,7 @@ def flattened(
             return slot(operand)
         if type(operand) in (list, tuple) and WATCHED.issuperset(map(type, operand)):
             return type(operand)(map(slot, operand))
-        return trees.map_leaves(slot, operand)
+        return mapped(slot, operand)
 
     return Flattened(function, list(map(skeleton, operands)), names), row
 

@@ -114,13 +114,16 @@ for _name, _attribute in {
     setattr(Watched, _name, _attribute)
 
 
-@method_of(Watched)
-def getattr_(self: Any, name: str) -> Any:
-    if name.startswith("_") or not hasattr(self.data, name):
-        raise AttributeError(f"'{type(self.data).__name__}' object has no attribute '{name}'")
+def member(name: str, self: Any) -> Any:
     if callable(getattr(self.data, name)):
         return partial(call_method, name, self)
     return getattr(unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions."), name)
+
+
+# With a `__getattr__` instead, Python would read every attribute the slow way.
+for _name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}:
+    if not _name.startswith("_"):
+        setattr(Watched, _name, property(partial(member, _name)))
 
 
 @method_of(Watched)

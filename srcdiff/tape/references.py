@@ -53,6 +53,8 @@ class Exchange:
         cls = type(node)
         if cls in INERT:
             return node
+        if cls is ModuleType and trees.is_library_module(node.__name__):
+            return node
         if cls in WATCHED or cls is Value or trees.is_inexact(node):
             return self.convert(node)
         if id(node) in self.seen:
@@ -101,7 +103,7 @@ class Exchange:
 
     def enter_namespace(self, node: type | ModuleType) -> None:
         if isinstance(node, ModuleType):
-            self.modules += [] if trees.is_library_module(node.__name__) else [node]
+            self.modules.append(node)
         elif not trees.is_library_module(node.__module__ or "__main__"):
             self.visit(node.__bases__, is_global=True)
             for name, old in list(vars(node).items()):
@@ -110,7 +112,8 @@ class Exchange:
                     setattr(node, name, new)
 
     def enter_function(self, function: FunctionType, is_global: bool) -> None:
-        self.visit((function.__closure__, function.__kwdefaults__), is_global)
+        self.visit(function.__closure__, is_global)
+        self.visit(function.__kwdefaults__, is_global)
         if (new := self.visit(function.__defaults__, is_global)) is not function.__defaults__:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):

@@ -55,7 +55,7 @@ class Tape(Recorder):
     def watch(self, x: Any) -> Any:
         """`x`, in any nesting, with each floating leaf followed. Plain arrays are copied."""
         self.require_open("watch")
-        return trees.map_leaves(self.watch_leaf, x)
+        return nesting.mapped(self.watch_leaf, x)
 
     def watch_leaf(self, leaf: Any) -> Any:
         if not is_watchable(leaf) or self.watches(leaf):
@@ -103,15 +103,16 @@ class Tape(Recorder):
 
         def seed(leaf: Any, given: Any) -> None:
             if type(leaf) in WATCHED and (node := current(leaf).tags.get(self.key)) is not None:
-                ones = given is None and derivatives.zeros(leaf.data) + 1
                 seeds.append(
                     (
                         node,
-                        ones if given is None else derivatives.conformed(given, leaf.data, "seed"),
+                        derivatives.ones(leaf.data)
+                        if given is None
+                        else derivatives.conformed(given, leaf.data, "seed"),
                     )
                 )
 
-        trees.map_leaves(seed, target, output_gradients)
+        nesting.mapped(seed, target, output_gradients)
         nodes = {id(leaf): self.node_of(leaf) for _, leaf in nesting.leaves(sources)}
         adjoints = self.pull(seeds, {node for node in nodes.values() if node is not None})
 
@@ -121,7 +122,7 @@ class Tape(Recorder):
                 return derivatives.finished(adjoint, like)
             return trees.zero_or_none(like) if unconnected == "zero" else None
 
-        return trees.map_leaves(gradient_of, sources)
+        return nesting.mapped(gradient_of, sources)
 
     def node_of(self, source: Any) -> int | None:
         if id(source) in self.roots:

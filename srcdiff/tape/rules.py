@@ -109,6 +109,8 @@ class Templated(Rule):
         }
         given = list(parameters.values())
         self.defaults = given[len(self.places) :]
+        self.is_flat = not any(path for _, path in self.places.values())
+        self.converted = [(i, name) for i, name in enumerate(parameters) if name in self.arrays]
         #: Whether the template takes the operands as they come, and then its defaults.
         self.is_direct = all(
             type(x) is Slot and x == i for i, x in enumerate(given[: len(self.places)])
@@ -121,7 +123,7 @@ class Templated(Rule):
     def reported(self, given: Any, made: Any, row: Sequence[Any]) -> tuple[Any, ...]:
         """What `finite.note_derivatives` takes after the site."""
         operands = [plain(row[i]) for i, (_, path) in self.places.items() if not path]
-        return trees.map_leaves(plain, given), plain(made), operands, ()
+        return nesting.mapped(plain, given), plain(made), operands, ()
 
     @cached_property
     def arrays(self) -> frozenset[str]:
@@ -140,13 +142,16 @@ class Templated(Rule):
     def arguments(self, row: Sequence[Any]) -> list[Any]:
         """The value of each parameter."""
         if self.is_direct and len(row) == len(self.places):
-            for operand in row:
-                cls = type(operand)
-                if cls is not np.ndarray and not (self.elementwise and cls not in SEQUENCES):
-                    break
-            else:
-                return [*row, *self.defaults]
-        return [self.argument(name, row) for name in self.parameters]
+            arguments = [*row, *self.defaults]
+        elif self.is_flat:
+            arguments = [row[x] if type(x) is Slot else x for x in self.parameters.values()]
+        else:
+            return [self.argument(name, row) for name in self.parameters]
+        for place, name in self.converted:
+            cls = type(arguments[place])
+            if cls is not np.ndarray and (cls in SEQUENCES or not self.elementwise):
+                arguments[place] = self.argument(name, row)
+        return arguments
 
     def argument(self, name: str, row: Sequence[Any]) -> Any:
         value = nesting.filled(self.parameters[name], row)
@@ -179,7 +184,7 @@ class RuleBook:
 
     def __init__(self, registry: Registry | None, mode: Mode) -> None:
         self.registry, self.mode = registry, mode
-        self.found = _found.setdefault(registry or RULES, {}).setdefault(mode, {})
+        self.found = _found.setdefault(registry or RULES, {}).setdefault(mode.value, {})
 
     def rule_for(
         self, function: Any, operands: Sequence[Any], names: tuple[str, ...]
@@ -268,7 +273,7 @@ def bind(
     return {name: skeleton(value) for name, value in bound.items()}
 
 
-_found: WeakKeyDictionary[Any, dict[Mode, dict[Hashable, Rule | None]]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Any, dict[str, dict[Hashable, Rule | None]]] = WeakKeyDictionary()
 
 
 def forget() -> None:

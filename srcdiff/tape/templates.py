@@ -38,7 +38,7 @@ def runnable(
     rewriter = Rewriter(code, known, wanted, zeros)
     starts: list[ast.stmt] = [assignment(f"d[{name}]", ast.Constant(None)) for name in wanted]
     block = ast.Module([*starts, *statements, ast.Return(None)], [])
-    remove_unused(rewriter.visit(block))
+    block.body = without_unused(rewriter.visit(block).body)
     names = [*(f"d[{name}]" for name in known), *binding.parameters_of(body, 0).parameters]
     inner = definition(code.co_name, [*names, "$total"], block.body)
     outer = ast.copy_location(definition("outer", list(code.co_freevars), [inner]), node)
@@ -151,28 +151,31 @@ class Rewriter(ast.NodeTransformer):
         return derivative_name(node) in self.zeros
 
 
-class Pruner(ast.NodeTransformer):
-    def __init__(self, used: set[str]) -> None:
-        self.used, self.changed = used, False
-
-    def visit_Assign(self, node: ast.Assign) -> ast.AST:
-        match node.targets:
-            case [ast.Name(name)] if name not in self.used:
-                self.changed = True
-                return ast.Pass()
-        return node
-
-
-def remove_unused(block: ast.AST) -> None:
-    """Drop the assignments that only derivatives which are not wanted would have read."""
+def without_unused(block: list[ast.stmt]) -> list[ast.stmt]:
+    """Drop what only the derivatives that are not wanted would have read."""
+    needed: set[str] = set()
     while True:
-        nodes = list(ast.walk(block))
-        updated = {id(node.target) for node in nodes if isinstance(node, ast.AugAssign)}
-        names = (node for node in nodes if isinstance(node, ast.Name))
-        pruner = Pruner({n.id for n in names if isinstance(n.ctx, ast.Load) or id(n) in updated})
-        pruner.visit(block)
-        if not pruner.changed:
-            return
+        kept = needed_statements(block, needed)
+        nodes = (node for stmt in kept for node in ast.walk(stmt))
+        found = {node.id for node in nodes if isinstance(node, ast.Name)}
+        if found <= needed:
+            return kept
+        needed |= found
+
+
+def needed_statements(block: list[ast.stmt], needed: set[str]) -> list[ast.stmt]:
+    kept: list[ast.stmt] = []
+    for stmt in block:
+        match stmt:
+            case ast.Assign([ast.Name(name)]) if name not in needed:
+                continue
+            case ast.If(test, then, otherwise):
+                then, otherwise = (needed_statements(side, needed) for side in (then, otherwise))
+                branch = ast.copy_location(ast.If(test, then or [ast.Pass()], otherwise), stmt)
+                kept += [branch] if then or otherwise else []
+            case _ if not isinstance(stmt, ast.Pass):
+                kept.append(stmt)
+    return kept
 
 
 def read(node: ast.AST) -> Iterator[str]:
