@@ -261,7 +261,7 @@ def test_one_warning_for_each_call_site_says_where_and_why():
 def test_only_the_smallest_enclosing_call_is_taped():
     with pytest.warns(TapeFallbackWarning, match="`under_a_manager`.*generator `stiffened`"):
         grad(lambda x: np.sin(under_a_manager({"k": x}, x)) * under_a_manager({"k": x}, 2.0))(1.0)
-    assert "np.cos(" in srcdiff.source(grad(lambda x: np.sin(scalar_code(x))), X)
+    assert "np.cos(" in srcdiff.source(grad(lambda x: scalar_code(np.sin(x))), X)
 
 
 def test_asking_for_the_tape_gives_no_warning():

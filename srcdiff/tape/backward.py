@@ -5,7 +5,7 @@ Each value on a tape has a number, its node. An entry says how one node was made
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,9 +72,8 @@ class Entry:
     def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
         raise NotImplementedError
 
-    def values(self) -> Iterator[Value]:
-        """Those whose data a template will read."""
-        return iter(())
+    def replace_values(self, new: Callable[[Any], Any]) -> None:
+        """Put `new(leaf)` in place of each operand and result that a template may read."""
 
 
 @dataclass(slots=True, eq=False)
@@ -88,9 +87,8 @@ class Call(Entry):
     #: Where the call is, if derivatives are checked for being finite.
     site: finite.Site | None
 
-    def values(self) -> Iterator[Value]:
-        found = (*self.operands, *(leaf for _, leaf in nesting.leaves(self.result)))
-        return (each for each in found if type(each) is Value and each.saved)
+    def replace_values(self, new: Callable[[Any], Any]) -> None:
+        self.operands, self.result = list(map(new, self.operands)), nesting.mapped(new, self.result)
 
     def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
         plan, parents, operands = self.plan, self.parents, self.operands

@@ -78,6 +78,8 @@ class Pulling:
         self.inputs: list[tuple[Any, int]] = []
         #: An array that was overwritten with constants has no node, but its adjoint is still reset.
         self.outputs: list[tuple[Any, int | None]] = []
+        #: By identity, each saved value beside the copy that this tape alone holds.
+        self.saved: dict[int, tuple[Value, Value]] = {}
 
     def admit(self, data: Any, value: Value) -> None:
         value.tags[self.recorder.key] = node = next(self.recorder.nodes)
@@ -90,19 +92,23 @@ class Pulling:
             self.outputs.append((data, node))
             self.table.mark(data)
 
-    def saved(self) -> list[Value]:
-        entries = self.recorder.entries.values()
-        return list({id(value): value for entry in entries for value in entry.values()}.values())
+    def kept(self, leaf: Any) -> Any:
+        """To the outer levels, what the tape has saved is one more result of the call."""
+        if type(leaf) is not Value or not leaf.saved:
+            return leaf
+        if id(leaf) not in self.saved:
+            data = self.border.leave(watched(Value(distinct(leaf.data), leaf.tags)))
+            self.saved[id(leaf)] = leaf, Value(data, {})
+        return self.saved[id(leaf)][1]
 
     def finish(self, result: Any) -> Any:
-        # To the outer levels, what the tape has saved is one more result of the call.
-        for value in self.saved() if self.border.sides else ():
-            value.data = self.border.leave(watched(Value(distinct(value.data), value.tags)))
+        for entry in self.recorder.entries.values() if self.border.sides else ():
+            entry.replace_values(self.kept)
         del self.border
         return result, TapedCall(self.pull)
 
     def pull(self, border: Border, heap: Any) -> None:
-        for value in self.saved() if border.sides else ():
+        for _, value in self.saved.values():
             entered = border.enter(value.data)
             value.tags = current(entered).tags if type(entered) in WATCHED else {}
         seeds = []
@@ -113,7 +119,7 @@ class Pulling:
             else:
                 seed = border.enter(heap.take(data)) + derivatives.zeros(data)
             seeds += [] if node is None else [(node, border.bare(seed))]
-        adjoints = self.recorder.pull(seeds, {node for _, node in self.inputs})
+        adjoints = self.recorder.pull(seeds, {node for _, node in self.inputs}, masked=True)
         for data, node in self.inputs:
             if node in adjoints and isinstance(data, np.ndarray):
                 shadow = border.enter(heap.shadow(data))

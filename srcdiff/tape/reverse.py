@@ -129,8 +129,13 @@ class Tape(Recorder):
             return self.roots[id(source)][1]
         return current(source).tags.get(self.key) if type(source) in WATCHED else None
 
-    def pull(self, seeds: list[tuple[int, Any]], sources: set[int]) -> dict[int, Any]:
-        """The adjoint of each source that the seeds reach."""
+    def pull(
+        self, seeds: list[tuple[int, Any]], sources: set[int], masked: bool = False
+    ) -> dict[int, Any]:
+        """The adjoint of each source that the seeds reach.
+
+        With `masked`, a zero in a seed may stand for an entry that was not selected.
+        """
         is_all = all(node in sources for _, node in self.roots.values())
         entries = dict(self.entries) if self.persistent else self.entries
         if not self.persistent:
@@ -141,6 +146,7 @@ class Tape(Recorder):
         )
         for node, seed in seeds:
             sweep.add(node, seed)
+            sweep.masked.update([node] * masked)
         sweep.run(entries)
         return sweep.adjoints
 
