@@ -11,8 +11,8 @@ from srcdiff.rules.registry import constant
 STEPS = "floor ceil trunc rint round around fix floor_divide spacing ulp"
 TESTS = """
     equal not_equal less less_equal greater greater_equal logical_and logical_or logical_xor
-    logical_not all any allclose isclose array_equal array_equiv isin signbit isfinite isinf isnan
-    isneginf isposinf isnat iscomplex isreal isnormal issubnormal
+    logical_not all any allclose isclose array_equal array_equiv isin in1d signbit isfinite
+    isinf isnan isneginf isposinf isnat iscomplex isreal isnormal issubnormal
 """
 POSITIONS = """
     argmax argmin nanargmax nanargmin argsort argpartition lexsort searchsorted digitize nonzero

@@ -28,7 +28,9 @@ class Point:
 
     @classmethod
     def of(cls, sample: Sample, literals: bool = True) -> Point:
-        return cls(sample.spelled(literals), sample.arguments(), sample.wrt, unrounded=sample.unrounded)
+        return cls(
+            sample.spelled(literals), sample.arguments(), sample.wrt, unrounded=sample.unrounded
+        )
 
     @property
     def active(self) -> Args:
