@@ -5,10 +5,13 @@ Regions alone would say that two buffers which a loop swaps are one. This follow
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
+from srcdiff.infer import library
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Value, Var
 from srcdiff.ir.types import Regions
@@ -24,7 +27,10 @@ def is_view(op: Op, result: Var) -> bool:
     """Whether a result is certainly a view of the first operand."""
     source = walk.regions(op.args[0]) if op.args else None
     number = walk.numeric(result)
-    return bool(number and number.is_array and source and source == number.regions)
+    if not (number and number.is_array and source and source == number.regions):
+        return False
+    # Equal regions prove nothing, since all that has leaked is one region.
+    return is_basic(op.args[1]) if op.function is operator.getitem else op.function in library.VIEWS
 
 
 class Aliases:

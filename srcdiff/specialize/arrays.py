@@ -9,6 +9,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.infer import shapes
+from srcdiff.infer.indexing import is_basic, selection
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
@@ -43,40 +44,6 @@ def index_operand(ctx: Context, index: Value) -> Value:
         if isinstance(type_, Numeric) and type_.rank == 0 and type_.kinds <= {"i", "u"}:
             return ctx.apply(np.array, index, Const(np.intp))
     return ctx.operand(index)
-
-
-def selection(index: Value) -> tuple[int | None, bool | None]:
-    """How an index changes the rank, and whether it is basic. None where that is not known."""
-    items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
-    change, picked = 0, []
-    for item in items:
-        type_, fixed = walk.numeric(item), walk.constant(item)
-        if isinstance(item, Pack) and item.cls is not slice:
-            flat = all((each := walk.numeric(i)) and each.rank == 0 for i in item.items)
-            if not flat:
-                return None, False
-            change, picked = change - 1, [*picked, 1]
-        elif (
-            isinstance(item, Pack) or fixed == (...,) or getattr(item, "type", 0) == t.Opaque(slice)
-        ):
-            continue
-        elif fixed == (None,):
-            change += 1
-        elif getattr(item, "type", None) == t.Opaque(range):
-            change, picked = change - 1, [*picked, 1]
-        elif type_ is None or type_.rank is None or type_.optional:
-            return None, None
-        elif "b" in type_.kinds:
-            if len(type_.kinds) > 1:
-                return None, None
-            change, picked = change - type_.rank, [*picked, 1]
-        else:
-            change, picked = change - 1, picked + [type_.rank] * (not type_.is_scalar)
-    return change + max(picked, default=0), not picked
-
-
-def is_basic(index: Value) -> bool:
-    return selection(index)[1] is True
 
 
 def get_item(ctx: Context, array: Value, index: Value) -> Value:

@@ -12,6 +12,7 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
@@ -37,6 +38,7 @@ from srcdiff.specialize import (
     objects,
     operators,
     prelude,
+    primitives,
     sequences,
     variables,
 )
@@ -142,6 +144,13 @@ class Interpreter(Context):
         if isinstance(value, v.Zero):
             return [value] * count
         cls = self.class_of(value)
+        if primitives.is_unknown(value) and isinstance(value, Var) and star is None:
+            # Python's own unpacking checks the count, and only moves references.
+            items = iteration.items_of_unknown(self, value).iterable
+            loaded = self.emit_load(
+                syntax.identity, (items,), t.TupleOf(tuple, (t.UNKNOWN,) * count), Effect.VISIBLE
+            )
+            return list(walk.leaves(loaded))
         if not walk.numeric(value) and not (cls and issubclass(cls, (tuple, list))):
             value = self.apply(list, value)
         self.apply(prelude.unpack, value, Const(before), Const(star is not None), Const(after))
@@ -181,12 +190,7 @@ class Interpreter(Context):
             return
         index = arrays.index_operand(self, index)
         undisturbed = walk.regions(owner).isdisjoint(walk.written(self.block.body[start:]))
-        if (
-            plain in arrays.ADDITIONS
-            and walk.numeric(value)
-            and arrays.is_basic(index)
-            and undisturbed
-        ):
+        if plain in arrays.ADDITIONS and walk.numeric(value) and is_basic(index) and undisturbed:
             arrays.store(self, owner, index, value, arrays.ADDITIONS[plain])
         else:
             self.apply(operator.setitem, owner, index, self.apply(plain, old, value))

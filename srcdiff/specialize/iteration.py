@@ -189,7 +189,7 @@ def items_of(ctx: Context, source: Value) -> Items:
     return Native(source, item)
 
 
-def items_of_unknown(ctx: Context, source: Value) -> Items:
+def items_of_unknown(ctx: Context, source: Value) -> Native:
     if ctx.active(source):
         # An array's elements are made on the way, and the heap must know them.
         source = primitives.call_dynamic(ctx, Const(iter), (source,), {})

@@ -13,6 +13,7 @@ import numpy as np
 from srcdiff.analysis.homes import Home, Homes, is_active
 from srcdiff.analysis.usefulness import Usefulness, edges
 from srcdiff.infer import library
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
@@ -68,7 +69,7 @@ class Transform:
         """Whether the heap sees to an operation's derivative, since the result is a view."""
         if op.function is operator.getitem:
             array = walk.numeric(op.result)
-            return bool(array and array.is_array and arrays.is_basic(op.args[1]))
+            return bool(array and array.is_array and is_basic(op.args[1]))
         source = walk.numeric(op.args[0])
         return op.function in library.VIEWS and bool(source and source.is_array)
 

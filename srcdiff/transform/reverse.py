@@ -15,6 +15,7 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lists import APPEND, POP, entering
 from srcdiff.infer import library, shapes
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
@@ -244,7 +245,7 @@ class Reverse(Recording):
         if not walk.regions(array):
             self.add(array, self.ctx.apply(np.sum, adjoint))
             return
-        once = arrays.is_basic(index) or (
+        once = is_basic(index) or (
             self.is_distinct(index) and self.homes.of(array) is not Home.HEAP
         )
         self.add_into(self.in_place(array), index, adjoint, syntax.ADD_INTO if once else np.add.at)
@@ -252,7 +253,7 @@ class Reverse(Recording):
     def is_distinct(self, index: Value) -> bool:
         """Whether an advanced index certainly selects no element twice."""
         items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
-        picking = [item for item in items if not arrays.is_basic(item)]
+        picking = [item for item in items if not is_basic(item)]
         numbers = [walk.numeric(item) for item in picking]
         if len(picking) == 1 and numbers[0] and numbers[0].kinds == {"b"}:
             return True
@@ -286,7 +287,7 @@ class Reverse(Recording):
             share = adjoint if is_whole(index) else ctx.apply(operator.getitem, adjoint, index)
             if isinstance(share, Var) and not walk.regions(share).isdisjoint(walk.regions(adjoint)):
                 share = self.copied(share, share)
-            if overwrites and not arrays.is_basic(index) and not self.is_distinct(index):
+            if overwrites and not is_basic(index) and not self.is_distinct(index):
                 lasting = ctx.apply(helpers.survivors, ctx.apply(np.shape, array), index)
                 share = ctx.apply(helpers.keep, lasting, share)
             if overwrites:

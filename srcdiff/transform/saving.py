@@ -15,11 +15,11 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import Demand, contents_read
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.infer import library
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
-from srcdiff.specialize.arrays import is_basic
 
 STACK = t.Opaque(Stack)
 CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *library.COMPARISONS})

@@ -164,3 +164,18 @@ def views_and_broadcasts_in_a_list_of_pairs(x):
 def list_of_single_precision_arrays(x):
     parts = [x[: i + 1] * x[i] for i in range(len(x))]
     return np.sum(np.concatenate(parts) ** 2) + parts[2][0]
+
+
+def mix_into(target, source, depth):
+    if depth:
+        return mix_into(target, source, depth - 1)
+    target[0] = target[0] * source[1]
+    target[1:] += source[:-1] ** 2
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, 3), 2))
+def buffer_is_written_by_a_recursive_call(x, depth):
+    work = np.ones(3)
+    for _ in range(2):
+        mix_into(work, x * work, depth)
+    return np.sum(work * x)
