@@ -272,6 +272,8 @@ def enumerated(ctx: Context, source: Value, start: Value) -> Items:
 
 
 def backwards(ctx: Context, source: Value) -> Items:
+    # Of an unknown value there is only an iterator, which cannot be reversed.
+    source = ctx.apply(list, source) if primitives.is_unknown(source) else source
     items = items_of(ctx, source)
     if isinstance(items, Static):
         return Static(items.items[::-1])

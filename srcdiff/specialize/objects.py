@@ -8,6 +8,7 @@ import inspect
 import io
 import operator
 from collections import namedtuple
+from enum import Enum, Flag
 from types import FunctionType, MemberDescriptorType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -75,6 +76,11 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
         return primitives.call_on_unknown(ctx, getattr, owner, Const(name))
     if name == "__class__":
         return Const(cls)
+    if issubclass(cls, Enum) and not issubclass(cls, Flag) and name == "value":
+        # Each member's value is fixed, so numbers stay numbers.
+        types = [t.numeric_type(each.value) for each in cls]
+        if types and all(each and each.is_scalar for each in types):
+            return ctx.emit(getattr, (owner, Const(name)), t.join_all(filter(None, types)))
     holder, member = find_member(cls.__mro__, name)
     if isinstance(member, TUPLE_FIELD):
         return ctx.apply(tuple.__getitem__, owner, Const(cls._fields.index(name)))  # type: ignore[attr-defined]

@@ -218,7 +218,8 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
             return False
         if isinstance(one, (v.Virtual, v.Closure, v.Zero)):
             return False
-        if (number := walk.numeric(one)) and number.is_array and isinstance(other, Const):
+        number = None if optional else walk.numeric(one)
+        if number and number.is_array and isinstance(other, Const):
             return None if isinstance(other.value, np.ndarray) else False
         if isinstance(one, Const) and not walk.numeric(one) and not isinstance(one.value, str):
             type_ = other.type if isinstance(other, Var) else None
