@@ -148,6 +148,8 @@ def call_refusing(
 
 
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if isinstance(function, language.Taped):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     for special in (tensors.call, foreign.call):
         if result := special(ctx, function, args, kwargs):
             return result

@@ -38,6 +38,8 @@ def special_method(ctx: Context, name: str, owner: Value, *args: Value) -> Value
     cls = None if isinstance(owner, Const) else ctx.class_of(owner)
     method = getattr(cls, name, None) if cls else None
     generated = isinstance(method, FunctionType) and method.__code__.co_filename == "<string>"
+    # A dataclass's comparisons are made by `exec`, but so may any method of the user's be.
+    generated &= name.strip("_") in ("eq", "ne", "lt", "le", "gt", "ge", "hash", "repr")
     users = isinstance(method, FunctionType) and not is_library_function(method) and not generated
     if not (users or RULES.knows(method) or (method and primitives.is_stand_in(ctx, owner))):
         return None
