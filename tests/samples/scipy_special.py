@@ -17,6 +17,7 @@ REAL = {
     **dict.fromkeys(["y0", "y1", "k0", "k1", "k0e", "k1e", "entr", "cbrt"], (0.5, 3)),
     **dict.fromkeys(["erfinv", "erfcinv", "ndtri", "logit", "ellipk", "ellipe"], (0.1, 0.9)),
     "ndtri_exp": (-30, -0.5),
+    **dict.fromkeys(["sindg", "cosdg"], (-200, 200)),
 }
 for name, domain in (HOLOMORPHIC | REAL).items():
     sample(getattr(special, name), uniform(*domain, 5), complex=name in HOLOMORPHIC)

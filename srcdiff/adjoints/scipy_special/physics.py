@@ -206,3 +206,13 @@ def laguerre(y, n, x):
 def general_laguerre(y, n, alpha, x):
     below = special.eval_genlaguerre(lowered(special.eval_genlaguerre, n), alpha + 1, x)
     d[x] = -d[y] * ((n > 0) * below)
+
+
+@elementwise(special.sindg)
+def sindg(y, x):
+    d[x] = d[y] * (np.pi / 180 * special.cosdg(x))
+
+
+@elementwise(special.cosdg)
+def cosdg(y, x):
+    d[x] = -d[y] * (np.pi / 180 * special.sindg(x))

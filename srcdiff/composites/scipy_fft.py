@@ -1,0 +1,70 @@
+"""`scipy.fft`, by NumPy's transforms and by `dct` and `dst`."""
+
+import numpy as np
+from scipy import fft
+
+from srcdiff.adjoints.axes import as_tuple, counting
+from srcdiff.adjoints.fourier import opposite
+from srcdiff.adjoints.scipy_fft import partner
+from srcdiff.rules.registry import composite
+
+
+def along_one(function, numpys):
+    @composite(function)
+    def transform(x, n=None, axis=-1, norm=None, *, workers=None):
+        return numpys(x, n, axis, norm)
+
+
+def along_two(function, numpys):
+    @composite(function)
+    def transform(x, s=None, axes=(-2, -1), norm=None, *, workers=None):
+        return numpys(x, s, axes, norm)
+
+
+def chosen_axes(x, s, axes):
+    every = counting(np.ndim(x))
+    return as_tuple(axes) if axes is not None else tuple(every if s is None else every[-len(s) :])
+
+
+def along_many(function, numpys):
+    @composite(function)
+    def transform(x, s=None, axes=None, norm=None, *, workers=None):
+        return numpys(x, s, chosen_axes(x, s, axes), norm)
+
+
+for _name in ("fft", "ifft", "rfft", "irfft"):
+    for _suffix, _define in (("", along_one), ("2", along_two), ("n", along_many)):
+        _define(getattr(fft, _name + _suffix), getattr(np.fft, _name + _suffix))
+along_one(fft.hfft, np.fft.hfft)
+along_one(fft.ihfft, np.fft.ihfft)
+
+
+def shifting(function, numpys):
+    @composite(function)
+    def shift(x, axes=None):
+        return numpys(x, axes)
+
+
+shifting(fft.fftshift, np.fft.fftshift)
+shifting(fft.ifftshift, np.fft.ifftshift)
+
+
+def inverse(function, forward):
+    @composite(function)
+    def transform(x, type=2, n=None, axis=-1, norm=None, *, workers=None):
+        return forward(x, partner(type), n, axis, opposite(norm))
+
+
+def repeated(function, single):
+    @composite(function)
+    def transform(x, type=2, s=None, axes=None, norm=None, *, workers=None):
+        for position, axis in enumerate(chosen_axes(x, s, axes)):
+            length = None if s is None else np.shape(x)[axis] if s[position] < 0 else s[position]
+            x = single(x, type, length, axis, norm)
+        return x
+
+
+inverse(fft.idct, fft.dct)
+inverse(fft.idst, fft.dst)
+for _name in ("dct", "idct", "dst", "idst"):
+    repeated(getattr(fft, f"{_name}n"), getattr(fft, _name))
