@@ -3,6 +3,7 @@
 import pytest
 from hypothesis import HealthCheck, given, reject, settings
 
+from fuzz import libraries
 from fuzz.__main__ import shrunk, verdict
 from fuzz.compare import CHECKS, Unusable, compare
 from fuzz.programs import Program, numbered, programs
@@ -44,3 +45,10 @@ def test_a_wrong_slope_is_found_and_shrunk() -> None:
     program = Program("\n".join(lines), ("s0",), (0,))
     assert verdict(program, "reverse") == "wrong slope"
     assert "s1" not in shrunk(program, "reverse", "wrong slope").text
+
+
+@pytest.mark.parametrize("package", ["json", pytest.param("numpy", marks=pytest.mark.slow)])
+def test_library_functions_lower_or_are_refused(package: str) -> None:
+    found = [pair for path in libraries.files_of(package) for pair in libraries.outcomes(path)]
+    assert sum(outcome == "lowered" for outcome, _ in found) > 20
+    assert not [detail for outcome, detail in found if outcome == "FAULT"]

@@ -8,10 +8,12 @@ from __future__ import annotations
 import argparse
 import ast
 import re
+import signal
 import sys
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count, islice
 
@@ -20,12 +22,35 @@ from fuzz.programs import Program, numbered
 
 #: Shorter programs than this, in characters, are not worth compiling.
 SHORTEST = 200
+#: The processor time that one check may take.
+SECONDS = 3
+
+
+class TooSlow(BaseException):
+    """Not an `Exception`, so that neither the program nor the compiler catches it."""
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise TooSlow
+
+    before = signal.signal(signal.SIGPROF, expire)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
 
 
 def verdict(program: Program, check: str) -> str:
     """`right`, `declined`, `unusable`, or a description that is the same for one kind of fault."""
     try:
-        return "right" if compare(program, check) else "declined"
+        with time_limit(SECONDS * (10 if check == "jit" else 1)):
+            return "right" if compare(program, check) else "declined"
+    except TooSlow:
+        return "too slow"
     except (Unusable, SyntaxError):
         return "unusable"
     except AssertionError as error:
@@ -120,7 +145,7 @@ def main() -> int:
         print(f"{total:7} {check}: {found}", flush=True)
     for (check, found), failed in faults.items():
         for program in sorted(failed, key=lambda each: len(each.text))[: options.shown]:
-            small = shrunk(program, check, found)
+            small = program if found == "too slow" else shrunk(program, check, found)
             print(f"\n# {check}, wrt={small.wrt}: {found}\n{small.text}", flush=True)
     return 1 if faults else 0
 
