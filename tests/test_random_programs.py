@@ -1,12 +1,11 @@
 """Random programs against finite differences. `python -m fuzz` makes longer runs."""
 
 import pytest
-from hypothesis import HealthCheck, given, reject, settings
-
 from fuzz import libraries
 from fuzz.__main__ import shrunk, verdict
 from fuzz.compare import CHECKS, Unusable, compare
 from fuzz.programs import Program, numbered, programs
+from hypothesis import HealthCheck, given, reject, settings
 
 QUICK = ("reverse", "forward", "grad", "unoptimised")
 

@@ -44,7 +44,10 @@ def define_family(module, prefix, recurrence):
         total = c[-1] + np.zeros_like(x)
         later = np.zeros_like(total)
         for k in range(len(c) - 2, -1, -1):
-            total, later = c[k] + recurrence(k, x)[0] * total - recurrence(k + 1, x)[1] * later, total
+            total, later = (
+                c[k] + recurrence(k, x)[0] * total - recurrence(k + 1, x)[1] * later,
+                total,
+            )
         return total
 
     val = horner if module is polynomial else clenshaw

@@ -77,7 +77,7 @@ def basis_free(seed: Any, basis: Any) -> Any:
 
 
 def pinv_change(a: Any, inverse: Any, change: Any) -> Any:
-    """How the conjugate transpose of `inverse`, the pseudoinverse of `a`, follows a `change` in `a`.
+    """How the conjugate transpose of `inverse`, the pseudoinverse of `a`, follows a `change`.
 
     This map is its own adjoint, so it serves both modes.
     """

@@ -182,7 +182,7 @@ MAY_DECLINE = frozenset({"tape", "export", "jit"})
 
 
 def compare(program: Program, check: str) -> bool:
-    """Whether the check gave an answer. It raises if that is wrong, or if the program is unusable."""
+    """Whether the check gave an answer. It raises if that is wrong or cannot be judged."""
     with loaded(f"{PREAMBLE}\n\n{program.text}") as module, np.errstate(all="ignore"):
         points = []
         for rng in map(np.random.default_rng, range(2)):

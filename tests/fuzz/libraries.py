@@ -1,6 +1,6 @@
 """Give the front end every function in some packages' Python files, without running them.
 
-    PYTHONPATH=tests python -m fuzz.libraries numpy scipy stdlib
+PYTHONPATH=tests python -m fuzz.libraries numpy scipy stdlib
 """
 
 from __future__ import annotations

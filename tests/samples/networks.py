@@ -12,7 +12,9 @@ SAME = {"strides": (2, 1), "padding": "same"}
 
 sample(nn.relu, normal((2, 3)))
 sample(nn.div_no_nan, normal((2, 3), (3,)), wrt=(0, 1))
-sample(nn.div_no_nan, normal((3,), (3,)), wrt=(0, 1), call=lambda x, y: nn.div_no_nan(x, y * (y > 0)))
+sample(
+    nn.div_no_nan, normal((3,), (3,)), wrt=(0, 1), call=lambda x, y: nn.div_no_nan(x, y * (y > 0))
+)
 sample(nn.softmax_cross_entropy, normal((2, 3), (2, 3)), wrt=(0, 1))
 sample(nn.softmax_cross_entropy, normal((3,), (3,)), wrt=(0, 1))
 sample(nn.sparse_softmax_cross_entropy, lambda r: (r.normal(size=(2, 3)), np.array([2, 0])))

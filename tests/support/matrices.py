@@ -9,7 +9,7 @@ def normal(*shapes):
 
 
 def matrices(*shapes):
-    """The same, but each matrix has full rank and well separated eigenvalues and singular values."""
+    """The same, but each matrix has full rank, and distinct eigenvalues and singular values."""
 
     def make(r, shape):
         noise = r.uniform(-0.4, 0.4, size=shape)

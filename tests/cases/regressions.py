@@ -1,0 +1,20 @@
+"""Random programs that once had a wrong derivative or broke the compiler, in their shortest form."""
+
+import numpy as np
+
+from support.case import case
+
+G = np.array([0.3, -0.7, 1.1, 0.5])
+
+
+@case(lambda r: (r.normal(), r.normal(size=4), [r.normal(), r.normal()]))
+def number_from_a_list_that_also_holds_an_array(s, v, items):
+    items.insert(1, v)
+    return np.sin(s + items[0])
+
+
+@case(lambda r: (r.normal(size=4),))
+def unused_draw_among_dead_arrays(v):
+    rng = np.random.default_rng(0)
+    rng.normal(size=4)
+    return np.sum(np.sin(np.outer(np.exp(v), np.cos(v)) @ np.outer(v, np.tanh(v))))

@@ -1,0 +1,124 @@
+"""The edge points of factorisations, draws and `srcdiff.nn`, where differences are no oracle."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import srcdiff
+from srcdiff import nn
+
+WEIGHTS = np.array([[1.0, 2.0, -1.0], [2.0, 0.5, 3.0], [-1.0, 3.0, 2.0]])
+
+
+def test_eigenvalues_alone_ignore_repeats() -> None:
+    gradient = srcdiff.grad(lambda a: np.sum(np.linalg.eigh(a)[0] ** 2))(np.eye(3))
+    assert_allclose(gradient, 2 * np.eye(3))
+
+
+def test_an_eigenvector_ignores_repeats_among_the_others() -> None:
+    def ground_state(a):
+        v = np.linalg.eigh(a)[1][:, 0]
+        return v @ WEIGHTS @ v
+
+    a = np.diag([1.0, 3.0, 3.0])
+    assert_allclose(srcdiff.grad(ground_state)(a), [[0, 0, 0], [-2, 0, 0], [1, 0, 0]])
+    assert srcdiff.tangent(ground_state)(a, np.ones((3, 3))) == pytest.approx(-1)
+
+
+def test_the_vectors_of_a_repeated_eigenvalue_give_nan_and_not_a_guess() -> None:
+    def exponential(a):
+        w, v = np.linalg.eigh(a)
+        return np.sum(WEIGHTS * ((v * np.exp(w)) @ v.T))
+
+    assert np.isnan(srcdiff.grad(exponential)(np.eye(3))).any()
+    assert np.isnan(srcdiff.tangent(exponential)(np.eye(3), WEIGHTS))
+
+
+def test_an_arbitrary_basis_of_a_null_space_is_refused() -> None:
+    a = np.random.default_rng(0).normal(size=(5, 2))
+    with pytest.raises(srcdiff.ReverseNotImplementedError, match="full_matrices=False"):
+        srcdiff.grad(lambda a: np.linalg.svd(a).U[2, 3] ** 2)(a)
+
+
+def test_a_highest_coefficient_of_zero_is_refused() -> None:
+    with pytest.raises(srcdiff.UnsupportedError, match="highest coefficient"):
+        srcdiff.grad(lambda p: np.sum(np.polymul(p, [1.0, 2.0])))(np.array([0.0, 1.0]))
+
+
+def test_a_negative_scale_raises_as_in_numpy() -> None:
+    with pytest.raises(ValueError, match="scale < 0"):
+        srcdiff.grad(lambda s: np.random.default_rng(0).normal(0.0, s))(-1.0)
+
+
+def test_a_draw_of_scale_zero_has_the_slope_of_its_noise() -> None:
+    slope = srcdiff.grad(lambda s, rng: rng.normal(1.0, s))(0.0, np.random.default_rng(0))
+    assert slope == np.random.default_rng(0).standard_normal()
+
+
+def test_a_pullback_through_a_view_runs_twice() -> None:
+    def f(v):
+        head = v[:2]
+        v[0] = 2 * v[1]
+        return head @ head + v @ v
+
+    _, pullback = srcdiff.vjp(f)(np.array([1.0, 2.0, 3.0]))
+    for _ in range(2):
+        assert_allclose(pullback(1.0), [0, 40, 6])
+
+
+def test_cross_entropy_of_huge_and_masked_logits() -> None:
+    logits = np.array([[1e4, -1e4, -np.inf]])
+    for loss, truth in (
+        (nn.softmax_cross_entropy, np.array([[0.0, 1.0, 0.0]])),
+        (nn.sparse_softmax_cross_entropy, np.array([1])),
+    ):
+        value, pullback = srcdiff.vjp(loss)(logits, truth)
+        assert_array_equal(value, [2e4])
+        assert_array_equal(pullback(np.ones(1)), [[1, -1, 0]])
+
+
+def test_relu_and_div_no_nan_are_flat_where_they_give_zero() -> None:
+    assert srcdiff.grad(lambda x: np.sqrt(nn.relu(x)))(-1.0) == 0
+    assert srcdiff.grad(nn.relu)(0.0) == 0
+    assert srcdiff.grad(nn.div_no_nan, wrt=(0, 1))(3.0, 0.0) == (0, 0)
+
+
+def test_conv2d_against_loops() -> None:
+    rng = np.random.default_rng(0)
+    x, kernel = rng.normal(size=(2, 5, 4, 2)), rng.normal(size=(2, 3, 2, 3))
+    padded = np.pad(x, ((0, 0), (0, 1), (0, 1), (0, 0)))
+    want = np.empty((2, 3, 2, 3))
+    for i, j in np.ndindex(3, 2):
+        window = padded[:, 2 * i : 2 * i + 2, 2 * j : 2 * j + 3]
+        want[:, i, j] = np.einsum("nhwc,hwco->no", window, kernel)
+    assert_allclose(nn.conv2d(x, kernel, 2, "same"), want)
+
+
+def test_pooling_ignores_padding_and_shares_ties() -> None:
+    x = -np.ones((1, 3, 3, 1))
+    for pool in (nn.avg_pool, nn.max_pool):
+        value, pullback = srcdiff.vjp(pool)(x, 2, padding="same")
+        assert_array_equal(value, -np.ones((1, 2, 2, 1)))
+        shares = np.array([0.5, 0.5, 1.0])
+        assert_array_equal(pullback(np.ones_like(value))[0, :, :, 0], np.outer(shares, shares))
+
+
+IMAGES = np.ones((1, 3, 3, 2))
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "message"),
+    [
+        (nn.conv2d, (IMAGES, np.ones((2, 2, 3, 1))), "does not suit"),
+        (nn.conv2d, (IMAGES, np.ones((2, 2, 2, 1)), 0), "`strides`"),
+        (nn.max_pool, (IMAGES, 4), "does not fit"),
+        (nn.max_pool, (IMAGES[0], 2), "batch, height"),
+        (nn.avg_pool, (IMAGES, 2, None, "full"), "`padding`"),
+        (nn.softmax_cross_entropy, (np.ones((2, 3)), np.ones(2)), "same classes"),
+        (nn.sparse_softmax_cross_entropy, (np.ones((2, 3)), np.ones(2)), "integer label"),
+        (nn.sparse_softmax_cross_entropy, (np.ones((2, 3)), np.array([0, -1])), "from 0 to 2"),
+    ],
+)
+def test_bad_arguments(function, args, message: str) -> None:
+    with pytest.raises(srcdiff.ArgumentError, match=message):
+        function(*args)
