@@ -1,5 +1,6 @@
 """`statistics`, `random`, and functions of iterables."""
 
+import dataclasses
 import heapq
 import itertools
 import statistics
@@ -22,6 +23,17 @@ for name in (
 ):
     sample(getattr(statistics, name), lambda r: (r.uniform(1, 2, 4).tolist(),))
 sample(statistics.fmean, uniform(1, 2, 3, 3), wrt=(0, 1), single=False)
+
+
+@dataclasses.dataclass
+class Part:
+    mass: float
+    position: np.ndarray
+    parts: list
+
+
+def nested(v):
+    return Part(v[0], v * v, [Part(v[1], v, [])])
 
 
 def tally(v):
@@ -54,4 +66,10 @@ sample(
     itertools.groupby,
     VECTOR,
     call=lambda v: [sign * sum(run) for sign, run in itertools.groupby(v, np.sign)],
+)
+sample(dataclasses.astuple, VECTOR, call=lambda v: dataclasses.astuple(nested(v)))
+sample(
+    dataclasses.asdict,
+    VECTOR,
+    call=lambda v: list(dataclasses.asdict(nested(v))["parts"][0].values()),
 )

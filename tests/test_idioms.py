@@ -1,0 +1,138 @@
+"""Small Python idioms from whole programs, each against finite differences."""
+
+import bisect
+import dataclasses
+import heapq
+import math
+import operator
+from collections import Counter, OrderedDict
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support import rule_checks as checks
+from support.rule_checks import Point
+
+X = np.array([0.4, -1.3, 0.9, 1.7, -0.2, 0.6])
+IDIOMS = []
+
+
+def idiom(function):
+    IDIOMS.append(function)
+    return function
+
+
+@idiom
+def assigned_on_some_trips(x):
+    total = 0
+    for i, value in enumerate(x):
+        if i % 3 == 0:
+            scaled = x * value
+        total += scaled[i] * value
+    return total
+
+
+@idiom
+def none_until_the_first_trip(x):
+    product = None
+    for value in x:
+        product = value * x if product is None else product * value
+    return product
+
+
+@idiom
+def flags_made_python_booleans(x):
+    return (bool(x[0] > 0) + bool(x[2] > 0)) * [x[0], x[1]][bool(x[3] > 0)]
+
+
+@idiom
+def priority_queue(x):
+    queue, ordered = [], []
+    for position, value in enumerate(x):
+        heapq.heappush(queue, (value * value, position))
+        bisect.insort(ordered, value)
+    heapq.heappop(queue)
+    return heapq.heappop(queue)[0] * ordered[bisect.bisect(ordered, x[0])]
+
+
+class OnesByDefault(dict):
+    def __missing__(self, key):
+        return 1.0
+
+
+@idiom
+def missing_keys(x):
+    sums, products = Counter(), OnesByDefault()
+    for position, value in enumerate(x):
+        sums[position % 2] += value
+        products[position % 2] *= value
+    return sums[0] * products[1] + sums[5]
+
+
+@idiom
+def items_of_unknown_type(x):
+    table = OrderedDict(name="plate", ratios=[x[0], x[1] * x[2]])
+    first, second = reversed(table.popitem()[1])
+    return np.array([[1, first], [second, 1]])
+
+
+class Settings:
+    def __init__(self, **values):
+        self.__dict__.update(values)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.rate * self.weights
+
+
+@idiom
+def attributes_as_a_dict(x):
+    settings = Settings(rate=x[0], weights=x)
+    vars(settings)["rate"] *= x[1]
+    return np.asarray(settings) * next(iter(settings.__dict__.values()))
+
+
+@dataclasses.dataclass
+class Pair:
+    first: float
+    second: float
+
+
+@idiom
+def fields_of_a_dataclass(x):
+    pair = Pair(x[0], x[1])
+    return math.prod(getattr(pair, field.name) for field in dataclasses.fields(pair))
+
+
+@idiom
+def methods_as_functions(x):
+    np.testing.assert_array_less(x, 5)
+    return np.ndarray.sum(x * x) * operator.methodcaller("max")(x)
+
+
+@pytest.mark.parametrize("function", IDIOMS, ids=lambda function: function.__name__)
+def test_idiom(function):
+    checks.both_modes(Point(function, (X,), (0,)))
+
+
+def thrown(x):
+    def fail(value):
+        raise ArithmeticError(value * value)
+
+    try:
+        fail(x[0])
+    except ArithmeticError as error:
+        return error.args[0]
+
+
+def third(x):
+    return x[0] * Fraction(1, 3)
+
+
+@pytest.mark.parametrize(("function", "cause"), [(thrown, "an exception"), (third, "`Fraction`")])
+def test_refusal_names_the_function_and_the_cause(function, cause):
+    with pytest.raises(srcdiff.SrcdiffError) as caught:
+        srcdiff.grad(function, engine="source")(X)
+    assert cause in caught.value.cause
+    assert caught.value.where.function == function.__name__
