@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from inspect import Signature
 from operator import attrgetter, itemgetter, lt
-from types import BuiltinMethodType, MethodType, MethodWrapperType, ModuleType
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from srcdiff.backend import highlighting, loader
 from srcdiff.driver import pickling, supervision
-from srcdiff.driver.dispatcher import Bound, Dispatcher, dispatcher_for
+from srcdiff.driver.dispatcher import MOST_DISPATCHERS, Bound, Dispatcher, dispatcher_for
 from srcdiff.driver.options import Options, Product, locate_wrt, signature_of
 from srcdiff.driver.pipeline import Version, location_of
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
@@ -25,6 +25,7 @@ from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal
+from srcdiff.specialize.paths import is_fixed
 from srcdiff.tape import bridge, engine, interception
 
 TRACED = language.Taped()
@@ -234,15 +235,30 @@ class Binder(language.Binder):
 
     def __init__(self, options: Options) -> None:
         self.options = options
+        #: By identity, the callees that hold nothing, each with its dispatcher's entry.
+        self.entries: dict[int, tuple[Any, Callable[..., Any]]] = {}
 
-    def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
+    def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if known := self.entries.get(id(callee)):
+            return known[1](callee, *args, marks, **kwargs)
+        given = callee
         with using(self.options.rules) if self.options.rules else nullcontext():
             callee, args, kwargs = unwrapped(callee, args, kwargs)
         if isinstance(callee, (language.Taped, bridge.TapedCall)):
             level = bridge.Level(self.options.product.mode, marks, self.options.rules)
             return bridge.bound(callee, level, args, kwargs)
-        bound = dispatcher_for(callee, self.options, self).bind(callee, *args, marks, **kwargs)
-        return partial(bound.version.function, *bound.operands, *bound.lifted)
+        entry = dispatcher_for(callee, self.options, self).call
+        if callee is given and holds_nothing(callee):
+            if len(self.entries) > MOST_DISPATCHERS:
+                self.entries.clear()
+            self.entries[id(callee)] = callee, entry
+        return entry(callee, *args, marks, **kwargs)
+
+
+def holds_nothing(callee: Any) -> bool:
+    if isinstance(callee, FunctionType):
+        return not callee.__closure__ and "<" not in callee.__qualname__
+    return isinstance(callee, Method) or is_fixed(callee)
 
 
 @lru_cache(maxsize=256)

@@ -54,7 +54,10 @@ class Bound:
 
 
 class Dispatcher:
-    """`call(callee, *args, **kwargs)` runs the derivative, and `bind` with the same prepares it."""
+    """`call(callee, *args, **kwargs)` runs the derivative, and `bind` with the same prepares it.
+
+    For a call that is bound at run time, `call` returns a function that runs it.
+    """
 
     def __init__(self, options: Options, binder: Any) -> None:
         self.options, self.binder = options, binder
@@ -112,6 +115,10 @@ class Dispatcher:
         operands = listed(positional + keywords)
         lifted = listed(list(map(writer.value, version.lifted.values())))
         call = f"{self.constant(version.function)}({operands}{lifted})"
+        if marks:
+            call = (
+                f"{self.constant(partial)}({self.constant(version.function)}, {operands}{lifted})"
+            )
         bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}))"
         return "".join(f"{line}\n" for line in lines), (call, bind)
 
@@ -121,6 +128,9 @@ class Dispatcher:
             function.__code__ = new.__code__
 
     def call_missed(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.options.product.is_call:
+            bound = self.miss(callee, args, kwargs)
+            return partial(bound.version.function, *bound.operands, *bound.lifted)
         if self.binder.sees_watched(callee, args, kwargs):
             return self.binder.run_on_tape(self.options, callee, *args, **kwargs)
         bound = self.miss(callee, args, kwargs)

@@ -111,7 +111,9 @@ class Marks:
         self.marked: dict[int, Any] = {}
 
     def mark(self, value: Any) -> None:
-        if is_inexact(value):
+        if isinstance(value, float):
+            self.marked[id(value)] = value
+        elif is_inexact(value):
             key = owner(value) if isinstance(value, np.ndarray) else value
             self.marked[id(key)] = key
 
@@ -185,7 +187,10 @@ class Heap(Marks):
             self.shadow(value)[...] = derivative
 
     def add(self, value: Any, derivative: Any) -> None:
-        if isinstance(value, INEXACT):
+        if isinstance(value, float) and isinstance(derivative, float):
+            self.marked[id(value)] = value
+            self.scalars[id(value)] = self.scalars.get(id(value), 0.0) + derivative
+        elif isinstance(value, INEXACT):
             if not isinstance(value, (complex, np.complexfloating, Tensor)):
                 derivative = derivative.real
             self.set(value, self.get(value) + derivative)
@@ -212,10 +217,10 @@ class Heap(Marks):
 
     def take(self, value: Any) -> Any:
         """The derivative of `value`, which is reset to zero."""
+        if isinstance(value, float) or not isinstance(value, (np.ndarray, *SEQUENCES)):
+            return self.scalars.pop(id(value), 0.0)
         if isinstance(value, SEQUENCES):
             return [self.take(item) for item in value]
-        if not isinstance(value, np.ndarray):
-            return self.scalars.pop(id(value), 0.0)
         if id(value) in self.shadows:
             return self.release(value)
         shadow = self.get(value)

@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from types import (
     CodeType,
     FrameType,
@@ -25,6 +25,7 @@ from srcdiff.errors import ArgumentError
 from srcdiff.runtime.tensors import Tensor
 
 INEXACT = (float, complex, np.inexact, Tensor)
+COMMON_LEAVES = (float, np.ndarray, int, str)
 #: Packages whose objects and functions are used as they are, like those of the standard library.
 LIBRARIES = {"numpy", "scipy", "numba", "pandas", "matplotlib", "srcdiff"}
 
@@ -40,6 +41,7 @@ def is_library_module(name: str) -> bool:
     return top in sys.stdlib_module_names and standard
 
 
+@lru_cache(maxsize=4096)
 def is_plain_class(cls: type) -> bool:
     """Whether instances are just their attributes, and were defined by the user."""
     if cls is SimpleNamespace:
@@ -53,11 +55,7 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
-    if isinstance(value, np.ndarray):
-        return value.dtype.kind in "fc"
-    return isinstance(value, (float, complex, np.inexact)) or (
-        isinstance(value, Tensor) and Tensor.library.kind(value) in "fc"
-    )
+    return value.dtype.kind in "fc" if isinstance(value, np.ndarray) else isinstance(value, INEXACT)
 
 
 def attributes(value: Any) -> dict[str, Any]:
@@ -106,7 +104,7 @@ def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     made: dict[tuple[int, ...], Any] = {}
 
     def visit(node: Any, *matching: Any) -> Any:
-        parts = children(node)
+        parts = None if isinstance(node, COMMON_LEAVES) else children(node)
         if parts is None:
             return function(node, *matching)
         key = id(node), *map(id, matching)

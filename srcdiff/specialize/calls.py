@@ -84,6 +84,8 @@ def call_external(
     if isinstance(example, FunctionType):
         tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
         inlined = objects.call_generated(ctx, example, args, kwargs)
+        if not inlined and is_better_bound_later(ctx, example, (*args, *kwargs.values())):
+            return primitives.call_dynamic(ctx, callee, args, kwargs)
         inlined = inlined or inlining.inline_external(ctx, example, path, args, kwargs)
         return inlined or not_inlined(ctx, callee, example, args, kwargs)
     if isinstance(example, MethodType):
@@ -98,6 +100,17 @@ def call_external(
         if first is not None:
             return call(ctx, part("func"), (*first, *args), named | kwargs)
     return None
+
+
+def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) -> bool:
+    """Binding one call at run time is quicker than binding each operation on an unknown value."""
+    if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):
+        return False
+    code = function.__code__
+    can_compile = code not in ctx.facts.taped and not inlining.obstacle(code, function.__globals__)
+    return can_compile and all(
+        primitives.is_data(ctx, each) or isinstance(each, Var) for each in operands
+    )
 
 
 def not_inlined(

@@ -177,7 +177,9 @@ def inline_external(
     ctx: Context, function: FunctionType, path: Path, args: Args, kwargs: Keywords
 ) -> Value | None:
     code = function.__code__
-    if not can_inline(ctx, code, function.__globals__, id(function)):
+    # An inherited method that meets another class of object is not recursing.
+    identity = id(function), args and code.co_varnames[:1] == ("self",) and ctx.class_of(args[0])
+    if not can_inline(ctx, code, function.__globals__, identity):
         return None
 
     def default(key: int | str) -> Value | None:
@@ -193,7 +195,9 @@ def inline_external(
         return ctx.externals.fetch(holder.item(key), name)
 
     bound = bind(ctx, code, args, kwargs, default)
-    return run_frame(ctx, frame_for(ctx, function, path), bound)
+    frame = frame_for(ctx, function, path)
+    frame.identity = identity
+    return run_frame(ctx, frame, bound)
 
 
 def is_literal(value: object) -> bool:

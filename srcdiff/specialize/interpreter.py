@@ -40,6 +40,7 @@ from srcdiff.specialize import (
     prelude,
     primitives,
     sequences,
+    starring,
     variables,
 )
 from srcdiff.specialize import values as v
@@ -405,11 +406,21 @@ class Interpreter(Context):
                 callee = objects.get_attribute(self, owner, expr.callee.name)
         else:
             callee = self.evaluate(expr.callee)
-        starred = any(isinstance(arg, s.Star) for arg in expr.args)
-        if starred or any(name is None for name, _ in expr.keywords):
-            args = self.apply(operator.add, v.pack(*receiver), self.display(tuple, expr.args))
-            named = [(name and s.Literal(name), value) for name, value in expr.keywords]
-            return self.apply(language.splat, callee, args, self.dictionary(named))  # type: ignore[arg-type]
+        stars = [i for i, arg in enumerate(expr.args) if isinstance(arg, s.Star)]
+        if stars or any(name is None for name, _ in expr.keywords):
+            args = sequences.new_list(self, list(receiver))
+            spare = starring.spare_parameters(self, callee, expr) if not receiver else None
+            for arg in expr.args:
+                if isinstance(arg, s.Star):
+                    self.apply(
+                        prelude.extend, args, starring.spread(self, self.evaluate(arg.value), spare)
+                    )
+                else:
+                    self.apply(list.append, args, self.evaluate(arg))
+            named = [(s.Literal(name) if name else None, value) for name, value in expr.keywords]
+            return self.apply(
+                language.splat, callee, self.apply(tuple, args), self.dictionary(list(named))
+            )
         operands = [self.evaluate(arg) for arg in expr.args]
         kwargs = {name or "": self.evaluate(value) for name, value in expr.keywords}
         return calls.call(self, callee, (*receiver, *operands), kwargs)

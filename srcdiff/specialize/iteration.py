@@ -19,7 +19,7 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.paths import Path
+from srcdiff.specialize.paths import Path, Step
 from srcdiff.specialize.values import Virtual
 
 MOST_UNROLLED, MOST_UNROLLED_NESTED, SHORT_RANGE = 16, 128, 8
@@ -38,6 +38,8 @@ class Static:
 class Indexed:
     length: Value
     item: Callable[[Value], Value]
+    #: Whether some items are known one by one, which only a constant position can tell.
+    prefers_unrolling: bool = False
 
 
 @dataclass
@@ -75,7 +77,10 @@ def iterate_items(ctx: Context, source: Value, items: Items, body: Body, stop: S
                 position.hint = position.hint or "index"
             return with_item(by_index(position))
 
-        items = items_of(ctx, ctx.apply(range, items.length))
+        if items.prefers_unrolling and isinstance(items.length, Const):
+            items = Static(list(map(Const, range(items.length.value))))
+        else:
+            items = items_of(ctx, ctx.apply(range, items.length))
     if site in ctx.facts.unrolled and isinstance(items, Native):
         if isinstance(items.iterable, Const) and len(items.iterable.value) <= SHORT_RANGE:
             items = Static(list(map(Const, items.iterable.value)))
@@ -167,6 +172,8 @@ def items_of(ctx: Context, source: Value) -> Items:
     if isinstance(source, Virtual) and source.cls is GeneratorType:
         return items_of(ctx, ctx.apply(list, source))
     cls = ctx.class_of(source)
+    if cls is str and isinstance(source, Const) and len(source.value) <= MOST_UNROLLED:
+        return Static(list(map(Const, source.value)))
     if cls is range or cls is str:
         return Native(source, t.INT if cls is range else t.Opaque(str))
     if cls is None:
@@ -246,13 +253,25 @@ def zipped(ctx: Context, strict: Value, *sources: Value) -> Items:
         for part in parts
         if not isinstance(part, Native)
     ]
-    lengths = [part.length for part in indexed]
+    # Numbers can be indexed at run time, but names and functions are better known.
+    unrolls = any(not walk.numeric(item) for items in static for item in items)
+    lengths = [fixed_length(ctx, part.length) if unrolls else part.length for part in indexed]
     if walk.constant(strict) != (False,):
         ctx.apply(prelude.require_equal_lengths, strict, *lengths)
     if len(static) == len(parts):
         return Static([v.pack(*row) for row in zip(*static, strict=False)])
     length = ctx.apply(min, *lengths) if len(lengths) > 1 else lengths[0]
-    return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)))
+    return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)), unrolls)
+
+
+def fixed_length(ctx: Context, length: Value) -> Value:
+    """The length of a short array from outside as a constant, on which the version then depends."""
+    dim = length.length_of if isinstance(length, Var) else None
+    if dim and isinstance(dim.symbol, tuple) and isinstance(path := dim.symbol[0], Path):
+        place = path.attribute("shape").item(dim.symbol[1])
+        if ctx.externals.found(place)[0] <= MOST_UNROLLED:
+            return Const(ctx.externals.example(Path(place, Step.VALUE)).value)
+    return length
 
 
 def enumerated(ctx: Context, source: Value, start: Value) -> Items:
@@ -266,7 +285,7 @@ def enumerated(ctx: Context, source: Value, start: Value) -> Items:
         return Static([counted(Const(i), item) for i, item in enumerate(items.items)])
     if isinstance(items, Indexed):
         by_index = items.item
-        return Indexed(items.length, lambda i: counted(i, by_index(i)))
+        return Indexed(items.length, lambda i: counted(i, by_index(i)), items.prefers_unrolling)
     pair = t.TupleOf(tuple, (t.INT, items.item))
     return real_iterator(ctx, enumerate, (items.iterable, start), pair)
 

@@ -298,9 +298,8 @@ def has_own(ctx: Context, owner: Value, name: Const) -> Value:
 def get_own(ctx: Context, owner: Value, name: Const) -> Value:
     if isinstance(owner, Virtual):
         return v.entries(ctx.contents(owner))[name.value]
-    # Looking at the attribute itself would compute it.
-    ctx.leak(ctx.type_of(owner))
-    return ctx.emit_opaque(language.get_own, (owner, name))
+    type_ = ctx.load(ctx.type_of(owner), name.value, own=True)
+    return ctx.emit_load(language.get_own, (owner, name), type_)
 
 
 @intrinsic(super)

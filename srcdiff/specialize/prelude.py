@@ -239,6 +239,11 @@ def unpack(items, before, starred, after):
         raise ValueError(f"wrong number of values to unpack (expected {before + after})")
 
 
+def require_count(count, wanted):
+    if count != wanted:
+        raise TypeError(f"the call needs {wanted} starred arguments")
+
+
 def extend(target, items):
     for item in list(items) if items is target else items:
         target.append(item)

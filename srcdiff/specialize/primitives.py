@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from dataclasses import replace
 from random import Random
@@ -256,9 +257,22 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
     role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
     writes = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
     type_ = ctx.load(t.UNKNOWN, ITEM)
-    return ctx.emit(
+    result = ctx.emit(
         syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes
     )
+    if isinstance(callee, Const) and gives_float(callee.value, len(args)) and not kwargs:
+        return ctx.emit_load(
+            syntax.identity, (result,), replace(t.FLOAT, active=role is Role.DYNAMIC)
+        )
+    return result
+
+
+def gives_float(function: Any, count: int) -> bool:
+    """Whether the result is a float whatever the operands, so that doubt about them ends here."""
+    if function is not float and (library.module_of(function) != "math" or function is math.prod):
+        return False
+    found = samples.result_type(function, (Var(t.FLOAT),) * count, {}, lambda owner: t.NEVER)
+    return found == t.FLOAT
 
 
 def call_on_unknown(ctx: Context, function: Any, *args: Value) -> Value:

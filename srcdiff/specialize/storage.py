@@ -190,8 +190,13 @@ class Storage:
         changes = self.has_leaked(path) or (family(owner.cls), field) in stored
         return not changes or issubclass(owner.cls, (tuple, frozenset))
 
-    def load(self, owner: Type, field: Hashable, key: tuple[Hashable] | None = None) -> Type:
-        """The type of a field. `key` narrows the items of an external dict to one."""
+    def load(
+        self, owner: Type, field: Hashable, key: tuple[Hashable] | None = None, own: bool = False
+    ) -> Type:
+        """The type of a field. `key` narrows the items of an external dict to one.
+
+        With `own`, an attribute is sought in the object's dict alone, so that nothing computes it.
+        """
         if not isinstance(owner, Ref):
             self.facts.note(self.facts.flags, ext.UNKNOWN_LOADS)
             return t.UNKNOWN
@@ -200,21 +205,21 @@ class Storage:
             if self.has_leaked(site):
                 found: Type = t.UNKNOWN
             elif isinstance(site, Path):
-                found = self.load_external(owner, site, field, key)
+                found = self.load_external(owner, site, field, key, own)
             else:
                 found = self.facts.fields.get(site, {}).get(field, t.NEVER)
             result = self.widen(result, found)
         return self.settle(result)
 
     def load_external(
-        self, owner: Ref, site: Path, field: Hashable, key: tuple[Hashable] | None
+        self, owner: Ref, site: Path, field: Hashable, key: tuple[Hashable] | None, own: bool
     ) -> Type:
         if field == ITEM and key and self.is_stable(owner, site, ITEM):
             path = site.item(key[0])
         elif field in (ITEM, KEY):
             path = Path(site, Step.EACH if field == ITEM else Step.KEYS)
         else:
-            path = site.attribute(str(field))
+            path = site.attribute("__dict__").item(field) if own else site.attribute(str(field))
         found = self.externals.peek(path)
         if has_unknown(found):
             self.leak_group(self.externals.group(site))

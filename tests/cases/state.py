@@ -179,3 +179,15 @@ def buffer_is_written_by_a_recursive_call(x, depth):
     for _ in range(2):
         mix_into(work, x * work, depth)
     return np.sum(work * x)
+
+
+def rates(y, growth, decay):
+    return np.array([growth * y[1], -decay * y[0]])
+
+
+@case(vector)
+def arrays_are_starred_and_zipped_with_names(p):
+    y, named = np.ones(2), dict(zip("abcd", p))
+    for _ in range(len(p)):
+        y = y + 0.1 * rates(y, *p[2:]) + named["b"] * max(*p)
+    return np.sum(y * y)
