@@ -14,7 +14,7 @@ from srcdiff.backend.naming import identifier
 from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.driver import assembly, outline, specialisation
 from srcdiff.driver.options import Options, Product
-from srcdiff.errors import Location, SrcdiffError, UnsupportedError
+from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -99,7 +99,8 @@ def location_of(callee: Any) -> Location | None:
 @contextmanager
 def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[None]:
     """Give the compiler room to recurse, and turn whatever stops it into an error of srcdiff's."""
-    limit = sys.getrecursionlimit()
+    # A library function that is bound at run time has no line of its own.
+    where, limit = where or running_location(), sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
     try:
         yield

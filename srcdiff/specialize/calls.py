@@ -30,6 +30,7 @@ from srcdiff.specialize import (
     objects,
     prelude,
     primitives,
+    reflection,  # noqa: F401 - registers its intrinsics
     ruled,
     sequences,
     standard,

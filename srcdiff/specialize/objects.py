@@ -76,6 +76,8 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
         return primitives.call_on_unknown(ctx, getattr, owner, Const(name))
     if name == "__class__":
         return Const(cls)
+    if name == "__dict__" and is_plain_class(cls):
+        return ctx.apply(vars, owner)
     if issubclass(cls, Enum) and not issubclass(cls, Flag) and name == "value":
         # Each member's value is fixed, so numbers stay numbers.
         types = [t.numeric_type(each.value) for each in cls]
@@ -90,7 +92,13 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     if not is_transparent(cls) and not isinstance(owner, (Pack, Virtual)):
         if callable(member) and hasattr(member, "__get__") and not isinstance(member, staticmethod):
             return v.bound(Const(member), owner)
-        return ctx.emit_opaque(getattr, (owner, Const(name)))
+        found = ctx.emit_opaque(getattr, (owner, Const(name)))
+        if issubclass(cls, BaseException) and ctx.active(found):
+            # What a statement computed before it raised is not reversed.
+            cause = "A value that needs a derivative is read from an exception."
+            error = UnsupportedError(cause, "Return the value instead of raising it.", ctx.where)
+            primitives.require_constant(ctx, (found,), error)
+        return found
     if not isinstance(member, (property, functools.cached_property)):
         if own := instance_attribute(ctx, owner, name, member, is_code):
             return own

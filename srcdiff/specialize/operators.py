@@ -232,7 +232,14 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
     return None
 
 
-@intrinsic(operator.truth, bool)
+@intrinsic(bool)
+def python_bool(ctx: Context, value: Value, /) -> Value:
+    """A branch takes NumPy's flags as they are, but they neither add nor index like Python's."""
+    flag = truth(ctx, value)
+    return ctx.emit(bool, (flag,), t.BOOL) if is_numpy(flag) else flag
+
+
+@intrinsic(operator.truth)
 def truth(ctx: Context, value: Value, /) -> Value:
     if isinstance(value, Const):
         return Const(bool(value.value))

@@ -14,10 +14,11 @@ import numpy as np
 from srcdiff.infer import library, samples
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Effect, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Pack, Role, Value, Var
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.tensors import is_pure
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import inlining, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -127,6 +128,8 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
     if walk.numeric(value) or isinstance(value, Const):
         return value
     cls = ctx.class_of(value)
+    if cls and is_plain_class(cls) and hasattr(cls, "__array__") and not as_array:
+        return prepare(ctx, ctx.apply(Method("__array__"), value), as_array, is_sequence)
     if as_array and not is_sequence:
         return ctx.apply(np.asarray, value)
     if isinstance(value, v.Virtual) and value.cls is dict:

@@ -48,7 +48,7 @@ REPORTERS: dict[Any, t.Type | None] = {
     **dict.fromkeys((print, warnings.warn, pprint.pprint, time.sleep, breakpoint), None),
     **{getattr(owner, level): None for owner in (logging, logging.Logger) for level in LEVELS},
     **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
-    **dict.fromkeys((np.save, np.savez, np.savetxt, np.testing.assert_allclose), None),
+    **dict.fromkeys((np.save, np.savez, np.savetxt), None),
     **dict.fromkeys((arguments.require_constant, arguments.require_scalar, language.refuse), None),
     language.catches: t.BOOL,
     logging.getLogger: t.Opaque(logging.Logger),
@@ -108,8 +108,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
             if type(result) is list
             else walk.literal(result)
         )
-    if function in REPORTERS:
-        return ctx.emit(function, args, REPORTERS[function], kwargs, effect=Effect.VISIBLE)
+    if function in REPORTERS or is_assertion(function):
+        return ctx.emit(function, args, REPORTERS.get(function), kwargs, effect=Effect.VISIBLE)
     if function in READERS or on_text:
         args = tuple(map(ctx.reify, args)) if function is id else args
         args = tuple(as_sequence(ctx, arg) for arg in args)
@@ -121,6 +121,11 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
         args = tuple(map(ctx.escape, args))
         return ctx.emit(function, args, t.Opaque(function), kwargs, effect=Effect.STATEFUL)
     return None
+
+
+def is_assertion(function: Any) -> bool:
+    compares = library.name_of(function).endswith(("close", "equal", "less"))
+    return compares and library.module_of(function).startswith("numpy.testing")
 
 
 def as_sequence(ctx: Context, value: Value) -> Value:
