@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.rules.registry import composite
-from srcdiff.runtime import heap, language, trees
+from srcdiff.runtime import heap, language, stack, trees
 
 DEFINITIONS: dict[Any, Any] = {}
 
@@ -135,6 +135,16 @@ def reduce(function, items, initial=ABSENT):
     for item in items:
         total = function(total, item)
     return total
+
+
+@defines(stack.push)
+def push(stack, value):
+    stack.append(value)
+
+
+@defines(stack.pop)
+def pop(stack):
+    return stack.pop()
 
 
 @defines(divmod)

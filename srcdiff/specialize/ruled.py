@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library, samples
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -155,15 +156,20 @@ def users_result_type(
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
         return t.UNKNOWN
-    before, type_ = (ctx.env, ctx.plain), t.Type()
+    before, type_, body = (ctx.env, ctx.plain), t.Type(), Block()
     ctx.env, ctx.plain = dict(ctx.env), True
     try:
-        with ctx.inside(Block()), suppress(Unreachable):
+        with ctx.inside(body), suppress(Unreachable):
             result = inlining.inline_object(ctx, function, args, kwargs)
             if result and all(map(walk.numeric, walk.leaves(result))):
                 type_ = ctx.type_of(result)
     finally:
         ctx.env, ctx.plain = before
+    followed = [var for var in walk.variables(*args, *kwargs.values()) if ctx.active(var)]
+    if active and (walk.written(body.body) & walk.regions(*followed)) - {t.SHARED}:
+        cause = f"`{describe(function)}` writes to an argument that needs a derivative, and its"
+        advice = "Make it work on a copy, and return what it changes."
+        ctx.refuse(UnsupportedError(f"{cause} template describes only its result.", advice))
     if not isinstance(type_, (t.Numeric, t.TupleOf)):
         return t.UNKNOWN
     viewed = walk.regions(*args)
