@@ -93,6 +93,10 @@ class LazyModule:
         code: CodeType = self.version().function.__code__
         return code
 
+    @property
+    def __globals__(self) -> Any:
+        return self.version().function.__globals__
+
     def version(self) -> Any:
         try:
             return self.find_version()

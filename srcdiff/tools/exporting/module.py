@@ -45,6 +45,7 @@ STYLE_RULES = {
     r"except BaseException": ("BLE001",),
     r"\b[lIO]\b": ("E741",),
     r"\" % ": ("UP031",),
+    r"\"\.format\(": ("UP030", "UP032"),
     r"\b(\w+) [!=]= \1\b": ("PLR0124",),
 }
 
