@@ -240,6 +240,21 @@ def test_awkward_text_stays_text():
     assert exported(srcdiff.grad(f), p)(p) == {key: 9.0, '"""\n': 12.0}
 
 
+def test_holds_a_function_with_a_rule_whose_module_imports_srcdiff():
+    table = np.array([2.0, 3.0, 4.0])
+
+    def scale(x: "Unknown", by=table, *, times=1):  # noqa: F821
+        return scale(x, by, times=times - 1) * by if times else x * table[0]
+
+    @srcdiff.adjoint(scale)
+    def scale_adjoint(y, x):
+        srcdiff.d[x] = scale(srcdiff.d[y])
+
+    df = srcdiff.grad(lambda x: np.sum(scale(x) ** 2))
+    assert imports_of(srcdiff.export(df, X)) <= {"__future__", "typing", "numpy", "math"}
+    np.testing.assert_allclose(exported(df, X)(X), 8 * table**2 * X)
+
+
 def power(x, n):
     return x * power(x, n - 1) if n else 1.0
 

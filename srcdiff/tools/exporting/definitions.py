@@ -29,6 +29,8 @@ class Definition:
 
     name: str
     text: str
+    #: Whether a function's defaults are in the exported module's terms already.
+    has_own_defaults: bool = False
 
     def rewritten(self, name: str, resolve: Callable[[str, str], tuple[str, bool]]) -> str:
         """The text with a new name for itself, and for each global that it reads.
@@ -38,7 +40,10 @@ class Definition:
         """
         lines = [line.encode() for line in self.text.split("\n")]
         edits = []
-        for node, member in global_reads(ast.parse(self.text), frozenset()):
+        (tree,) = ast.parse(self.text).body
+        if self.has_own_defaults and isinstance(tree, ast.FunctionDef):
+            tree.args.defaults, tree.args.kw_defaults = [], []
+        for node, member in global_reads(tree, frozenset()):
             text, takes_both = resolve(node.id, member.attr if member else "")
             edits.append((member if member and takes_both else node, text))
         for span, text in sorted(edits, key=lambda edit: -edit[0].col_offset):
@@ -48,7 +53,7 @@ class Definition:
             )
         heading = re.compile(rf"^(def |class |){self.name}\b", re.MULTILINE)
         text = heading.sub(rf"\g<1>{name}", b"\n".join(lines).decode(), count=1)
-        return EXAMPLES.sub("", text)
+        return text
 
 
 @cache
@@ -73,7 +78,9 @@ def definitions(module: str) -> dict[str, Definition | Import]:
                 | ast.AnnAssign(target=ast.Name(id=name))
             ):
                 first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-                found[name] = Definition(name, "\n".join(lines[first - 1 : node.end_lineno]))
+                found[name] = Definition(
+                    name, EXAMPLES.sub("", "\n".join(lines[first - 1 : node.end_lineno]))
+                )
     return found
 
 

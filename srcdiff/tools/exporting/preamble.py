@@ -18,11 +18,11 @@ import numpy as np
 from srcdiff import errors
 from srcdiff.backend.naming import identifier
 from srcdiff.backend.printer import quoted
-from srcdiff.frontend import blocks
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_library_module
 from srcdiff.tools.exporting import literals, locating, standalone
 from srcdiff.tools.exporting.definitions import Definition, Import, definitions
+from srcdiff.tools.exporting.transcribing import transcript
 
 #: These need the compiler or the tape, and so cannot be copied.
 MACHINERY = ("srcdiff.api", "srcdiff.driver", "srcdiff.tape", "srcdiff.rules")
@@ -49,6 +49,7 @@ class Preamble:
         self.imports: dict[Import, str] = {}
         self.helpers: list[str] = []
         self.constants: list[str] = []
+        self.transcripts: list[str] = []
 
     def fresh(self, hint: str) -> str:
         stem = name = identifier(hint)
@@ -65,7 +66,7 @@ class Preamble:
     def define(self, name: str, value: Any) -> None:
         """Make a global of the generated code stand for its value."""
         if vars(builtins).get(name) is not value:
-            text = self.expression(value)
+            text = self.callee(value)
             self.constants += [f"{name} = {text}"] * (text != name)
 
     def expression(self, value: Any) -> str:
@@ -85,8 +86,6 @@ class Preamble:
             return self.expression(type(value)) + self.literal((value.cause, value.advice, where))
         if isinstance(value, CodeType):
             return self.code(value)
-        if isinstance(value, FunctionType) and hasattr(value, blocks.TEXT):
-            return self.block(value)
         if address := locating.address_of(value):
             return self.member(*address)
         owner = getattr(value, "__self__", None) or getattr(value, "__objclass__", None)
@@ -130,22 +129,39 @@ class Preamble:
         code = self.code(function.__code__)
         return f"{self.expression(language.function_template)}({code}, {namespace})"
 
-    def block(self, function: FunctionType) -> str:
-        """Copy a block of `insert_grad_of`, which goes on reading the user's globals."""
-        text, namespace = getattr(function, blocks.TEXT), function.__globals__
-        if "\n    global " in text:
-            raise NotImportable
+    def callee(self, value: Any) -> str:
+        """Like `expression`, but a user's function may be copied, which changes its identity."""
+        if id(value) not in self.names:
+            definition = transcript(value, self.frozen)
+            if definition is None:
+                return self.expression(value)
+            self.names[id(value)] = name = self.name_for(value, definition.name)
+            self.transcripts.append(definition.rewritten(name, partial(self.read_by, value)))
+        return self.names[id(value)]
 
-        def resolve(name: str, attribute: str) -> tuple[str, bool]:
-            if name not in namespace:
-                return name, False
-            module = locating.module_of_globals(namespace)
-            if module is None or isinstance(namespace[name], ModuleType):
-                return self.expression(namespace[name]), False
-            return f"{self.expression(module)}.{name}", False
+    def read_by(self, function: FunctionType, name: str, attribute: str) -> tuple[str, bool]:
+        """What a copied function's read of a global or a closure's variable becomes."""
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if name in cells:
+            return self.frozen(cells[name].cell_contents), False
+        if name not in function.__globals__:
+            return name, False
+        value, module = function.__globals__[name], locating.module_of_globals(function.__globals__)
+        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] == "srcdiff":
+            return self.expression(getattr(value, attribute, value)), True
+        if module is None or callable(value) or isinstance(value, ModuleType):
+            return self.frozen(value), False
+        return f"{self.expression(module)}.{name}", False
 
-        name = self.name_for(function, function.__name__)
-        self.helpers.append(Definition(function.__name__, text).rewritten(name, resolve))
+    def frozen(self, value: Any) -> str:
+        """Text for a value, which is written out if it is an array that nothing offers."""
+        try:
+            return self.callee(value)
+        except NotImportable:
+            if type(value) is not np.ndarray or not literals.is_data(value):
+                raise
+        self.names[id(value)] = name = self.fresh("DATA")
+        self.constants.append(f"{name} = {self.literal(value)}")
         return name
 
     def code(self, code: CodeType) -> str:
