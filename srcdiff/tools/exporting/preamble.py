@@ -66,7 +66,7 @@ class Preamble:
     def define(self, name: str, value: Any) -> None:
         """Make a global of the generated code stand for its value."""
         if vars(builtins).get(name) is not value:
-            text = self.callee(value)
+            text = self.frozen(value)
             self.constants += [f"{name} = {text}"] * (text != name)
 
     def expression(self, value: Any) -> str:
@@ -160,7 +160,7 @@ class Preamble:
         except NotImportable:
             if type(value) is not np.ndarray or not literals.is_data(value):
                 raise
-        self.names[id(value)] = name = self.fresh("DATA")
+        self.names[id(value)] = name = self.name_for(value, "DATA")
         self.constants.append(f"{name} = {self.literal(value)}")
         return name
 
