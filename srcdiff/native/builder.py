@@ -33,6 +33,7 @@ class Builder(Lengths):
     def __init__(self, optimistic: bool) -> None:
         super().__init__(optimistic)
         self.memory = Memory()
+        self.dense_shapes: dict[Var, Index] = {}
 
     def add(self, stmt: Stmt) -> None:
         super().add(stmt)
@@ -88,6 +89,7 @@ class Builder(Lengths):
         storage.buffer = self.compute(np.empty, (shape, *dtype), type_, storage.hint or "array")
         storage.buffer.named, storage.formula = True, None
         self.memory.fresh.add(storage.buffer)
+        self.dense_shapes[storage.buffer] = storage.shape
 
     def empty(self, shape: Sequence[Affine], dtype: str) -> Array:
         self.allocate(storage := Storage(tuple(shape), dtype, self.own_regions()))
@@ -141,7 +143,21 @@ class Builder(Lengths):
             target, value = e.at(each.target, index), e.at(each.value, index)
             depth = max(e.axes_in(target), default=-1) + 1
             moved.append(replace(each, target=target, value=value, depth=depth))
-        self.add(Nest(tuple(extents[axis] for axis in kept), moved))
+        nest = Nest(tuple(extents[axis] for axis in kept), moved)
+        nest.is_flat = len(kept) > 1 and self.is_flat(nest)
+        self.add(nest)
+
+    def is_flat(self, nest: Nest) -> bool:
+        places = [*nest.reads, *nest.writes]
+        for place in places:
+            shape = self.dense_shapes.get(place.buffer, ())
+            is_whole = len(shape) == len(nest.extents) and all(map(self.same, shape, nest.extents))
+            if not is_whole or place.index != AXES[: len(shape)]:
+                return False
+        # An index may be used for nothing but those accesses.
+        parts = (part for each in nest.assignments for part in e.parts(each.value))
+        uses = sum(isinstance(part, Var) and part in e.AXIS_NUMBERS for part in parts)
+        return uses == len(nest.extents) * len(e.loads(*(each.value for each in nest.assignments)))
 
     def assign(self, target: Array, element: Element, combine: Any = None) -> None:
         """Set each element of the target in turn, or combine it with the given one."""
@@ -228,4 +244,5 @@ class Builder(Lengths):
                 read = self.compute(syntax.dimension, operands, e.scalar_type("int64"), hint)
                 shape.append(self.natural(read))
                 self.never_one.update(shape[-1:] if dim and dim.unit is False else ())
+        self.dense_shapes.update({buffer: tuple(shape)} if dense else {})
         return Array.of(Storage(tuple(shape), type_.dtype, type_.regions, buffer, dense=dense))

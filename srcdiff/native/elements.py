@@ -224,6 +224,8 @@ class Nest(Stmt):
 
     extents: Index
     assignments: list[Assignment] = field(default_factory=list)
+    #: Whether it goes through whole contiguous arrays in order, so that one loop will do.
+    is_flat: bool = False
 
     @property
     def reads(self) -> list[Load]:

@@ -6,6 +6,7 @@ import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from srcdiff.native import elements as e
 from srcdiff.native.dependence import Memory
 from srcdiff.native.elements import AXES, Assignment, Element, Load, Nest
 from srcdiff.native.emitter import UPDATES, Emitter
+from srcdiff.native.machine import views
 from srcdiff.native.machine.scalars import add_term
 
 INDEX_NAMES = "ijklmnpq"
@@ -57,6 +59,8 @@ class Expansion(Emitter):
         #: What the trip has assigned, with its subscript. It is stored when the trip ends.
         self.held: dict[Load, tuple[Value, Value]] = {}
         self.loaded: set[Var] = set()
+        #: For a flat nest, each buffer as a vector.
+        self.views: dict[Var, Var] = {}
         self.accesses = Counter((*nest.reads, *nest.writes))
 
     def is_reduction(self, assignment: Assignment) -> bool:
@@ -64,7 +68,15 @@ class Expansion(Emitter):
         return bool(assignment.combine) and is_steady
 
     def run(self) -> list[Stmt]:
+        if self.nest.is_flat:
+            first, *others = self.nest.extents
+            size = reduce(
+                lambda size, extent: e.apply(operator.mul, "int64", size, extent), others, first
+            )
+            self.nest = replace(self.nest, extents=(size,))
         self.level(0)
+        if self.nest.is_flat:
+            self.body[:0] = [view.origin for view in self.views.values() if view.origin]
         return self.body
 
     def level(self, depth: int) -> None:
@@ -149,7 +161,24 @@ class Expansion(Emitter):
         if place in self.held:
             return self.held[place][1]
         self.loaded.add(place.buffer)
-        return super().load(place)
+        operands = self.view(place.buffer), self.subscript(place)
+        return self.scalar(operator.getitem, operands, e.dtype_of(place))
+
+    def store(
+        self, buffer: Var, subscript: Value, value: Value, how: Any = operator.setitem
+    ) -> None:
+        super().store(self.view(buffer), subscript, value, how)
+
+    def subscript(self, place: Load) -> Value:
+        return self.value(AXES[0]) if self.nest.is_flat else super().subscript(place)
+
+    def view(self, buffer: Var) -> Var:
+        if self.nest.is_flat and buffer not in self.views:
+            type_ = replace(buffer.type, rank=1)  # type: ignore[type-var]
+            view = self.views[buffer] = Var(type_, f"{buffer.hint}_flat", named=True)
+            view.origin = Op(views.flat, (buffer,), {}, view, generated=True, where=self.where)
+            view.origin.comment = self.nest.comment
+        return self.views.get(buffer, buffer)
 
     def scalar(self, function: Any, args: Iterable[Value], dtype: str) -> Value:
         args = tuple(args)

@@ -1,107 +1,145 @@
 """Merge nests that have the same extents, so that memory is passed over once.
 
-A nest is held back for as long as the statements after it do not depend on it, and joins a later
-nest if the two meet each element in the same trip.
+Nests are held back, with the order that they must keep, until another statement needs one. A new
+nest joins a held one if the two meet each element in the same trip, and none must run in between.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from itertools import product
-from typing import Self
 
 import numpy as np
 
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Method, Op, Stmt, Var
+from srcdiff.ir.nodes import Block, Method, Op, Stmt
 from srcdiff.native.dependence import Memory
-from srcdiff.native.elements import Load, Nest
+from srcdiff.native.elements import Load, Nest, axes_in, loads
+from srcdiff.native.emitter import UPDATES
 
 #: Operations that take an array without looking at its elements.
 BY_REFERENCE = (Method("append"), syntax.dimension, np.empty)
 #: Past this many assignments, or this many nests held back, merging gains little.
-MOST_ASSIGNMENTS, MOST_HELD = 24, 12
+MOST_ASSIGNMENTS, MOST_HELD = 24, 16
 
 
-@dataclass(eq=False)
 class Group:
-    nest: Nest
-    reads: set[Load]
-    writes: set[Load]
-    variables: set[Var]
+    def __init__(self, nest: Nest) -> None:
+        self.nest, self.variables = nest, nest.variables
+        self.reads, self.writes = set(nest.reads), set(nest.writes)
+        #: The places that are only added to, which may happen in any order.
+        self.sums: set[Load] = set()
+        for each in nest.assignments:
+            is_sum = each.combine in UPDATES and each.initial is None
+            if is_sum and isinstance(each.target, Load) and each.target not in loads(each.value):
+                self.sums.add(each.target)
+        #: The held groups that must run first.
+        self.after: set[Group] = set()
 
-    @classmethod
-    def of(cls, nest: Nest) -> Self:
-        return cls(nest, set(nest.reads), set(nest.writes), nest.variables)
-
-    def pairs(self, later: Group) -> list[tuple[Load, Load]]:
-        """Each write of one group with each access of the other."""
-        return [
-            *product(self.writes, later.reads | later.writes),
-            *product(later.writes, self.reads),
-        ]
+    def pairs(self, later: Group) -> list[tuple[Load, Load, bool]]:
+        """Each write of one group with each access of the other, and whether both only add."""
+        mine, theirs = self.writes, later.writes
+        pairs = [*product(mine, later.reads | theirs), *product(self.reads - mine, theirs)]
+        return [(own, other, own in self.sums and other in later.sums) for own, other in pairs]
 
     def absorb(self, earlier: Group) -> None:
         self.nest.assignments[:0] = earlier.nest.assignments
         self.nest.where, self.nest.comment = earlier.nest.where, earlier.nest.comment
+        self.nest.is_flat &= earlier.nest.is_flat
+        others = ((group.reads | group.writes) - group.sums for group in (self, earlier))
+        self.sums = (self.sums | earlier.sums).difference(*others)
         self.reads |= earlier.reads
         self.writes |= earlier.writes
         self.variables |= earlier.variables
+        self.after = (self.after | earlier.after) - {earlier}
+
+    def ancestors(self) -> set[Group]:
+        found, pending = set[Group](), [self]
+        while pending:
+            new = pending.pop().after - found
+            found |= new
+            pending += new
+        return found
+
+
+class Queue:
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.held: list[Group] = []
+
+    def add(self, nest: Nest) -> None:
+        new = Group(nest)
+        new.after = {group for group in self.held if self.depends(group, new)}
+        for group in reversed(self.held.copy()):
+            is_adjacent = not any(group in each.ancestors() for each in new.after - {group})
+            if is_adjacent and new not in group.ancestors() and self.can_join(group, new):
+                new.absorb(group)
+                self.held.remove(group)
+                for other in self.held:
+                    other.after = {new if each is group else each for each in other.after}
+        self.held.append(new)
+
+    def release(self, groups: Iterable[Group]) -> Iterator[Nest]:
+        for group in list(groups):
+            if group in self.held:
+                yield from self.release(each for each in self.held if each in group.after)
+                self.held.remove(group)
+                for other in self.held:
+                    other.after.discard(group)
+                yield group.nest
+
+    def depends(self, earlier: Group, later: Group) -> bool:
+        pairs = earlier.pairs(later)
+        meets = not all(commute or self.memory.are_apart(a, b) for a, b, commute in pairs)
+        return meets or not earlier.nest.results.isdisjoint(later.variables)
+
+    def can_join(self, earlier: Group, later: Group) -> bool:
+        first, second = earlier.nest, later.nest
+        buffers = ({each.buffer for each in g.reads | g.writes} for g in (earlier, later))
+        return (
+            first.extents == second.extents
+            and len(first.assignments) + len(second.assignments) <= MOST_ASSIGNMENTS
+            and not next(buffers).isdisjoint(next(buffers))
+            and first.results.isdisjoint(later.variables)
+            and all(
+                self.memory.meet_only_in_step(a, b, first.extents)
+                if a == b
+                else self.memory.are_apart(a, b) or (commute and in_other_rows(a, b, first))
+                for a, b, commute in earlier.pairs(later)
+            )
+        )
+
+    def is_needed_by(self, group: Group, stmt: Stmt) -> bool:
+        if not isinstance(stmt, Op):
+            return True
+        used = walk.reads(stmt)
+        if not group.nest.results.isdisjoint(used):
+            return True
+        touched = group.reads | group.writes if stmt.writes else group.writes
+        return stmt.function not in BY_REFERENCE and any(
+            self.memory.may_share(var, access.buffer) for var in used for access in touched
+        )
+
+
+def in_other_rows(left: Load, right: Load, nest: Nest) -> bool:
+    """Whether two accesses stay apart throughout the innermost loop, which can then vectorise."""
+    innermost = len(nest.extents) - 1
+    is_spread = all(innermost in axes_in(each) and len(loads(each)) == 1 for each in (left, right))
+    pairs = zip(left.index, right.index, strict=False)
+    is_apart = any((a - b).fixed and innermost not in axes_in(a) for a, b in pairs)
+    return left.buffer is right.buffer and is_spread and is_apart
 
 
 def fuse(block: Block, memory: Memory) -> None:
     body: list[Stmt] = []
-    held: list[Group] = []
+    queue = Queue(memory)
     for stmt in block.body:
         for inner in walk.blocks(stmt):
             fuse(inner, memory)
         if isinstance(stmt, Nest):
-            new = Group.of(stmt)
-            due = [g for g in held if depends(g, new, memory) and not can_join(g, new, memory)]
-            for group in reversed(held.copy()):
-                if group not in due and can_join(group, new, memory):
-                    new.absorb(group)
-                    held.remove(group)
-                elif group not in due and depends(group, new, memory):
-                    due.append(group)
-            due += held[:-MOST_HELD]
-            held.append(new)
+            queue.add(stmt)
+            body += queue.release(queue.held[:-MOST_HELD])
         else:
-            due = [group for group in held if is_needed_by(group, stmt, memory)]
-        body += (group.nest for group in held if group in due)
-        held = [group for group in held if group not in due]
-        body += [stmt] * (not isinstance(stmt, Nest))
-    block.body = body + [group.nest for group in held]
-
-
-def depends(earlier: Group, later: Group, memory: Memory) -> bool:
-    meets = not all(memory.are_apart(*pair) for pair in earlier.pairs(later))
-    return meets or not earlier.nest.results.isdisjoint(later.variables)
-
-
-def can_join(earlier: Group, later: Group, memory: Memory) -> bool:
-    first, second = earlier.nest, later.nest
-    buffers = ({each.buffer for each in g.reads | g.writes} for g in (earlier, later))
-    return (
-        first.extents == second.extents
-        and len(first.assignments) + len(second.assignments) <= MOST_ASSIGNMENTS
-        and not next(buffers).isdisjoint(next(buffers))
-        and first.results.isdisjoint(later.variables)
-        and all(
-            memory.are_apart(written, other)
-            or (written == other and memory.meet_only_in_step(written, other, first.extents))
-            for written, other in earlier.pairs(later)
-        )
-    )
-
-
-def is_needed_by(group: Group, stmt: Stmt, memory: Memory) -> bool:
-    if not isinstance(stmt, Op):
-        return True
-    used = walk.reads(stmt)
-    if not group.nest.results.isdisjoint(used):
-        return True
-    touched = group.reads | group.writes if stmt.writes else group.writes
-    return stmt.function not in BY_REFERENCE and any(
-        memory.may_share(var, access.buffer) for var in used for access in touched
-    )
+            body += queue.release(group for group in queue.held if queue.is_needed_by(group, stmt))
+            body.append(stmt)
+    block.body = [*body, *queue.release(queue.held)]

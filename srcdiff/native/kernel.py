@@ -105,7 +105,8 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     for var, op in lowering.ordered.items():
         operands = var, Const(op.where)
         body.append(Op(crossing.in_row_order, operands, effect=Effect.VISIBLE, where=op.where))
-    for var, own in params.items():
+    places = {var: place for place, var in enumerate(function.params)}
+    for var, own in sorted(params.items(), key=lambda item: places.get(item[0], len(places))):
         if any(used[param] for param in own):
             passed |= dict(zip(own, hand_over(var, lowering.is_changed(var), body), strict=True))
     passed |= {var: (Const(made.function), made.type) for var, made in lowering.outlined.items()}

@@ -14,7 +14,7 @@ from srcdiff.backend import loader, printer
 from srcdiff.backend.naming import identifier
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Function, Op, Var
+from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
 from srcdiff.native import kernel, outlining, preparation
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
@@ -39,7 +39,7 @@ def build_program(
             run = compile_functions(functions, optimistic=False)[0]
         return run(*args)
 
-    return run_or_retry, module
+    return standing_for(run, run_or_retry), module
 
 
 def compile_functions(
@@ -78,7 +78,9 @@ def compile_functions(
         )
         function = namespace[split.kernel.name]
         try:
-            compiled = compile_kernel(function, inspect.getsource(function), signature)
+            compiled = compile_kernel(
+                function, inspect.getsource(function), signature, is_brief(split.kernel)
+            )
         except NumbaError as error:
             raise UnsupportedError(
                 f"Numba could not compile this line: {reason(error)}",
@@ -97,7 +99,25 @@ def compile_functions(
         and host.block.yields == [first.result]
     )
     expects = any(op.function is checks.expect_equal for op in ops)
-    return namespace[splits[0].kernel.name if is_direct else host.name], module, expects
+    run = namespace[host.name]
+    return (
+        standing_for(run, namespace[splits[0].kernel.name]) if is_direct else run,
+        module,
+        expects,
+    )
+
+
+def is_brief(function: Function) -> bool:
+    """Whether a kernel runs straight through, on numbers alone."""
+    body = list(walk.statements(function.block.body))
+    return not any(isinstance(stmt, Loop) or walk.regions(*walk.reads(stmt)) for stmt in body)
+
+
+def standing_for(host: Any, run: Callable[..., Any]) -> Callable[..., Any]:
+    """A callable that `inspect` takes for the host, and that adds no Python frame."""
+    stand_in = partial(run)
+    vars(stand_in).update(__code__=host.__code__, __globals__=host.__globals__)
+    return stand_in
 
 
 def reason(error: NumbaError) -> str:

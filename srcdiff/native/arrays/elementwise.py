@@ -18,6 +18,7 @@ from srcdiff.native.affine import ZERO, Affine
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import STABLE, Apply, Array, Element, apply, cast, dtype_of, number
 from srcdiff.native.machine import checks, scalars
+from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.table import LOWERINGS, literal, lowers, require
 from srcdiff.runtime import arrays
 
@@ -52,6 +53,7 @@ ANY_INEXACT = (
     *named(np, "sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh exp"),
     *named(np, "exp2 expm1 log log1p log2 log10 sqrt"),
 )
+VECTORISABLE = {np.exp: vector_exp, np.log: vector_log, np.tanh: vector_tanh}
 #: SciPy's special functions that the C library has too.
 SPECIAL = {"erf": math.erf, "erfc": math.erfc, "gammaln": math.lgamma}
 
@@ -154,7 +156,10 @@ def reciprocal(b: Builder, x: Element) -> Any:
 @elementwise(*with_synonyms(*REAL_ONLY), *ANY_INEXACT, count=None)
 def elementary(b: Builder, *operands: Element) -> Any:
     require(kind(b.dtype) in "fc")
-    return compute(function_of(b), b.dtype, *operands)
+    function, result = function_of(b), walk.numeric(b.op.result)
+    if result and result.rank and kind(b.dtype) == "f":
+        function = VECTORISABLE.get(function, function)
+    return compute(function, b.dtype, *operands)
 
 
 @elementwise(math.log)
@@ -344,7 +349,7 @@ def special(function: Any) -> Callable[..., Any] | None:
         require(kind(b.dtype) == "f")
         if name != "expit":
             return compute(SPECIAL[name], b.dtype, x)
-        small = compute(np.exp, b.dtype, compute(operator.neg, b.dtype, x))
+        small = compute(vector_exp, b.dtype, compute(operator.neg, b.dtype, x))
         return reciprocal(b, compute(operator.add, b.dtype, Const(1.0), small))
 
     return (lambda b, x: mapped(b, formula, x)) if name in (*SPECIAL, "expit") else None

@@ -63,20 +63,32 @@ class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
         return [passes]
 
 
-def compile_kernel(function: FunctionType, text: str, signature: tuple[Any, ...]) -> Any:
-    """Numba's result for a function whose code and globals follow from `text` alone."""
-    key = cache.key_for(text, [str(type_) for type_ in signature])
+def compile_kernel(
+    function: FunctionType, text: str, signature: tuple[Any, ...], is_brief: bool
+) -> Any:
+    """Numba's result for a function whose code and globals follow from `text` alone.
+
+    A kernel that `is_brief` keeps the GIL, since releasing it would take longer than the work.
+    """
+    key = cache.key_for(text, [str(type_) for type_ in signature], is_brief)
     with global_compiler_lock:
         if key not in _loaded:
             # Symbols are named after the function, and cached code from elsewhere may join it.
             function.__qualname__ = f"kernel_{key[:32]}"
-            _loaded[key] = cache.load(key) or compile_afresh(function, key, signature)
+            _loaded[key] = cache.load(key) or compile_afresh(function, key, signature, is_brief)
     return _loaded[key]
 
 
-def compile_afresh(function: FunctionType, key: str, signature: tuple[Any, ...]) -> Any:
+def compile_afresh(
+    function: FunctionType, key: str, signature: tuple[Any, ...], is_brief: bool
+) -> Any:
     flags = compiler.Flags()
-    options = {"nopython": True, "nogil": True, "error_model": "numpy", "boundscheck": False}
+    options = {
+        "nopython": True,
+        "nogil": not is_brief,
+        "error_model": "numpy",
+        "boundscheck": False,
+    }
     cpu_target.options.parse_as_flags(flags, options | {"no_cfunc_wrapper": True})
     contexts = cpu_target.typing_context, cpu_target.target_context
     compiled = compiler.compile_extra(

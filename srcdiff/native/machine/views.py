@@ -57,3 +57,15 @@ def block(typing: Any, array: Any, offset: Any, shape: Any) -> Any:
         return new_view(context, builder, result, base, data, lengths, strides[1:])
 
     return result(array, types.intp, integers(len(shape))), generate
+
+
+@intrinsic
+def flat(typing: Any, array: Any) -> Any:
+    """A contiguous array as a vector."""
+    result = array.copy(ndim=1, layout="C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        base = context.make_array(array)(context, builder, args[0])
+        return new_view(context, builder, result, base, base.data, [base.nitems], [base.itemsize])
+
+    return result(array), generate
