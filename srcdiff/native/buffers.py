@@ -40,7 +40,8 @@ def handed_on(block: Block) -> set[Var]:
         found.update(walk.variables(*stmt.inits) if isinstance(stmt, Loop) else ())
     for op in reversed(list(walk.operations(block.body))):
         views = [var for var in walk.results(op) if walk.regions(var)]
-        if op.function == Method("append") or not found.isdisjoint(views):
+        is_kept = isinstance(op.function, Method) or op.function is operator.setitem
+        if (is_kept and not walk.numeric(op.args[0])) or not found.isdisjoint(views):
             found.update(walk.reads(op))
     return found
 

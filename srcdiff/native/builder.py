@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import operator
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -13,14 +14,14 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Op, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Const, Loop, Op, Stmt, Value, Var
 from srcdiff.native import elements as e
 from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.dependence import Memory
 from srcdiff.native.elements import AXES, Array, Assignment, Element, Index, Nest, Storage
 from srcdiff.native.emitter import UPDATES, alone_or_tuple, tuple_of
 from srcdiff.native.lengths import Lengths
-from srcdiff.native.machine import views
+from srcdiff.native.machine import bridge, views
 
 
 class Builder(Lengths):
@@ -29,6 +30,8 @@ class Builder(Lengths):
     dtype: str
     #: The operations for which it matters whether the result is a view.
     aliasing: set[Op]
+    #: The memory that the function writes in place.
+    written: t.Regions
 
     def __init__(self, optimistic: bool) -> None:
         super().__init__(optimistic)
@@ -64,6 +67,8 @@ class Builder(Lengths):
             not isinstance(value, Var) or walk.numeric(value)
         ):
             return self.formula((), value)
+        if isinstance(value, Var) and isinstance(value.type, e.ListOf):
+            return self.gathered(value, value.type.item)
         if isinstance(value, e.Range) and value.step == 1:
             return self.formula([self.clamped(value.stop - value.start)], AXES[0] + value.start)
         if not isinstance(value, (tuple, list)) or not value:
@@ -80,6 +85,41 @@ class Builder(Lengths):
         for i, part in enumerate(parts):
             index = (*AXES[:axis], Affine(i), *AXES[axis : len(shape)])
             self.assign(result.view(shape, index), part.element())
+        return result
+
+    @contextmanager
+    def counting(self, count: Affine) -> Iterator[Affine]:
+        """A loop whose body is more than assignments of elements."""
+        trips = self.compute(range, [self.value(count)], t.Opaque(range))
+        index = Var(e.scalar_type("int64"), "i", named=True)
+        with self.nested(is_loop=True) as body:
+            self.declare([index])
+            yield Affine.of(index)
+        self.add(Loop(trips, index, Block(body)))
+
+    def new_list(self, type_: e.ListOf) -> Var:
+        item, made = type_.item, Var(type_, getattr(self.op.result, "hint", "items"), named=True)
+        form = np.dtype(item.dtype).type, item.rank if item.is_array else None
+        self.perform(bridge.list_of, map(Const, form), made)
+        return made
+
+    def gathered(self, items: Var, item: t.Numeric) -> Array:
+        """The items of a list, stacked."""
+
+        def fetch(position: Affine) -> Array:
+            self.perform(operator.getitem, (items, self.value(position)), part := Var(item, "item"))
+            return (
+                self.adopt(part, part, dense=True) if item.is_array else self.array(e.normal(part))
+            )
+
+        self.perform(len, [items], count := Var(e.scalar_type("int64"), "count"))
+        shape = fetch(ZERO).shape if item.is_array else ()
+        result = self.empty((self.natural(count), *shape), str(item.dtype))
+        with self.counting(Affine.of(count)) as i:
+            part = fetch(i)
+            for pair in zip(shape, part.shape, strict=True):
+                self.require_equal(*pair)
+            self.assign(result.view(shape, (i, *AXES[: len(shape)])), part.element())
         return result
 
     def allocate(self, storage: Storage) -> None:

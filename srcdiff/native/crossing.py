@@ -13,7 +13,7 @@ from srcdiff.errors import Location, UnsupportedError, running_location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
-from srcdiff.native.elements import array_type, scalar_type
+from srcdiff.native.elements import ListOf, array_type, scalar_type
 from srcdiff.transform.saving import STACK
 
 RANGE = t.Opaque(range)
@@ -32,10 +32,12 @@ def held_as(type_: t.Type) -> t.Numeric | None:
     return array_type(dtype, type_.rank, type_.regions) if is_array else scalar_type(dtype)
 
 
-def components(type_: t.Type) -> list[t.Numeric] | None:
+def components(type_: t.Type) -> list[t.Type] | None:
     """The numbers and arrays that a value is made of, or None if a kernel cannot hold it."""
     if type_ == RANGE:
         return [INDEX] * 3
+    if isinstance(type_, ListOf):
+        return [type_]
     if isinstance(type_, t.TupleOf):
         parts = list(map(components, type_.items))
         return None if None in parts else [each for part in parts for each in part or ()]
@@ -89,6 +91,8 @@ def put_together(type_: t.Type, parts: Iterator[Var], body: list[Stmt]) -> Value
     if isinstance(type_, t.Known):
         return Const(type_.value)
     part = next(parts)
+    if isinstance(type_, ListOf):
+        return part
     assert isinstance(type_, t.Numeric) and isinstance(part.type, t.Numeric)
     if part.type.is_array or (t.Form.PYTHON, part.type.dtype) in type_.variants:
         return part
@@ -120,8 +124,8 @@ def in_row_order(array: Any, where: Location | None) -> None:
 
 def order_error(where: Location | None) -> UnsupportedError:
     return UnsupportedError(
-        "Whether this gives a view or a copy depends on the order of the array in memory, and one "
-        "of the two is written afterwards. jit=True can follow that only for arrays in C order.",
+        "What this does depends on the order of the array in memory, which jit=True can follow "
+        "only for a contiguous array in C order.",
         "Call .copy() on the array first, or pass jit=False.",
         where,
     )

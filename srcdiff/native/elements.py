@@ -191,6 +191,13 @@ class Array:
 
 
 @dataclass(frozen=True)
+class ListOf(t.Type):
+    """A list that the kernel makes, whose items are all held in one type."""
+
+    item: t.Numeric
+
+
+@dataclass(frozen=True)
 class Range:
     start: Affine
     stop: Affine

@@ -12,20 +12,23 @@ from itertools import product
 import numpy as np
 
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Method, Op, Stmt
+from srcdiff.ir.nodes import Block, Effect, Method, Op, Stmt
 from srcdiff.native.dependence import Memory
 from srcdiff.native.elements import Load, Nest, axes_in, loads
 from srcdiff.native.emitter import UPDATES
+from srcdiff.native.machine.bridge import in_python
+from srcdiff.transform.saving import STACK
 
 #: Operations that take an array without looking at its elements.
-BY_REFERENCE = (Method("append"), syntax.dimension, np.empty)
+BY_REFERENCE = (syntax.dimension, np.empty)
 #: Past this many assignments, or this many nests held back, merging gains little.
 MOST_ASSIGNMENTS, MOST_HELD = 24, 16
 
 
 class Group:
     def __init__(self, nest: Nest) -> None:
-        self.nest, self.variables = nest, nest.variables
+        self.nest, self.variables, self.results = nest, nest.variables, nest.results
+        self.stmt: Stmt = nest
         self.reads, self.writes = set(nest.reads), set(nest.writes)
         #: The places that are only added to, which may happen in any order.
         self.sums: set[Load] = set()
@@ -51,6 +54,7 @@ class Group:
         self.reads |= earlier.reads
         self.writes |= earlier.writes
         self.variables |= earlier.variables
+        self.results |= earlier.results
         self.after = (self.after | earlier.after) - {earlier}
 
     def ancestors(self) -> set[Group]:
@@ -79,19 +83,32 @@ class Queue:
                     other.after = {new if each is group else each for each in other.after}
         self.held.append(new)
 
-    def release(self, groups: Iterable[Group]) -> Iterator[Nest]:
+    def defer(self, op: Op) -> bool:
+        """Hold back arithmetic on the result of a held nest, which would force that nest out."""
+        used = walk.reads(op)
+        sources = {group for group in self.held if not group.results.isdisjoint(used)}
+        on_numbers = all(
+            (each := walk.numeric(x)) and each.is_scalar for x in (*op.args, op.result)
+        )
+        if not (sources and on_numbers and op.effect is Effect.PURE):
+            return False
+        self.held.append(group := Group(Nest(())))
+        group.stmt, group.results, group.after = op, set(walk.results(op)), sources
+        return True
+
+    def release(self, groups: Iterable[Group]) -> Iterator[Stmt]:
         for group in list(groups):
             if group in self.held:
                 yield from self.release(each for each in self.held if each in group.after)
                 self.held.remove(group)
                 for other in self.held:
                     other.after.discard(group)
-                yield group.nest
+                yield group.stmt
 
     def depends(self, earlier: Group, later: Group) -> bool:
         pairs = earlier.pairs(later)
         meets = not all(commute or self.memory.are_apart(a, b) for a, b, commute in pairs)
-        return meets or not earlier.nest.results.isdisjoint(later.variables)
+        return meets or not earlier.results.isdisjoint(later.variables)
 
     def can_join(self, earlier: Group, later: Group) -> bool:
         first, second = earlier.nest, later.nest
@@ -100,7 +117,7 @@ class Queue:
             first.extents == second.extents
             and len(first.assignments) + len(second.assignments) <= MOST_ASSIGNMENTS
             and not next(buffers).isdisjoint(next(buffers))
-            and first.results.isdisjoint(later.variables)
+            and earlier.results.isdisjoint(later.variables)
             and all(
                 self.memory.meet_only_in_step(a, b, first.extents)
                 if a == b
@@ -110,13 +127,14 @@ class Queue:
         )
 
     def is_needed_by(self, group: Group, stmt: Stmt) -> bool:
-        if not isinstance(stmt, Op):
+        if not isinstance(stmt, Op) or stmt.function is in_python:
             return True
         used = walk.reads(stmt)
-        if not group.nest.results.isdisjoint(used):
+        if not group.results.isdisjoint(used):
             return True
         touched = group.reads | group.writes if stmt.writes else group.writes
-        return stmt.function not in BY_REFERENCE and any(
+        is_push = stmt.function == Method("append") and used[0].type == STACK
+        return not (is_push or stmt.function in BY_REFERENCE) and any(
             self.memory.may_share(var, access.buffer) for var in used for access in touched
         )
 
@@ -139,7 +157,7 @@ def fuse(block: Block, memory: Memory) -> None:
         if isinstance(stmt, Nest):
             queue.add(stmt)
             body += queue.release(queue.held[:-MOST_HELD])
-        else:
+        elif not (isinstance(stmt, Op) and queue.defer(stmt)):
             body += queue.release(group for group in queue.held if queue.is_needed_by(group, stmt))
             body.append(stmt)
     block.body = [*body, *queue.release(queue.held)]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,11 +16,15 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
 from srcdiff.native import crossing, outlining
 from srcdiff.native.buffers import hoist_allocations
+from srcdiff.native.control import Varying
 from srcdiff.native.emitter import alone_or_tuple
+from srcdiff.native.environment import Layout
 from srcdiff.native.expansion import expand
 from srcdiff.native.fusion import fuse
+from srcdiff.native.lists import is_list
 from srcdiff.native.lowering import Lowering
 from srcdiff.native.machine import bridge
+from srcdiff.native.pruning import prune
 from srcdiff.native.table import LOWERINGS
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.transform.saving import STACK
@@ -84,17 +90,21 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     defined = walk.definitions(inside)
     outputs = [var for var in walk.free_variables(rest) if var in defined]
     block = Block(inside, list(outputs))
-    varying: set[tuple[Var, int]] = set()
+    # Lists that go from a forward pass to its pullback stay as they are.
+    ends = (walk.reads(op) for op in after if op.function is partial)
+    sealed = {var for var in chain(function.params, *ends) if var.type == STACK or is_list(var)}
+    varying: Varying = set()
     while True:
-        count, lowering = len(varying), Lowering(block, optimistic, varying, fresh_name)
-        params = receive(lowering)
+        count, lowering = len(varying), Lowering(block, optimistic, varying)
+        params = receive(lowering, sealed)
         lowering.lower(block)
         if len(varying) == count:
             break
     body: list[Stmt] = list(map(replace, before))
     lowering.where, lowering.comment = function.where, ""
-    returned, results, rebuilding = give_back(lowering, outputs, rest)
+    returned, results, rebuilding = give_back(lowering, outputs, sealed, rest)
     lowered = Block(lowering.body, [returned])
+    prune(lowered, lowering.memory)
     fuse(lowered, lowering.memory)
     expand(lowered, lowering.memory)
     tidy(lowered)
@@ -109,6 +119,8 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     for var, own in sorted(params.items(), key=lambda item: places.get(item[0], len(places))):
         if any(used[param] for param in own):
             passed |= dict(zip(own, hand_over(var, lowering.is_changed(var), body), strict=True))
+    for var, made in lowering.outlined.items():
+        var.hint = made.function.name = fresh_name(made.function.name)
     passed |= {var: (Const(made.function), made.type) for var, made in lowering.outlined.items()}
     kernel = Function(
         fresh_name("kernel"), list(passed), lowered, "Compiled by Numba.", function.where
@@ -134,29 +146,26 @@ def tidy(block: Block) -> None:
     remove_dead_code(block, walk.written(block.body))
 
 
-def receive(lowering: Lowering) -> dict[Var, list[Var]]:
+def receive(lowering: Lowering, sealed: set[Var]) -> dict[Var, list[Var]]:
     """The kernel's parameters for each of its inputs."""
     params: dict[Var, list[Var]] = {}
     for var in lowering.inputs:
-        if crossing.components(var.type) is None:
+        if var in sealed or not crossing.is_native(var):
             params[var] = [param := replace(var, origin=None, named=True)]
-            is_stack = var.type == STACK
-            lowering.env[var] = (
-                lowering.compute(bridge.unseal, [param], STACK, "stack") if is_stack else param
-            )
+            opened = var in sealed and lowering.compute(bridge.unseal, [param], var.type, var.hint)
+            lowering.env[var] = opened or param
         else:
             params[var] = crossing.parts_of(var)
-            lowering.declare(params[var])
-            is_dense = not lowering.is_changed(var)
-            lowering.env[var] = lowering.unflatten(var, iter(params[var]), dense=is_dense)
-    lowering.by_rows = {param for own in params.values() for param in own}
+            lowering.receive([var], [params[var]], [Layout(dense=not lowering.is_changed(var))])
     return params
 
 
 def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value, Any]]:
     """Each component of an input as the kernel takes it, with its type for Numba."""
-    if crossing.components(var.type) is None:
-        return [(var, None if var.type == STACK else bridge.Borrowed())]
+    if var.type == STACK or is_list(var):
+        return [(var, None)]
+    if not crossing.is_native(var):
+        return [(var, bridge.Borrowed())]
     found: list[tuple[Value, Any]] = []
     for part in crossing.take_apart(var, body):
         held, given = crossing.held_as(part.type), walk.numeric(part)
@@ -174,7 +183,7 @@ def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value,
 
 
 def give_back(
-    lowering: Lowering, outputs: list[Var], rest: Block
+    lowering: Lowering, outputs: list[Var], sealed: set[Var], rest: Block
 ) -> tuple[Value, list[Var], list[Stmt]]:
     """What the kernel returns, the host's variables for it, and the statements that rebuild it."""
     returned: list[Value] = []
@@ -182,7 +191,7 @@ def give_back(
     rebuilding: list[Stmt] = []
     mapping: dict[Var, Value] = {}
     for var in outputs:
-        if var.type == STACK:
+        if var in sealed:
             returned.append(lowering.compute(bridge.seal, [lowering.env[var]], t.UNKNOWN))
             results.append(var)
             continue

@@ -34,6 +34,8 @@ class Lengths(Emitter):
         self.scopes = [Scope(self.body)]
         self.homes: dict[Var, Scope] = {}
         self.bounds = Bounds()
+        #: The operands of each check that has no result.
+        self.checked: dict[Stmt, tuple[Affine, ...]] = {}
         self.never_one: set[Affine] = set()
         #: For each length that is `max(value, 0)`, the value.
         self.unclamped: dict[Affine, Affine] = {}
@@ -88,6 +90,7 @@ class Lengths(Emitter):
                 return scope.computed[function, args]
         result = Var(scalar_type("int64"), gives) if gives else None
         self.perform(function, map(self.value, args), result)
+        self.checked.update({} if gives else {self.body[-1]: args})
         self.scopes[-1].computed[function, args] = found = result and self.natural(result)
         return found
 

@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from srcdiff.backend.naming import identifier
 from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
 from srcdiff.native import crossing
+from srcdiff.native.elements import ListOf
 from srcdiff.native.emitter import alone_or_tuple
 from srcdiff.native.machine.bridge import Borrowed
 from srcdiff.native.preparation import refusal
@@ -66,6 +68,11 @@ def is_always_allowed(op: Op) -> bool:
 
 
 def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
+    for op in ops:
+        # Python gets a copy of a kernel's list, and cannot give one back.
+        changed = op.args if op.effect is Effect.VISIBLE and op.function not in TEXT else ()
+        if any(isinstance(var.type, ListOf) for var in walk.variables(op.result, *changed)):
+            raise cannot_compile(op, in_loop)
     if is_always_allowed(ops[-1]) and all(
         op.effect is not Effect.VISIBLE or is_always_allowed(op) for op in ops
     ):
@@ -126,7 +133,7 @@ def span_from(body: list[Stmt], start: int, uses: dict[Var, int]) -> list[Op]:
     raise cannot_hold(var, next(op for op in ops if var in walk.results(op)))
 
 
-def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions, name: str) -> Outlined:
+def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined:
     block = Block([replace(op, comment="") for op in ops])
     inputs, inside = walk.free_variables(block), walk.count_uses(block)
     outputs = [var for op in ops for var in walk.results(op) if uses[var] > inside[var]]
@@ -158,5 +165,6 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions, name: str) 
         stmt.where = stmt.where or ops[-1].where
     block.yields = [alone_or_tuple(results) if results else Const(None)]
     result: Any = result_types[0] if len(results) == 1 else types.Tuple(result_types)
-    function = Function(name, params, block, where=ops[0].where)
+    stem = library.name_of(ops[-1].function) or getattr(ops[-1].function, "name", "")
+    function = Function(identifier(f"call_{stem}"), params, block, where=ops[0].where)
     return Outlined(function, inputs, outputs, Borrowed(result if results else types.none))

@@ -19,14 +19,13 @@ from srcdiff.runtime import language
 
 #: Functions that give a view or a copy, or a view that no formula stands for.
 MAY_VIEW = (np.reshape, np.ravel, np.ascontiguousarray, np.real, np.imag)
+LAYOUT_WORDS = ("a", "k", "flags", "strides")
 ALWAYS_BY_ROWS = (np.zeros, np.ones, np.empty, np.full, np.eye, Method("copy"), operator.matmul)
 KEEP_ORDER = (np.copy, np.array, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 
 def refusal(cause: str, advice: str, where: Location | None) -> UnsupportedError:
-    return UnsupportedError(
-        f"jit=True cannot compile {cause}.", f"{advice}pass jit=False.".capitalize(), where
-    )
+    return UnsupportedError(f"jit=True cannot compile {cause}.", f"{advice}pass jit=False.", where)
 
 
 def remove_handlers(block: Block, has_effects: bool) -> None:
@@ -94,6 +93,14 @@ def aliasing_operations(block: Block) -> set[Op]:
         for region in walk.regions(op.args[0]) & later[op]
         if any(var in outside or lifetimes.is_live_after(var, op) for var in sharing[region])
     }
+
+
+def reads_order(op: Op) -> bool:
+    """Whether an operation's value depends on how its first operand lies in memory."""
+    words = [x.value for x in (*op.args, *op.kwargs.values()) if isinstance(x, Const)]
+    asks = any(isinstance(word, str) and word.lower() in LAYOUT_WORDS for word in words)
+    is_array = bool(op.args) and bool(walk.regions(op.args[0]))
+    return is_array and (op.function is np.isfortran or (asks and op.function not in KEEP_ORDER))
 
 
 def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:

@@ -12,7 +12,7 @@ from srcdiff.ir.nodes import Method
 from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.arrays.elementwise import compute, where
 from srcdiff.native.arrays.indexing import steps_between
-from srcdiff.native.arrays.shapes import diagonal, flattened
+from srcdiff.native.arrays.shapes import diagonal, flattened, moveaxis
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import AXES, Apply, Array, cast, number
 from srcdiff.native.table import axis_of, integer, integers, literal, lowers, require
@@ -50,7 +50,8 @@ def copy(b: Builder, a: Any, dtype: Any = None, *, order: Any = "K", copy: Any =
     require(literal(copy) is True)
     if isinstance(a, (tuple, list)) and a:
         return b.stacked(list(map(b.array, a)), 0, b.dtype)
-    return b.copy(b.array(a), b.dtype)
+    array = b.array(a)
+    return array if not isinstance(a, Array) and array.dtype == b.dtype else b.copy(array, b.dtype)
 
 
 @lowers(np.asarray, np.asanyarray, np.ascontiguousarray)
@@ -105,7 +106,8 @@ def diagonal_index(offset: int) -> list[Affine]:
 
 @lowers(np.stack)
 def stack(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
-    require(isinstance(arrays, (tuple, list)) and arrays)
+    if not isinstance(arrays, (tuple, list)):
+        return b.copy(moveaxis(b, arrays, 0, axis), b.dtype) if literal(axis) else copy(b, arrays)
     parts = list(map(b.array, arrays))
     return b.stacked(parts, axis_of(axis, parts[0].rank + 1), b.dtype)
 

@@ -108,3 +108,17 @@ def in_python(typing: Any, function: Any, operands: Any) -> Any:
         return result.value
 
     return function.result(function, types.unliteral(operands)), generate
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def list_of(typing: Any, dtype: Any, rank: Any) -> Any:
+    """An empty list, for contiguous arrays of this rank, or for numbers if it is None."""
+    item = dtype.instance_type
+    if rank != types.none:
+        item = types.Array(item, rank.literal_value, "C")
+    result = types.List(item)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ListInstance.allocate(context, builder, result, 0).value
+
+    return result(dtype, rank), generate

@@ -1,0 +1,183 @@
+"""Branches, loops and stacks, and what is still known of the arrays that pass through them."""
+
+from __future__ import annotations
+
+import operator
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.native import crossing, outlining, preparation
+from srcdiff.native import elements as e
+from srcdiff.native.affine import Affine
+from srcdiff.native.elements import Range
+from srcdiff.native.emitter import alone_or_tuple
+from srcdiff.native.environment import Environment, Layout
+from srcdiff.native.machine import bridge, checks
+from srcdiff.runtime.stack import Stack
+
+#: Stands beside the axes of a loop variable for its being contiguous.
+DENSITY = -1
+Varying = set[tuple[Var, int]]
+
+
+class Control(Environment):
+    """A loop variable is taken to keep its layout, except where an attempt saw it `varying`."""
+
+    def __init__(self, block: Block, optimistic: bool, varying: Varying) -> None:
+        super().__init__(block, optimistic)
+        self.varying = varying
+        self.stacked: dict[Var, list[Layout]] = {}
+
+    @abstractmethod
+    def lower(self, block: Block) -> None:
+        """Emit the block's statements."""
+
+    def receive(self, variables: list[Var], parts: list[list[Var]], layouts: list[Layout]) -> None:
+        for var, own, layout in zip(variables, parts, layouts, strict=True):
+            self.declare(own)
+            self.env[var] = self.unflatten(var, iter(own), layout)
+
+    def on_stack(self, op: Op) -> None:
+        """A stack is a list of tuples, which Numba keeps in one growing buffer."""
+        stack = self.operand(op.args[0]) if op.args else Pack(list, ())
+        if op.function in (Stack, Method("copy")):
+            assert isinstance(op.result, Var)
+            self.env[op.result] = made = replace(op.result)
+            self.perform(op.function if op.args else syntax.identity, [stack], made)
+        elif op.function == Method("push"):
+            saved: list[Any] = list(walk.leaves(op.args[1]))
+            self.require_native(walk.variables(*saved), op)
+            self.perform(Method("append"), (stack, alone_or_tuple(self.flatten_all(saved, saved))))
+            self.stacked[stack] = [self.layout_of(each, 0) for each in saved]
+        elif op.function == Method("pop"):
+            results = walk.results(op)
+            self.require_native(results, op)
+            parts = list(map(crossing.parts_of, results))
+            self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
+            self.receive(results, parts, self.stacked.get(stack, [Layout()] * len(results)))
+        else:
+            raise outlining.cannot_compile(op, self.in_loop)
+
+    def truth(self, value: Value, stmt: Stmt) -> Value:
+        if isinstance(value, Var) and not crossing.held_as(value.type):
+            raise outlining.cannot_hold(value, stmt)
+        self.op = Op(syntax.identity, ())
+        return self.value(self.array(self.operand(value)).element())
+
+    def branch(self, stmt: Branch) -> None:
+        self.require_native(stmt.results, stmt)
+        test, depth = self.truth(stmt.condition, stmt), len(self.scopes) - 1
+        sides, layouts = [], []
+        for side in walk.blocks(stmt):
+            with self.nested() as body:
+                self.lower(side)
+                sides.append(Block(body, self.flatten_all(side.yields, stmt.results)))
+                layouts.append([self.layout_of(each, depth) for each in side.yields])
+        parts = list(map(crossing.parts_of, stmt.results))
+        self.add(Branch(test, sides[0], sides[1], joined(parts)))
+        self.receive(stmt.results, parts, list(map(common_layout, *layouts)))
+
+    def loop(self, stmt: Loop) -> None:
+        self.require_native(stmt.params, stmt)
+        values = self.operand(stmt.iterable) if stmt.iterable else None
+        is_list = isinstance(getattr(values, "type", None), e.ListOf)
+        if stmt.iterable and not (is_list or isinstance(values, Range)):
+            cause = "a loop over anything but a range, an array or a list of the function's own"
+            raise preparation.refusal(cause, "Put the values in an array, or ", stmt.where)
+        inits = self.flatten_all(stmt.inits, stmt.params)
+        layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
+        iterable = self.make_range(values) if isinstance(values, Range) else values
+        params = list(map(crossing.parts_of, stmt.params))
+        with self.nested(is_loop=True) as body:
+            self.receive(stmt.params, params, layouts)
+            target = self.bind_target(stmt, values, params)
+            self.lower(stmt.block)
+            yields = self.flatten_all(stmt.block.yields, stmt.params)
+            stop = stmt.stop and self.truth(stmt.stop, stmt)
+            for var, last, layout in zip(stmt.params, stmt.block.yields, layouts, strict=True):
+                self.verify(var, layout, self.layout_of(last, len(self.scopes)))
+        if self.optimistic and isinstance(values, Range) and stop is None:
+            self.hoist_checks(body, target, values)
+        results = list(map(crossing.parts_of, stmt.results))
+        block = Block(body, yields)
+        self.add(Loop(iterable, target, block, joined(params), inits, joined(results), stop))
+        self.receive(stmt.results, results, layouts)
+
+    def hoped_for(self, param: Var, init: Value) -> Layout:
+        first = self.layout_of(init, len(self.scopes))
+        lengths = (None if (param, i) in self.varying else n for i, n in enumerate(first.lengths))
+        return Layout(tuple(lengths), first.dense and (param, DENSITY) not in self.varying)
+
+    def verify(self, param: Var, hoped: Layout, last: Layout) -> None:
+        for axis, (length, final) in enumerate(zip(hoped.lengths, last.lengths, strict=False)):
+            if length and not (final and self.same(length, final)):
+                self.varying.add((param, axis))
+        if hoped.dense and not last.dense and walk.regions(param):
+            self.varying.add((param, DENSITY))
+
+    def make_range(self, given: Range) -> Var:
+        bounds = [given.start, given.stop, given.step]
+        shown = bounds if given.step != 1 else bounds[given.start == 0 : 2]
+        return self.compute(range, map(self.value, shown), crossing.RANGE)
+
+    def bind_target(self, stmt: Loop, values: Any, params: list[list[Var]]) -> Var:
+        assert isinstance(stmt.target, Var)
+        if values is None:
+            return params[stmt.params.index(stmt.target)][0]
+        if not isinstance(values, Range):
+            item = Var(values.type.item, stmt.target.hint, stmt.target.named)
+            self.receive([stmt.target], [[item]], [Layout(dense=True)])
+            return item
+        (index,), start, stop = crossing.parts_of(stmt.target), values.start, values.stop
+        self.receive([stmt.target], [[index]], [Layout()])
+        if values.step.fixed and values.step.constant > 0:
+            # A loop that has a trip at all has a positive length, so its clamp did nothing.
+            inner = self.unclamped.get(stop) if self.is_natural(start) else None
+            self.bounds.note(index, [start], [stop - 1, *([inner - 1] if inner else [])])
+        elif values.step.fixed:
+            self.bounds.note(index, [stop + 1], [start])
+        return index
+
+    def hoist_checks(self, body: list[Stmt], index: Var, values: Range) -> None:
+        """Make before the loop the checks that every trip would make, for their worst case.
+
+        A function without effects cannot tell that it fails sooner, unless it raises by itself.
+        """
+        calls = (
+            s for s in walk.statements(body) if isinstance(s, Op) and s.function is bridge.in_python
+        )
+        if values.step.fixed not in (1, -1) or any(calls):
+            return
+        lowest, highest = (values.start, values.stop - values.step)[:: values.step.constant]
+        moved = []
+        for stmt in [stmt for stmt in body if stmt in self.checked]:
+            assert isinstance(stmt, Op)
+            first, second = self.checked[stmt]
+            if stmt.function is checks.check_index and (factor := first.terms.get(index)):
+                first += ((highest if factor > 0 else lowest) - Affine.of(index)) * factor
+            if all(
+                self.homes.get(atom, self.scopes[0]) in self.scopes
+                for atom in first.terms | second.terms
+            ):
+                moved.append((stmt.function, first, second))
+                body.remove(stmt)
+        if moved:
+            has_trips = self.value(e.Apply(operator.le, (lowest, highest), "bool"))
+            with self.nested() as guarded:
+                for function, *operands in moved:
+                    self.check(function, *operands)
+            self.add(Branch(has_trips, Block(guarded), Block()))
+
+
+def joined(parts: list[list[Var]]) -> list[Var]:
+    return [part for own in parts for part in own]
+
+
+def common_layout(first: Layout, second: Layout) -> Layout:
+    pairs = zip(first.lengths, second.lengths, strict=False)
+    return Layout(
+        tuple(a if a and a == b else None for a, b in pairs), first.dense and second.dense
+    )
