@@ -29,7 +29,7 @@ class Control(Environment):
     def __init__(self, block: Block, optimistic: bool, varying: Varying) -> None:
         super().__init__(block, optimistic)
         self.varying = varying
-        self.stacked: dict[Var, list[Layout]] = {}
+        self.pushed: dict[Var, list[Layout]] = {}
 
     @abstractmethod
     def lower(self, block: Block) -> None:
@@ -51,13 +51,13 @@ class Control(Environment):
             saved: list[Any] = list(walk.leaves(op.args[1]))
             self.require_native(walk.variables(*saved), op)
             self.perform(Method("append"), (stack, alone_or_tuple(self.flatten_all(saved, saved))))
-            self.stacked[stack] = [self.layout_of(each, 0) for each in saved]
+            self.pushed[stack] = [self.layout_of(each, 0) for each in saved]
         elif op.function == Method("pop"):
             results = walk.results(op)
             self.require_native(results, op)
             parts = list(map(crossing.parts_of, results))
             self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
-            self.receive(results, parts, self.stacked.get(stack, [Layout()] * len(results)))
+            self.receive(results, parts, self.pushed.get(stack, [Layout()] * len(results)))
         else:
             raise outlining.cannot_compile(op, self.in_loop)
 

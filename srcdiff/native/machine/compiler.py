@@ -75,6 +75,8 @@ def compile_kernel(
         if key not in _loaded:
             # Symbols are named after the function, and cached code from elsewhere may join it.
             function.__qualname__ = f"kernel_{key[:32]}"
+            # Loading it imports the function's module, so that has to be a real one.
+            function.__module__ = __name__
             _loaded[key] = cache.load(key) or compile_afresh(function, key, signature, is_brief)
     return _loaded[key]
 

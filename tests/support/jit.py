@@ -1,0 +1,47 @@
+"""What the tests of `jit=True` share."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support.oracle import direction
+
+
+@pytest.fixture(autouse=True, scope="module")
+def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SRCDIFF_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
+def assert_same(got: Any, want: Any) -> None:
+    """The same structure, classes, shapes and dtypes, and the same values up to rounding."""
+    assert type(got) is type(want)
+    if isinstance(want, dict):
+        assert_same(list(got.items()), list(want.items()))
+    elif isinstance(want, (tuple, list)):
+        for pair in zip(got, want, strict=True):
+            assert_same(*pair)
+    elif want is None or np.asarray(want).dtype.kind not in "fc":
+        np.testing.assert_array_equal(got, want, strict=True)
+    else:
+        tolerance = 1000 * np.finfo(np.result_type(want)).eps
+        np.testing.assert_allclose(got, want, rtol=tolerance, atol=tolerance, strict=True)
+
+
+def assert_agrees(f: Callable[..., Any], *calls: tuple[Any, ...], wrt: Any = 0) -> None:
+    """Compiled code gives the value that `f` gives, and the pullback of the Python back end."""
+    native, plain = (srcdiff.vjp(f, wrt, jit=jit, engine="source") for jit in (True, False))
+    for args in calls:
+        value, pullback = native(*args)
+        assert_same(value, f(*copy.deepcopy(args)))
+        seed = direction(value, np.random.default_rng(1))
+        wanted = plain(*args)[1](seed)
+        for _ in range(2):
+            assert_same(pullback(seed), wanted)
