@@ -104,7 +104,7 @@ class Exchange:
     def enter_namespace(self, node: type | ModuleType) -> None:
         if isinstance(node, ModuleType):
             self.modules.append(node)
-        elif not trees.is_library_module(node.__module__ or "__main__"):
+        elif isinstance(node.__module__, str) and not trees.is_library_module(node.__module__):
             self.visit(node.__bases__, is_global=True)
             for name, old in list(vars(node).items()):
                 is_own = not name.startswith("__") or callable(old)
