@@ -13,14 +13,23 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Template
-from srcdiff.runtime import finite, trees
-from srcdiff.runtime.arrays import keep, survivors, unbroadcast
+from srcdiff.runtime import finite
+from srcdiff.runtime.arrays import is_zero, keep, survivors, unbroadcast
 from srcdiff.tape import derivatives, nesting, templates
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.dispatch import either
 from srcdiff.tape.interception import hooked
 from srcdiff.tape.rules import Templated, as_array
-from srcdiff.tape.values import OPEN, WATCHED, Path, Value, revived
+from srcdiff.tape.values import (
+    OPEN,
+    WATCHED,
+    Path,
+    Value,
+    is_known_zero,
+    known_zero,
+    plain,
+    revived,
+)
 
 
 class Plan:
@@ -35,6 +44,7 @@ class Plan:
         self.function, read = templates.runnable(body, (result,), wanted)
         self.reads = frozenset(i for i, (name, _) in rule.places.items() if name in read)
         self.reads_result, self.selects = result in read, templates.selects(body)
+        self.asks_for_zeros = templates.mentions(body, is_zero)
         #: Where each operand's share is among the outputs. None if they come in the same order.
         self.paths: list[Path] | None = None
         if any(rule.places[i][1] for i in self.flows):
@@ -44,7 +54,7 @@ class Plan:
         return plan_for(self.rule, flows)
 
     def shares(self, seed: Any, result: Any, row: Sequence[Any], is_watched: bool) -> Any:
-        function = hooked(self.function) if is_watched else self.function
+        function = hooked(self.function) if is_watched or self.asks_for_zeros else self.function
         arguments = self.rule.arguments(row)
         found = function(seed, result, *arguments)
         if self.paths is None:
@@ -102,7 +112,7 @@ class Call(Entry):
         else:
             seed, result, row, is_watched = self.unpacked(plan, seed)
         if sweep.has_complex:
-            seed = trees.tree_map(np.conj, seed)
+            seed = nesting.mapped(conjugate, seed)
         shares = plan.shares(seed, result, row, is_watched)
         is_masked = node in sweep.masked
         if is_masked or plan.selects:
@@ -138,9 +148,13 @@ class Call(Entry):
         result = nesting.replaced(
             self.result, {p: seen(x, plan.reads_result) for p, x in found.items()}
         )
-        zeros = {p: derivatives.zeros(seen(x, False)) for p, x in found.items() if p not in seed}
+        zeros = {p: known_zero(seen(x, False)) for p, x in found.items() if p not in seed}
         seed = nesting.replaced(self.result, zeros | seed)
         return seed, result, row, nesting.holds_watched((seed, result, row))
+
+
+def conjugate(leaf: Any) -> Any:
+    return np.conj(leaf) if is_complex(plain(leaf)) and not is_known_zero(leaf) else leaf
 
 
 def fitted(share: Any, like: Any) -> Any:

@@ -11,13 +11,14 @@ import numpy as np
 from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Linear, Mode, Registry, Template
 from srcdiff.runtime import finite, trees
+from srcdiff.runtime.arrays import is_zero
 from srcdiff.tape import derivatives, dispatch, nesting, templates
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.interception import hooked
 from srcdiff.tape.memory import current
 from srcdiff.tape.recorder import Recorder, is_watchable
 from srcdiff.tape.rules import Templated, as_array
-from srcdiff.tape.values import WATCHED, Path, Value, Watched, plain, revived
+from srcdiff.tape.values import WATCHED, Path, Value, Watched, known_zero, plain, revived
 
 
 @dataclass(slots=True, eq=False)
@@ -142,7 +143,7 @@ def checked_tangent(leaf: Any, given: Any) -> Any:
 
 def fitted(tangent: Any, like: Any) -> Any:
     """A template's output with the shape of its result, and real if that is."""
-    tangent = as_array(float(tangent) if type(tangent) is int else tangent)
+    tangent = dispatch.settled(as_array(float(tangent) if type(tangent) is int else tangent))
     if is_complex(plain(tangent)) != is_complex(like):
         tangent = tangent + 0j if is_complex(like) else np.real(tangent)
     shape = getattr(like, "shape", ())
@@ -177,7 +178,8 @@ def template_tangent(rule: Templated, result: Any, row: list[Any], tags: dict[in
     known = tuple(name for name in rule.parameters if name in rule.interface.differentiated)
     zeros = tuple(name for name in known if name not in given)
     function, _ = templates.runnable(body, known, body.__code__.co_varnames[:1], zeros)
-    given |= {name: zeros_like(rule.argument(name, row)) for name in zeros}
+    given |= {name: known_zeros(rule.argument(name, row)) for name in zeros}
+    function = hooked(function) if templates.mentions(body, is_zero) else function
     return run(function, *(given[name] for name in known), result, *rule.arguments(row))
 
 
@@ -186,8 +188,12 @@ def tangents_by_name(rule: Templated, row: list[Any], tags: dict[int, Tangent]) 
     if not any(rule.places[i][1] for i in tags):
         return {rule.places[i][0]: tag.data for i, tag in tags.items()}
     names = dict.fromkeys(rule.places[i][0] for i in tags)
-    tangents = [tags[i].data if i in tags else zeros_like(x) for i, x in enumerate(row)]
+    tangents = [tags[i].data if i in tags else known_zeros(x) for i, x in enumerate(row)]
     return {name: rule.argument(name, tangents) for name in names}
+
+
+def known_zeros(tree: Any) -> Any:
+    return nesting.mapped(lambda leaf: known_zero(plain(leaf)), tree)
 
 
 def zeros_like(tree: Any) -> Any:
@@ -197,14 +203,20 @@ def zeros_like(tree: Any) -> Any:
 def linear_tangent(rule: Templated, row: list[Any], tags: dict[int, Tangent]) -> Any:
     """The function itself, with tangents in place of the operands that it is linear in."""
     assert isinstance(rule.template, Linear)
+    linear = [i for i, (name, _) in rule.places.items() if name in rule.template.parameters]
+    groups: dict[int, list[int]] = {}
+    for position in linear:
+        groups.setdefault(rule.operand_of(position) * rule.template.separately, []).append(position)
     total = None
-    for group in [[i] for i in tags] if rule.template.separately else [list(tags)]:
+    for group in groups.values():
+        if tags.keys().isdisjoint(group):
+            continue
         operands = list(row)
-        for position, (name, _) in rule.places.items():
-            if position in group:
+        for position in group:
+            if position in tags:
                 operands[position] = like_operand(tags[position].data, row[position])
-            elif name in rule.template.parameters and not rule.template.separately:
-                operands[position] = None if row[position] is None else zeros_like(row[position])
+            elif row[position] is not None:
+                operands[position] = zeros_like(row[position])
         if nesting.holds_watched(operands):
             term = dispatch.call(rule.callee, operands, rule.names)
         else:

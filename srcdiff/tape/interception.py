@@ -19,11 +19,11 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
-from srcdiff.infer.models import MODELS, StandIn
+from srcdiff.infer.models import MODELS, StandIn, is_active
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, trees
-from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import arrays
 from srcdiff.specialize.paths import is_library_function
@@ -34,6 +34,7 @@ from srcdiff.tape.values import (
     WatchedArray,
     WatchedNumber,
     buffer,
+    is_known_zero,
     is_open_here,
     plain,
     users_location,
@@ -222,6 +223,10 @@ def for_library(callee: Any, module: str) -> Any:
         return callee
     if callee is stop_gradient or callee is heap.constant_copy:
         return stop
+    if callee is is_zero:
+        return is_known_zero
+    if callee is is_active:
+        return dispatch.follows_any
     if callee is type:
         return type_of
     if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
@@ -266,7 +271,9 @@ def may_hide_watched(arg: Any) -> bool:
         return dispatch.follows_any((arg.start, arg.stop, arg.step))
     if type(arg) is tuple:
         return any(type(item) is slice and may_hide_watched(item) for item in arg)
-    return (callable(arg) and not isinstance(arg, type)) or isinstance(arg, (Iterator, StandIn))
+    if isinstance(arg, (FunctionType, MethodType, partial, np.vectorize, Iterator, StandIn)):
+        return True
+    return callable(arg) and trees.is_plain_class(type(arg))
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -275,9 +282,21 @@ def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not dispatch.follows_any(operands):
         result = opened(function)(*args, **kwargs)
         return stop(result) if RULES.is_constant(function) else result
+    given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
+    before = [(array.data.tobytes(), memory.current(array)) for array in given]
     if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
-        return dispatch.call(*nesting.flattened(function, operands, tuple(kwargs)))
-    return dispatch.call(function, operands, tuple(kwargs))
+        result = dispatch.call(*nesting.flattened(function, operands, tuple(kwargs)))
+    else:
+        result = dispatch.call(function, operands, tuple(kwargs))
+    for array, (contents, value) in zip(given, before, strict=True):
+        if memory.current(array) is value and array.data.tobytes() != contents:
+            raise UnsupportedError(
+                f"`{describe(function)}` has a rule, which covers only its result, but it writes "
+                "to an array that it is given.",
+                "Pass it a copy, and have it return what it changes.",
+                users_location(),
+            )
+    return result
 
 
 def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:

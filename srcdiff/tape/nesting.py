@@ -96,6 +96,8 @@ class Flattened:
     function: Any
     skeletons: list[Any]
     names: tuple[str, ...]
+    #: For each leaf, which operand it is a part of.
+    operands: list[int]
 
     def __call__(self, *row: Any) -> Any:
         return apply(self.function, filled(self.skeletons, row), self.names)
@@ -118,7 +120,11 @@ def flattened(
             return type(operand)(map(slot, operand))
         return mapped(slot, operand)
 
-    return Flattened(function, list(map(skeleton, operands)), names), row
+    made = Flattened(function, [], names, [])
+    for position, operand in enumerate(operands):
+        made.skeletons.append(skeleton(operand))
+        made.operands += [position] * (len(row) - len(made.operands))
+    return made, row
 
 
 def apply(function: Any, operands: Sequence[Any], names: tuple[str, ...]) -> Any:

@@ -131,6 +131,10 @@ class Templated(Rule):
         converts = library.is_numerical(self.function) and self.function not in CONVERTERS
         return self.interface.differentiated if converts else frozenset()
 
+    def operand_of(self, position: int) -> int:
+        """Which operand of the call a leaf is a part of."""
+        return self.callee.operands[position] if type(self.callee) is Flattened else position
+
     def flowing(self, active: tuple[int, ...]) -> tuple[tuple[int, ...], str]:
         """Which of the `active` operands the derivative passes through, and any that it cannot."""
         names = {i: self.places[i][0] for i in active if i in self.places}

@@ -193,15 +193,20 @@ def read(node: ast.AST) -> Iterator[str]:
         yield from read(part)
 
 
-@lru_cache(maxsize=4096)
 def selects(body: FunctionType) -> bool:
-    """Whether a template, or a helper of it, makes some entries of a derivative exactly zero."""
+    """Whether a template makes some entries of a derivative exactly zero."""
+    return mentions(body, keep) or mentions(body, np.where)
+
+
+@lru_cache(maxsize=4096)
+def mentions(body: FunctionType, sought: Any) -> bool:
+    """Whether a template, or a helper of it, names a function."""
     pending, seen = [body], {body}
     while pending:
         function = pending.pop()
         for name in function.__code__.co_names:
             found = function.__globals__.get(name)
-            if found is keep or name == np.where.__name__:
+            if found is sought or (name == sought.__name__ and hasattr(np, name)):
                 return True
             if isinstance(found, FunctionType) and found not in seen:
                 seen.add(found)

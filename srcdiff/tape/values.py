@@ -16,7 +16,7 @@ from weakref import WeakSet
 import numpy as np
 
 from srcdiff.errors import Location
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.trees import is_inexact, is_library_module
 
 Array = np.ndarray[Any, Any]
 #: Where a number or array is in a nested value.
@@ -113,6 +113,24 @@ def watched(value: Value) -> Watched:
 def buffer(array: Array) -> Watched:
     """A constant array that watched values may be stored in."""
     return WatchedArray(array, Value(array, {}))
+
+
+#: The memory behind every derivative that is zero for want of any dependence.
+NOTHING = np.zeros(4)
+NOTHING.flags.writeable = False
+
+
+def known_zero(like: Any) -> Array:
+    dtype = np.result_type(like) if is_inexact(like) else np.dtype(float)
+    shape = getattr(like, "shape", ())
+    return np.ndarray(shape, dtype, NOTHING, strides=(0,) * len(shape))
+
+
+def is_known_zero(value: Any) -> bool:
+    """What `is_zero` means on the tape."""
+    if type(value) in (int, float):
+        return bool(value == 0)
+    return getattr(plain(value), "base", None) is NOTHING
 
 
 def plain(leaf: Any) -> Any:
