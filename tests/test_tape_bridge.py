@@ -56,8 +56,11 @@ def guarded_root(x):
 class Oscillator:
     def __init__(self, k):
         self.frequency = math.sqrt(k)
+    @property
+    def period(self):
+        return math.fabs(math.tau / self.frequency)
     def phase(self, t):
-        return self.frequency * t
+        return math.tau * t / self.period
     def __call__(self, t):
         return math.cos(self.phase(t))
     def __mul__(self, gain):

@@ -1,4 +1,4 @@
-"""A copy of a code object in which each callee and operator passes through a hook.
+"""A copy of a code object in which each callee, operator and attribute passes through a hook.
 
 That is how `math.sin(x)` and `np.zeros(n)` come to take part in a taped call. It needs no source,
 and changes nothing that other code can see. On a version of Python whose calls this module does
@@ -30,6 +30,8 @@ class Hooks:
     callees: Any
     #: `a[i]` becomes `subscripted[a][i]`,
     subscripted: Any
+    #: `a.name` becomes `attribute("name")[a]`, where that call is made just once,
+    attribute: Any
     #: and `a + b` becomes `operators["+"][a, b]`.
     operators: dict[str, Any]
 
@@ -77,7 +79,9 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
         return code
     constants = [hooked(c, hooks) if type(c) is CodeType else c for c in code.co_consts]
     operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
-    constants += [*hooks.operators.values(), hooks.subscripted, hooks.callees]
+    attributes = {name: i for i, name in enumerate(code.co_names, len(constants) + len(operators))}
+    constants += [*hooks.operators.values(), *map(hooks.attribute, code.co_names)]
+    constants += [hooks.subscripted, hooks.callees]
     old, new = list(decoded(code)), []
     depths = dict(callee_depths(old))
     for place, each in enumerate(old):
@@ -87,8 +91,13 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
             group = [*through_hook(len(constants) - 2, 2), each]
         elif place in depths:
             group = [*through_hook(len(constants) - 1, depths[place]), each]
+        elif each.name in ("LOAD_ATTR", "LOAD_METHOD"):
+            group = through_hook(attributes[code.co_names[each.argument >> (VERSION > (3, 11))]], 1)
         else:
-            group = binding_methods(each)
+            group = [replace(each, argument=each.argument - is_method_load(each))]
+        if is_method_load(each):
+            # It is now a bound method, so the callee is in the same slot as any other.
+            group += [Instruction("PUSH_NULL"), *([] if SLOT_ABOVE else [Instruction("SWAP", 2)])]
         new += [replace(part, position=each.position, start=None) for part in group]
         new[-len(group)].start = each.start
     made = assembled(code, new)
@@ -119,15 +128,9 @@ def through_hook(hook: int, depth: int) -> list[Instruction]:
     return [*swap, Instruction("LOAD_CONST", hook), Instruction("SWAP", 2), last_of("a[b]"), *swap]
 
 
-def binding_methods(load: Instruction) -> list[Instruction]:
-    """Load a method as a bound one, so that the callee is always in the same slot."""
-    if load.name == "LOAD_METHOD":
-        load = replace(last_of("a.b"), argument=load.argument)
-    elif load.name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and VERSION > (3, 11) and load.argument & 1:
-        load = replace(load, argument=load.argument - 1)
-    else:
-        return [load]
-    return [load, Instruction("PUSH_NULL"), *([] if SLOT_ABOVE else [Instruction("SWAP", 2)])]
+def is_method_load(load: Instruction) -> bool:
+    has_flag = load.name in ("LOAD_ATTR", "LOAD_SUPER_ATTR") and VERSION > (3, 11)
+    return load.name == "LOAD_METHOD" or (has_flag and bool(load.argument & 1))
 
 
 def assembled(code: CodeType, instructions: list[Instruction]) -> CodeType:

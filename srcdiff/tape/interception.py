@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, StandIn, is_active
 from srcdiff.ir.nodes import Method
@@ -27,17 +26,23 @@ from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize import arrays
 from srcdiff.specialize.paths import is_library_function
-from srcdiff.tape import bytecode, dispatch, memory, nesting
+from srcdiff.tape import bytecode, dispatch, nesting
+from srcdiff.tape.adapters import (
+    call_foreign,
+    call_unchanging,
+    may_hide_watched,
+    no_rule,
+    stop,
+    type_of,
+)
 from srcdiff.tape.values import (
     OPEN,
     WATCHED,
-    WatchedArray,
     WatchedNumber,
     buffer,
     is_known_zero,
     is_open_here,
     plain,
-    users_location,
 )
 
 Function = Callable[..., Any]
@@ -73,6 +78,32 @@ class Indexed:
         return self.method(index)
 
 
+class Attribute:
+    """`self[a]` is `a.name`, with the function of a property adapted."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __getitem__(self, owner: Any) -> Any:
+        cls = type(owner)
+        member = None if cls in NATIVE or cls is ModuleType else getattr(cls, self.name, None)
+        if type(member) is not property or cls in MODELS or not is_followed_code(member.fget):
+            return getattr(owner, self.name)
+        try:
+            return adapted(member.fget)(owner)
+        except AttributeError:
+            if not hasattr(cls, "__getattr__"):
+                raise
+        return cls.__getattr__(owner, self.name)
+
+
+def is_followed_code(function: Any) -> bool:
+    is_python = type(function) is FunctionType
+    return is_python and (
+        not is_library_function(function) or function.__module__.startswith(FOLLOWED)
+    )
+
+
 class Operator:
     """`self[a, b]` is `a + b`, or its like. A new array can hold watched values."""
 
@@ -105,7 +136,10 @@ class Operator:
 
 
 HOOKS = bytecode.Hooks(
-    Callees(), Subscripted(), {symbol: Operator(name) for symbol, name in OPERATORS.items()}
+    Callees(),
+    Subscripted(),
+    Attribute,
+    {symbol: Operator(name) for symbol, name in OPERATORS.items()},
 )
 #: By identity, each lasting library function beside what stands in for it.
 _of_library: dict[int, tuple[Any, Any]] = {}
@@ -266,58 +300,13 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
     return caller(function, *args, **kwargs)
 
 
-def may_hide_watched(arg: Any) -> bool:
-    if type(arg) is slice:
-        return dispatch.follows_any((arg.start, arg.stop, arg.step))
-    if type(arg) is tuple:
-        return any(type(item) is slice and may_hide_watched(item) for item in arg)
-    if isinstance(arg, (FunctionType, MethodType, partial, np.vectorize, Iterator, StandIn)):
-        return True
-    return callable(arg) and trees.is_plain_class(type(arg))
-
-
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A user's function that has a template or is constant. Its operands may be any objects."""
     operands = (*args, *kwargs.values())
     if not dispatch.follows_any(operands):
         result = opened(function)(*args, **kwargs)
         return stop(result) if RULES.is_constant(function) else result
-    given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
-    before = [(array.data.tobytes(), memory.current(array)) for array in given]
-    if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
-        result = dispatch.call(*nesting.flattened(function, operands, tuple(kwargs)))
-    else:
-        result = dispatch.call(function, operands, tuple(kwargs))
-    for array, (contents, value) in zip(given, before, strict=True):
-        if memory.current(array) is value and array.data.tobytes() != contents:
-            raise UnsupportedError(
-                f"`{describe(function)}` has a rule, which covers only its result, but it writes "
-                "to an array that it is given.",
-                "Pass it a copy, and have it return what it changes.",
-                users_location(),
-            )
-    return result
-
-
-def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Code that is compiled, or of another library. It gets plain arrays, and may write to them."""
-    if dispatch.follows_any((args, kwargs)):
-        raise no_rule(function)
-    for arg in (*args, *kwargs.values()):
-        if type(arg) is WatchedArray:
-            memory.detach_all(arg)
-    return function(*map(plain, args), **{name: plain(arg) for name, arg in kwargs.items()})
-
-
-def no_rule(function: Any) -> UnsupportedError:
-    name = describe(function)
-    return UnsupportedError(
-        f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
-        "and has no derivative rule.",
-        f"Give it one with @srcdiff.adjoint({name}), or pass srcdiff.stop_gradient(...) to treat "
-        "the value as a constant.",
-        users_location(),
-    )
+    return call_unchanging(function, operands, tuple(kwargs))
 
 
 def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -354,17 +343,3 @@ def with_functions_adapted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         args = tuple(adapted(arg) if i == position else arg for i, arg in enumerate(args))
     kwargs |= {name: adapted(kwargs[name]) for name in kwargs.keys() & {"key", "func"}}
     return function(*args, **kwargs)
-
-
-def type_of(*args: Any, **kwargs: Any) -> Any:
-    return type(*map(plain, args), **kwargs)
-
-
-def stop(x: Any) -> Any:
-    """`stop_gradient`, whose copy of a watched array can hold watched values in turn."""
-
-    def stopped(leaf: Any) -> Any:
-        data = dispatch.stop(leaf)
-        return buffer(data) if data is not leaf and type(data) is np.ndarray else data
-
-    return nesting.mapped(stopped, x)

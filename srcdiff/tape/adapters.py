@@ -1,0 +1,86 @@
+"""Calls that a taped function makes on code which the tape does not look inside."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError, describe
+from srcdiff.infer.models import StandIn
+from srcdiff.runtime import trees
+from srcdiff.tape import dispatch, memory, nesting
+from srcdiff.tape.values import (
+    WATCHED,
+    WatchedArray,
+    buffer,
+    plain,
+    users_location,
+)
+
+
+def may_hide_watched(arg: Any) -> bool:
+    if type(arg) is slice:
+        return dispatch.follows_any((arg.start, arg.stop, arg.step))
+    if type(arg) is tuple:
+        return any(type(item) is slice and may_hide_watched(item) for item in arg)
+    if isinstance(arg, (FunctionType, MethodType, partial, np.vectorize, Iterator, StandIn)):
+        return True
+    return callable(arg) and trees.is_plain_class(type(arg))
+
+
+def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Code that is compiled, or of another library. It gets plain arrays, and may write to them."""
+    if dispatch.follows_any((args, kwargs)):
+        raise no_rule(function)
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is WatchedArray:
+            memory.detach_all(arg)
+    return function(*map(plain, args), **{name: plain(arg) for name, arg in kwargs.items()})
+
+
+def no_rule(function: Any) -> UnsupportedError:
+    name = describe(function)
+    return UnsupportedError(
+        f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
+        "and has no derivative rule.",
+        f"Give it one with @srcdiff.adjoint({name}), or pass srcdiff.stop_gradient(...) to treat "
+        "the value as a constant.",
+        users_location(),
+    )
+
+
+def type_of(*args: Any, **kwargs: Any) -> Any:
+    return type(*map(plain, args), **kwargs)
+
+
+def stop(x: Any) -> Any:
+    """`stop_gradient`, whose copy of a watched array can hold watched values in turn."""
+
+    def stopped(leaf: Any) -> Any:
+        data = dispatch.stop(leaf)
+        return buffer(data) if data is not leaf and type(data) is np.ndarray else data
+
+    return nesting.mapped(stopped, x)
+
+
+def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, ...]) -> Any:
+    """Apply the rule of a user's function, and make sure that it wrote to no watched array."""
+    given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
+    before = [(array.data.tobytes(), memory.current(array)) for array in given]
+    if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
+        result = dispatch.call(*nesting.flattened(function, operands, names))
+    else:
+        result = dispatch.call(function, operands, names)
+    for array, (contents, value) in zip(given, before, strict=True):
+        if memory.current(array) is value and array.data.tobytes() != contents:
+            raise UnsupportedError(
+                f"`{describe(function)}` has a rule, which covers only its result, but it writes "
+                "to an array that it is given.",
+                "Pass it a copy, and have it return what it changes.",
+                users_location(),
+            )
+    return result
