@@ -243,8 +243,11 @@ def test_awkward_text_stays_text():
 def test_holds_a_function_with_a_rule_whose_module_imports_srcdiff():
     table = np.array([2.0, 3.0, 4.0])
 
+    def double(x):
+        return x * table[0]
+
     def scale(x: "Unknown", by=table, *, times=1):  # noqa: F821
-        return scale(x, by, times=times - 1) * by if times else x * table[0]
+        return double(x) * by**times
 
     @srcdiff.adjoint(scale)
     def scale_adjoint(y, x):
