@@ -15,8 +15,8 @@ from srcdiff.runtime.arguments import conform_leaf
 class insert_grad_of:
     """Begin a block that runs in the backward pass, and may read or rebind the adjoint of `x`.
 
-    `x` is a variable that holds a float or an array. Forward mode skips the block, and so does a
-    plain call if the function is `@differentiable`.
+    `x` is a variable that holds floats or arrays, perhaps in tuples, lists and dicts. Forward
+    mode skips the block, and so does a plain call if the function is `@differentiable`.
 
     >>> @srcdiff.differentiable
     ... def f(x):

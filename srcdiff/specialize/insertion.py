@@ -16,12 +16,13 @@ from srcdiff.ir.syntax import MARKER
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
+from srcdiff.specialize import externals as ext
+from srcdiff.specialize import sequences, variables
 from srcdiff.specialize import values as v
-from srcdiff.specialize import variables
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
 
-USAGE = "Write `with insert_grad_of(x) as dx:`, where the variable `x` holds a float or an array."
+USAGE = "Write `with insert_grad_of(x) as dx:`, where the variable `x` holds floats or arrays."
 SHARED_WITH = "`insert_grad_of` shares its `with` with another kind of context manager."
 
 
@@ -46,29 +47,28 @@ def insert(ctx: Context, stmt: s.With, manager: Value, evaluate: Callable[[s.Exp
     frame = ctx.frames[-1]
     assert stmt.where
     block = BackwardBlock.at(stmt.where, frame.code, frame.globals)
-    if block.node.items[0].context_expr.col_offset != getattr(stmt.manager.where, "column", None):
-        refuse(ctx, SHARED_WITH)
     adjoints, values = [], []
-    for position in range(len(block.node.items)):
+    for position, item in enumerate(block.node.items):
         if position:
-            inner = stmt.body[0]
-            assert isinstance(inner, s.With)
+            inner = stmt.body[0] if stmt.body else None
+            if not (isinstance(inner, s.With) and inner.where is stmt.where):
+                refuse(ctx, SHARED_WITH)
             stmt, manager = inner, evaluate(inner.manager)
-        if not is_insertion(manager):
+        if not (isinstance(manager, Pack) and is_insertion(manager)):
             refuse(ctx, SHARED_WITH)
-        assert isinstance(manager, Pack)
         if not isinstance(stmt.target, (s.Name, type(None))):
             refuse(ctx, "The adjoint of `insert_grad_of` needs a plain name.")
         adjoints.append(stmt.target.id if stmt.target else f"adjoint_{position}")
-        values.append(renamed(ctx, stmt.manager, manager.items[0]))
-    if not ctx.active(*values):
+        values.append((item.context_expr, manager.items[0]))
+    followed = [renamed(ctx, call, value) for call, value in values]
+    if not ctx.active(*followed):
         return
     names = [name for name in block.names(ast.Load, ast.Store) if name not in adjoints]
     found = {name: variable(ctx, name, name in block.names(ast.Store)) for name in names}
     read = {name: value for name, value in found.items() if value}
     function = block.function(adjoints, list(read), frame.globals)
     others = [value if walk.numeric(value) else ctx.escape(value) for value in read.values()]
-    operands = Const(function), v.pack(*values), v.pack(*others)
+    operands = Const(function), v.pack(*followed), v.pack(*others)
     ctx.emit(MARKER, operands, effect=Effect.VISIBLE, role=Role.INSERTED)
 
 
@@ -76,24 +76,42 @@ def refuse(ctx: Context, cause: str) -> NoReturn:
     ctx.refuse(UnsupportedError(cause, USAGE))
 
 
-def renamed(ctx: Context, call: s.Expr, value: Value) -> Value:
+def renamed(ctx: Context, call: ast.expr, value: Value) -> Value:
     """Give the variable a value of its own, whose adjoint comes from the later uses alone."""
-    name = call.args[0] if isinstance(call, s.Apply) and call.args else None
-    number = walk.numeric(value)
-    is_local = isinstance(name, s.Name) and name.scope is s.Scope.LOCAL
-    if not is_local or number is None or number.optional:
-        refuse(ctx, "`insert_grad_of` needs a local variable that is known to hold numbers.")
-    if not ctx.active(value) or not (number.is_array or number.is_scalar):
+    code, number = ctx.frames[-1].code, walk.numeric(value)
+    name = call.args[0] if isinstance(call, ast.Call) and call.args else None
+    if not (isinstance(name, ast.Name) and name.id in (*code.co_varnames, *code.co_cellvars)):
+        refuse(ctx, "`insert_grad_of` needs a local variable.")
+    if not number or number.optional or not (number.is_array or number.is_scalar):
+        return taken_apart(ctx, value)
+    if not ctx.active(value):
         return value
-    assert isinstance(value, Var) and isinstance(name, s.Name)
+    assert isinstance(value, Var)
     # An array gets a view, since a write through either name must reach the other.
     function = operator.getitem if number.is_array else heap.distinct
     rest = [Const(...)] * number.is_array
     fresh = ctx.emit(function, (value, *rest), number, effect=Effect.STATEFUL, role=Role.RULE)
     assert isinstance(fresh, Var)
     fresh.shape, fresh.hint, fresh.named = value.shape, name.id, True
-    variables.store(ctx, name, fresh)
+    variables.store(ctx, s.Name(name.id), fresh)
     return fresh
+
+
+def taken_apart(ctx: Context, value: Value) -> Value:
+    """The numbers in nested tuples, lists and dicts, with `None` for each constant."""
+    if (entries := sequences.static_entries(ctx, value)) is not None:
+        return v.mapping({key: taken_apart(ctx, part) for key, part in entries.items()})
+    if (items := sequences.static_items(ctx, value)) is not None:
+        cls = value.cls if isinstance(value, Pack) else list
+        return Pack(cls, tuple(taken_apart(ctx, item) for item in items))
+    number = walk.numeric(value)
+    # A number that is also reached at run time has part of its adjoint in the heap.
+    is_divided = number and not number.is_array and ext.HEAP_ENTRY in ctx.facts.flags
+    if number and number.may_be_inexact and not (number.optional or is_divided):
+        return value
+    if ctx.active(value):
+        refuse(ctx, "What `insert_grad_of` is given has no fixed layout of floats and arrays.")
+    return v.NOTHING
 
 
 def variable(ctx: Context, name: str, is_assigned: bool) -> Value | None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -30,15 +31,26 @@ def run_block(
             made.shape, made.hint, made.named = value.shape, f"d{value.hint}", True
         return made
 
-    # The block gets copies, which it may keep or change.
-    given = [like(value, trees.cast_like, withdraw(value), value) for value in values.items]
+    def copied(leaf: Value) -> Value:
+        """The block may keep or change what it gets."""
+        return like(leaf, trees.cast_like, withdraw(leaf), leaf) if walk.numeric(leaf) else leaf
+
+    def shares(value: Value, new: Value, old: Value) -> Iterator[tuple[Value, Value]]:
+        if isinstance(value, Pack) and isinstance(old, Pack):
+            keys = value.keys or range(len(value.items))
+            for key, part, was in zip(keys, value.items, old.items, strict=True):
+                if walk.variables(part):
+                    operands = new, walk.literal(key)
+                    item = ctx.emit(operator.getitem, operands, t.UNKNOWN, effect=Effect.STATEFUL)
+                    yield from shares(part, item, was)
+        elif isinstance(value, Var) and isinstance(new, Var):
+            new.hint = f"new_d{value.hint}"
+            yield value, like(value, rebound_adjoint, new, old)
+
+    given = [walk.map_leaves(value, copied) for value in values.items]
     operands = (*given, *(walk.replaced(each, seen) for each in others.items))
     type_ = t.TupleOf(tuple, (t.UNKNOWN,) * len(given)) if len(given) > 1 else t.UNKNOWN
     writes = walk.regions(*given) | {t.SHARED}
     result = ctx.emit(function.value, operands, type_, effect=Effect.VISIBLE, writes=writes)
-    for new, old in zip(walk.variables(result), walk.variables(*given), strict=True):
-        new.hint = old.hint
-    return [
-        (value, like(value, rebound_adjoint, new, old))
-        for value, new, old in zip(values.items, walk.leaves(result), given, strict=True)
-    ]
+    triples = zip(values.items, walk.leaves(result), given, strict=True)
+    return [pair for triple in triples for pair in shares(*triple)]
