@@ -10,6 +10,7 @@ import tensorflow as tf
 
 import srcdiff
 import srcdiff.interop.tensorflow
+from srcdiff import d
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime.tensors import name_of
 
@@ -381,3 +382,35 @@ def needs_the_tape(x):
 def test_refusals(call, message):
     with pytest.raises(srcdiff.SrcdiffError, match=message):
         call(signed(2))
+
+
+def test_a_users_rule_for_an_operation():
+    rules = srcdiff.Registry()
+
+    @rules.adjoint(tf.linalg.det)
+    def det(y, input, name=None):
+        d[input] = d[y] * y * tf.transpose(tf.linalg.inv(input))
+
+    @rules.tangent_(tf.linalg.det)
+    def det_tangent(y, input, name=None):
+        d[y] = y * tf.linalg.trace(tf.linalg.solve(input, d[input]))
+
+    check(lambda x: tf.sin(tf.linalg.det(x * x)) * x, signed(2, 2), rules=rules)
+
+
+def cube(x):
+    return x**3
+
+
+@srcdiff.adjoint(cube)
+def cube_adjoint(y, x):
+    d[x] = 3 * tf.square(x) * d[y]
+
+
+@srcdiff.tangent_(cube)
+def cube_tangent(y, x):
+    d[y] = 3 * tf.square(x) * d[x]
+
+
+def test_a_users_rule_for_a_function():
+    check(lambda x: tf.sin(cube(x)), signed(2, 2))
