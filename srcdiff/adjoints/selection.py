@@ -3,8 +3,9 @@
 import numpy as np
 
 from srcdiff.ir import syntax
-from srcdiff.rules.registry import d, elementwise
-from srcdiff.runtime.arrays import keep
+from srcdiff.rules.registry import adjoint, d, elementwise
+from srcdiff.runtime.arrays import astype, keep, scatter, unbroadcast
+from srcdiff.runtime.ranks import extremes_at
 
 
 @elementwise(np.where, syntax.select, constants=("condition",))
@@ -45,6 +46,19 @@ def minimum(z, x, y):
 def extreme_past_nan(z, x, y):
     d[x] = share_of(d[z], x == z, x == y)
     d[y] = share_of(d[z], y == z, x == y)
+
+
+@adjoint(extremes_at)
+def extreme_at(y, a, indices, b, name):
+    stayed, won, ties = contest(y, a, indices, b)
+    d[a] = keep(stayed, d[y] / ties)
+    d[b] = unbroadcast(keep(won, (d[y] / ties)[indices]), b)
+
+
+def contest(y, a, indices, b):
+    """Which entries of `a` and of `b` are in the result, and how many share each place."""
+    stayed, won = a == y, astype(b, y) == y[indices]
+    return stayed, won, np.maximum(stayed + scatter(1 * won, indices, np.shape(y)), 1)
 
 
 def share_of(derivative, wins, ties):

@@ -1,7 +1,7 @@
 """`reduce`, `accumulate`, `reduceat`, `outer` and `at`.
 
-A method that NumPy also has as a function is that function. The others are the loops that define
-them, so that any ufunc with a rule has all five.
+A method that NumPy also has as a function is that function, and those of the extremes and of
+`logaddexp` have templates. The others are loops over the ufunc itself.
 """
 
 import numpy as np
@@ -10,12 +10,12 @@ from srcdiff.adjoints.axes import leading
 from srcdiff.adjoints.reductions import merged_first, trailing
 from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite, constant
+from srcdiff.runtime.ranks import extremes_at
 
 REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
 REDUCTIONS |= {np.fmax: np.nanmax, np.fmin: np.nanmin}
 SCANS = {np.add: np.cumsum, np.multiply: np.cumprod}
-#: These scan with a template.
-TEMPLATED = (np.maximum, np.minimum, np.fmax, np.fmin, np.logaddexp)
+EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
 BINARY = (*REDUCTIONS, np.logaddexp, np.logaddexp2, np.subtract, np.divide, np.power, np.hypot)
 BINARY += (np.float_power, np.arctan2, np.remainder, np.fmod, np.copysign, np.heaviside)
 CONSTANT = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
@@ -68,34 +68,20 @@ def accumulate_by_loop(ufunc):
     return accumulate
 
 
-def reduceat_by_loop(ufunc):
+def reduceat_of(ufunc):
     def reduceat(array, indices, axis=0):
         rows, starts = leading(np.asarray(array), axis), np.asarray(indices)
-        stops = segment_ends(starts, len(rows))
+        if np.any((starts < 0) | (starts >= len(rows))):
+            raise IndexError("index out of bounds in reduceat")
+        # Each segment is its first entry, and these many more until the next one starts.
+        counts = np.maximum(np.append(starts[1:], len(rows)) - starts - 1, 0)
+        owners = np.repeat(np.arange(len(starts)), counts)
+        members = np.arange(len(owners)) + (starts + 1 + counts - np.cumsum(counts))[owners]
         totals = rows[starts]
-        for i in range(len(starts)):
-            totals[i] = ufunc.reduce(rows[starts[i] : stops[i]])
+        ufunc.at(totals, owners, rows[members])
         return trailing(totals, axis)
 
     return reduceat
-
-
-@composite(np.add.reduceat)
-def add_reduceat(array, indices, axis=0):
-    rows, starts = leading(np.asarray(array), axis), np.asarray(indices)
-    lengths = segment_ends(starts, len(rows)) - starts
-    owners = np.repeat(np.arange(len(starts)), lengths)
-    members = np.arange(len(owners)) + (starts + lengths - np.cumsum(lengths))[owners]
-    totals = np.zeros((len(starts), *rows.shape[1:]), rows.dtype)
-    np.add.at(totals, owners, rows[members])
-    return trailing(totals, axis)
-
-
-def segment_ends(starts, length):
-    """A segment lasts until the next one starts, but has at least one entry."""
-    if np.any((starts < 0) | (starts >= length)):
-        raise IndexError("index out of bounds in reduceat")
-    return np.maximum(np.append(starts[1:], length), starts + 1)
 
 
 def outer_of(ufunc):
@@ -105,32 +91,46 @@ def outer_of(ufunc):
     return outer
 
 
-def at_by_loop(ufunc):
-    def at(a, indices, *b):
+def at_in_rounds(ufunc):
+    """Round `k` updates every place that the indices name for the `k`-th time."""
+
+    def at(a, indices, b=None):
         places = np.arange(a.size).reshape(a.shape)[indices]
-        operands = [np.ravel(np.broadcast_to(each, np.shape(places))) for each in b]
-        entries = a.flatten()
-        for i, place in enumerate(np.ravel(places)):
-            entries[place] = ufunc(entries[place], *[each[i] for each in operands])
+        operand = None if b is None else np.ravel(np.broadcast_to(b, np.shape(places)))
+        places, entries = np.ravel(places), a.flatten()
+        order, counts = np.argsort(places, kind="stable"), np.bincount(places, minlength=1)
+        firsts, due = np.cumsum(counts) - counts, np.flatnonzero(counts)
+        for k in range(np.max(counts)):
+            due = due[counts[due] > k]
+            if b is None:
+                entries[due] = ufunc(entries[due])
+            else:
+                entries[due] = ufunc(entries[due], operand[order[firsts[due] + k]])
         a[...] = entries.reshape(a.shape)
+
+    return at
+
+
+def at_as_extremes(name):
+    def at(a, indices, b):
+        a[...] = extremes_at(a, indices, b, name)
 
     return at
 
 
 for each in BINARY:
     composite(each.outer)(outer_of(each))
-    composite(each.at)(at_by_loop(each))
+    composite(each.at)(at_as_extremes(each.__name__) if each in EXTREMES else at_in_rounds(each))
+    composite(each.reduceat)(reduceat_of(each))
     if each in REDUCTIONS:
         composite(each.reduce)(reduce_as(REDUCTIONS[each]))
     elif each is not np.logaddexp:
         composite(each.reduce)(reduce_by_loop(each))
     if each in SCANS:
         composite(each.accumulate)(accumulate_as(SCANS[each]))
-    elif each not in TEMPLATED:
+    elif each not in (*EXTREMES, np.logaddexp):
         composite(each.accumulate)(accumulate_by_loop(each))
-    if each is not np.add:
-        composite(each.reduceat)(reduceat_by_loop(each))
 for each in (np.negative, np.absolute, np.square, np.sqrt, np.exp, np.log, np.reciprocal):
-    composite(each.at)(at_by_loop(each))
+    composite(each.at)(at_in_rounds(each))
 for each in CONSTANT:
     constant(each.reduce, each.accumulate, each.reduceat, each.outer)

@@ -1,4 +1,4 @@
-"""Where values fall among others: between which two entries, or in which bins."""
+"""Where values fall among others: between which entries, in which bins, or above all."""
 
 from __future__ import annotations
 
@@ -48,3 +48,10 @@ def neighbours(
 def fixed_edges(a: Any, bins: Any, limits: Any, weights: Any) -> Any:
     """NumPy's choice of a histogram's edges, as a constant."""
     return np.histogram_bin_edges(a, bins, limits, weights)
+
+
+def extremes_at(a: Any, indices: Any, b: Any, name: str) -> Any:
+    """A copy of `a` after `np.maximum.at(a, indices, b)`, or the same with another ufunc's name."""
+    result = np.array(a)
+    getattr(np, name).at(result, indices, b)
+    return result
