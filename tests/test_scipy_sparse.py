@@ -4,7 +4,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from samples.scipy_sparse import ARRAY, LOAD, array, matrix
+from samples.scipy_sparse import ARRAY, LOAD, MATRIX, array, matrix
 from scipy import sparse
 from scipy.sparse import linalg
 
@@ -13,6 +13,7 @@ from support import rule_checks as checks
 from support.rule_checks import Point
 
 X = np.array([1.2, 1.7, 1.1, 1.9])
+ROW_SUMS = MATRIX.sum(1)
 
 
 def assembled_by_elements(x):
@@ -72,6 +73,11 @@ def entries_that_are_zero(x):
     return (k @ matrix(x)) @ LOAD
 
 
+def filtered_by_row_sums(x):
+    smoothed = np.asarray(MATRIX * x[None].T / MATRIX.sum(1))[:, 0]
+    return smoothed * (2 * matrix(x).sum(0) - x).A1 + np.ravel(matrix(x) * ROW_SUMS)
+
+
 def asked_for_its_class(x):
     k = array(x)
     return k @ x if isinstance(k, sparse.csr_array) and k.format == "csr" else x
@@ -80,7 +86,7 @@ def asked_for_its_class(x):
 PROGRAMS = [
     *(assembled_by_elements, assembled_by_blocks, accumulated, written_through_data),
     *(constant_matrix_changed_after_each_use, passed_to_a_recursive_helper),
-    *(entries_that_are_zero, asked_for_its_class),
+    *(entries_that_are_zero, filtered_by_row_sums, asked_for_its_class),
 ]
 
 
@@ -158,6 +164,7 @@ def test_active_values_in_a_matrix_from_outside_are_refused():
     [
         (lambda x: linalg.eigsh(array(x), 1)[0][0], "eigsh"),
         (lambda x: np.sum(np.exp(matrix(x).todense())), "np.matrix"),
+        (lambda x: np.sum(np.multiply(ROW_SUMS, x) * x), "np.matrix"),
         (lambda x: np.sum((array(x) @ ARRAY).data), "layout depends on its values"),
         (lambda x: array(x).max(), "this attribute or method"),
         (lambda x: linalg.spsolve_triangular(array(x), x)[0], "not triangular"),

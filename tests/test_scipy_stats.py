@@ -60,6 +60,16 @@ def test_a_parameter_that_is_not_allowed_has_derivative_nan():
     assert np.isnan(srcdiff.grad(lambda scale: stats.norm.logpdf(0.5, 0, scale))(-1.0))
 
 
+def test_frozen_distributions_of_several_families_in_one_loop():
+    priors = [stats.norm(0, 2), stats.gamma(3.0), stats.expon(scale=0.5)] * 7
+
+    def log_prior(x):
+        return sum(prior.logpdf(each) for prior, each in zip(priors, x, strict=True))
+
+    found = srcdiff.grad(log_prior, engine="source")(np.ones(21))
+    np.testing.assert_allclose(found, [-0.25, 1.0, -2.0] * 7)
+
+
 def test_compiling_takes_no_draws():
     def noisy(x):
         return x * stats.norm.rvs() + stats.expon.rvs(scale=x)

@@ -23,6 +23,8 @@ class Model:
     example: Callable[[Any, Any, int], Any]
     #: Gives an object's `StandIn`. It is inlined.
     stand_in: Callable[[Any], Any]
+    #: Whether that serves a value that may be of any of several classes or traits.
+    mixes: bool = False
 
 
 class StandIn:

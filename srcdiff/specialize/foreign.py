@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.infer import library
-from srcdiff.infer.models import MODELS, is_active
+from srcdiff.infer.models import MODELS, Model, is_active
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Value
@@ -21,6 +21,7 @@ from srcdiff.runtime.arrays import is_zero
 from srcdiff.specialize import primitives, ruled
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import Unreachable
 from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.primitives import Args, Keywords
 
@@ -46,6 +47,9 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     if any(primitives.is_stand_in(ctx, arg) for arg in args) and not type_of(args[0]):
         return on_stand_in(ctx, function, args, kwargs)
     if not (isinstance(function, Method) or function in OPERATORS):
+        is_numpys = library.module_of(function).startswith("numpy")
+        if is_numpys and any(map(type_of, args)) and ctx.active(*args):
+            return on_stand_in(ctx, function, tuple(stand_in(ctx, arg) for arg in args), kwargs)
         return None
     on_numbers = function in OPERATORS and walk.numeric(args[0]) and function not in library.STORES
     if not (type_of(args[0]) or (on_numbers and any(map(type_of, args)))):
@@ -59,6 +63,8 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
             ctx.facts.note(ctx.facts.active_regions, region)
     replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
     if replaced or ctx.active(*operands) or primitives.will_be_active(ctx):
+        if any(map(is_mixed, args)):
+            return primitives.call_dynamic(ctx, Const(function), args, kwargs)
         primitives.require_intact(ctx, operands)
         return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
     if (
@@ -86,9 +92,19 @@ def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
     return None
 
 
+def model_of(type_: t.Foreign) -> Model:
+    return MODELS[next(iter(type_.variants))[0]]
+
+
+def is_mixed(value: Value) -> bool:
+    """Whether only a run can tell which stand-in is the right one."""
+    type_ = type_of(value)
+    return bool(type_ and len(type_.variants) > 1 and not model_of(type_).mixes)
+
+
 def stand_in(ctx: Context, value: Value) -> Value:
     type_ = type_of(value)
-    return ctx.apply(MODELS[next(iter(type_.variants))[0]].stand_in, value) if type_ else value
+    return ctx.apply(model_of(type_).stand_in, value) if type_ else value
 
 
 def on_constants(ctx: Context, function: Any, args: Args, kwargs: Keywords, writes: bool) -> Value:
@@ -105,8 +121,11 @@ def on_constants(ctx: Context, function: Any, args: Args, kwargs: Keywords, writ
 
 
 @intrinsic(no_rule_for)
-def refuse(ctx: Context, function: Const, detail: Const) -> Value:
-    ctx.refuse(primitives.no_rule(ctx, function.value, detail.value))
+def refuse(ctx: Context, function: Value, detail: Value) -> Value:
+    if isinstance(function, Const) and isinstance(detail, Const):
+        ctx.refuse(primitives.no_rule(ctx, function.value, detail.value))
+    ctx.emit(no_rule_for, (function, detail), effect=Effect.VISIBLE)
+    raise Unreachable
 
 
 @intrinsic(is_zero)

@@ -7,7 +7,7 @@ from srcdiff.runtime.curves import curve_at
 from support.samples import sample
 
 NODES = np.array([0.0, 0.7, 1.1, 2.0, 2.4, 3.0])
-VALUES, POINTS = np.sin(2 * NODES), np.array([-0.3, 0.4, 1.5, 2.2, 3.2])
+VALUES, POINTS = np.sin(2 * NODES), np.array([-0.3, 0.4, 1.5, 2.1, 3.2])
 GRID = NODES[:3], NODES
 TABLE = interpolate.RegularGridInterpolator(
     GRID, np.sin(np.outer(*GRID)), bounds_error=False, fill_value=None

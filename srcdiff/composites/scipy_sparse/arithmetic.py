@@ -104,8 +104,8 @@ class Arithmetic(StandIn):
             other = self.operand(other)
             pattern, left, right = sparse.product_terms(self.pattern, other.pattern)
             return self.added_up(pattern, self.entries[left] * other.entries[right])
-        if isinstance(other, Matrix):
-            return Matrix(self @ other.A)
+        if isinstance(other, (Matrix, np.matrix)):
+            return Matrix(self @ as_array(other))
         if np.ndim(other) > 2:
             no_rule_for(SPARSE, "a product with a stack of matrices")
         if self.constant is None:
@@ -116,7 +116,9 @@ class Arithmetic(StandIn):
         if is_sparse(other):
             return self.operand(other) @ self
         flipped = self.T if self.constant is None else self.operand(self.constant.T)
-        return (flipped @ (other if isinstance(other, Matrix) else np.asarray(other)).T).T
+        return (
+            flipped @ (other if isinstance(other, (Matrix, np.matrix)) else np.asarray(other)).T
+        ).T
 
     def dot(self, other):
         return self * other if is_number(other) else self @ other

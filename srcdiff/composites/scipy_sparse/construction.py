@@ -31,7 +31,10 @@ class SparseMatrix:
         """Having this method tells the backward pass how to keep a matrix that will be written."""
 
 
-model(Model(SparseMatrix, traits, example, stand_in), *(cls for pair in CLASSES for cls in pair))
+model(
+    Model(SparseMatrix, traits, example, stand_in, mixes=True),
+    *(cls for pair in CLASSES for cls in pair),
+)
 
 
 @composite(sparse.unpacked)
