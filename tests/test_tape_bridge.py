@@ -402,3 +402,54 @@ def test_a_traced_function_keeps_its_name_binds_and_pickles():
     assert (Scale.apply.__name__, Scale.apply.__doc__) == ("apply", "Doubles.")
     assert grad(Scale().apply)(1.0) == 2.0
     assert pickle.loads(pickle.dumps(grad(trace(np.sin), engine="tape")))(0.0) == 1.0
+
+
+@quietly
+def test_a_value_that_is_left_in_a_librarys_object_is_not_taken_for_a_constant():
+    namespace = typed_at_a_prompt(
+        "import queue\nQ = queue.SimpleQueue()\ndef put(x): Q.put(x * x)\n"
+        "def get(x): return Q.get() * x"
+    )
+    put, get = namespace["put"], namespace["get"]
+
+    def f(x):
+        put(x)
+        return get(x)
+
+    with pytest.raises(SrcdiffError, match="earlier taped call"):
+        grad(f)(2.0)
+
+
+@quietly
+def test_a_watched_global_is_not_cut_by_a_derivative_that_is_compiled_already():
+    namespace = typed_at_a_prompt("K = 3.0\ndef f(x): return K * x")
+    slope = grad(namespace["f"])
+    assert slope(1.0) == 3.0
+    with srcdiff.Tape() as tape, pytest.raises(SrcdiffError, match="open tape"):
+        namespace["K"] = tape.watch(3.0)
+        slope(1.0)
+    assert tape.watches(namespace["K"])
+
+
+def test_an_inner_derivative_leaves_the_outer_functions_arrays_alone():
+    def f(x):
+        buffer = np.ones(2)
+        view = buffer[1:]
+        slope = grad(lambda t: t * buffer[0])(x)
+        buffer[1] = slope * x * x
+        return view[0]
+
+    assert grad(f, engine="tape")(3.0) == 6.0
+
+
+def test_a_function_with_a_rule_may_not_write_to_its_argument():
+    def double(a):
+        a *= 2
+        return a.sum()
+
+    @srcdiff.adjoint(double)
+    def backward(y, a):
+        d[a] = 2 * d[y]
+
+    with pytest.raises(SrcdiffError, match="writes"):
+        grad(lambda x: double(x) + x.sum(), engine="tape")(X)

@@ -30,9 +30,15 @@ def allowing_refusal(case):
 
 
 @each_case()
-def test_both_modes(case):
+def test_reverse(case):
     with allowing_refusal(case):
         checks.reverse(case, engine="tape")
+
+
+@pytest.mark.slow
+@each_case()
+def test_forward(case):
+    with allowing_refusal(case):
         checks.forward(case, engine="tape")
 
 
@@ -52,6 +58,7 @@ def test_across_the_bridge(case):
         checks.forward(traced)
 
 
+@pytest.mark.slow
 @each_case(lambda case: case.opaque)
 def test_the_fallback(case):
     checks.forward(case, engine="auto")

@@ -6,7 +6,7 @@ import importlib
 import pkgutil
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -88,6 +88,8 @@ class Rules:
         self.templates: dict[Mode, dict[Hashable, Template | Linear]] = {mode: {} for mode in Mode}
         self.composites: dict[Hashable, FunctionType] = {}
         self.constant_functions: set[Hashable] = set()
+        self.tables: list[Collection[Hashable]] = [*self.templates.values(), self.composites]
+        self.tables.append(self.constant_functions)
         self.registered_by_user: set[tuple[Hashable, Mode]] = set()
         #: The built-in adjoints, replaced or not, whose parameters a `Linear` names.
         self.built_in_adjoints: dict[Hashable, Template] = {}
@@ -159,7 +161,7 @@ class Rules:
         """Whether the function has a rule in either mode, or needs none."""
         if not is_hashable(function):
             return False
-        for table in (*self.templates.values(), self.composites, self.constant_functions):
+        for table in self.tables:
             if function in table:
                 return True
         return is_overridden(function)

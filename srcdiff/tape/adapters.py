@@ -29,7 +29,8 @@ def may_hide_watched(arg: Any) -> bool:
         return any(type(item) is slice and may_hide_watched(item) for item in arg)
     if isinstance(arg, (FunctionType, MethodType, partial, np.vectorize, Iterator, StandIn)):
         return True
-    return callable(arg) and trees.is_plain_class(type(arg))
+    cls: Any = type(arg)
+    return callable(arg) and trees.is_plain_class(cls)
 
 
 def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:

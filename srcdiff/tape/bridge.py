@@ -19,18 +19,18 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import TapeFallbackWarning, running_location
+from srcdiff.errors import TapeFallbackWarning, UnsupportedError, running_location
 from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.language import Taped
-from srcdiff.tape import derivatives, memory
+from srcdiff.tape import derivatives, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator, Tangent
 from srcdiff.tape.interception import adapted
 from srcdiff.tape.memory import current
 from srcdiff.tape.references import Exchange
 from srcdiff.tape.reverse import Tape
-from srcdiff.tape.values import WATCHED, Key, Value, Watched, WatchedArray, watched
+from srcdiff.tape.values import WATCHED, Key, Memory, Value, Watched, WatchedArray, watched
 
 
 @dataclass(frozen=True)
@@ -140,10 +140,15 @@ class Border:
         #: By identity, each watched number or array that has a plain form.
         self.known: dict[int, tuple[Watched, Any]] = {}
         #: The memory that compiled code can see, and its value when it last could.
-        self.shared: dict[int, tuple[memory.Memory, Value | None]] = {}
+        self.shared: dict[int, tuple[Memory, Value | None]] = {}
 
     def is_active(self, data: Any) -> bool:
         return any(side.table.holds(data) for side in self.sides)
+
+    def are_constants(self, items: Any) -> bool:
+        tables = (side.table.marked.keys() for side in self.sides)
+        are_numbers = nesting.SCALARS.issuperset(map(type, items))
+        return are_numbers and all(table.isdisjoint(map(id, items)) for table in tables)
 
     def bare(self, leaf: Any) -> Any:
         return leaf.data if type(leaf) in WATCHED and not current(leaf).tags else leaf
@@ -204,6 +209,7 @@ class Border:
                 if shared.whole is not before:
                     side.publish(shared.array, shared.whole)
             side.recorder.close()
+            side.recorder.key.has_lapsed = True
             result = side.finish(result)
         return result
 
@@ -238,7 +244,12 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         if type(arg) is np.ndarray and trees.is_inexact(arg):
             border.enter(arg)
 
+    strangers: set[int] = set()
+
     def inward(leaf: Any) -> Any:
+        if type(leaf) in WATCHED:
+            strangers.add(id(leaf))
+            return refuse_followed(leaf)
         # A constant array is left alone in an object, which other threads may be using.
         is_shared = type(leaf) is np.ndarray and id(owner(leaf)) in border.entered
         return border.enter(leaf) if is_shared or border.is_active(leaf) else leaf
@@ -246,17 +257,27 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
     def outward(leaf: Any) -> Any:
         if type(leaf) is Value:
             return None if any(side.recorder.key in leaf.tags for side in border.sides) else leaf
-        return border.leave(leaf)
+        return leaf if id(leaf) in strangers else border.leave(leaf)
 
-    before, result = Exchange(inward), None
+    before, result = Exchange(inward, border.are_constants), None
     try:
         (function, *operands), named = before.run((args, dict(kwargs)))
         if any(value.tags for value in map(current, (w for _, w in border.entered.values()))):
             warn_once(how, function)
         result = adapted(function)(*operands, **named)
     finally:
-        result = Exchange(outward).run((result, [node for node, _ in before.seen.values()]))[0]
+        result = Exchange(outward).run(result, before.entered)
     return result
+
+
+def refuse_followed(leaf: Any) -> Any:
+    if memory.is_followed(leaf):
+        raise UnsupportedError(
+            "A compiled derivative reads a value that an open tape is watching.",
+            'Pass the value as an argument, or give the derivative engine="tape".',
+            running_location(),
+        )
+    return leaf
 
 
 _warned: set[Any] = set()

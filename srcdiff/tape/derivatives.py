@@ -16,7 +16,7 @@ from srcdiff.tape.values import WATCHED, WatchedArray, plain
 
 def is_complex(data: Any) -> bool:
     if type(data) is np.ndarray:
-        return data.dtype.kind == "c"
+        return bool(data.dtype.kind == "c")
     return isinstance(data, (complex, np.complexfloating))
 
 

@@ -46,6 +46,8 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
             for key in (operand.value if operand.memory is None else current(operand)).tags:
                 if key.recording and key not in keys:
                     keys.append(key)
+                elif key.has_lapsed:
+                    raise memory.left_over()
         elif isinstance(operand, CONTAINERS) and nesting.holds_watched(operand):
             return call(*nesting.flattened(function, operands, names))
         else:

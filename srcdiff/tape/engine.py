@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import distinct, owner
-from srcdiff.tape import derivatives, dispatch, nesting
+from srcdiff.tape import derivatives, dispatch, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator
 from srcdiff.tape.interception import adapted
 from srcdiff.tape.recorder import Recorder
 from srcdiff.tape.references import Exchange
 from srcdiff.tape.reverse import Tape
-from srcdiff.tape.values import OPEN, WATCHED, Key, buffer, plain
+from srcdiff.tape.values import OPEN, WATCHED, Key, WatchedArray, buffer, is_open_here, plain
 
 
 def sees_watched(*roots: Any) -> bool:
@@ -77,7 +78,7 @@ def derivative(
     finally:
         recorder.close()
         # What the function has left in globals, closures or its own object becomes plain.
-        Exchange(released).run(function)
+        release(recorder, function)
 
 
 def are_separate(values: list[Any]) -> bool:
@@ -98,10 +99,24 @@ def with_buffers(args: tuple[Any, ...]) -> Any:
     return nesting.mapped(convert, args)
 
 
-def released(leaf: Any) -> Any:
-    """Plain data that the tape does not share, unless another recorder follows the leaf."""
-    found = dispatch.settled(leaf)
-    return found if found is leaf or not (leaf.value.saved or leaf.memory) else distinct(found)
+def released(recorder: Recorder, leaf: Any) -> Any:
+    """What a finished recorder has followed, as plain data, unless another one has a use for it."""
+    if type(leaf) not in WATCHED:
+        return leaf
+    value = memory.current(leaf)
+    if memory.open_keys(value) or (value.tags and recorder.key not in value.tags):
+        return leaf
+    if type(leaf) is WatchedArray:
+        if is_open_here():
+            return leaf
+        memory.detach_all(leaf)
+    return leaf.data
+
+
+def release(recorder: Recorder, tree: Any) -> Any:
+    if type(tree) in nesting.ALL_LEAVES:
+        return released(recorder, tree)
+    return Exchange(partial(released, recorder)).run(tree)
 
 
 def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> Any:
@@ -112,12 +127,12 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
         )
         tangent = recorder.tangent(result + 0.0 if is_whole_number else result)
         recorder.close()
-        return tangent if product is Product.TANGENT else (Exchange(released).run(result), tangent)
+        return tangent if product is Product.TANGENT else (release(recorder, result), tangent)
     assert isinstance(recorder, Tape)
     recorder.close()
     if product is Product.VJP:
         target = nesting.mapped(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)
-        return Exchange(released).run(result), Pullback(recorder, target, sources)
+        return release(recorder, result), Pullback(recorder, target, sources)
     if options.has_aux:
         if not isinstance(result, (tuple, list)) or len(result) != 2:
             cause = "With has_aux=True, the function must return a pair of a value and extra data."
@@ -126,9 +141,7 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
     if not isinstance(plain(result), float):
         require_scalar(plain(result))
     gradient = recorder.gradient(result, sources, unconnected="zero")
-    value, aux = (
-        Exchange(released).run((result, aux)) if options.has_aux else (released(result), None)
-    )
+    value, aux = release(recorder, result), release(recorder, aux)
     if product is Product.GRADIENT:
         return (gradient, aux) if options.has_aux else gradient
     return (value, aux) if options.has_aux else value, gradient

@@ -65,8 +65,7 @@ def needs_gate(function: Any) -> bool:
 @cache
 def with_default_rules() -> list[Any]:
     RULES.load()
-    tables = (*RULES.templates.values(), RULES.composites, RULES.constant_functions)
-    known = {function for table in tables for function in filter(needs_gate, table)}
+    known = {function for table in RULES.tables for function in filter(needs_gate, table)}
     return [stop_gradient, *known]
 
 

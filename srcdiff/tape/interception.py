@@ -174,9 +174,13 @@ def hooked_code(code: CodeType, filename: str) -> CodeType:
 def hooked(function: FunctionType) -> FunctionType:
     """A function that does the same with the same variables, but whose callees are adapted."""
     code = GATED.get(function, function.__code__)
-    if code.co_consts and code.co_consts[-1] is HOOKS.callees:
+    if is_hooked(code):
         return function
     return with_code(function, hooked_code(code, code.co_filename))
+
+
+def is_hooked(code: CodeType) -> bool:
+    return bool(code.co_consts) and code.co_consts[-1] is HOOKS.callees
 
 
 def with_code(function: FunctionType, code: CodeType) -> FunctionType:

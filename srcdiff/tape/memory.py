@@ -48,7 +48,17 @@ def is_followed(item: Any) -> bool:
     if type(item) not in WATCHED:
         return False
     is_stale = item.memory is not None and item.stamp is not item.memory.whole
-    return any(key.recording for key in (item.memory.whole if is_stale else item.value).tags)
+    tags = (item.memory.whole if is_stale else item.value).tags
+    return any(key.recording or (key.has_lapsed and is_open_here()) for key in tags)
+
+
+def left_over() -> UnsupportedError:
+    return UnsupportedError(
+        "This value comes from an earlier taped call, by way of a library's object, such as a "
+        "queue, through which its derivative cannot be followed.",
+        "Keep it in a list, a dict or an attribute of your own.",
+        users_location(),
+    )
 
 
 def open_keys(value: Value) -> list[Key]:
@@ -169,6 +179,8 @@ def load(array: Watched, index: Any) -> Any:
             for key in source.tags if len(source.tags) == 1 else open_keys(source):
                 if key.recording:
                     key.recorder.note_load(source, index, repeats, result)
+                elif key.has_lapsed:
+                    raise left_over()
     piece = result.data
     if type(piece) is not np.ndarray:
         return WatchedNumber(piece, result) if result.tags else piece

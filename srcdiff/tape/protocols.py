@@ -22,7 +22,7 @@ from srcdiff.runtime.flat import Flat
 from srcdiff.specialize.arrays import ATTRIBUTES
 from srcdiff.tape import bytecode, dispatch, memory
 from srcdiff.tape.dispatch import call
-from srcdiff.tape.interception import call_method
+from srcdiff.tape.interception import call_method, is_hooked
 from srcdiff.tape.memory import is_followed
 from srcdiff.tape.values import (
     WATCHED,
@@ -31,6 +31,7 @@ from srcdiff.tape.values import (
     WatchedNumber,
     is_open_here,
     plain,
+    users_frame,
     users_location,
 )
 
@@ -38,7 +39,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 OPERANDS = (int, float, complex, np.generic, np.ndarray, list, tuple, range)
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 METADATA = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags")
-TRACE = "Inside a function that is wrapped in srcdiff.trace, this keeps the derivative."
 
 
 def method_of(cls: type) -> Callable[[F], F]:
@@ -77,6 +77,7 @@ def applying(function: Any) -> Callable[..., Any]:
     return lambda *operands: call(function, operands)
 
 
+_function: Any
 for _name in ARITHMETIC:
     attach_arithmetic(_name, getattr(operator, _name))
 for _function in (operator.neg, operator.pos, abs, round):
@@ -179,6 +180,13 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
     return dispatch.caller_for(function)(function, *args, **kwargs)
 
 
+def way_out() -> str:
+    frame = users_frame()
+    if frame and is_hooked(frame.f_code):
+        return "To store into an array from outside the taped call, make a copy of it inside."
+    return "Or wrap the function in srcdiff.trace, where this keeps the derivative."
+
+
 def unwatched(self: Any, what: str, advice: str) -> Any:
     if is_followed(self):
         cause = f"{what} would lose the derivative of a watched value."
@@ -193,7 +201,7 @@ def float_(self: Any) -> float:
         return float(self.data)
     what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
     advice = "Use NumPy's functions, such as np.sin, and make arrays with np.zeros_like(watched). "
-    return float(unwatched(self, what, advice + TRACE))
+    return float(unwatched(self, what, advice + way_out()))
 
 
 def is_formatting(frame: FrameType) -> bool:
@@ -205,7 +213,7 @@ def is_formatting(frame: FrameType) -> bool:
 @method_of(Watched)
 def complex_(self: Any) -> complex:
     what = "Making a plain complex number, as `complex` and `cmath` do,"
-    return complex(unwatched(self, what, f"Use NumPy's functions, or `x + 0j`. {TRACE}"))
+    return complex(unwatched(self, what, f"Use NumPy's functions, or `x + 0j`. {way_out()}"))
 
 
 @method_of(Watched)
@@ -214,7 +222,7 @@ def array(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.data, dtype)
     what = "Making a plain array, as np.array, np.asarray, SciPy and a store into one do,"
     advice = "Use the value as it is, np.stack for a list, or np.zeros_like(watched) for storage. "
-    data = unwatched(self, what, advice + TRACE)
+    data = unwatched(self, what, advice + way_out())
     if copy or type(self) is WatchedNumber or memory.current(self).tags or not is_open_here():
         return np.array(data, dtype)
     return np.asarray(memory.lend(self), dtype)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -16,6 +16,7 @@ from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
 from srcdiff.tape.interception import GATED
+from srcdiff.tape.nesting import LEAVES
 from srcdiff.tape.values import WATCHED, Value
 
 INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
@@ -27,24 +28,36 @@ def names_in(code: CodeType) -> tuple[str, ...]:
     return tuple({name: None for each in (code, *nested_codes(code)) for name in each.co_names})
 
 
+def has_only_plain_leaves(items: Any) -> bool:
+    return LEAVES.issuperset(map(type, items))
+
+
 class Exchange:
     """Puts `convert(leaf)` in place of each floating leaf that some objects lead to.
 
     They lead on through containers, attributes, closures and the globals that a function names.
     """
 
-    def __init__(self, convert: Callable[[Any], Any]) -> None:
-        self.convert = convert
+    def __init__(
+        self, convert: Callable[[Any], Any], skips: Callable[[Any], bool] = has_only_plain_leaves
+    ) -> None:
+        #: `skips` is a quick test that nothing in a list, which may be long, would change.
+        self.convert, self.skips = convert, skips
         #: By identity, each object that was met, and what takes its place.
         self.seen: dict[int, tuple[Any, Any]] = {}
         self.pending: list[tuple[Any, bool]] = []
+        self.entered: list[tuple[Any, bool]] = []
         self.names: set[str] = set()
         self.modules: list[ModuleType] = []
 
-    def run(self, root: Any) -> Any:
+    def run(self, root: Any, also: Iterable[tuple[Any, bool]] = ()) -> Any:
+        """`also` is what another exchange has `entered`, which `root` may no longer lead to."""
         new = self.visit(root, is_global=False)
+        for node, is_global in also:
+            self.visit(node, is_global)
         while self.pending:
-            self.enter(*self.pending.pop())
+            self.entered.append(self.pending.pop())
+            self.enter(*self.entered[-1])
             for module in () if self.pending else self.modules:
                 self.update(vars(module), self.names, is_global=True)
         return new
@@ -79,9 +92,9 @@ class Exchange:
                 container[key] = new
 
     def enter(self, node: Any, is_global: bool) -> None:
-        cls = type(node)
+        cls: Any = type(node)
         if isinstance(node, (list, deque)):
-            self.update(node, range(len(node)), is_global)
+            self.update(node, () if self.skips(node) else range(len(node)), is_global)
         elif isinstance(node, dict):
             self.update(node, node, is_global)
         elif isinstance(node, (type, ModuleType)):
@@ -114,6 +127,7 @@ class Exchange:
     def enter_function(self, function: FunctionType, is_global: bool) -> None:
         self.visit(function.__closure__, is_global)
         self.visit(function.__kwdefaults__, is_global)
+        self.visit(vars(function) or None, is_global=True)
         if (new := self.visit(function.__defaults__, is_global)) is not function.__defaults__:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from inspect import BoundArguments, Signature
@@ -18,7 +19,7 @@ from srcdiff.ir.nodes import Const, Method, Pack, Var
 from srcdiff.rules import binding
 from srcdiff.rules import templates as interfaces
 from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
-from srcdiff.runtime import finite, trees
+from srcdiff.runtime import finite
 from srcdiff.specialize.ruled import CONVERTERS
 from srcdiff.tape import dispatch, nesting
 from srcdiff.tape.interception import hooked, opened
@@ -80,7 +81,7 @@ class Composite(Rule):
 
     def run_definition(self, operands: Sequence[Any]) -> Any:
         values = {name: nesting.filled(x, operands) for name, x in self.parameters.items()}
-        bound = BoundArguments(self.signature, values)  # type: ignore[arg-type]
+        bound = BoundArguments(self.signature, values)
         return self.definition(*bound.args, **bound.kwargs)
 
 
@@ -170,7 +171,7 @@ class Templated(Rule):
         return parameter.kind is parameter.VAR_POSITIONAL
 
 
-SEQUENCES = (list, tuple, range, trees.deque)
+SEQUENCES = (list, tuple, range, deque)
 
 
 def as_array(value: Any) -> Any:

@@ -26,12 +26,14 @@ Path = tuple[Any, ...]
 class Key:
     """A recorder's name among tags. Once closed, it does not keep the recorder alive."""
 
-    __slots__ = ("order", "recorder", "recording")
+    __slots__ = ("has_lapsed", "order", "recorder", "recording")
     serials = count(1)
 
     def __init__(self) -> None:
         self.recorder: Any = None
         self.recording = False
+        #: Its derivatives have gone back to compiled code, which knows nothing of values left over.
+        self.has_lapsed = False
         #: The work of an accumulator is seen by the recorders of a lower order.
         self.order = 0
 
@@ -156,12 +158,16 @@ def revived(value: Value, below: float = float("inf")) -> Any:
     return watched(Value(data, tags))
 
 
-def users_location() -> Location | None:
-    """The innermost running line that is not a library's."""
+def users_frame() -> FrameType | None:
+    """The innermost running frame that is not a library's."""
     frame: FrameType | None = sys._getframe(1)
     while frame and is_library_module(frame.f_globals.get("__name__") or "__main__"):
         frame = frame.f_back
-    if frame is None:
+    return frame
+
+
+def users_location() -> Location | None:
+    if (frame := users_frame()) is None:
         return None
     code = frame.f_code
     line, last, start, end = next(islice(code.co_positions(), frame.f_lasti // 2, None))
