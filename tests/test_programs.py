@@ -25,6 +25,7 @@ def test_reverse(case: Case) -> None:
     checks.reverse(case)
 
 
+@pytest.mark.slow
 @every_program
 def test_forward(case: Case) -> None:
     checks.forward(case)

@@ -4,6 +4,7 @@ import heapq
 import itertools
 import operator
 from collections import Counter
+from typing import Any
 
 from srcdiff.rules.registry import composite
 
@@ -45,7 +46,7 @@ def takewhile(predicate, iterable, /):
 
 @composite(itertools.dropwhile)
 def dropwhile(predicate, iterable, /):
-    kept = []
+    kept: list[Any] = []
     for item in iterable:
         if kept or not predicate(item):
             kept.append(item)
@@ -63,7 +64,8 @@ def zip_longest(*iterables, fillvalue=None):
 
 @composite(itertools.groupby)
 def groupby(iterable, key=None):
-    labels, groups = [], []
+    labels: list[Any] = []
+    groups: list[list[Any]] = []
     for item in iterable:
         label = item if key is None else key(item)
         if not groups or label != labels[-1]:

@@ -1,5 +1,7 @@
 """Blocks and the `r_` and `c_` notations, as concatenations."""
 
+from typing import Any
+
 import numpy as np
 
 from srcdiff.composites.views import with_rank
@@ -45,7 +47,7 @@ def index_notation(notation, key):
 
 def narrowed(parts):
     """Arrays of one dtype, which Python's numbers among them do not widen."""
-    probe = False
+    probe: Any = False
     for part in parts:
         probe = probe + (part if np.isscalar(part) else np.zeros((), np.asarray(part).dtype))
     return [np.asarray(part, np.result_type(probe)) for part in parts]
@@ -54,7 +56,7 @@ def narrowed(parts):
 def spaced(bounds):
     start = 0 if bounds.start is None else bounds.start
     if isinstance(bounds.step, (complex, np.complexfloating)):
-        return np.linspace(start, bounds.stop, int(abs(bounds.step)))
+        return np.linspace(start, bounds.stop, int(np.abs(bounds.step)))
     return np.arange(start, bounds.stop, 1 if bounds.step is None else bounds.step)
 
 

@@ -3,6 +3,8 @@
 Equal entries keep their order, and where only one of them is kept, it is the first.
 """
 
+from typing import Any
+
 import numpy as np
 
 from srcdiff.adjoints.axes import flattened
@@ -43,7 +45,7 @@ def unique(
 ):
     ar = np.asarray(ar)
     found = np.unique(stop_gradient(ar), True, True, True, axis, equal_nan=equal_nan)
-    results = (np.take(ar, found[1], axis),)
+    results: tuple[Any, ...] = (np.take(ar, found[1], axis),)
     results += (found[1],) if return_index else ()
     results += (found[2],) if return_inverse else ()
     results += (found[3],) if return_counts else ()
