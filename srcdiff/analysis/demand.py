@@ -118,7 +118,7 @@ def retained(block: Block) -> Regions:
     keeping = (
         op
         for op in walk.operations(block.body)
-        if op.effect is not Effect.PURE and not is_store(op)
+        if op.effect is not Effect.PURE and not is_store(op) and op.function is not np.copy
     )
     return NO_REGIONS.union(*(walk.regions(*walk.reads(op)) for op in keeping))
 

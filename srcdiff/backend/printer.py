@@ -9,6 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
+from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
 from srcdiff.backend.expressions import BINARY, Expressions, is_name
@@ -17,6 +18,7 @@ from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
 from srcdiff.infer import shapes
+from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
 
@@ -191,6 +193,10 @@ class Printer(Expressions):
 
     def statement(self, op: Op) -> ast.stmt:
         function, args = op.function, op.args
+        if is_store(op) and len(args) == 3 and walk.constant(args[1]) == (...,):
+            view = self.folded.get(args[0]) if isinstance(args[0], Var) else None
+            if view and view.function is operator.getitem and is_basic(view.args[1]):
+                args = (*view.args, args[2])
         if function is operator.setitem:
             return ast.Assign([self.item(*args[:2])], self.value(args[2]))
         if function is operator.delitem:

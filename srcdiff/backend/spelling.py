@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from srcdiff.infer import shapes
 from srcdiff.infer.library import name_of
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.runtime import arrays
 
 AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)
@@ -37,6 +38,8 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
     for stmt in block.body:
         if isinstance(stmt, Loop):
             unpack_in_header(stmt, uses)
+            update_last(stmt, uses)
+            count_upwards(stmt, body, uses)
         for inner in walk.blocks(stmt):
             visit(inner, mapping, uses)
         if isinstance(stmt, Op):
@@ -69,6 +72,43 @@ def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
         if isinstance(loop.target, Var) and first.args == (loop.target,) and uses[loop.target] == 1:
             loop.target = first.result
             del loop.block.body[0]
+
+
+def update_last(loop: Loop, uses: dict[Var, int]) -> None:
+    """Put `x = f(x)` after the tangent's statements that still read the old `x`."""
+    body = loop.block.body
+    for last in loop.block.yields:
+        op = last.origin if isinstance(last, Var) and uses[last] == 1 else None
+        if op is None or op.effect is not Effect.PURE or op.generated or op not in body:
+            continue
+        start = body.index(op)
+        passed = list(takewhile(is_pure_derivative, body[start + 1 :]))
+        if op.result is last:
+            body.insert(start + len(passed), body.pop(start))
+
+
+def count_upwards(loop: Loop, before: list[Stmt], uses: dict[Var, int]) -> None:
+    """`range(n)` for `range(n - 1, -1, -1)`, if the counter is not read."""
+    source = loop.iterable
+    if not isinstance(loop.target, Var) or uses[loop.target]:
+        return
+    if isinstance(source, Const) and type(source.value) is range:
+        loop.iterable = Const(range(len(source.value)))
+    counter = source.origin if isinstance(source, Var) else None
+    if (
+        counter
+        and counter.function is range
+        and walk.constant(Pack(tuple, counter.args[1:])) == ((-1, -1),)
+    ):
+        last = counter.args[0].origin if isinstance(counter.args[0], Var) else None
+        if last and last.function is operator.sub and walk.constant(last.args[1]) == (1,):
+            if not isinstance(count := last.args[0], Var) or count in uses:
+                loop.iterable = Var(t.Opaque(range), "indices")
+                before.append(Op(range, (count,), {}, loop.iterable, generated=True))
+
+
+def is_pure_derivative(stmt: Stmt) -> bool:
+    return isinstance(stmt, Op) and stmt.generated and stmt.effect is Effect.PURE
 
 
 def whole_shape(value: Value, user: Op, before: list[Stmt]) -> Value:
@@ -109,8 +149,9 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
     """`np.vdot(a, b)` for `np.sum(a * b)` in derivative code, which makes no temporary."""
     if not (op.generated and op.function is np.sum and len(op.args) == 1 and not op.kwargs):
         return
-    inner = before[-1] if before else None
-    if not (isinstance(inner, Op) and inner.result is op.args[0] and isinstance(inner.result, Var)):
+    quiet = takewhile(lambda stmt: isinstance(stmt, Op) and not stmt.writes, reversed(before))
+    inner = next((each for each in quiet if op.args[0] in walk.results(each)), None)
+    if not (isinstance(inner, Op) and isinstance(inner.result, Var)):
         return
     whole, shape = walk.numeric(inner.result), inner.result.shape
     if (
@@ -121,7 +162,7 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
     ):
         if whole.rank and all(shapes.fills_shape(shapes.shape_of(a), shape) for a in inner.args):
             op.function, op.args = operator.matmul if whole.rank == 1 else np.vdot, inner.args
-            before.pop()
+            before.remove(inner)
 
 
 def drop_defaults(op: Op) -> None:
@@ -143,6 +184,19 @@ def respell_operation(op: Op) -> None:
     if op.function is arrays.keep:
         is_scalar = all((each := walk.numeric(arg)) and each.is_scalar for arg in op.args)
         op.function, op.args = syntax.select if is_scalar else np.where, (*op.args, Const(0.0))
+    result = walk.numeric(op.result)
+    if (
+        op.generated
+        and op.function is np.broadcast_to
+        and number.is_scalar
+        and result
+        and result.rank == 1
+    ):
+        # A real vector is quicker to make than a view, and to multiply by.
+        op.function, op.args = np.full, (unwrapped(op.args[1]), op.args[0])
+    if op.generated and op.function is np.full and isinstance(one := op.args[-1], Const):
+        if len(op.args) == 2 and type(one.value) is float and one.value == 1:
+            op.function, op.args = np.ones, op.args[:1]
     if op.function in WITH_AXIS:
         drop_defaults(op)
     if not number.is_array or number.optional:
@@ -163,3 +217,7 @@ def respell_operation(op: Op) -> None:
                 operator.getitem,
                 (op.args[0], Pack(tuple, index) if index[1:] else index[0]),
             )
+
+
+def unwrapped(shape: Value) -> Value:
+    return shape.items[0] if isinstance(shape, Pack) else shape

@@ -71,7 +71,10 @@ class Entry:
             # The heap tells values apart by identity, and the caller may have passed one twice.
             is_separated = is_written or (uses_heap and position in call.wrt)
             if self.copies_all or (is_separated and not self.externals.bound_at_run_time):
-                params[position] = replace(holder)
+                params[position] = given = replace(holder)
+                if isinstance(given.type, t.Numeric) and given.type.regions:
+                    # The caller's own memory is never written.
+                    given.type = replace(given.type, regions=frozenset({("given", position)}))
                 if not self.copies_all:
                     number = walk.numeric(holder)
                     copy = (

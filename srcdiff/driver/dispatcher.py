@@ -71,6 +71,8 @@ class Dispatcher:
             "note": note_reversed_line,
         }
         self.names: dict[int, str] = {}
+        #: Tells a thread that waited to compile whether the versions it tried are still all.
+        self.generation = 0
         self.call, self.bind = self.generate()
         _dispatchers.add(self)
 
@@ -85,7 +87,7 @@ class Dispatcher:
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
             body = "".join(f"{test}        return {actions[position]}\n" for test, actions in cases)
-            body += f"return {fallback}(callee, given({listed(slots)}*more), kwargs)\n"
+            body += f"return {fallback}(callee, given({listed(slots)}*more), kwargs, {self.generation})\n"
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
             text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
             text += f"    try:\n{indent(body, ' ' * 8)}"
@@ -123,21 +125,23 @@ class Dispatcher:
         return "".join(f"{line}\n" for line in lines), (call, bind)
 
     def install(self, versions: list[Version]) -> None:
-        self.versions = versions
+        self.versions, self.generation = versions, self.generation + 1
         for function, new in zip((self.call, self.bind), self.generate(), strict=True):
             function.__code__ = new.__code__
 
-    def call_missed(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call_missed(
+        self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
+    ) -> Any:
         if self.options.product.is_call:
-            bound = self.miss(callee, args, kwargs)
+            bound = self.miss(callee, args, kwargs, seen)
             return partial(bound.version.function, *bound.operands, *bound.lifted)
         if self.binder.sees_watched(callee, args, kwargs):
             return self.binder.run_on_tape(self.options, callee, *args, **kwargs)
-        bound = self.miss(callee, args, kwargs)
+        bound = self.miss(callee, args, kwargs, seen)
         return bound.version.function(*bound.operands, *bound.lifted)
 
-    def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Bound:
-        options, seen, named_count = self.options, self.versions, len(kwargs)
+    def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int) -> Bound:
+        options, named_count = self.options, len(kwargs)
         count = len(args) - options.extras
         if count < 0:
             raise ArgumentError(f"Expected {options.extras} tangents after the arguments.")
@@ -156,8 +160,7 @@ class Dispatcher:
         may_tape = options.engine == "auto" and not options.jit
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, may_tape)
         with COMPILING:
-            if self.versions is not seen:
-                # Another thread has been here meanwhile.
+            if self.generation != seen:
                 bound = self.bind(callee, *args, **kwargs)
                 return bound
             version = compile_version(call, options, self.binder)

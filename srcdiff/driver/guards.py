@@ -62,6 +62,13 @@ class GuardWriter:
             for path in version.lifted.values()
             if path not in self.variables
         ]
+        if version.lengths:
+            sides = (
+                [f"{self.value(path)}.shape[{axis}]" for path, axis in pair]
+                for pair in version.lengths
+            )
+            equal = " and ".join(map(" == ".join, sides))
+            tests.append(equal if version.lengths_agree else f"not ({equal})")
         if len(version.written) + len(version.unwritten) > 1:
             groups = [
                 f"({''.join(f'{self.value(path)}, ' for path in paths)})"

@@ -5,14 +5,16 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.naming import identifier
 from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.driver import assembly, outline, specialisation
+from srcdiff.driver.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.options import Options, Product
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.infer import library
@@ -26,6 +28,7 @@ from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
 from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
+from srcdiff.optimize.stores import merge_stores
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
@@ -67,6 +70,9 @@ class Version:
     #: Arrays that must share no memory with each other, nor with the `unwritten` ones.
     written: list[Path]
     unwritten: list[Path]
+    #: Lengths that no operation is left to compare, and whether they must all agree or must not.
+    lengths: list[tuple[Axis, Axis]]
+    lengths_agree: bool
     #: Whether the function may print, draw random numbers or change what is not its own.
     has_effects: bool
     always_raises: bool
@@ -136,6 +142,10 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         if has_tensors and options.jit:
             raise tensors.refusal("`jit=True`")
         calls = outline.treated_calls(specialised.ctx)
+        lengths = guarded_lengths(specialised.ctx.block)
+        agree = all(map(partial(are_equal, externals), chain(*lengths.values())))
+        # The function may well raise, which only its own operations can tell.
+        options = options if agree else replace(options, optimize=False)
         if options.optimize:
             specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
         assembled = assembly.Assembler(specialised, options, binder, where).assemble()
@@ -158,6 +168,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         )
         for each in functions:
             polish(each.block, options, visible)
+        for op in walk.operations(functions[0].block.body) if agree else ():
+            lengths.pop(op, None)
         used = walk.count_uses(functions[0].block)
         lifted = {path: var for path, var in externals.lifted.items() if used[var]}
         functions[0].params += lifted.values()
@@ -177,6 +189,8 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         externals.guards,
         specialised.written,
         specialised.unwritten,
+        list(dict.fromkeys(chain(*lengths.values()))),
+        agree,
         has_effects,
         specialised.result is None,
         has_tensors,
@@ -218,6 +232,7 @@ def polish(block: Block, options: Options, visible: t.Regions) -> None:
     if options.optimize:
         merge_common_subexpressions(block)
         elide_copies(block)
+        merge_stores(block)
     name_results(block)
 
 

@@ -150,10 +150,18 @@ def joined(parts: list[Shape | None], op: Op) -> Shape | None:
     if op.function is np.stack:
         dims.insert(axis[0] % (len(dims) + 1), length(Const(len(parts))))
     else:
-        # The same lengths have the same sum in any order.
         position = axis[0] % len(dims)
-        dims[position] = Dim(("sum", frozenset(Counter(columns[position]).items())))
+        dims[position] = total(columns[position])
     return tuple(dims)
+
+
+def total(parts: Sequence[Dim]) -> Dim:
+    fixed = [dim.symbol for dim in parts if isinstance(dim.symbol, int)]
+    if len(fixed) == len(parts):
+        return length(Const(sum(fixed)))
+    is_not_one = sum(fixed) > 1 or all(dim.unit is False for dim in parts)
+    # The same lengths have the same sum in any order.
+    return Dim(("sum", frozenset(Counter(parts).items())), False if is_not_one else None)
 
 
 def is_length(size: Value) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections import defaultdict
 
+import numpy as np
+
 from srcdiff.analysis.demand import retained
 from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.analysis.ownership import makes_new_array
@@ -52,7 +54,11 @@ class Elision:
                 self.visit(inner)
             if not isinstance(stmt, Op):
                 continue
-            if stmt.generated and stmt.function == Method("copy") and walk.numeric(stmt.args[0]):
+            if (
+                stmt.generated
+                and stmt.function in (Method("copy"), np.copy)
+                and walk.numeric(stmt.args[0])
+            ):
                 source, copy = walk.variables(stmt.args[0], stmt.result)
                 is_spare = (source in local and self.is_last_use(source, stmt)) or self.stays_equal(
                     source, copy, stmt
@@ -83,7 +89,7 @@ class Elision:
             or own in walk.regions(*self.block.yields)
         ):
             return False
-        if any(var.origin is None for var in self.sharing[own]):
+        if any(var.origin is None and var is not copy for var in self.sharing[own]):
             return False
         start = self.lifetimes.position[op]
         end = max(self.lifetimes.last_use.get(var, start) for var in self.sharing[own])

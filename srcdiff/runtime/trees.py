@@ -55,7 +55,11 @@ def is_plain_class(cls: type) -> bool:
 
 
 def is_inexact(value: Any) -> bool:
-    return value.dtype.kind in "fc" if isinstance(value, np.ndarray) else isinstance(value, INEXACT)
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind in "fc"
+    return isinstance(value, (float, complex, np.inexact)) or (
+        isinstance(value, Tensor) and Tensor.library.kind(value) in "fc"
+    )
 
 
 def attributes(value: Any) -> dict[str, Any]:

@@ -109,8 +109,6 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         )
     if not all(map(walk.numeric, args)):
         return None
-    if function in (max, min) and len(args) > 1:
-        return operators.fold(function, *args)
     is_python = all(
         type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args)
     )

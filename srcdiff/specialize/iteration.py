@@ -187,7 +187,12 @@ def items_of(ctx: Context, source: Value) -> Items:
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
-    if cls is list and isinstance(type_, t.Ref) and isinstance(item, t.Numeric) and item.active:
+    if (
+        cls is list
+        and isinstance(type_, t.Ref)
+        and isinstance(item, (t.Numeric, t.TupleOf))
+        and ctx.is_active(item)
+    ):
         # By index, the loop needs no heap. That holds unless the list is resized meanwhile.
         is_own = not any(isinstance(site, Path) for site in type_.sites)
         if is_own and ctx.indexing is not None and type_.sites.isdisjoint(ctx.facts.resized):

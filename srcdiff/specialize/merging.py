@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from srcdiff.frontend import surface as s
 from srcdiff.infer import shapes
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -193,7 +194,10 @@ class BranchMerger:
         ctx, stmt = self.ctx, self.stmt
         truths = [value.value for value in values if isinstance(value, Const)]
         if len(truths) == 2 and truths[0] is True and truths[1] is False:
-            if isinstance(stmt.condition, Var) and stmt.condition.type == t.BOOL:
+            # The compiler's own flags only steer, so NumPy's kind will do for them.
+            is_own = isinstance(key, tuple) and not user_name(key) and key[1] != s.RESULT
+            flag = walk.numeric(stmt.condition)
+            if flag and (flag == t.BOOL or is_own) and isinstance(stmt.condition, Var):
                 return stmt.condition
         numbers = all(walk.numeric(value) or value is UNBOUND for value in values)
         for position, side in enumerate(self.sides):

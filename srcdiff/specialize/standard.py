@@ -87,7 +87,7 @@ FOLDED += (
     np.issubdtype,
     np.float64,
 )
-FOLDED += (format, language.join_text)
+FOLDED += (format, language.join_text, min, max)
 
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:

@@ -10,6 +10,7 @@ from srcdiff.ir.types import Numeric
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.runtime import heap
 from srcdiff.specialize.context import Context
+from srcdiff.transform.columns import split_into_columns
 from srcdiff.transform.lists import Lists, find_lists
 from srcdiff.transform.nouns import name_results
 
@@ -18,6 +19,7 @@ def prepare(ctx: Context, block: Block) -> tuple[set[Var], Lists]:
     """Tidy the function, and return the variables whose contents are in the heap, and the lists."""
     remove_trivial_variables(block)
     name_results(block)
+    split_into_columns(ctx, block)
     lists = Lists(ctx, find_lists(ctx, block))
     ops = list(walk.operations(block.body))
     candidates = walk.variables(*block.yields)

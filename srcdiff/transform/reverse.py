@@ -398,16 +398,19 @@ class Reverse(Recording):
             return [finished(var) for var in (*carried, *summed)]
 
         inits = [finished(var) for var in (*(stmt.results[i] for i in chosen), *summed)]
+        counts = True
         with self.pinning(outsiders):
             before = self.adjoints
             if stmt in self.trips:
                 counter = ctx.apply(range, self.trips[stmt])
+                if counts := counts_from_zero(stmt):
+                    counter = iteration.reversed_range(ctx, counter)
             else:
                 assert stmt.iterable
                 counter = iteration.reversed_range(ctx, stmt.iterable)
             new = Loop(counter, Var(t.INT), Block(), reverses=stmt, where=stmt.where)
             results = self.carry(new, [*carried, *summed], inits, trip)
-        if stmt not in self.trips and isinstance(stmt.target, Var) and isinstance(new.target, Var):
+        if counts and isinstance(stmt.target, Var) and isinstance(new.target, Var):
             new.target.hint, new.target.named = stmt.target.hint, stmt.target.named
             new.counts_for = stmt.target
         ctx.block.body.append(new)
@@ -420,6 +423,13 @@ class Reverse(Recording):
         for op in walk.operations(block.body):
             if library.is_metadata(op.function):
                 walk.replace_reads(op, self.originals)
+
+
+def counts_from_zero(loop: Loop) -> bool:
+    if isinstance(source := loop.iterable, Const):
+        return type(source.value) is range and (source.value.start, source.value.step) == (0, 1)
+    origin = source.origin if isinstance(source, Var) else None
+    return bool(origin and origin.function is range and len(origin.args) == 1)
 
 
 def always_raises(block: Block) -> bool:

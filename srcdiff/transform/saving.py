@@ -97,11 +97,28 @@ class Saving:
         """If the passes will be `separate` functions, branches outside loops need stacks too."""
         for loop in self.loops:
             self.carry_loop(loop)
+        for stmt in self.passes()[1].body:
+            if isinstance(stmt, Branch) and stmt.reverses and self.can_wait(stmt.reverses, stmt):
+                for forward, backward in list(pairs(Block(), Block([stmt])))[1:]:
+                    backward.body[:0] = [op for op in forward.body if isinstance(op, Op)]
+                    forward.body = []
         if separate:
             needs = set(walk.free_variables(self.passes()[1]))
             for forward, backward in list(pairs(*self.passes()))[1:]:
                 saved = [var for var in own_definitions(forward) if var in needs]
                 walk.substitute(backward, self.restore(forward, backward, saved, []))
+
+    def can_wait(self, forward: Stmt, backward: Branch) -> bool:
+        """Whether a branch only computes what its reversal reads, and could do so there."""
+        reversed_ = {
+            each.reverses for each in walk.statements([backward]) if isinstance(each, Branch)
+        }
+        return all(
+            stmt in reversed_ and not walk.results(stmt)
+            if not isinstance(stmt, Op)
+            else stmt.result in self.recomputable
+            for stmt in walk.statements([forward])
+        )
 
     def needs(self, loop: Loop) -> tuple[list[Var], set[Var]]:
         """The values of a trip that its reversal reads, and all those that it lacks."""
@@ -169,8 +186,6 @@ class Saving:
             ops = [op for op in source.body if isinstance(op, Op) and op in again]
             mapping |= self.restore(source, block, [var for var in defined if var in saved], ops)
         walk.substitute(loop.block, mapping)
-        if loop.counts_for and loop.target not in walk.count_uses(loop.block):
-            loop.iterable = forward.iterable
         loop.reverses = loop.counts_for = None
 
     def restore(

@@ -191,3 +191,25 @@ def arrays_are_starred_and_zipped_with_names(p):
     for _ in range(len(p)):
         y = y + 0.1 * rates(y, *p[2:]) + named["b"] * max(*p)
     return np.sum(y * y)
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, 4), 2, 0))
+def loop_with_no_trips_before_one_that_breaks(x, stop, n):
+    total = 0.0
+    for _ in range(n):
+        total += x[9]
+    for i in range(100):
+        total += x[i] ** 2
+        if i == stop:
+            break
+    return total
+
+
+@case(vector)
+def history_of_pairs(x):
+    history = [(0, x[0], x)]
+    for i in range(len(x)):
+        _, scale, y = history[-1]
+        history.append((i, scale * x[i], np.sin(y * scale)))
+    history.pop()
+    return sum(i * scale * np.sum(y) for i, scale, y in history)

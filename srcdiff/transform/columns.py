@@ -1,0 +1,88 @@
+"""Split a list of tuples into one list for each place, whose derivatives can then be lists too.
+
+This is what keeps the stacks of one derivative out of the heap of the next.
+"""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+
+from srcdiff.analysis.lists import entering, is_access
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.runtime.stack import Stack
+from srcdiff.specialize.context import Context
+from srcdiff.specialize.facts import ITEM
+
+
+def split_into_columns(ctx: Context, block: Block) -> None:
+    rows: dict[Var, t.TupleOf] = {}
+    for op in walk.operations(block.body):
+        if op.function is Stack and not op.args and isinstance(op.result, Var):
+            # To the next order a stack is a list like any other.
+            assert isinstance(op.result.type, t.Ref)
+            op.function, op.args = syntax.identity, (Pack(list, ()),)
+            op.result.type = replace(op.result.type, cls=list)
+        if isinstance(var := op.result, Var) and op.function is syntax.identity and is_display(op):
+            if ctx.active(var) and isinstance(item := ctx.load(var.type, ITEM), t.TupleOf):
+                rows[var] = item
+    if not rows:
+        return
+    uses = walk.count_uses(block)
+    for op in walk.operations(block.body):
+        if op.args and op.args[0] in rows and is_by_row(op):
+            uses.subtract(walk.variables(op.args[0]))
+    with ctx.at("columns"):
+        columns = {
+            var: [Var(ctx.container(list, part), var.hint, var.named) for part in row.items]
+            for var, row in rows.items()
+            if not uses[var]
+        }
+    rewrite(block, columns)
+
+
+def is_display(op: Op) -> bool:
+    return isinstance(op.args[0], Pack) and op.args[0].cls is list
+
+
+def is_by_row(op: Op) -> bool:
+    if op.function in (len, bool):
+        return True
+    has_rows = all(isinstance(row, Pack) for row in (*entering(op), *filter(None, [op.result])))
+    return op.role is not Role.DYNAMIC and is_access(op) and has_rows
+
+
+def rewrite(block: Block, columns: dict[Var, list[Var]]) -> None:
+    body: list[Stmt] = []
+    for stmt in block.body:
+        for inner in walk.blocks(stmt):
+            rewrite(inner, columns)
+        body += by_column(stmt, columns) if isinstance(stmt, Op) else [stmt]
+    block.body = body
+
+
+def by_column(op: Op, columns: dict[Var, list[Var]]) -> list[Op]:
+    def part(row: Value, place: int) -> Value:
+        assert isinstance(row, Pack)
+        return row.items[place]
+
+    made: list[Op] = []
+    if isinstance(op.result, Var) and op.result in columns:
+        for place, column in enumerate(columns[op.result]):
+            items = Pack(list, tuple(part(row, place) for row in entering(op)))
+            made.append(replace(op, args=(items,), result=column))
+    elif op.args and isinstance(owner := op.args[0], Var) and owner in columns:
+        for place, column in enumerate(columns[owner]):
+            if op.function in (len, bool):
+                made = [replace(op, args=(column,))]
+                break
+            index = op.args[1:2] if op.function in (operator.getitem, operator.setitem) else ()
+            values = (part(row, place) for row in entering(op))
+            result = op.result and part(op.result, place)
+            made.append(replace(op, args=(column, *index, *values), result=result))
+    for each in made:
+        for var in walk.results(each):
+            var.origin = each
+    return made or [op]
