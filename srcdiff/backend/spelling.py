@@ -54,7 +54,7 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
                     source.hint, source.named = result.hint, result.named
                 mapping[result] = source
                 continue
-            stmt.args = tuple(whole_shape(arg, stmt, body) for arg in stmt.args)
+            stmt.args = tuple(whole_shape(arg, stmt, body, uses) for arg in stmt.args)
             sum_of_products(stmt, body, uses)
             respell_operation(stmt)
         body.append(stmt)
@@ -111,14 +111,15 @@ def is_pure_derivative(stmt: Stmt) -> bool:
     return isinstance(stmt, Op) and stmt.generated and stmt.effect is Effect.PURE
 
 
-def whole_shape(value: Value, user: Op, before: list[Stmt]) -> Value:
+def whole_shape(value: Value, user: Op, before: list[Stmt], uses: dict[Var, int]) -> Value:
     """`x.shape` in place of a tuple of all its lengths."""
     if not (isinstance(value, Pack) and value.cls is tuple and value.items):
         return value
     origins = [item.origin if isinstance(item, Var) else None for item in value.items]
     array = origins[0].args[0] if origins[0] and origins[0].args else None
     number = walk.numeric(array)
-    if array is None or number is None or number.rank != len(origins):
+    # Lengths that were passed in may have been read in another function.
+    if array is None or array not in uses or number is None or number.rank != len(origins):
         return value
     for axis, op in enumerate(origins):
         if not (

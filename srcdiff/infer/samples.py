@@ -222,7 +222,7 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
 def outcomes(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> Iterator[Type]:
     one_is_enough = library.is_elementwise(function) and not keywords
     # The length of a shape or a list of axes may set the rank, which one length cannot show.
-    wanted = 2 if not one_is_enough and any(map(may_be_shape, specs)) else 1
+    wanted = 2 if not one_is_enough and any(map(may_be_shape, specs[1:])) else 1
     sizes, found = set[int](), []
     for trial in (*TRIALS, *ROOMY_TRIALS):
         if len(sizes) >= wanted and (one_is_enough or trial in ROOMY_TRIALS):
