@@ -38,6 +38,8 @@ def is_default(value: Value, parameter: Parameter | None) -> bool:
         return False
     if parameter.default is np._NoValue:  # type: ignore[attr-defined]
         return parameter.name == "keepdims" and value.value is False
+    if isinstance(parameter.default, np.ndarray):
+        return value.value is parameter.default
     return type(value.value) is type(parameter.default) and value.value == parameter.default
 
 
