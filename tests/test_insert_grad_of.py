@@ -113,6 +113,47 @@ def test_several_variables_in_one_block():
     np.testing.assert_allclose(db, np.float32([0.8, 0, 0]), strict=True)
 
 
+def test_nested_parameters():
+    def f(p):
+        with insert_grad_of(p) as dp:
+            assert dp["name"] is None
+            dp = srcdiff.tree_map(lambda g: np.clip(g, -1, 1), dp)
+        total = 0.0
+        for i in range(3):
+            total += p["layers"][0][i] * X[i]
+        return total + 5 * p["gain"]
+
+    gradient = grad(f)({"layers": [X], "gain": 1.0, "name": "a"})
+    assert (gradient["layers"][0].tolist(), gradient["gain"]) == ([0.5, -1, 1], 1.0)
+
+
+def test_inside_a_try_with_a_local_list(capsys):
+    def f(x):
+        seen = []
+        try:
+            with insert_grad_of(x) as dx:
+                seen.append(dx)
+                print(f"{dx=:.2f}", [each * x for each in seen])
+            return np.log(x)
+        except ValueError:
+            return 0.0
+
+    assert grad(f)(2.0) == 0.5
+    assert capsys.readouterr().out == "dx=0.50 [1.0]\n"
+
+
+def test_errors_name_the_decorated_function():
+    @differentiable
+    def f(x):
+        with insert_grad_of(x):
+            pass
+        return x * x
+
+    for x, line in ((X, "return x \\* x"), ("text", "@differentiable")):
+        with pytest.raises(srcdiff.ArgumentError, match=f"`f`\n +{line}"):
+            grad(f)(x)
+
+
 def test_a_value_that_the_result_ignores_can_be_given_an_adjoint():
     def f(x):
         y = 2 * x
@@ -200,6 +241,13 @@ def takes_an_expression(x):
     return np.sum(x)
 
 
+def has_no_fixed_layout(x):
+    parts = [x[i] for i in range(len(x))]
+    with insert_grad_of(parts):
+        pass
+    return sum(parts)
+
+
 def shares_its_with(x):
     with np.errstate(all="ignore"), insert_grad_of(x):
         pass
@@ -212,6 +260,7 @@ def shares_its_with(x):
         (wrong_shape, r"new adjoint has shape \(2,\)"),
         (returns_early, "cannot return"),
         (takes_an_expression, "needs a local variable"),
+        (has_no_fixed_layout, "no fixed layout"),
         (shares_its_with, "another kind of context manager"),
     ],
 )

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from types import FunctionType
 from typing import Any
 
 from srcdiff.backend import loader, printer, spelling
@@ -98,7 +100,10 @@ def name_of(callee: Any) -> str:
 
 
 def location_of(callee: Any) -> Location | None:
-    code = getattr(inner_function(callee), "__code__", None)
+    function = inner_function(callee)
+    if isinstance(function, FunctionType):
+        function = inspect.unwrap(function, stop=lambda f: type(f.__wrapped__) is not FunctionType)
+    code = getattr(function, "__code__", None)
     return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
 
 

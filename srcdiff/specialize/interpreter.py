@@ -119,7 +119,7 @@ class Interpreter(Context):
         match target:
             case s.Name():
                 frame = self.frames[-1]
-                if target.id == s.RESULT and len(self.frames) == 1:
+                if target.id == s.RESULT and [f for f in self.frames if not f.internal] == [frame]:
                     self.returned_at = self.where
                 # A template names its own results, and none of the function's.
                 origin = value.origin if isinstance(value, Var) else None
