@@ -290,3 +290,12 @@ def test_kernel_releases_the_gil() -> None:
     flags[1] = 1
     thread.join()
     assert results[0] < 10**10
+
+
+@pytest.mark.parametrize("other", [(2, 3), (4, 3)])
+def test_shapes_compare_as_wholes(other):
+    def weighted(a, b):
+        return np.sum(a) * ((a.shape == b.shape) + 2 * (b.shape != (2, 3)) + 4 * (a.shape == (2,)))
+
+    a, b = np.ones((2, 3)), np.ones(other)
+    assert srcdiff.grad(weighted, jit=True)(a, b)[0, 0] == weighted(a, b) / a.size

@@ -82,6 +82,12 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
         if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
             args = args[0], v.pack(*[Const(1)] * len(sizes)), *args[2:]
+    if function is arrays.scatter and len(args) == 3 and isinstance(args[2], Pack):
+        # No sample of an index is inside a sample of a length.
+        values = walk.numeric(args[0])
+        if values and not values.optional:
+            variants = frozenset((t.Form.ARRAY, dtype) for dtype in values.dtypes)
+            return Numeric(variants, len(args[2].items), frozenset({ctx.site()}), active)
     found = tensors.result_type(function, args) or samples.result_type(
         function, args, kwargs, lambda owner: ctx.load(owner, ITEM)
     )

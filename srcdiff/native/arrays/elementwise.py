@@ -174,7 +174,20 @@ def hypot(b: Builder, *operands: Element) -> Any:
     return reduce(lambda x, y: compute(math.hypot, b.dtype, x, y), operands)
 
 
-@elementwise(*with_synonyms(*library.COMPARISONS))
+@lowers(*with_synonyms(*library.COMPARISONS))
+def compare(b: Builder, x: Any, y: Any, /) -> Any:
+    """Tuples, such as shapes, compare as wholes, unless an array is on the other side."""
+    result = walk.numeric(b.op.result)
+    if not (result and result.is_python and any(isinstance(z, (tuple, list)) for z in (x, y))):
+        return mapped(b, comparison, x, y)
+    require(type(x) is type(y) and b.op.function in (operator.eq, operator.ne))
+    require(all(isinstance(item, Affine) for item in (*x, *y)))
+    pairs = [(Affine(len(x)), Affine(len(y))), *zip(x, y, strict=False)]
+    join = operator.and_ if b.op.function is operator.eq else operator.or_
+    tests = [apply(b.op.function, "bool", *pair) for pair in pairs]
+    return reduce(lambda first, second: compute(join, "bool", first, second), tests)
+
+
 def comparison(b: Builder, x: Element, y: Element) -> Any:
     types = map(walk.numeric, b.op.args)
     # A Python number takes the dtype of the other side.
