@@ -27,6 +27,7 @@ from srcdiff.errors import (
 from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
 from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
 from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
+from srcdiff.runtime.checkpoints import checkpoint, checkpointed
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.stack import Stack, pop, push
 from srcdiff.runtime.trees import flatten, tree_map
@@ -56,6 +57,8 @@ __all__ = [
     "adjoint",
     "astype",
     "check_grad",
+    "checkpoint",
+    "checkpointed",
     "cover",
     "d",
     "differentiable",

@@ -161,3 +161,11 @@ def test_threads_share_one_compilation(capsys):
         thread.join()
     assert found == [5.0] * 8
     assert capsys.readouterr().out.count("def grad_lambda") == 1
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+@pytest.mark.parametrize("kind", [np.matrix, np.ma.masked_invalid])
+def test_array_with_arithmetic_of_its_own(kind):
+    table = kind(np.array([[1.0, np.nan], [3.0, 4.0]]))
+    with pytest.raises(srcdiff.SrcdiffError):
+        grad(lambda x: np.sum(np.multiply(table, x)), engine="source")(X[:2])

@@ -14,6 +14,7 @@ import numpy as np
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.specialize import merging, prelude, primitives, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -132,6 +133,11 @@ def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None
     direct = isinstance(type_, t.Numeric) and type_.is_scalar and not ctx.is_active(type_)
     target = ctx.variable(type_ if direct else t.UNKNOWN)
     fixed = items.iterable.value if isinstance(items.iterable, Const) else None
+    origin = items.iterable.origin if isinstance(items.iterable, Var) else None
+    given = origin.args[0] if origin and origin.function is checkpointed else None
+    is_certain = bool(
+        given.value if isinstance(given, Const) else isinstance(fixed, range) and fixed
+    )
     trips = len(fixed) if isinstance(fixed, range) else None
     if trips is not None and trips <= SHORT_RANGE and can_unroll(ctx, trips):
         ctx.short_loops[target] = site
@@ -141,7 +147,7 @@ def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None
         return stop and ctx.apply(operator.truth, stop())
 
     try:
-        merging.LoopBuilder(ctx, site).emit(items.iterable, target, trip, bool(trips))
+        merging.LoopBuilder(ctx, site).emit(items.iterable, target, trip, is_certain)
     finally:
         ctx.short_loops.pop(target, None)
 
@@ -313,6 +319,8 @@ def reversed_range(ctx: Context, counter: Value) -> Value:
     if isinstance(counter, Const):
         return Const(counter.value[::-1])
     origin = counter.origin if isinstance(counter, Var) else None
+    if origin and origin.function is checkpointed:
+        return reversed_range(ctx, origin.args[0])
     if origin and origin.function is range:
         bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
         step = walk.constant(bounds[2]) if bounds[2:] else (1,)

@@ -131,6 +131,9 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
     cls = ctx.class_of(value)
     if cls and is_plain_class(cls) and hasattr(cls, "__array__") and not as_array:
         return prepare(ctx, ctx.apply(Method("__array__"), value), as_array, is_sequence)
+    if as_array and cls and issubclass(cls, np.ndarray) and cls.__mul__ is not np.ndarray.__mul__:
+        # Such as a matrix or a masked array, whose arithmetic is not the one that rules describe.
+        raise binding.Unhandled(f"a `{cls.__name__}`")
     if as_array and not is_sequence:
         return ctx.apply(np.asarray, value)
     if isinstance(value, v.Virtual) and value.cls is dict:

@@ -14,6 +14,7 @@ import time
 import typing
 import warnings
 from collections import OrderedDict, deque
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, language, trees
+from srcdiff.runtime.checkpoints import checkpointed, first_stride
 from srcdiff.specialize import arrays, foreign, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -69,7 +71,7 @@ MOVERS: set[Any] = {
     ),
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
-    jacobians.prepare,
+    *(jacobians.prepare, first_stride),
     *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
 }
 IMPORTS = (language.import_from, importlib.import_module, __import__)
@@ -256,3 +258,17 @@ def partial(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> 
 @intrinsic(typing.cast)
 def cast(ctx: Context, annotation: Value, value: Value) -> Value:
     return value
+
+
+@intrinsic(checkpointed)
+def checkpointed_(ctx: Context, steps: Value, snapshots: Value) -> Value:
+    count = snapshots.value if isinstance(snapshots, Const) else None
+    is_valid = ctx.class_of(steps) is range and type(count) is int and count > 0
+    effect = Effect.PURE if is_valid else Effect.VISIBLE
+    return ctx.emit(checkpointed, (steps, snapshots), t.Opaque(range), effect=effect)
+
+
+@intrinsic(callable)
+def callable_(ctx: Context, value: Value, /) -> Value | None:
+    cls = ctx.class_of(value)
+    return v.TRUE if cls in (FunctionType, MethodType, functools.partial) else None

@@ -20,6 +20,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
+from srcdiff.transform.replay import Replay, is_checkpointed
 
 STACK = t.Opaque(Stack)
 CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *library.COMPARISONS})
@@ -85,13 +86,17 @@ class Saving:
         return Block(self.block.body[:turn]), Block(self.block.body[turn:], self.block.yields)
 
     def find_anchors(self, stmt: Stmt, anchor: tuple[Block, Stmt]) -> None:
-        """Note where each block's stack is made. A `try` has its own, to drop if it fails."""
+        """Note where each block's stack is made. A `try` has its own, to drop if it fails.
+
+        So has a trip that will be run again.
+        """
         for block in walk.blocks(stmt):
             self.anchors[id(block)] = anchor
             is_tried = isinstance(stmt, Branch) and stmt.error and block is stmt.then
             self.tried.update([id(block)] if is_tried else [])
             for inner in block.body:
-                self.find_anchors(inner, (block, inner) if is_tried else anchor)
+                has_own = is_tried or is_checkpointed(stmt)
+                self.find_anchors(inner, (block, inner) if has_own else anchor)
 
     def run(self, separate: bool) -> None:
         """If the passes will be `separate` functions, branches outside loops need stacks too."""
@@ -102,6 +107,9 @@ class Saving:
                 for forward, backward in list(pairs(Block(), Block([stmt])))[1:]:
                     backward.body[:0] = [op for op in forward.body if isinstance(op, Op)]
                     forward.body = []
+        for stmt in walk.statements(self.block.body):
+            if isinstance(stmt, Loop) and is_checkpointed(stmt):
+                stmt.iterable = stmt.iterable.origin.args[0]  # type: ignore[union-attr]
         if separate:
             needs = set(walk.free_variables(self.passes()[1]))
             for forward, backward in list(pairs(*self.passes()))[1:]:
@@ -167,6 +175,9 @@ class Saving:
     def carry_loop(self, loop: Loop) -> None:
         assert (forward := loop.reverses)
         needs, local = self.needs(loop)
+        if needs and is_checkpointed(forward):
+            self.replay(forward, loop)
+            return
         lacking = local.difference(needs)
         again: set[Op] = set()
         saved = set()
@@ -187,6 +198,21 @@ class Saving:
             mapping |= self.restore(source, block, [var for var in defined if var in saved], ops)
         walk.substitute(loop.block, mapping)
         loop.reverses = loop.counts_for = None
+
+    def replay(self, forward: Loop, backward: Loop) -> None:
+        ops = walk.operations(self.passes()[0].body)
+        changing = t.NO_REGIONS.union(*(op.writes for op in ops if not op.generated))
+        replay = Replay(forward, backward, changing)
+        replay.run()
+        for block in (
+            self.block,
+            *(b for s in walk.statements(self.block.body) for b in walk.blocks(s)),
+        ):
+            for loop, start in ((forward, replay.before), (backward, replay.ahead)):
+                if loop in block.body:
+                    position = block.body.index(loop)
+                    block.body[position:position] = start
+        backward.reverses = backward.counts_for = None
 
     def restore(
         self, forward: Block, backward: Block, saved: list[Var], ops: list[Op]

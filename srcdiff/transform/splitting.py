@@ -8,6 +8,7 @@ from functools import partial
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.runtime.stack import Stack
 from srcdiff.transform.saving import STACK, generated, turning_point
 
 
@@ -35,9 +36,10 @@ def split(function: Function, late: list[Var], name: str) -> list[Function]:
 def copy_stacks(block: Block, arriving: list[Var]) -> None:
     """Pop from copies of the stacks."""
     mapping: dict[Var, Value] = {}
+    made_here = {op.result for op in block.body if isinstance(op, Op) and op.function is Stack}
 
     def copies(variables: list[Var]) -> list[Stmt]:
-        stacks = [var for var in variables if var.type == STACK]
+        stacks = [var for var in variables if var.type == STACK and var not in made_here]
         mapping.update({var: replace(var) for var in stacks})
         return [generated(Method("copy"), (var,), mapping[var], Effect.STATEFUL) for var in stacks]
 

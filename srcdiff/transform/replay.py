@@ -1,0 +1,189 @@
+"""Give the reversal of a `checkpointed` loop its values by running trips again.
+
+Each backward trip restores a snapshot, runs on to its own trip, and runs that once more in full.
+A replay has no effects: what an impure operation gave, such as a random draw, comes from a log.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from srcdiff.analysis.demand import is_store
+from srcdiff.errors import UnsupportedError
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.cloning import clone
+from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.runtime import heap, language
+from srcdiff.runtime.checkpoints import Schedule, checkpointed, copy_state
+from srcdiff.runtime.stack import Stack
+
+#: Effects that a replay has too.
+REPEATED = (syntax.RAISE, syntax.ENTER_WITH, syntax.EXIT_WITH, language.refuse, Stack)
+TABLES = (t.Opaque(heap.Heap), t.Opaque(heap.Marks))
+
+
+def is_checkpointed(loop: Stmt | None) -> bool:
+    source = loop.iterable if isinstance(loop, Loop) else None
+    return bool(
+        isinstance(source, Var) and source.origin and source.origin.function is checkpointed
+    )
+
+
+def emitted(body: list[Stmt], function: object, *args: Value, result: Value | None = None) -> Value:
+    body.append(Op(function, args, {}, result, Effect.VISIBLE, generated=True))
+    return result or UNBOUND
+
+
+def packed(values: list[Value] | list[Var]) -> Pack:
+    return Pack(tuple, tuple(values))
+
+
+def rewrite(block: Block, change: Callable[[Op], list[Stmt]]) -> None:
+    block.body = [new for s in block.body for new in (change(s) if isinstance(s, Op) else [s])]
+    for stmt in block.body:
+        for inner in walk.blocks(stmt):
+            rewrite(inner, change)
+
+
+def is_push(op: Op) -> bool:
+    return op.generated and op.function == Method("push")
+
+
+def is_repeated(op: Op) -> bool:
+    return op.effect is Effect.PURE or is_store(op) or is_push(op) or op.function in REPEATED
+
+
+class Replay:
+    """`before` and `ahead` get what must precede the forward loop and the backward one."""
+
+    def __init__(self, forward: Loop, backward: Loop, changing: t.Regions) -> None:
+        self.forward, self.backward, self.changing = forward, backward, changing
+        self.before: list[Stmt] = []
+        self.ahead: list[Stmt] = []
+        self.written = walk.written([forward])
+        self.log = Var(t.UNKNOWN, "log", named=True)
+        ops = walk.operations(forward.block.body)
+        self.has_log = any(op.result and not is_repeated(op) for op in ops)
+
+    def check(self) -> None:
+        forward, obstacle = self.forward, ""
+        ops = list(walk.operations([forward, self.backward]))
+        if forward.stop:
+            obstacle = "leaves early"
+        elif any(var.type in TABLES for op in ops for var in walk.reads(op)):
+            obstacle = (
+                "keeps differentiated values in objects, or makes calls that are bound at run time"
+            )
+        elif any(op.writes and not is_store(op) for op in ops):
+            obstacle = "lets a library write to an array"
+        elif walk.regions(*forward.params) & (walk.written([self.backward]) - self.changing):
+            obstacle = "passes from trip to trip an array that is written through several views"
+        if obstacle:
+            cause = f"This code {obstacle}, so it cannot be run again from a checkpoint."
+            raise UnsupportedError(cause, "Leave out the checkpoint here.", forward.where)
+
+    def run(self) -> None:
+        self.check()
+        forward, backward = self.forward, self.backward
+        assert isinstance(steps := forward.iterable, Var) and steps.origin
+        bound = walk.bound_inside(forward)
+        outer = [var for var in walk.free_variables(forward.block) if var not in bound]
+        state = [*forward.params, *(var for var in outer if walk.regions(var) & self.written)]
+        state.sort(key=lambda var: self.changing.isdisjoint(walk.regions(var)))
+        written = Const(sum(not self.changing.isdisjoint(walk.regions(var)) for var in state))
+        first = dict(
+            zip(forward.params, map(self.initial, forward.params, forward.inits), strict=True)
+        )
+        start = Var(t.UNKNOWN, "start", named=True)
+        emitted(
+            self.before, copy_state, packed([first.get(v, v) for v in state]), written, result=start
+        )
+        # What is only written after the loop needs just one copy.
+        kept: dict[Var, Value] = {
+            var: emitted(self.before, heap.distinct, var, result=replace(var, origin=None))
+            for var in outer
+            if var not in state and walk.regions(var) & self.changing and walk.numeric(var)
+        }
+        schedule = Var(t.Opaque(Schedule), "schedule", named=True)
+        emitted(self.ahead, Schedule, *steps.origin.args, start, written, result=schedule)
+
+        body: list[Stmt] = []
+        restored = [replace(var, origin=None) for var in state]
+        emitted(body, Method("restore"), schedule, result=packed(restored))
+        kept |= dict(zip(state, restored, strict=True))
+        missing = Var(t.Opaque(range), "missing")
+        emitted(body, Method("missing"), schedule, result=missing)
+        advance = Loop(missing, Var(t.INT, "step", named=True), Block(), where=forward.where)
+        advance.inits = [kept[param] for param in forward.params]
+        advance.params, advance.results = ([replace(p) for p in forward.params] for _ in range(2))
+        advance.block = self.trip(kept, advance.target, advance.params)[0]
+        rewrite(advance.block, lambda op: [] if is_push(op) else [op])
+        reached = kept | dict(zip(forward.params, advance.block.yields, strict=True))
+        emitted(advance.block.body, Method("offer"), schedule, packed([reached[v] for v in state]))
+        last, mapping = self.trip(kept, backward.target, advance.results)
+        local = walk.definitions([forward]).difference(forward.results)
+        walk.substitute(backward.block, {var: mapping[var] for var in local if var in mapping})
+        backward.block.body[:0] = [*body, advance, *last.body]
+        self.keep_log()
+
+    def initial(self, param: Var, init: Value) -> Value:
+        """An array that has no value before the loop may still be asked for its shape."""
+        number = walk.numeric(param)
+        if init is not UNBOUND or number is None or not number.rank:
+            return init
+        return emitted(
+            self.before, np.empty, walk.literal((0,) * number.rank), result=replace(param)
+        )
+
+    def trip(
+        self, outer: dict[Var, Value], counter: Value, params: list[Var]
+    ) -> tuple[Block, dict[Var, Value]]:
+        """A trip without its effects, and the new name of each variable."""
+        forward, entries = self.forward, Var(t.UNKNOWN, "logged", named=True)
+        mapping = outer | dict(zip(forward.params, params, strict=True))
+        mapping |= dict.fromkeys(walk.variables(forward.target), counter)
+        block = clone(forward.block, mapping)
+
+        def from_log(op: Op) -> list[Stmt]:
+            if is_repeated(op) or not op.result:
+                return [op] * is_repeated(op)
+            body: list[Stmt] = []
+            if not walk.regions(op.result) & self.changing:
+                emitted(body, next, entries, result=op.result)
+            else:
+                entry = emitted(body, next, entries, result=Var(t.UNKNOWN))
+                emitted(body, heap.snapshot, entry, result=op.result)
+            return body
+
+        rewrite(block, from_log)
+        if self.has_log:
+            start: list[Stmt] = []
+            found = emitted(start, operator.getitem, self.log, counter, result=Var(t.UNKNOWN))
+            emitted(start, iter, found, result=entries)
+            block.body[:0] = start
+        return block, mapping
+
+    def keep_log(self) -> None:
+        """Make the forward loop save what cannot be repeated, and nothing else."""
+        forward, entries = self.forward, Var(t.UNKNOWN, "logged", named=True)
+
+        def logged(op: Op) -> list[Stmt]:
+            body: list[Stmt] = [] if is_push(op) else [op]
+            if (entry := op.result) and not is_repeated(op):
+                if walk.regions(entry) & self.changing:
+                    entry = emitted(body, heap.snapshot, entry, result=Var(t.UNKNOWN))
+                emitted(body, Method("append"), entries, entry)
+            return body
+
+        rewrite(forward.block, logged)
+        if self.has_log:
+            emitted(self.before, dict, result=self.log)
+            start: list[Stmt] = []
+            emitted(start, list, result=entries)
+            emitted(start, operator.setitem, self.log, forward.target, entries)
+            forward.block.body[:0] = start
