@@ -2,6 +2,7 @@
 
 import bisect
 import dataclasses
+import functools
 import heapq
 import math
 import operator
@@ -126,11 +127,27 @@ def thrown(x):
         return error.args[0]
 
 
+SETTINGS = {}
+
+
+@functools.lru_cache(maxsize=0)
+def shifted(value):
+    return value - SETTINGS["shift"]
+
+
+def through_a_global(x):
+    SETTINGS["shift"] = x[0]
+    return shifted(2.0)
+
+
 def third(x):
     return x[0] * Fraction(1, 3)
 
 
-@pytest.mark.parametrize(("function", "cause"), [(thrown, "an exception"), (third, "`Fraction`")])
+@pytest.mark.parametrize(
+    ("function", "cause"),
+    [(thrown, "an exception"), (third, "`Fraction`"), (through_a_global, "shifted")],
+)
 def test_refusal_names_the_function_and_the_cause(function, cause):
     with pytest.raises(srcdiff.SrcdiffError) as caught:
         srcdiff.grad(function, engine="source")(X)

@@ -137,7 +137,7 @@ def matching_children(parts: dict[Any, Any], node: Any, other: Any) -> dict[Any,
 
 
 def reachable(value: Any) -> Iterator[Any]:
-    """Everything that `value` refers to, also through closures and library objects."""
+    """Everything that `value` refers to, also through closures, globals and library objects."""
     pending, seen = [value], {}
     while pending:
         node = pending.pop()
@@ -150,11 +150,30 @@ def reachable(value: Any) -> Iterator[Any]:
 def referents(node: Any) -> list[Any]:
     if isinstance(node, np.ndarray):
         return list(node.flat) if node.dtype == object else []
+    if isinstance(node, type) and is_users(node.__module__):
+        return [*vars(node).values(), *node.__bases__]
     if isinstance(node, (type, ModuleType, CodeType, FrameType)):
         return []
     if isinstance(node, FunctionType):
-        return [node.__closure__, node.__defaults__, node.__kwdefaults__]
+        return [node.__closure__, node.__defaults__, node.__kwdefaults__, *named_globals(node)]
     return gc.get_referents(node)
+
+
+def is_users(module: object) -> bool:
+    return not (isinstance(module, str) and is_library_module(module))
+
+
+def named_globals(function: FunctionType) -> Iterator[Any]:
+    """The globals that a user's function may read, and what it may read from modules among them."""
+    codes, spaces = [function.__code__], [function.__globals__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    names = {name for code in codes for name in code.co_names}
+    for space in spaces:
+        for name in names & space.keys() if is_users(space.get("__name__")) else ():
+            yield (value := space[name])
+            if isinstance(value, ModuleType) and all(vars(value) is not seen for seen in spaces):
+                spaces.append(vars(value))
 
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:

@@ -154,7 +154,7 @@ def attribute(ctx: Context, array: Value, name: str) -> Value:
         return ctx.apply(ATTRIBUTES[name], array)
     if name in ("itemsize", "nbytes"):
         return ctx.emit(getattr, (array, Const(name)), t.INT)
-    if name in ("flags", "strides"):
+    if name in ("flags", "strides", "device"):
         return ctx.emit(getattr, (array, Const(name)), t.UNKNOWN, effect=Effect.STATEFUL)
     if name == "flat":
         return ctx.apply(Flat, array)

@@ -6,6 +6,7 @@ import math
 import operator
 from dataclasses import replace
 from random import Random
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
-from srcdiff.specialize.paths import is_transparent
+from srcdiff.specialize.paths import Path, is_library_function, is_transparent
 from srcdiff.specialize.storage import INERT, has_unknown
 
 Args = tuple[Value, ...]
@@ -211,7 +212,17 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
         require_constant(ctx, operands, error)
     if numerical:
         return emit_numerical(ctx, function, args, kwargs)
+    if may_read_active_globals(ctx, function, operands):
+        require_constant(ctx, (Const(function), *operands), no_rule(ctx, function))
     return call_opaque(ctx, function, args, kwargs)
+
+
+def may_read_active_globals(ctx: Context, function: Any, operands: Args) -> bool:
+    """Whether a library runs the user's code after something active was stored outside."""
+    wrapped = getattr(function, "__wrapped__", None)
+    is_wrapper = isinstance(wrapped, FunctionType) and not is_library_function(wrapped)
+    runs_code = is_wrapper or not all(is_data(ctx, each) for each in operands)
+    return runs_code and ctx.is_active(t.Ref(FunctionType, frozenset({Path.of(function)})))
 
 
 def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
