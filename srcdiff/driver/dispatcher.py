@@ -196,9 +196,13 @@ def require_differentiable(callee: Any, value: Any) -> None:
                 if type(leaf) is np.ndarray
                 else f"a {type(leaf).__name__}"
             )
+            advice = "Use floats and plain NumPy arrays, in any nesting of containers and objects."
+            package = type(leaf).__module__.partition(".")[0].removesuffix("lib")
+            if package in ("jax", "tensorflow", "torch"):
+                advice += f" For the tensors of {package}, see srcdiff.interop.{package}."
             raise ArgumentError(
                 f"An argument in `wrt` {'is' if leaf is value else 'holds'} {kind}, which has no derivative.",
-                "Use floats and plain NumPy arrays, in any nesting of containers and plain objects.",
+                advice,
                 location_of(callee),
             )
 

@@ -28,6 +28,7 @@ INEXACT = (float, complex, np.inexact, Tensor)
 COMMON_LEAVES = (float, np.ndarray, int, str)
 #: Packages whose objects and functions are used as they are, like those of the standard library.
 LIBRARIES = {"numpy", "scipy", "numba", "pandas", "matplotlib", "srcdiff"}
+LIBRARIES |= {"jax", "jaxlib", "keras", "tensorflow", "torch"}
 
 
 @cache

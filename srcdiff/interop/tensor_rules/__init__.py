@@ -94,8 +94,6 @@ def register() -> None:
         variables=(tf.Variable,),
         read_variables=read_variables,
     )
-    trees.LIBRARIES.add("tensorflow")
-    trees.is_library_module.cache_clear()
     cover(*COVERED.values())
 
 

@@ -137,6 +137,8 @@ PARAMETER = variable(1.0)
 @pytest.mark.parametrize(
     ("call", "message"),
     [
+        (lambda x: srcdiff.grad(np.sum)(x), "see srcdiff.interop.torch"),
+        (lambda x: srcdiff.grad(lambda s: torch.nn.functional.relu(s * x))(1.0), "no .*rule"),
         (lambda x: wrap(3), "Only a function"),
         (lambda x: wrap(np.sin, wrt=1), "no keyword `wrt`"),
         (lambda x: wrap(np.sin)(x.bfloat16()), "bfloat16"),
