@@ -42,7 +42,7 @@ class Control(Environment):
 
     def on_stack(self, op: Op) -> None:
         """A stack is a list of tuples, which Numba keeps in one growing buffer."""
-        stack = self.operand(op.args[0]) if op.args else Pack(list, ())
+        stack: Any = self.operand(op.args[0]) if op.args else Pack(list, ())
         if op.function in (Stack, Method("copy")):
             assert isinstance(op.result, Var)
             self.env[op.result] = made = replace(op.result)

@@ -249,7 +249,7 @@ class Nest(Stmt):
     @property
     def variables(self) -> set[Var]:
         """The numbers and buffers that the nest uses."""
-        roots = [*self.extents, *self.writes]
+        roots: list[Element] = [*self.extents, *self.writes]
         roots += (part for each in self.assignments for part in (each.value, each.initial or ZERO))
         found = (part for root in roots for part in parts(root))
         return {

@@ -134,8 +134,8 @@ class Expansion(Emitter):
                 continue
             assert isinstance(target, Load)
             if each.combine in UPDATES and self.accesses[target] == 2:
-                operands = self.subscript(target), self.value(each.value)
-                self.store(target.buffer, *operands, how=UPDATES[each.combine])
+                subscript, term = self.subscript(target), self.value(each.value)
+                self.store(target.buffer, subscript, term, UPDATES[each.combine])
                 self.loaded.add(target.buffer)
                 continue
             element = each.value

@@ -131,7 +131,7 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     )
     if isinstance(returned, Pack):
         call.result = Pack(tuple, tuple(results))
-    if not rest.body and walk.same(rest.yields[0], call.result):
+    if not rest.body and call.result and walk.same(rest.yields[0], call.result):
         rest.yields = [result := Var(t.UNKNOWN, "result")]
         call.result, call.effect = (result, Effect.STATEFUL)
     host = replace(function, block=Block([*body, call, *rebuilding, *rest.body], rest.yields))

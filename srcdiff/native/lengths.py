@@ -108,10 +108,10 @@ class Lengths(Emitter):
         """One spelling for all the lengths that have been checked to be equal."""
 
         def follow(value: Any) -> Affine:
-            value = Affine.of(value)
+            found = Affine.of(value)
             for scope in self.scopes:
-                value = scope.equal.get(value, value)
-            return value
+                found = scope.equal.get(found, found)
+            return found
 
         return follow(follow(length).map(follow))
 

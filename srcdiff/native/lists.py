@@ -25,7 +25,15 @@ APPEND, INSERT, POP, EXTEND, TO_LIST = map(Method, ("append", "insert", "pop", "
 #: The operations whose last operand becomes an item, and those whose result is one.
 PUTTING, TAKING = (APPEND, INSERT, operator.setitem), (POP, operator.getitem)
 #: Those that Numba has for whole lists, and that move no item in or out.
-WHOLE = (len, EXTEND, operator.iadd, operator.add, operator.is_, operator.is_not, operator.delitem)
+WHOLE: tuple[Any, ...] = (
+    len,
+    EXTEND,
+    operator.iadd,
+    operator.add,
+    operator.is_,
+    operator.is_not,
+    operator.delitem,
+)
 WHOLE += (Method("copy"), Method("reverse"), Method("clear"), list, bool)
 MAKING = (syntax.identity, operator.mul, list, TO_LIST)
 
@@ -174,7 +182,7 @@ def lower_list_operation(b: Builder, *args: Any) -> Any:
             bounds = arg.start, arg.stop, arg.step
             return Pack(slice, tuple(Const(None) if x is None else plain(x) for x in bounds))
         is_sequence = is_list(arg) or isinstance(arg, (list, tuple, Array))
-        return make_list(b, arg, type_) if is_sequence else b.value(integer(arg))  # type: ignore[no-any-return]
+        return make_list(b, arg, type_) if is_sequence else b.value(integer(arg))
 
     is_put = function in PUTTING and not isinstance(args[-2], slice)
     operands = [*map(plain, args[: len(args) - is_put])]

@@ -26,10 +26,26 @@ from srcdiff.native.emitter import alone_or_tuple
 from srcdiff.native.machine.bridge import Borrowed
 from srcdiff.native.preparation import refusal
 from srcdiff.runtime import arguments, heap, language
+from srcdiff.transform.saving import STACK
 
-TEXT = (print, format, str, repr, language.join_text, syntax.RAISE, language.refuse)
+TEXT: tuple[Any, ...] = (
+    print,
+    format,
+    str,
+    repr,
+    language.join_text,
+    syntax.RAISE,
+    language.refuse,
+)
 TEXT += (arguments.require_scalar,)
-LOOKUPS = (getattr, setattr, operator.getitem, operator.setitem, operator.contains, len)
+LOOKUPS: tuple[Any, ...] = (
+    getattr,
+    setattr,
+    operator.getitem,
+    operator.setitem,
+    operator.contains,
+    len,
+)
 LOOKUPS += (syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice)
 
 
@@ -141,7 +157,7 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
     start: list[Stmt] = []
     mapping: dict[Var, Value] = {}
     for var in inputs:
-        if var.type == crossing.STACK:
+        if var.type == STACK:
             raise cannot_compile(ops[0], in_loop=True)
         if crossing.is_native(var):
             params += (parts := crossing.parts_of(var))

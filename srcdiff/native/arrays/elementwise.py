@@ -302,7 +302,7 @@ def builtin_extreme(b: Builder, *operands: Any) -> Any:
     if len(operands) == 1 and isinstance(operands[0], Array) and operands[0].rank == 1:
         require(kind(b.dtype) in "iub")
         return LOWERINGS[np.max if b.op.function is max else np.min](b, operands[0])
-    operands = operands[0] if isinstance(operands[0], (tuple, list)) else operands
+    operands = tuple(operands[0]) if isinstance(operands[0], (tuple, list)) else operands
     require(len(operands) > 1)
     best, *others = (cast(only_element(b, each), b.dtype) for each in operands)
     for other in others:

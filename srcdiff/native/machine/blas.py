@@ -93,7 +93,7 @@ def by_blas(builder: Any, signature: Any, a: Matrix, b: Matrix, out: Matrix, num
     on_left = signature.args[0].ndim == 2
     matrix, vector, step = (a, b, b.steps[0]) if on_left else (b, a, a.steps[1])
     shape, by_rows = matrix.shape, matrix.runs_along(1)
-    sizes = builder.select(by_rows, *shape[::-1]), builder.select(by_rows, *shape)  # type: ignore[assignment]
+    sizes = builder.select(by_rows, *shape[::-1]), builder.select(by_rows, *shape)
     flag = matrix.flag(*("TN" if on_left else "NT"))
     factors = matrix.data, matrix.leading(), vector.data, step
     call_fortran(builder, f"{prefix}gemv", flag, *sizes, one, *factors, zero, out.data, INT64(1))

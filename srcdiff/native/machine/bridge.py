@@ -9,7 +9,7 @@ from numba.cpython.listobj import ListInstance
 from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
 
 
-class Borrowed(types.Opaque):  # type: ignore[misc]
+class Borrowed(types.Opaque):
     """A Python object that the kernel's caller keeps alive. Calling it gives a `result`."""
 
     def __init__(self, result: Any = types.none) -> None:
@@ -17,7 +17,7 @@ class Borrowed(types.Opaque):  # type: ignore[misc]
         super().__init__(f"Borrowed({result})")
 
 
-class Sealed(types.Type):  # type: ignore[misc]
+class Sealed(types.Type):
     """A list on its way from one kernel to another, which Python holds without looking inside."""
 
     def __init__(self, contents: Any) -> None:
@@ -29,7 +29,7 @@ register_model(Borrowed)(models.OpaqueModel)
 
 
 @register_model(Sealed)
-class SealedModel(models.StructModel):  # type: ignore[misc]
+class SealedModel(models.StructModel):
     def __init__(self, manager: Any, sealed: Sealed) -> None:
         super().__init__(manager, sealed, [("contents", sealed.contents)])
 
@@ -110,7 +110,7 @@ def in_python(typing: Any, function: Any, operands: Any) -> Any:
     return function.result(function, types.unliteral(operands)), generate
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+@intrinsic(prefer_literal=True)
 def list_of(typing: Any, dtype: Any, rank: Any) -> Any:
     """An empty list, for contiguous arrays of this rank, or for numbers if it is None."""
     item = dtype.instance_type

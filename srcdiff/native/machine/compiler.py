@@ -16,7 +16,7 @@ _loaded: dict[str, Any] = {}
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class IndexFromStart(FunctionPass):  # type: ignore[misc]
+class IndexFromStart(FunctionPass):
     """Take every array index as unsigned.
 
     A kernel has checked its indices and counts them from the start. Numba would test each for a
@@ -42,7 +42,7 @@ class IndexFromStart(FunctionPass):  # type: ignore[misc]
         return True
 
 
-class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
+class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("kernel")
         for step in (

@@ -60,20 +60,20 @@ def add_term(typing: Any, total: Any, term: Any) -> Any:
     return total(total, total), generate
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def count_steps(start: int, stop: int, step: int) -> int:
     """`len(range(start, stop, step))`."""
     return max(-((start - stop) // step), 0)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@register_jitable
 def slice_bound(bound: int, length: int, step: int) -> int:
     """Where a slice starts or stops, as in `slice.indices`."""
     lowest = -1 if step < 0 else 0
     return min(max(bound + length if bound < 0 else bound, lowest), length + lowest)
 
 
-@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+@intrinsic(prefer_literal=True)
 def raised(typing: Any, base: Any, exponent: Any) -> Any:
     """`base ** exponent` for a positive literal, by repeated squaring."""
     if not isinstance(exponent, types.IntegerLiteral):
