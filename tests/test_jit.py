@@ -1,14 +1,11 @@
-"""Gradients under `jit=True`, for the cases that Numba compiles undifferentiated."""
+"""Derivatives under `jit=True`, for the cases that Numba compiles undifferentiated."""
 
 import pytest
 
-import srcdiff
 from support import checks
 from support.case import Case
 from support.collect import all_cases
-
-#: The cases that `jit=True` refuses. Each must raise a `SrcdiffError`, and no other case may.
-REFUSED: set[str] = set()
+from support.jit import private_cache  # noqa: F401
 
 #: The cases that are not marked slow.
 QUICK = {
@@ -27,7 +24,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 def test_listed_names_are_native_cases() -> None:
-    assert not (REFUSED | QUICK) - {case.name for case in NATIVE}
+    assert not QUICK - {case.name for case in NATIVE}
 
 
 @pytest.mark.parametrize(
@@ -36,8 +33,10 @@ def test_listed_names_are_native_cases() -> None:
     ids=lambda case: case.name,
 )
 def test_gradient(case: Case) -> None:
-    if case.name in REFUSED:
-        with pytest.raises(srcdiff.SrcdiffError):
-            checks.reverse(case, jit=True)
-    else:
-        checks.reverse(case, jit=True)
+    checks.reverse(case, jit=True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", NATIVE[::6], ids=lambda case: case.name)
+def test_tangent(case: Case) -> None:
+    checks.forward(case, jit=True)

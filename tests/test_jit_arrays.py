@@ -39,6 +39,7 @@ def test_views() -> None:
 def test_index_arrays_and_masks() -> None:
     def f(c, i, j):
         picked = c[i], c[:, j], c[i, j], c[i, :, j], c[1, :, j], c[:, j, 1], c[i[:, None], j]
+        picked += (np.take_along_axis(c, j[None, :, None], 2),)
         return picked, c[c > 0], c[:, c[0, :, 0] > 0], c[[1, 0, 1], -1], np.take(c, j, axis=2)
 
     assert_agrees(f, (CUBE, np.array([1, -1, 0]), np.array([2, 0, -1], np.int32)))
@@ -131,9 +132,35 @@ def test_long_sum_in_single_precision_is_accurate() -> None:
 
 def test_complex_numbers() -> None:
     def f(z, x):
-        return z * x, np.exp(z) / z, abs(z), z.real * z.imag, z.conj() ** 3, np.vdot(z, x), z[0] * 1j
+        return (
+            z * x,
+            np.exp(z) / z,
+            abs(z),
+            z.real * z.imag,
+            z.conj() ** 3,
+            np.vdot(z, x),
+            z[0] * 1j,
+        )
 
     assert_agrees(f, (Y + 1j * Y[::-1], Y), wrt=(0, 1))
+
+
+def test_special_functions() -> None:
+    def f(x):
+        sums = special.logsumexp(x), special.logsumexp(x, 0), special.softmax(x, 1)
+        total = 0.0
+        for value in x[0]:
+            total += special.gammaln(value) * special.xlogy(2, value**2)
+        return sums, special.log_softmax(x, axis=1), special.ndtr(x), total
+
+    assert_agrees(f, (X,), (X + np.array([[0], [800], [-800], [0]]),))
+
+
+def test_stacks_of_matrices() -> None:
+    def f(c, x):
+        return c @ x, c.mT @ c, c @ x[:, 0], x[:3, 0] @ c, c[:, None] @ c.mT, np.repeat(c, 2, 1)
+
+    assert_agrees(f, (CUBE, X), wrt=(0, 1))
 
 
 def test_library_routines_run_in_numpy() -> None:

@@ -253,13 +253,23 @@ def growing_dict(x, n):
     return seen[0]  # refused
 
 
-@pytest.mark.parametrize("f", [recursive, catching, varying_rank, python_in_a_loop, growing_dict])
+def half_precision(x, n):
+    return np.sum(np.sin(x.astype(np.float16)))  # refused
+
+
+@pytest.mark.parametrize(
+    "f", [recursive, catching, varying_rank, python_in_a_loop, growing_dict, half_precision]
+)
 def test_refusal_names_the_line(f) -> None:
     lines, first = inspect.getsourcelines(f)
     marked = next(i for i, line in enumerate(lines, first) if "# refused" in line)
     with pytest.raises(srcdiff.UnsupportedError, match="jit=False") as raised:
         jit_grad(f)(X, 2)
     assert (raised.value.where.filename, raised.value.where.line) == (__file__, marked)
+
+
+def test_integer_literal_beyond_64_bits() -> None:
+    assert jit_grad(lambda x: x * 10**20)(1.0) == 1e20
 
 
 def test_missing_numba_is_a_clear_error(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -165,12 +165,15 @@ class Builder(Lengths):
             self.reusable(array)
         return array.view(shape, index)
 
+    def common_shape(self, shapes: Sequence[Index]) -> Index:
+        rank = max(map(len, shapes))
+        padded = ((ONE,) * (rank - len(shape)) + shape for shape in shapes)
+        return tuple(reduce(self.common_length, column) for column in zip(*padded, strict=True))
+
     def broadcast(self, values: Sequence[Any]) -> tuple[Index, list[Any]]:
         """The common shape of the operands, and the formula for each one's element."""
         arrays = list(map(self.array, values))
-        rank = max(array.rank for array in arrays)
-        padded = ((ONE,) * (rank - array.rank) + array.shape for array in arrays)
-        shape = tuple(reduce(self.common_length, column) for column in zip(*padded, strict=True))
+        shape = self.common_shape([array.shape for array in arrays])
         return shape, [self.stretch(array, shape).element() for array in arrays]
 
     def nest(self, extents: Sequence[Affine], *assignments: Assignment) -> None:

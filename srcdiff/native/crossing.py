@@ -94,9 +94,12 @@ def put_together(type_: t.Type, parts: Iterator[Var], body: list[Stmt]) -> Value
     if isinstance(type_, ListOf):
         return part
     assert isinstance(type_, t.Numeric) and isinstance(part.type, t.Numeric)
-    if part.type.is_array or (t.Form.PYTHON, part.type.dtype) in type_.variants:
+    if part.type.is_array or type_.is_python:
         return part
-    return host_op(body, np.dtype(part.type.dtype).type, part, like=part)
+    # A number that may be Python's or NumPy's is NumPy's once a loop or a branch has touched it.
+    dtypes = [dtype for form, dtype in sorted(type_.variants) if form is not t.Form.PYTHON]
+    python = [np.dtype(dtype).type(0).item() for dtype in type_.dtypes.difference(dtypes)]
+    return host_op(body, np.result_type(*dtypes, *python).type, part, like=part)
 
 
 def kernel_array(value: Any, dtype: Any, rank: int, order: Any = "C") -> Any:

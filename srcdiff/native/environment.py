@@ -100,6 +100,8 @@ class Environment(Builder):
         assert isinstance(value, Const)
         if isinstance(given := value.value, range):
             return Range(Affine(given.start), Affine(given.stop), Affine(given.step))
+        if type(given) is int and not -(2**63) <= given < 2**63:
+            return Const(float(given))
         held = crossing.held_as(value.type)
         return e.number(given, held.dtype) if held and held.dtype and not held.is_array else given
 

@@ -14,7 +14,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Value, Var
 from srcdiff.native import crossing, lists, outlining, preparation
 from srcdiff.native.affine import Affine
-from srcdiff.native.arrays import elementwise
+from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.control import Control, Varying, joined
 from srcdiff.native.elements import AXES, Array, NotLowered
 from srcdiff.native.emitter import alone_or_tuple, tuple_of
@@ -117,4 +117,4 @@ def lowering_for(op: Op) -> Callable[..., Any] | None:
         return None
     if lists.acts_on_list(op):
         return lists.lower_list_operation
-    return LOWERINGS.get(op.function) or elementwise.special(op.function)
+    return LOWERINGS.get(op.function) or special_lowering(op.function)

@@ -59,13 +59,23 @@ class Outlined:
     type: Borrowed
 
 
+def refuse_other_dtypes(block: Block) -> None:
+    for op in walk.operations(block.body):
+        for var in () if op.boundary else (*walk.reads(op), *walk.results(op)):
+            if (number := walk.numeric(var)) and not number.dtypes <= crossing.DTYPES:
+                cause = f"numbers of dtype {min(number.dtypes - crossing.DTYPES)}"
+                raise refusal(cause, "Convert them to float32 or float64, or ", op.where)
+
+
 def refuse_dynamic_code(block: Block) -> None:
     """Name the line that needs the heap or a callee that is bound at run time."""
     ops = list(walk.operations(block.body))
     for op in ops:
         callee = op.args[0] if op.function is syntax.CALL else Const(op.function)
         if not isinstance(callee, Const) or isinstance(callee.value, language.Binder):
-            cause = "a call that is recursive, or whose callee is known only at run time"
+            cause = (
+                "a call that is recursive, needs the tape, or has a callee that only the run knows"
+            )
             raise refusal(cause, "Write it as a loop or call the function by name, or ", op.where)
     tables = t.Opaque(heap.Heap), t.Opaque(heap.Marks)
     users = [op for op in ops if any(var.type in tables for var in walk.reads(op))]
@@ -123,7 +133,7 @@ def cannot_hold(var: Var, stmt: Stmt) -> UnsupportedError:
         what = "may be a number or an array, or has a number of axes that varies"
         advice = "Start it as an array of its final shape, or "
     elif isinstance(type_, t.Numeric):
-        what = "may be None" if type_.optional else f"has the dtype {max(type_.dtypes)}"
+        what = "may be None"
     elif isinstance(type_, (t.Ref, t.Opaque)):
         what = f"is a Python {type_.cls.__name__}"
     else:

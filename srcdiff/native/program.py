@@ -25,6 +25,7 @@ def build_program(
 ) -> tuple[Callable[..., Any], printer.Module]:
     for function in functions:
         outlining.refuse_dynamic_code(function.block)
+        outlining.refuse_other_dtypes(function.block)
         preparation.remove_handlers(function.block, has_effects)
         lists.tabulate_inputs(function)
     lists.type_lists(functions)

@@ -12,7 +12,7 @@ from srcdiff.ir.nodes import Method
 from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.arrays.elementwise import compute, where
 from srcdiff.native.arrays.indexing import steps_between
-from srcdiff.native.arrays.shapes import diagonal, flattened, moveaxis
+from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, moveaxis, reshaped
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import AXES, Apply, Array, cast, number
 from srcdiff.native.table import axis_of, integer, integers, literal, lowers, require
@@ -102,6 +102,15 @@ def diag(b: Builder, v: Any, k: Any = 0) -> Array:
 
 def diagonal_index(offset: int) -> list[Affine]:
     return [AXES[0] + max(-offset, 0), AXES[0] + max(offset, 0)]
+
+
+@lowers(np.repeat)
+def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> Array:
+    array, count = b.array(a), b.given_length(integer(repeats))
+    axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank) + 1
+    before, after = array.shape[:axis], array.shape[axis:]
+    copies = b.copy(b.stretch(expand_dims(b, array, axis), (*before, count, *after)))
+    return reshaped(b, copies, (*before[:-1], b.product(before[-1], count), *after))
 
 
 @lowers(np.stack)

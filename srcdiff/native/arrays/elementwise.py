@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import operator
-import sys
 from collections.abc import Callable
 from functools import reduce
 from typing import Any
@@ -54,8 +53,6 @@ ANY_INEXACT = (
     *named(np, "exp2 expm1 log log1p log2 log10 sqrt"),
 )
 VECTORISABLE = {np.exp: vector_exp, np.log: vector_log, np.tanh: vector_tanh}
-#: SciPy's special functions that the C library has too.
-SPECIAL = {"erf": math.erf, "erfc": math.erfc, "gammaln": math.lgamma}
 
 
 def mapped(b: Builder, formula: Formula, *operands: Any) -> Any:
@@ -350,19 +347,3 @@ def astype(b: Builder, value: Any, dtype: Any, *, copy: Any = True) -> Any:
     array = b.array(value)
     may_stay = b.op.function is arrays.astype or not literal(copy)
     return array if may_stay and array.dtype == b.dtype else b.copy(array, b.dtype)
-
-
-def special(function: Any) -> Callable[..., Any] | None:
-    """The lowering of a function of `scipy.special`, if it has one."""
-    name = getattr(function, "__name__", "")
-    if getattr(sys.modules.get("scipy.special"), name, None) is not function:
-        return None
-
-    def formula(b: Builder, x: Element) -> Any:
-        require(kind(b.dtype) == "f")
-        if name != "expit":
-            return compute(SPECIAL[name], b.dtype, x)
-        small = compute(vector_exp, b.dtype, compute(operator.neg, b.dtype, x))
-        return reciprocal(b, compute(operator.add, b.dtype, Const(1.0), small))
-
-    return (lambda b, x: mapped(b, formula, x)) if name in (*SPECIAL, "expit") else None

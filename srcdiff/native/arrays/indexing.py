@@ -195,6 +195,18 @@ def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Array:
     return b.copy(select(b, array, (*[slice(None)] * axis, indices))[0])
 
 
+@lowers(np.take_along_axis)
+def take_along_axis(b: Builder, arr: Any, indices: Any, axis: Any = -1) -> Array:
+    array = b.reusable(arr)
+    axis = axis_of(axis, array.rank)
+    require(b.array(indices).rank == array.rank)
+    shapes = (
+        [n if i == each else ONE for i in range(array.rank)] for each, n in enumerate(array.shape)
+    )
+    grids = (indices if i == axis else b.formula(shape, AXES[i]) for i, shape in enumerate(shapes))
+    return b.copy(select(b, array, tuple(grids))[0])
+
+
 def is_safe(b: Builder, target: Array, load: Load) -> bool:
     """Whether a load sees the same values if the target is written element by element."""
     place = target.place()

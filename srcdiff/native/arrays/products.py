@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import reduce
 from typing import Any
 
@@ -48,7 +49,10 @@ def contract(b: Builder, operands: Sequence[Array], labels: Sequence[str], outpu
 @lowers(operator.matmul, np.matmul)
 def matmul(b: Builder, first: Any, second: Any) -> Array:
     left, right = b.array(first), b.array(second)
-    require(left.rank in (1, 2) and right.rank in (1, 2))
+    require(left.rank and right.rank)
+    if max(left.rank, right.rank) > 2:
+        require(b.op.function in (operator.matmul, np.matmul))
+        return stacked_product(b, left, right)
     b.require_equal(left.shape[-1], right.shape[0])
     rows, columns = "i" * (left.rank - 1), "k" * (right.rank - 1)
     if not (rows + columns and b.dtype in blas.DTYPES and blas.link()):
@@ -58,6 +62,22 @@ def matmul(b: Builder, first: Any, second: Any) -> Array:
     factors = [b.real(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
     result = b.empty((*left.shape[:-1], *right.shape[1:]), b.dtype)
     b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.storage.regions)
+    return result
+
+
+def stacked_product(b: Builder, left: Array, right: Array) -> Array:
+    require(b.dtype in blas.DTYPES and blas.link())
+    factors = [b.force(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
+    b.require_equal(left.shape[-1], right.shape[-2:][0])
+    stack = b.common_shape([x.shape[:-2] for x in factors])
+    result = b.empty((*stack, *left.shape[-2:-1], *right.shape[-2:][1:]), b.dtype)
+    arrays = [*(b.stretch(x, (*stack, *x.shape[-2:])) for x in factors), result]
+    with ExitStack() as loops:
+        index = [loops.enter_context(b.counting(length)) for length in stack]
+        layers = (
+            x.view(x.shape[len(stack) :], (*index, *AXES[: x.rank - len(stack)])) for x in arrays
+        )
+        b.perform(blas.multiply_into, list(map(b.real, layers)), writes=result.storage.regions)
     return result
 
 

@@ -1,0 +1,39 @@
+"""SciPy's special functions of real numbers, called in C."""
+
+from __future__ import annotations
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import get_cython_function_address, intrinsic
+
+MODULE = "scipy.special.cython_special"
+DOUBLE, INT32 = ir.DoubleType(), ir.IntType(32)
+
+
+@cache
+def special_function(name: str, count: int) -> Any:
+    """The function of `count` doubles, or None if SciPy exports none."""
+    # Cython numbers the variants of a function, and names each one's capsule by its C signature.
+    wanted = f'"double ({"double, " * count}int __pyx_skip_dispatch)"'
+    exported = import_module(MODULE).__pyx_capi__
+    variants = name, *(f"__pyx_fuse_{number}{name}" for number in range(4))
+    found = next((each for each in variants if wanted in repr(exported.get(each))), None)
+    if found is None:
+        return None
+    symbol = f"special_{name}"
+    binding.add_symbol(f"srcdiff_{symbol}", get_cython_function_address(MODULE, found))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        type_ = ir.FunctionType(DOUBLE, [*[DOUBLE] * count, INT32])
+        routine = cgutils.get_or_insert_function(builder.module, type_, f"srcdiff_{symbol}")
+        return builder.call(routine, [*cgutils.unpack_tuple(builder, args[0], count), INT32(0)])
+
+    def function(typing: Any, *operands: Any) -> Any:
+        return types.float64(types.StarArgTuple.from_types([types.float64] * count)), generate
+
+    function.__name__ = function.__qualname__ = symbol
+    return intrinsic(function)
