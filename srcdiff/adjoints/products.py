@@ -110,6 +110,13 @@ def trace(y, a, offset=0, axis1=0, axis2=1, dtype=None):
         d[a] = np.moveaxis(keep(diagonal, d[y][..., None, None]), (-2, -1), (axis1, axis2))
 
 
+@adjoint(np.linalg.cross)
+def cross_in_space(z, a, b, *, axis=-1):
+    first, second, seed = moved(a, axis, -1), moved(b, axis, -1), moved(d[z], axis, -1)
+    d[a] = moved(unbroadcast(np.linalg.cross(second, seed), first), -1, axis)
+    d[b] = moved(unbroadcast(np.linalg.cross(seed, first), second), -1, axis)
+
+
 @adjoint(np.cross)
 def cross(z, a, b, axisa=-1, axisb=-1, axisc=-1, axis=None):
     if axis is not None:

@@ -26,13 +26,6 @@ def kron(a, b):
     return np.reshape(np.reshape(a, outer) * np.reshape(b, inner), shape)
 
 
-@composite(np.linalg.cross)
-def cross(x1, x2, /, *, axis=-1):
-    if np.shape(x1)[axis] != 3 or np.shape(x2)[axis] != 3:
-        raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
-    return np.cross(x1, x2, axis=axis)
-
-
 @composite(np.linalg.trace)
 def trace(x, /, *, offset=0, dtype=None):
     return np.trace(x, offset, -2, -1, dtype)
