@@ -101,6 +101,15 @@ def test_second_order(program):
     checks.second_order(Point(program, (X,), (0,)))
 
 
+def test_a_matrix_that_only_the_outer_derivative_follows():
+    def energy(u, x):
+        k = matrix(x)
+        return u @ (k @ u) + np.sum(np.sin(linalg.spsolve(k, u) + linalg.splu(k).solve(u)))
+
+    force = srcdiff.grad(energy, engine="source")
+    checks.both_modes(Point(lambda x: force(LOAD, x), (X,), (0,)))
+
+
 def test_memory_follows_the_entries():
     def compliance(k):
         stiffness = sparse.diags([-k[1:-1], k[:-1] + k[1:], -k[1:-1]], [-1, 0, 1], format="csc")
@@ -145,6 +154,20 @@ def test_a_matrix_among_the_arguments_is_left_as_it_was():
     k = ARRAY.copy()
     np.testing.assert_allclose(srcdiff.grad(pinned)(X, k), [-1.0, 4.0, 6.0, 8.0])
     np.testing.assert_array_equal(k.toarray(), ARRAY.toarray())
+
+
+def test_extra_data_comes_back_as_scipys_own():
+    def with_matrix(x):
+        return np.sum(array(x) @ LOAD), {"k": array(x)}
+
+    k = srcdiff.grad(with_matrix, has_aux=True)(X)[1]["k"]
+    assert type(k) is sparse.csr_array
+    np.testing.assert_allclose(k.toarray(), array(X).toarray())
+
+
+def test_a_sparse_result_is_refused():
+    with pytest.raises(srcdiff.ArgumentError, match="returns a sparse matrix"):
+        srcdiff.vjp(array)(X)
 
 
 def test_active_values_in_a_matrix_from_outside_are_refused():

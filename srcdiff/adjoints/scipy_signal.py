@@ -4,6 +4,7 @@ import numpy as np
 from scipy import signal
 
 from srcdiff.adjoints.borders import window_sums
+from srcdiff.infer.models import TRIED_INSTEAD
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
 from srcdiff.runtime.borders import bordered, folded
@@ -92,6 +93,14 @@ def initial(zi, x, axis):
     if np.ndim(zi) != np.ndim(x):
         no_rule_for(signal.lfilter, "a `zi` of another rank than `x`")
     return last(zi, axis)
+
+
+def without_delays(b, a, x, axis=-1, zi=None):
+    y = signal.lfilter(b, a, x if zi is None else x + np.sum(zi), axis)
+    return y if zi is None else (y, y.copy())
+
+
+TRIED_INSTEAD[signal.lfilter] = without_delays
 
 
 @adjoint(signal.lfilter)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import interpolate, linalg
 
 from srcdiff.adjoints.axes import counting
-from srcdiff.infer.models import Model, StandIn, model
+from srcdiff.infer.models import WITH_STAND_INS, Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.curves import curve_at
 
@@ -27,6 +27,13 @@ class Constant(Interpolant):
 
     def __call__(self, x, nu=0):
         return curve_at(self.curve, x, nu)
+
+
+def call(curve, x, nu=0):
+    return curve(x, nu) if nu else curve(x)
+
+
+WITH_STAND_INS[curve_at] = call
 
 
 def curve_traits(curve):
@@ -174,7 +181,9 @@ class Basis(Interpolant):
     def __init__(self, t, c, k, extrapolate):
         self.t, self.c, self.k, self.extrapolate = t, c, k, extrapolate
 
-    def __call__(self, x):
+    def __call__(self, x, nu=0):
+        if nu:
+            no_rule_for(interpolate.BSpline, "`nu`")
         matrix = interpolate.BSpline.design_matrix(np.ravel(x), self.t, self.k, self.extrapolate)
         values = matrix @ self.c[: len(self.t) - self.k - 1]
         return np.reshape(values, np.shape(x) + self.c.shape[1:])

@@ -15,6 +15,10 @@ def correlate(in1, in2, mode="full", method="auto"):
 @composite(signal.correlate2d)
 def correlate2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
     kernel = np.conj(np.flip(in2))
+    is_complex = np.iscomplexobj(in1) or np.iscomplexobj(in2)
+    if is_complex and mode == "valid" and np.size(in2) > np.size(in1):
+        # SciPy then conjugates the other operand.
+        no_rule_for(signal.correlate2d, "a complex kernel that is larger than the image")
     if mode != "same":
         return signal.convolve2d(in1, kernel, mode, boundary, fillvalue)
     # A kernel of even length has its middle on the other side than in `convolve2d`.

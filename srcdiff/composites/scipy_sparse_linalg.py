@@ -8,7 +8,7 @@ from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.construction import triangle
 from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
-from srcdiff.infer.models import Model, StandIn, model
+from srcdiff.infer.models import WITH_STAND_INS, Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.sparse_solves import Factored, dtype_of, factorise, factorise_for, sparse_solve
 
@@ -53,6 +53,17 @@ def operands_of(matrix):
     if matrix.constant is None:
         return matrix.pattern, matrix.entries.copy()
     return matrix.constant, None
+
+
+def solve_again(factors, b, trans="N", a=None, entries=None):
+    if a is not None and entries is None:
+        a, entries = operands_of(a)
+    if isinstance(factors, Factors):
+        return factors.solve(b, trans)
+    return sparse_solve(factors, b, trans, a, entries)
+
+
+WITH_STAND_INS[sparse_solve] = solve_again
 
 
 @composite(linalg.splu)

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import ArgumentError
 from srcdiff.infer import library
-from srcdiff.infer.models import MODELS, Model, is_active
+from srcdiff.infer.models import MODELS, WITH_STAND_INS, Model, is_active
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Value
-from srcdiff.rules.registry import no_rule_for
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
+from srcdiff.rules.registry import RULES, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.specialize import primitives, ruled
 from srcdiff.specialize import values as v
@@ -44,8 +45,11 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     """None unless this is an operation of such an object, or a question about its class."""
     if not args or not library.is_hashable(function):
         return None
-    if any(primitives.is_stand_in(ctx, arg) for arg in args) and not type_of(args[0]):
-        return on_stand_in(ctx, function, args, kwargs)
+    if any(primitives.is_stand_in(ctx, arg) for arg in args):
+        if function in WITH_STAND_INS:
+            return ctx.apply(WITH_STAND_INS[function], *args, **kwargs)
+        if not type_of(args[0]) or RULES.is_constant(function):
+            return on_stand_in(ctx, function, args, kwargs)
     if not (isinstance(function, Method) or function in OPERATORS):
         is_numpys = library.module_of(function).startswith("numpy")
         if is_numpys and any(map(type_of, args)) and ctx.active(*args):
@@ -85,11 +89,28 @@ def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
             return ctx.apply(function, primitives.original(ctx, first), *rest)
     elif function in (*ruled.CONVERTERS, np.ravel) and hasattr(ctx.class_of(first), "__array__"):
         return ctx.apply(function, ctx.apply(Method("__array__"), first), *rest, **kwargs)
+    elif RULES.is_constant(function) and library.is_numerical(function):
+        return ctx.apply(function, *(primitives.original(ctx, arg) for arg in args), **kwargs)
     elif library.module_of(function).startswith("numpy"):
         return primitives.call_library(ctx, function, args, kwargs)
     elif function in OPERATORS and any(map(primitives.is_unknown, args)) and not ruled.is_root(ctx):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     return None
+
+
+def for_caller(ctx: Context, value: Value, is_constant: bool) -> Value:
+    """A result, with the library's own objects in place of stand-ins. They carry no derivative."""
+    if primitives.is_stand_in(ctx, value):
+        if not is_constant and ctx.active(value):
+            kind = getattr(ctx.class_of(value), "description", "")
+            cause = f"The function returns {kind}, which cannot carry a derivative."
+            ctx.refuse(ArgumentError(cause, "Return arrays instead.", ctx.returned_at))
+        return primitives.original(ctx, value)
+    is_container = isinstance(value, v.Virtual) and value.cls in (list, dict)
+    held = ctx.contents(value) if isinstance(value, v.Virtual) and is_container else value
+    if not isinstance(held, Pack):
+        return value
+    return Pack(held.cls, tuple(for_caller(ctx, x, is_constant) for x in held.items), held.keys)
 
 
 def model_of(type_: t.Foreign) -> Model:

@@ -15,7 +15,8 @@ def pair(first, second):
 
 for function in (signal.convolve, signal.correlate, signal.convolve2d, signal.correlate2d):
     sample(function, pair((4, 5), (2, 3)), keywords={"mode": "same"}, **BOTH)
-    sample(function, pair((2, 3), (4, 5)), keywords={"mode": "valid"}, **BOTH)
+    options = BOTH | {"complex": function is not signal.correlate2d}
+    sample(function, pair((2, 3), (4, 5)), keywords={"mode": "valid"}, **options)
 sample(signal.convolve, pair(3, 6), keywords={"mode": "same", "method": "fft"}, **BOTH)
 sample(signal.correlate, pair(5, 2), **BOTH)
 sample(signal.fftconvolve, pair((4, 5), (1, 2)), keywords={"mode": "same", "axes": 1}, **BOTH)

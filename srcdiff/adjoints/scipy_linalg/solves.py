@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
+from srcdiff.infer.models import TRIED_INSTEAD
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast
 from srcdiff.runtime.matrices import lower_half
@@ -195,6 +196,13 @@ def banded_outer(left, right, ab, above):
     rows, inside = band_rows(ab, above)
     terms = left[rows] * right
     return keep(inside, terms if right.ndim == 1 else np.sum(terms, axis=-1))
+
+
+def with_one_band(l_and_u, ab, b, check_finite=True):
+    return linalg.solve_banded((0, 0), np.asarray(ab)[..., :1, :], b)
+
+
+TRIED_INSTEAD[linalg.solve_banded] = with_one_band
 
 
 @adjoint(linalg.solve_banded)

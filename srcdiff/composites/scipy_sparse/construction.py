@@ -11,7 +11,7 @@ from srcdiff.composites.scipy_sparse.matrices import (
     as_sparse,
     stand_in,
 )
-from srcdiff.infer.models import Model, model
+from srcdiff.infer.models import WITH_STAND_INS, Model, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime import sparse
 
@@ -35,6 +35,13 @@ model(
     Model(SparseMatrix, traits, example, stand_in, mixes=True),
     *(cls for pair in CLASSES for cls in pair),
 )
+
+
+def product(a, x):
+    return a @ x
+
+
+WITH_STAND_INS[sparse.sparse_product] = product
 
 
 @composite(sparse.unpacked)
