@@ -14,9 +14,10 @@ from support import rule_checks as checks
 from support.rule_checks import Point
 from support.samples import Sample, all_reasons, all_samples, label
 
+Condition = Callable[[Sample], object]
 SAMPLES = all_samples()
 SLOW = pytest.mark.slow
-#: Each function's first sample is its most ordinary call, and gets every check.
+#: Each function's first sample is its most ordinary call.
 FIRST = {sample.function: sample for sample in reversed(SAMPLES)}
 
 
@@ -24,38 +25,42 @@ def is_first(sample: Sample) -> bool:
     return FIRST[sample.function] is sample
 
 
-def each_sample(applies: Callable[[Sample], object] = bool) -> pytest.MarkDecorator:
+def has_template(sample: Sample) -> bool:
+    """A composite is ordinary code over other rules, so it needs fewer checks of its own."""
+    RULES.load()
+    return sample.function not in RULES.composites
+
+
+def each_sample(*conditions: Condition, quick: Condition | None = None) -> pytest.MarkDecorator:
+    """The samples that meet the conditions. Only first ones that are `quick` run by default."""
     chosen = [
-        pytest.param(sample, id=sample.name, marks=() if is_first(sample) else SLOW)
-        for sample in SAMPLES
-        if applies(sample)
+        pytest.param(s, id=s.name, marks=() if quick and is_first(s) and quick(s) else SLOW)
+        for s in SAMPLES
+        if all(condition(s) for condition in conditions)
     ]
     return pytest.mark.parametrize("sample", chosen)
 
 
-@each_sample()
+@each_sample(quick=bool)
 def test_reverse(sample: Sample) -> None:
     checks.reverse(Point.of(sample))
 
 
-@each_sample()
+@each_sample(quick=has_template)
 def test_forward(sample: Sample) -> None:
     checks.forward(Point.of(sample))
 
 
-@SLOW
-@each_sample(lambda sample: sample.smooth)
+@each_sample(has_template, lambda sample: sample.smooth)
 def test_second_order(sample: Sample) -> None:
     checks.second_order(Point.of(sample))
 
 
-@SLOW
-@each_sample(lambda sample: sample.single and is_first(sample))
+@each_sample(is_first, lambda sample: sample.single)
 def test_float32(sample: Sample) -> None:
     checks.both_modes(checks.in_single_precision(Point.of(sample)))
 
 
-@SLOW
 @each_sample(lambda sample: sample.complex)
 def test_complex(sample: Sample) -> None:
     point = Point.of(sample)
@@ -64,21 +69,18 @@ def test_complex(sample: Sample) -> None:
         checks.both_modes(checks.made_complex(point, sample.wrt[:1]))
 
 
-@SLOW
-@each_sample(lambda sample: len(sample.wrt) > 1)
+@each_sample(has_template, lambda sample: len(sample.wrt) > 1)
 def test_one_operand_at_a_time(sample: Sample) -> None:
     for position in sample.wrt:
         checks.both_modes(replace(Point.of(sample), wrt=(position,)))
 
 
-@SLOW
-@each_sample(lambda sample: sample.keywords)
+@each_sample(has_template, lambda sample: sample.keywords)
 def test_keywords_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(Point.of(sample, literals=False))
 
 
-@SLOW
-@each_sample(lambda sample: is_first(sample) and isinstance(sample.arguments()[0], np.ndarray))
+@each_sample(is_first, has_template, lambda sample: isinstance(sample.arguments()[0], np.ndarray))
 def test_ranks_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(checks.with_unknown_ranks(Point.of(sample)))
 
