@@ -23,8 +23,10 @@ def is_store(op: Op) -> bool:
 
 def read_regions(op: Op) -> Regions:
     """The memory whose contents an operation depends on."""
-    skipped = is_store(op) or (library.is_metadata(op.function) and walk.numeric(op.args[0]))
-    return walk.regions(*op.args[bool(skipped) :], *op.kwargs.values())
+    every = walk.regions(*op.args, *op.kwargs.values())
+    if every and (is_store(op) or (library.is_metadata(op.function) and walk.numeric(op.args[0]))):
+        return walk.regions(*op.args[1:], *op.kwargs.values())
+    return every
 
 
 class Demand:
@@ -108,9 +110,10 @@ class Demand:
 
 def contents_read(op: Op) -> Regions:
     """The memory whose contents an operation's result depends on. That of a view depends on none."""
-    if isinstance(op.result, Var) and aliases.is_view(op, op.result):
+    memory = read_regions(op)
+    if memory and isinstance(op.result, Var) and aliases.is_view(op, op.result):
         return NO_REGIONS
-    return read_regions(op)
+    return memory
 
 
 def retained(block: Block) -> Regions:

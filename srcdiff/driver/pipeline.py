@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterator
@@ -113,6 +114,9 @@ def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[N
     # A library function that is bound at run time has no line of its own.
     where, limit = where or running_location(), sys.getrecursionlimit()
     sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
+    # The compiler makes many small objects that last, and looking for cycles would take a quarter.
+    collects = gc.isenabled()
+    gc.disable()
     try:
         yield
     except SrcdiffError as error:
@@ -128,6 +132,8 @@ def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[N
         ) from error
     finally:
         sys.setrecursionlimit(limit)
+        if collects:
+            gc.enable()
 
 
 def compile_version(call: Call, options: Options, binder: Any) -> Version:

@@ -22,9 +22,9 @@ def leaves(value: Value | None) -> Iterator[Value]:
 def variables(*values: Value | None) -> list[Var]:
     found: list[Var] = []
     for value in values:
-        if isinstance(value, Var):
+        if type(value) is Var:
             found.append(value)
-        elif isinstance(value, Pack):
+        elif type(value) is Pack:
             found += variables(*value.items)
     return found
 
@@ -48,7 +48,14 @@ def numeric(value: Value | None) -> Numeric | None:
 
 
 def regions(*values: Value | None) -> Regions:
-    return NO_REGIONS.union(*(regions_of(var.type) for var in variables(*values)))
+    found = NO_REGIONS
+    for value in values:
+        if type(value) is Var:
+            own = regions_of(value.type)
+        else:
+            own = regions(*value.items) if type(value) is Pack else NO_REGIONS
+        found = found | own if found else own
+    return found
 
 
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
@@ -61,8 +68,9 @@ def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
     """Every statement, each before those nested in it."""
     for stmt in body:
         yield stmt
-        for block in blocks(stmt):
-            yield from statements(block.body)
+        if type(stmt) is not Op:
+            for block in blocks(stmt):
+                yield from statements(block.body)
 
 
 def operations(body: Iterable[Stmt]) -> Iterator[Op]:
@@ -104,14 +112,14 @@ def definitions(body: Iterable[Stmt]) -> set[Var]:
 
 
 def count_uses(block: Block) -> Counter[Var]:
-    uses = Counter(variables(*block.yields))
+    uses = variables(*block.yields)
     for stmt in statements(block.body):
-        uses.update(reads(stmt))
+        uses += reads(stmt)
         for inner in blocks(stmt):
-            uses.update(reads_at_end(stmt, inner))
+            uses += reads_at_end(stmt, inner)
         if isinstance(stmt, Loop) and stmt.iterable is None:
-            uses.update(variables(stmt.target))
-    return uses
+            uses += variables(stmt.target)
+    return Counter(uses)
 
 
 def free_variables(block: Block) -> list[Var]:

@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable
 from functools import lru_cache
 from inspect import Parameter, Signature
-from types import FunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,10 @@ def bind(
 
     An argument that `wanted` lacks is accepted only if it is the function's own default.
     """
+    if not kwargs and len(args) == len(wanted.parameters):
+        if all(p.kind <= p.POSITIONAL_OR_KEYWORD for p in wanted.parameters.values()):
+            if isinstance(function, (np.ufunc, BuiltinFunctionType)):
+                return dict(zip(wanted.parameters, args, strict=True))
     real = signature_of(function)
     if real and not is_library_module(getattr(function, "__module__", None) or "numpy"):
         args, kwargs = complete(real, wanted, args, kwargs)

@@ -315,6 +315,11 @@ def spread(ctx: Context, value: Value, shape: Value) -> Value | None:
 
 
 def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
+    if all(
+        (each := walk.numeric(x)) and each.rank == 0 and each.kinds == {"f"}
+        for x in (gradient, like)
+    ):
+        return gradient
     if walk.numeric(like) and not walk.numeric(like).may_be_complex:  # type: ignore[union-attr]
         gradient = ctx.apply(np.real, gradient)
     shape = as_shape(ctx, like)

@@ -43,8 +43,9 @@ class Context(Storage, ABC):
         #: The current inlined call or loop, the current node in it, and a count within that node.
         self.position: tuple[Hashable, Hashable] = (None, None)
         self.ordinal = 0
-        #: The places where each function has been inlined.
-        self.inlined: dict[CodeType, set[Site]] = {}
+        #: For a function and a call of it in the source, the places where it has been inlined.
+        self.inlined: dict[tuple[CodeType, Hashable], set[Site]] = {}
+        self.repeated_inlinings = 0
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1

@@ -21,8 +21,9 @@ from srcdiff.specialize.paths import UNPICKLED, Path, Step, is_library_function
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Closure, Frame
 
-#: A function is called rather than inlined past this many places, so size follows the source.
-MOST_INLINED = 256
+#: Calls in the source may be inlined this many times more than once each. After that they are
+#: bound at run time, so that size follows the source and not the number of paths through it.
+SPARE_INLININGS = 600
 #: How deep functions that share their code are inlined into each other.
 MOST_NESTED = 8
 #: Gives the default of a positional parameter by its offset from the end, or of a keyword by name.
@@ -57,9 +58,16 @@ def can_inline(
         return False
     if code in ctx.facts.taped and not ctx.plain:
         return False
-    places, here = ctx.inlined.setdefault(code, set()), (ctx.position, ctx.ordinal)
-    if here not in places and len(places) >= MOST_INLINED and not is_prelude(module_globals):
-        return False
+    if is_prelude(module_globals):
+        return True
+    places, here = (
+        ctx.inlined.setdefault((code, ctx.position[1]), set()),
+        (ctx.position, ctx.ordinal),
+    )
+    if places and here not in places:
+        if ctx.repeated_inlinings >= SPARE_INLININGS:
+            return False
+        ctx.repeated_inlinings += 1
     places.add(here)
     return True
 

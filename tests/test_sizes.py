@@ -1,0 +1,23 @@
+"""The sizes of program that the docs promise."""
+
+import pytest
+
+import srcdiff
+from support import large
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shape", large.PROMISED, ids=lambda shape: shape.__name__)
+def test_promised_size(shape, tmp_path):
+    f = large.define(shape(large.PROMISED[shape]), tmp_path)
+    slope = pytest.approx((f(0.7 + 1e-6) - f(0.7 - 1e-6)) / 2e-6, rel=1e-6)
+    assert srcdiff.grad(f, engine="source")(0.7) == slope
+    assert srcdiff.tangent(f, engine="source")(0.7, 1.0) == slope
+
+
+def test_closures_of_one_factory_compile_once(capsys):
+    def scaled(k):
+        return lambda x: k * x * x
+
+    assert [srcdiff.grad(scaled(float(k)), verbose=True)(0.5) for k in range(50)] == [*range(50)]
+    assert capsys.readouterr().out.count("def ") == 1
