@@ -66,6 +66,16 @@ def test_a_pullback_through_a_view_runs_twice() -> None:
         assert_allclose(pullback(1.0), [0, 40, 6])
 
 
+def test_a_pullback_through_a_constant_argument_runs_twice() -> None:
+    def f(s, v):
+        head = v[:2]
+        head[1] += s
+        return v @ v
+
+    _, pullback = srcdiff.vjp(f)(0.5, np.ones(3))
+    assert [pullback(1.0), pullback(1.0)] == [3, 3]
+
+
 def test_cross_entropy_of_huge_and_masked_logits() -> None:
     logits = np.array([[1e4, -1e4, -np.inf]])
     for loss, truth in (

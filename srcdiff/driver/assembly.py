@@ -203,6 +203,13 @@ class Assembler:
             self.seed(transform, kept, seed)
         transform.reverse(recorded)
         result = v.NOTHING if product.is_call else self.gradients(transform, roots)
+        if transform.reusable:
+            # Taking a gradient cleared its mirror for the next call. Do so for the other inputs.
+            wrt = () if self.by_heap else self.call.wrt
+            taken = {var for position in wrt for var in self.entry.leaves(position).values()}
+            for var in inputs:
+                if var not in taken and transform.homes.of(var) is Home.MIRROR:
+                    transform.take(var)
         transform.read_shapes_from_originals(ctx.block)
         if product is Product.VALUE_AND_GRADIENT:
             result = v.pack(v.pack(value, aux) if self.options.has_aux else value, result)

@@ -143,7 +143,9 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
     with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
-        specialised = specialisation.specialise(call, options.product.mode, finish, progress)
+        specialised = specialisation.specialise(
+            replace(call, is_native=options.jit), options.product.mode, finish, progress
+        )
         externals = specialised.ctx.externals
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]

@@ -119,7 +119,7 @@ def known_shape(op: Op) -> Shape | None:
     complete = [shape for shape in shapes if shape is not None]
     if len(complete) < len(shapes) or op.kwargs:
         return None
-    if library.is_elementwise(function):
+    if library.is_elementwise(function) or function is np.linalg.cross:
         return broadcast(complete) if function is not np.where or len(args) == 3 else None
     return product_shape(function, *complete) if len(complete) == 2 else None
 

@@ -295,3 +295,9 @@ def surviving(ctx: Context, shape: Value, index: Value) -> Value | None:
         return None
     type_ = Numeric(frozenset({(Form.ARRAY, "bool")}), len(shape.items) + change)
     return ctx.emit(survivors, (shape, index), ctx.fresh_array(type_))
+
+
+@intrinsic(np.cross)
+def cross(ctx: Context, a: Value, b: Value) -> Value | None:
+    """Vectors in the plane give a lower rank, so machine code takes only those in space."""
+    return ctx.apply(np.linalg.cross, a, b) if ctx.externals.call.is_native else None

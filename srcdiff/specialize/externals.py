@@ -51,6 +51,8 @@ class Call:
     wrt: tuple[int, ...] = ()
     #: For a call bound at run time, the test of whether a leaf is active.
     is_active: Callable[[Any], bool] | None = None
+    #: The version will be compiled to machine code, which needs every rank.
+    is_native: bool = False
     #: Whether the tape takes over a call that cannot be compiled.
     may_tape: bool = False
 

@@ -18,3 +18,11 @@ def unused_draw_among_dead_arrays(v):
     rng = np.random.default_rng(0)
     rng.normal(size=4)
     return np.sum(np.sin(np.outer(np.exp(v), np.cos(v)) @ np.outer(v, np.tanh(v))))
+
+
+@case(lambda r: (r.normal(size=(3, 3)),), native=True)
+def cross_products_in_a_loop(a):
+    total = np.zeros(3)
+    for i in range(3):
+        total += np.cross(a[i], a[i - 1]) * a[i, 0]
+    return np.sum(np.sin(total))

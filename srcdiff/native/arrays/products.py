@@ -108,7 +108,7 @@ def outer(b: Builder, first: Any, second: Any) -> Array:
     return contract(b, vectors, "ij", "ij")
 
 
-@lowers(np.cross)
+@lowers(np.cross, np.linalg.cross)
 def cross(b: Builder, first: Any, second: Any) -> Array:
     left, right = b.reusable(first), b.reusable(second)
     require(left.rank and right.rank)
