@@ -218,7 +218,9 @@ def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str
         raise ArgumentError(cause, 'Leave out engine="tape".')
     is_general = not args and not kwargs
     args, kwargs = completed_example(derivative, args, kwargs)
-    bound = derivative.bind(*args, **kwargs)
+    # Machine code needs types, so the general version is always Python.
+    options = replace(derivative.options, jit=False) if is_general else derivative.options
+    bound = bind(derivative.function, options, args, kwargs)
     if is_general and bound.version.always_raises:
         raise ArgumentError(
             f"`{derivative.__name__}` has no general version: it takes more than floats and arrays.",
