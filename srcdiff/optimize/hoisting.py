@@ -13,7 +13,7 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, with_identity
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Stmt
-from srcdiff.ir.types import Form, Regions
+from srcdiff.ir.types import Foreign, Form, Regions
 
 ON_SCALARS = (operator.add, operator.sub, operator.mul)
 SMOOTH = (operator.neg, operator.truediv, operator.pow, np.exp, np.sin, np.cos, np.tanh)
@@ -48,14 +48,22 @@ def take_invariants(loop: Loop, separate: Regions, cheap_only: bool) -> list[Stm
         is_shared = (
             separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op)
         )
-        if written.isdisjoint(contents_read(op)) and all(is_shared):
+        if written.isdisjoint(contents_read(op)) and (all(is_shared) or is_transposition(op)):
             varying.difference_update(walk.results(op))
             moved[op], op.comment = None, ""
     loop.block.body = [stmt for stmt in loop.block.body if stmt not in moved]
     return list(moved)
 
 
+def is_transposition(op: Op) -> bool:
+    """A template's `.T` of a sparse matrix, which takes longer than a small product with it."""
+    reads_object = op.function is getattr and isinstance(getattr(op.args[0], "type", None), Foreign)
+    return op.generated and reads_object and walk.constant(op.args[1]) == ("T",)
+
+
 def cannot_raise(op: Op) -> bool:
+    if is_transposition(op):
+        return True
     types = [walk.numeric(arg) for arg in op.args]
     if op.effect is not Effect.PURE or not all(each and not each.optional for each in types):
         return False
