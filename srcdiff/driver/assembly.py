@@ -19,7 +19,7 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arguments import conform, require_scalar, scalar_error
 from srcdiff.specialize import externals as ext
-from srcdiff.specialize import sequences
+from srcdiff.specialize import foreign, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
@@ -46,7 +46,7 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
     if options.product.is_call:
         return ctx.escape(result)
     if options.product not in GRADIENTS:
-        return written_out(ctx, result)
+        return written_out(ctx, foreign.for_caller(ctx, result, is_constant=False))
     aux: Value = v.NOTHING
     if options.has_aux:
         items = sequences.static_items(ctx, result)
@@ -66,7 +66,7 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
     ):
         ctx.where = ctx.returned_at
         ctx.emit(require_scalar, (result,), effect=Effect.VISIBLE)
-    return v.pack(result, written_out(ctx, aux))
+    return v.pack(result, written_out(ctx, foreign.for_caller(ctx, aux, is_constant=True)))
 
 
 def written_out(ctx: Context, value: Value) -> Value:

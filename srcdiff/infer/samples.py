@@ -76,7 +76,7 @@ def result_type(
         if function in models.FIXED_RESULTS:
             return type_of_result(models.FIXED_RESULTS[function], [])
         specs = tuple(specify(value, item_type) for value in (*args, *kwargs.values()))
-        return infer(function, specs, tuple(kwargs))
+        return infer(models.TRIED_INSTEAD.get(function, function), specs, tuple(kwargs))
     except (NoSample, TypeError):
         return t.UNKNOWN
 
