@@ -1,5 +1,7 @@
 """Joining and splitting."""
 
+import warnings
+
 import numpy as np
 
 from support.samples import normal, sample
@@ -65,5 +67,12 @@ sample(np.dsplit, normal((2, 1, 4)), keywords={"indices_or_sections": [3]})
 sample(np.unstack, normal((2, 3)), keywords={"axis": 1})
 sample(np.trim_zeros, normal(5), call=lambda v: np.trim_zeros(v * [0, 1, 0, 1, 0]))
 sample(np.trim_zeros, normal((3, 3)), call=lambda a: np.trim_zeros(np.triu(a, 1), "f", axis=1))
+
+
+def row_stack(rows):
+    with warnings.catch_warnings(action="ignore"):
+        return np.row_stack(rows)
+
+
 if "row_stack" in vars(np):
-    sample(np.row_stack, sequence(3, (2, 3)))
+    sample(np.row_stack, sequence(3, (2, 3)), call=row_stack)
