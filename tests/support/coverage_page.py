@@ -27,6 +27,7 @@ that is *left out* runs as usual on values that need no derivative, and raises
 rule does not handle. You can [write a rule](rules.md) for either.
 
 This page is generated from the registry. `srcdiff rules` lists the same for what is installed.
+[SciPy](scipy.md) has a page of its own.
 """
 METHODS = """\
 ## Methods of arrays and ufuncs
