@@ -24,14 +24,15 @@ def einsum(y, *operands, optimize=False, dtype=None, order="K", casting="safe"):
         pairs = len(operands) // 2
         output = operands[2 * pairs :]
         subscripts = spell_sublists(operands[1::2] + output, len(output) == 1)
-        shares = ()
+        shares: tuple[object, ...] = ()
         for share in einsum_shares(d[y], subscripts, operands[: 2 * pairs : 2], optimize):
             shares += (share, None)
         d[operands] = shares + (None,) * len(output)
 
 
 def einsum_shares(seed, subscripts, factors, optimize):
-    ranks, shares = tuple([np.ndim(factor) for factor in factors]), ()
+    ranks = tuple([np.ndim(factor) for factor in factors])
+    shares: tuple[object, ...] = ()
     for position, factor in enumerate(factors):
         contraction, alone, diagonal = einsum_plan(subscripts, ranks, position)
         others = factors[:position] + factors[position + 1 :]

@@ -18,12 +18,12 @@ def kron(a, b):
     a, b = np.asarray(a), np.asarray(b)
     first = (1,) * (b.ndim - a.ndim) + a.shape
     second = (1,) * (a.ndim - b.ndim) + b.shape
-    outer, inner, shape = (), (), ()
+    outer, inner, shape = [], [], []
     for axis in range(len(first)):
-        outer += (first[axis], 1)
-        inner += (1, second[axis])
-        shape += (first[axis] * second[axis],)
-    return np.reshape(np.reshape(a, outer) * np.reshape(b, inner), shape)
+        outer += [first[axis], 1]
+        inner += [1, second[axis]]
+        shape.append(first[axis] * second[axis])
+    return (a.reshape(*outer) * b.reshape(*inner)).reshape(*shape) if shape else a * b
 
 
 @composite(np.linalg.trace)

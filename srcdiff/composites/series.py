@@ -3,6 +3,8 @@
 Every family has a recurrence `B[k + 1] = a * B[k] - b * B[k - 1]`, with `B[0] = 1`.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.polynomial import Polynomial, polynomial
 
@@ -69,7 +71,7 @@ def define_family(module, prefix, recurrence):
             c[np.sort(deg)] = chosen
         return (c, report) if full else c
 
-    definitions = {
+    definitions: dict[str, Callable[..., object]] = {
         "val": val,
         "val2d": lambda x, y, c: val(y, val(x, c), False),
         "val3d": lambda x, y, z, c: val(z, val(y, val(x, c), False), False),

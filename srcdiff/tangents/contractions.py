@@ -9,5 +9,5 @@ linear(np.einsum, "operands", separately=True)
 linear(on_diagonal, "values")
 for product in (np.tensordot, np.linalg.tensordot, np.inner):
     linear(product, "a", "b", separately=True)
-for product in (np.convolve, np.correlate, convolve_part):
-    linear(product, "a", "v", separately=True)
+for convolution in (np.convolve, np.correlate, convolve_part):
+    linear(convolution, "a", "v", separately=True)
