@@ -15,6 +15,7 @@ from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Template
 from srcdiff.runtime import finite
 from srcdiff.runtime.arrays import is_zero, keep, survivors, unbroadcast
+from srcdiff.specialize.paths import is_library_function
 from srcdiff.tape import derivatives, nesting, templates
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.dispatch import either
@@ -49,6 +50,10 @@ class Plan:
         self.paths: list[Path] | None = None
         if any(rule.places[i][1] for i in self.flows):
             self.paths = [(wanted.index(rule.places[i][0]), *rule.places[i][1]) for i in self.flows]
+        #: Whether it is one of the built-in templates that `Binary` can run.
+        self.is_binary = (
+            is_library_function(body) and self.flows == active and len(rule.parameters) == 2
+        )
 
     def narrowed(self, flows: tuple[int, ...]) -> Plan:
         return plan_for(self.rule, flows)
@@ -153,6 +158,35 @@ class Call(Entry):
         return seed, result, row, nesting.holds_watched((seed, result, row))
 
 
+class Binary(Call):
+    """An operator on two real numbers or arrays, which is most of any tape."""
+
+    __slots__ = ()
+
+    def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
+        if not sweep.is_ordinary:
+            return Call.reverse(self, sweep, node, seed)
+        plan, (left, right) = self.plan, self.operands
+        row = (
+            left.data if type(left) is Value else left,
+            right.data if type(right) is Value else right,
+        )
+        is_masked = node in sweep.masked
+        if is_masked or plan.selects:
+            sweep.masked.update(self.parents)
+        for place, share in enumerate(plan.function(seed, self.result.data, *row)):
+            like = row[plan.flows[place]]
+            if is_masked and plan.elementwise and share is not seed:
+                share = derivatives.unspoiled(share, seed)
+            if type(share) is np.ndarray is type(like):
+                if share.shape != like.shape:
+                    share = unbroadcast(share, like.shape)
+            elif type(share) is not np.float64 or type(like) is np.ndarray:
+                share = fitted(share, like)
+            sweep.add(self.parents[place], share)
+        return None
+
+
 def conjugate(leaf: Any) -> Any:
     return np.conj(leaf) if is_complex(plain(leaf)) and not is_known_zero(leaf) else leaf
 
@@ -253,6 +287,7 @@ class Sweep:
         #: The nodes whose adjoint may have entries that are zero for not being selected.
         self.masked: set[int] = set()
         self.is_observed = any(key.recording for key in tuple(OPEN))
+        self.is_ordinary = needed is None and not has_complex and not self.is_observed
 
     def needs(self, node: int) -> bool:
         return self.needed is None or node in self.needed

@@ -225,7 +225,7 @@ class TapedCall:
         border = Border(self.levels)
         with ExitStack() as stack:
             for side in border.sides:
-                side.recorder.open(next(Key.serials))
+                side.recorder.open(next(Key.serials), is_hooked=True)
                 stack.callback(side.recorder.close)
             return border.finish(self.body(border, *args))
 

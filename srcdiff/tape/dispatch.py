@@ -33,6 +33,8 @@ from srcdiff.tape.values import (
 
 NUMBERS = frozenset({float, complex, np.float16, np.float32, np.float64, np.longdouble})
 NUMBERS |= {np.complex64, np.complex128, np.clongdouble}
+CONSTANTS = frozenset({int, float, np.float64, np.ndarray})
+NO_TAGS: dict[Key, Any] = {}
 #: Results that certainly have no derivative.
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
 
@@ -78,13 +80,35 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
     return made if made.value.tags or cls is np.ndarray else result
 
 
+def operate(function: Any, left: Any, right: Any) -> Any:
+    """`call` for an operator, which is quicker where one tape follows real numbers and arrays."""
+    tags = NO_TAGS
+    if type(left) in WATCHED:
+        tags = (left.value if left.memory is None else current(left)).tags
+    elif type(left) not in CONSTANTS:
+        return call(function, (left, right))
+    others = NO_TAGS
+    if type(right) in WATCHED:
+        others = (right.value if right.memory is None else current(right)).tags
+    elif type(right) not in CONSTANTS:
+        return call(function, (left, right))
+    if len(tags) <= 1 and len(others) <= 1:
+        for key in tags or others:
+            if key.recording and (not others or key in others):
+                nodes = tags.get(key), others.get(key)
+                made = key.recorder.operate(function, left, right, *nodes)
+                if made is not None:
+                    return made
+    return call(function, (left, right))
+
+
 def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
     """A watched array with no tags yet, which knows whose view it is."""
     whole = result if result.base is None else owner(result)
     for operand in operands:
         array = operand.data if type(operand) is WatchedArray else operand
         if array is whole or (
-            type(array) is np.ndarray and array.base is not None and owner(array) is whole
+            whole is not result and type(array) is np.ndarray and owner(array) is whole
         ):
             if array is not operand:
                 return memory.view_of(operand, Value(result, {}))

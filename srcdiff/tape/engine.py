@@ -62,7 +62,7 @@ def derivative(
         else Tape(options.product is Product.VJP, options.rules)
     )
     recorder.checks_finite = options.check_finite
-    recorder.open(next(Key.serials))
+    recorder.open(next(Key.serials), is_hooked=True)
     try:
         inputs = tuple(values[position] for position in wrt)
         inputs = recorder.watch(inputs, args[count:]) if is_forward else recorder.watch(inputs)
@@ -141,9 +141,9 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
     if not isinstance(plain(result), float):
         require_scalar(plain(result))
     gradient = recorder.gradient(result, sources, unconnected="zero")
-    value, aux = release(recorder, result), release(recorder, aux)
     if product is Product.GRADIENT:
-        return (gradient, aux) if options.has_aux else gradient
+        return (gradient, release(recorder, aux)) if options.has_aux else gradient
+    value, aux = release(recorder, result), release(recorder, aux)
     return (value, aux) if options.has_aux else value, gradient
 
 

@@ -63,16 +63,17 @@ def needs_gate(function: Any) -> bool:
 
 
 @cache
-def with_default_rules() -> list[Any]:
+def with_default_rules(is_hooked: bool) -> list[Any]:
+    """Hooked code finds the rules of `srcdiff.nn` by itself."""
     RULES.load()
     known = {function for table in RULES.tables for function in filter(needs_gate, table)}
-    return [stop_gradient, *known]
+    return [stop_gradient, *(f for f in known if not (is_hooked and f.__module__ == "srcdiff.nn"))]
 
 
-def install(registry: Registry | None) -> None:
+def install(registry: Registry | None, is_hooked: bool = False) -> None:
     overridden = filter(needs_gate, (f for f, _ in registry.overrides)) if registry else ()
     with _lock:
-        for function in (*with_default_rules(), *overridden):
+        for function in (*with_default_rules(is_hooked), *overridden):
             if function not in GATED:
                 code, gate = _gates.get(function, (None, None))
                 if code is not function.__code__ or gate is None:

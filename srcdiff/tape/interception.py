@@ -115,7 +115,7 @@ class Operator:
         if left not in NATIVE or right not in NATIVE:
             return self.on_objects(*pair)
         if (left in WATCHED or right in WATCHED) and left is not str:
-            return dispatch.call(self.function, pair)
+            return dispatch.operate(self.function, *pair)
         result = self.function(*pair)
         is_new = type(result) is np.ndarray and result.dtype.kind in "fc" and is_open_here()
         return buffer(result) if is_new else result

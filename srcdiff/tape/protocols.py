@@ -21,7 +21,7 @@ from srcdiff.ir.nodes import Method
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize.arrays import ATTRIBUTES
 from srcdiff.tape import bytecode, dispatch, memory
-from srcdiff.tape.dispatch import call
+from srcdiff.tape.dispatch import call, operate
 from srcdiff.tape.interception import call_method, is_hooked
 from srcdiff.tape.memory import is_followed
 from srcdiff.tape.values import (
@@ -52,10 +52,10 @@ def method_of(cls: type) -> Callable[[F], F]:
 def attach_arithmetic(name: str, function: Any) -> None:
     def direct(self: Any, other: Any) -> Any:
         is_operand = type(other) in WATCHED or isinstance(other, OPERANDS)
-        return call(function, (self, other)) if is_operand else NotImplemented
+        return operate(function, self, other) if is_operand else NotImplemented
 
     def reflected(self: Any, other: Any) -> Any:
-        return call(function, (other, self)) if isinstance(other, OPERANDS) else NotImplemented
+        return operate(function, other, self) if isinstance(other, OPERANDS) else NotImplemented
 
     def in_place(self: Any, other: Any) -> Any:
         if (result := direct(self, other)) is NotImplemented:

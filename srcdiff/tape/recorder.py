@@ -32,13 +32,14 @@ class Recorder:
         self.open(next(Key.serials))
         return self
 
-    def open(self, order: int) -> None:
+    def open(self, order: int, is_hooked: bool = False) -> None:
+        """`is_hooked` says that what will be recorded is a taped function."""
         if self.key.recorder is not None:
             raise UnsupportedError(
                 f"This {type(self).__name__} is open already.", "Nest a new one.", users_location()
             )
         self.key.open(self, order)
-        gates.install(self.rules)
+        gates.install(self.rules, is_hooked)
 
     def close(self) -> None:
         if self.key.recorder is not None:
@@ -55,6 +56,10 @@ class Recorder:
                 "Call it inside the `with` block, before asking for a result.",
                 users_location(),
             )
+
+    def operate(self, function: Any, left: Any, right: Any, first: Any, second: Any) -> Any:
+        """Apply and note an operator, given its operands' tags. None leaves it to `call`."""
+        return None
 
     def tagged(self, leaf: Any, tag: Any) -> Watched:
         """A watched leaf with this recorder's tag. A plain array or a view is copied first."""

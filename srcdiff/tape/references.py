@@ -132,7 +132,7 @@ class Exchange:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
             self.names.update(names := names_in(GATED.get(function, function.__code__)))
-            self.update(function.__globals__, names, is_global=True)
+            self.update(function.__globals__, function.__globals__.keys() & names, is_global=True)
 
     def enter_foreign(self, node: Any) -> None:
         """An object whose references can be seen but not changed, such as a generator."""

@@ -15,11 +15,22 @@ from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import snapshot
 from srcdiff.tape import backward, derivatives, nesting, outside
-from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, Store, Sweep
+from srcdiff.tape.backward import Binary, Call, Entry, Load, Part, Refusal, Store, Sweep
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.memory import current, save
 from srcdiff.tape.recorder import Recorder, is_watchable
-from srcdiff.tape.values import WATCHED, Array, Path, Value, Watched, plain, replica, users_location
+from srcdiff.tape.values import (
+    WATCHED,
+    Array,
+    Path,
+    Value,
+    Watched,
+    WatchedArray,
+    WatchedNumber,
+    plain,
+    replica,
+    users_location,
+)
 
 #: A plain array of more entries than this is compared with its last copy, to spare another.
 SMALL = 4096
@@ -157,6 +168,33 @@ class Tape(Recorder):
                 "Use Tape(persistent=True) to ask more than once.",
                 users_location(),
             )
+
+    def operate(self, function: Any, left: Any, right: Any, first: Any, second: Any) -> Any:
+        rule = self.rule_for(function, (left, right), ())
+        active = (0,) if second is None else (1,) if first is None else (0, 1)
+        plan = rule and rule.plans.get(active)
+        if plan is None or not plan.is_binary or self.checks_finite or self.has_complex:
+            return None
+        x, y = left, right
+        if type(left) in WATCHED:
+            x, left = left.data, save(left) if 0 in plan.reads else left.value
+        elif type(left) is np.ndarray and 0 in plan.reads:
+            left = self.copy_of(left)
+        if type(right) in WATCHED:
+            y, right = right.data, save(right) if 1 in plan.reads else right.value
+        elif type(right) is np.ndarray and 1 in plan.reads:
+            right = self.copy_of(right)
+        result = function(x, y)
+        cls = type(result)
+        if not (
+            cls is np.float64 or cls is float or (cls is np.ndarray and result.dtype.kind == "f")
+        ):
+            return None
+        value = Value(result, {self.key: (node := next(self.nodes))})
+        value.saved = plan.reads_result
+        parents = (first,) if second is None else (second,) if first is None else (first, second)
+        self.entries[node] = Binary(plan, parents, [left, right], value, None)
+        return WatchedArray(result, value) if cls is np.ndarray else WatchedNumber(result, value)
 
     def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None:
         value = result.value

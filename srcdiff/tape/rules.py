@@ -189,7 +189,7 @@ class RuleBook:
 
     def __init__(self, registry: Registry | None, mode: Mode) -> None:
         self.registry, self.mode = registry, mode
-        self.found = _found.setdefault(registry or RULES, {}).setdefault(mode.value, {})
+        self.found = _found.setdefault(registry or RULES, {}).setdefault(mode, {})
 
     def rule_for(
         self, function: Any, operands: Sequence[Any], names: tuple[str, ...]
@@ -278,7 +278,7 @@ def bind(
     return {name: skeleton(value) for name, value in bound.items()}
 
 
-_found: WeakKeyDictionary[Any, dict[str, dict[Hashable, Rule | None]]] = WeakKeyDictionary()
+_found: WeakKeyDictionary[Any, dict[Mode, dict[Hashable, Rule | None]]] = WeakKeyDictionary()
 
 
 def forget() -> None:
