@@ -3,7 +3,7 @@
     python benchmarks/tape.py [WORKLOAD ...]
 
 The tape runs each workload's `f` unedited. Autograd runs its port, which for `rnn` batches the
-products that do not recur. Times are CPU time, the best of several interleaved rounds.
+products that do not recur. Times are CPU time, the median of interleaved rounds.
 """
 
 import gc
@@ -23,10 +23,13 @@ import numpy as np
 import srcdiff
 
 NAMES = ["rosenbrock", "mlp_small", "rnn"]
-ROUNDS = 15
+LENGTHS = (25_000, 100_000, 400_000)
+ROUNDS = 61
 
 
-def best_times(calls: list[Callable[[], object]], rounds: int = ROUNDS) -> list[float]:
+def rounds_of(calls: list[Callable[[], object]], rounds: int) -> np.ndarray:
+    """Seconds for one call, with a row for each round."""
+
     def timed(call: Callable[[], object], count: int) -> float:
         start = process_time()
         for _ in range(count):
@@ -34,8 +37,7 @@ def best_times(calls: list[Callable[[], object]], rounds: int = ROUNDS) -> list[
         return (process_time() - start) / count
 
     counts = [max(1, int(run.BATCH_SECONDS / max(timed(call, 1), 1e-6))) for call in calls]
-    table = [list(map(timed, calls, counts)) for _ in range(rounds)]
-    return [min(column) for column in zip(*table, strict=True)]
+    return np.array([list(map(timed, calls, counts)) for _ in range(rounds)])
 
 
 def against_autograd(name: str) -> bool:
@@ -48,8 +50,9 @@ def against_autograd(name: str) -> bool:
     if not all(run.agrees(call(), workload.by_hand(*workload.inputs())) for call in calls):
         print(f"{name:14} WRONG")
         return False
-    tape, peer = best_times(calls)
-    print(f"{name:14}{tape * 1e6:12.0f}{peer * 1e6:14.0f}{tape / peer:16.2f}")
+    times = rounds_of(calls, ROUNDS)
+    (tape, peer), ratio = np.median(times, axis=0), np.median(times[:, 0] / times[:, 1])
+    print(f"{name:14}{tape * 1e6:12.0f}{peer * 1e6:14.0f}{ratio:16.2f}")
     return True
 
 
@@ -68,8 +71,9 @@ def fill(x: np.ndarray, length: int) -> float:
 
 def growth(function: Callable[..., float], x: object) -> None:
     gradient = srcdiff.grad(function, engine="tape")
-    short, long = best_times([partial(gradient, x, n) for n in (10_000, 100_000)], rounds=3)
-    print(f"{function.__name__}: ten times the operations take {long / short:.1f} times as long")
+    times = rounds_of([partial(gradient, x, n) for n in LENGTHS], rounds=1)[0] / LENGTHS
+    costs = ", ".join(f"{t * 1e6:.1f} µs at {n:,}" for t, n in zip(times, LENGTHS, strict=True))
+    print(f"{function.__name__}, for each operation: {costs}")
 
 
 def memory() -> None:

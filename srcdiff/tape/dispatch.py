@@ -35,6 +35,8 @@ NUMBERS = frozenset({float, complex, np.float16, np.float32, np.float64, np.long
 NUMBERS |= {np.complex64, np.complex128, np.clongdouble}
 CONSTANTS = frozenset({int, float, np.float64, np.ndarray})
 NO_TAGS: dict[Key, Any] = {}
+#: The commonest keywords, which give no place to write to.
+WITHOUT_OUTPUT = frozenset({"axis", "keepdims", "dtype"})
 #: Results that certainly have no derivative.
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
 
@@ -170,15 +172,15 @@ def fresh(leaf: Any) -> Watched:
 
 def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a library function, which may write to its first operand or to `out`."""
-    if kwargs or len(args) > getattr(function, "nin", 1):
+    if type(function) is np.ufunc and not kwargs and len(args) == function.nin:
+        return operate(function, *args) if len(args) == 2 else call(function, args)
+    if len(args) > 1 or not WITHOUT_OUTPUT.issuperset(kwargs):
         args, kwargs, out = split_out(function, args, kwargs)
         if out is not None:
             return call_with_out(function, args, kwargs, out)
         if function is np.nan_to_num and not kwargs.pop("copy", True):
             return call_with_out(function, args, kwargs, args[0])
-        if kwargs:
-            return call(function, (*args, *kwargs.values()), tuple(kwargs))
-    return call(function, args)
+    return call(function, (*args, *kwargs.values()), tuple(kwargs))
 
 
 def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -50,8 +50,8 @@ def derivative(
     wrt = locate_wrt(function, options.entries, count, kwargs)
     values = [*args[:count], *kwargs.values()]
     for position in wrt:
-        values[position] = as_floating(values[position])
         if type(values[position]) is not np.ndarray or values[position].dtype.kind not in "fc":
+            values[position] = as_floating(values[position])
             require_differentiable(function, nesting.mapped(plain, values[position]))
     copies = None if are_separate(values) else Copies(tuple(values), wrt, keep_identity=False)
     values = list(with_buffers(copies.args if copies else tuple(map(distinct, values))))

@@ -118,7 +118,7 @@ def kept_index(index: Any) -> Any:
     if isinstance(index, tuple):
         return tuple(map(kept_index, index))
     if isinstance(index, (list, np.ndarray)):
-        return np.array(index) if len(np.shape(index)) == 0 or len(index) else np.array(index, int)
+        return np.array(index, int if type(index) is list and not index else None)
     return index
 
 

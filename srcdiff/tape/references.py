@@ -93,7 +93,9 @@ class Exchange:
 
     def enter(self, node: Any, is_global: bool) -> None:
         cls: Any = type(node)
-        if isinstance(node, (list, deque)):
+        if cls is FunctionType:
+            self.enter_function(node, is_global)
+        elif isinstance(node, (list, deque)):
             self.update(node, () if self.skips(node) else range(len(node)), is_global)
         elif isinstance(node, dict):
             self.update(node, node, is_global)
@@ -103,8 +105,6 @@ class Exchange:
             state = node.func, node.args, node.keywords, vars(node)
             if (new := self.visit(state[:3], is_global))[1] is not node.args:
                 node.__setstate__((*new, state[3]))  # type: ignore[attr-defined]
-        elif cls is FunctionType:
-            self.enter_function(node, is_global)
         elif cls is CellType or trees.is_plain_class(cls):
             for name, old in slots_of(node):
                 if (new := self.visit(old, is_global)) is not old:
@@ -125,10 +125,11 @@ class Exchange:
                     setattr(node, name, new)
 
     def enter_function(self, function: FunctionType, is_global: bool) -> None:
-        self.visit(function.__closure__, is_global)
-        self.visit(function.__kwdefaults__, is_global)
-        self.visit(vars(function) or None, is_global=True)
-        if (new := self.visit(function.__defaults__, is_global)) is not function.__defaults__:
+        for part in filter(None, (function.__closure__, function.__kwdefaults__)):
+            self.visit(part, is_global)
+        if attributes := vars(function):
+            self.visit(attributes, is_global=True)
+        if (old := function.__defaults__) and (new := self.visit(old, is_global)) is not old:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
             self.names.update(names := names_in(GATED.get(function, function.__code__)))

@@ -69,7 +69,8 @@ class Tape(Recorder):
         return nesting.mapped(self.watch_leaf, x)
 
     def watch_leaf(self, leaf: Any) -> Any:
-        if not is_watchable(leaf) or self.watches(leaf):
+        is_new = self.key not in current(leaf).tags if type(leaf) in WATCHED else is_watchable(leaf)
+        if not is_new:
             return leaf
         leaf = self.tagged(leaf, node := next(self.nodes))
         self.roots[id(leaf)] = leaf, node
