@@ -50,10 +50,9 @@ class Plan:
         self.paths: list[Path] | None = None
         if any(rule.places[i][1] for i in self.flows):
             self.paths = [(wanted.index(rule.places[i][0]), *rule.places[i][1]) for i in self.flows]
-        #: Whether it is one of the built-in templates that `Binary` can run.
-        self.is_binary = (
-            is_library_function(body) and self.flows == active and len(rule.parameters) == 2
-        )
+        #: Whether it is one of the built-in templates that `SimpleCall` can run.
+        takes_all = rule.is_direct and not rule.defaults and self.flows == active
+        self.is_simple = takes_all and is_library_function(body)
 
     def narrowed(self, flows: tuple[int, ...]) -> Plan:
         return plan_for(self.rule, flows)
@@ -158,23 +157,25 @@ class Call(Entry):
         return seed, result, row, nesting.holds_watched((seed, result, row))
 
 
-class Binary(Call):
-    """An operator on two real numbers or arrays, which is most of any tape."""
+class SimpleCall(Call):
+    """An operator or ufunc on one or two real numbers or arrays, which is most of any tape."""
 
     __slots__ = ()
 
     def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
         if not sweep.is_ordinary:
             return Call.reverse(self, sweep, node, seed)
-        plan, (left, right) = self.plan, self.operands
-        row = (
-            left.data if type(left) is Value else left,
-            right.data if type(right) is Value else right,
-        )
+        plan, row = self.plan, [*self.operands]
+        if type(row[0]) is Value:
+            row[0] = row[0].data
+        if type(row[-1]) is Value:
+            row[-1] = row[-1].data
         is_masked = node in sweep.masked
         if is_masked or plan.selects:
             sweep.masked.update(self.parents)
         for place, share in enumerate(plan.function(seed, self.result.data, *row)):
+            if share is None:
+                continue
             like = row[plan.flows[place]]
             if is_masked and plan.elementwise and share is not seed:
                 share = derivatives.unspoiled(share, seed)

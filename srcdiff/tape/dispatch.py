@@ -34,6 +34,7 @@ from srcdiff.tape.values import (
 NUMBERS = frozenset({float, complex, np.float16, np.float32, np.float64, np.longdouble})
 NUMBERS |= {np.complex64, np.complex128, np.clongdouble}
 CONSTANTS = frozenset({int, float, np.float64, np.ndarray})
+ABSENT = object()
 NO_TAGS: dict[Key, Any] = {}
 #: The commonest keywords, which give no place to write to.
 WITHOUT_OUTPUT = frozenset({"axis", "keepdims", "dtype"})
@@ -82,26 +83,25 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
     return made if made.value.tags or cls is np.ndarray else result
 
 
-def operate(function: Any, left: Any, right: Any) -> Any:
-    """`call` for an operator, which is quicker where one tape follows real numbers and arrays."""
-    tags = NO_TAGS
+def operate(function: Any, left: Any, right: Any = ABSENT) -> Any:
+    """`call` for an operator or a ufunc, which is quicker where one tape follows real values."""
+    operands, tags = (left,) if right is ABSENT else (left, right), NO_TAGS
     if type(left) in WATCHED:
         tags = (left.value if left.memory is None else current(left)).tags
     elif type(left) not in CONSTANTS:
-        return call(function, (left, right))
+        return call(function, operands)
     others = NO_TAGS
     if type(right) in WATCHED:
         others = (right.value if right.memory is None else current(right)).tags
-    elif type(right) not in CONSTANTS:
-        return call(function, (left, right))
+    elif type(right) not in CONSTANTS and right is not ABSENT:
+        return call(function, operands)
     if len(tags) <= 1 and len(others) <= 1:
         for key in tags or others:
             if key.recording and (not others or key in others):
-                nodes = tags.get(key), others.get(key)
-                made = key.recorder.operate(function, left, right, *nodes)
+                made = key.recorder.operate(function, operands, tags.get(key), others.get(key))
                 if made is not None:
                     return made
-    return call(function, (left, right))
+    return call(function, operands)
 
 
 def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
@@ -173,7 +173,7 @@ def fresh(leaf: Any) -> Watched:
 def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a library function, which may write to its first operand or to `out`."""
     if type(function) is np.ufunc and not kwargs and len(args) == function.nin:
-        return operate(function, *args) if len(args) == 2 else call(function, args)
+        return operate(function, *args) if len(args) <= 2 else call(function, args)
     if len(args) > 1 or not WITHOUT_OUTPUT.issuperset(kwargs):
         args, kwargs, out = split_out(function, args, kwargs)
         if out is not None:

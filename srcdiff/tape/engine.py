@@ -14,7 +14,7 @@ from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
-from srcdiff.runtime.heap import distinct, owner
+from srcdiff.runtime.heap import owner
 from srcdiff.tape import derivatives, dispatch, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator
 from srcdiff.tape.interception import adapted
@@ -54,7 +54,7 @@ def derivative(
             values[position] = as_floating(values[position])
             require_differentiable(function, nesting.mapped(plain, values[position]))
     copies = None if are_separate(values) else Copies(tuple(values), wrt, keep_identity=False)
-    values = list(with_buffers(copies.args if copies else tuple(map(distinct, values))))
+    values = list(with_buffers(copies.args) if copies else map(private, values))
     is_forward = options.product.mode is Mode.FORWARD
     recorder: Any = (
         ForwardAccumulator(options.rules)
@@ -64,9 +64,9 @@ def derivative(
     recorder.checks_finite = options.check_finite
     recorder.open(next(Key.serials), is_hooked=True)
     try:
-        inputs = tuple(values[position] for position in wrt)
+        inputs = tuple(map(values.__getitem__, wrt))
         inputs = recorder.watch(inputs, args[count:]) if is_forward else recorder.watch(inputs)
-        sources = nesting.mapped(lambda leaf: leaf, inputs)
+        sources = nesting.mapped(lambda leaf: leaf, inputs) if copies else inputs
         for position, watched in zip(wrt, inputs, strict=True):
             values[position] = watched
         result = nesting.apply(adapted(function), values, tuple(kwargs))
@@ -85,6 +85,12 @@ def are_separate(values: list[Any]) -> bool:
     """Whether the arguments are plain numbers and arrays that share no memory."""
     owners = [id(owner(value)) for value in values if type(value) is np.ndarray]
     return nesting.LEAVES.issuperset(map(type, values)) and len(set(owners)) == len(owners)
+
+
+def private(leaf: Any) -> Any:
+    if type(leaf) is not np.ndarray:
+        return leaf
+    return buffer(leaf.copy("K")) if leaf.dtype.kind in "fc" else leaf.copy("K")
 
 
 def with_buffers(args: tuple[Any, ...]) -> Any:

@@ -170,7 +170,7 @@ def deepcopy(self: Any, memo: Any) -> Any:
 @method_of(Watched)
 def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     if method == "__call__":
-        return dispatch.invoke(ufunc, *inputs, **kwargs) if kwargs else call(ufunc, inputs)
+        return dispatch.invoke(ufunc, *inputs, **kwargs)
     function = getattr(ufunc, method)
     return dispatch.caller_for(function)(function, *inputs, **kwargs)
 

@@ -57,12 +57,15 @@ class Recorder:
                 users_location(),
             )
 
-    def operate(self, function: Any, left: Any, right: Any, first: Any, second: Any) -> Any:
+    def operate(self, function: Any, operands: Any, first: Any, second: Any) -> Any:
         """Apply and note an operator, given its operands' tags. None leaves it to `call`."""
         return None
 
     def tagged(self, leaf: Any, tag: Any) -> Watched:
         """A watched leaf with this recorder's tag. A plain array or a view is copied first."""
+        if type(leaf) in WATCHED and leaf.memory is None and not leaf.value.saved:
+            leaf.value = Value(leaf.data, {**leaf.value.tags, self.key: tag})
+            return leaf  # type: ignore[no-any-return]
         shared = leaf.memory if type(leaf) in WATCHED else None
         if type(leaf) not in WATCHED or (shared is not None and leaf.data is not shared.array):
             leaf, shared = fresh(leaf), None

@@ -15,7 +15,7 @@ from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import snapshot
 from srcdiff.tape import backward, derivatives, nesting, outside
-from srcdiff.tape.backward import Binary, Call, Entry, Load, Part, Refusal, Store, Sweep
+from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, SimpleCall, Store, Sweep
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.memory import current, save
 from srcdiff.tape.recorder import Recorder, is_watchable
@@ -170,22 +170,21 @@ class Tape(Recorder):
                 users_location(),
             )
 
-    def operate(self, function: Any, left: Any, right: Any, first: Any, second: Any) -> Any:
-        rule = self.rule_for(function, (left, right), ())
-        active = (0,) if second is None else (1,) if first is None else (0, 1)
-        plan = rule and rule.plans.get(active)
-        if plan is None or not plan.is_binary or self.checks_finite or self.has_complex:
+    def operate(self, function: Any, operands: Any, first: Any, second: Any) -> Any:
+        rule = self.rule_for(function, operands, ())
+        plan = rule and rule.plans.get(
+            (0,) if second is None else (1,) if first is None else (0, 1)
+        )
+        if plan is None or not plan.is_simple or self.checks_finite or self.has_complex:
             return None
-        x, y = left, right
-        if type(left) in WATCHED:
-            x, left = left.data, save(left) if 0 in plan.reads else left.value
-        elif type(left) is np.ndarray and 0 in plan.reads:
-            left = self.copy_of(left)
-        if type(right) in WATCHED:
-            y, right = right.data, save(right) if 1 in plan.reads else right.value
-        elif type(right) is np.ndarray and 1 in plan.reads:
-            right = self.copy_of(right)
-        result = function(x, y)
+        data, kept = [*operands], [*operands]
+        for position, operand in enumerate(operands):
+            if type(operand) in WATCHED:
+                data[position] = operand.data
+                kept[position] = save(operand) if position in plan.reads else operand.value
+            elif type(operand) is np.ndarray and position in plan.reads:
+                kept[position] = self.copy_of(operand)
+        result = function(*data)
         cls = type(result)
         if not (
             cls is np.float64 or cls is float or (cls is np.ndarray and result.dtype.kind == "f")
@@ -194,7 +193,7 @@ class Tape(Recorder):
         value = Value(result, {self.key: (node := next(self.nodes))})
         value.saved = plan.reads_result
         parents = (first,) if second is None else (second,) if first is None else (first, second)
-        self.entries[node] = Binary(plan, parents, [left, right], value, None)
+        self.entries[node] = SimpleCall(plan, parents, kept, value, None)
         return WatchedArray(result, value) if cls is np.ndarray else WatchedNumber(result, value)
 
     def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None:
