@@ -56,10 +56,12 @@ def unchanged(y, x):
 @elementwise(operator.pow, np.power, np.float_power, math.pow, power)
 def raise_to(z, x, y):
     # With a base of 0, lowering an exponent of 0 or taking the logarithm would give 0 * inf.
-    if np.ndim(y) == 0:
-        base = x + (x == 0) if y == 0 else x
-    else:
+    if np.ndim(y) > 0:
         base = x + ((x == 0) & (y == 0))
+    elif y == 0:
+        base = x + (x == 0)
+    else:
+        base = x
     d[x] = d[z] * (y * power(base, y - 1))
     nonzero = x + (x == 0)
     if np.iscomplexobj(z):

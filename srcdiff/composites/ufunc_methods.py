@@ -4,6 +4,8 @@ A method that NumPy also has as a function is that function, and those of the ex
 `logaddexp` have templates. The others are loops over the ufunc itself.
 """
 
+from typing import Any
+
 import numpy as np
 
 from srcdiff.adjoints.axes import leading
@@ -12,14 +14,14 @@ from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite, constant
 from srcdiff.runtime.ranks import extremes_at
 
-REDUCTIONS = {np.add: np.sum, np.multiply: np.prod, np.maximum: np.max, np.minimum: np.min}
-REDUCTIONS |= {np.fmax: np.nanmax, np.fmin: np.nanmin}
-SCANS = {np.add: np.cumsum, np.multiply: np.cumprod}
+REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.multiply: np.prod}
+REDUCTIONS |= {np.maximum: np.max, np.minimum: np.min, np.fmax: np.nanmax, np.fmin: np.nanmin}
+SCANS: dict[Any, Any] = {np.add: np.cumsum, np.multiply: np.cumprod}
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin)
-BINARY = (*REDUCTIONS, np.logaddexp, np.logaddexp2, np.subtract, np.divide, np.power, np.hypot)
-BINARY += (np.float_power, np.arctan2, np.remainder, np.fmod, np.copysign, np.heaviside)
-CONSTANT = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal)
-CONSTANT += (np.logical_and, np.logical_or, np.logical_xor, np.floor_divide)
+BINARY: list[Any] = [*REDUCTIONS, np.logaddexp, np.logaddexp2, np.subtract, np.divide, np.power]
+BINARY += [np.float_power, np.hypot, np.arctan2, np.remainder, np.fmod, np.copysign, np.heaviside]
+CONSTANT: list[Any] = [np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.greater_equal]
+CONSTANT += [np.logical_and, np.logical_or, np.logical_xor, np.floor_divide]
 
 
 def reduce_as(function):
@@ -102,7 +104,7 @@ def at_in_rounds(ufunc):
         firsts, due = np.cumsum(counts) - counts, np.flatnonzero(counts)
         for k in range(np.max(counts)):
             due = due[counts[due] > k]
-            if b is None:
+            if operand is None:
                 entries[due] = ufunc(entries[due])
             else:
                 entries[due] = ufunc(entries[due], operand[order[firsts[due] + k]])

@@ -1,7 +1,5 @@
 """srcdiff's own helpers, so that generated code can be differentiated again."""
 
-import numpy as np
-
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime import arguments, arrays, heap, trees
 
