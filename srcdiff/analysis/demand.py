@@ -109,7 +109,7 @@ class Demand:
 
 
 def contents_read(op: Op) -> Regions:
-    """The memory whose contents an operation's result depends on. That of a view depends on none."""
+    """The memory whose contents an operation's result depends on. A view depends on none."""
     memory = read_regions(op)
     if memory and isinstance(op.result, Var) and aliases.is_view(op, op.result):
         return NO_REGIONS

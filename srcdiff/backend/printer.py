@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -137,7 +137,7 @@ class Printer(Expressions):
     ) -> None:
         super().__init__(namespace, folded, names)
         self.text = text
-        self.uses: dict[Var, int] = {}
+        self.uses: Counter[Any] = Counter()
         #: The arrays that may be updated in place, and the names to delete before a statement.
         self.owners: set[Var] = set()
         self.deletions: dict[Stmt, list[str]] = {}
@@ -216,7 +216,8 @@ class Printer(Expressions):
             return ast.Raise(self.value(args[0]), self.value(args[1]) if args[1:] else None)
         if function is syntax.ENTER_WITH:
             return ast.With(
-                [ast.withitem(self.value(args[0]), op.result and self.target(op.result))], []
+                [ast.withitem(self.value(args[0]), self.target(op.result) if op.result else None)],
+                [],
             )
         value = self.operation(op)
         if op.result is None or not any(map(self.uses.get, walk.results(op))):

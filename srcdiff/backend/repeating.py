@@ -1,4 +1,4 @@
-"""Write `i + 1`, `len(x)` or `range(n)` again at each use, as a person would, rather than name it."""
+"""Write `i + 1`, `len(x)` or `range(n)` again at each use, rather than name it."""
 
 from __future__ import annotations
 

@@ -15,7 +15,8 @@ def wrapped(text: str) -> list[str]:
     code = text.lstrip()
     if code.startswith("#"):
         return [text[: WIDTH - 3] + "..."]
-    margin, lines, start, last = text.removesuffix(code), [], 0, 0
+    lines: list[str] = []
+    margin, start, last = text.removesuffix(code), 0, 0
     for end in [*breaks(code), len(code)]:
         indent = margin + "    " * bool(lines)
         if len(indent) + end - start > WIDTH and last > start:

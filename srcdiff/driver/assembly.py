@@ -168,7 +168,8 @@ class Assembler:
         self.primal.body.append(turn)
         self.primal.yields = [value]
         transform = Reverse(ctx, self.primal, self.binder, changed_later)
-        assert isinstance(returned := turn.args[0], Pack)
+        returned = turn.args[0]
+        assert isinstance(returned, Pack)
         value, aux = returned.items
         self.primal.body.pop()
 
@@ -225,7 +226,8 @@ class Assembler:
         """A part of the result as it is now, whatever the caller goes on to put in it."""
         if not isinstance(leaf, Var) or walk.numeric(leaf):
             return leaf
-        assert isinstance(frozen := opaque(self.ctx, heap.frozen, leaf), Var)
+        frozen = opaque(self.ctx, heap.frozen, leaf)
+        assert isinstance(frozen, Var)
         transform.holding.update([frozen] if leaf in transform.holding else [])
         return frozen
 

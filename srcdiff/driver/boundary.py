@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -144,7 +145,8 @@ class Entry:
         for path, var in leaves.items():
             number = walk.numeric(var)
             if number and number.active and self.is_own(path):
-                assert isinstance(tangent := part(path), Var)
+                tangent = part(path)
+                assert isinstance(tangent, Var)
                 tangent.type, tangent.shape = (
                     ctx.settle(ctx.fresh_array(derivative_type(number))),
                     var.shape,
@@ -170,7 +172,7 @@ class Entry:
         if parts is None or not any(each.parent == path for each in externals.holders):
             return opaque(ctx, trees.zeros_like_tree, externals.holder(path, ""))
         externals.layout(path)
-        is_container = isinstance(example, (dict, list, tuple, trees.deque))
+        is_container = isinstance(example, (dict, list, tuple, deque))
         found = {
             key: self.gradient(path.item(key) if is_container else path.attribute(key), leaf)
             for key in parts
@@ -183,7 +185,8 @@ class Entry:
 
 
 def conformed_leaf(ctx: Context, given: Value, like: Var, what: str) -> Value:
-    assert (number := walk.numeric(like))
+    number = walk.numeric(like)
+    assert number
     with at_boundary(ctx):
         type_ = ctx.fresh_array(derivative_type(number))
         result = ctx.emit(conform_leaf, (given, like, Const(what)), type_, effect=Effect.VISIBLE)
@@ -194,7 +197,7 @@ def conformed_leaf(ctx: Context, given: Value, like: Var, what: str) -> Value:
 
 
 def finished(transform: Transform, derivative: Value, like: Value, is_own: bool = False) -> Value:
-    """A derivative as the caller gets it: of the class and dtype of `like`, and shared with nothing."""
+    """A derivative as the caller gets it: of the class and dtype of `like`, and unshared."""
     ctx, number = transform.ctx, walk.numeric(like)
     assert number
     if isinstance(like, Var) and number.is_array and number.dtype and not number.optional:

@@ -223,7 +223,7 @@ def bind_example(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str
     bound = bind(derivative.function, options, args, kwargs)
     if is_general and bound.version.always_raises:
         raise ArgumentError(
-            f"`{derivative.__name__}` has no general version: it takes more than floats and arrays.",
+            f"`{derivative.__name__}` has no general version: it takes more than arrays.",
             "Pass example arguments.",
         )
     return bound

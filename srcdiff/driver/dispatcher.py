@@ -87,7 +87,8 @@ class Dispatcher:
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
             body = "".join(f"{test}        return {actions[position]}\n" for test, actions in cases)
-            body += f"return {fallback}(callee, given({listed(slots)}*more), kwargs, {self.generation})\n"
+            args = f"given({listed(slots)}*more)"
+            body += f"return {fallback}(callee, {args}, kwargs, {self.generation})\n"
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
             text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
             text += f"    try:\n{indent(body, ' ' * 8)}"
@@ -161,8 +162,8 @@ class Dispatcher:
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, may_tape)
         with COMPILING:
             if self.generation != seen:
-                bound = self.bind(callee, *args, **kwargs)
-                return bound
+                again: Bound = self.bind(callee, *args, **kwargs)
+                return again
             version = compile_version(call, options, self.binder)
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
@@ -200,8 +201,9 @@ def require_differentiable(callee: Any, value: Any) -> None:
             package = type(leaf).__module__.partition(".")[0].removesuffix("lib")
             if package in ("jax", "tensorflow", "torch"):
                 advice += f" For the tensors of {package}, see srcdiff.interop.{package}."
+            verb = "is" if leaf is value else "holds"
             raise ArgumentError(
-                f"An argument in `wrt` {'is' if leaf is value else 'holds'} {kind}, which has no derivative.",
+                f"An argument in `wrt` {verb} {kind}, which has no derivative.",
                 advice,
                 location_of(callee),
             )
@@ -224,13 +226,11 @@ RULES.listeners.append(forget_versions)
 def dispatcher_for(callee: Any, options: Options, binder: Any) -> Dispatcher:
     """One for each code object, however many closures and instances share it."""
     inner = inner_function(callee)
-    key: Hashable
+    key: object = type(inner), getattr(inner, "__name__", None)
     if isinstance(inner, FunctionType):
         key = id(inner.__code__), UNPICKLED in inner.__globals__ or id(inner.__globals__)
-    else:
-        key = (
-            inner if isinstance(inner, Method) else (type(inner), getattr(inner, "__name__", None))
-        )
+    elif isinstance(inner, Method):
+        key = inner
     return shared_dispatcher(key, options, binder)
 
 

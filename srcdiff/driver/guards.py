@@ -32,7 +32,7 @@ def item(container: Any, key: Any) -> Any:
 
 
 class GuardWriter:
-    """`constant` names an object. `marks` is the name of the marks, for a call bound at run time."""
+    """`constant` names an object. `marks` names the marks of a call bound at run time."""
 
     def __init__(
         self, version: Version, constant: Callable[[Any], str], arguments: list[str], marks: str
@@ -54,9 +54,8 @@ class GuardWriter:
                 tests += self.test(path, next(iter(kinds)))
             else:
                 holds = f"{self.marks}.holds" if self.marks else None
-                tests.append(
-                    f"{self.constant(has_kinds)}({self.constant(path)}, {self.constant(kinds)}, {every}, {holds})"
-                )
+                operands = f"{self.constant(path)}, {self.constant(kinds)}, {every}, {holds}"
+                tests.append(f"{self.constant(has_kinds)}({operands})")
         tests += [
             f"{self.value(path)} is not ..."
             for path in version.lifted.values()
@@ -99,7 +98,8 @@ class GuardWriter:
         ):
             text = f"{self.constant(item)}({parent}, {self.constant(path.key)})"
         else:
-            text = f"{parent}[{repr(path.key) if type(path.key) in (int, str) else self.constant(path.key)}]"
+            key = repr(path.key) if type(path.key) in (int, str) else self.constant(path.key)
+            text = f"{parent}[{key}]"
         self.variables[path] = name = f"v{len(self.variables)}"
         return f"({name} := {text})"
 
@@ -122,9 +122,8 @@ class GuardWriter:
             ]
         first, value = self.value(path), self.value(path)
         if kind.match is Match.IDENTITY:
-            return [
-                f"{first} {'==' if isinstance(kind.target, np.dtype) else 'is'} {constant(kind.target)}"
-            ]
+            same = "==" if isinstance(kind.target, np.dtype) else "is"
+            return [f"{first} {same} {constant(kind.target)}"]
         if kind.match is Match.CODE:
             return [
                 f"type({first}) is {constant(FunctionType)}",

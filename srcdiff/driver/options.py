@@ -122,7 +122,7 @@ def locate_wrt(
             kwargs.setdefault(parameter.name, parameter.default)
         if name not in kwargs:
             raise ArgumentError(
-                f"`wrt={entry!r}` names an argument that this call of `{describe(function)}` lacks.",
+                f"`wrt={entry!r}` names no argument of this call of `{describe(function)}`.",
                 "In forward mode, pass one tangent for each entry of `wrt`, after the arguments.",
             )
         places.append(count + list(kwargs).index(str(name)))

@@ -100,10 +100,14 @@ def name_of(callee: Any) -> str:
     return name if name.isidentifier() else "function"
 
 
+def wraps_no_function(wrapper: Any) -> bool:
+    return type(wrapper.__wrapped__) is not FunctionType
+
+
 def location_of(callee: Any) -> Location | None:
     function = inner_function(callee)
     if isinstance(function, FunctionType):
-        function = inspect.unwrap(function, stop=lambda f: type(f.__wrapped__) is not FunctionType)
+        function = inspect.unwrap(function, stop=wraps_no_function)
     code = getattr(function, "__code__", None)
     return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
 

@@ -116,7 +116,8 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
         for kind in kinds
     ):
         facts.flags.add(ext.COPY_ARGUMENTS)
-    written, unwritten = [], []
+    written: list[Path] = []
+    unwritten: list[Path] = []
     for path in externals.arrays():
         region, is_argument = ctx.canonical(path), path.root.step is Step.ARGUMENT
         if is_argument and region in regions and (region == SHARED or not ctx.is_private(path)):
@@ -134,7 +135,7 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
                 for each in found(written, side)
             ):
                 raise ArgumentError(
-                    "An argument shares memory with a global or an attribute, and one of them is written.",
+                    "An argument shares memory with a global or attribute, and one is written.",
                     "Pass a copy of the argument.",
                 )
         facts.flags |= {ext.ENTANGLED, ext.COPY_ARGUMENTS, ext.HEAP_ENTRY}

@@ -87,8 +87,8 @@ class ExpressionLowering:
     def quote(self, node: Any) -> str:
         """A statement's first line."""
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        text = self.lines[node.lineno - 1].encode()[node.col_offset : end].decode(errors="ignore")
-        return text.strip()
+        line: str = self.lines[node.lineno - 1]
+        return line.encode()[node.col_offset : end].decode(errors="ignore").strip()
 
     def temporary(self, stem: str = "t") -> s.Name:
         return s.Name(f"${stem}.e{next(self.numbers)}")

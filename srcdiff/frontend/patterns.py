@@ -52,7 +52,7 @@ def pattern_test(lowering: ExpressionLowering, pattern: Any, subject: s.Expr) ->
                 [
                     s.call(isinstance, subject, s.Literal(language.MatchedSequence)),
                     s.call(compare, s.call(len, subject), s.Literal(starred.count(False))),
-                    s.Do([s.Assign([s.Display(tuple, targets)], subject)], TRUE),
+                    s.Do([s.Assign([s.Display(tuple, [*targets])], subject)], TRUE),
                     *map(part, pattern.patterns, names),
                 ]
             )

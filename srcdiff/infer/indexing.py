@@ -10,7 +10,8 @@ from srcdiff.ir.nodes import Pack, Value
 def selection(index: Value) -> tuple[int | None, bool | None]:
     """How an index changes the rank, and whether it is basic. None where that is not known."""
     items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
-    change, picked = 0, []
+    change = 0
+    picked: list[int] = []
     for item in items:
         type_, fixed = walk.numeric(item), walk.constant(item)
         if isinstance(item, Pack) and item.cls is not slice:

@@ -126,8 +126,8 @@ def known_shape(op: Op) -> Shape | None:
 
 def rearranged(shape: Shape, op: Op) -> Shape | None:
     """Follow the axes through a trial on an array whose lengths all differ."""
-    rest = walk.constant(Pack(tuple, op.args[1:]))
-    named = walk.constant(Pack(dict, tuple(op.kwargs.values()), tuple(op.kwargs)))
+    rest: Any = walk.constant(Pack(tuple, op.args[1:]))
+    named: Any = walk.constant(Pack(dict, tuple(op.kwargs.values()), tuple(op.kwargs)))
     if not (rest and named) or (op.function is np.squeeze and None in (d.unit for d in shape)):
         return None
     probe = [1 if dim.unit else axis + 2 for axis, dim in enumerate(shape)]

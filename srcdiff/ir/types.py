@@ -169,7 +169,7 @@ class Never(Type):
 
 
 UNKNOWN = Unknown()
-NEVER = Never()
+NEVER: Type = Never()
 NONE = Known(None)
 
 

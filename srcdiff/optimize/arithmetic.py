@@ -1,7 +1,7 @@
 """Simplify derivative arithmetic again, now that constants and uses are known.
 
 The factors of a product are regrouped so that numbers meet numbers before they meet arrays, and
-leave a sum before it is taken. Only derivative code is touched, so the value stays the function's own.
+leave a sum before it is taken. Only derivative code is touched, so the value stays `f`'s own.
 """
 
 from __future__ import annotations

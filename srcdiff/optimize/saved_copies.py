@@ -37,7 +37,7 @@ def read_from_copies(block: Block) -> None:
 
 
 def copy_whole_grids(block: Block) -> None:
-    """Where a stencil's centre is saved, save the whole grid instead, and take each slice from that.
+    """Where a stencil's centre is saved, save the whole grid instead, and slice that.
 
     Everything that the stencil computes can then be recomputed, which in machine code is quicker
     than keeping it.
@@ -98,7 +98,7 @@ def like(var: Var, regions: Regions, function: object, *args: Value) -> Var:
     assert isinstance(var.type, Numeric)
     made = Var(replace(var.type, regions=regions), f"saved_{var.hint}", shape=var.shape)
     made.origin = Op(
-        function, args, {}, made, generated=True, where=var.origin and var.origin.where
+        function, args, {}, made, generated=True, where=var.origin.where if var.origin else None
     )
     return made
 

@@ -36,7 +36,7 @@ def parameters_of(body: FunctionType, skip: int) -> Signature:
 def is_default(value: Value, parameter: Parameter | None) -> bool:
     if parameter is None or not isinstance(value, Const):
         return False
-    if parameter.default is np._NoValue:  # type: ignore[attr-defined]
+    if parameter.default is np._NoValue:
         return parameter.name == "keepdims" and value.value is False
     if isinstance(parameter.default, np.ndarray):
         return value.value is parameter.default

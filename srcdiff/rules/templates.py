@@ -29,7 +29,7 @@ def interface(function: Any, mode: Mode) -> Interface | None:
     rule = RULES.rule(function, mode)
     if isinstance(rule, Linear):
         return template_interface(RULES.built_in_adjoints[function], frozenset(rule.parameters))
-    return rule and template_interface(rule, None)
+    return template_interface(rule, None) if rule else None
 
 
 @lru_cache(maxsize=4096)

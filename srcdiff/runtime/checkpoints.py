@@ -1,4 +1,4 @@
-"""Trade time for memory: run parts of the forward pass again instead of saving what they computed."""
+"""Trade time for memory: run parts of the forward pass again instead of saving their values."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ def checkpointed(steps: range, snapshots: int) -> range:
     """
     if type(steps) is not range or not isinstance(snapshots, (int, np.integer)) or snapshots < 1:
         raise ArgumentError(
-            f"`checkpointed` takes a range and a positive count, not {steps!r:.40} and {snapshots!r:.40}.",
+            "`checkpointed` takes a range and a positive count, "
+            f"not {steps!r:.40} and {snapshots!r:.40}.",
             "Write `for t in checkpointed(range(n), snapshots=10):`.",
             running_location(),
         )

@@ -211,7 +211,8 @@ class Heap(Marks):
         shadow = self.shadow(array)
         memory = owner(shadow).reshape(-1)
         offsets = address(shadow) - address(memory) + np.zeros(array.shape, np.intp)
-        for grid, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
+        grids: tuple[Array, ...] = np.indices(array.shape, sparse=True)
+        for grid, stride in zip(grids, array.strides, strict=True):
             offsets += grid * stride
         return memory.view(array.dtype), offsets // array.itemsize
 

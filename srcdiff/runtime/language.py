@@ -125,7 +125,7 @@ class Unwinding:
     ) -> Literal[False]:
         if error is not None and self.manager.__exit__(cls, error, traceback):
             raise UnsupportedError(
-                f"The context manager swallowed {type(error).__name__} and left its block half done.",
+                f"The context manager swallowed {type(error).__name__}, half-way through.",
                 "Use `try` and `except` instead.",
                 running_location(),
             ) from error

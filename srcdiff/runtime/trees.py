@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 from types import (
     CodeType,
     FrameType,
@@ -42,12 +42,12 @@ def is_library_module(name: str) -> bool:
     return top in sys.stdlib_module_names and standard
 
 
-@lru_cache(maxsize=4096)
 def is_plain_class(cls: type) -> bool:
     """Whether instances are just their attributes, and were defined by the user."""
     if cls is SimpleNamespace:
         return True
-    builtin = cls.__new__ is not object.__new__ and not isinstance(cls.__new__, FunctionType)
+    new: object = cls.__new__
+    builtin = new is not object.__new__ and not isinstance(new, FunctionType)
     builtin |= issubclass(cls, (tuple, float, int, str, np.ndarray))
     # Higher orders differentiate the run-time classes of the order below.
     ours = cls.__module__.startswith((__package__, "srcdiff.composites"))
@@ -83,9 +83,8 @@ def children(tree: Any) -> dict[Any, Any] | None:
 
 def shell(tree: Any) -> Any:
     """A container like the mutable `tree`, for `fill` to complete."""
-    return (
-        copy.copy(tree) if isinstance(tree, (dict, list, deque)) else type(tree).__new__(type(tree))
-    )
+    cls: Any = type(tree)
+    return copy.copy(tree) if isinstance(tree, (dict, list, deque)) else cls.__new__(cls)
 
 
 def fill(container: Any, parts: dict[Any, Any]) -> Any:

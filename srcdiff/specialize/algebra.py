@@ -29,7 +29,13 @@ MATH |= {
     getattr(np, name): getattr(math, name) for name in ("sinh", "cosh", "tanh", "log", "hypot")
 }
 #: Functions that give zero if their first operand is zero.
-KEEP_ZERO = (operator.neg, operator.truediv, arrays.divide, arrays.unbroadcast, arrays.astype)
+KEEP_ZERO: tuple[Any, ...] = (
+    operator.neg,
+    operator.truediv,
+    arrays.divide,
+    arrays.unbroadcast,
+    arrays.astype,
+)
 KEEP_ZERO += (np.conj, np.real, np.imag)
 #: How many statements are searched for writes, to see that an operand is still intact.
 LOOK_BACK = 16
@@ -39,7 +45,7 @@ def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
     inexact = [
         name for name in sorted(type_.dtypes if type_ else ()) if np.dtype(name).kind in "fc"
     ]
-    return np.result_type(*inexact or [np.float64])
+    return np.result_type(*inexact or ["float64"])
 
 
 def zeros(ctx: Context, like: Value | None) -> Value:
@@ -196,9 +202,8 @@ def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
         return ctx.apply(arrays.keep, mask, inner.args[0])
     if shapes.shape_of(mask) == () == shapes.shape_of(value):
         type_ = t.join(ctx.type_of(value), t.FLOAT)
-        return (
-            ctx.emit(arrays.keep, (mask, value), type_) if walk.numeric(value).is_scalar else None
-        )  # type: ignore[union-attr]
+        if (given := walk.numeric(value)) and given.is_scalar:
+            return ctx.emit(arrays.keep, (mask, value), type_)
     return None
 
 
@@ -226,8 +231,8 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
     if function is operator.add and is_same_product(ctx, left, right):
         return ctx.apply(operator.mul, Const(2), left)
     if negated := made_by(ctx, right, operator.neg):
-        first = made_by(ctx, left, operator.neg) if function is operator.add else None
-        if first and is_same_product(ctx, first.args[0], negated.args[0]):
+        twin = made_by(ctx, left, operator.neg) if function is operator.add else None
+        if twin and is_same_product(ctx, twin.args[0], negated.args[0]):
             return ctx.apply(operator.mul, Const(-2), negated.args[0])
         return ctx.apply(opposite, left, negated.args[0])
     if function is operator.add and (negated := made_by(ctx, left, operator.neg)):
@@ -311,7 +316,7 @@ def spread(ctx: Context, value: Value, shape: Value) -> Value | None:
     if shapes.fills_shape(shapes.shape_of(value), lengths(shape)):
         return value
     inner = made_by(ctx, value, np.broadcast_to)
-    return inner and ctx.apply(np.broadcast_to, inner.args[0], shape)
+    return ctx.apply(np.broadcast_to, inner.args[0], shape) if inner else None
 
 
 def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
@@ -320,7 +325,7 @@ def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
         for x in (gradient, like)
     ):
         return gradient
-    if walk.numeric(like) and not walk.numeric(like).may_be_complex:  # type: ignore[union-attr]
+    if (wanted := walk.numeric(like)) and not wanted.may_be_complex:
         gradient = ctx.apply(np.real, gradient)
     shape = as_shape(ctx, like)
     have, want = shapes.shape_of(gradient), lengths(shape)

@@ -28,6 +28,7 @@ from srcdiff.specialize.storage import Storage
 from srcdiff.specialize.values import Closure, Frame, Key, Unmerged, Virtual, Zero
 
 NO_KEYWORDS: Mapping[str, Value] = {}
+REAL_CLASSES: dict[type, type] = {v.Bound: MethodType, v.Partial: partial}
 
 
 class Context(Storage, ABC):
@@ -70,6 +71,14 @@ class Context(Storage, ABC):
     @abstractmethod
     def run(self, body: list[s.Stmt]) -> None:
         """Emit statements of the innermost frame."""
+
+    @abstractmethod
+    def evaluate(self, expr: s.Expr) -> Value:
+        """Emit an expression of the innermost frame."""
+
+    @abstractmethod
+    def assign(self, target: s.Expr, value: Value) -> None:
+        """Emit an assignment in the innermost frame."""
 
     @abstractmethod
     def zeros(self, like: Value | None) -> Value:
@@ -310,7 +319,7 @@ class Context(Storage, ABC):
         """The exact class of a value that is not a number or an array, if it is known."""
         match value:
             case Virtual() | Pack():
-                return {v.Bound: MethodType, v.Partial: partial}.get(value.cls, value.cls)
+                return REAL_CLASSES.get(value.cls, value.cls)
             case Const():
                 return None if walk.numeric(value) else type(value.value)
             case Closure():

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import operator
-import warnings
 from types import GeneratorType
 from typing import Any
-
-import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
@@ -16,13 +12,10 @@ from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
-    UNBOUND,
-    Branch,
     Const,
     Effect,
     Method,
     Pack,
-    Role,
     Value,
     Var,
 )
@@ -32,23 +25,20 @@ from srcdiff.specialize import (
     algebra,
     arrays,
     calls,
-    insertion,
     iteration,
     merging,
     objects,
     operators,
     prelude,
     primitives,
+    protected,
     sequences,
     starring,
     variables,
 )
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM, Unreachable
-
-#: Context managers that never swallow an exception, and whose `with` is kept as it is.
-TRANSPARENT_MANAGERS = (np.errstate, warnings.catch_warnings, io.IOBase)
+from srcdiff.specialize.facts import Unreachable
 
 
 class Interpreter(Context):
@@ -92,9 +82,9 @@ class Interpreter(Context):
                     raise Unreachable
                 self.raise_(error, *cause)
             case s.Attempt():
-                self.attempt(stmt)
+                protected.attempt(self, stmt)
             case s.With():
-                self.managed(stmt)
+                protected.managed(self, stmt)
             case s.Delete():
                 self.delete(stmt.target)
             case s.Unsupported():
@@ -243,75 +233,6 @@ class Interpreter(Context):
             merging.LoopBuilder(self, site).emit(None, running, trip_then_test, certain)
         del self.env[running]
 
-    def attempt(self, stmt: s.Attempt) -> None:
-        """A statement whose results are dropped if it raises. See `language.half_done`."""
-        frame, before = self.frames[-1], self.env
-        tried = merging.run_side(self, before, lambda: self.run([stmt.statement]))
-        ops = list(walk.operations(tried.block.body))
-        if not ops and tried.env is not None:
-            self.block.body += tried.block.body
-            self.env = tried.env
-            return
-        error, succeeded = Var(t.Opaque(BaseException), "error"), Var(t.BOOL, "succeeded")
-        changes = [
-            op
-            for op in ops[:-1]
-            if op.effect is Effect.VISIBLE
-            and op.role is not Role.PUBLISH
-            and op.function is not syntax.RAISE
-        ]
-        edits = any(
-            key in before and before[key] is not value and key not in frame.locals
-            for key, value in self.env.items()
-        )
-        risky = edits or any(
-            op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes
-        )
-
-        def failure() -> None:
-            noted = (
-                self.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE)
-                if risky
-                else error
-            )
-            variables.store(self, s.Name(stmt.error), noted)
-            variables.store(self, s.Name(stmt.failed), v.TRUE)
-
-        failed = merging.run_side(self, before, failure)
-        if tried.env is None:
-            tried.env = (failed.env or {}) | {(frame.key, stmt.error): UNBOUND}
-        branch = Branch(succeeded, tried.block, failed.block, [succeeded], error, where=self.where)
-        tried.block.yields.append(v.TRUE)
-        failed.block.yields.append(v.FALSE)
-        self.block.body.append(branch)
-        self.env = merging.BranchMerger(self, branch, (tried, failed)).merged()
-        del self.env[merging.VALUE]
-
-    def managed(self, stmt: s.With) -> None:
-        manager = self.evaluate(stmt.manager)
-        if insertion.is_insertion(manager):
-            insertion.insert(self, stmt, manager, self.evaluate)
-            return
-        cls = self.class_of(manager)
-        if cls and issubclass(cls, TRANSPARENT_MANAGERS):
-            type_ = self.load(t.UNKNOWN, ITEM) if stmt.target else None
-            entered = self.emit(syntax.ENTER_WITH, (manager,), type_, effect=Effect.VISIBLE)
-        else:
-            cls = None
-            entered = self.apply(Method("__enter__"), manager)
-            guard = self.emit(
-                language.Unwinding, (self.reify(manager),), t.UNKNOWN, effect=Effect.STATEFUL
-            )
-            self.emit(syntax.ENTER_WITH, (guard,), effect=Effect.VISIBLE)
-        where = self.where
-        if stmt.target:
-            self.assign(stmt.target, entered)
-        self.run(stmt.body)
-        self.where = where
-        self.emit(syntax.EXIT_WITH, (), effect=Effect.VISIBLE)
-        if cls is None:
-            self.apply(Method("__exit__"), manager, v.NOTHING, v.NOTHING, v.NOTHING)
-
     def evaluate(self, expr: s.Expr) -> Value:
         if isinstance(expr, s.Literal):
             return walk.literal(expr.value)
@@ -430,7 +351,8 @@ class Interpreter(Context):
         site, frame, items = self.site(), self.frames[-1], expr.items
         if site in self.facts.real:
             return self.apply(iter, self.evaluate(items))
-        assert isinstance(items, s.Do) and isinstance(result := items.value, s.Name)
+        assert isinstance(items, s.Do) and isinstance(items.value, s.Name)
+        result = items.value
         frame.outlives_call = True
 
         def run(consumer: Value) -> None:
@@ -460,6 +382,3 @@ class Interpreter(Context):
             else:
                 captures[name] = frame.key, capture.id
         return v.Closure(site, expr.code, frame, captures)
-
-
-STORES = (setattr, object.__setattr__, operator.setitem, Method("append"), Method("pop"))

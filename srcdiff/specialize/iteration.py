@@ -59,10 +59,11 @@ def iterate(ctx: Context, source: Value, body: Body, stop: Stop = None) -> None:
         assert isinstance(thunk, v.Thunk)
         thunk.run(v.Sink(in_current_frame(ctx, body)))
         return
-    outer, ctx.indexing = (ctx.indexing, ctx.indexed), set[t.Site]()
+    outer, lists = (ctx.indexing, ctx.indexed), set[t.Site]()
+    ctx.indexing = lists
     try:
         items = items_of(ctx, source)
-        ctx.indexing, ctx.indexed = None, ctx.indexed | ctx.indexing
+        ctx.indexing, ctx.indexed = None, ctx.indexed | lists
         iterate_items(ctx, source, items, body, stop)
     finally:
         ctx.indexing, ctx.indexed = outer
@@ -245,7 +246,7 @@ def real_iterator(
     return Native(ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL), item)
 
 
-ITERATOR = type(iter([]))
+ITERATOR: type = type(iter([]))
 
 
 def zipped(ctx: Context, strict: Value, *sources: Value) -> Items:

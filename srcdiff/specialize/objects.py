@@ -33,7 +33,7 @@ from srcdiff.specialize.paths import MISSING, Path, is_fixed, is_transparent
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Virtual
 
-TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined, name-match]
+TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined]
 
 
 def find_member(classes: tuple[type, ...], name: str) -> tuple[type | None, Any]:
@@ -64,9 +64,8 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
         )
         assert actual and isinstance(start, Const)
         holder, member = find_member(actual.__mro__[actual.__mro__.index(start.value) + 1 :], name)
-        return holder and bind_member(
-            ctx, None if is_class else instance, actual, holder, name, member
-        )
+        receiver = None if is_class else instance
+        return bind_member(ctx, receiver, actual, holder, name, member) if holder else None
     if isinstance(owner, Pack) and owner.cls is slice and name in ("start", "stop", "step"):
         return owner.items[("start", "stop", "step").index(name)]
     if isinstance(owner, v.Closure) and name == "__name__":

@@ -20,7 +20,7 @@ from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.paths import is_library_function
 
-BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
+BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")
 #: For each in-place operator, the plain one.
 PLAIN = {getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name) for name in BINARY}
@@ -86,6 +86,11 @@ def sequence_class(ctx: Context, value: Value) -> type | None:
     return next((base for base in (tuple, list) if cls and issubclass(cls, base)), None)
 
 
+def may_be_array(value: Value) -> bool:
+    type_ = walk.numeric(value)
+    return bool(type_ and not type_.is_scalar)
+
+
 def is_numpy(value: Value) -> bool:
     type_ = walk.numeric(value)
     return bool(type_ and not type_.is_python)
@@ -102,12 +107,8 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         return result
     # An array takes an object for an element, unless the object's class asks it not to.
     cls = ctx.class_of(right)
-    defers = (
-        not is_numpy(left)
-        or walk.numeric(left).is_scalar
-        or hasattr(cls, "__array_priority__")
-        or hasattr(cls, "__array_ufunc__")
-    )  # type: ignore[union-attr]
+    asks = hasattr(cls, "__array_priority__") or hasattr(cls, "__array_ufunc__")
+    defers = asks or not may_be_array(left)
     if defers and (result := special_method(ctx, f"__r{stem(function)}__", right, left)):
         return result
     first, second = sequence_class(ctx, left), sequence_class(ctx, right)
@@ -184,7 +185,7 @@ def compare(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     known: Any = walk.constant(v.pack(*operands))
     if known and (name in ("eq", "ne") or type(known[0][0]) is type(known[0][1])):
         return Const(function(*known[0]))
-    if any(is_numpy(each) and not walk.numeric(each).is_scalar for each in operands):  # type: ignore[union-attr]
+    if any(map(may_be_array, operands)):
         return primitives.emit_numerical(ctx, function, operands, {})
     type_ = t.UNKNOWN if any(is_foreign(ctx, each) for each in operands) else t.BOOL
     return ctx.emit(function, operands, type_, effect=primitives.purity(function, operands))

@@ -27,8 +27,8 @@ class ABSENT:
     pass
 
 
-def defines(*functions):
-    def register(definition):
+def defines(*functions: Any) -> Any:
+    def register(definition: Any) -> Any:
         DEFINITIONS.update(dict.fromkeys(functions, definition))
         return definition
 

@@ -66,7 +66,7 @@ def certainly_active(ctx: Context, *values: Value) -> bool:
 
 
 def is_data(ctx: Context, value: Value) -> bool:
-    """Whether a value is numbers, text or containers of these, and so runs none of the user's code."""
+    """Whether a value is numbers, text or containers of these, and runs no user's code."""
     if isinstance(value, v.Virtual):
         return value.cls in (list, dict) and is_data(ctx, ctx.contents(value))
     if isinstance(value, Pack):

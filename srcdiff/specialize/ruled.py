@@ -95,7 +95,7 @@ def emit_rule(
     numerical = library.is_numerical(function)
     # Binding stand-ins first tells which parameter each operand belongs to.
     tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
-    shown = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
+    shown: list[Value] = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
     keywords = dict(zip(kwargs, shown[len(args) :], strict=True))
     bound = binding.bind(function, interface.signature, tuple(shown[: len(args)]), keywords)
     flows = False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 from srcdiff.ir import syntax, walk
@@ -32,7 +33,7 @@ def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
     return ctx.emit(builder, operands, made, effect=Effect.STATEFUL)
 
 
-def new_dict(ctx: Context, pairs: list[tuple[Value, Value]]) -> Value:
+def new_dict(ctx: Context, pairs: Iterable[tuple[Value, Value]]) -> Value:
     site = ctx.site()
     made: Value
     if site in ctx.facts.real:

@@ -76,20 +76,12 @@ MOVERS: set[Any] = {
 }
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.
-FOLDED = (*IMPORTS, language.init_fields, range)
-FOLDED += (contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan)
-FOLDED += (
-    issubclass,
-    callable,
-    np.dtype,
-    np.finfo,
-    np.iinfo,
-    int,
-    float,
-    np.issubdtype,
-    np.float64,
-)
-FOLDED += (format, language.join_text, min, max)
+FOLDED: set[Any] = {
+    *(*IMPORTS, language.init_fields, language.join_text),
+    *(range, issubclass, callable, int, float, format, min, max),
+    *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.float64),
+    *(contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan),
+}
 
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:

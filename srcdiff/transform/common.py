@@ -16,11 +16,23 @@ from srcdiff.infer import library
 from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Block,
+    Const,
+    Effect,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Role,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
 from srcdiff.runtime import heap
 from srcdiff.specialize import algebra, arrays, tensors
-from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import preparation
@@ -173,7 +185,8 @@ class Transform:
 
     def same_view(self, op: Op, mirror: Value) -> Value:
         """What a view operation makes of the mirror of its operand."""
-        assert isinstance(op.result, Var) and (like := walk.numeric(op.result))
+        like = walk.numeric(op.result)
+        assert like and isinstance(op.result, Var)
         certain = like.regions == walk.regions(op.args[0])
         regions = walk.regions(mirror) | (set() if certain else {self.ctx.site()})
         type_ = replace(like, regions=regions, active=False)
@@ -219,7 +232,8 @@ class Transform:
         while True:
             params = [self.merged([init], like) for init, like in zip(inits, likes, strict=True)]
             for param, like, region in zip(params, likes, pending, strict=True):
-                assert (number := walk.numeric(like))
+                number = walk.numeric(like)
+                assert number
                 guess = self.widened.setdefault(like, derivative_type(number))
                 type_ = t.join(param.type, guess)
                 assert isinstance(type_, Numeric)
@@ -262,7 +276,7 @@ def derivative_type(number: Numeric) -> Numeric:
 
 def is_whole(index: Value) -> bool:
     """Whether an index selects a whole array, as it is."""
-    items = index.items if isinstance(index, v.Pack) and index.cls is tuple else (index,)
+    items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
     return all(walk.constant(item) in ((...,), (slice(None),)) for item in items)
 
 

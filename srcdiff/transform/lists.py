@@ -140,7 +140,8 @@ class Lists:
                     else self.zeros(op.result)
                 )
             return self.new(op.result, op.function, tangents[0], *op.args[1:])
-        assert isinstance(owner := op.args[0], Var)
+        owner = op.args[0]
+        assert isinstance(owner, Var)
         if entering(op):
             self.edit(op.function, tangents[0], *op.args[1:-1], tangents[-1])
             return None

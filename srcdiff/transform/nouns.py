@@ -9,7 +9,11 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Value, Var
 from srcdiff.runtime import arrays, language
 
-NOUNS = {operator.add: "total", operator.sub: "difference", operator.mul: "product"}
+NOUNS: dict[object, str] = {
+    operator.add: "total",
+    operator.sub: "difference",
+    operator.mul: "product",
+}
 NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
 NOUNS |= {operator.neg: "negated", syntax.dimension: "length", range: "indices"}
 NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
@@ -18,7 +22,10 @@ NOUNS |= {syntax.select: "chosen", arrays.keep: "chosen", syntax.float_divide: "
 #: For an operator on two short names, or on a name and a certain number.
 PHRASES = {operator.mul: "{}_{}", operator.truediv: "{}_over_{}", operator.matmul: "{}_{}"}
 PHRASES |= {operator.add: "{}_plus_{}", operator.sub: "{}_minus_{}"}
-IDIOMS = {(operator.pow, 2): "{}_squared", (operator.pow, 3): "{}_cubed"}
+IDIOMS: dict[tuple[object, float], str] = {
+    (operator.pow, 2): "{}_squared",
+    (operator.pow, 3): "{}_cubed",
+}
 IDIOMS |= {
     (operator.mul, 0.5): "half_{}",
     (operator.truediv, 2): "half_{}",

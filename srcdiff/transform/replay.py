@@ -90,7 +90,8 @@ class Replay:
     def run(self) -> None:
         self.check()
         forward, backward = self.forward, self.backward
-        assert isinstance(steps := forward.iterable, Var) and steps.origin
+        steps = forward.iterable
+        assert isinstance(steps, Var) and steps.origin
         bound = walk.bound_inside(forward)
         outer = [var for var in walk.free_variables(forward.block) if var not in bound]
         state = [*forward.params, *(var for var in outer if walk.regions(var) & self.written)]

@@ -365,9 +365,9 @@ class Reverse(Recording):
                 self.adjoints.pop(var, None)
                 self.adjoints.update({var: values[0]} if values[0] else {})
                 continue
-            for block, value in zip(walk.blocks(new), values, strict=True):
+            for block, adjoint in zip(walk.blocks(new), values, strict=True):
                 with ctx.inside(block):
-                    block.yields.append(value or ctx.zeros(var))
+                    block.yields.append(adjoint or ctx.zeros(var))
             self.adjoints[var] = merged = self.merged([b.yields[-1] for b in walk.blocks(new)], var)
             new.results.append(merged)
         ctx.block.body.append(new)

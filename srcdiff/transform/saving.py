@@ -173,7 +173,8 @@ class Saving:
         return math.inf
 
     def carry_loop(self, loop: Loop) -> None:
-        assert (forward := loop.reverses)
+        forward = loop.reverses
+        assert forward
         needs, local = self.needs(loop)
         if needs and is_checkpointed(forward):
             self.replay(forward, loop)
