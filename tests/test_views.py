@@ -71,6 +71,26 @@ def test_a_write_to_the_source(name):
     check(written)
 
 
+@pytest.mark.slow
+def test_second_order_through_overlapping_windows():
+    def f(a):
+        windows = sliding_window_view(a, 3)
+        a *= a
+        return np.sin(windows)
+
+    checks.second_order(Point(f, (np.linspace(0.3, 1.2, 6),), (0,)))
+
+
+def test_second_order_through_a_store_of_higher_rank():
+    def f(x):
+        a = np.zeros((2, 4))
+        a[:] = x[None, None]
+        a[0, 1:2] = x[:1]
+        return a
+
+    checks.second_order(Point(f, (np.linspace(0.3, 1.2, 4),), (0,)))
+
+
 def test_index_notations_make_a_new_array_each_time():
     def f(a):
         rows, columns = np.mgrid[0:4, 0:4]

@@ -29,7 +29,7 @@ def unbroadcast(gradient: Any, like: Any) -> Any:
     stretched = tuple(i for i, n in enumerate(shape) if n == 1 and have[i + extra] != 1)
     if stretched:
         gradient = gradient.sum(stretched, keepdims=True)
-    return gradient if gradient.shape == shape else np.broadcast_to(gradient, shape)
+    return gradient if gradient.shape == shape else np.broadcast_to(gradient, shape).copy()
 
 
 def unreduce(gradient: Any, like: Any, axis: Any = None, keepdims: bool = False) -> Any:

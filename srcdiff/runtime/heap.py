@@ -42,8 +42,15 @@ def address(array: Array) -> int:
 
 
 def may_repeat_elements(array: Array) -> bool:
-    """Whether this may be a broadcast or a sliding window, which NumPy makes read-only."""
-    return not array.flags.forc and (not array.flags.writeable or 0 in array.strides)
+    """Whether this may be a broadcast or a sliding window. The shadow of one is not read-only."""
+    if array.ndim == 1 or array.flags.forc:
+        return array.strides == (0,) and len(array) > 1
+    reach = 0
+    for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if length > 1 and stride <= reach:
+            return True
+        reach += stride * (length - 1)
+    return False
 
 
 def strided_zeros(like: Array) -> Array:
