@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 
 def shape_of(like: Any) -> tuple[int, ...]:
+    if type(like) is np.ndarray:
+        return like.shape
     return like if type(like) is tuple else np.shape(like)
 
 
@@ -26,6 +29,8 @@ def unbroadcast(gradient: Any, like: Any) -> Any:
         return unbroadcast(np.reshape(gradient, (1,) * -extra + have), shape)
     if extra:
         gradient = gradient.sum(tuple(range(extra)))
+        if gradient.shape == shape:
+            return gradient
     stretched = tuple(i for i, n in enumerate(shape) if n == 1 and have[i + extra] != 1)
     if stretched:
         gradient = gradient.sum(stretched, keepdims=True)
@@ -41,7 +46,13 @@ def unreduce(gradient: Any, like: Any, axis: Any = None, keepdims: bool = False)
     """
     if axis is not None and not keepdims:
         gradient = np.expand_dims(gradient, axis)
-    return np.broadcast_to(gradient, shape_of(like))
+    shape = shape_of(like)
+    # Filling a small array takes a fifth of the time that making a broadcast view does.
+    if type(gradient) in (np.ndarray, np.float64) and math.prod(shape) <= 4096:
+        filled = np.empty(shape, gradient.dtype)
+        filled[...] = gradient
+        return filled
+    return np.broadcast_to(gradient, shape)
 
 
 def astype(value: Any, like: Any) -> Any:
