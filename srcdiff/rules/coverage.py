@@ -20,7 +20,7 @@ def cover(*modules: ModuleType) -> None:
 
     >>> import statistics
     >>> cover(statistics)
-    >>> statistics.geometric_mean in UNIMPLEMENTED_ADJOINTS
+    >>> statistics.linear_regression in UNIMPLEMENTED_ADJOINTS
     True
     """
     for module in modules:
