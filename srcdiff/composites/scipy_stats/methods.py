@@ -170,7 +170,10 @@ def family_of(cls):
 def of_argument(name):
     ours = getattr(Distribution, name)
 
-    @composite(*(getattr(cls, name) for cls in GENERATORS if hasattr(cls, name)))
+    # No discrete family has quantiles.
+    owners = (stats.rv_continuous,) if name in ("ppf", "isf") else GENERATORS
+
+    @composite(*(getattr(cls, name) for cls in owners if hasattr(cls, name)))
     def method(self, x, *args, **kwds):
         return ours(Distribution(family_of(type(self)), args, kwds), x)
 
