@@ -10,7 +10,7 @@ import pytest
 from scipy import special
 
 import srcdiff
-from support.jit import assert_agrees, private_cache  # noqa: F401
+from support.jit import assert_agrees, assert_same, private_cache  # noqa: F401
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
 RNG = np.random.default_rng(0)
@@ -123,6 +123,15 @@ def test_narrow_dtypes_stay_narrow() -> None:
         return total, x * 0.1 + small, (x == 0.1) * x, x.sum(), small * small, small + 100, -small
 
     assert_agrees(f, (np.float32([0.1, 2, -3]), np.int8([100, -128, 3])))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint64, np.complex64])
+def test_ufuncs_on_other_dtypes(dtype) -> None:
+    def f(x, a, b):
+        return x, (a + b, a * b, a / b, abs(a), a == b, np.sign(a * 1), np.where(a, b, a))
+
+    args = 1.0, np.array([3, -2, 0, 1]).astype(dtype), np.array([2, 3, 1, 0]).astype(dtype)
+    assert_same(srcdiff.grad(f, jit=True, has_aux=True)(*args)[1], f(*args)[1])
 
 
 def test_long_sum_in_single_precision_is_accurate() -> None:

@@ -96,6 +96,9 @@ def compute(function: Any, dtype: str, *operands: Element) -> Any:
         for factor, other in args, args[::-1]:
             if factor.fixed is not None:
                 return other * factor.fixed
+    if kind(dtype) == "c" and function is operator.truediv:
+        # Numba's own operator raises for a complex zero.
+        return Apply(np.divide, (*args,), dtype)
     if dtype == "bool" and function in (operator.add, operator.mul):
         return Apply(operator.or_ if function is operator.add else operator.and_, (*args,), dtype)
     if dtype in STABLE or dtype == "bool":
@@ -263,7 +266,7 @@ def absolute(b: Builder, x: Element) -> Any:
 @elementwise(np.sign)
 def sign(b: Builder, x: Element) -> Any:
     require(kind(x) != "c")
-    return compute(np.sign, b.dtype, x)
+    return cast(x, "bool") if kind(x) == "u" else compute(np.sign, b.dtype, x)
 
 
 @elementwise(np.conj)
