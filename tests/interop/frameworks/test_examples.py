@@ -30,6 +30,11 @@ def run(tmp_path, monkeypatch):
     return script
 
 
+def test_wave_inversion(run):
+    variables = run("wave_inversion")
+    np.testing.assert_allclose(variables["found"].x, variables["truth"], atol=0.02)
+
+
 def test_digits(run):
     assert run("digits")["accuracy"] > 0.96
 

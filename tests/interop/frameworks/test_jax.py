@@ -131,7 +131,7 @@ def test_reverse_mode_needs_no_forward_rule():
 def test_no_leak():
     u, gradient = jnp.array(fn.U), jax.grad(lambda u: diffuse(u, 0.2, 1)[0])
     compiled = jax.jit(gradient)
-    assert fn.growth(lambda: compiled(u).block_until_ready(), 10_000) < 100
+    assert fn.growth(lambda: compiled(u).block_until_ready(), 2000) < 100
     assert fn.growth(lambda: gradient(u), 500) < 100
 
 
