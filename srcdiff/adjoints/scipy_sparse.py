@@ -8,7 +8,7 @@ from srcdiff.runtime import sparse
 from srcdiff.runtime.sparse import sparse_product
 
 PATTERN, SLOTS, CELLS = sparse.all_positions((1, 1)), np.zeros(1, np.intp), [(0, 0)]
-STRUCTURAL = {
+STRUCTURAL: dict[object, object] = {
     **dict.fromkeys((sparse.positions, sparse.compressed_positions, sparse.joined), PATTERN),
     **dict.fromkeys((sparse.all_positions, sparse.kronecker_positions, sparse.pattern_of), PATTERN),
     **dict.fromkeys((sparse.merged, sparse.selected, sparse.rearranged), (PATTERN, SLOTS)),

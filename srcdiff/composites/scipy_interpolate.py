@@ -1,5 +1,7 @@
 """Interpolation: constant curves and tables at active points, and those made from active data."""
 
+from typing import Any
+
 import numpy as np
 from scipy import interpolate, linalg
 
@@ -82,7 +84,8 @@ class Piecewise(Interpolant):
     def __call__(self, x, nu=0):
         points = np.ravel(x)
         piece, degree = interval(self.x, points), len(self.powers) - 1
-        offset, value = per_row(points - self.x[piece], self.powers[0]), 0
+        offset = per_row(points - self.x[piece], self.powers[0])
+        value: Any = 0
         for position, coefficients in enumerate(self.powers):
             falling = np.prod(degree - position - np.arange(nu)) if nu else 1
             if position <= degree - nu or position == 0:

@@ -129,7 +129,8 @@ def solveh_banded(x, ab, b, *, lower=False, check_finite=True):
 @tangent_(linalg.solve_toeplitz, sequences=("c_or_cr",))
 def solve_toeplitz(x, c_or_cr, b, check_finite=True):
     single(linalg.solve_toeplitz, b)
-    (c, r), change = column_and_row(c_or_cr), 0
+    c, r = column_and_row(c_or_cr)
+    change = np.zeros_like(x)
     if not is_zero(d[c_or_cr]):
         dc, dr = d[c_or_cr] if isinstance(c_or_cr, tuple) else (d[c_or_cr], np.conj(d[c_or_cr]))
         lags = np.concatenate([np.flip(dr)[:-1], dc])

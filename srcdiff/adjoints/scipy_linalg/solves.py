@@ -127,9 +127,8 @@ def solve_triangular(x, a, b, trans=0, lower=False, unit_diagonal=False, *, chec
         return linalg.solve_triangular(a, side, how, lower, unit_diagonal, check_finite=False)
 
     solved = applied(lambda side: transposed_solve(solver, side, trans), d[x], b)
-    d[a] = unbroadcast(
-        triangle(outer(*rank_one_factors(solved, x, trans), b), lower, unit_diagonal), a
-    )
+    left, right = rank_one_factors(solved, x, trans)
+    d[a] = unbroadcast(triangle(outer(left, right, b), lower, unit_diagonal), a)
     d[b] = unbroadcast(solved, b)
 
 

@@ -1,5 +1,7 @@
 """The operators and reductions of a sparse matrix's stand-in."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 
@@ -22,6 +24,14 @@ def is_number(value):
 
 class Arithmetic(StandIn):
     """A part of `Sparse`."""
+
+    pattern: Any
+    entries: Any
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        no_rule_for(SPARSE, "this attribute or method")
 
     def __neg__(self):
         return self.with_entries(-self.entries)

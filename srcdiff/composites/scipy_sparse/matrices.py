@@ -69,11 +69,6 @@ class Sparse(Subscripts):
     def __repr__(self):
         return repr(self.original())
 
-    def __getattr__(self, name):
-        if name.startswith("_"):
-            raise AttributeError(name)
-        no_rule_for(SPARSE, "this attribute or method")
-
     def operand(self, other):
         return as_sparse(other)
 

@@ -6,7 +6,7 @@ from scipy import stats
 from srcdiff.rules.registry import no_rule_for
 
 #: By the class of SciPy's generator, its family.
-REGISTERED = {}
+REGISTERED: dict[type, type["Family"]] = {}
 
 
 class Family:
