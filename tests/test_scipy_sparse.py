@@ -68,6 +68,17 @@ def passed_to_a_recursive_helper(x):
     return relax(ARRAY, x, 3) + relax(array(x), LOAD, 3)
 
 
+def power(x, n):
+    return 1.0 if n == 0 else x * power(x, n - 1)
+
+
+def filled_by_a_recursive_helper(x):
+    k = sparse.lil_array((4, 4))
+    for i in range(len(x)):
+        k[i, -i] = power(x[i], i + 1)
+    return k.tocsr() @ LOAD
+
+
 def entries_that_are_zero(x):
     k = sparse.diags(x - X) + sparse.csr_matrix(np.outer(x - X, LOAD))
     return (k @ matrix(x)) @ LOAD
@@ -86,7 +97,12 @@ def asked_for_its_class(x):
 PROGRAMS = [
     *(assembled_by_elements, assembled_by_blocks, accumulated, written_through_data),
     *(constant_matrix_changed_after_each_use, passed_to_a_recursive_helper),
-    *(entries_that_are_zero, filtered_by_row_sums, asked_for_its_class),
+    *(
+        filled_by_a_recursive_helper,
+        entries_that_are_zero,
+        filtered_by_row_sums,
+        asked_for_its_class,
+    ),
 ]
 
 

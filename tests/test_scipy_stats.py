@@ -49,6 +49,15 @@ def test_points_outside_the_support_contribute_nothing():
     assert srcdiff.grad(mass)(np.e) == pytest.approx(-stats.norm.pdf(1) / np.e)
 
 
+def test_an_end_where_the_density_vanishes_contributes_nothing():
+    def response(a, times):
+        return np.sum(stats.gamma.pdf(times, a, scale=a) + stats.beta.pdf(times, a, a))
+
+    gradient = srcdiff.grad(response)
+    with_end, without = gradient(3.0, np.array([0.0, 0.5])), gradient(3.0, np.array([0.5]))
+    assert with_end == pytest.approx(without)
+
+
 def test_infinite_bin_edges_contribute_nothing():
     def total(scale):
         return np.sum(stats.norm.cdf(np.array([-np.inf, 2.0, np.inf]), scale=scale))

@@ -59,13 +59,15 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     if not (type_of(args[0]) or (on_numbers and any(map(type_of, args)))):
         return None
     operands = (*args, *kwargs.values())
-    if any(map(primitives.is_unknown, operands)) and not ruled.is_root(ctx) and not ctx.plain:
-        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     writes = library.is_mutator(function) or library.name_of(function).startswith("set")
-    if writes and ctx.active(*operands):
-        for region in walk.regions(args[0]):
-            ctx.facts.note(ctx.facts.active_regions, region)
     replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
+    fills = writes and (replaced or ctx.active(*operands))
+    is_local = walk.regions(args[0]).isdisjoint((t.FOREIGN, t.SHARED))
+    is_open = any(map(primitives.is_unknown, operands)) and not ruled.is_root(ctx) and not ctx.plain
+    if is_open and not (fills and is_local):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    for region in walk.regions(args[0]) if fills else ():
+        ctx.facts.note(ctx.facts.active_regions, region)
     if replaced or ctx.active(*operands) or primitives.will_be_active(ctx):
         if any(map(is_mixed, args)):
             return primitives.call_dynamic(ctx, Const(function), args, kwargs)

@@ -98,7 +98,7 @@ class Arithmetic(StandIn):
     def __truediv__(self, other):
         if is_sparse(other):
             no_rule_for(SPARSE, "a sparse divisor")
-        return self.multiply(1 / np.asarray(as_array(other)))
+        return self.multiply(1 / (other if is_number(other) else np.asarray(as_array(other))))
 
     def __imul__(self, other):
         if not is_number(other):

@@ -88,6 +88,10 @@ class Distribution(StandIn):
         beyond = beyond if high is None else beyond | (z > high)
         if family.is_discrete:
             beyond = beyond | (z > np.floor(z))
+        elif family.is_closed and family.shapes:
+            # At an end where the density vanishes, the slopes in the shapes would be 0 * inf.
+            for end in (low,) if high is None else (low, high):
+                beyond = beyond | ((z == end) & (family.logpdf(end, *self.shapes) == -np.inf))
         return np.where(beyond, outside, formula(np.where(beyond, family.inner, z), *self.shapes))
 
     def logpdf(self, x):
