@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.infer import library
-from srcdiff.infer.models import MODELS, StandIn, is_active
+from srcdiff.infer.models import MODELS, WITH_STAND_INS, StandIn, is_active
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, trees
@@ -201,6 +201,10 @@ def adapted(callee: Any) -> Any:
         # A derivative knows how the tape carries it out.
         on_tape = getattr(callee, "on_tape", None)
         return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
+    if type(callee) in MODELS:
+        return partial(call_modelled, "__call__", callee)
+    if isinstance(callee, StandIn):
+        return special_method(callee, "call")
     owner = getattr(callee, "__self__", None)
     if type(owner) in MODELS:
         return partial(call_modelled, callee.__name__, owner)
@@ -295,7 +299,8 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         if type(arg) is Flat and any(each is arg for each in args):
             args = tuple(arg.copy() if each is arg else each for each in args)
         elif may_hide_watched(arg):
-            if definition := RULES.composites.get(function):
+            replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
+            if definition := RULES.composites.get(function, replacement):
                 return hooked(definition)(*args, **kwargs)
             if isinstance(arg, StandIn):
                 raise no_rule(function)

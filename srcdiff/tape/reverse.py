@@ -245,7 +245,7 @@ class Tape(Recorder):
     def copy_of(self, constant: Any) -> Any:
         """A plain operand as it is now. Nothing tells the tape when one is written."""
         if type(constant) is not np.ndarray:
-            if type(constant) in MODELS and hasattr(constant, "copy"):
+            if type(constant) in MODELS and hasattr(type(constant), "copy"):
                 return constant.copy()
             return snapshot(constant)
         if constant.size <= SMALL:

@@ -141,6 +141,9 @@ def plain(leaf: Any) -> Any:
 
 def replica(array: Array) -> Array:
     """A copy that each `order` of `np.ravel` reads as it does the original."""
+    if array.size and 0 in array.strides:
+        distinct = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+        return np.broadcast_to(distinct.copy("K"), array.shape)
     copy = array.copy("K")
     if copy.ndim > 1 and copy.flags.fnc and not array.flags.f_contiguous:
         copy = np.empty((2, *array.shape), array.dtype, "F")[0]
