@@ -26,6 +26,11 @@ MODULES = [
 ]
 
 
+def keep_blank_lines(block):
+    """A blank line in printed code does not end the output."""
+    return re.sub(r"\n\n(?=    )", "\n<BLANKLINE>\n", block[0])
+
+
 def run(test):
     # Examples stand for a user's code, so they must not seem to be in one of srcdiff's modules.
     test.globs["__name__"] = "__main__"
@@ -37,7 +42,8 @@ def run(test):
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = re.sub(r"(?m)^```.*$", "", page.read_text("utf-8"))
+    text = re.sub(r"(?s)```pycon.*?```", keep_blank_lines, page.read_text("utf-8"))
+    text = re.sub(r"(?m)^```.*$", "", text)
     run(doctest.DocTestParser().get_doctest(text, {}, page.stem, str(page), 0))
 
 

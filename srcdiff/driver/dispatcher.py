@@ -159,7 +159,7 @@ class Dispatcher:
             require_differentiable(callee, values[position])
         is_active = args[-1].holds if options.product.is_call else None
         may_tape = options.engine == "auto" and not options.jit
-        call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, may_tape)
+        call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
         with COMPILING:
             if self.generation != seen:
                 again: Bound = self.bind(callee, *args, **kwargs)

@@ -13,34 +13,25 @@ from itertools import chain
 from types import FunctionType
 from typing import Any
 
-from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.naming import identifier
-from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.driver import assembly, outline, specialisation
 from srcdiff.driver.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.options import Options, Product
+from srcdiff.driver.passes import build, improve, polish
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
-from srcdiff.optimize.arithmetic import simplify_arithmetic
-from srcdiff.optimize.common_subexpressions import merge_common_subexpressions, merge_repeated_reads
-from srcdiff.optimize.copy_elision import elide_copies
-from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
+from srcdiff.optimize.common_subexpressions import merge_repeated_reads
 from srcdiff.optimize.hoisting import hoist_invariants
-from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
-from srcdiff.optimize.stores import merge_stores
-from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
 from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
 from srcdiff.specialize.variables import stored_fields
-from srcdiff.transform.nouns import name_results
-from srcdiff.transform.saving import NATIVE_BUDGET, PYTHON_BUDGET, Saving
 from srcdiff.transform.splitting import split
 
 #: The compiler recurses about thirty frames deep for each inlined call or nested block.
@@ -147,9 +138,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
     with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
-        specialised = specialisation.specialise(
-            replace(call, is_native=options.jit), options.product.mode, finish, progress
-        )
+        specialised = specialisation.specialise(call, options.product.mode, finish, progress)
         externals = specialised.ctx.externals
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
@@ -215,63 +204,6 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         calls,
         saved,
     )
-
-
-def sweep(block: Block, options: Options, visible: t.Regions) -> None:
-    remove_trivial_variables(block)
-    remove_dead_code(block, visible, lambda op: options.optimize or op.generated)
-
-
-def improve(
-    ctx: Interpreter, block: Block, options: Options, visible: t.Regions, separate: bool
-) -> None:
-    """Optimise both passes together, then save what the backward one still reads."""
-    sweep(block, options, visible)
-    if options.optimize:
-        if options.jit:
-            copy_whole_grids(block)
-        read_from_copies(block)
-        merge_common_subexpressions(block)
-        simplify_arithmetic(ctx, block)
-        remove_last_stores(block, visible)
-        sweep(block, options, visible)
-        hoist_invariants(block)
-        # Hoisting brings together equal operations from different loops.
-        merge_common_subexpressions(block)
-    name_results(block)
-    if options.product.mode is Mode.REVERSE:
-        budget = (NATIVE_BUDGET if options.jit else PYTHON_BUDGET) if options.optimize else None
-        Saving(block, visible, budget).run(separate)
-        sweep(block, options, visible)
-
-
-def polish(block: Block, options: Options, visible: t.Regions) -> None:
-    if options.optimize:
-        merge_common_subexpressions(block)
-        elide_copies(block)
-        merge_stores(block)
-    name_results(block)
-
-
-def build(
-    functions: list[Function], options: Options, has_effects: bool
-) -> tuple[Callable[..., Any], printer.Module]:
-    """Print and load the functions. The first is the one to call."""
-    if options.jit:
-        # Importing Numba takes half a second, and it may not be installed.
-        from srcdiff import native
-
-        return native.build(functions, has_effects)
-    for function in functions:
-        spelling.respell(function.block)
-        repeat_trivial_operations(function)
-        remove_dead_code(
-            function.block,
-            walk.written(function.block.body),
-            lambda op: op.function in library.SHAPE_READS,
-        )
-    module = printer.print_module(functions)
-    return loader.load(module, functions[0].name)[functions[0].name], module
 
 
 def raise_certain_refusal(block: Block) -> None:

@@ -206,6 +206,11 @@ def reduced(shape: Shape, op: Op) -> Shape | None:
 
 def indexed(shape: Shape, index: Value) -> Shape | None:
     items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
+    picked = [
+        shape_of(item) for item in items if (n := walk.numeric(item)) and n.kinds <= {"i", "u"}
+    ]
+    if len(picked) == len(items) and None not in picked:
+        return (*broadcast([each or () for each in picked]), *shape[len(items) :])
     remaining, result = list(shape), []
     for position, item in enumerate(items):
         type_ = walk.numeric(item)
@@ -219,11 +224,8 @@ def indexed(shape: Shape, index: Value) -> Shape | None:
             return None
         elif isinstance(item, Pack) and item.cls is slice:
             result.append(sliced(remaining.pop(0), item))
-        elif type_ and type_.kinds <= {"i", "u"} and (type_.rank == 0 or len(items) == 1):
+        elif type_ and type_.kinds <= {"i", "u"} and type_.rank == 0:
             remaining.pop(0)
-            if (picked := shape_of(item)) is None:
-                return None
-            result += picked
         else:
             return None
     return (*result, *remaining)

@@ -82,6 +82,8 @@ class Simplifier:
 
     def simpler(self, op: Op) -> Value | None:
         ctx, function, args = self.ctx, op.function, op.args
+        if function is np.sum and (rows := self.sum_of_rows(op)):
+            return rows
         if function is np.sum:
             factors = self.factors(args[0])
             arrays = [factor for factor in factors if extent(factor) > 0]
@@ -101,14 +103,31 @@ class Simplifier:
                 return self.product(factors)
         return algebra.simplify(ctx, function, args, {})
 
+    def sum_of_rows(self, op: Op) -> Value | None:
+        """`a.sum(axis=0) @ b` for `(a @ b).sum(axis=0)`."""
+        inner, ctx = self.sole_maker(op.args[0], operator.matmul), self.ctx
+        is_first_axis = op.kwargs.keys() == {"axis"} and walk.constant(op.kwargs["axis"]) == (0,)
+        if inner and is_first_axis and all(len(shapes.shape_of(a) or ()) == 2 for a in inner.args):
+            return ctx.apply(
+                operator.matmul, ctx.apply(np.sum, inner.args[0], **op.kwargs), inner.args[1]
+            )
+        return None
+
+    def sole_maker(self, value: Value, function: object) -> Op | None:
+        """The operation of this block that made a value which nothing else reads."""
+        inner = algebra.made_by(self.ctx, value, function)
+        is_spare = isinstance(value, Var) and self.uses[value] == 1
+        is_here = inner and self.blocks.get(inner) is self.ctx.block
+        return (
+            inner if inner and is_spare and is_here and all(map(walk.numeric, inner.args)) else None
+        )
+
     def factors(self, value: Value) -> list[Value]:
         """What a value is the product of, as far as nothing else needs the partial products."""
         for function in (operator.mul, operator.neg):
-            inner = algebra.made_by(self.ctx, value, function)
-            if inner and self.blocks.get(inner) is self.ctx.block and isinstance(value, Var):
-                if self.uses[value] == 1 and all(map(walk.numeric, inner.args)):
-                    sign = [Const(-1)] * (function is operator.neg)
-                    return [*sign, *(each for arg in inner.args for each in self.factors(arg))]
+            if inner := self.sole_maker(value, function):
+                sign = [Const(-1)] * (function is operator.neg)
+                return [*sign, *(each for arg in inner.args for each in self.factors(arg))]
         return [value]
 
     def product(self, factors: list[Value]) -> Value:
