@@ -170,7 +170,12 @@ class Entry:
         if parts is None and path in externals.guards and not trees.is_inexact(example):
             return v.NOTHING
         if parts is None or not any(each.parent == path for each in externals.holders):
-            return opaque(ctx, trees.zeros_like_tree, externals.holder(path, ""))
+            like = externals.holder(path, "")
+            if self.copies_all:
+                # The function may add entries, which the argument itself does not have.
+                original, like = like, Var(t.UNKNOWN, "given")
+                externals.prologue.append(Op(heap.frozen, (original,), {}, like, Effect.STATEFUL))
+            return opaque(ctx, trees.zeros_like_tree, like)
         externals.layout(path)
         is_container = isinstance(example, (dict, list, tuple, deque))
         found = {

@@ -74,6 +74,8 @@ class Saving:
             move_shape_reads(loop.reverses, loop.block)
         self.anchors: dict[int, tuple[Block, Stmt]] = {}
         self.tried: set[int] = set()
+        #: The stacks that have been made so far.
+        self.made: set[Var] = set()
         for stmt in forward.body:
             self.find_anchors(stmt, (block, stmt))
         self.recomputable = {} if budget is None else recomputable(block, backward)
@@ -112,7 +114,8 @@ class Saving:
                 stmt.iterable = stmt.iterable.origin.args[0]  # type: ignore[union-attr]
         if separate:
             needs = set(walk.free_variables(self.passes()[1]))
-            for forward, backward in list(pairs(*self.passes()))[1:]:
+            for forward, backward in reversed(list(pairs(*self.passes()))[1:]):
+                needs.update(self.made)
                 saved = [var for var in own_definitions(forward) if var in needs]
                 walk.substitute(backward, self.restore(forward, backward, saved, []))
 
@@ -190,7 +193,9 @@ class Saving:
             else:
                 saved.add(var)
         mapping: dict[Var, Value] = {loop.counts_for: loop.target} if loop.counts_for else {}
-        for source, block in pairs(forward.block, loop.block):
+        # Inner blocks come first, since a `try` must save the stacks that they make in it.
+        for source, block in reversed(list(pairs(forward.block, loop.block))):
+            saved.update(self.made.intersection(own_definitions(source)) - local)
             defined = [
                 *(walk.bound_inside(forward) if source is forward.block else ()),
                 *own_definitions(source),
@@ -223,6 +228,7 @@ class Saving:
         start: list[Stmt] = []
         if saved:
             stack = Var(STACK, "stack", named=True)
+            self.made.add(stack)
             holder, anchor = self.anchors[id(forward)]
             holder.body.insert(
                 holder.body.index(anchor), generated(Stack, (), stack, Effect.STATEFUL)

@@ -26,3 +26,21 @@ def cross_products_in_a_loop(a):
     for i in range(3):
         total += np.cross(a[i], a[i - 1]) * a[i, 0]
     return np.sum(np.sin(total))
+
+
+@case(lambda r: (r.normal(), {"s": r.normal()}), wrt=(0, 1))
+def entry_added_to_an_argument_that_is_never_read(s, table):
+    table["t"] = 1.0
+    return np.sin(s)
+
+
+@case(lambda r: ({"s": r.normal()}, r.normal(), 3), wrt=(0, 1))
+def branch_in_a_try_in_a_loop(table, s, steps):
+    for _ in range(steps):
+        try:
+            table["s"] += np.sin(s * table["s"])
+            if s > table["s"]:
+                s = s * np.cos(s)
+        except KeyError:
+            s = 0.0
+    return table["s"] * s
