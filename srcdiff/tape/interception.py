@@ -301,7 +301,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         elif may_hide_watched(arg):
             replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):
-                return hooked(definition)(*args, **kwargs)
+                return opened(definition)(*args, **kwargs)
             if isinstance(arg, StandIn):
                 raise no_rule(function)
             if isinstance(arg, Iterator) and library.module_of(function) == "math":

@@ -171,7 +171,7 @@ class Tape(Recorder):
             )
 
     def operate(self, function: Any, operands: Any, first: Any, second: Any) -> Any:
-        rule = self.rule_for(function, operands, ())
+        rule: Any = self.rule_for(function, operands, ())
         plan = rule and rule.plans.get(
             (0,) if second is None else (1,) if first is None else (0, 1)
         )
