@@ -34,13 +34,11 @@ def entry_added_to_an_argument_that_is_never_read(s, table):
     return np.sin(s)
 
 
-@case(lambda r: ({"s": r.normal()}, r.normal(), 3), wrt=(0, 1))
-def branch_in_a_try_in_a_loop(table, s, steps):
-    for _ in range(steps):
+@case(lambda r: (r.normal(), {"s": r.normal(), "v": np.ones(4)}, np.arange(4.0)), wrt=(0, 1))
+def update_of_an_entry_in_a_try_in_a_loop(s, table, v):
+    for _ in range(np.argmax(v)):
         try:
-            table["s"] += np.sin(s * table["s"])
-            if s > table["s"]:
-                s = s * np.cos(s)
+            table["s"] += s
         except KeyError:
-            s = 0.0
-    return table["s"] * s
+            pass
+    return np.sin(table["s"])
