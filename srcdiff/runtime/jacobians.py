@@ -25,25 +25,27 @@ class Modes:
         raise NotImplementedError
 
 
-def prepare(modes: Modes, args: Args, kwargs: dict[str, Any]) -> tuple[Args, bool]:
-    return modes.prepare(args, kwargs)
+def prepare(modes: Modes, args: Args, kwargs: dict[str, Any]) -> tuple[Args, bool, Any]:
+    """All that is asked of `modes`, which a higher order does not look inside."""
+    inputs, forward = modes.prepare(args, kwargs)
+    return inputs, forward, modes.push if forward else modes.pull
 
 
 def jacobian(modes: Modes, several: bool, /, *args: Any, **kwargs: Any) -> Any:
     """For each array of the result, the structure of the arguments, filled with blocks."""
-    inputs, forward = prepare(modes, args, kwargs)
+    inputs, forward, derivative = prepare(modes, args, kwargs)
     if forward:
         values = []
 
         def column(seed: Any) -> Any:
-            value, tangent = modes.push(*args, *seed, **kwargs)
+            value, tangent = derivative(*args, *seed, **kwargs)
             values.append(value)
             return tangent
 
         matrix = np.transpose(sweep(column, inputs))
         value = values[0]
     else:
-        value, pullback = modes.pull(*args, **kwargs)
+        value, pullback = derivative(*args, **kwargs)
         matrix = sweep(pullback, value)
     row = 0
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+import srcdiff
 from support.case import case
 
 
@@ -213,3 +214,16 @@ def history_of_pairs(x):
         history.append((i, scale * x[i], np.sin(y * scale)))
     history.pop()
     return sum(i * scale * np.sum(y) for i, scale, y in history)
+
+
+@case(vector)
+def gradient_steps_inside_the_function(x):
+    w = x
+    for _ in range(2):
+        w = w - 0.1 * srcdiff.grad(lambda v: np.sum((v * x - 1) ** 2))(w)
+    return np.sum(w**3)
+
+
+@case(vector, smooth=False)
+def jacobian_of_a_closure_inside_the_function(x):
+    return np.sum(srcdiff.jacobian(lambda y: np.sin(y * x) * y[0])(x) ** 2)
