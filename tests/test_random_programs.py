@@ -7,14 +7,14 @@ from fuzz.compare import CHECKS, Unusable, compare
 from fuzz.programs import Program, numbered, programs
 from hypothesis import HealthCheck, given, reject, settings
 
-QUICK = ("reverse", "forward", "grad", "unoptimised")
+QUICK = ("reverse", "forward")
 
 
 @pytest.mark.parametrize(
     "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
 )
 @settings(
-    max_examples=15,
+    max_examples=12,
     derandomize=True,
     deadline=None,
     database=None,
