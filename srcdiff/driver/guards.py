@@ -15,11 +15,18 @@ from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.trees import INEXACT
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of, layout_of
 
+PLAIN = frozenset({float, int, str, bool, np.float64})
+
 
 def has_kinds(
     path: Path, kinds: frozenset[Kind], callee: Any, args: tuple[Any, ...], is_active: Any
 ) -> bool:
-    return all(kind_of(value, is_active) in kinds for value in path.follow(callee, args))
+    # Numbers and strings of one class are all of one kind, apart from their activity.
+    examples = {
+        (type(value), is_active and is_active(value)) if type(value) in PLAIN else id(value): value
+        for value in path.follow(callee, args)
+    }
+    return all(kind_of(value, is_active) in kinds for value in examples.values())
 
 
 def gather(paths: list[Path], callee: Any, args: tuple[Any, ...]) -> list[Any]:
@@ -150,6 +157,8 @@ class GuardWriter:
                 ]
             else:
                 tests.append(f"1 not in {value}.shape")
-        if self.marks and issubclass(cls, (*INEXACT, np.ndarray)):
+        if self.marks and issubclass(cls, float):
+            tests.append(f"id({value}) {'' if kind.active else 'not '}in {self.marks}.marked")
+        elif self.marks and issubclass(cls, (*INEXACT, np.ndarray)):
             tests.append(f"{'' if kind.active else 'not '}{self.marks}.holds({value})")
         return tests

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -173,6 +173,12 @@ NEVER: Type = Never()
 NONE = Known(None)
 
 
+@cache
+def numpy_number(form: Form, dtype: np.dtype[Any], rank: int) -> Numeric:
+    return Numeric(frozenset({(form, dtype.name)}), rank)
+
+
+@cache
 def python_number(cls: type) -> Numeric:
     return Numeric(frozenset({(Form.PYTHON, PYTHON_DTYPES[cls])}))
 
@@ -189,9 +195,9 @@ def numeric_type(value: object) -> Numeric | None:
     if type(value) in PYTHON_DTYPES:
         return python_number(type(value))
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
-        return Numeric(frozenset({(Form.ARRAY, value.dtype.name)}), value.ndim)
+        return numpy_number(Form.ARRAY, value.dtype, value.ndim)
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":
-        return Numeric(frozenset({(Form.SCALAR, value.dtype.name)}))
+        return numpy_number(Form.SCALAR, value.dtype, 0)
     if Tensor.library and isinstance(value, Tensor):
         return {"f": TENSOR, "i": INT_TENSOR, "b": INT_TENSOR}.get(library().kind(value))
     return None

@@ -43,8 +43,8 @@ def address(array: Array) -> int:
 
 def may_repeat_elements(array: Array) -> bool:
     """Whether this may be a broadcast or a sliding window. The shadow of one is not read-only."""
-    if array.ndim == 1 or array.flags.forc:
-        return array.strides == (0,) and len(array) > 1
+    if array.base is None or array.flags.forc:
+        return False
     reach = 0
     for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if length > 1 and stride <= reach:
@@ -197,21 +197,24 @@ class Heap(Marks):
         if isinstance(value, float) and isinstance(derivative, float):
             self.marked[id(value)] = value
             self.scalars[id(value)] = self.scalars.get(id(value), 0.0) + derivative
+        elif isinstance(value, np.ndarray):
+            if is_inexact(value):
+                self.add_to_array(value, derivative if value.dtype.kind == "c" else derivative.real)
+        elif isinstance(value, SEQUENCES):
+            for position in range(len(value)):
+                self.add(value[position], derivative[position])
         elif isinstance(value, INEXACT):
             if not isinstance(value, (complex, np.complexfloating, Tensor)):
                 derivative = derivative.real
             self.set(value, self.get(value) + derivative)
-        elif isinstance(value, SEQUENCES):
-            for position in range(len(value)):
-                self.add(value[position], derivative[position])
-        elif is_inexact(value):
-            if value.dtype.kind != "c":
-                derivative = derivative.real
-            if may_repeat_elements(value):
-                memory, positions = self.elements(value)
-                np.add.at(memory, positions, derivative)
-            else:
-                self.shadow(value)[...] += derivative
+
+    def add_to_array(self, array: Array, derivative: Any) -> None:
+        if may_repeat_elements(array):
+            memory, positions = self.elements(array)
+            np.add.at(memory, positions, derivative)
+        else:
+            shadow = self.shadow(array)
+            shadow += derivative
 
     def elements(self, array: Array) -> tuple[Array, Array]:
         """The memory of a shadow as a vector, and the position in it of each element."""

@@ -18,7 +18,7 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Linear, Mode, Template
-from srcdiff.runtime import arrays
+from srcdiff.runtime import arrays, trees
 from srcdiff.specialize import algebra, inlining
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Restart, Unreachable
@@ -77,6 +77,9 @@ def may_be_complex(*values: Value | None) -> bool:
 
 def conjugate(ctx: Context, value: Value) -> Value:
     def leaf(part: Value) -> Value:
+        if isinstance(part, Var) and part.type is t.UNKNOWN:
+            # It may be a tuple of arrays that differ in shape.
+            return ctx.emit_opaque(trees.tree_map, (Const(np.conj), part))
         return part if isinstance(part, Zero) else ctx.apply(np.conj, part)
 
     return walk.map_leaves(value, leaf)
