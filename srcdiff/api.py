@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+from srcdiff.callables import name_of
 from srcdiff.driver import derivative
 from srcdiff.driver.derivative import Derivative, Transformed
-from srcdiff.driver.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
-from srcdiff.driver.pipeline import DESCRIPTIONS, name_of
+from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError
+from srcdiff.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
 from srcdiff.specialize.standard import MOVERS

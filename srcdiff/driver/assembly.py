@@ -9,12 +9,12 @@ from typing import Any
 from srcdiff.analysis.homes import Home, is_active
 from srcdiff.driver import boundary
 from srcdiff.driver.boundary import Entry, finished, opaque
-from srcdiff.driver.options import Options, Product
 from srcdiff.driver.specialisation import Specialised, argument
 from srcdiff.errors import ArgumentError, Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Pack, Stmt, Value, Var
+from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arguments import conform, require_scalar, scalar_error

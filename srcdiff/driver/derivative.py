@@ -14,13 +14,14 @@ from typing import Any
 import numpy as np
 
 from srcdiff.backend import highlighting, loader
+from srcdiff.callables import location_of
 from srcdiff.driver import pickling, supervision
 from srcdiff.driver.dispatcher import MOST_DISPATCHERS, Bound, Dispatcher, dispatcher_for
-from srcdiff.driver.options import Options, Product, locate_wrt, signature_of
-from srcdiff.driver.pipeline import Version, location_of
+from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
+from srcdiff.options import Options, Product, locate_wrt, signature_of
 from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating

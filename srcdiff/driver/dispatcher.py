@@ -15,19 +15,16 @@ from types import FunctionType
 from typing import Any
 from weakref import WeakSet
 
-import numpy as np
-
 from srcdiff.backend.loader import note_reversed_line
+from srcdiff.callables import inner_function, require_differentiable
 from srcdiff.driver.guards import GuardWriter
-from srcdiff.driver.options import Options, locate_wrt
-from srcdiff.driver.pipeline import Version, compile_version, inner_function, location_of
+from srcdiff.driver.pipeline import Version, compile_version
 from srcdiff.errors import ArgumentError
 from srcdiff.ir.nodes import Method
-from srcdiff.ir.types import numeric_type
+from srcdiff.options import Options, locate_wrt
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import as_floating
-from srcdiff.specialize.externals import AnyReal, Call
+from srcdiff.specialize.externals import Call
 from srcdiff.specialize.paths import UNPICKLED
 
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
@@ -176,39 +173,6 @@ def given(*slots: Any) -> tuple[Any, ...]:
 
 def listed(names: list[str]) -> str:
     return "".join(f"{name}, " for name in names)
-
-
-def require_differentiable(callee: Any, value: Any) -> None:
-    """Refuse an argument in `wrt` that has no derivative, or holds numbers in an unknown form."""
-
-    def check(leaf: Any) -> None:
-        if leaf is value:
-            is_fine = isinstance(leaf, AnyReal) or (trees.is_inexact(leaf) and numeric_type(leaf))
-        else:
-            is_fine = numeric_type(leaf) or not (
-                trees.is_inexact(leaf) or hasattr(leaf, "__array__")
-            )
-            is_fine = is_fine or (
-                isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US"
-            )
-        if not is_fine:
-            kind = (
-                f"an array of {leaf.dtype}"
-                if type(leaf) is np.ndarray
-                else f"a {type(leaf).__name__}"
-            )
-            advice = "Use floats and plain NumPy arrays, in any nesting of containers and objects."
-            package = type(leaf).__module__.partition(".")[0].removesuffix("lib")
-            if package in ("jax", "tensorflow", "torch"):
-                advice += f" For the tensors of {package}, see srcdiff.interop.{package}."
-            verb = "is" if leaf is value else "holds"
-            raise ArgumentError(
-                f"An argument in `wrt` {verb} {kind}, which has no derivative.",
-                advice,
-                location_of(callee),
-            )
-
-    trees.map_leaves(check, value)
 
 
 _dispatchers: WeakSet[Dispatcher] = WeakSet()

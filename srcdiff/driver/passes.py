@@ -7,7 +7,6 @@ from typing import Any
 
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.repeating import repeat_trivial_operations
-from srcdiff.driver.options import Options
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -20,6 +19,7 @@ from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.stores import merge_stores
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
+from srcdiff.options import Options
 from srcdiff.rules.registry import Mode
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.transform.nouns import name_results

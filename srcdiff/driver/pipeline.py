@@ -3,29 +3,27 @@
 from __future__ import annotations
 
 import gc
-import inspect
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from types import FunctionType
 from typing import Any
 
 from srcdiff.backend.naming import identifier
+from srcdiff.callables import location_of, name_of
 from srcdiff.driver import assembly, outline, specialisation
 from srcdiff.driver.lengths import Axis, are_equal, guarded_lengths
-from srcdiff.driver.options import Options, Product
 from srcdiff.driver.passes import build, improve, polish
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
-from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.options import Options, Product
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
 from srcdiff.specialize.externals import Call
@@ -76,31 +74,6 @@ class Version:
     calls: list[outline.TreatedCall]
     #: None in forward mode.
     saved: list[outline.Saved] | None
-
-
-def inner_function(callee: Any) -> Any:
-    """The Python function at the heart of a callable, if there is one."""
-    while inner := getattr(callee, "func" if isinstance(callee, partial) else "__func__", None):
-        callee = inner
-    return getattr(callee, "py_func", callee)
-
-
-def name_of(callee: Any) -> str:
-    name = getattr(callee, "__name__", None) or library.name_of(inner_function(callee))
-    name = (name or type(callee).__name__).strip("<>")
-    return name if name.isidentifier() else "function"
-
-
-def wraps_no_function(wrapper: Any) -> bool:
-    return type(wrapper.__wrapped__) is not FunctionType
-
-
-def location_of(callee: Any) -> Location | None:
-    function = inner_function(callee)
-    if isinstance(function, FunctionType):
-        function = inspect.unwrap(function, stop=wraps_no_function)
-    code = getattr(function, "__code__", None)
-    return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
 
 
 @contextmanager

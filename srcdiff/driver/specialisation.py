@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
-from srcdiff.driver.options import positional_names, signature_of
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
+from srcdiff.options import positional_names, signature_of
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, require_scalar

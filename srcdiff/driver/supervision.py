@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from srcdiff.backend.loader import note_reversed_line
-from srcdiff.driver.options import Options, Product
 from srcdiff.errors import Location
 from srcdiff.ir.nodes import Value
+from srcdiff.options import Options, Product
 from srcdiff.runtime import finite
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic

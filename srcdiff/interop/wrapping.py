@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from srcdiff import api
+from srcdiff.callables import location_of, name_of
 from srcdiff.driver import pickling
-from srcdiff.driver.options import signature_of
-from srcdiff.driver.pipeline import location_of, name_of
 from srcdiff.errors import ArgumentError, SrcdiffError, UnsupportedError
 from srcdiff.infer.library import GENERATORS, is_numerical
 from srcdiff.interop import layouts
 from srcdiff.interop.layouts import Spec
 from srcdiff.interop.operations import Apply, Arrays, Chain, Evaluation
+from srcdiff.options import signature_of
 from srcdiff.runtime import trees
 
 Wrt = tuple[int | str, ...]

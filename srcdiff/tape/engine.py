@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.driver.dispatcher import require_differentiable
-from srcdiff.driver.options import Options, Product, locate_wrt
-from srcdiff.driver.pipeline import location_of
+from srcdiff.callables import location_of, require_differentiable
 from srcdiff.errors import ArgumentError, SrcdiffError
+from srcdiff.options import Options, Product, locate_wrt
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar

@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 
 from srcdiff import api
-from srcdiff.driver.options import Wrt, locate_wrt, positional_names, signature_of
-from srcdiff.driver.pipeline import location_of, name_of
+from srcdiff.callables import location_of, name_of
 from srcdiff.errors import ArgumentError, ForwardNotImplementedError, ReverseNotImplementedError
 from srcdiff.infer.library import GENERATORS
+from srcdiff.options import Wrt, locate_wrt, positional_names, signature_of
 from srcdiff.runtime import tensors, trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.heap import Array

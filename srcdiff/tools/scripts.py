@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.driver.options import signature_of
 from srcdiff.errors import ArgumentError
+from srcdiff.options import signature_of
 
 Example = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -135,7 +135,7 @@ def for_over_an_array(x):
 @case(lambda r: (r.normal(size=5), r.normal(size=3)), wrt=(0, 1), native=True)
 def zip_stops_at_the_shortest(x, y):
     total = 0.5
-    for a, b in zip(x * x, y):  # noqa: B905
+    for a, b in zip(x * x, y):
         total = math.sin(total + a) * b
     return total
 
@@ -143,7 +143,7 @@ def zip_stops_at_the_shortest(x, y):
 @case(lambda r: (r.normal(size=4), r.normal(size=4)), wrt=(0, 1), native=True)
 def enumerate_with_nested_target(x, y):
     total = 0.5
-    for k, (a, b) in enumerate(zip(x, np.cos(y)), 1):  # noqa: B905
+    for k, (a, b) in enumerate(zip(x, np.cos(y)), 1):
         total = math.sin(total * a) + b**k
     return total * total
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from srcdiff.backend.expressions import is_name
 from srcdiff.backend.printer import as_comment
+from srcdiff.callables import location_of
 from srcdiff.driver.derivative import (
     BothModes,
     Derivative,
@@ -21,9 +22,8 @@ from srcdiff.driver.derivative import (
     bind_example,
     completed_example,
 )
-from srcdiff.driver.options import signature_of
-from srcdiff.driver.pipeline import location_of
 from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
+from srcdiff.options import signature_of
 from srcdiff.runtime import jacobians, tensors
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal

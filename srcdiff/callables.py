@@ -1,0 +1,74 @@
+"""What the compiler and the tape both ask of a callable and its arguments."""
+
+from __future__ import annotations
+
+import inspect
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import ArgumentError, Location
+from srcdiff.infer import library
+from srcdiff.ir.types import numeric_type
+from srcdiff.runtime import trees
+from srcdiff.specialize.externals import AnyReal
+
+
+def inner_function(callee: Any) -> Any:
+    """The Python function at the heart of a callable, if there is one."""
+    while inner := getattr(callee, "func" if isinstance(callee, partial) else "__func__", None):
+        callee = inner
+    return getattr(callee, "py_func", callee)
+
+
+def name_of(callee: Any) -> str:
+    name = getattr(callee, "__name__", None) or library.name_of(inner_function(callee))
+    name = (name or type(callee).__name__).strip("<>")
+    return name if name.isidentifier() else "function"
+
+
+def wraps_no_function(wrapper: Any) -> bool:
+    return type(wrapper.__wrapped__) is not FunctionType
+
+
+def location_of(callee: Any) -> Location | None:
+    function = inner_function(callee)
+    if isinstance(function, FunctionType):
+        function = inspect.unwrap(function, stop=wraps_no_function)
+    code = getattr(function, "__code__", None)
+    return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def require_differentiable(callee: Any, value: Any) -> None:
+    """Refuse an argument in `wrt` that has no derivative, or holds numbers in an unknown form."""
+
+    def check(leaf: Any) -> None:
+        if leaf is value:
+            is_fine = isinstance(leaf, AnyReal) or (trees.is_inexact(leaf) and numeric_type(leaf))
+        else:
+            is_fine = numeric_type(leaf) or not (
+                trees.is_inexact(leaf) or hasattr(leaf, "__array__")
+            )
+            is_fine = is_fine or (
+                isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US"
+            )
+        if not is_fine:
+            kind = (
+                f"an array of {leaf.dtype}"
+                if type(leaf) is np.ndarray
+                else f"a {type(leaf).__name__}"
+            )
+            advice = "Use floats and plain NumPy arrays, in any nesting of containers and objects."
+            package = type(leaf).__module__.partition(".")[0].removesuffix("lib")
+            if package in ("jax", "tensorflow", "torch"):
+                advice += f" For the tensors of {package}, see srcdiff.interop.{package}."
+            verb = "is" if leaf is value else "holds"
+            raise ArgumentError(
+                f"An argument in `wrt` {verb} {kind}, which has no derivative.",
+                advice,
+                location_of(callee),
+            )
+
+    trees.map_leaves(check, value)
