@@ -35,6 +35,7 @@ def test_forward(case: Case, optimize: bool) -> None:
         checks.forward(case, optimize=optimize)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", TWICE_DIFFERENTIABLE, ids=lambda case: case.name)
 def test_second_order(case: Case) -> None:
     with checks.refusal_allowed(case):

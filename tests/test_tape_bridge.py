@@ -228,6 +228,7 @@ def test_second_order(program, engine):
 
 
 @quietly
+@pytest.mark.slow
 def test_second_order_across_engines():
     want = srcdiff.hessian(math_and_buffers, engine="tape")(X) @ X
     for inner, outer in [("auto", "auto"), ("auto", "tape"), ("tape", "auto")]:

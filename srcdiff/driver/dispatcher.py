@@ -181,7 +181,8 @@ _dispatchers: WeakSet[Dispatcher] = WeakSet()
 def forget_versions() -> None:
     with COMPILING:
         for dispatcher in list(_dispatchers):
-            dispatcher.install([])
+            if dispatcher.versions:
+                dispatcher.install([])
 
 
 RULES.listeners.append(forget_versions)

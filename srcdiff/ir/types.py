@@ -192,8 +192,9 @@ ANY_NUMBER = replace(ANY_REAL, variants=ANY_REAL.variants | INT.variants)
 
 def numeric_type(value: object) -> Numeric | None:
     """The type of a number or a plain numeric array; None for anything else."""
-    if type(value) in PYTHON_DTYPES:
-        return python_number(type(value))
+    cls: Any = type(value)
+    if cls in PYTHON_DTYPES:
+        return python_number(cls)
     if type(value) is np.ndarray and value.dtype.kind in "biufc":
         return numpy_number(Form.ARRAY, value.dtype, value.ndim)
     if isinstance(value, np.generic) and value.dtype.kind in "biufc":

@@ -10,7 +10,8 @@ import numpy as np
 
 def shape_of(like: Any) -> tuple[int, ...]:
     if type(like) is np.ndarray:
-        return like.shape
+        shape: tuple[int, ...] = like.shape
+        return shape
     return like if type(like) is tuple else np.shape(like)
 
 
