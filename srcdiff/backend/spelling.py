@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,10 @@ AS_ATTRIBUTES |= {np.shape: "shape", np.matrix_transpose: "mT"}
 FULL_SLICE = Pack(slice, (Const(None),) * 3)
 
 
-def respell(block: Block) -> None:
+def respell(block: Block, keeps_value: bool = True) -> None:
+    """With `keeps_value`, the function's own sums are taken in the order that it takes them."""
+    if not keeps_value:
+        sum_rows_of_squares(block, walk.count_uses(block))
     mapping: dict[Var, Value] = {}
     visit(block, mapping, walk.count_uses(block))
     walk.substitute(block, mapping)
@@ -164,6 +167,28 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
         if whole.rank and all(shapes.fills_shape(shapes.shape_of(a), shape) for a in inner.args):
             op.function, op.args = operator.matmul if whole.rank == 1 else np.vdot, inner.args
             before.remove(inner)
+
+
+def sum_rows_of_squares(block: Block, uses: dict[Var, int]) -> None:
+    """`np.vecdot(a, a)` for `(a ** 2).sum(axis=-1)`, which is several times as quick."""
+    spare: set[Stmt] = set()
+    for square, op in pairwise(walk.statements(block.body)):
+        if not (isinstance(square, Op) and isinstance(op, Op) and op.function is np.sum):
+            continue
+        base = walk.numeric(square.args[0]) if square.function is operator.pow else None
+        if not (base and base.is_array and base.dtype == "float64" and (base.rank or 0) > 1):
+            continue
+        axis = walk.constant(op.kwargs["axis"]) if op.kwargs.keys() == {"axis"} else None
+        is_square = walk.constant(square.args[1]) == (2,) and op.args == (square.result,)
+        if (
+            is_square
+            and axis in ((-1,), ((base.rank or 0) - 1,))
+            and uses[walk.results(square)[0]] == 1
+        ):
+            op.function, op.args, op.kwargs = np.vecdot, square.args[:1] * 2, {}
+            spare.add(square)
+    for inner in (block, *(b for stmt in walk.statements(block.body) for b in walk.blocks(stmt))):
+        inner.body = [stmt for stmt in inner.body if stmt not in spare]
 
 
 def drop_defaults(op: Op) -> None:

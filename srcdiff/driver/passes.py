@@ -16,14 +16,17 @@ from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.outer_products import defer_outer_products
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.stores import merge_stores
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
-from srcdiff.options import Options
+from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.transform.nouns import name_results
 from srcdiff.transform.saving import NATIVE_BUDGET, PYTHON_BUDGET, Saving
+
+WITHOUT_VALUE = (Product.GRADIENT, Product.TANGENT)
 
 
 def sweep(block: Block, options: Options, visible: t.Regions) -> None:
@@ -51,6 +54,10 @@ def improve(
     if options.product.mode is Mode.REVERSE:
         budget = (NATIVE_BUDGET if options.jit else PYTHON_BUDGET) if options.optimize else None
         Saving(block, visible, budget).run(separate)
+        if options.optimize and not options.jit:
+            # Lengths may no longer be read off arrays of the forward pass, which is complete.
+            ctx.witnesses.clear()
+            defer_outer_products(ctx, block)
         sweep(block, options, visible)
 
 
@@ -72,7 +79,7 @@ def build(
 
         return native.build(functions, has_effects)
     for function in functions:
-        spelling.respell(function.block)
+        spelling.respell(function.block, keeps_value=options.product not in WITHOUT_VALUE)
         repeat_trivial_operations(function)
         remove_dead_code(
             function.block,

@@ -36,6 +36,10 @@ def extent(value: Value) -> float:
     return -1 if isinstance(value, Const) else sum(not dim.unit for dim in shape)
 
 
+def ranks(op: Op) -> list[int]:
+    return [len(shapes.shape_of(arg) or ()) for arg in op.args]
+
+
 class Simplifier:
     def __init__(self, ctx: Context, uses: Counter[Var]) -> None:
         self.ctx, self.uses = ctx, uses
@@ -82,9 +86,10 @@ class Simplifier:
 
     def simpler(self, op: Op) -> Value | None:
         ctx, function, args = self.ctx, op.function, op.args
-        if function is np.sum and (rows := self.sum_of_rows(op)):
-            return rows
         if function is np.sum:
+            if op.kwargs.keys() == {"axis"} and walk.constant(op.kwargs["axis"]) == (0,):
+                if rows := self.sum_of_rows(args[0]):
+                    return rows
             factors = self.factors(args[0])
             arrays = [factor for factor in factors if extent(factor) > 0]
             if not arrays or len(arrays) == len(factors):
@@ -103,14 +108,20 @@ class Simplifier:
                 return self.product(factors)
         return algebra.simplify(ctx, function, args, {})
 
-    def sum_of_rows(self, op: Op) -> Value | None:
-        """`a.sum(axis=0) @ b` for `(a @ b).sum(axis=0)`."""
-        inner, ctx = self.sole_maker(op.args[0], operator.matmul), self.ctx
-        is_first_axis = op.kwargs.keys() == {"axis"} and walk.constant(op.kwargs["axis"]) == (0,)
-        if inner and is_first_axis and all(len(shapes.shape_of(a) or ()) == 2 for a in inner.args):
-            return ctx.apply(
-                operator.matmul, ctx.apply(np.sum, inner.args[0], **op.kwargs), inner.args[1]
-            )
+    def sum_of_rows(self, matrix: Value) -> Value | None:
+        """Something quicker than `matrix.sum(axis=0)`, if the matrix is a product."""
+        ctx = self.ctx
+        if (inner := self.sole_maker(matrix, operator.matmul)) and ranks(inner) == [2, 2]:
+            left, right = inner.args
+            rows = self.sum_of_rows(left) or ctx.apply(np.sum, left, axis=Const(0))
+            return ctx.apply(operator.matmul, rows, right)
+        if (inner := algebra.made_by(ctx, matrix, operator.mul)) and ranks(inner) == [2, 2]:
+            column, table = (shapes.shape_of(arg) or () for arg in inner.args)
+            is_real = all((n := walk.numeric(arg)) and n.kinds == {"f"} for arg in inner.args)
+            fits = column[0] == table[0] or column[0].unit is table[0].unit is False
+            if column[1].unit and fits and is_real:
+                weights = ctx.apply(operator.getitem, inner.args[0], walk.literal((slice(None), 0)))
+                return ctx.apply(operator.matmul, weights, inner.args[1])
         return None
 
     def sole_maker(self, value: Value, function: object) -> Op | None:

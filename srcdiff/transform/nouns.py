@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 
+import numpy as np
+
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Value, Var
@@ -15,7 +17,7 @@ NOUNS: dict[object, str] = {
     operator.mul: "product",
 }
 NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
-NOUNS |= {operator.neg: "negated", syntax.dimension: "length", range: "indices"}
+NOUNS |= {operator.neg: "negated", syntax.dimension: "length", len: "length", range: "indices"}
 NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
 NOUNS |= dict.fromkeys((*library.COMPARISONS, *library.BITWISE, operator.not_, bool), "condition")
 NOUNS |= {syntax.select: "chosen", arrays.keep: "chosen", syntax.float_divide: "ratio"}
@@ -52,6 +54,8 @@ def noun(op: Op) -> str:
     if library.is_hashable(function) and function in NOUNS:
         found = phrase(op, names)
         return found if 0 < len(found) <= LONGEST else NOUNS[function]
+    if function in (np.transpose, np.matrix_transpose) and names:
+        return f"{names[0]}_t"
     name = library.name_of(function).strip("_")
     return f"{name}_{names[0]}" if names and name.isidentifier() else name
 
