@@ -21,3 +21,14 @@ def test_closures_of_one_factory_compile_once(capsys):
 
     assert [srcdiff.grad(scaled(float(k)), verbose=True)(0.5) for k in range(50)] == [*range(50)]
     assert capsys.readouterr().out.count("def ") == 1
+
+
+def test_deep_indentation(tmp_path):
+    f = large.define(large.nesting(38), tmp_path)
+    assert srcdiff.grad(f)(0.7) == pytest.approx((f(0.7 + 1e-6) - f(0.7 - 1e-6)) / 2e-6, abs=1e-9)
+
+
+@pytest.mark.slow
+def test_past_the_limits(tmp_path):
+    with pytest.raises(srcdiff.UnsupportedError, match="too deeply nested"):
+        srcdiff.grad(large.define(large.helpers(3000), tmp_path))(0.7)

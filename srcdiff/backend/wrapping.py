@@ -13,10 +13,11 @@ def wrapped(text: str) -> list[str]:
     if len(text) <= WIDTH:
         return [text]
     code = text.lstrip()
-    if code.startswith("#"):
-        return [text[: WIDTH - 3] + "..."]
-    lines: list[str] = []
     margin, start, last = text.removesuffix(code), 0, 0
+    if code.startswith("#"):
+        room = max(WIDTH - len(margin), WIDTH // 2)
+        return [text if len(code) <= room else f"{margin}{code[: room - 3]}..."]
+    lines: list[str] = []
     for end in [*breaks(code), len(code)]:
         indent = margin + "    " * bool(lines)
         if len(indent) + end - start > WIDTH and last > start:
