@@ -1,19 +1,8 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
-from srcdiff import interop as interop
-from srcdiff import nn as nn
-from srcdiff.api import (
-    grad,
-    hessian,
-    hvp,
-    jacobian,
-    source,
-    tangent,
-    trace,
-    value_and_grad,
-    value_and_tangent,
-    vjp,
-)
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from srcdiff.errors import (
     ArgumentError,
     ForwardNotImplementedError,
@@ -24,19 +13,35 @@ from srcdiff.errors import (
     TapeFallbackWarning,
     UnsupportedError,
 )
-from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
-from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
-from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
-from srcdiff.runtime.checkpoints import checkpoint, checkpointed
-from srcdiff.runtime.insertion import insert_grad_of
-from srcdiff.runtime.stack import Stack, pop, push
-from srcdiff.runtime.trees import flatten, tree_map
-from srcdiff.tape.forward import ForwardAccumulator
-from srcdiff.tape.reverse import Tape
-from srcdiff.tools.checking import check_grad
-from srcdiff.tools.explaining import explain
-from srcdiff.tools.exporting.module import export
-from srcdiff.tools.stripping import differentiable
+
+if TYPE_CHECKING:
+    from srcdiff import interop as interop
+    from srcdiff import nn as nn
+    from srcdiff.api import (
+        grad,
+        hessian,
+        hvp,
+        jacobian,
+        source,
+        tangent,
+        trace,
+        value_and_grad,
+        value_and_tangent,
+        vjp,
+    )
+    from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
+    from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
+    from srcdiff.runtime.arrays import astype, stop_gradient, unbroadcast, unreduce
+    from srcdiff.runtime.checkpoints import checkpoint, checkpointed
+    from srcdiff.runtime.insertion import insert_grad_of
+    from srcdiff.runtime.stack import Stack, pop, push
+    from srcdiff.runtime.trees import flatten, tree_map
+    from srcdiff.tape.forward import ForwardAccumulator
+    from srcdiff.tape.reverse import Tape
+    from srcdiff.tools.checking import check_grad
+    from srcdiff.tools.explaining import explain
+    from srcdiff.tools.exporting.module import export
+    from srcdiff.tools.stripping import differentiable
 
 __version__ = "0.1.0"
 __all__ = [
@@ -85,3 +90,48 @@ __all__ = [
     "value_and_tangent",
     "vjp",
 ]
+
+#: Where each name comes from. The compiler takes longer to import than NumPy, so it waits for use.
+_HOMES = {
+    "api": (
+        "grad",
+        "hessian",
+        "hvp",
+        "jacobian",
+        "source",
+        "tangent",
+        "trace",
+        "value_and_grad",
+        "value_and_tangent",
+        "vjp",
+    ),
+    "rules.coverage": ("UNIMPLEMENTED_ADJOINTS", "UNIMPLEMENTED_TANGENTS", "cover"),
+    "rules.registry": ("Registry", "adjoint", "d", "non_differentiable", "tangent_"),
+    "runtime.arrays": ("astype", "stop_gradient", "unbroadcast", "unreduce"),
+    "runtime.checkpoints": ("checkpoint", "checkpointed"),
+    "runtime.insertion": ("insert_grad_of",),
+    "runtime.stack": ("Stack", "pop", "push"),
+    "runtime.trees": ("flatten", "tree_map"),
+    "tape.forward": ("ForwardAccumulator",),
+    "tape.reverse": ("Tape",),
+    "tools.checking": ("check_grad",),
+    "tools.explaining": ("explain",),
+    "tools.exporting.module": ("export",),
+    "tools.stripping": ("differentiable",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("interop", "nn"):
+        return importlib.import_module(f"srcdiff.{name}")
+    for home, names in _HOMES.items():
+        if name in names:
+            # Importing the compiler completes the registry.
+            importlib.import_module("srcdiff.api")
+            value = globals()[name] = getattr(importlib.import_module(f"srcdiff.{home}"), name)
+            return value
+    raise AttributeError(f"module 'srcdiff' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "interop", "nn"]

@@ -1,6 +1,8 @@
 """The transforms' own contract: arguments, results, options and higher orders."""
 
 import inspect
+import subprocess
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -163,7 +165,7 @@ def test_general_version_runs_on_any_shape():
     def total(w, x):
         return np.sum(np.sin(w * x))
 
-    scope = {"np": np, **vars(srcdiff), **vars(trees)}
+    scope = {"np": np, "unbroadcast": srcdiff.unbroadcast, **vars(trees)}
     exec(srcdiff.source(srcdiff.grad(total)), scope)
     for w in (X, 0.5):
         assert_allclose(scope["grad_total"](w, MATRIX), srcdiff.grad(total)(w, MATRIX))
@@ -178,3 +180,10 @@ def test_verbose_prints_the_source(capsys):
     derivative = srcdiff.grad(logistic, verbose=True)
     derivative(2.5, 0.3)
     assert capsys.readouterr().out.strip() == srcdiff.source(derivative, 2.5, 0.3).strip()
+
+
+def test_every_public_name_imports_by_itself():
+    """Names load on first use, so none may rely on another having been imported."""
+    script = "import sys, srcdiff; assert 'srcdiff.api' not in sys.modules; "
+    script += "[getattr(srcdiff, name) for name in reversed(dir(srcdiff))]"
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

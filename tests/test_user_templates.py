@@ -59,7 +59,7 @@ def reads_what_was_written(x):
     return doubled_sum(a) + np.sum(a)
 
 
-@pytest.mark.parametrize("engine", ["auto", "source"])
+@pytest.mark.parametrize("engine", ["auto", "source", "tape"])
 def test_a_function_that_writes_to_its_argument_is_refused(engine):
     rules = srcdiff.Registry()
 

@@ -24,7 +24,7 @@ BINARY: dict[Any, type[ast.operator]] = {
 }
 UNARY: dict[Any, type[ast.unaryop]] = {
     **{operator.neg: ast.USub, operator.pos: ast.UAdd},
-    **{operator.invert: ast.Invert, operator.not_: ast.Not},
+    operator.invert: ast.Invert,
 }
 COMPARISONS: dict[Any, type[ast.cmpop]] = {
     **{operator.lt: ast.Lt, operator.le: ast.LtE, operator.gt: ast.Gt, operator.ge: ast.GtE},
@@ -44,6 +44,22 @@ def is_name(text: object) -> bool:
         and text.isidentifier()
         and not keyword.iskeyword(text)
     )
+
+
+def negation(test: ast.expr) -> ast.expr:
+    match test:
+        case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(int()) as right]):
+            return ast.Compare(
+                left, [ast.NotEq() if isinstance(sign, ast.Eq) else ast.Eq()], [right]
+            )
+    return ast.UnaryOp(ast.Not(), test)
+
+
+def choice(test: ast.expr, chosen: ast.expr, other: ast.expr) -> ast.expr:
+    match chosen, other:
+        case ast.Constant(False), ast.Constant(True):
+            return negation(test)
+    return ast.IfExp(test, chosen, other)
 
 
 class Expressions:
@@ -120,6 +136,8 @@ class Expressions:
         function = op.function
         if function in BINARY:
             return ast.BinOp(args[0], BINARY[function](), args[1])
+        if function is operator.not_:
+            return negation(args[0])
         if function in UNARY:
             return ast.UnaryOp(UNARY[function](), args[0])
         if function in COMPARISONS:

@@ -12,7 +12,7 @@ from typing import Any
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
-from srcdiff.backend.expressions import BINARY, Expressions, is_name
+from srcdiff.backend.expressions import BINARY, Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
@@ -284,9 +284,7 @@ class Printer(Expressions):
 
     def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
         test = self.condition(test)
-        return Line(
-            self.text(ast.If(ast.UnaryOp(ast.Not(), test) if negated else test, [], [])), where
-        )
+        return Line(self.text(ast.If(negation(test) if negated else test, [], [])), where)
 
     def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:
         then, otherwise = sides or self.sides(stmt)
@@ -302,10 +300,8 @@ class Printer(Expressions):
             stmt.then.body or stmt.otherwise.body
         ):
             (result,), values = stmt.results, (side.yields[0] for side in walk.blocks(stmt))
-            choice = ast.IfExp(
-                self.condition(test), *(self.assigned(result, each) for each in values)
-            )
-            return [Line(self.text(ast.Assign([name(self.names[result])], choice)), stmt.where)]
+            chosen = choice(self.condition(test), *(self.assigned(result, each) for each in values))
+            return [Line(self.text(ast.Assign([name(self.names[result])], chosen)), stmt.where)]
         headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
         if (
             headers

@@ -112,7 +112,8 @@ def polymul(c1, c2):
 
 @composite(polynomial.polyfromroots)
 def polyfromroots(roots):
-    return from_roots(np.asarray(roots))[::-1]
+    roots = np.asarray(roots)
+    return from_roots(roots.astype(np.result_type(roots, np.float64)))[::-1]
 
 
 @composite(polynomial.polyvalfromroots)

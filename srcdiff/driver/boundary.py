@@ -206,6 +206,8 @@ def finished(transform: Transform, derivative: Value, like: Value, is_own: bool 
     ctx, number = transform.ctx, walk.numeric(like)
     assert number
     if isinstance(like, Var) and number.is_array and number.dtype and not number.optional:
+        # A loop that widens an array hands back its adjoint in the wider type.
+        is_own &= getattr(walk.numeric(derivative), "dtype", None) == number.dtype
         return (
             derivative
             if is_own and not isinstance(derivative, Zero)

@@ -13,7 +13,8 @@ PADDING = {
     **dict.fromkeys(["reflect", "grid-mirror", "symm", "symmetric"], "symmetric"),
     **dict.fromkeys(["wrap", "grid-wrap", "circular"], "wrap"),
     **dict.fromkeys(["constant", "grid-constant", "fill", "pad"], "constant"),
-    **{"mirror": "reflect", "nearest": "edge"},
+    "mirror": "reflect",
+    "nearest": "edge",
 }
 
 

@@ -19,10 +19,19 @@ class Stack(list[Any]):
 
 
 def push(stack: Stack, value: Any) -> None:
-    """Put `value` on top of `stack`."""
+    """Put `value` on top of `stack`.
+
+    >>> push(stack := Stack(), 1.5)
+    >>> stack
+    [1.5]
+    """
     stack.push(value)
 
 
 def pop(stack: Stack) -> Any:
-    """Take the top value off `stack`."""
+    """Take the top value off `stack`.
+
+    >>> pop(Stack([1.5, 2.5]))
+    2.5
+    """
     return stack.pop()
