@@ -126,7 +126,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"srcdiff.{name}")
     for home, names in _HOMES.items():
         if name in names:
-            # Importing the compiler completes the registry.
+            # The tape and the tools rely on what the compiler sets up.
             importlib.import_module("srcdiff.api")
             value = globals()[name] = getattr(importlib.import_module(f"srcdiff.{home}"), name)
             return value

@@ -35,7 +35,7 @@ def defer_outer_products(ctx: Context, block: Block) -> None:
 
 
 def countdown(loop: Loop) -> Value | None:
-    """The range of a loop that counts down to 0, and is not one that saves memory by checkpoints."""
+    """The range of a loop that counts down to 0, unless it saves memory by checkpoints."""
     source = loop.iterable
     if loop.stop or any(op.function == Method("restore") for op in walk.operations([loop])):
         return None

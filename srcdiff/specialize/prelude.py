@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.composites import folds
 from srcdiff.runtime import heap, language, stack, trees
 
 DEFINITIONS: dict[Any, Any] = {}
@@ -43,13 +43,7 @@ def sum_(items, /, start=0):
     return total
 
 
-@defines(math.prod)
-@composite(math.prod)
-def prod(items, /, *, start=1):
-    product = start
-    for item in items:
-        product = product * item
-    return product
+defines(math.prod)(folds.prod)
 
 
 def extreme(better, args, key, default):

@@ -80,7 +80,7 @@ def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, 
         if memory.current(array) is value and array.data.tobytes() != contents:
             raise UnsupportedError(
                 f"`{describe(function)}` has a rule, which covers only its result, but it writes "
-                "to an array that it is given.",
+                "to an argument.",
                 "Pass it a copy, and have it return what it changes.",
                 users_location(),
             )
