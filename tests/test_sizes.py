@@ -1,5 +1,6 @@
 """The sizes of program that the docs promise."""
 
+import numpy as np
 import pytest
 
 import srcdiff
@@ -32,3 +33,10 @@ def test_deep_indentation(tmp_path):
 def test_past_the_limits(tmp_path):
     with pytest.raises(srcdiff.UnsupportedError, match="too deeply nested"):
         srcdiff.grad(large.define(large.helpers(3000), tmp_path))(0.7)
+
+
+def test_a_method_of_a_ufunc_compiles_once(capsys):
+    gradient = srcdiff.grad(lambda x, fold: fold(x), verbose=True)
+    for _ in range(3):
+        assert gradient(np.ones(2), np.add.reduce).tolist() == [1, 1]
+    assert capsys.readouterr().out.count("def ") == 1

@@ -26,7 +26,7 @@ from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.specialize.externals import AnyReal
-from srcdiff.specialize.paths import is_fixed
+from srcdiff.specialize.paths import is_fixed, is_remade
 from srcdiff.tape import bridge, engine, interception
 
 TRACED = language.Taped()
@@ -261,7 +261,7 @@ class Binder(language.Binder):
 def holds_nothing(callee: Any) -> bool:
     if isinstance(callee, FunctionType):
         return not callee.__closure__ and "<" not in callee.__qualname__
-    return isinstance(callee, Method) or is_fixed(callee)
+    return isinstance(callee, Method) or (is_fixed(callee) and not is_remade(callee))
 
 
 @lru_cache(maxsize=256)

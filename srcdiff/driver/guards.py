@@ -13,7 +13,7 @@ from srcdiff.driver.pipeline import Version
 from srcdiff.infer.models import traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.trees import INEXACT
-from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of, layout_of
+from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
 
 PLAIN = frozenset({float, int, str, bool, np.float64})
 
@@ -129,7 +129,7 @@ class GuardWriter:
             ]
         first, value = self.value(path), self.value(path)
         if kind.match is Match.IDENTITY:
-            same = "==" if isinstance(kind.target, np.dtype) else "is"
+            same = "==" if isinstance(kind.target, np.dtype) or is_remade(kind.target) else "is"
             return [f"{first} {same} {constant(kind.target)}"]
         if kind.match is Match.CODE:
             return [

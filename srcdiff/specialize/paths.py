@@ -174,6 +174,11 @@ def is_fixed(value: Any) -> bool:
     return named and is_library_module(type(value).__module__)
 
 
+def is_remade(value: Any) -> bool:
+    """A ufunc's method, such as `np.add.at`, is a new object each time that it is named."""
+    return isinstance(getattr(value, "__self__", None), np.ufunc)
+
+
 def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
     cls = type(value)
     if t.numeric_type(value):
@@ -188,7 +193,7 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
     if cls is Layout:
         return Kind(Match.LAYOUT, value.value)
     if is_fixed(value):
-        return Kind(Match.IDENTITY, id(value), value)
+        return Kind(Match.IDENTITY, value if is_remade(value) else id(value), value)
     if cls in models.MODELS:
         return Kind(Match.TRAITS, (id(cls), models.traits_of(value)), cls)
     if cls is FunctionType:
