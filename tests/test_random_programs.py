@@ -3,7 +3,7 @@
 import pytest
 from fuzz import libraries
 from fuzz.__main__ import shrunk, verdict
-from fuzz.compare import CHECKS, Unusable, compare
+from fuzz.compare import CHECKS, Unusable, compare, points_of
 from fuzz.programs import Program, numbered, programs
 from hypothesis import HealthCheck, given, reject, settings
 
@@ -23,7 +23,8 @@ QUICK = ("reverse", "forward")
 @given(program=programs())
 def test_agrees_with_finite_differences(check: str, program: Program) -> None:
     try:
-        compare(program, check)
+        with points_of(program) as points:
+            compare(points, check)
     except Unusable:
         reject()
 

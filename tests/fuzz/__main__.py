@@ -13,11 +13,11 @@ import sys
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import count, islice
 
-from fuzz.compare import CHECKS, Unusable, compare
+from fuzz.compare import CHECKS, Point, Unusable, compare, points_of
 from fuzz.programs import Program, numbered
 
 #: Shorter programs than this, in characters, are not worth compiling.
@@ -44,14 +44,31 @@ def time_limit(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGPROF, before)
 
 
+def verdicts(program: Program, checks: list[str]) -> Iterator[tuple[str, str]]:
+    """For each check `right`, `declined`, `unusable`, or words that name one kind of fault."""
+    try:
+        with ExitStack() as stack:
+            # A cut can leave a loop with no end.
+            with time_limit(SECONDS):
+                points = stack.enter_context(points_of(program))
+            for check in checks:
+                yield check, judged(points, check)
+    except (Unusable, SyntaxError, TooSlow):
+        yield "any", "unusable"
+
+
 def verdict(program: Program, check: str) -> str:
-    """`right`, `declined`, `unusable`, or a description that is the same for one kind of fault."""
+    ((_, found),) = verdicts(program, [check])
+    return found
+
+
+def judged(points: list[Point], check: str) -> str:
     try:
         with time_limit(SECONDS * (10 if check == "jit" else 1)):
-            return "right" if compare(program, check) else "declined"
+            return "right" if compare(points, check) else "declined"
     except TooSlow:
         return "too slow"
-    except (Unusable, SyntaxError):
+    except Unusable:
         return "unusable"
     except AssertionError as error:
         if str(error).startswith(("wrong", "an argument")):
@@ -124,23 +141,17 @@ def main() -> int:
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=[*CHECKS][:-1])
     parser.add_argument("--shown", type=int, default=2, help="programs to shrink for each fault")
     parser.add_argument("--longest", type=int, default=1500, help="in characters")
-    parser.add_argument("--in-turn", action="store_true", help="give each program just one check")
     options = parser.parse_args()
     counts: Counter[tuple[str, str]] = Counter()
     faults: dict[tuple[str, str], list[Program]] = defaultdict(list)
     every = ((number, numbered(number)) for number in count(options.first))
     suitable = (pair for pair in every if SHORTEST <= len(pair[1].text) <= options.longest)
     for number, program in islice(suitable, options.programs):
-        in_turn = [options.checks[number % len(options.checks)]]
-        for check in in_turn if options.in_turn else options.checks:
-            found = verdict(program, check)
+        for check, found in verdicts(program, options.checks):
             counts[check, found] += 1
-            if found in ("right", "declined"):
-                continue
-            if found != "unusable":
+            if found not in ("right", "declined", "unusable"):
                 faults[check, found].append(program)
                 print(f"Program {number}, {len(program.text)} long, {check}: {found}", flush=True)
-            break
     for (check, found), total in sorted(counts.items()):
         print(f"{total:7} {check}: {found}", flush=True)
     for (check, found), failed in faults.items():

@@ -181,18 +181,24 @@ CHECKS: dict[str, Callable[[list[Point]], None]] = {
 MAY_DECLINE = frozenset({"tape", "export", "jit"})
 
 
-def compare(program: Program, check: str) -> bool:
-    """Whether the check gave an answer. It raises if that is wrong or cannot be judged."""
+@contextmanager
+def points_of(program: Program) -> Iterator[list[Point]]:
+    """Two sets of arguments, so that one version meets different paths."""
     with loaded(f"{PREAMBLE}\n\n{program.text}") as module, np.errstate(all="ignore"):
         points = []
         for rng in map(np.random.default_rng, range(2)):
             args = tuple(argument(name[0], module, rng) for name in program.parameters)
             points.append(Point(module.f, program.wrt, args, rng))
-        try:
-            with warnings.catch_warnings(action="error"):
-                CHECKS[check](points)
-        except srcdiff.SrcdiffError:
-            if check not in MAY_DECLINE:
-                raise
-            return False
+        yield points
+
+
+def compare(points: list[Point], check: str) -> bool:
+    """Whether the check gave an answer. It raises if that is wrong or cannot be judged."""
+    try:
+        with warnings.catch_warnings(action="error"):
+            CHECKS[check](points)
+    except srcdiff.SrcdiffError:
+        if check not in MAY_DECLINE:
+            raise
+        return False
     return True
