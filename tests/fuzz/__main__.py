@@ -46,15 +46,16 @@ def time_limit(seconds: float) -> Iterator[None]:
 
 def verdicts(program: Program, checks: list[str]) -> Iterator[tuple[str, str]]:
     """For each check `right`, `declined`, `unusable`, or words that name one kind of fault."""
-    try:
-        with ExitStack() as stack:
-            # A cut can leave a loop with no end.
+    with ExitStack() as stack:
+        try:
             with time_limit(SECONDS):
                 points = stack.enter_context(points_of(program))
-            for check in checks:
-                yield check, judged(points, check)
-    except (Unusable, SyntaxError, TooSlow):
-        yield "any", "unusable"
+        except (Exception, TooSlow):
+            # No part of srcdiff has run yet. A cut can leave any error, or a loop with no end.
+            yield "any", "unusable"
+            return
+        for check in checks:
+            yield check, judged(points, check)
 
 
 def verdict(program: Program, check: str) -> str:
