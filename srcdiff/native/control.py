@@ -9,7 +9,7 @@ from typing import Any
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.native import crossing, outlining, preparation
+from srcdiff.native import crossing, refusals
 from srcdiff.native import elements as e
 from srcdiff.native.affine import Affine
 from srcdiff.native.elements import Range
@@ -59,11 +59,11 @@ class Control(Environment):
             self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
             self.receive(results, parts, self.pushed.get(stack, [Layout()] * len(results)))
         else:
-            raise outlining.cannot_compile(op, self.in_loop)
+            raise refusals.cannot_compile(op, self.in_loop)
 
     def truth(self, value: Value, stmt: Stmt) -> Value:
         if isinstance(value, Var) and not crossing.held_as(value.type):
-            raise outlining.cannot_hold(value, stmt)
+            raise refusals.cannot_hold(value, stmt)
         self.op = Op(syntax.identity, ())
         return self.value(self.array(self.operand(value)).element())
 
@@ -86,7 +86,7 @@ class Control(Environment):
         is_list = isinstance(getattr(values, "type", None), e.ListOf)
         if stmt.iterable and not (is_list or isinstance(values, Range)):
             cause = "a loop over anything but a range, an array or a list of the function's own"
-            raise preparation.refusal(cause, "Put the values in an array, or ", stmt.where)
+            raise refusals.refusal(cause, "Put the values in an array, or ", stmt.where)
         inits = self.flatten_all(stmt.inits, stmt.params)
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
         iterable = self.make_range(values) if isinstance(values, Range) else values

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from srcdiff.errors import Location, UnsupportedError, running_location
+from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
@@ -118,17 +118,3 @@ def writable(array: Any) -> Any:
     if not array.flags.writeable:
         raise ValueError("assignment destination is read-only")
     return array
-
-
-def in_row_order(array: Any, where: Location | None) -> None:
-    if not array.flags.c_contiguous:
-        raise order_error(where)
-
-
-def order_error(where: Location | None) -> UnsupportedError:
-    return UnsupportedError(
-        "What this does depends on the order of the array in memory, which jit=True can follow "
-        "only for a contiguous array in C order.",
-        "Call .copy() on the array first, or pass jit=False.",
-        where,
-    )

@@ -17,7 +17,7 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Op, Pack, Stmt, Value, Var
-from srcdiff.native import crossing, outlining, preparation
+from srcdiff.native import crossing, memory_order, refusals
 from srcdiff.native import elements as e
 from srcdiff.native.affine import Affine
 from srcdiff.native.builder import Builder
@@ -50,7 +50,7 @@ class Environment(Builder):
         super().__init__(optimistic)
         self.env: dict[Var, Any] = {}
         self.written = walk.written(block.body)
-        self.aliasing = preparation.aliasing_operations(block)
+        self.aliasing = memory_order.aliasing_operations(block)
         self.makers = {var: op for op in walk.operations(block.body) for var in walk.results(op)}
         self.inputs = walk.free_variables(block)
         #: For each variable, the block of each statement that reads its elements.
@@ -80,16 +80,16 @@ class Environment(Builder):
 
     def follow_order(self, op: Op) -> None:
         """Refuse unless NumPy has the first operand in C order too, or leave that to the host."""
-        sources = preparation.row_order_sources(op.args[0], self.makers)
+        sources = memory_order.row_order_sources(op.args[0], self.makers)
         if sources is None or not sources.issubset(self.inputs):
-            raise crossing.order_error(op.where)
+            raise memory_order.order_error(op.where)
         for source in sorted(sources, key=self.inputs.index):
             self.ordered[source], self.env[source].storage.dense = op, True
 
     def require_row_order(self, array: Array) -> None:
         self.follow_order(self.op)
         if self.offset(array) is None:
-            raise crossing.order_error(self.op.where)
+            raise memory_order.order_error(self.op.where)
 
     def operand(self, value: Value) -> Any:
         if isinstance(value, Pack):
@@ -156,7 +156,7 @@ class Environment(Builder):
     def require_native(self, variables: list[Var], stmt: Stmt) -> None:
         for var in variables:
             if crossing.components(var.type) is None:
-                raise outlining.cannot_hold(var, stmt if stmt.where else self.makers.get(var, stmt))
+                raise refusals.cannot_hold(var, stmt if stmt.where else self.makers.get(var, stmt))
 
     def define(self, var: Var, value: Any) -> None:
         """Bind a result. An array stays a formula if one statement of this block will read it."""
@@ -174,7 +174,7 @@ class Environment(Builder):
                 made.hint, made.named = var.hint, True
             return
         if not held.is_array:
-            raise outlining.cannot_hold(replace(var, type=replace(held, rank=None)), self.op)
+            raise refusals.cannot_hold(replace(var, type=replace(held, rank=None)), self.op)
         if array.dtype != held.dtype or walk.regions(var).isdisjoint(array.storage.regions):
             array = self.copy(array, held.dtype)
         self.env[var], storage, readers = array, array.storage, self.readers[var]

@@ -14,14 +14,14 @@ from srcdiff.backend import spelling
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
-from srcdiff.native import crossing, outlining
+from srcdiff.native import crossing, memory_order, outlining, refusals
 from srcdiff.native.buffers import hoist_allocations
 from srcdiff.native.control import Varying
 from srcdiff.native.emitter import alone_or_tuple
 from srcdiff.native.environment import Layout
 from srcdiff.native.expansion import expand
 from srcdiff.native.fusion import fuse
-from srcdiff.native.lists import is_list
+from srcdiff.native.list_types import is_list
 from srcdiff.native.lowering import Lowering
 from srcdiff.native.machine import bridge
 from srcdiff.native.pruning import prune
@@ -75,7 +75,7 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
         written |= walk.written([stmt])
         has_acted |= any(map(acts_on_python, walk.operations([stmt])))
     for var in late.intersection(walk.free_variables(Block(inside))):
-        raise outlining.cannot_hold(var, next(op for op in after if var in walk.results(op)))
+        raise refusals.cannot_hold(var, next(op for op in after if var in walk.results(op)))
     return before, inside, after
 
 
@@ -114,7 +114,7 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     passed: dict[Var, tuple[Value, Any]] = {}
     for var, op in lowering.ordered.items():
         operands = var, Const(op.where)
-        body.append(Op(crossing.in_row_order, operands, effect=Effect.VISIBLE, where=op.where))
+        body.append(Op(memory_order.in_row_order, operands, effect=Effect.VISIBLE, where=op.where))
     places = {var: place for place, var in enumerate(function.params)}
     for var, own in sorted(params.items(), key=lambda item: places.get(item[0], len(places))):
         if any(used[param] for param in own):

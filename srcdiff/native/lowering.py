@@ -12,7 +12,7 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Value, Var
-from srcdiff.native import crossing, lists, outlining, preparation
+from srcdiff.native import crossing, lists, memory_order, outlining
 from srcdiff.native.affine import Affine
 from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.control import Control, Varying, joined
@@ -91,7 +91,7 @@ class Lowering(Control):
 
     def call_python(self, ops: list[Op]) -> None:
         outlining.check_allowed(ops, self.in_loop)
-        for op in filter(preparation.reads_order, ops):
+        for op in filter(memory_order.reads_order, ops):
             self.follow_order(op)
         self.before_writes(ops, [])
         made = outlining.outline(ops, self.uses, self.written)

@@ -1,4 +1,4 @@
-"""The statements that a kernel hands back to Python, and those that it refuses.
+"""The statements that a kernel hands back to Python, each run of them as a function.
 
 Python is called for what a loop would not speed up: a library routine on whole arrays, a random
 draw, printing and raising. Anything else would make compiled code quietly slow, and is refused.
@@ -15,7 +15,6 @@ import numpy as np
 from numba import types
 
 from srcdiff.backend.naming import identifier
-from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -24,29 +23,20 @@ from srcdiff.native import crossing
 from srcdiff.native.elements import ListOf
 from srcdiff.native.emitter import alone_or_tuple
 from srcdiff.native.machine.bridge import Borrowed
-from srcdiff.native.preparation import refusal
-from srcdiff.runtime import arguments, heap, language
+from srcdiff.native.refusals import cannot_compile, cannot_hold
+from srcdiff.runtime import arguments, language
 from srcdiff.transform.saving import STACK
 
+#: Python runs these anywhere: they print, raise, or make the text for either.
 TEXT: tuple[Any, ...] = (
-    print,
-    format,
-    str,
-    repr,
-    language.join_text,
-    syntax.RAISE,
-    language.refuse,
+    *(print, format, str, repr, language.join_text),
+    *(syntax.RAISE, language.refuse, arguments.require_scalar),
 )
-TEXT += (arguments.require_scalar,)
+#: Python runs these only outside loops, where they cost little.
 LOOKUPS: tuple[Any, ...] = (
-    getattr,
-    setattr,
-    operator.getitem,
-    operator.setitem,
-    operator.contains,
-    len,
+    *(getattr, setattr, operator.getitem, operator.setitem, operator.contains, len),
+    *(syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice),
 )
-LOOKUPS += (syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice)
 
 
 @dataclass(frozen=True)
@@ -57,32 +47,6 @@ class Outlined:
     inputs: list[Var]
     outputs: list[Var]
     type: Borrowed
-
-
-def refuse_other_dtypes(block: Block) -> None:
-    for op in walk.operations(block.body):
-        for var in () if op.boundary else (*walk.reads(op), *walk.results(op)):
-            if (number := walk.numeric(var)) and not number.dtypes <= crossing.DTYPES:
-                cause = f"numbers of dtype {min(number.dtypes - crossing.DTYPES)}"
-                raise refusal(cause, "Convert them to float32 or float64, or ", op.where)
-
-
-def refuse_dynamic_code(block: Block) -> None:
-    """Name the line that needs the heap or a callee that is bound at run time."""
-    ops = list(walk.operations(block.body))
-    for op in ops:
-        callee = op.args[0] if op.function is syntax.CALL else Const(op.function)
-        if not isinstance(callee, Const) or isinstance(callee.value, language.Binder):
-            cause = (
-                "a call that is recursive, needs the tape, or has a callee that only the run knows"
-            )
-            raise refusal(cause, "Write it as a loop or call the function by name, or ", op.where)
-    tables = t.Opaque(heap.Heap), t.Opaque(heap.Marks)
-    users = [op for op in ops if any(var.type in tables for var in walk.reads(op))]
-    if users:
-        cause = "a list, dict or object that holds differentiated values and changes at run time"
-        where = next((op.where for op in users if op.where and op.where.statement), users[0].where)
-        raise refusal(cause, "Keep the values in an array, or ", where)
 
 
 def is_always_allowed(op: Op) -> bool:
@@ -113,32 +77,6 @@ def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
             (is_library and on_arrays) or (not in_loop and (is_library or op.function in LOOKUPS))
         ):
             raise cannot_compile(op, in_loop)
-
-
-def cannot_compile(op: Op, in_loop: bool) -> UnsupportedError:
-    for var in (*walk.reads(op), *walk.results(op)):
-        if not crossing.is_native(var) and var.type is not t.UNKNOWN:
-            return cannot_hold(var, op)
-    name = f".{op.function.name}()" if isinstance(op.function, Method) else describe(op.function)
-    advice = (
-        "Call it once on a whole array, or " if in_loop else "Call it outside the function, or "
-    )
-    return refusal(f"this call of `{name}`{' in a loop' * in_loop}", advice, op.where)
-
-
-def cannot_hold(var: Var, stmt: Stmt) -> UnsupportedError:
-    name, type_ = f"`{var.hint}`" if var.named else "a value", var.type
-    advice = "Use numbers and arrays here, or "
-    if isinstance(type_, t.Numeric) and type_.rank is None:
-        what = "may be a number or an array, or has a number of axes that varies"
-        advice = "Start it as an array of its final shape, or "
-    elif isinstance(type_, t.Numeric):
-        what = "may be None"
-    elif isinstance(type_, (t.Ref, t.Opaque)):
-        what = f"is a Python {type_.cls.__name__}"
-    else:
-        what = "has a type that is not known before the call"
-    return refusal(f"this line, in which {name} {what}", advice, stmt.where)
 
 
 def span_from(body: list[Stmt], start: int, uses: dict[Var, int]) -> list[Op]:

@@ -15,7 +15,7 @@ from srcdiff.backend.naming import identifier
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
-from srcdiff.native import kernel, lists, outlining, preparation
+from srcdiff.native import handlers, kernel, list_types, refusals
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
 
@@ -24,11 +24,11 @@ def build_program(
     functions: list[Function], has_effects: bool
 ) -> tuple[Callable[..., Any], printer.Module]:
     for function in functions:
-        outlining.refuse_dynamic_code(function.block)
-        outlining.refuse_other_dtypes(function.block)
-        preparation.remove_handlers(function.block, has_effects)
-        lists.tabulate_inputs(function)
-    lists.type_lists(functions)
+        refusals.refuse_dynamic_code(function.block)
+        refusals.refuse_other_dtypes(function.block)
+        handlers.remove_handlers(function.block, has_effects)
+        list_types.tabulate_inputs(function)
+    list_types.type_lists(functions)
     run, module, expects = compile_functions(functions, optimistic=not has_effects)
     if not expects:
         return run, module

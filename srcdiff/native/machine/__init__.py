@@ -1,1 +1,1 @@
-"""All that depends on Numba: what kernels call, and how they are compiled and cached."""
+"""What kernels call, written against Numba's internals, and how they are compiled and cached."""
