@@ -1,7 +1,8 @@
-"""What kernels compile to, and the cache that keeps it."""
+"""What kernels compile to, the cache that keeps it, and compilations that are disturbed."""
 
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 
 import srcdiff
+from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import cache, compiler
 from support.jit import private_cache  # noqa: F401
 
@@ -84,9 +86,9 @@ print(srcdiff.vjp(f, jit=True)(np.arange(12.0))[1](np.ones(12))[0])
 """
 
 
-def run_script(folder: Path, place: Path, factor: int = 2) -> list[str]:
+def run_script(folder: Path, place: Path, text: str = SCRIPT.format(factor=2)) -> list[str]:
     script = folder / "model.py"
-    script.write_text(SCRIPT.format(factor=factor))
+    script.write_text(text)
     root = str(Path(srcdiff.__file__).parents[1])
     environment = os.environ | {"SRCDIFF_CACHE_DIR": str(place), "PYTHONPATH": root}
     command = [sys.executable, str(script)]
@@ -104,7 +106,7 @@ def test_second_process_reuses_the_code_unless_it_is_stale_or_damaged(tmp_path: 
     contents[len(contents) // 2] ^= 1
     flipped.write_bytes(contents)
     assert run_script(tmp_path, place) == ["compiled", "compiled", "4.0"]
-    assert run_script(tmp_path, place, factor=3) == ["compiled", "compiled", "9.0"]
+    assert run_script(tmp_path, place, SCRIPT.format(factor=3)) == ["compiled", "compiled", "9.0"]
 
 
 def test_unusable_cache_only_costs_a_compilation(
@@ -123,3 +125,71 @@ def test_cache_forgets_its_oldest_entries(tmp_path: Path, monkeypatch: pytest.Mo
     (tmp_path / "notes.txt").touch()
     cache.evict(tmp_path)
     assert sorted(path.stem for path in tmp_path.iterdir()) == ["0", "1", "2", "notes"]
+
+
+def test_failed_compilation_can_be_tried_again(monkeypatch: pytest.MonkeyPatch) -> None:
+    df = srcdiff.grad(lambda x: 8.5 * x * x, jit=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(compiler.IndexFromStart, "run_pass", lambda self, state: 1 / 0)
+        with pytest.raises(srcdiff.UnsupportedError, match="division by zero"):
+            df(1.0)
+    assert df(1.0) == 17.0
+
+
+@pytest.mark.parametrize("presses", [1, 3])
+def test_only_the_first_interrupt_waits(presses: int) -> None:
+    survived, before = [], signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), deferring_interrupt():
+            for press in range(presses):
+                signal.raise_signal(signal.SIGINT)
+                survived.append(press)
+        assert (survived, signal.getsignal(signal.SIGINT)) == ([0], signal.default_int_handler)
+    finally:
+        signal.signal(signal.SIGINT, before)
+
+
+INTERRUPTED = """
+import signal, sys, numpy as np, srcdiff
+class PressOnImport:
+    def find_spec(self, name, *rest):
+        if name == "numba.core.types.misc":
+            signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, PressOnImport())
+df = srcdiff.grad(lambda x: np.sum(x * x), jit=True)
+try:
+    df(np.ones(2))
+except KeyboardInterrupt:
+    print("interrupted")
+print(*df(np.ones(2)))
+"""
+
+
+@pytest.mark.slow
+def test_interrupt_while_numba_loads_breaks_nothing(tmp_path: Path) -> None:
+    assert run_script(tmp_path, tmp_path / "cache", INTERRUPTED) == ["interrupted", "2.0", "2.0"]
+
+
+THREADS = """
+import sys, threading, numpy as np, srcdiff
+from concurrent.futures import ThreadPoolExecutor
+sys.setswitchinterval(1e-4)
+def stretched(x, n):
+    return np.sum(x[:n] * x)
+def cubes(x, n):
+    return np.sum(x**3) * n
+shared, start = srcdiff.grad(stretched, jit=True), threading.Barrier(8)
+def work(number):
+    df = shared if number % 2 else srcdiff.grad(cubes, jit=True)
+    start.wait()
+    return df(np.arange(1.0, 4.0), 1)[0]
+print(*ThreadPoolExecutor(8).map(work, range(8)))
+"""
+
+
+@pytest.mark.slow
+def test_threads_make_the_first_call_at_once(tmp_path: Path) -> None:
+    """One of the functions also compiles again, to broadcast. That makes three kernels."""
+    assert run_script(tmp_path, tmp_path / "cache", THREADS) == ["3.0", "7.0"] * 4
+    assert len(list((tmp_path / "cache").iterdir())) == 3

@@ -8,8 +8,10 @@ from typing import Any
 from srcdiff.backend.printer import Module
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir.nodes import Function
+from srcdiff.native.interrupts import deferring_interrupt
 
 
+@deferring_interrupt()
 def build(functions: list[Function], has_effects: bool) -> tuple[Callable[..., Any], Module]:
     """Compile the functions. Returns what runs the first, and the text of them all."""
     try:

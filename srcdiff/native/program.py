@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
 from srcdiff.native import handlers, kernel, list_types, refusals
+from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
 
@@ -32,6 +34,7 @@ def build_program(
     run, module, expects = compile_functions(functions, optimistic=not has_effects)
     if not expects:
         return run, module
+    hopeful, retrying = run, threading.Lock()
 
     def run_or_retry(*args: Any) -> Any:
         """A function without effects can start again, in a kernel that broadcasts at run time."""
@@ -39,7 +42,10 @@ def build_program(
         try:
             return run(*args)
         except checks.Stretched:
-            run = compile_functions(functions, optimistic=False)[0]
+            pass
+        with retrying, deferring_interrupt():
+            if run is hopeful:
+                run = compile_functions(functions, optimistic=False)[0]
         return run(*args)
 
     return standing_for(run, run_or_retry), module
