@@ -4,12 +4,14 @@ A function returns many results, since one large kernel compiles sooner than man
 """
 
 import math
+import runpy
 
 import numpy as np
 import pytest
 from scipy import special
 
 import srcdiff
+from srcdiff.native.arrays import elementwise
 from support.jit import assert_agrees, assert_same, private_cache  # noqa: F401
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::RuntimeWarning")]
@@ -24,6 +26,19 @@ def test_slices() -> None:
 
     calls = [(Y, a, b, step) for a in (-7, -2, 0, 3, 9) for b in (-9, -1, 2, 8) for step in (-2, 3)]
     assert_agrees(f, *calls, (Y[:2], 0, 1, 1), (Y[:0], 0, 1, 1))
+
+
+def test_bounds_and_lengths_of_32_bits_that_change_in_a_loop() -> None:
+    """As in the row pointers of a sparse matrix."""
+
+    def f(x, starts):
+        total = 0.0
+        for i in range(len(starts) - 1):
+            total += np.sum(x[starts[i] : starts[i + 1]]) ** 2
+            total += np.sum(np.sin(np.ones(starts[i]) * total))
+        return total
+
+    assert_agrees(f, (Y, np.array([0, 2, 3, 5], np.int32)))
 
 
 def test_views() -> None:
@@ -82,6 +97,13 @@ def test_products() -> None:
     assert_agrees(f, (X, Y), large, (X[:0], Y))
 
 
+def test_inner_with_a_number_and_take_with_booleans() -> None:
+    def f(y, x):
+        return np.inner(y[0], x), np.inner(x, y[0]), np.inner(y, x), np.take(x[0], x[1] > 0) * y
+
+    assert_agrees(f, (Y, X))
+
+
 def test_construction() -> None:
     def f(x, y):
         joined = np.concatenate([x, y[None]]), np.stack([y, 2 * y], 1), np.array([[y[0], 1], y[:2]])
@@ -102,6 +124,23 @@ def test_elementary_functions_at_their_edges() -> None:
     got, want = srcdiff.value_and_tangent(f, jit=True)(edges, np.ones(12))[0], f(edges)
     np.testing.assert_allclose(np.vstack([*got[0], *got[1]]), [*want[0], *want[1]], rtol=1e-14)
     assert_agrees(f, (Y,))
+
+
+def test_numba_has_every_elementary_function(tmp_path) -> None:
+    def spelled(function):
+        name, module = function.__name__, "np" if isinstance(function, np.ufunc) else "math"
+        is_binary = getattr(function, "nin", 1) == 2 or name in ("atan2", "copysign")
+        return f"{module}.{name}({'1 / a' if name.endswith('cosh') else 'a'}{', 0.3' * is_binary})"
+
+    calls = list(map(spelled, elementwise.REAL_ONLY + elementwise.ANY_INEXACT))
+    calls += [f"np.{function.__name__}(z)" for function in elementwise.ANY_INEXACT]
+    text = f"import math, numpy as np\ndef f(x, a, z):\n    return x, ({', '.join(calls)})\n"
+    (path := tmp_path / "calls.py").write_text(text)
+    f = runpy.run_path(str(path))["f"]
+    args = 1.0, np.float64(0.7), np.complex128(0.3 - 0.4j)
+    derivative = srcdiff.grad(f, jit=True, has_aux=True)
+    assert_same(derivative(*args)[1], f(*args)[1])
+    assert "in_python" not in srcdiff.source(derivative, *args)
 
 
 def test_vectorised_functions_are_within_four_units_in_the_last_place() -> None:

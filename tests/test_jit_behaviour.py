@@ -146,6 +146,28 @@ def test_arguments_in_any_layout_are_left_alone() -> None:
         assert_same(x, before)
 
 
+def test_bytes_in_the_other_order() -> None:
+    """As in data read from a FITS file."""
+
+    def f(x, data):
+        return np.sum(x * x * data)
+
+    swapped = X.astype(X.dtype.newbyteorder())
+    assert_same(jit_grad(f)(swapped, swapped), 2 * X * X)
+
+
+@slow
+def test_write_to_bytes_in_the_other_order_is_refused() -> None:
+    counts = np.zeros(2, X.dtype.newbyteorder())
+
+    def f(x):
+        counts[0] += 1.0
+        return x * counts[0]
+
+    with pytest.raises(srcdiff.UnsupportedError, match=r"test_jit_behaviour.py[\s\S]*swapped"):
+        jit_grad(f)(1.0)
+
+
 @slow
 def test_write_through_a_reshape_follows_the_order_or_is_refused() -> None:
     def f(x):
@@ -187,6 +209,24 @@ def test_lists_that_grow() -> None:
 
     assert_same(jit_grad(f)(X, 3), srcdiff.grad(f)(X, 3))
     assert_same(srcdiff.tangent(f, jit=True)(X, 3, X), srcdiff.tangent(f)(X, 3, X))
+
+
+@slow
+@pytest.mark.parametrize(
+    ("join", "error", "message"),
+    [(np.stack, ValueError, "at least one"), (np.array, srcdiff.UnsupportedError, r"join\(rows\)")],
+)
+def test_list_of_arrays_that_stays_empty(join, error, message) -> None:
+    def f(x, n):
+        rows = []
+        for i in range(n):
+            rows.append(x * i)
+        return np.sum(join(rows))
+
+    df = jit_grad(f)
+    assert_same(df(X, 3), np.full(4, 3.0))
+    with pytest.raises(error, match=message):
+        df(X, 0)
 
 
 def test_pullback_of_a_loop_runs_again() -> None:

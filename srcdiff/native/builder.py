@@ -50,6 +50,10 @@ class Builder(Lengths):
     def require_row_order(self, array: Array) -> None:
         """Refuse unless NumPy too would have the first operand contiguous, in C order."""
 
+    @abstractmethod
+    def refuse_if(self, condition: Element, cause: str, advice: str) -> None:
+        """Refuse when the kernel runs, if the condition holds."""
+
     def own_regions(self) -> t.Regions:
         """Regions for an array that the operation makes, which may turn out to be its result."""
         return walk.regions(self.op.result) or frozenset({object()})
@@ -103,6 +107,10 @@ class Builder(Lengths):
         self.perform(bridge.list_of, map(Const, form), made)
         return made
 
+    def count_items(self, items: Var) -> Affine:
+        self.perform(len, [items], count := Var(e.scalar_type("int64"), "count"))
+        return self.natural(count)
+
     def gathered(self, items: Var, item: t.Numeric) -> Array:
         """The items of a list, stacked."""
 
@@ -112,10 +120,14 @@ class Builder(Lengths):
                 self.adopt(part, part, dense=True) if item.is_array else self.array(e.normal(part))
             )
 
-        self.perform(len, [items], count := Var(e.scalar_type("int64"), "count"))
-        shape = fetch(ZERO).shape if item.is_array else ()
-        result = self.empty((self.natural(count), *shape), str(item.dtype))
-        with self.counting(Affine.of(count)) as i:
+        count = self.count_items(items)
+        if item.rank:
+            cause = "an array made from a list of arrays that is empty, since it has fewer axes"
+            advice = "Test for the empty list with `if`, or "
+            self.refuse_if(e.Apply(operator.eq, (count, ZERO), "bool"), cause, advice)
+        shape = fetch(ZERO).shape if item.rank else ()
+        result = self.empty((count, *shape), str(item.dtype))
+        with self.counting(count) as i:
             part = fetch(i)
             for pair in zip(shape, part.shape, strict=True):
                 self.require_equal(*pair)

@@ -158,10 +158,7 @@ class Control(Environment):
             first, second = self.checked[stmt]
             if stmt.function is checks.check_index and (factor := first.terms.get(index)):
                 first += ((highest if factor > 0 else lowest) - Affine.of(index)) * factor
-            if all(
-                self.homes.get(atom, self.scopes[0]) in self.scopes
-                for atom in first.terms | second.terms
-            ):
+            if all(home in self.scopes for home in self.homes_of(first, second)):
                 moved.append((stmt.function, first, second))
                 body.remove(stmt)
         if moved:

@@ -117,4 +117,10 @@ def kernel_array(value: Any, dtype: Any, rank: int, order: Any = "C") -> Any:
 def writable(array: Any) -> Any:
     if not array.flags.writeable:
         raise ValueError("assignment destination is read-only")
+    if not array.dtype.isnative:
+        raise UnsupportedError(
+            f"jit=True cannot write to an array whose bytes are swapped ({array.dtype.str}).",
+            'Convert it with .astype(array.dtype.newbyteorder("=")), or pass jit=False.',
+            running_location(),
+        )
     return array

@@ -171,13 +171,14 @@ def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value,
         held, given = crossing.held_as(part.type), walk.numeric(part)
         assert held and given
         is_written = held.is_array and is_changed
-        if held.is_array and not given.dtype:
+        if held.is_array and not (is_written and given.dtype):
+            # Naming the dtype also brings the bytes into this machine's order.
+            convert = np.ascontiguousarray if held.rank and not is_written else np.asarray
             part = crossing.host_op(
-                body, np.asarray, part, Const(np.dtype(held.dtype).type), like=part
+                body, convert, part, Const(np.dtype(held.dtype).type), like=part
             )
-        if is_written or held.rank:
-            prepare = crossing.writable if is_written else np.ascontiguousarray
-            part = crossing.host_op(body, prepare, part, like=part)
+        if is_written:
+            part = crossing.host_op(body, crossing.writable, part, like=part)
         found.append((part, crossing.numba_type(held, "A" if is_written else "C")))
     return found
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from srcdiff.ir.nodes import Stmt, Var
 from srcdiff.native.affine import ONE, ZERO, Affine, Bounds
-from srcdiff.native.elements import Element, apply, axes_in, normal, scalar_type
+from srcdiff.native.elements import Element, apply, axes_in, normal, parts, scalar_type
 from srcdiff.native.emitter import Emitter
 from srcdiff.native.machine import checks, scalars
 
@@ -57,10 +57,14 @@ class Lengths(Emitter):
     def in_loop(self) -> bool:
         return any(scope.is_loop for scope in self.scopes)
 
+    def homes_of(self, *values: Affine) -> list[Scope]:
+        """The scopes that define the variables in the values, also inside a cast or a product."""
+        found = (part for each in values for part in parts(each) if isinstance(part, Var))
+        return [self.homes.get(var, self.scopes[0]) for var in found]
+
     def depth(self, *values: Affine) -> int:
         """The position of the outermost open scope in which the values are at hand."""
-        homes = (self.homes.get(atom, self.scopes[0]) for each in values for atom in each.terms)
-        innermost = len(self.scopes) - 1
+        homes, innermost = self.homes_of(*values), len(self.scopes) - 1
         return max(
             (self.scopes.index(h) if h in self.scopes else innermost for h in homes), default=0
         )

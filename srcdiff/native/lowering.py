@@ -11,16 +11,17 @@ from typing import Any
 from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Value, Var
-from srcdiff.native import crossing, lists, memory_order, outlining
+from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Value, Var
+from srcdiff.native import crossing, lists, memory_order, outlining, refusals
 from srcdiff.native.affine import Affine
 from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.control import Control, Varying, joined
-from srcdiff.native.elements import AXES, Array, NotLowered
+from srcdiff.native.elements import AXES, Array, Element, NotLowered
 from srcdiff.native.emitter import alone_or_tuple, tuple_of
 from srcdiff.native.environment import Layout, elements_read
 from srcdiff.native.machine.bridge import in_python
 from srcdiff.native.table import LOWERINGS
+from srcdiff.runtime import language
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.saving import STACK
 
@@ -88,6 +89,13 @@ class Lowering(Control):
                 value = [rows.view(rows.shape[1:], [Affine(i), *rest]) for i in range(count)]
             for pair in zip(target.items, value, strict=True):
                 self.unpack(*pair)
+
+    def refuse_if(self, condition: Element, cause: str, advice: str) -> None:
+        test, error = self.value(condition), Const(refusals.refusal(cause, advice, self.where))
+        raising = Op(language.refuse, (error,), effect=Effect.VISIBLE, where=self.where)
+        with self.nested() as body:
+            self.call_python([raising])
+        self.add(Branch(test, Block(body), Block()))
 
     def call_python(self, ops: list[Op]) -> None:
         outlining.check_allowed(ops, self.in_loop)

@@ -15,6 +15,8 @@ from srcdiff.native.arrays.indexing import steps_between
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, moveaxis, reshaped
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import AXES, Apply, Array, cast, number
+from srcdiff.native.list_types import is_list
+from srcdiff.native.machine import checks
 from srcdiff.native.table import axis_of, integer, integers, literal, lowers, require
 from srcdiff.runtime import heap
 
@@ -115,6 +117,8 @@ def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> Array:
 
 @lowers(np.stack)
 def stack(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+    if is_list(arrays):
+        b.check(checks.check_stack, b.count_items(arrays), ZERO)
     if not isinstance(arrays, (tuple, list)):
         return b.copy(moveaxis(b, arrays, 0, axis), b.dtype) if literal(axis) else copy(b, arrays)
     parts = list(map(b.array, arrays))

@@ -304,7 +304,7 @@ def builtin_extreme(b: Builder, *operands: Any) -> Any:
         return LOWERINGS[np.max if b.op.function is max else np.min](b, operands[0])
     operands = tuple(operands[0]) if isinstance(operands[0], (tuple, list)) else operands
     require(len(operands) > 1)
-    best, *others = (cast(only_element(b, each), b.dtype) for each in operands)
+    best, *others = (b.settled(cast(only_element(b, each), b.dtype)) for each in operands)
     for other in others:
         if b.dtype == "int64" and b.op.function is min:
             best = b.least(best, other)

@@ -192,6 +192,8 @@ def get_item(b: Builder, owner: Any, index: Any) -> Any:
 def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
     axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
+    # Here booleans are the positions 0 and 1, and not a mask.
+    indices = b.copy(b.array(indices), "int64") if is_fancy(indices) else indices
     return b.copy(select(b, array, (*[slice(None)] * axis, indices))[0])
 
 

@@ -92,8 +92,8 @@ def dot(b: Builder, first: Any, second: Any) -> Array:
 
 @lowers(np.inner)
 def inner(b: Builder, first: Any, second: Any) -> Array:
-    right = b.array(second)
-    return dot(b, first, permuted(right, range(right.rank)[::-1]))
+    left, right = b.array(first), b.array(second)
+    return dot(b, left, permuted(right, range(right.rank)[::-1]) if left.rank else right)
 
 
 @lowers(np.vdot)

@@ -101,6 +101,7 @@ check_size = requirement(
 )
 check_length = requirement("check_length", ">=", ValueError, "negative dimensions are not allowed")
 check_step = requirement("check_step", "!=", ValueError, "the step cannot be zero")
+check_stack = requirement("check_stack", ">", ValueError, "need at least one array to stack")
 check_divisor = requirement(
     "check_divisor", "!=", ZeroDivisionError, "integer division or modulo by zero"
 )
