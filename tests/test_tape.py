@@ -270,7 +270,9 @@ CUTS = [
     lambda x: np.float64(x[0]),
     lambda x: np.ones(3).dot(x),
     lambda x: {x[0]: 1},
-    lambda x: x.data.tolist() and x.ctypes,
+    lambda x: x.ctypes,
+    lambda x: np.asarray(getattr(x, "data", x)),
+    lambda x: setattr(x, "shape", (3, 1)),
     lambda x: pickle.dumps(x),
     store_element,
     store_slice,
@@ -306,7 +308,7 @@ def test_a_watched_value_reads_like_its_data():
         assert isinstance(x, np.ndarray) and isinstance(x[0], float) and np.isscalar(x[0])
         assert (x.shape, len(x), int(x[2]), round(x[2])) == ((3,), 3, 2, 2)
         assert f"{x[0]:.2f} {x}" == "%.2f %s" % (x[0], x) == "0.50 [0.5 1.  2. ]"  # noqa: UP031
-        assert type(x > 1) is np.ndarray
+        assert type(x > 1) is np.ndarray and getattr(x, "value", x) is x
         y = copy.deepcopy({"x": x})["x"].sum()
     assert float(y) == 3.5 and type(2 * x) is np.ndarray
     assert_allclose(tape.gradient(y, x), np.ones(3))
@@ -374,7 +376,7 @@ def test_a_long_chain_does_not_recurse_and_a_dropped_tape_is_freed():
     try:
         with Tape(persistent=True) as tape:
             y = x = tape.watch(X)
-            kept = weakref.ref((y := np.exp(y)).data)
+            kept = weakref.ref((y := np.exp(y)).raw)
             for _ in range(5000):
                 y = y * 1.0
         assert_allclose(tape.gradient(y, x), np.exp(X))
@@ -390,7 +392,7 @@ def test_a_tape_that_answers_frees_each_entry_after_its_use():
     with Tape() as tape:
         x = tape.watch(X)
         y = tape.record("first", [x], X, lambda dy: [alive.append(kept()) or dy])
-        kept = weakref.ref((y := np.exp(y)).data)
+        kept = weakref.ref((y := np.exp(y)).raw)
         y = np.sum(y * 2.0)
     tape.gradient(y, x)
     assert alive == [None]

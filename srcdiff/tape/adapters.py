@@ -71,13 +71,13 @@ def stop(x: Any) -> Any:
 def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, ...]) -> Any:
     """Apply the rule of a user's function, and make sure that it wrote to no watched array."""
     given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
-    before = [(array.data.tobytes(), memory.current(array)) for array in given]
+    before = [(array.raw.tobytes(), memory.current(array)) for array in given]
     if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
         result = dispatch.call(*nesting.flattened(function, operands, names))
     else:
         result = dispatch.call(function, operands, names)
     for array, (contents, value) in zip(given, before, strict=True):
-        if memory.current(array) is value and array.data.tobytes() != contents:
+        if memory.current(array) is value and array.raw.tobytes() != contents:
             raise UnsupportedError(
                 f"`{describe(function)}` has a rule, which covers only its result, but it writes "
                 "to an argument.",

@@ -111,8 +111,8 @@ class Call(Entry):
             flows, parents = zip(*(pair for pair in pairs if pair[1] in sweep.needed), strict=True)
             plan = plan.narrowed(flows)
         if type(self.result) is Value and not sweep.is_observed:
-            row = [each.data if type(each) is Value else each for each in operands]
-            result, is_watched = self.result.data, False
+            row = [each.raw if type(each) is Value else each for each in operands]
+            result, is_watched = self.result.raw, False
         else:
             seed, result, row, is_watched = self.unpacked(plan, seed)
         if sweep.has_complex:
@@ -126,7 +126,7 @@ class Call(Entry):
                 continue
             if is_masked and plan.elementwise and share is not seed:
                 share = derivatives.unspoiled(share, seed)
-            like = operands[position].data
+            like = operands[position].raw
             if type(share) is np.ndarray is type(like):
                 if share.shape != like.shape:
                     share = unbroadcast(share, like.shape)
@@ -142,7 +142,7 @@ class Call(Entry):
         """The template's inputs, as the other recorders see them, and whether any is watched."""
 
         def seen(leaf: Any, is_read: bool) -> Any:
-            return leaf if type(leaf) is not Value else revived(leaf) if is_read else leaf.data
+            return leaf if type(leaf) is not Value else revived(leaf) if is_read else leaf.raw
 
         row = [seen(each, i in plan.reads) for i, each in enumerate(self.operands)]
         if type(self.result) is Value:
@@ -167,13 +167,13 @@ class SimpleCall(Call):
             return Call.reverse(self, sweep, node, seed)
         plan, row = self.plan, [*self.operands]
         if type(row[0]) is Value:
-            row[0] = row[0].data
+            row[0] = row[0].raw
         if type(row[-1]) is Value:
-            row[-1] = row[-1].data
+            row[-1] = row[-1].raw
         is_masked = node in sweep.masked
         if is_masked or plan.selects:
             sweep.masked.update(self.parents)
-        for place, share in enumerate(plan.function(seed, self.result.data, *row)):
+        for place, share in enumerate(plan.function(seed, self.result.raw, *row)):
             if share is None:
                 continue
             like = row[plan.flows[place]]

@@ -61,9 +61,9 @@ class Pushing:
         if tag and tag.error:
             raise tag.error
         if isinstance(data, np.ndarray) and (tag or self.table.holds(data)):
-            self.border.enter(self.table.shadow(data))[...] = tag.data if tag else 0.0
+            self.border.enter(self.table.shadow(data))[...] = tag.raw if tag else 0.0
         elif tag:
-            self.table.set(data, self.border.leave(derivatives.finished(tag.data, data)))
+            self.table.set(data, self.border.leave(derivatives.finished(tag.raw, data)))
 
     def finish(self, result: Any) -> Any:
         return result
@@ -97,7 +97,7 @@ class Pulling:
         if type(leaf) is not Value or not leaf.saved:
             return leaf
         if id(leaf) not in self.saved:
-            data = self.border.leave(watched(Value(distinct(leaf.data), leaf.tags)))
+            data = self.border.leave(watched(Value(distinct(leaf.raw), leaf.tags)))
             self.saved[id(leaf)] = leaf, Value(data, {})
         return self.saved[id(leaf)][1]
 
@@ -109,7 +109,7 @@ class Pulling:
 
     def pull(self, border: Border, heap: Any) -> None:
         for _, value in self.saved.values():
-            entered = border.enter(value.data)
+            entered = border.enter(value.raw)
             value.tags = current(entered).tags if type(entered) in WATCHED else {}
         seeds = []
         for data, node in self.outputs:
@@ -151,7 +151,7 @@ class Border:
         return are_numbers and all(table.isdisjoint(map(id, items)) for table in tables)
 
     def bare(self, leaf: Any) -> Any:
-        return leaf.data if type(leaf) in WATCHED and not current(leaf).tags else leaf
+        return leaf.raw if type(leaf) in WATCHED and not current(leaf).tags else leaf
 
     def enter(self, data: Any) -> Any:
         if id(data) in self.entered:
@@ -191,13 +191,13 @@ class Border:
         if type(leaf) not in WATCHED:
             return leaf
         if id(leaf) not in self.known:
-            data = leaf.data if type(leaf) is WatchedArray else distinct(leaf.data)
+            data = leaf.raw if type(leaf) is WatchedArray else distinct(leaf.raw)
             self.known[id(leaf)] = leaf, data
             if type(leaf) is WatchedArray:
                 shared = memory.memory_of(leaf)
                 self.shared.setdefault(id(shared), (shared, None))
             for side in () if type(leaf) is WatchedArray else reversed(self.sides):
-                side.publish(data, leaf.value)
+                side.publish(data, leaf.contents)
         return self.known[id(leaf)][1]
 
     def finish(self, result: Any) -> Any:

@@ -47,8 +47,8 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
     data, keys = [], []
     for operand in operands:
         if type(operand) in WATCHED:
-            data.append(operand.data)
-            for key in (operand.value if operand.memory is None else current(operand)).tags:
+            data.append(operand.raw)
+            for key in (operand.contents if operand.memory is None else current(operand)).tags:
                 if key.recording and key not in keys:
                     keys.append(key)
                 elif key.has_lapsed:
@@ -80,19 +80,19 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
         return wrap_parts(result, operands, rules)
     for recorder, rule in rules:
         recorder.note_call(rule, operands, made)
-    return made if made.value.tags or cls is np.ndarray else result
+    return made if made.contents.tags or cls is np.ndarray else result
 
 
 def operate(function: Any, left: Any, right: Any = ABSENT) -> Any:
     """`call` for an operator or a ufunc, which is quicker where one tape follows real values."""
     operands, tags = (left,) if right is ABSENT else (left, right), NO_TAGS
     if type(left) in WATCHED:
-        tags = (left.value if left.memory is None else current(left)).tags
+        tags = (left.contents if left.memory is None else current(left)).tags
     elif type(left) not in CONSTANTS:
         return call(function, operands)
     others = NO_TAGS
     if type(right) in WATCHED:
-        others = (right.value if right.memory is None else current(right)).tags
+        others = (right.contents if right.memory is None else current(right)).tags
     elif type(right) not in CONSTANTS and right is not ABSENT:
         return call(function, operands)
     if len(tags) <= 1 and len(others) <= 1:
@@ -108,7 +108,7 @@ def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
     """A watched array with no tags yet, which knows whose view it is."""
     whole = result if result.base is None else owner(result)
     for operand in operands:
-        array = operand.data if type(operand) is WatchedArray else operand
+        array = operand.raw if type(operand) is WatchedArray else operand
         if array is whole or (
             whole is not result and type(array) is np.ndarray and owner(array) is whole
         ):
@@ -214,12 +214,12 @@ def either(function: Any, *operands: Any) -> Any:
 
 def settled(leaf: Any) -> Any:
     """A leaf as plain data, unless an open recorder still follows it."""
-    return leaf.data if type(leaf) in WATCHED and not memory.open_keys(current(leaf)) else leaf
+    return leaf.raw if type(leaf) in WATCHED and not memory.open_keys(current(leaf)) else leaf
 
 
 def stop(x: Any) -> Any:
     """`stop_gradient`. What it gives is a copy, as in compiled code."""
-    return nesting.mapped(lambda leaf: distinct(leaf.data) if type(leaf) in WATCHED else leaf, x)
+    return nesting.mapped(lambda leaf: distinct(leaf.raw) if type(leaf) in WATCHED else leaf, x)
 
 
 def caller_for(function: Any) -> Any:

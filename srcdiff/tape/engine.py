@@ -115,7 +115,7 @@ def released(recorder: Recorder, leaf: Any) -> Any:
         if is_open_here():
             return leaf
         memory.detach_all(leaf)
-    return leaf.data
+    return leaf.raw
 
 
 def release(recorder: Recorder, tree: Any) -> Any:

@@ -23,7 +23,7 @@ from srcdiff.tape.values import WATCHED, Path, Value, Watched, known_zero, plain
 
 @dataclass(slots=True, eq=False)
 class Tangent:
-    data: Any
+    raw: Any
     #: It may have entries that are zero for not being selected.
     masked: bool = False
     #: It is an array that nothing else refers to, so a store may update it in place.
@@ -66,53 +66,53 @@ class ForwardAccumulator(Recorder):
             return trees.zero_or_none(plain(leaf))
         if tag.error:
             raise tag.error
-        return derivatives.finished(tag.data, leaf.data)
+        return derivatives.finished(tag.raw, leaf.raw)
 
     def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None:
-        self.note_parts(rule, operands, result.data, {(): result})
+        self.note_parts(rule, operands, result.raw, {(): result})
 
     def note_parts(
         self, rule: Any, operands: Sequence[Any], result: Any, parts: dict[Path, Watched]
     ) -> None:
         key = self.key
         tags: dict[int, Tangent] = {
-            position: operand.value.tags[key]
+            position: operand.contents.tags[key]
             for position, operand in enumerate(operands)
-            if type(operand) in WATCHED and key in operand.value.tags
+            if type(operand) in WATCHED and key in operand.contents.tags
         }
         flows, lacking = rule.flowing(tuple(tags)) if rule.template else ((), "")
         error = next((tags[i].error for i in flows if tags[i].error), None)
         if lacking or not rule.template or error:
             error = error or rule.refusal(lacking)
             for part in parts.values():
-                part.value.tags[key] = Tangent(None, error=error)
+                part.contents.tags[key] = Tangent(None, error=error)
             return
         tags = {position: tags[position] for position in flows}
         for tag in tags.values():
             tag.owned = False
-        row = [revived(x.value, key.order) if type(x) in WATCHED else x for x in operands]
+        row = [revived(x.contents, key.order) if type(x) in WATCHED else x for x in operands]
         masked = any(tag.masked for tag in tags.values())
         if not flows:
             return
         if isinstance(rule.template, Linear):
             found = linear_tangent(rule, row, tags)
         else:
-            seen = {path: revived(part.value, key.order) for path, part in parts.items()}
+            seen = {path: revived(part.contents, key.order) for path, part in parts.items()}
             apply = elementwise_tangent if rule.elementwise else template_tangent
             found = apply(rule, nesting.replaced(result, seen), row, tags)
             masked |= templates.selects(rule.template.body)
         for path, part in parts.items():
             if (tangent := nesting.part_at(found, path)) is not None:
-                part.value.tags[key] = Tangent(tangent := fitted(tangent, part.data), masked)
+                part.contents.tags[key] = Tangent(tangent := fitted(tangent, part.raw), masked)
                 if self.checks_finite:
-                    given = tuple(tag.data for tag in tags.values())
+                    given = tuple(tag.raw for tag in tags.values())
                     finite.note_derivatives(rule.site(), *rule.reported(given, tangent, row))
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
         tag: Tangent = array.tags[self.key]
         if not tag.error:
             take = derivatives.copied_piece if tag.owned else derivatives.piece
-            tag = Tangent(take(tag.data, index), tag.masked)
+            tag = Tangent(take(tag.raw, index), tag.masked)
         result.tags[self.key] = tag
 
     def note_store(
@@ -125,15 +125,15 @@ class ForwardAccumulator(Recorder):
                 result.tags[self.key] = tag
                 return
         if before is None:
-            data = np.zeros_like(result.data)
+            data = np.zeros_like(result.raw)
         elif before.owned and not array.saved and before is not stored:
-            data = before.data
+            data = before.raw
         else:
-            data = derivatives.private(before.data, result.data)
+            data = derivatives.private(before.raw, result.raw)
         if add:
-            data = derivatives.add_into(data, index, stored.data, repeats)
+            data = derivatives.add_into(data, index, stored.raw, repeats)
         else:
-            data = derivatives.put(data, index, stored.data)
+            data = derivatives.put(data, index, stored.raw)
         result.tags[self.key] = Tangent(data, masked=True, owned=True)
 
 
@@ -186,9 +186,9 @@ def template_tangent(rule: Templated, result: Any, row: list[Any], tags: dict[in
 def tangents_by_name(rule: Templated, row: list[Any], tags: dict[int, Tangent]) -> dict[str, Any]:
     """The tangent of each parameter that has an active part."""
     if not any(rule.places[i][1] for i in tags):
-        return {rule.places[i][0]: tag.data for i, tag in tags.items()}
+        return {rule.places[i][0]: tag.raw for i, tag in tags.items()}
     names = dict.fromkeys(rule.places[i][0] for i in tags)
-    tangents = [tags[i].data if i in tags else known_zeros(x) for i, x in enumerate(row)]
+    tangents = [tags[i].raw if i in tags else known_zeros(x) for i, x in enumerate(row)]
     return {name: rule.argument(name, tangents) for name in names}
 
 
@@ -214,7 +214,7 @@ def linear_tangent(rule: Templated, row: list[Any], tags: dict[int, Tangent]) ->
         operands = list(row)
         for position in group:
             if position in tags:
-                operands[position] = like_operand(tags[position].data, row[position])
+                operands[position] = like_operand(tags[position].raw, row[position])
             elif row[position] is not None:
                 operands[position] = zeros_like(row[position])
         if nesting.holds_watched(operands):

@@ -64,7 +64,7 @@ class Callees:
 
 class Subscripted:
     def __getitem__(self, owner: Any) -> Any:
-        if type(owner) is WatchedNumber and isinstance(owner.data, np.generic):
+        if type(owner) is WatchedNumber and isinstance(owner.raw, np.generic):
             return dispatch.call(np.asarray, (owner,))
         method = None if type(owner) in NATIVE else special_method(owner, "getitem")
         return Indexed(method) if method else owner

@@ -38,9 +38,9 @@ BY_ORDER = attrgetter("order")
 def current(item: Watched) -> Value:
     memory = item.memory
     if memory is not None and item.stamp is not memory.whole:
-        item.value = memory.whole if item.data is memory.array else gathered(memory, item.data)
+        item.contents = memory.whole if item.raw is memory.array else gathered(memory, item.raw)
         item.stamp = memory.whole
-    return item.value
+    return item.contents
 
 
 def is_followed(item: Any) -> bool:
@@ -48,7 +48,7 @@ def is_followed(item: Any) -> bool:
     if type(item) not in WATCHED:
         return False
     is_stale = item.memory is not None and item.stamp is not item.memory.whole
-    tags = (item.memory.whole if is_stale else item.value).tags
+    tags = (item.memory.whole if is_stale else item.contents).tags
     return any(key.recording or (key.has_lapsed and is_open_here()) for key in tags)
 
 
@@ -124,21 +124,21 @@ def kept_index(index: Any) -> Any:
 
 def memory_of(item: Watched) -> Memory:
     if item.memory is None:
-        array, whole = item.data, item.value
+        array, whole = item.raw, item.contents
         if not array.ndim:
             # An index of positions needs an axis to go by.
             array = array[None]
             whole = Value(array, {})
-            for key in open_keys(item.value):
-                key.recorder.note_load(item.value, None, False, whole)
+            for key in open_keys(item.contents):
+                key.recorder.note_load(item.contents, None, False, whole)
         item.memory, item.stamp = Memory(array, whole), whole
-        if item.value.saved:
-            item.memory.saved.append(item.value)
+        if item.contents.saved:
+            item.memory.saved.append(item.contents)
     return item.memory
 
 
 def view_of(source: Watched, value: Value) -> Watched:
-    view = WatchedArray(value.data, value)
+    view = WatchedArray(value.raw, value)
     view.memory = memory = memory_of(source)
     view.stamp = memory.whole
     return view
@@ -146,7 +146,7 @@ def view_of(source: Watched, value: Value) -> Watched:
 
 def save(item: Watched) -> Value:
     """The value of an operand or result that is up to date, for a backward pass to read."""
-    value = item.value
+    value = item.contents
     if not value.saved:
         value.saved = True
         if item.memory is not None:
@@ -157,7 +157,7 @@ def save(item: Watched) -> Value:
 def detach(memory: Memory) -> None:
     """Give each saved value data of its own."""
     for value in memory.saved:
-        value.data = replica(value.data)
+        value.raw = replica(value.raw)
     memory.saved.clear()
 
 
@@ -166,7 +166,7 @@ def detach_all(array: Watched) -> None:
 
 
 def load(array: Watched, index: Any) -> Any:
-    data, memory, basic = array.data, array.memory, is_basic(index)
+    data, memory, basic = array.raw, array.memory, is_basic(index)
     if memory is not None and array.stamp is not memory.whole and data is not memory.array:
         # Only the elements that are asked for, so that a loop over a view stays linear.
         result = gathered(memory, data, index)
@@ -181,7 +181,7 @@ def load(array: Watched, index: Any) -> Any:
                     key.recorder.note_load(source, index, repeats, result)
                 elif key.has_lapsed:
                     raise left_over()
-    piece = result.data
+    piece = result.raw
     if type(piece) is not np.ndarray:
         return WatchedNumber(piece, result) if result.tags else piece
     if basic:
@@ -200,13 +200,13 @@ def store(array: Watched, index: Any, item: Any, add: bool = False) -> None:
     where = index
     if keys:
         refuse_loans(memory)
-        is_whole = array.data is memory.array
-        where = kept_index(index) if is_whole else locate(memory, array.data, index)
+        is_whole = array.raw is memory.array
+        where = kept_index(index) if is_whole else locate(memory, array.raw, index)
     detach(memory)
     if add:
-        np.add.at(array.data, index, item.data if new else item)
+        np.add.at(array.raw, index, item.raw if new else item)
     else:
-        array.data[index] = item.data if new else item
+        array.raw[index] = item.raw if new else item
     memory.whole = result = Value(memory.array, {})
     for key in keys:
         followed = new if new and key.recording and key in new.tags else None
@@ -215,23 +215,23 @@ def store(array: Watched, index: Any, item: Any, add: bool = False) -> None:
 
 def overwrite(array: Watched, fresh: Any) -> None:
     """`array[...] = fresh`, where nothing else refers to `fresh`."""
-    memory, data = memory_of(array), array.data
+    memory, data = memory_of(array), array.raw
     are_whole = type(fresh) is WatchedArray and fresh.memory is None and data is memory.array
-    if not are_whole or fresh.data.shape != data.shape or fresh.data.dtype != data.dtype:
+    if not are_whole or fresh.raw.shape != data.shape or fresh.raw.dtype != data.dtype:
         store(array, ..., fresh)
     else:
-        if fresh.value.tags:
+        if fresh.contents.tags:
             refuse_loans(memory)
         detach(memory)
-        data[...] = fresh.data
-        memory.whole = Value(data, dict(fresh.value.tags))
+        data[...] = fresh.raw
+        memory.whole = Value(data, dict(fresh.contents.tags))
 
 
 def prepare_plain_write(array: Watched) -> None:
     """Get ready for a library function to write constants into a constant array."""
     memory = memory_of(array)
     if open_keys(memory.whole):
-        store(array, ..., array.data.copy())
+        store(array, ..., array.raw.copy())
     else:
         detach(memory)
         memory.whole = Value(memory.array, {})
@@ -248,7 +248,7 @@ class Loan:
 
 def lend(array: Watched) -> Array:
     """A plain, read-only view, for code that cannot take a watched array."""
-    memory, loan = memory_of(array), Loan(array.data)
+    memory, loan = memory_of(array), Loan(array.raw)
     if memory.loans is None:
         memory.loans = WeakSet()
     memory.loans.add(loan)

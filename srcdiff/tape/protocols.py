@@ -70,11 +70,19 @@ def attach_arithmetic(name: str, function: Any) -> None:
 
 def on_data(function: Any) -> Callable[..., Any]:
     """A method whose result has no derivative."""
-    return lambda self, *others: function(self.data, *map(plain, others))
+    return lambda self, *others: function(self.raw, *map(plain, others))
 
 
 def applying(function: Any) -> Callable[..., Any]:
     return lambda *operands: call(function, operands)
+
+
+def refuse_assignment(name: str, self: Any, new: Any) -> None:
+    raise UnsupportedError(
+        f"The tape cannot follow an assignment to an array's `.{name}`.",
+        "Make another array, as in `a = a.reshape(shape)`.",
+        users_location(),
+    )
 
 
 _function: Any
@@ -89,13 +97,14 @@ for _function in (bool, int, str, format, math.floor, math.ceil, math.trunc):
 for _function in (len, operator.contains):
     setattr(WatchedArray, f"__{_function.__name__}__", on_data(_function))
 for _name in METADATA:
-    setattr(Watched, _name, property(operator.attrgetter(f"data.{_name}")))
+    _getter = operator.attrgetter(f"raw.{_name}")
+    setattr(Watched, _name, property(_getter, partial(refuse_assignment, _name)))
 for _name in ("T", "mT"):
     setattr(Watched, _name, property(applying(ATTRIBUTES[_name])))
 
 
 def is_complex(self: Any) -> bool:
-    return bool(np.iscomplexobj(self.data))
+    return bool(np.iscomplexobj(self.raw))
 
 
 def set_real(self: Any, item: Any) -> None:
@@ -116,7 +125,7 @@ for _name, _attribute in {
 
 
 def member(name: str, self: Any) -> Any:
-    if callable(getattr(self.data, name)):
+    if callable(getattr(self.raw, name)):
         return partial(call_method, name, self)
     return getattr(unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions."), name)
 
@@ -129,7 +138,7 @@ for _name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}
 
 @method_of(Watched)
 def repr_(self: Any) -> str:
-    return f"watched({self.data!r})" if is_followed(self) else repr(self.data)
+    return f"watched({self.raw!r})" if is_followed(self) else repr(self.raw)
 
 
 @method_of(Watched)
@@ -154,7 +163,7 @@ def setitem(self: Any, index: Any, item: Any) -> None:
 
 @method_of(WatchedArray)
 def iter_(self: Any) -> Iterator[Any]:
-    return map(partial(memory.load, self), range(len(self.data)))
+    return map(partial(memory.load, self), range(len(self.raw)))
 
 
 @method_of(Watched)
@@ -192,13 +201,13 @@ def unwatched(self: Any, what: str, advice: str) -> Any:
         cause = f"{what} would lose the derivative of a watched value."
         advice += " For a constant, use srcdiff.stop_gradient."
         raise UnsupportedError(cause, advice, users_location())
-    return self.data
+    return self.raw
 
 
 @method_of(Watched)
 def float_(self: Any) -> float:
     if is_formatting(sys._getframe(1)):
-        return float(self.data)
+        return float(self.raw)
     what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
     advice = "Use NumPy's functions, such as np.sin, and make arrays with np.zeros_like(watched). "
     return float(unwatched(self, what, advice + way_out()))
@@ -219,7 +228,7 @@ def complex_(self: Any) -> complex:
 @method_of(Watched)
 def array(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
     if dtype is not None and np.dtype(dtype).kind in "iub":
-        return np.array(self.data, dtype)
+        return np.array(self.raw, dtype)
     what = "Making a plain array, as np.array, np.asarray, SciPy and a store into one do,"
     advice = "Use the value as it is, np.stack for a list, or np.zeros_like(watched) for storage. "
     data = unwatched(self, what, advice + way_out())

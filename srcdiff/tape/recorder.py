@@ -63,16 +63,16 @@ class Recorder:
 
     def tagged(self, leaf: Any, tag: Any) -> Watched:
         """A watched leaf with this recorder's tag. A plain array or a view is copied first."""
-        if type(leaf) in WATCHED and leaf.memory is None and not leaf.value.saved:
-            leaf.value = Value(leaf.data, {**leaf.value.tags, self.key: tag})
+        if type(leaf) in WATCHED and leaf.memory is None and not leaf.contents.saved:
+            leaf.contents = Value(leaf.raw, {**leaf.contents.tags, self.key: tag})
             return leaf  # type: ignore[no-any-return]
         shared = leaf.memory if type(leaf) in WATCHED else None
-        if type(leaf) not in WATCHED or (shared is not None and leaf.data is not shared.array):
+        if type(leaf) not in WATCHED or (shared is not None and leaf.raw is not shared.array):
             leaf, shared = fresh(leaf), None
-        value = Value(leaf.data, {**memory.current(leaf).tags, self.key: tag})
-        if shared is None and leaf.value.saved and type(leaf.data) is np.ndarray:
-            leaf.value.data = leaf.data.copy("K")
-        leaf.value = value
+        value = Value(leaf.raw, {**memory.current(leaf).tags, self.key: tag})
+        if shared is None and leaf.contents.saved and type(leaf.raw) is np.ndarray:
+            leaf.contents.raw = leaf.raw.copy("K")
+        leaf.contents = value
         if shared is not None:
             leaf.stamp = shared.whole = value
         return leaf  # type: ignore[no-any-return]

@@ -74,7 +74,7 @@ class Tape(Recorder):
             return leaf
         leaf = self.tagged(leaf, node := next(self.nodes))
         self.roots[id(leaf)] = leaf, node
-        self.has_complex |= is_complex(leaf.data)
+        self.has_complex |= is_complex(leaf.raw)
         return leaf
 
     def watches(self, x: Any) -> bool:
@@ -118,9 +118,9 @@ class Tape(Recorder):
                 seeds.append(
                     (
                         node,
-                        derivatives.ones(leaf.data)
+                        derivatives.ones(leaf.raw)
                         if given is None
-                        else derivatives.conformed(given, leaf.data, "seed"),
+                        else derivatives.conformed(given, leaf.raw, "seed"),
                     )
                 )
 
@@ -180,8 +180,8 @@ class Tape(Recorder):
         data, kept = [*operands], [*operands]
         for position, operand in enumerate(operands):
             if type(operand) in WATCHED:
-                data[position] = operand.data
-                kept[position] = save(operand) if position in plan.reads else operand.value
+                data[position] = operand.raw
+                kept[position] = save(operand) if position in plan.reads else operand.contents
             elif type(operand) is np.ndarray and position in plan.reads:
                 kept[position] = self.copy_of(operand)
         result = function(*data)
@@ -197,13 +197,13 @@ class Tape(Recorder):
         return WatchedArray(result, value) if cls is np.ndarray else WatchedNumber(result, value)
 
     def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None:
-        value = result.value
+        value = result.contents
         if entry := self.entry(rule, operands, value):
             if type(entry) is Call and entry.plan.reads_result:
                 save(result)
             value.tags[self.key] = node = next(self.nodes)
             self.entries[node] = entry
-            if not self.has_complex and is_complex(value.data):
+            if not self.has_complex and is_complex(value.raw):
                 self.has_complex = True
 
     def note_parts(
@@ -217,14 +217,14 @@ class Tape(Recorder):
             for path, value in values.items():
                 value.tags[self.key] = node = next(self.nodes)
                 self.entries[node] = Part((whole,), path)
-                self.has_complex |= is_complex(value.data)
+                self.has_complex |= is_complex(value.raw)
         return None
 
     def entry(self, rule: Any, operands: Sequence[Any], result: Any) -> Entry | None:
         key, active, parents, kept = self.key, [], [], list(operands)
         for position, operand in enumerate(operands):
             if type(operand) in WATCHED:
-                kept[position] = value = operand.value
+                kept[position] = value = operand.contents
                 if key in value.tags:
                     active.append(position)
                     parents.append(value.tags[key])
@@ -257,7 +257,7 @@ class Tape(Recorder):
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
         result.tags[self.key] = node = next(self.nodes)
-        self.entries[node] = Load((array.tags[self.key],), array.data, index, repeats)
+        self.entries[node] = Load((array.tags[self.key],), array.raw, index, repeats)
 
     def note_store(
         self, array: Value, index: Any, repeats: bool, item: Value | None, add: bool, result: Value
@@ -266,9 +266,9 @@ class Tape(Recorder):
         parents = [node for node in (before, stored) if node is not None]
         result.tags[self.key] = node = next(self.nodes)
         self.entries[node] = Store(
-            parents, before, stored, result.data, item and item.data, index, repeats, add
+            parents, before, stored, result.raw, item and item.raw, index, repeats, add
         )
-        self.has_complex |= is_complex(result.data)
+        self.has_complex |= is_complex(result.raw)
 
 
 def plan_for(rule: Any, active: tuple[int, ...]) -> Any:

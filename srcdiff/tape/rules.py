@@ -176,7 +176,7 @@ SEQUENCES = (list, tuple, range, deque)
 
 def as_array(value: Any) -> Any:
     """A sequence as an array, and one of Python's floats as one of NumPy's."""
-    data = value.data if type(value) in WATCHED else value
+    data = value.raw if type(value) in WATCHED else value
     if type(data) is float or type(data) is complex:
         return dispatch.either(np.float64 if type(data) is float else np.complex128, value)
     if not isinstance(data, SEQUENCES):

@@ -55,11 +55,11 @@ def is_open_here() -> bool:
 
 
 class Value:
-    __slots__ = ("data", "saved", "tags")
+    __slots__ = ("raw", "saved", "tags")
 
     def __init__(self, data: Any, tags: dict[Key, Any]) -> None:
-        self.data, self.tags = data, tags
-        #: A backward pass will read `data`, which must be copied before its memory is written.
+        self.raw, self.tags = data, tags
+        #: A backward pass will read `raw`, which must be copied before its memory is written.
         self.saved = False
 
 
@@ -78,20 +78,23 @@ class Memory:
 
 
 class Watched:
-    """`protocols.py` makes these behave like the number or array in `data`."""
+    """`protocols.py` makes these behave like the number or array in `raw`.
 
-    __slots__ = ("data", "memory", "stamp", "value")
+    No slot is called `data` or `value`, which code that unwraps other libraries' arrays looks for.
+    """
+
+    __slots__ = ("contents", "memory", "raw", "stamp")
 
     def __init__(self, data: Any, value: Value) -> None:
-        self.data, self.value = data, value
+        self.raw, self.contents = data, value
         self.memory: Memory | None = None
-        #: The memory's contents when `value` was taken. If they have changed, `value` is stale.
+        #: The memory's value when `contents` was taken. If that has changed, `contents` is stale.
         self.stamp: Value | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """So that `isinstance(x, np.ndarray)` and `isinstance(x, float)` answer as for the data."""
-        return type(self.data)
+        return type(self.raw)
 
 
 class WatchedArray(Watched):
@@ -108,7 +111,7 @@ WATCHED = frozenset({WatchedArray, WatchedNumber})
 
 
 def watched(value: Value) -> Watched:
-    data = value.data
+    data = value.raw
     return WatchedArray(data, value) if type(data) is np.ndarray else WatchedNumber(data, value)
 
 
@@ -136,7 +139,7 @@ def is_known_zero(value: Any) -> bool:
 
 
 def plain(leaf: Any) -> Any:
-    return leaf.data if type(leaf) in WATCHED else leaf
+    return leaf.raw if type(leaf) in WATCHED else leaf
 
 
 def replica(array: Array) -> Array:
@@ -155,9 +158,9 @@ def revived(value: Value, below: float = float("inf")) -> Any:
     """`value` as the recorders of an order `below` see it: plain data, if none follows it."""
     tags = {key: tag for key, tag in value.tags.items() if key.recording and key.order < below}
     if not tags:
-        return value.data
+        return value.raw
     # Nobody would copy it before a write to the memory that it came from.
-    data = replica(value.data) if type(value.data) is np.ndarray else value.data
+    data = replica(value.raw) if type(value.raw) is np.ndarray else value.raw
     return watched(Value(data, tags))
 
 
