@@ -423,3 +423,42 @@ def test_misuse_is_named():
         pass
     with tape, pytest.raises(srcdiff.ArgumentError, match="MaskedArray"):
         tape.watch(np.ma.ones(2))
+
+
+def test_a_composite_edits_the_callers_own_list():
+    def f(x):
+        items = list(x)
+        np.random.default_rng(3).shuffle(items)
+        return items[0] + 2 * items[1] + 3 * items[2]
+
+    want = [f(unit) for unit in np.eye(3)]
+    assert want != [1, 2, 3]
+    assert_allclose(srcdiff.grad(f, engine="tape")(X), want)
+
+
+def test_a_function_with_a_rule_edits_a_list_only_where_the_rule_is_not_used():
+    rules = Registry()
+
+    def take(items):
+        return items.pop()
+
+    @rules.adjoint(take)
+    def taken(y, items):
+        d[items] = [0.0, d[y]]
+
+    with Tape(rules=rules) as ruled, Tape() as other:
+        items = list(other.watch((2.0, 3.0)))
+        assert (take(items), items) == (3.0, [2.0])
+        with pytest.raises(srcdiff.UnsupportedError, match="writes to an argument"):
+            srcdiff.grad(lambda x: take([x, x]), engine="tape", rules=ruled.rules)(1.0)
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.RankWarning")
+@pytest.mark.parametrize("engine", ["source", "tape"])
+def test_polyfit_in_single_precision_has_numpys_cutoff(engine):
+    x = np.linspace(100, 101, 8, dtype=np.float32)
+
+    def fit(y):
+        return np.polyfit(x, y, 3)
+
+    assert_allclose(srcdiff.vjp(fit, engine=engine)(np.sin(x))[0], fit(np.sin(x)), rtol=1e-5)

@@ -34,6 +34,11 @@ def test_second_order(sample):
     checks.second_order(taped(sample))
 
 
+@each_sample(lambda sample: sample.single)
+def test_float32(sample):
+    checks.both_modes(checks.in_single_precision(taped(sample)))
+
+
 @each_sample(lambda sample: sample.complex)
 def test_complex(sample):
     checks.both_modes(checks.made_complex(taped(sample), sample.wrt))

@@ -125,7 +125,10 @@ def fit(basis, y, rcond, w, full):
 
 @composite(np.polyfit)
 def polyfit(x, y, deg, rcond=None, full=False, w=None, cov=False):
-    basis = np.vander(np.asarray(x) + 0.0, int(deg) + 1)
+    x = np.asarray(x) + 0.0
+    # The basis is in double precision, but NumPy's cutoff goes by that of `x`.
+    rcond = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
+    basis = np.vander(x, int(deg) + 1)
     p, report, scaled, scale = fit(basis, y, rcond, w, full)
     if full:
         return (p, *report)

@@ -13,13 +13,7 @@ from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer.models import StandIn
 from srcdiff.runtime import trees
 from srcdiff.tape import dispatch, memory, nesting
-from srcdiff.tape.values import (
-    WATCHED,
-    WatchedArray,
-    buffer,
-    plain,
-    users_location,
-)
+from srcdiff.tape.values import WATCHED, WatchedArray, buffer, plain, users_location
 
 
 def may_hide_watched(arg: Any) -> bool:
@@ -69,19 +63,25 @@ def stop(x: Any) -> Any:
 
 
 def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, ...]) -> Any:
-    """Apply the rule of a user's function, and make sure that it wrote to no watched array."""
+    """Apply the rule of a user's function, and make sure that it wrote to nothing watched."""
     given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
     before = [(array.raw.tobytes(), memory.current(array)) for array in given]
     if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
-        result = dispatch.call(*nesting.flattened(function, operands, names))
+        flat, row = nesting.flattened(function, operands, names)
+        flat.refusal = partial(hidden_write, function)
+        result = dispatch.call(flat, row, nested=operands)
     else:
         result = dispatch.call(function, operands, names)
     for array, (contents, value) in zip(given, before, strict=True):
         if memory.current(array) is value and array.raw.tobytes() != contents:
-            raise UnsupportedError(
-                f"`{describe(function)}` has a rule, which covers only its result, but it writes "
-                "to an argument.",
-                "Pass it a copy, and have it return what it changes.",
-                users_location(),
-            )
+            raise hidden_write(function)
     return result
+
+
+def hidden_write(function: Any) -> UnsupportedError:
+    return UnsupportedError(
+        f"`{describe(function)}` has a rule, which covers only its result, but it writes to an "
+        "argument.",
+        "Pass it a copy, and have it return what it changes.",
+        users_location(),
+    )

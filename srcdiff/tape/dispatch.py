@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,13 @@ WITHOUT_OUTPUT = frozenset({"axis", "keepdims", "dtype"})
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
 
 
-def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) -> Any:
-    """Call a function that writes to nothing. Its last operands are passed by the `names`."""
+def call(
+    function: Any, operands: Sequence[Any], names: tuple[str, ...] = (), nested: Sequence[Any] = ()
+) -> Any:
+    """Call a function that is a composite or writes to nothing. The last operands have `names`.
+
+    For a `Flattened` function, `nested` are the operands whose leaves these are.
+    """
     data, keys = [], []
     for operand in operands:
         if type(operand) in WATCHED:
@@ -54,7 +60,7 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
                 elif key.has_lapsed:
                     raise memory.left_over()
         elif isinstance(operand, CONTAINERS) and nesting.holds_watched(operand):
-            return call(*nesting.flattened(function, operands, names))
+            return call(*nesting.flattened(function, operands, names), nested=operands)
         else:
             data.append(operand)
     if len(keys) > 1:
@@ -64,7 +70,11 @@ def call(function: Any, operands: Sequence[Any], names: tuple[str, ...] = ()) ->
         rule = key.recorder.rule_for(function, operands, names)
         if rule is not None:
             if rule.definition is not None:
-                return call_definition(function, operands, names, keys, rule)
+                if nested:
+                    # A definition gets the caller's own containers, since it may edit them.
+                    rule = key.recorder.rule_for(function.function, nested, function.names)
+                run = partial(rule.run_definition, nested or operands)
+                return call_definition(function, operands, names, keys, run)
             rules.append((key.recorder, rule))
     result = nesting.apply(function, data, names) if names else function(*data)
     cls = type(result)
@@ -141,17 +151,21 @@ def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]
 
 
 def call_definition(
-    function: Any, operands: Sequence[Any], names: tuple[str, ...], keys: list[Key], rule: Any
+    function: Any,
+    operands: Sequence[Any],
+    names: tuple[str, ...],
+    keys: list[Key],
+    run: Callable[[], Any],
 ) -> Any:
     """Run a composite. A recorder that has a template for the function does not see inside."""
     rules = {key: key.recorder.rule_for(function, operands, names) for key in keys}
     others = {key: each for key, each in rules.items() if each is None or not each.definition}
     if not others:
-        return rule.run_definition(operands)
+        return run()
     for key in others:
         key.recording = False
     try:
-        result = rule.run_definition(operands)
+        result = run()
     finally:
         for key in others:
             key.recording = True
@@ -190,8 +204,6 @@ def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function in (np.add.at, np.subtract.at) and type(target) is WatchedArray and len(args) == 3:
         item = as_array(args[2])
         return memory.store(target, args[1], item if function == np.add.at else -item, add=True)
-    if library.name_of(function) == "shuffle" and type(target) is list:
-        return function(*args, **kwargs)
     if type(target) is WatchedArray and not follows_any(operands):
         memory.prepare_plain_write(target)
     return call(function, operands, tuple(kwargs))

@@ -98,9 +98,19 @@ class Flattened:
     names: tuple[str, ...]
     #: For each leaf, which operand it is a part of.
     operands: list[int]
+    #: Makes the error for a function that edits a container, of which it gets only a copy.
+    refusal: Callable[[], Exception] | None = None
 
     def __call__(self, *row: Any) -> Any:
-        return apply(self.function, filled(self.skeletons, row), self.names)
+        operands = filled(self.skeletons, row)
+        if self.refusal is None:
+            return apply(self.function, operands, self.names)
+        copies = [x for x, s in zip(operands, self.skeletons, strict=True) if type(s) is not Slot]
+        before = [(path, id(leaf)) for path, leaf in leaves(copies)]
+        result = apply(self.function, operands, self.names)
+        if before != [(path, id(leaf)) for path, leaf in leaves(copies)]:
+            raise self.refusal()
+        return result
 
 
 def flattened(
