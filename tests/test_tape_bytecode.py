@@ -5,16 +5,20 @@ import dataclasses
 import difflib
 import dis
 import functools
+import math
 import traceback
 import types
 
+import numpy as np
 import pytest
 
+import srcdiff
 from srcdiff.frontend.source import nested_codes
 from srcdiff.tape import bytecode
 from srcdiff.tape.interception import HOOKS, hooked
 
 COUNT = 0
+GRAVITY = np.array([0.0, 2.0])
 
 
 def calls(*rest, **named):
@@ -116,6 +120,36 @@ def test_the_result_is_the_same(function):
 
 def test_each_form_of_call():
     assert hooked(calls)(1, 2, 3, z=0) == calls(1, 2, 3, z=0)
+
+
+class Angle:
+    def __init__(self, size):
+        self.size = size
+
+    def __neg__(self):
+        return math.sin(-self.size)
+
+    def __getitem__(self, span):
+        return math.sin(self.size) * span.stop
+
+
+def pulled(force, x):
+    force += x * x
+    return force[1] * force[0]
+
+
+@pytest.mark.parametrize(
+    ("f", "slope"),
+    [
+        (lambda x: functools.partial(math.sin, x)(), math.cos(0.5)),
+        (lambda x: -Angle(x), -math.cos(0.5)),
+        (lambda x: Angle(x)[COUNT : len("ab")], 2 * math.cos(0.5)),
+        (lambda x: pulled(-GRAVITY, x), -1.5),
+        (lambda x: pulled(np.float32(2) * GRAVITY, x), 4.5),
+    ],
+)
+def test_the_hooks_reach_the_same_code_on_every_version(f, slope):
+    assert srcdiff.grad(f, engine="tape")(0.5) == pytest.approx(slope)
 
 
 def test_a_jump_that_outgrows_its_byte():

@@ -32,8 +32,10 @@ class Hooks:
     subscripted: Any
     #: `a.name` becomes `attribute("name")[a]`, where that call is made just once,
     attribute: Any
-    #: and `a + b` becomes `operators["+"][a, b]`.
+    #: `a + b` becomes `operators["+"][a, b]`,
     operators: dict[str, Any]
+    #: and `-a` becomes `negated[a]`.
+    negated: Any
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Instruction:
     @property
     def key(self) -> tuple[str, int]:
         return self.name, self.argument
+
+    @property
+    def line(self) -> int:
+        return (self.position and self.position.lineno) or 0
 
     def encoded(self) -> bytes:
         *high, low = self.argument.to_bytes(max(1, (self.argument.bit_length() + 7) // 8))
@@ -81,12 +87,16 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
     operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
     attributes = {name: i for i, name in enumerate(code.co_names, len(constants) + len(operators))}
     constants += [*hooks.operators.values(), *map(hooks.attribute, code.co_names)]
-    constants += [hooks.subscripted, hooks.callees]
+    constants += [hooks.negated, hooks.subscripted, hooks.callees]
     old, new = list(decoded(code)), []
     depths = dict(callee_depths(old))
     for place, each in enumerate(old):
         if each.key in operators:
             group = [Instruction("BUILD_TUPLE", 2), *through_hook(operators[each.key], 1)]
+        elif each.key == last_of("-a").key:
+            group = through_hook(len(constants) - 3, 1)
+        elif each.name == "BINARY_SLICE":
+            group = [*through_hook(len(constants) - 2, 3), each]
         elif each.key == last_of("a[b]").key:
             group = [*through_hook(len(constants) - 2, 2), each]
         elif place in depths:
@@ -108,10 +118,11 @@ def callee_depths(instructions: list[Instruction]) -> Iterator[tuple[int, int]]:
     """The first instruction of each call, and how far down the stack the callee then is."""
     for place, each in enumerate(instructions):
         if depth := callee_depth(each):
-            while (previous := instructions[place - 1].name) in ("PRECALL", "KW_NAMES"):
+            while (previous := instructions[place - 1]).name in ("PRECALL", "KW_NAMES"):
                 place -= 1
-            # A decorator or a comprehension has its operand where a callee would be.
-            if depth > 1 or previous not in ("MAKE_FUNCTION", "GET_ITER", "CALL"):
+            # A comprehension has its operand where a callee would be. So has a decorator, which
+            # stands on a line above its operand.
+            if depth > 1 or (previous.name != "GET_ITER" and previous.line <= each.line):
                 yield place, depth
 
 

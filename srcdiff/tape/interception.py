@@ -54,6 +54,7 @@ TAKE_KEYS = (sorted, min, max)
 OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow", "@": "matmul"}
 #: Classes whose operators and subscripts need no help.
 NATIVE = frozenset({int, float, bool, np.float64, np.ndarray, list, tuple, dict, str, *WATCHED})
+NUMERIC = (int, float, complex, np.generic, np.ndarray)
 
 
 class Callees:
@@ -105,7 +106,7 @@ def is_followed_code(function: Any) -> bool:
 
 
 class Operator:
-    """`self[a, b]` is `a + b`, or its like. A new array can hold watched values."""
+    """`self[a, b]` is `a + b`, or its like."""
 
     def __init__(self, name: str) -> None:
         self.name, self.function = name, getattr(operator, name)
@@ -116,9 +117,7 @@ class Operator:
             return self.on_objects(*pair)
         if (left in WATCHED or right in WATCHED) and left is not str:
             return dispatch.operate(self.function, *pair)
-        result = self.function(*pair)
-        is_new = type(result) is np.ndarray and result.dtype.kind in "fc" and is_open_here()
-        return buffer(result) if is_new else result
+        return storable(self.function(*pair))
 
     def on_objects(self, left: Any, right: Any) -> Any:
         left, right = stood_in(left, right)
@@ -132,7 +131,26 @@ class Operator:
                 reflected = special_method(right, f"r{self.name}")
                 if reflected and (result := reflected(left)) is not NotImplemented:
                     return result
-        return self.function(left, right)
+        result = self.function(left, right)
+        # Another class may hand out an array that it keeps.
+        is_numpys = isinstance(left, NUMERIC) and isinstance(right, NUMERIC)
+        return storable(result) if is_numpys else result
+
+
+class Negated:
+    """`self[a]` is `-a`."""
+
+    def __getitem__(self, operand: Any) -> Any:
+        if type(operand) in NATIVE:
+            return storable(-operand)
+        method = special_method(operand, "neg")
+        return method() if method else -operand
+
+
+def storable(new: Any) -> Any:
+    """A result that nothing else refers to, in a form that watched values can be stored in."""
+    is_array = type(new) is np.ndarray and new.dtype.kind in "fc"
+    return buffer(new) if is_array and is_open_here() else new
 
 
 HOOKS = bytecode.Hooks(
@@ -140,6 +158,7 @@ HOOKS = bytecode.Hooks(
     Subscripted(),
     Attribute,
     {symbol: Operator(name) for symbol, name in OPERATORS.items()},
+    Negated(),
 )
 #: By identity, each lasting library function beside what stands in for it.
 _of_library: dict[int, tuple[Any, Any]] = {}
