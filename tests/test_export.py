@@ -258,6 +258,29 @@ def test_holds_a_function_with_a_rule_whose_module_imports_srcdiff():
     np.testing.assert_allclose(exported(df, X)(X), 8 * table**2 * X)
 
 
+def test_a_copied_function_keeps_the_meaning_of_each_name():
+    slope, bits = -3.0, 2
+
+    def scale(x):
+        match x:
+            case float(WEIGHTS):
+                rising = (lambda slope=slope: slope**2)() * WEIGHTS
+                return rising * sum(bits for bits in [bits.bit_length()])
+
+    @srcdiff.adjoint(scale)
+    def scale_adjoint(y, x):
+        srcdiff.d[x] = scale(1.0) * srcdiff.d[y]
+
+    def signed(x):
+        return slope**2 * x
+
+    @srcdiff.adjoint(signed)
+    def signed_adjoint(y, x):
+        srcdiff.d[x] = 9 * srcdiff.d[y]
+
+    assert exported(srcdiff.value_and_grad(lambda x: scale(x) + signed(x)), 1.0)(1.0) == (27, 27)
+
+
 def power(x, n):
     return x * power(x, n - 1) if n else 1.0
 

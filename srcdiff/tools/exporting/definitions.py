@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 
-SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+FUNCTIONS = (ast.FunctionDef, ast.Lambda)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 #: The examples that end a docstring, up to its closing quotes.
 EXAMPLES = re.compile(r'\n\n +>>> .*?(?=""")', re.DOTALL)
 
@@ -52,8 +53,7 @@ class Definition:
                 line[: span.col_offset] + text.encode() + line[span.end_col_offset :]
             )
         heading = re.compile(rf"^(def |class |){self.name}\b", re.MULTILINE)
-        text = heading.sub(rf"\g<1>{name}", b"\n".join(lines).decode(), count=1)
-        return text
+        return heading.sub(rf"\g<1>{name}", b"\n".join(lines).decode(), count=1)
 
 
 @cache
@@ -93,20 +93,36 @@ def global_reads(
         if isinstance(name.ctx, ast.Load) and name.id not in hidden:
             yield name, node if isinstance(node, ast.Attribute) else None
         return
-    if isinstance(node, SCOPES):
-        hidden = hidden.union(*map(bound_names, ast.iter_child_nodes(node)))
-    for child in ast.iter_child_nodes(node):
-        yield from global_reads(child, hidden)
+    # Defaults, as in `lambda k=k: k`, and a first iterable are evaluated outside their scope.
+    parts, outside, inner = list(ast.iter_child_nodes(node)), list[ast.AST](), hidden
+    if isinstance(node, (*FUNCTIONS, *COMPREHENSIONS)):
+        inner = hidden.union(*map(bound_names, parts))
+    if isinstance(node, FUNCTIONS):
+        outside = [node.args]
+    elif isinstance(node, COMPREHENSIONS):
+        first = node.generators[0]
+        parts.remove(first)
+        parts, outside = [*parts, first.iter, first.target, *first.ifs], [first.iter]
+    for part in parts:
+        yield from global_reads(part, hidden if part in outside else inner)
 
 
 def bound_names(node: ast.AST) -> set[str]:
     """The names that a node binds in the scope that it is in."""
     match node:
-        case ast.FunctionDef(name=name) | ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
+        case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+            return {name}
+        case ast.arg(arg=name) | ast.Name(id=name, ctx=ast.Store()):
             return {name}
         case ast.Import() | ast.ImportFrom():
             return {alias.asname or alias.name.partition(".")[0] for alias in node.names}
-    if isinstance(node, SCOPES):
-        return set()
-    own = {node.name} if isinstance(node, ast.ExceptHandler) and node.name else set()
+        case ast.comprehension(target=target):
+            return bound_names(target)
+        case ast.Lambda():
+            return set()
+    if isinstance(node, COMPREHENSIONS):
+        return {each.target.id for each in ast.walk(node) if isinstance(each, ast.NamedExpr)}
+    # An `except` clause and a pattern hold the name that they bind as a string.
+    captured = getattr(node, "name", None) or getattr(node, "rest", None)
+    own = {captured} if isinstance(captured, str) else set()
     return own.union(*map(bound_names, ast.iter_child_nodes(node)))

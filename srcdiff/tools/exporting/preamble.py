@@ -18,6 +18,7 @@ import numpy as np
 from srcdiff import errors
 from srcdiff.backend.naming import identifier
 from srcdiff.backend.printer import quoted
+from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_library_module
 from srcdiff.tools.exporting import literals, locating, standalone
@@ -135,6 +136,9 @@ class Preamble:
             definition = transcript(value, self.frozen)
             if definition is None:
                 return self.expression(value)
+            # A new global must not hide behind one of the function's own variables.
+            for code in (value.__code__, *nested_codes(value.__code__)):
+                self.taken.update(code.co_varnames, code.co_cellvars)
             self.names[id(value)] = name = self.name_for(value, definition.name)
             self.transcripts.append(definition.rewritten(name, partial(self.read_by, value)))
         return self.names[id(value)]
@@ -143,15 +147,25 @@ class Preamble:
         """What a copied function's read of a global or a closure's variable becomes."""
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         if name in cells:
-            return self.frozen(cells[name].cell_contents), False
+            return self.variable(name, cells[name].cell_contents), False
         if name not in function.__globals__:
             return name, False
         value, module = function.__globals__[name], locating.module_of_globals(function.__globals__)
         if isinstance(value, ModuleType) and value.__name__.partition(".")[0] == "srcdiff":
             return self.expression(getattr(value, attribute, value)), True
         if module is None or callable(value) or isinstance(value, ModuleType):
-            return self.frozen(value), False
+            return self.variable(name, value), False
         return f"{self.expression(module)}.{name}", False
+
+    def variable(self, name: str, value: Any) -> str:
+        """Text that can stand wherever a name does, which `-3.0` in `n ** 2` cannot."""
+        if not literals.is_atom(value):
+            return self.frozen(value)
+        text = self.literal(value)
+        if (key := ("variable", name, text)) not in self.names:
+            self.names[key] = self.fresh(name)
+            self.constants.append(f"{self.names[key]} = {text}")
+        return self.names[key]
 
     def frozen(self, value: Any) -> str:
         """Text for a value, which is written out if it is an array that nothing offers."""
