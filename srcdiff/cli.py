@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import shutil
 import sys
+import unicodedata
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from itertools import groupby
@@ -83,13 +85,18 @@ def exported(options: argparse.Namespace) -> str:
     module = scripts.load(Path(file))
     if options.output and options.output.exists() and options.output.samefile(file):
         raise ArgumentError(f"The output would overwrite {file}.", "Choose another name for it.")
-    function = scripts.member(module, name)
-    wrt = tuple(int(each) if each.isdecimal() else each for each in options.wrt or ["0"])
+    function = scripts.member(module, as_name(name))
+    wrt = tuple(int(each) if each.isdecimal() else as_name(each) for each in options.wrt or ["0"])
     derivative = TRANSFORMS[options.command](function, wrt if len(wrt) > 1 else wrt[0])
     args, kwargs = scripts.example(options.example or [], module, function)
     if args and options.command == "tangent":
         args += (None,) * len(wrt)
     return srcdiff.export(derivative, *args, **kwargs)
+
+
+def as_name(typed: str) -> str:
+    """A name as Python reads it in a file, where the micro sign, for one, is a Greek mu."""
+    return unicodedata.normalize("NFKC", typed)
 
 
 def coverage(modules: Sequence[str], only_missing: bool, is_coloured: bool) -> str:
@@ -115,11 +122,12 @@ def coverage(modules: Sequence[str], only_missing: bool, is_coloured: bool) -> s
 
 
 def show(text: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Python reads a module as UTF-8, whatever the locale is.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
         print(text, end="", flush=True)
-    except UnicodeEncodeError:
-        # Python reads a module as UTF-8, whatever the locale is.
-        sys.stdout.buffer.write(text.encode())
     except BrokenPipeError:
         # The reader has seen enough. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

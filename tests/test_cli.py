@@ -103,6 +103,41 @@ def test_a_file_in_a_package(folder):
     assert printed("grad", "cli_package/part.py:f")["grad_f"](1.0) == 3.0
 
 
+SAVED = """\
+ÉCHELLE = 2.0
+\f
+def coût_µ(a, µ=1.0, *, côté=1.0):
+\tnote = "déjà"; t = µ * a * \\
+\t\ta  # très
+\treturn t * côté * ÉCHELLE
+"""
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        SAVED.replace("\n", "\r\n").encode("utf-8-sig"),
+        f"# -*- coding: latin-1 -*-\n{SAVED}".encode("latin-1"),
+    ],
+    ids=["windows", "coding line"],
+)
+def test_a_file_as_an_editor_saved_it(folder, contents):
+    (folder / "modèle.py").write_bytes(contents)
+    options = "--wrt", "µ", "--example", "1.0, 1.0, côté=1.0"
+    with redirect_stdout(io.TextIOWrapper(output := io.BytesIO(), "cp1252")):
+        assert cli.main(["grad", "modèle.py:coût_µ", *options]) == 0
+        exec(output.getvalue(), module := {})
+    sys.modules["modèle"].ÉCHELLE = 10.0
+    assert module["grad_coût_\N{GREEK SMALL LETTER MU}"](3.0, 1.0, côté=2.0) == 180.0
+
+
+def test_a_redirected_module_is_utf_8_in_any_locale(folder):
+    (folder / "cli_accent.py").write_text("def aire(côté):\n    return côté**2\n", "utf-8")
+    with redirect_stdout(io.TextIOWrapper(output := io.BytesIO(), "cp1252")):
+        assert cli.main(["grad", "cli_accent.py:aire"]) == 0
+        assert "def grad_aire(côté):" in output.getvalue().decode()
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [
