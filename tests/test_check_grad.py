@@ -1,5 +1,6 @@
 """`check_grad` passes what is right, and points at what is wrong."""
 
+import random
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,10 @@ def writes_to_its_argument(x):
         (lambda a: a.ravel("K")[1] ** 2, (np.asfortranarray([X, 2 * X]),)),
         (lambda x, rng: np.sum(x * x * rng.random(3)), (X, np.random.default_rng(0))),
         (lambda x: np.sum(x * x * np.random.rand(3)), (X,)),
+        (lambda x: x * x * random.random(), (1.5,)),
+        (lambda x, rng: x * x * rng.random(), (1.5, random.Random(0))),
+        (lambda x: np.nansum(x) ** 2, (np.array([1.0, np.nan]),)),
+        (lambda x: np.sum(np.exp(x)), (np.array([1.0, -np.inf]),)),
     ],
 )
 def test_passes(f, args):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import random
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -76,7 +77,7 @@ class Point:
             for pair in labelled_leaves(value, names[place], seen)
         ]
         self.labels, self.leaves = [label for label, _ in found], [leaf for _, leaf in found]
-        self.random_state = np.random.get_state()
+        self.numpy_state, self.python_state = np.random.get_state(), random.getstate()
 
     def tree(self, leaves: list[Any]) -> tuple[Any, ...]:
         """The arguments in `wrt`, with other leaves."""
@@ -91,7 +92,8 @@ class Point:
         try:
             return function(*values[: self.count], *tangents, **named)
         finally:
-            np.random.set_state(self.random_state)
+            np.random.set_state(self.numpy_state)
+            random.setstate(self.python_state)
 
 
 class Checker:
@@ -163,7 +165,7 @@ class Checker:
 
     def compare(self, leaf: int, direction: Array, entry: str, is_single: bool) -> Comparison:
         sizes = np.abs(np.asarray(self.precise[leaf])[direction != 0])
-        scale = float(np.mean(sizes)) or 1.0
+        scale = float(np.mean(np.where(np.isfinite(sizes), sizes, 1.0))) or 1.0
         along = partial(self.moved, leaf, direction)
         slope, slopes = differences.slope(along, scale, self.noise), self.slopes(leaf, direction)
         largest = max(abs(slope.value), self.largest(leaf))
@@ -235,7 +237,9 @@ def labelled_leaves(tree: Any, label: str, seen: set[int]) -> Iterator[tuple[str
 
 
 def private(leaf: Any) -> Any:
-    return copy.deepcopy(leaf) if isinstance(leaf, (np.ndarray, *GENERATORS)) else leaf
+    may_change = isinstance(leaf, (np.ndarray, random.Random, *GENERATORS))
+    is_copyable = not isinstance(leaf, random.SystemRandom)
+    return copy.deepcopy(leaf) if may_change and is_copyable else leaf
 
 
 def widened(leaf: Any) -> Any:
