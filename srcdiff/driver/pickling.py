@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import gc
 import hashlib
+import io
 import linecache
 import os
 import pkgutil
@@ -204,7 +205,7 @@ def with_source(code: CodeType, sources: Sources) -> CodeType:
             # A file of that name here, or in another pickle, may hold other code.
             digest = hashlib.sha256(text.encode()).hexdigest()[:12]
             name = f"<pickle {digest}>/{os.path.basename(filename)}"
-            linecache.cache[name] = len(text), None, text.splitlines(True), name
+            linecache.cache[name] = len(text), None, io.StringIO(text).readlines(), name
             return refiled(code, name)
     return code
 

@@ -14,6 +14,9 @@ import numpy as np
 from srcdiff.errors import ArgumentError
 from srcdiff.runtime import trees
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 
 @dataclass(frozen=True)
 class Slot:

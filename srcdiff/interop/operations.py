@@ -20,6 +20,9 @@ from srcdiff.interop.layouts import Spec
 if TYPE_CHECKING:
     from srcdiff.interop.wrapping import Result, Wrapped
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 Arrays = Sequence[Any]
 Places = tuple[int, ...]
 #: Enters an operation in the host's graph, and gives its outputs.

@@ -7,6 +7,9 @@ import tensorflow as tf
 
 from srcdiff.errors import ReverseNotImplementedError
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 
 def take(tensor: Any, index: Any) -> Any:
     return tensor[index]

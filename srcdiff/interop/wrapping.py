@@ -22,6 +22,9 @@ from srcdiff.interop.operations import Apply, Arrays, Chain, Evaluation
 from srcdiff.options import signature_of
 from srcdiff.runtime import trees
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 Wrt = tuple[int | str, ...]
 DRAWS_ADVICE = "Draw the random numbers outside and pass them in, or pass a seed."
 #: What stands in for a length that is not known, in each trial call.

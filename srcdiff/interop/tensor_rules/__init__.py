@@ -18,6 +18,9 @@ from srcdiff.rules.coverage import cover
 from srcdiff.rules.registry import RULES, constant
 from srcdiff.runtime import arrays, tensors, trees
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 #: Of several names for one function, generated code uses the first.
 COVERED = {
     "tf": tf,

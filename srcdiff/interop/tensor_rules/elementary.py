@@ -7,6 +7,9 @@ import tensorflow as tf
 from srcdiff.interop.tensor_helpers import as_dtype_of, is_real, select, unbroadcast
 from srcdiff.rules.registry import adjoint, constant, d, elementwise, linear, tangent_
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 constant(is_real)
 
 

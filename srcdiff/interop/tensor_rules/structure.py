@@ -13,6 +13,9 @@ from srcdiff.interop.tensor_helpers import (
 )
 from srcdiff.rules.registry import adjoint, constant, d, linear, tangent_
 
+#: Nothing here is public.
+__all__: list[str] = []
+
 constant(positions, share, helpers.span, helpers.inverse_permutation)
 
 
