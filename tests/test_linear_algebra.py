@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import linalg
 
 import srcdiff
 from srcdiff import nn
@@ -30,8 +31,53 @@ def test_the_vectors_of_a_repeated_eigenvalue_give_nan_and_not_a_guess() -> None
         w, v = np.linalg.eigh(a)
         return np.sum(WEIGHTS * ((v * np.exp(w)) @ v.T))
 
-    assert np.isnan(srcdiff.grad(exponential)(np.eye(3))).any()
+    with pytest.warns(RuntimeWarning, match="repeated eigenvalue"):
+        assert np.isnan(srcdiff.grad(exponential)(np.eye(3))).any()
     assert np.isnan(srcdiff.tangent(exponential)(np.eye(3), WEIGHTS))
+
+
+def logarithm(a, eigh=np.linalg.eigh):
+    w, v = eigh(a)
+    return np.sum(WEIGHTS * ((v * np.log(w)) @ v.T))
+
+
+def put_together(a):
+    u, s, vh = np.linalg.svd(a, full_matrices=False)
+    return np.sum(WEIGHTS[:, : len(s)] * ((u * s) @ vh))
+
+
+@pytest.mark.parametrize(
+    ("function", "args"),
+    [
+        (logarithm, (np.eye(3),)),
+        (logarithm, (np.eye(3), linalg.eigh)),
+        (put_together, (np.eye(3),)),
+        (put_together, (np.array([[1.0, 0], [2, 0], [3, 0]]),)),
+    ],
+)
+@pytest.mark.parametrize("engine", ["source", "tape"])
+def test_zero_over_a_gap_of_zero_is_not_taken_for_zero(function, args, engine) -> None:
+    with pytest.warns(RuntimeWarning, match="repeated eigenvalue"):
+        assert np.isnan(srcdiff.grad(function, engine=engine)(*args)).all()
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+def test_the_nearest_rotation_has_a_gradient_at_the_identity(engine) -> None:
+    def corner(a):
+        u, _, vh = np.linalg.svd(a)
+        return (u @ vh)[0, 1]
+
+    assert_allclose(srcdiff.grad(corner, engine=engine)(np.eye(2)), [[0, 0.5], [-0.5, 0]])
+
+
+def test_complete_qr_of_a_matrix_that_is_already_triangular() -> None:
+    def off_the_columns(a):
+        rest = np.linalg.qr(a, "complete").Q[:, 2:]
+        return np.sum(WEIGHTS * (rest @ rest.T))
+
+    a, want = np.eye(3, 2), [[0, 0], [0, 0], [2, -6]]
+    assert_allclose(srcdiff.grad(off_the_columns)(a), want)
+    assert_allclose(srcdiff.jacobian(off_the_columns, mode="forward")(a), want)
 
 
 def test_an_arbitrary_basis_of_a_null_space_is_refused() -> None:

@@ -15,6 +15,7 @@ from srcdiff.runtime.factors import (
     basis_free,
     drops_values,
     matching,
+    nan_if_ambiguous,
     over_gaps,
     pinv_change,
     quotient,
@@ -22,7 +23,7 @@ from srcdiff.runtime.factors import (
 from srcdiff.runtime.matrices import lower_half
 from srcdiff.runtime.spectra import resized
 
-constant(np.linalg.matrix_rank, anchors, drops_values, matching)
+constant(np.linalg.matrix_rank, anchors, drops_values, matching, nan_if_ambiguous)
 
 
 def as_row(values):
@@ -49,6 +50,12 @@ def sensitivity_to_phase(seed, vectors):
     return np.imag(column_sums(np.conj(vectors) * seed))
 
 
+def turns(overlaps, values, seed):
+    """How each eigenvector's adjoint turns it towards the others. `seed` is that of the values."""
+    doubt = nan_if_ambiguous(values, 0.0 if is_zero(seed) else seed, overlaps)
+    return over_gaps(overlaps, values) + doubt
+
+
 def is_upper(triangle):
     return triangle == "U" or triangle == "u"
 
@@ -61,7 +68,7 @@ def eigh(y, a, UPLO="L"):
         dv = np.conj(dv)
         if np.iscomplexobj(v):
             dv = anchored(dv, v, -1 if is_upper(UPLO) else 0, sensitivity_to_phase(dv, v))
-        scaled = scaled + v @ over_gaps(dagger(v) @ dv, w)
+        scaled = scaled + v @ turns(dagger(v) @ dv, w, dw)
     d[a] = np.conj(to_triangle(scaled @ dagger(v), is_upper(UPLO)))
 
 
@@ -81,7 +88,7 @@ def eig(y, a):
         if np.iscomplexobj(v):
             dv = anchored(dv, v, None, sensitivity_to_phase(dv, v))
         dv = dv - v * np.real(column_sums(np.conj(v) * dv))
-        scaled = scaled + over_gaps(v.mT @ np.conj(dv), w) @ v.mT
+        scaled = scaled + turns(v.mT @ np.conj(dv), w, dw) @ v.mT
     d[a] = np.linalg.solve(v.mT, scaled)
 
 
@@ -121,7 +128,7 @@ def svd(y, a, full_matrices=True, compute_uv=True, hermitian=False):
             dv = np.zeros_like(vh).mT if is_zero(dvh) else dvh.mT
             if full_matrices:
                 du, dv = folded_in(du, u, k), folded_in(dv, dagger(vh), k)
-            share = share + from_singular_vectors(du, dv, thin_u, s, dagger(thin_vh))
+            share = share + from_singular_vectors(du, ds, dv, thin_u, s, dagger(thin_vh))
         share = np.conj(share)
     d[a] = to_triangle(share, False) if hermitian else share
 
@@ -132,7 +139,7 @@ def folded_in(seed, basis, k):
     return seed[..., :k] - rest @ (dagger(basis_free(seed[..., k:], rest)) @ basis[..., :k])
 
 
-def from_singular_vectors(du, dv, u, s, v):
+def from_singular_vectors(du, ds, dv, u, s, v):
     is_tall, is_wide = u.shape[-2] > v.shape[-2], u.shape[-2] < v.shape[-2]
     if np.iscomplexobj(u):
         # Each pair of vectors shares a phase, which makes the first row of the shorter ones real.
@@ -143,8 +150,14 @@ def from_singular_vectors(du, dv, u, s, v):
             dv = anchored(dv, v, 0, sensitivity)
     left, right = dagger(u) @ du, dagger(v) @ dv
     together, apart = left + right, left - right
-    together, apart = together - dagger(together), apart - dagger(apart)
-    core = over_gaps(together, s) + quotient(apart, s[..., None] + as_row(s))
+    twist, apart = together - dagger(together), apart - dagger(apart)
+    if is_zero(ds):
+        # What stays as it is when both bases turn together, such as `u @ vh`, has a gradient.
+        doubt = nan_if_ambiguous(s, 0.0, twist)
+    else:
+        # The extra rows or columns count as singular values of 0.
+        doubt = nan_if_ambiguous(s, ds, together, is_tall or is_wide)
+    core = over_gaps(twist, s) + quotient(apart, s[..., None] + as_row(s)) + doubt
     share = u @ (0.5 * core) @ dagger(v)
     if is_tall:
         share = share + quotient(du - u @ left, as_row(s)) @ dagger(v)
@@ -163,10 +176,11 @@ def qr(y, a, mode="reduced"):
         dr = np.zeros_like(r) if is_zero(dr) else np.conj(dr)
         k = r.shape[-1]
         if mode == "complete" and q.shape[-1] > k:
-            lean, reach = reflection_factors(q, k)
-            rest = dq[..., k:]
-            dq = dq[..., :k] - rest @ dagger(lean[..., :k, :]) + lean @ dagger(rest) @ reach
+            lean, rest, d_rest = leaning(q, k), q[..., k:], dq[..., k:]
             q, r, dr = q[..., :k], r[..., :k, :], dr[..., :k, :]
+            back = dagger(d_rest) @ (rest @ dagger(lean))
+            off_span = back - dagger(rest) @ (d_rest @ dagger(lean)) - dagger(d_rest) @ q
+            dq = dq[..., :k] + rest @ off_span + q @ (lean @ back)
         share = from_qr(q, r, dq, dr)
     else:
         raise ReverseNotImplementedError("`np.linalg.qr` has no rule for raw reflectors.")
@@ -181,17 +195,13 @@ def from_qr(q, r, dq, dr):
     return q @ dr + resized(leading, (*leading.shape[:-1], r.shape[-1]))
 
 
-def reflection_factors(q, k):
+def leaning(q, k):
     """What ties the last columns of a product of `k` Householder reflections to its first `k`.
 
-    With `w = I[:, :k] - q[:, :k]`, the product is `I - w @ inv(w[:k].H) @ w.H`. A change `c` in the
-    first columns therefore changes the others by `reach @ c.H @ lean - c @ lean[:k]`.
+    The last are `(I[:, :k] - q[:, :k]) @ lean + I[:, k:]`. Where LAPACK skips a reflection there
+    are many solutions, and each keeps the changed columns orthonormal.
     """
-    m = q.shape[-1]
-    w = np.eye(m, k, dtype=q.dtype) - q[..., :k]
-    inverse = np.linalg.inv(w[..., :k, :])
-    lean = np.eye(m, k, dtype=q.dtype) @ inverse @ q[..., :k, k:]
-    return lean + np.eye(m, m - k, -k, dtype=q.dtype), w @ dagger(inverse)
+    return np.linalg.pinv(np.eye(k, dtype=q.dtype) - q[..., :k, :k]) @ q[..., :k, k:]
 
 
 @adjoint(np.linalg.pinv, constants=("rcond", "rtol"))

@@ -5,6 +5,7 @@ Those without a rule are differentiated from their source, for higher orders.
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,43 @@ def over_gaps(a: Any, values: Any) -> Any:
     array([[ 0. ,  0.5],
            [-0.5,  0. ]])
     """
+    diagonal = np.eye(values.shape[-1], dtype=bool)
+    gaps = differences(values, 16 * np.finfo(values.dtype).eps)
+    return quotient(np.where(diagonal, 0, a), np.where(diagonal, 1, gaps))
+
+
+def differences(values: Any, tolerance: Any) -> Any:
+    """`values[j] - values[i]`, or 0 where that is within `tolerance` of the largest value."""
     gaps = values[..., None, :] - values[..., :, None]
     largest = np.abs(values).max(axis=-1, initial=0)[..., None, None]
-    gaps[np.abs(gaps) <= 16 * np.finfo(gaps.dtype).eps * largest] = 0
-    diagonal = np.eye(values.shape[-1], dtype=bool)
-    return quotient(np.where(diagonal, 0, a), np.where(diagonal, 1, gaps))
+    gaps[np.abs(gaps) <= tolerance * largest] = 0
+    return gaps
+
+
+def nan_if_ambiguous(values: Any, seed: Any, overlaps: Any, zero_repeats: bool = False) -> Any:
+    """For each matrix, 0, or NaN and a warning if its gradient depends on an arbitrary basis.
+
+    The vectors of a repeated value are such a basis. It matters if their adjoints have `overlaps`
+    with each other, or if `seed`, the adjoint of the values, tells the repeats apart. The second
+    happens alone where the vectors are weighted by 0, as in the logarithm of the identity.
+
+    >>> nan_if_ambiguous(np.array([1.0, 3.0, 3.0]), np.array([5.0, 2.0, 2.0]), np.eye(3))
+    array([[0.]])
+    """
+    eps = np.finfo(values.dtype).eps
+    tied = (differences(values, 16 * eps) == 0) & ~np.eye(values.shape[-1], dtype=bool)
+    ambiguous = np.any((values == 0) & (seed != 0) & zero_repeats, axis=-1)
+    if tied.any():
+        unequal = differences(seed + np.zeros_like(values), eps**0.5) != 0
+        ambiguous = ambiguous | np.any(tied & (unequal | (overlaps != 0)), axis=(-2, -1))
+    if ambiguous.any():
+        warnings.warn(
+            "The gradient is NaN: it passes through the vectors of a repeated eigenvalue or "
+            "singular value, which have no derivative. Move the matrix slightly off this point.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return np.where(ambiguous, np.nan, 0).astype(values.real.dtype)[..., None, None]
 
 
 def anchors(vectors: Any, row: int | None) -> Any:

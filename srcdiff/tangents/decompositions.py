@@ -8,9 +8,9 @@ from srcdiff.adjoints.decompositions import (
     column_sums,
     eigenvectors_for,
     is_upper,
+    leaning,
     phase_weights,
     pseudoinverse,
-    reflection_factors,
 )
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.errors import ForwardNotImplementedError
@@ -116,10 +116,12 @@ def qr(y, a, mode="reduced"):
     elif mode == "complete" and a.shape[-2] > a.shape[-1]:
         q, r = y
         k = r.shape[-1]
-        dq, dr = of_qr(q[..., :k], r[..., :k, :], d[a])
-        lean, reach = reflection_factors(q, k)
-        rest = reach @ (dagger(dq) @ lean) - dq @ lean[..., :k, :]
-        d[y] = np.concatenate((dq, rest), axis=-1), resized(dr, r.shape)
+        first, rest, lean = q[..., :k], q[..., k:], leaning(q, k)
+        dq, dr = of_qr(first, r[..., :k, :], d[a])
+        across = dagger(dq) @ rest
+        d_rest = (rest @ dagger(lean)) @ (across + dagger(dq) @ first @ lean)
+        d_rest = d_rest - (rest @ dagger(across)) @ lean - first @ across
+        d[y] = np.concatenate((dq, d_rest), axis=-1), resized(dr, r.shape)
     elif mode == "reduced" or mode == "complete":
         d[y] = of_qr(y[0], y[1], d[a])
     else:

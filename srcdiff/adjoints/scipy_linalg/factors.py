@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import linalg
 
-from srcdiff.adjoints.decompositions import as_row
+from srcdiff.adjoints.decompositions import as_row, turns
 from srcdiff.adjoints.linalg import dagger, to_triangle
 from srcdiff.adjoints.scipy_linalg.solves import single, unit_lower
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
-from srcdiff.runtime.factors import over_gaps
 from srcdiff.runtime.matrices import lower_half
 from srcdiff.runtime.pivots import row_order
 
@@ -82,9 +81,9 @@ def eigh(
         chosen = np.eye(w.shape[-1], values.shape[-1], start, dtype=w.dtype)
         overlaps = basis.mT @ dv
         if subset_by_index is None:
-            turned = basis @ over_gaps(overlaps, values)
+            turned = basis @ turns(overlaps, values, dw)
         else:
-            turned = basis @ (over_gaps(overlaps @ chosen, values) @ chosen.T)
+            turned = basis @ (turns(overlaps @ chosen, values, dw @ chosen) @ chosen.T)
         scaled = turned + v * as_row(dw)
         # The vectors keep length 1 in the norm of `b`.
         stretched = 0.5 * v * np.sum(v * dv, axis=-2, keepdims=True)
