@@ -16,6 +16,7 @@ INF, NAN = np.inf, np.nan
 
 GRADIENTS = {
     "clip at its bounds": (lambda x: np.sum(np.clip(x, 0, 1)), [-1, 0, 0.5, 1], [0, 0.5, 1, 0.5]),
+    "clip with all three equal": (lambda x: np.clip(x[0], x[1], x[2]), [1, 1, 1], [0.5, 0, 0.5]),
     "fmax at a tie and NaN": (lambda x: np.sum(np.fmax(x, [1, NAN, 3])), [1, 1, 1], [0.5, 1, 0]),
     "max tied with initial": (lambda x: np.max(x, initial=2), [2, 1, 2], [1 / 3, 0, 1 / 3]),
     "nanmax with ties": (lambda x: np.nanmax(x), [NAN, 2, 2], [0, 0.5, 0.5]),
@@ -39,6 +40,9 @@ GRADIENTS = {
     "sum with where": (lambda x: np.sum(np.log(x), where=x > 0), [0, 2], [0, 0.5]),
     "select": (lambda x: np.sum(np.select([x > 0], [np.sqrt(x)])), [-1, 0, 4], [0, 0, 0.25]),
     "cumprod that underflows": (lambda x: np.sum(np.cumprod(x)), [1e-200, 1e-200], [1, 1e-200]),
+    "prod that is subnormal": (lambda x: np.prod(x), [1e-160, 3e-160], [3e-160, 1e-160]),
+    "prod that overflows": (lambda x: np.prod(x), [1e200, 3e200], [3e200, 1e200]),
+    "hypot.reduce of huge numbers": (lambda x: np.hypot.reduce(x), [3e200, -4e200], [0.6, -0.8]),
     "expm1 far below zero": (lambda x: np.expm1(x[0]), [-50], [math.exp(-50)]),
     "arcsinh of a huge number": (lambda x: np.arcsinh(x[0]), [1e200], [1e-200]),
     "sinc near zero": (lambda x: np.sum(np.sinc(x)), [0, 1e-9], [0, -(np.pi**2) / 3e9]),
@@ -49,6 +53,11 @@ HESSIANS = {
         lambda x: np.sum(np.cumprod(x)),
         [0, 0, 3],
         [[0, 4, 0], [4, 0, 0], [0, 0, 0]],
+    ),
+    "products with a factor that is nearly zero": (
+        lambda x: np.prod(x) + np.sum(np.cumprod(x)),
+        [7e-17, 1.3, 2.9],
+        [[0, 6.8, 2.6], [6.8, 0, 1.4e-16], [2.6, 1.4e-16, 0]],
     ),
     "an exponent of zero": (lambda x: x[0] ** x[1], [2, 0], [[0, 0.5], [0.5, math.log(2) ** 2]]),
     "sinc at zero": (lambda x: np.sinc(x[0]), [0], [[-(np.pi**2) / 3]]),

@@ -24,8 +24,12 @@ def mean(y, a, axis=None, dtype=None, *, keepdims=False, where=True):
 @adjoint(np.prod, constants=MASK)
 def prod(y, a, axis=None, dtype=None, *, keepdims=False, initial=None, where=True):
     factors = a if where is True else np.where(where, a, 1)
-    scaled = d[y] if initial is None else d[y] * initial
-    d[a] = masked(where, unreduce(scaled, a, axis, keepdims) * products_of_others(factors, axis))
+    if can_divide(y, factors):
+        shares = unreduce(d[y] * y, a, axis, keepdims) / factors
+    else:
+        scaled = d[y] if initial is None else d[y] * initial
+        shares = unreduce(scaled, a, axis, keepdims) * products_of_others(factors, axis)
+    d[a] = masked(where, shares)
     d[initial] = np.sum(d[y] * np.prod(factors, axis, keepdims=keepdims))
 
 
@@ -66,6 +70,16 @@ def log_sum_exp(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, w
     d[array] = masked(where, unreduce(d[y], array, axis, keepdims) * shares)
     if initial is not None:
         d[initial] = np.sum(d[y] * np.exp(gap(initial, y)))
+
+
+@adjoint(np.hypot.reduce, constants=MASK)
+def length(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, where=True):
+    # At the origin the slope is taken to be 0, as for a norm.
+    divisor = y + (y == 0)
+    directions = array / unreduce(divisor, array, axis, keepdims)
+    d[array] = masked(where, unreduce(d[y], array, axis, keepdims) * directions)
+    if initial is not None:
+        d[initial] = np.sum(d[y] * (initial / divisor))
 
 
 def masked(where, value):
@@ -127,13 +141,27 @@ def merged_first(a, axis):
     return np.reshape(moved, (count_along(a, tuple(axis)), *moved.shape[len(axis) :]))
 
 
+def can_divide(products, factors):
+    """Whether a product over one of its factors will do for the product of the others.
+
+    The products must be in range. Second derivatives cancel, and lose as many digits as a factor
+    is smaller than the rest.
+    """
+    limits, totals = np.finfo(np.result_type(products)), np.abs(products)
+    in_range = np.all((totals >= limits.tiny) & (totals < np.inf))
+    return in_range and np.size(factors) > 0 and are_comparable(np.abs(factors), limits.eps**0.5)
+
+
+def are_comparable(sizes, ratio):
+    return np.min(sizes) > ratio * np.max(sizes)
+
+
 def products_of_others(a, axis):
     """For each entry, the product of the rest. It does not divide, since one may be zero."""
     rows = merged_first(a, axis)
-    ones = np.ones_like(rows[:1])
-    before = np.cumprod(np.concatenate((ones, rows[:-1])), 0)
-    after = np.cumprod(np.concatenate((ones, rows[:0:-1])), 0)[::-1]
-    others = before * after
+    others = np.ones_like(rows)
+    others[1:] = np.cumprod(rows[:-1], 0)
+    others[:-1] *= np.cumprod(rows[:0:-1], 0)[::-1]
     if axis is None:
         return shaped_like(others, a)
     if not isinstance(axis, tuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from srcdiff.adjoints.axes import leading, shaped_like
 from srcdiff.adjoints.elementary import gap
-from srcdiff.adjoints.reductions import merged_first, trailing
+from srcdiff.adjoints.reductions import can_divide, merged_first, trailing
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep
 from srcdiff.runtime.scans import recurrence
@@ -23,7 +23,7 @@ def cumsum(y, a, axis=None, dtype=None):
 
 @adjoint(np.cumprod)
 def cumprod(y, a, axis=None, dtype=None):
-    if np.all(y):
+    if can_divide(y, a):
         d[a] = unflattened(sums_from_the_end(d[y] * y, axis), a) / a
     else:
         totals = backwards(merged_first(a, axis)[1:], merged_first(d[y], axis))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from srcdiff.ir import syntax
+from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import astype, keep, scatter, unbroadcast
 from srcdiff.runtime.ranks import extremes_at
@@ -42,6 +43,24 @@ def minimum(z, x, y):
     d[y] = share_of(d[z], y <= x, x == y)
 
 
+@elementwise(np.clip, Method("clip"))
+def clip(y, a, a_min=None, a_max=None, *, min=None, max=None):
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    if low is None and high is None:
+        d[a] = d[y]
+    elif high is None:
+        d[a] = share_of(d[y], a >= low, a == low)
+        d[a_min] = d[min] = share_of(d[y], low >= a, a == low)
+    elif low is None:
+        d[a] = share_of(d[y], a <= high, a == high)
+        d[a_max] = d[max] = share_of(d[y], high <= a, a == high)
+    else:
+        # Where the bounds meet or cross, the result is the upper one.
+        d[a] = share_of(d[y], (a >= low) & (a <= high), (a == low) | (a == high))
+        d[a_min] = d[min] = share_of(d[y], (low >= a) & (low < high), a == low)
+        d[a_max] = d[max] = share_of(d[y], (high <= a) | (high <= low), (a == high) & (low <= high))
+
+
 @elementwise(np.fmax, np.fmin)
 def extreme_past_nan(z, x, y):
     d[x] = share_of(d[z], x == z, x == y)
@@ -63,4 +82,4 @@ def contest(y, a, indices, b):
 
 def share_of(derivative, wins, ties):
     one = np.float32(1) if np.result_type(derivative) == np.float32 else 1.0
-    return keep(wins, derivative / (one + ties))
+    return keep(wins, derivative * np.where(ties, one / 2, one))

@@ -5,7 +5,6 @@ import math
 
 import numpy as np
 
-from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import composite
 
 
@@ -17,14 +16,6 @@ def unwrapped(a):
 def as_numbers(a):
     """An array in place of a list, so that operators and indices act on the entries."""
     return a if isinstance(a, (np.ndarray, np.generic, int, float, complex)) else np.asarray(a)
-
-
-@composite(np.clip, Method("clip"))
-def clip(a, a_min=None, a_max=None, *, min=None, max=None):
-    low, high = min if a_min is None else a_min, max if a_max is None else a_max
-    if low is None:
-        return np.positive(a) if high is None else np.minimum(a, high)
-    return np.maximum(a, low) if high is None else np.minimum(np.maximum(a, low), high)
 
 
 @composite(np.select)

@@ -1,7 +1,7 @@
 """`reduce`, `accumulate`, `reduceat`, `outer` and `at`.
 
-A method that NumPy also has as a function is that function, and those of the extremes and of
-`logaddexp` have templates. The others are loops over the ufunc itself.
+A method that NumPy also has as a function is that function, and some of the extremes, of
+`logaddexp` and of `hypot` have templates. The others are loops over the ufunc itself.
 """
 
 from typing import Any
@@ -126,7 +126,7 @@ for each in BINARY:
     composite(each.reduceat)(reduceat_of(each))
     if each in REDUCTIONS:
         composite(each.reduce)(reduce_as(REDUCTIONS[each]))
-    elif each is not np.logaddexp:
+    elif each not in (np.logaddexp, np.hypot):
         composite(each.reduce)(reduce_by_loop(each))
     if each in SCANS:
         composite(each.accumulate)(accumulate_as(SCANS[each]))

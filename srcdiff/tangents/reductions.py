@@ -5,6 +5,7 @@ import numpy as np
 from srcdiff.adjoints.elementary import gap
 from srcdiff.adjoints.reductions import (
     MASK,
+    can_divide,
     deviations,
     freedom,
     masked,
@@ -21,11 +22,14 @@ linear(np.mean, "a")
 @tangent_(np.prod, constants=MASK)
 def prod(y, a, axis=None, dtype=None, *, keepdims=False, initial=None, where=True):
     factors = a if where is True else np.where(where, a, 1)
-    total = np.sum(masked(where, d[a] * products_of_others(factors, axis)), axis, keepdims=keepdims)
-    if initial is None:
-        d[y] = total
+    if can_divide(y, factors):
+        total = y * np.sum(masked(where, d[a] / factors), axis, keepdims=keepdims)
     else:
-        d[y] = total * initial + d[initial] * np.prod(factors, axis, keepdims=keepdims)
+        terms = masked(where, d[a] * products_of_others(factors, axis))
+        total = np.sum(terms, axis, keepdims=keepdims) * (1 if initial is None else initial)
+    if initial is not None:
+        total = total + d[initial] * np.prod(factors, axis, keepdims=keepdims)
+    d[y] = total
 
 
 @tangent_(np.var, constants=MASK)
@@ -60,3 +64,11 @@ def log_sum_exp(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, w
     shares = np.exp(gap(array, unreduce(y, array, axis, keepdims)))
     total = np.sum(masked(where, d[array] * shares), axis, keepdims=keepdims)
     d[y] = total if initial is None else total + d[initial] * np.exp(gap(initial, y))
+
+
+@tangent_(np.hypot.reduce, constants=MASK)
+def length(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, where=True):
+    divisor = y + (y == 0)
+    directions = array / unreduce(divisor, array, axis, keepdims)
+    total = np.sum(masked(where, d[array] * directions), axis, keepdims=keepdims)
+    d[y] = total if initial is None else total + d[initial] * (initial / divisor)

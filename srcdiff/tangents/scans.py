@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.axes import leading
 from srcdiff.adjoints.elementary import gap
-from srcdiff.adjoints.reductions import merged_first, trailing
+from srcdiff.adjoints.reductions import can_divide, merged_first, trailing
 from srcdiff.adjoints.scans import RUNNING_EXTREMES, products_before, restored, shares_of_extreme
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep
@@ -15,7 +15,7 @@ linear(np.cumsum, "a")
 
 @tangent_(np.cumprod)
 def cumprod(y, a, axis=None, dtype=None):
-    if np.all(y):
+    if can_divide(y, a):
         d[y] = y * np.cumsum(d[a] / a, axis)
     else:
         terms = merged_first(d[a], axis) * products_before(y, axis)

@@ -20,7 +20,7 @@ for function in (np.sum, np.mean, np.prod, np.var, np.std, np.max, np.min):
     sample(function, MATRIX, keywords={"axis": 1}, complex=is_analytic)
 for function in (np.mean, np.var, np.std):
     sample(function, MATRIX, keywords={"axis": 0, "where": MASK})
-for function in (np.sum, np.prod, np.max, np.logaddexp.reduce):
+for function in (np.sum, np.prod, np.max, np.logaddexp.reduce, np.hypot.reduce):
     sample(
         function,
         normal((3, 4), None),

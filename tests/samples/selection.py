@@ -18,6 +18,7 @@ sample(np.fmin, normal(3, (2, 3)), call=lambda a, b: np.fmin(a, b + HOLES), wrt=
 
 sample(np.clip, lambda r: (r.normal(size=(4, 3)), -r.uniform(0, 1, 3), 0.4), wrt=(0, 1, 2))
 sample(Method("clip"), normal(6), call=lambda a: (a.clip(0), a.clip(max=0.5), a.clip()))
+sample(np.clip, normal((4, 2), None), call=lambda a, c: np.clip(a, min=[-1, 0], max=c), wrt=(0, 1))
 sample(np.clip, normal(None), keywords={"a_min": -5, "a_max": 5}, single=False)
 sample(
     np.select,

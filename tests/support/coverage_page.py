@@ -42,7 +42,7 @@ CONVENTIONS = """\
 | --- | --- |
 | 0, for `abs`, `hypot`, `norm`, `angle` and `std` | 0 |
 | a tie in `max`, `min`, `maximum`, `minimum`, `fmax`, `fmin` or `median` | equal shares |
-| a bound of `clip` | a half, as for `minimum(maximum(a, low), high)` |
+| a bound of `clip` | a half for the entry and a half for the bound |
 | a tie in `sort`, `quantile` or `percentile` | the slopes of a stable order |
 | a knot of `interp` | the slope to its right; at the last knot, to its left |
 | a jump of `floor`, `round`, `sign` or a histogram's counts | 0 |
