@@ -106,12 +106,18 @@ PROGRAMS = [
 ]
 
 
+#: SciPy warns of the store that adds an entry, in the plain calls that the checks compare with.
+ADDS_ENTRIES = pytest.mark.filterwarnings("ignore::scipy.sparse.SparseEfficiencyWarning")
+
+
+@ADDS_ENTRIES
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_both_modes(program):
     checks.both_modes(Point(program, (X,), (0,)))
 
 
 @pytest.mark.slow
+@ADDS_ENTRIES
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_second_order(program):
     checks.second_order(Point(program, (X,), (0,)))

@@ -9,6 +9,9 @@ from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.pivots import row_order
 
+#: Before SciPy 1.18, `cho_factor` leaves the triangle that it does not read as it was.
+KEEPS_TRIANGLE = bool(linalg.cho_factor(np.tri(2))[0][1, 0])
+
 
 def finite(a, check_finite):
     a = np.asarray(a)
@@ -19,9 +22,8 @@ def finite(a, check_finite):
 
 @composite(linalg.cho_factor)
 def cho_factor(a, lower=False, *, check_finite=True):
-    # LAPACK leaves the other triangle as it was.
     factor = linalg.cholesky(a, lower, check_finite=check_finite)
-    return factor + triangle(a, not lower, strict=True), lower
+    return factor + triangle(a, not lower, strict=True) if KEEPS_TRIANGLE else factor, lower
 
 
 @composite(linalg.lu)

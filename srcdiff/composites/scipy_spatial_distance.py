@@ -77,9 +77,11 @@ def pdist(X, metric="euclidean", *, p=2, w=None, V=None, VI=None):
     return all_pairs(x, x, lambda: x, metric, p, w, V, VI)[rows, columns]
 
 
-@composite(spatial.distance_matrix)
-def distance_matrix(x, y, p=2):
-    return cdist(x, y) if p == 2 else cdist(x, y, "minkowski", p=p)
+if hasattr(spatial, "distance_matrix"):  # SciPy has deprecated it.
+
+    @composite(spatial.distance_matrix)
+    def distance_matrix(x, y, p=2):
+        return cdist(x, y) if p == 2 else cdist(x, y, "minkowski", p=p)
 
 
 @composite(distance.squareform)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support.samples import normal, sample
+from support.samples import deprecated, normal, sample
 
 MATRIX = normal((3, 4))
 
@@ -32,7 +32,7 @@ sample(np.gradient, on_a_grid, call=lambda f, x: np.gradient(f, x, 0.5), wrt=(0,
 sample(np.trapezoid, on_a_grid, keywords={"axis": 0}, wrt=(0, 1), complex=True)
 sample(np.trapezoid, normal(4, None), call=lambda y, h: np.trapezoid(y, dx=h), wrt=(0, 1))
 if "trapz" in vars(np):
-    sample(np.trapz, normal(4))
+    sample(np.trapz, normal(4), call=deprecated(np.trapz))
 
 sample(np.interp, table, wrt=(0, 1, 2))
 sample(np.interp, table, wrt=(2,), complex=True)

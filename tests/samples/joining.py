@@ -1,10 +1,8 @@
 """Joining and splitting."""
 
-import warnings
-
 import numpy as np
 
-from support.samples import normal, sample
+from support.samples import deprecated, normal, sample
 
 MATRIX, BOTH = normal((4, 6)), {"wrt": (0, 1)}
 
@@ -69,10 +67,5 @@ sample(np.trim_zeros, normal(5), call=lambda v: np.trim_zeros(v * [0, 1, 0, 1, 0
 sample(np.trim_zeros, normal((3, 3)), call=lambda a: np.trim_zeros(np.triu(a, 1), "f", axis=1))
 
 
-def row_stack(rows):
-    with warnings.catch_warnings(action="ignore"):
-        return np.row_stack(rows)
-
-
 if "row_stack" in vars(np):
-    sample(np.row_stack, sequence(3, (2, 3)), call=row_stack)
+    sample(np.row_stack, sequence(3, (2, 3)), call=deprecated(np.row_stack))

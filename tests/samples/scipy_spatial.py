@@ -5,7 +5,7 @@ from scipy import spatial
 from scipy.spatial import distance
 
 from srcdiff.runtime import distances
-from support.samples import sample, uniform
+from support.samples import deprecated, sample, uniform
 
 WEIGHTS = np.array([0.5, 1.0, 2.0])
 
@@ -29,7 +29,9 @@ for keywords in (
 sample(distance.cdist, uniform(-1, 1, (4, 3)), call=lambda x: distance.cdist(x, x))
 for keywords in ({}, {"metric": "cosine"}):
     sample(distance.pdist, uniform(-1, 1, (4, 3)), keywords=keywords, single=False)
-sample(spatial.distance_matrix, sets, wrt=(0, 1), single=False)
+if hasattr(spatial, "distance_matrix"):
+    call = deprecated(spatial.distance_matrix)
+    sample(spatial.distance_matrix, sets, wrt=(0, 1), call=call, single=False)
 sample(distance.squareform, uniform(1, 2, 6))
 sample(distance.squareform, uniform(1, 2, (3, 3)), keywords={"checks": False})
 for name in ("euclidean", "sqeuclidean", "cityblock", "cosine", "correlation", "seuclidean"):

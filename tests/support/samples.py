@@ -7,6 +7,7 @@ import inspect
 import itertools
 import linecache
 import pkgutil
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -85,6 +86,16 @@ def sample(function: Any, inputs: Inputs, **options: Any) -> None:
     """Enrol a call of `function`. `inputs` makes its positional arguments from a generator."""
     family = inspect.currentframe().f_back.f_globals["__name__"].rpartition(".")[2]
     SAMPLES.append(Sample(f"{family}.{label(function)}", function, inputs, **options))
+
+
+def deprecated(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A sample's `call`, for a function that some supported version warns about."""
+
+    def call(*args: Any) -> Any:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            return function(*args)
+
+    return call
 
 
 def normal(*shapes: Any) -> Inputs:
