@@ -12,7 +12,7 @@ POINTS = np.array([-3.0, -0.7, 0.0, 0.3, 0.9, 1.0, 1.4, 2.0, 4.0, 5.0, 9.0])
 FUNCTIONS = {
     **dict.fromkeys(["logpdf", "pdf"], (POINTS,)),
     **dict.fromkeys(["cdf", "sf", "logcdf", "logsf"], (np.r_[-np.inf, POINTS, np.inf],)),
-    **dict.fromkeys(["ppf", "isf"], (np.array([-0.5, 0.01, 0.4, 0.5, 0.9, 1.5]),)),
+    **dict.fromkeys(["ppf", "isf"], (np.array([-0.5, 1e-15, 0.01, 0.4, 0.5, 0.9, 1.5]),)),
     **dict.fromkeys(["mean", "var", "median"], ()),
 }
 
@@ -77,6 +77,14 @@ def test_frozen_distributions_of_several_families_in_one_loop():
 
     found = srcdiff.grad(log_prior, engine="source")(np.ones(21))
     np.testing.assert_allclose(found, [-0.25, 1.0, -2.0] * 7)
+
+
+def test_draws_of_an_angle_are_wrapped():
+    def spread(centre):
+        return np.sum(stats.vonmises(1.0, centre).rvs(20, random_state=0) ** 2)
+
+    draws = stats.vonmises(1.0, 2.7).rvs(20, random_state=0)
+    assert srcdiff.value_and_grad(spread)(2.7) == pytest.approx((spread(2.7), 2 * draws.sum()))
 
 
 def test_compiling_takes_no_draws():

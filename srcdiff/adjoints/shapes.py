@@ -96,4 +96,9 @@ def rot90(y, m, k=1, axes=(0, 1)):
 @adjoint(np.roll)
 def roll(y, a, shift, axis=None):
     several = isinstance(shift, (tuple, list))
-    d[a] = np.roll(d[y], tuple([-each for each in shift]) if several else -shift, axis)
+    d[a] = np.roll(d[y], tuple(map(negated, shift)) if several else negated(shift), axis)
+
+
+def negated(shift):
+    is_unsigned = np.issubdtype(np.result_type(shift), np.unsignedinteger)
+    return -np.asarray(shift, np.intp) if is_unsigned else -shift

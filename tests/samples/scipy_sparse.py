@@ -82,6 +82,7 @@ enrol(
     lambda x: (array(x)[0, 0], array(x)[ROWS, COLUMNS], matrix(x)[[3, 0, 0]][:, 1::2].toarray()),
 )
 
+enrol(patterns.unpacked, lambda x: (array(x).sum((0,)), array(x).mean((1, 0)), array(x).sum(-1)))
 enrol(linalg.spsolve, lambda x: linalg.spsolve(array(x), x), complex=True, single=True)
 enrol(linalg.spsolve, lambda x: linalg.spsolve(matrix(x), np.outer(LOAD, x)))
 enrol(linalg.spsolve, lambda x: linalg.spsolve(ARRAY, x[:, None]), complex=True)

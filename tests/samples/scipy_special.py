@@ -26,8 +26,9 @@ for name, domain in (HOLOMORPHIC | REAL).items():
 LEADING = {
     **dict.fromkeys(["jv", "yv", "iv", "kv", "ive", "kve", "hankel1", "hankel2"], (1.5,)),
     **dict.fromkeys(["yn", "kn", "polygamma", "zeta"], (2,)),
-    **dict.fromkeys(["gammainc", "gammaincc", "gammaincinv", "stdtr", "stdtrit"], (2.5,)),
-    **dict.fromkeys(["betainc", "betaincc", "betaincinv", "hyp1f1"], (2.5, 1.5)),
+    **dict.fromkeys(["gammainc", "gammaincc", "gammaincinv", "gammainccinv"], (2.5,)),
+    **dict.fromkeys(["stdtr", "stdtrit"], (2.5,)),
+    **dict.fromkeys(["betainc", "betaincc", "betaincinv", "betainccinv", "hyp1f1"], (2.5, 1.5)),
     **{f"spherical_{kind}n": (np.arange(3),) for kind in "jyik"},
     **{f"eval_{name}": (np.array([0, 1, 4]),) for name in ("legendre", "chebyt", "laguerre")},
     **dict.fromkeys(["eval_hermite", "eval_hermitenorm", "expn"], (np.array([0, 1, 4]),)),

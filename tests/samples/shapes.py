@@ -35,6 +35,7 @@ sample(np.rot90, BLOCK, keywords={"k": 3, "axes": (2, 1)})
 sample(np.roll, MATRIX, keywords={"shift": 5})
 sample(np.roll, MATRIX, keywords={"shift": (1, -1), "axis": (0, 1)})
 
+sample(np.roll, normal(3), keywords={"shift": np.uint8(1)})
 sample(np.atleast_1d, normal(None))
 sample(np.atleast_2d, normal(None, 3), wrt=(0, 1))
 sample(np.atleast_3d, normal(3, (2, 3), (1, 2, 2)), wrt=(0, 1, 2))

@@ -107,6 +107,11 @@ def gammaincinv(x, a, p):
     d[p] = d[x] / gamma_density(a, x)
 
 
+@elementwise(special.gammainccinv)
+def gammainccinv(x, a, q):
+    d[q] = -d[x] / gamma_density(a, x)
+
+
 @elementwise(special.betainc)
 def betainc(y, a, b, x):
     d[x] = d[y] * beta_density(a, b, x)
@@ -120,6 +125,11 @@ def betaincc(y, a, b, x):
 @elementwise(special.betaincinv)
 def betaincinv(x, a, b, p):
     d[p] = d[x] / beta_density(a, b, x)
+
+
+@elementwise(special.betainccinv)
+def betainccinv(x, a, b, q):
+    d[q] = -d[x] / beta_density(a, b, x)
 
 
 @elementwise(special.stdtr)

@@ -22,6 +22,18 @@ def is_number(value):
     return not is_sparse(value) and np.ndim(as_array(value)) == 0
 
 
+def one_axis(axis):
+    """The axis of a reduction as 0 or 1, or None for both."""
+    if axis is None:
+        return None
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    if not (0 < len(axes) <= 2 and -2 <= axes[0] < 2 and -2 <= axes[-1] < 2):
+        raise ValueError("axis out of range for ndim")
+    if len(axes) == 2 and axes[0] % 2 == axes[1] % 2:
+        raise ValueError("duplicate value in axis")
+    return None if len(axes) == 2 else axes[0] % 2
+
+
 class Arithmetic(StandIn):
     """A part of `Sparse`."""
 
@@ -136,17 +148,18 @@ class Arithmetic(StandIn):
     # Reductions.
 
     def sum(self, axis=None):
+        axis = one_axis(axis)
         if axis is None:
             return np.sum(self.entries)
-        if axis == 0 or axis == -2:
+        if axis == 0:
             sums = scatter(self.entries, self.pattern.col, (self.shape[1],))
             return Matrix(sums[None, :]) if self.is_matrix else sums
         sums = scatter(self.entries, self.pattern.row, (self.shape[0],))
         return Matrix(sums[:, None]) if self.is_matrix else sums
 
     def mean(self, axis=None):
-        height, width = self.shape
-        count = height * width if axis is None else height if axis % 2 == 0 else width
+        axis = one_axis(axis)
+        count = self.shape[0] * self.shape[1] if axis is None else self.shape[axis]
         return (self / count).sum(axis)
 
     def diagonal(self, k=0):

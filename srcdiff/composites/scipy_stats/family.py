@@ -69,7 +69,13 @@ class Family:
 
     @classmethod
     def isf(cls, q, *shapes):
+        # Where `ppf` has a tail, this would lose it to rounding, so such a family has its own.
         return cls.ppf(1 - q, *shapes)
+
+    @staticmethod
+    def wrapped(draws):
+        """Draws that have been moved and scaled, as SciPy returns them."""
+        return draws
 
     @classmethod
     def moments(cls, *shapes):
@@ -98,7 +104,15 @@ class Positive(Family):
 
 
 class Survival(Positive):
-    """A family whose upper tail is the simple one."""
+    """A family whose upper tail is the simple one. It gives `logsf` and `inverse_logsf`."""
+
+    @classmethod
+    def ppf(cls, q, *shapes):
+        return cls.inverse_logsf(np.log1p(-q), *shapes)
+
+    @classmethod
+    def isf(cls, q, *shapes):
+        return cls.inverse_logsf(np.log(q), *shapes)
 
     @classmethod
     def sf(cls, z, *shapes):

@@ -21,8 +21,8 @@ class Exponential(Survival):
         return -z
 
     @staticmethod
-    def ppf(q):
-        return -np.log1p(-q)
+    def inverse_logsf(log_q):
+        return -log_q
 
     @staticmethod
     def moments():
@@ -41,8 +41,8 @@ class Weibull(Survival):
         return -(z**c)
 
     @staticmethod
-    def ppf(q, c):
-        return (-np.log1p(-q)) ** (1 / c)
+    def inverse_logsf(log_q, c):
+        return (-log_q) ** (1 / c)
 
     @staticmethod
     def moments(c):
@@ -63,8 +63,8 @@ class Rayleigh(Survival):
         return -0.5 * z**2
 
     @staticmethod
-    def ppf(q):
-        return np.sqrt(-2 * np.log1p(-q))
+    def inverse_logsf(log_q):
+        return np.sqrt(-2 * log_q)
 
 
 class Pareto(Survival):
@@ -84,8 +84,8 @@ class Pareto(Survival):
         return -b * np.log(z)
 
     @staticmethod
-    def ppf(q, b):
-        return (1 - q) ** (-1 / b)
+    def inverse_logsf(log_q, b):
+        return np.exp(-log_q / b)
 
 
 class Gamma(Positive):
@@ -106,6 +106,10 @@ class Gamma(Positive):
     @staticmethod
     def ppf(q, a):
         return special.gammaincinv(a, q)
+
+    @staticmethod
+    def isf(q, a):
+        return special.gammainccinv(a, q)
 
     @staticmethod
     def moments(a):
@@ -130,6 +134,10 @@ class ChiSquared(Positive):
     @staticmethod
     def ppf(q, df):
         return 2 * special.gammaincinv(df / 2, q)
+
+    @staticmethod
+    def isf(q, df):
+        return 2 * special.gammainccinv(df / 2, q)
 
     @staticmethod
     def moments(df):
@@ -182,6 +190,10 @@ class LogNormal(Positive):
         return np.exp(s * special.ndtri(q))
 
     @staticmethod
+    def isf(q, s):
+        return np.exp(-s * special.ndtri(q))
+
+    @staticmethod
     def moments(s):
         return np.exp(s * s / 2), np.exp(s * s) * np.expm1(s * s)
 
@@ -205,6 +217,10 @@ class HalfNormal(Positive):
     def ppf(q):
         return math.sqrt(2) * special.erfinv(q)
 
+    @staticmethod
+    def isf(q):
+        return -special.ndtri(q / 2)
+
 
 class HalfCauchy(Positive):
     generator = stats.halfcauchy
@@ -224,6 +240,10 @@ class HalfCauchy(Positive):
     @staticmethod
     def ppf(q):
         return np.tan(np.pi / 2 * q)
+
+    @staticmethod
+    def isf(q):
+        return Cauchy.isf(q / 2)
 
 
 class InverseGaussian(Positive):

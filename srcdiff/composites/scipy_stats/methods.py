@@ -162,7 +162,7 @@ class Distribution(StandIn):
         draws = self.family.generator.rvs(
             *self.shapes, origin, unit, size, random_state=random_state
         )
-        return self.loc + self.scale * draws
+        return self.family.wrapped(self.loc + self.scale * draws)
 
 
 def family_of(cls):

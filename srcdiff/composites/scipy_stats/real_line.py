@@ -64,7 +64,7 @@ class Cauchy(Symmetric):
 
     @staticmethod
     def ppf(q):
-        return np.tan(np.pi * (q - 0.5))
+        return -np.cos(np.pi * q) / np.sin(np.pi * q)
 
 
 class Laplace(Symmetric):
@@ -138,6 +138,10 @@ class Gumbel(Family):
         return -np.log(-np.log(q))
 
     @staticmethod
+    def isf(q):
+        return -LeftGumbel.ppf(q)
+
+    @staticmethod
     def moments():
         return np.euler_gamma, np.pi**2 / 6
 
@@ -165,6 +169,10 @@ class LeftGumbel(Family):
     def ppf(q):
         return np.log(-np.log1p(-q))
 
+    @staticmethod
+    def isf(q):
+        return -Gumbel.ppf(q)
+
 
 class SkewNormal(Family):
     generator = stats.skewnorm
@@ -188,6 +196,10 @@ class VonMises(Family):
     @staticmethod
     def logpdf(z, kappa):
         return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * special.i0e(kappa))
+
+    @staticmethod
+    def wrapped(draws):
+        return np.remainder(draws + np.pi, 2 * np.pi) - np.pi
 
 
 class Uniform(Family):
@@ -236,6 +248,10 @@ class Beta(Family):
     @staticmethod
     def ppf(q, a, b):
         return special.betaincinv(a, b, q)
+
+    @staticmethod
+    def isf(q, a, b):
+        return special.betainccinv(a, b, q)
 
     @staticmethod
     def moments(a, b):
