@@ -49,6 +49,11 @@ def leading(a, axis):
     return a if np.ndim(a) == 1 or axis == 0 else np.moveaxis(a, axis, 0)
 
 
+def trailing(a, axis):
+    """The inverse of `leading`."""
+    return a if np.ndim(a) == 1 or axis == 0 else np.moveaxis(a, 0, axis)
+
+
 def at(a, axis, index):
     """`a[index]` along `axis`, for one number or a vector of them."""
     if np.ndim(a) == 1 or axis == 0:

@@ -7,7 +7,7 @@ from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import unbroadcast
 
-constant(np.zeros_like, np.ones_like, np.empty_like, np.argmax, np.argmin, np.argsort)
+constant(np.zeros_like, np.ones_like, np.empty_like)
 
 
 @adjoint(np.array)

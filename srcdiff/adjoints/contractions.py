@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.products import flat, shaped_like
+from srcdiff.adjoints.axes import flattened, shaped_like
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import unbroadcast
 from srcdiff.runtime.contractions import (
@@ -13,7 +13,7 @@ from srcdiff.runtime.contractions import (
     tensordot_plan,
 )
 
-constant(einsum_plan, spell_sublists, tensordot_plan, np.einsum_path)
+constant(einsum_plan, spell_sublists, tensordot_plan)
 
 
 @adjoint(np.einsum, sequences=("operands",))
@@ -76,7 +76,7 @@ def inner(z, a, b):
 
 def against(seed, kernel, start, like):
     """The adjoint of `like`, if `seed` is that of its convolution with `kernel` from `start` on."""
-    share = convolve_part(seed, flat(kernel)[::-1], np.size(kernel) - 1 - start, np.size(like))
+    share = convolve_part(seed, flattened(kernel)[::-1], np.size(kernel) - 1 - start, np.size(like))
     return shaped_like(share, like)
 
 

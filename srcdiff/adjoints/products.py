@@ -4,6 +4,7 @@ import operator
 
 import numpy as np
 
+from srcdiff.adjoints.axes import flattened, shaped_like
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep, unbroadcast
 from srcdiff.runtime.spectra import resized
@@ -61,22 +62,14 @@ def vecdot(z, a, b, *, axis=-1, keepdims=False):
 
 @adjoint(np.vdot)
 def vdot(z, a, b):
-    d[a] = shaped_like(np.conj(d[z] * b), a)
-    d[b] = shaped_like(d[z] * np.conj(a), b)
-
-
-def shaped_like(values, like):
-    return values if np.ndim(values) == np.ndim(like) == 1 else np.reshape(values, np.shape(like))
-
-
-def flat(a):
-    return a if np.ndim(a) == 1 else np.ravel(a)
+    d[a] = shaped_like(np.conj(d[z] * flattened(b)), a)
+    d[b] = shaped_like(d[z] * np.conj(flattened(a)), b)
 
 
 @adjoint(np.outer, np.linalg.outer)
 def outer(z, a, b):
-    d[a] = shaped_like(d[z] @ flat(b), a)
-    d[b] = shaped_like(flat(a) @ d[z], b)
+    d[a] = shaped_like(d[z] @ flattened(b), a)
+    d[b] = shaped_like(flattened(a) @ d[z], b)
 
 
 @adjoint(np.dot)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import counting, flattened, leading, shaped_like
+from srcdiff.adjoints.axes import counting, flattened, leading, shaped_like, trailing
 from srcdiff.adjoints.elementary import gap
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep, unbroadcast, unreduce
@@ -168,8 +168,3 @@ def products_of_others(a, axis):
         return trailing(others, axis)
     front = tuple(counting(len(axis)))
     return np.moveaxis(np.reshape(others, np.moveaxis(a, axis, front).shape), front, axis)
-
-
-def trailing(a, axis):
-    """The inverse of `leading`."""
-    return a if np.ndim(a) == 1 or axis == 0 else np.moveaxis(a, 0, axis)

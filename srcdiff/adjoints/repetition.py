@@ -9,6 +9,7 @@ from srcdiff.adjoints.axes import (
     flattened,
     leading,
     shaped_like,
+    trailing,
     with_length,
 )
 from srcdiff.rules.registry import adjoint, d
@@ -52,7 +53,7 @@ def unrepeated(copies, length, repeats, axis):
         )
     rows = leading(copies, axis)
     total = scatter(rows, np.repeat(np.arange(length), repeats), with_length(rows, 0, length))
-    return total if np.ndim(rows) == 1 or axis == 0 else np.moveaxis(total, 0, axis)
+    return trailing(total, axis)
 
 
 @adjoint(np.resize)

@@ -6,9 +6,9 @@ linear recurrence, whose factors are the slopes in the result before.
 
 import numpy as np
 
-from srcdiff.adjoints.axes import leading, shaped_like
+from srcdiff.adjoints.axes import leading, shaped_like, trailing
 from srcdiff.adjoints.elementary import gap
-from srcdiff.adjoints.reductions import can_divide, merged_first, trailing
+from srcdiff.adjoints.reductions import can_divide, merged_first
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep
 from srcdiff.runtime.scans import recurrence

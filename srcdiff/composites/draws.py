@@ -8,6 +8,7 @@ has the value that it would have had. The functions of `np.random` are the metho
 import numpy as np
 from numpy.random import Generator, RandomState
 
+from srcdiff.composites.elementwise import as_numbers
 from srcdiff.rules.registry import composite, constant
 from srcdiff.runtime.arrays import stop_gradient
 
@@ -47,12 +48,8 @@ def size_for(size, *parameters):
     return np.shape(total)
 
 
-def number(value):
-    return np.asarray(value) if isinstance(value, (list, tuple)) else value
-
-
 def spread(scale):
-    scale = number(scale)
+    scale = as_numbers(scale)
     if np.any(scale < 0):
         raise ValueError("scale < 0")
     return scale
@@ -60,7 +57,7 @@ def spread(scale):
 
 def exponent(a):
     """The reciprocal of a shape parameter, in the double precision of every draw."""
-    a = number(a)
+    a = as_numbers(a)
     if np.any(a <= 0):
         raise ValueError("a <= 0")
     return np.float64(1.0) / a
@@ -68,7 +65,7 @@ def exponent(a):
 
 @draw(Generator, RandomState)
 def normal(self, loc=0.0, scale=1.0, size=None):
-    loc, scale = number(loc), spread(scale)
+    loc, scale = as_numbers(loc), spread(scale)
     return loc + scale * self.standard_normal(size_for(size, loc, scale))
 
 
@@ -79,31 +76,31 @@ def lognormal(self, mean=0.0, sigma=1.0, size=None):
 
 @draw(Generator, RandomState)
 def laplace(self, loc=0.0, scale=1.0, size=None):
-    loc, scale = number(loc), spread(scale)
+    loc, scale = as_numbers(loc), spread(scale)
     return loc + scale * self.laplace(size=size_for(size, loc, scale))
 
 
 @draw(Generator, RandomState)
 def logistic(self, loc=0.0, scale=1.0, size=None):
-    loc, scale = number(loc), spread(scale)
+    loc, scale = as_numbers(loc), spread(scale)
     return loc + scale * self.logistic(size=size_for(size, loc, scale))
 
 
 @draw(Generator, RandomState)
 def gumbel(self, loc=0.0, scale=1.0, size=None):
-    loc, scale = number(loc), spread(scale)
+    loc, scale = as_numbers(loc), spread(scale)
     return loc + scale * self.gumbel(size=size_for(size, loc, scale))
 
 
 @draw(Generator, RandomState)
 def uniform(self, low=0.0, high=1.0, size=None):
-    low, high = number(low), number(high)
+    low, high = as_numbers(low), as_numbers(high)
     return low + (high - low) * self.random(size_for(size, low, high))
 
 
 @draw(Generator, RandomState)
 def triangular(self, left, mode, right, size=None):
-    left, mode, right = number(left), number(mode), number(right)
+    left, mode, right = as_numbers(left), as_numbers(mode), as_numbers(right)
     if np.any((left > mode) | (mode > right) | (left == right)):
         raise ValueError("left <= mode <= right and left < right must hold")
     u, base = self.random(size_for(size, left, mode, right)), right - left
@@ -124,7 +121,7 @@ def rayleigh(self, scale=1.0, size=None):
 
 @draw(Generator, RandomState)
 def gamma(self, shape, scale=1.0, size=None):
-    shape, scale = number(shape), spread(scale)
+    shape, scale = as_numbers(shape), spread(scale)
     return scale * self.standard_gamma(shape, size_for(size, shape, scale))
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.adjoints.axes import leading
-from srcdiff.adjoints.reductions import merged_first, trailing
+from srcdiff.adjoints.axes import leading, trailing
+from srcdiff.adjoints.reductions import merged_first
 from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite, constant
 from srcdiff.runtime.ranks import extremes_at

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import leading
+from srcdiff.adjoints.axes import leading, trailing
 from srcdiff.adjoints.elementary import gap
-from srcdiff.adjoints.reductions import can_divide, merged_first, trailing
+from srcdiff.adjoints.reductions import can_divide, merged_first
 from srcdiff.adjoints.scans import RUNNING_EXTREMES, products_before, restored, shares_of_extreme
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep

@@ -9,6 +9,7 @@ from types import MappingProxyType
 import numpy as np
 from scipy import stats
 
+from srcdiff.composites.elementwise import as_numbers
 from srcdiff.composites.scipy_stats import counts, half_line, real_line  # noqa: F401 - families
 from srcdiff.composites.scipy_stats.family import REGISTERED
 from srcdiff.infer.models import Model, StandIn, is_active, model
@@ -18,10 +19,6 @@ from srcdiff.runtime.arrays import is_zero, stop_gradient
 
 FAMILIES = MappingProxyType(REGISTERED)
 GENERATORS = (stats.rv_continuous, stats.rv_discrete)
-
-
-def as_numbers(value):
-    return np.asarray(value) if isinstance(value, (list, tuple)) else value
 
 
 def or_nan(value, valid):
