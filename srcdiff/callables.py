@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import weakref
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -72,3 +73,21 @@ def require_differentiable(callee: Any, value: Any) -> None:
             )
 
     trees.map_leaves(check, value)
+    for container in trees.containers(value).values():
+        if lost := unfollowed_part(container):
+            cause = f"An argument in `wrt` holds a {type(container).__name__} with {lost}."
+            advice = "Keep floating values in the items of containers or the attributes of objects."
+            raise ArgumentError(cause, advice, location_of(callee))
+
+
+def unfollowed_part(container: Any) -> str | None:
+    """A way from a container to floating values, of which its gradient would show nothing."""
+    own = getattr(container, "__dict__", {}) if isinstance(container, (dict, list, tuple)) else {}
+    for name, held in own.items() if own is not container else ():
+        if len(trees.flatten(held)[0]):
+            return f"floating values in the attribute `{name}`, beside its items"
+    for part in (trees.children(container) or {}).values():
+        target = part() if type(part) is weakref.ref else None
+        if type(part) in weakref.ProxyTypes or trees.children(target) is not None:
+            return "a weak reference, which may lead back into the argument"
+    return None

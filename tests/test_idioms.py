@@ -1,6 +1,7 @@
 """Small Python idioms from whole programs, each against finite differences."""
 
 import bisect
+import copy
 import dataclasses
 import functools
 import heapq
@@ -112,6 +113,55 @@ def methods_as_functions(x):
     return np.ndarray.sum(x * x) * operator.methodcaller("max")(x)
 
 
+@idiom
+def deleted_variables(x):
+    factor, total = x[0], 1.0
+    for value in x:
+        try:
+            total *= factor
+            del factor
+        except NameError:
+            total += value
+    return total
+
+
+@idiom
+def pattern_and_comprehension_share_a_name(x):
+    match x[0], x[1]:
+        case item, other:
+            product = item * other
+    return product * sum([item * item for item in x]) + item
+
+
+class Length:
+    def __init__(self, value):
+        self.value = value
+
+    def __add__(self, other):
+        return self.value + other.value
+
+
+class Factor(Length):
+    def __radd__(self, other):
+        return self.value * other.value
+
+
+@idiom
+def reflected_method_of_a_subclass_goes_first(x):
+    return Length(x[0]) + Factor(x[1])
+
+
+@idiom
+def copies_keep_the_memory_order(x):
+    columns = np.asfortranarray(np.outer(x, x * x))
+    return copy.copy(columns).ravel("K") * copy.deepcopy(columns).ravel("K")
+
+
+@idiom
+def helper_found_by_name(x):
+    return globals()["methods_as_functions"](x)
+
+
 @pytest.mark.parametrize("function", IDIOMS, ids=lambda function: function.__name__)
 def test_idiom(function):
     checks.both_modes(Point(function, (X,), (0,)))
@@ -140,13 +190,23 @@ def through_a_global(x):
     return shifted(2.0)
 
 
+def through_globals(x):
+    globals()["LATEST"] = x[0]
+    return LATEST  # noqa: F821
+
+
 def third(x):
     return x[0] * Fraction(1, 3)
 
 
 @pytest.mark.parametrize(
     ("function", "cause"),
-    [(thrown, "an exception"), (third, "`Fraction`"), (through_a_global, "shifted")],
+    [
+        (thrown, "an exception"),
+        (third, "`Fraction`"),
+        (through_a_global, "shifted"),
+        (through_globals, "globals()"),
+    ],
 )
 def test_refusal_names_the_function_and_the_cause(function, cause):
     with pytest.raises(srcdiff.SrcdiffError) as caught:

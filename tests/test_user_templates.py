@@ -69,3 +69,49 @@ def test_a_function_that_writes_to_its_argument_is_refused(engine):
 
     with pytest.raises(srcdiff.UnsupportedError, match="writes to an argument"):
         srcdiff.grad(reads_what_was_written, rules=rules, engine=engine)(np.ones(2))
+
+
+def tripled(x, log, scratch):
+    log.append(2.0)
+    scratch += 1
+    return 3 * x
+
+
+@srcdiff.adjoint(tripled)
+def tripled_adjoint(y, x, log, scratch):
+    d[x] = 3 * d[y]
+
+
+def test_function_with_a_rule_changes_its_constant_arguments():
+    def f(x):
+        log, scratch = [1.0], np.ones(1)
+        before = np.sum(scratch * x)
+        return before + tripled(x, log, scratch) * log[-1] * scratch[0]
+
+    assert srcdiff.value_and_grad(f, engine="source")(2.0) == (26, 13)
+
+
+def popped(items):
+    return items.pop()
+
+
+@srcdiff.adjoint(popped)
+def popped_adjoint(y, items):
+    d[items] = [0.0, d[y]]
+
+
+@srcdiff.non_differentiable
+def clamp(array):
+    array[0] = 0.5
+
+
+def clamped(x):
+    array = np.full(2, x)
+    clamp(array)
+    return array.sum()
+
+
+@pytest.mark.parametrize("f", [clamped, lambda x: popped([x, x * x])])
+def test_function_with_a_rule_may_not_change_an_active_argument(f):
+    with pytest.raises(srcdiff.UnsupportedError, match="writes to an argument"):
+        srcdiff.grad(f, engine="source")(2.0)

@@ -7,7 +7,6 @@ from collections import Counter
 from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.lifetimes import Lifetimes
-from srcdiff.analysis.usefulness import edges
 from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Var
@@ -37,7 +36,7 @@ def sole_owners(block: Block) -> set[Var]:
             continue
         for group in (*(inner.yields for inner in walk.blocks(stmt)), getattr(stmt, "inits", ())):
             shared.update(var for var, n in Counter(walk.variables(*group)).items() if n > 1)
-        for target, value in edges(stmt):
+        for target, value in walk.edges(stmt):
             owners.add(target)
             passed += [(target, var) for var in walk.variables(value)]
             shared.update([] if isinstance(value, Var) else [target, *walk.variables(value)])

@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import operator
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable
 
 from srcdiff.analysis.homes import Home, Homes, is_active
 from srcdiff.analysis.lists import POP, entering
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Op, Role, Stmt, Value, Var
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import Mode
 
@@ -27,17 +27,6 @@ def differentiated(op: Op, mode: Mode) -> list[Var]:
         return walk.reads(op)
     bound = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     return walk.variables(*(bound[name] for name in bound if name in interface.differentiated))
-
-
-def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
-    """Each variable of a branch or loop, with each value that it may take."""
-    if isinstance(stmt, Branch):
-        for side in walk.blocks(stmt):
-            yield from zip(stmt.results, side.yields, strict=True)
-    elif isinstance(stmt, Loop):
-        for values in (stmt.inits, stmt.block.yields, stmt.results):
-            yield from zip(stmt.params, values, strict=True)
-        yield from zip(stmt.results, stmt.params, strict=True)
 
 
 class Usefulness:
@@ -78,7 +67,7 @@ class Usefulness:
 
 def flows(stmt: Stmt, mode: Mode) -> Iterable[tuple[Var | None, Value]]:
     if not isinstance(stmt, Op):
-        return edges(stmt)
+        return walk.edges(stmt)
     if stmt.role is Role.RULE:
         operands = differentiated(stmt, mode)
         return [(result, operand) for result in walk.results(stmt) for operand in operands]

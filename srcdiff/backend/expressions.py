@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import operator
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,12 +39,11 @@ COMPARISONS: dict[Any, type[ast.cmpop]] = {
 
 
 def is_name(text: object) -> bool:
-    return (
-        isinstance(text, str)
-        and text.isascii()
-        and text.isidentifier()
-        and not keyword.iskeyword(text)
-    )
+    """Whether Python reads a text, in any alphabet, as that very name."""
+    if not isinstance(text, str):
+        return False
+    is_normal = unicodedata.is_normalized("NFKC", text)
+    return is_normal and text.isidentifier() and not keyword.iskeyword(text)
 
 
 def negation(test: ast.expr) -> ast.expr:

@@ -8,15 +8,16 @@ from __future__ import annotations
 
 import builtins
 import keyword
+import re
 import unicodedata
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import takewhile
 
 from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Function, Loop, Op, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Function, Loop, Method, Op, Value, Var
 
 Interval = tuple[int, int]
 #: How many numbered variants of a name are tried again before a new one is made.
@@ -110,6 +111,23 @@ def layout(var: Var) -> Hashable:
     return (number.is_scalar, number.rank, number.dtypes) if number else var
 
 
+def pushed_originals(block: Block) -> dict[Var, Var]:
+    """For each popped variable that could be mistaken for another, the one that was pushed."""
+    ops = [op for op in walk.operations(block.body) if op.generated]
+    pushes = {op.args[0]: op.args[1] for op in ops if op.function == Method("push")}
+    pops = (op for op in ops if op.function == Method("pop") and op.args[0] in pushes)
+    found = {
+        popped: original
+        for op in pops
+        for popped, original in zip(
+            walk.leaves(op.result), walk.leaves(pushes[op.args[0]]), strict=False
+        )
+        if isinstance(popped, Var) and isinstance(original, Var)
+    }
+    hints = Counter(var.hint for var in found)
+    return {popped: original for popped, original in found.items() if hints[popped.hint] > 1}
+
+
 def choose_names(
     function: Function, folded: dict[Var, Op], reserved: set[str], one_type_a_name: bool
 ) -> dict[Var, str]:
@@ -129,6 +147,7 @@ def choose_names(
             first += second
             groups.update(dict.fromkeys(second, first))
     names: dict[Var, str] = {}
+    pushed = pushed_originals(function.block)
     taken: dict[str, list[Interval]] = defaultdict(list)
     layouts: dict[str, Hashable] = {}
     counts: dict[str, int] = defaultdict(int)
@@ -146,10 +165,14 @@ def choose_names(
         stem = identifier(leader.hint or "value")
         is_users = any(var.named or is_param(var) for var in group)
         stem = f"{stem}_value" if stem in vars(builtins) and not is_users else stem
+        # What comes off a stack takes the name under which it went on, if that is free.
+        earlier = next((names[pushed[var]] for var in group if pushed.get(var) in names), "")
         number = 0
         while True:
             number = max(number + 1, counts[stem] - RETRIES) if number else 1
             name = stem if number == 1 else f"{stem}_{number}"
+            if re.fullmatch(rf"{stem}(_\d+)?", earlier):
+                name, number, earlier = earlier, 0, ""
             # Python deletes the name of a caught exception when its handler ends.
             kind = leader if leader in errors else layout(leader) if one_type_a_name else None
             if name not in reserved and not overlaps(taken[name], spans[id(group)]):

@@ -12,7 +12,7 @@ from typing import Any
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
-from srcdiff.backend.expressions import BINARY, Expressions, choice, is_name, negation
+from srcdiff.backend.expressions import BINARY, COMPARISONS, Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
@@ -197,6 +197,8 @@ class Printer(Expressions):
             view = self.folded.get(args[0]) if isinstance(args[0], Var) else None
             if view and view.function is operator.getitem and is_basic(view.args[1]):
                 args = (*view.args, args[2])
+        if function is operator.setitem and (update := self.as_update_of_array(*args)):
+            return update
         if function is operator.setitem:
             return ast.Assign([self.item(*args[:2])], self.value(args[2]))
         if function is operator.delitem:
@@ -224,6 +226,19 @@ class Printer(Expressions):
             return ast.Expr(value)
         target = self.target(op.result)
         return self.as_update(op, target, value) or ast.Assign([target], value)
+
+    def as_update_of_array(self, array: Value, index: Value, value: Value) -> ast.stmt | None:
+        """`a *= b` for `a[...] = a * b`."""
+        op = self.folded.get(value) if isinstance(value, Var) else None
+        if not op or op.function not in (operator.mul, operator.truediv) or array in self.folded:
+            return None
+        before, after = walk.numeric(array), walk.numeric(value)
+        if not (before and after and before.dtype and before.variants == after.variants):
+            return None
+        if walk.constant(index) != (...,) or op.args[0] is not array or before.rank != after.rank:
+            return None
+        target: Any = self.value(array)
+        return ast.AugAssign(target, BINARY[op.function](), self.value(op.args[1]))
 
     def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
         """`x += y`, where it means the same as `x = x + y`."""
@@ -330,9 +345,22 @@ class Printer(Expressions):
         else:
             test = self.text(ast.Expr(self.value(stmt.target)))
             if isinstance(stmt.target, Var) and self.uses[stmt.target] == 1:
-                test = repeated_test(test, lines, body)
+                test = repeated_test(test, lines, body, self.first_test_holds(stmt))
             header = f"while {test}:"
         lines += [Line(header, stmt.where), *indented(body)]
+
+    def first_test_holds(self, stmt: Loop) -> bool:
+        """Whether a `while` ends with a comparison that its constant start passes too."""
+        place = next(i for i, param in enumerate(stmt.params) if param is stmt.target)
+        last = stmt.block.yields[place]
+        op = last.origin if isinstance(last, Var) else None
+        if not op or op.function not in COMPARISONS or walk.constant(stmt.inits[place]) != (True,):
+            return False
+        start = {self.names[p]: init for p, init in zip(stmt.params, stmt.inits, strict=True)}
+        named = (self.names.get(arg) if isinstance(arg, Var) else None for arg in op.args)
+        operands = map(start.get, named, op.args)
+        known = [each.value for each in operands if isinstance(each, Const) and walk.numeric(each)]
+        return len(known) == 2 and bool(op.function(*known))
 
     def loop_body(self, stmt: Loop) -> list[Line]:
         moves = self.assign(stmt.params, stmt.block.yields)
@@ -362,12 +390,16 @@ def close(stack: list[list[Line]]) -> None:
     stack[-1] += indented(inner)
 
 
-def repeated_test(flag: str, before: list[Line], body: list[Line]) -> str:
+def repeated_test(flag: str, before: list[Line], body: list[Line], starts_true: bool) -> str:
     """Take the test of a `while` from before the loop and from its end, if it is the same one."""
     prefix = f"{flag} = "
     if not (body and body[-1].text.startswith(prefix)):
         return flag
     test = body[-1].text.removeprefix(prefix)
+    starts = [i for i, line in enumerate(before) if line.text == f"{prefix}True"]
+    if starts_true and starts:
+        del before[starts[-1]], body[-1]
+        return test
     # Only the start of a count of trips may stand between the first test and the loop.
     for position in range(len(before) - 1, max(len(before) - 3, -1), -1):
         if before[position].text == body[-1].text:

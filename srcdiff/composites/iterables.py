@@ -6,6 +6,8 @@ import operator
 from collections import Counter
 from typing import Any
 
+import numpy as np
+
 from srcdiff.rules.registry import composite
 
 
@@ -36,26 +38,24 @@ def filterfalse(predicate, iterable, /):
 
 @composite(itertools.takewhile)
 def takewhile(predicate, iterable, /):
-    taken = []
     for item in iterable:
         if not predicate(item):
             break
-        taken.append(item)
-    return iter(taken)
+        yield item
 
 
 @composite(itertools.dropwhile)
 def dropwhile(predicate, iterable, /):
-    kept: list[Any] = []
+    has_begun = False
     for item in iterable:
-        if kept or not predicate(item):
-            kept.append(item)
-    return iter(kept)
+        if has_begun or not predicate(item):
+            has_begun = True
+            yield item
 
 
 @composite(itertools.zip_longest)
 def zip_longest(*iterables, fillvalue=None):
-    columns = [list(each) for each in iterables]
+    columns = [each if isinstance(each, (list, np.ndarray)) else list(each) for each in iterables]
     return (
         tuple([column[row] if row < len(column) else fillvalue for column in columns])
         for row in range(max([len(column) for column in columns]))

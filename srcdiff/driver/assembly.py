@@ -25,7 +25,6 @@ from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform.common import Transform
 from srcdiff.transform.forward import Forward
-from srcdiff.transform.recording import remove_markers
 from srcdiff.transform.reverse import Reverse
 
 GRADIENTS = (Product.GRADIENT, Product.VALUE_AND_GRADIENT)
@@ -99,7 +98,7 @@ class Assembler:
         """Add the entry. `tables` are the heap and marks that the first pass needs."""
         block = self.ctx.block
         block.yields = [result]
-        remove_markers(block)
+        walk.remove_operations(block, lambda op: op.function is syntax.MARKER)
         uses_heap = boundary.uses(block, transform.heap, *tables)
         mirrored = (var for var in self.entry.holders if transform.homes.of(var) is Home.MIRROR)
         params, start = self.entry.statements(self.written | walk.regions(*mirrored), uses_heap)

@@ -67,25 +67,24 @@ class Dispatcher:
             "given": given,
             "note": note_reversed_line,
         }
-        self.names: dict[int, str] = {}
         #: Tells a thread that waited to compile whether the versions it tried are still all.
         self.generation = 0
-        self.call, self.bind = self.generate()
+        self.call, self.bind = self.generate([], 0)
         _dispatchers.add(self)
 
     def constant(self, value: Any) -> str:
-        name = self.names.setdefault(id(value), f"c{len(self.namespace)}")
+        name = f"c{id(value):x}"
         self.namespace[name] = value
         return name
 
-    def generate(self) -> list[Any]:
-        cases = [self.case(version) for version in self.versions]
+    def generate(self, versions: list[Version], generation: int) -> list[Any]:
+        cases = [self.case(version) for version in versions]
         slots = [f"p{i}" for i in range(SLOTS)]
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
             body = "".join(f"{test}        return {actions[position]}\n" for test, actions in cases)
             args = f"given({listed(slots)}*more)"
-            body += f"return {fallback}(callee, {args}, kwargs, {self.generation})\n"
+            body += f"return {fallback}(callee, {args}, kwargs, {generation})\n"
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
             text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
             text += f"    try:\n{indent(body, ' ' * 8)}"
@@ -123,9 +122,12 @@ class Dispatcher:
         return "".join(f"{line}\n" for line in lines), (call, bind)
 
     def install(self, versions: list[Version]) -> None:
+        """An interrupt may come at any line, and each leaves functions that are right."""
+        call, bind = self.generate(versions, self.generation + 1)
+        # Each function reports its own generation, and one that is behind asks `bind` again.
+        self.bind.__code__ = bind.__code__
         self.versions, self.generation = versions, self.generation + 1
-        for function, new in zip((self.call, self.bind), self.generate(), strict=True):
-            function.__code__ = new.__code__
+        self.call.__code__ = call.__code__
 
     def call_missed(
         self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
@@ -158,7 +160,7 @@ class Dispatcher:
         may_tape = options.engine == "auto" and not options.jit
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
         with COMPILING:
-            if self.generation != seen:
+            if self.generation > seen:
                 again: Bound = self.bind(callee, *args, **kwargs)
                 return again
             version = compile_version(call, options, self.binder)

@@ -66,6 +66,8 @@ def polish(block: Block, options: Options, visible: t.Regions) -> None:
         merge_common_subexpressions(block)
         elide_copies(block)
         merge_stores(block)
+        # A copy that only outlasted a store of zeros has now lost its reason.
+        elide_copies(block)
     name_results(block)
 
 

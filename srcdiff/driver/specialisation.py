@@ -17,7 +17,7 @@ from srcdiff.options import positional_names, signature_of
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, require_scalar
-from srcdiff.specialize import calls
+from srcdiff.specialize import calls, lookahead
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.facts import Facts, Restart, Unreachable
@@ -67,6 +67,7 @@ def specialise(
         try:
             with suppress(Unreachable):
                 result = finish(ctx, run(ctx, call))
+            lookahead.review(ctx)
         except Restart:
             continue
         written, unwritten = review_writes(ctx)

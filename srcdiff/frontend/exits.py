@@ -130,12 +130,26 @@ class ExitRemover:
         return done
 
     def statement(self, stmt: s.Stmt, targets: Targets) -> Lowered:
+        if targets.failed and isinstance(stmt, s.Loop) and (same := self.guardable(stmt)):
+            return self.block(same, targets)
         if targets.failed and (header := self.split_header(stmt)):
             first = self.statement(header[0], targets)
             second = self.compound(header[1], targets)
             guarded = unless(first.flags, second.body)
             return Lowered([*first.body, *guarded], union(first.flags, second.flags))
         return self.compound(stmt, targets)
+
+    def guardable(self, loop: s.Loop) -> list[s.Stmt] | None:
+        """The loop, with what each trip tests or unpacks as a statement that a `try` can guard."""
+        name = s.Name(self.fresh("value"))
+        if loop.target and not isinstance(loop.target, s.Name):
+            unpacking = s.Assign([loop.target], name, where=loop.where)
+            return [replace(loop, target=name, body=[unpacking, *loop.body])]
+        if loop.target or isinstance(loop.source, s.Literal):
+            return None
+        test = s.If(loop.source, [], [set_flag(name.id, True), s.Break()], where=loop.where)
+        endless = s.Loop(None, s.Literal(True), [test, *loop.body], where=loop.where)
+        return [set_flag(name.id, False), endless, s.If(name, loop.otherwise, where=loop.where)]
 
     def split_header(self, stmt: s.Stmt) -> tuple[s.Stmt, s.Stmt] | None:
         """Move a statement's own expression into an assignment, which a `try` can guard."""
@@ -184,15 +198,19 @@ class ExitRemover:
 
     def loop(self, stmt: s.Loop, targets: Targets) -> Lowered:
         broke, continued = self.fresh("stop"), self.fresh("skip")
-        source, body, otherwise = stmt.source, stmt.body, stmt.otherwise
-        inner = self.block(body, replace(targets, broke=broke, continued=continued))
+        inner = self.block(stmt.body, replace(targets, broke=broke, continued=continued))
         stops = union(inner.flags, without=(continued,))
         # A trip starts only while no flag is set; saying so lets the flags fold away.
         body = [*(set_flag(flag, False) for flag in inner.flags), *inner.body]
         stop = any_of(stops) if stops else None
-        loop = s.Loop(stmt.target, source, body, stop=stop, where=stmt.where)
-        after = self.block(otherwise, targets)
-        lowered = [set_flag(broke, False), loop, *unless(stops, after.body)]
+        loop = s.Loop(stmt.target, stmt.source, body, stop=stop, where=stmt.where)
+        guarded: s.Stmt = loop
+        if targets.failed and stmt.target:
+            # Making an item may raise too.
+            flag, error = targets.failed
+            guarded, stops = s.Attempt(loop, error, flag, where=stmt.where), union(stops, (flag,))
+        after = self.block(stmt.otherwise, targets)
+        lowered = [set_flag(broke, False), guarded, *unless(stops, after.body)]
         return Lowered(lowered, union(stops, after.flags, without=(broke,)))
 
     def catch(self, stmt: s.Catch, targets: Targets) -> Lowered:

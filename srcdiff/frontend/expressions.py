@@ -28,7 +28,7 @@ OPERATORS = {
 }
 CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
-FUNCTIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda)
+DEFINITIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.ClassDef)
 #: Makes the statements that take in one item of a comprehension.
 Consumer = Callable[[], list[s.Stmt]]
 
@@ -41,7 +41,7 @@ def own_nodes(node: Any) -> Iterator[Any]:
         yield child
         if isinstance(child, gast.comprehension):
             pending += [child.iter, *child.ifs]
-        elif not isinstance(child, (*FUNCTIONS, gast.ClassDef)):
+        elif not isinstance(child, (*DEFINITIONS, gast.Lambda)):
             pending += gast.iter_child_nodes(child)
 
 
@@ -60,6 +60,12 @@ def global_names(node: Any, code: CodeType) -> Callable[[str], bool]:
     for child in own_nodes(node):
         if isinstance(child, gast.Name) and not isinstance(child.ctx, gast.Load):
             assigned.add(child.id)
+        elif isinstance(child, (gast.MatchAs, gast.MatchStar, *DEFINITIONS)):
+            assigned.add(child.name)
+        elif isinstance(child, gast.MatchMapping):
+            assigned.add(child.rest)
+        elif isinstance(child, gast.alias):
+            assigned.add(child.asname or child.name.partition(".")[0])
     bound -= targets - assigned
     return lambda name: name not in bound
 
@@ -267,15 +273,16 @@ class ExpressionLowering:
             entry = s.Assign([s.Index(result, key)], self.expression(node.value), where=where)
             return [s.Assign([key], self.expression(node.key)), entry]
 
+        if isinstance(node, gast.GeneratorExp):
+            stop = s.call(language.has_enough, result)
+            return s.Generator(*self.loops(node, consume, stop=stop), result)
         first, loops = self.loops(node, consume)
         empty = s.DictDisplay([]) if is_dict else s.Display(list, [])
         items = s.Do([s.Assign([result], empty), *loops], result)
-        if isinstance(node, gast.GeneratorExp):
-            return s.Generator(first, items)
         return s.Do(first, s.call(set, items) if isinstance(node, gast.SetComp) else items)
 
     def loops(
-        self, node: Any, consume: Consumer, done: s.Name | None = None
+        self, node: Any, consume: Consumer, done: s.Name | None = None, stop: s.Expr | None = None
     ) -> tuple[list[s.Stmt], list[s.Stmt]]:
         """A comprehension's first iterable, and its loops. All of them end once `done` is set."""
         outer, where, first = self.renamed, self.locate(node), self.temporary()
@@ -293,11 +300,12 @@ class ExpressionLowering:
                 body = [s.If(self.test(condition), body, where=where)]
             inner = clause is not node.generators[0]
             source_ = self.expression(clause.iter) if inner else first
-            body = [s.Loop(self.expression(clause.target), source_, body, where=where)]
+            body = [s.Loop(self.expression(clause.target), source_, body, stop=stop, where=where)]
             if done and inner:
                 body.append(s.If(done, [s.Break()]))
+        captured = self.captured.intersection(self.renamed.values()).difference(outer.values())
         self.renamed = outer
-        return [start], body
+        return [start], [s.Renew(frozenset(captured)), *body] if captured else body
 
     def function(self, node: Any) -> s.Expr:
         codes = [code for code in source.nested_codes(self.code) if source.compiles_to(node, code)]

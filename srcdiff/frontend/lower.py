@@ -75,6 +75,8 @@ class Lowering(ExpressionLowering):
     def statement(self, node: Any) -> list[s.Stmt]:
         lower = self.expression
         match node:
+            case gast.Expr(value=gast.Yield()):
+                return self.yielded(node.value)
             case gast.Expr():
                 return [s.Assign([], lower(node.value))]
             case gast.Assign():
@@ -122,6 +124,14 @@ class Lowering(ExpressionLowering):
                     function = s.Apply(lower(decorator), [function], where=self.locate(decorator))
                 return [s.Assign([self.name(node.name)], function)]
         return [self.refuse(CONSTRUCTS.get(type(node).__name__, "this statement"), node)]
+
+    def yielded(self, node: Any) -> list[s.Stmt]:
+        """This serves the generators of the prelude. A user's is left to the tape."""
+        self.refuse("`yield`", node)
+        sink = s.Name(s.SINK)
+        given = s.Apply(s.Attribute(sink, "append"), [self.expression(node.value)])
+        leave = s.If(s.call(language.has_enough, sink), [s.Return(s.Literal(None))])
+        return [s.Assign([], given), leave]
 
     def raising(self, node: Any) -> s.Stmt:
         if node.exc is not None:

@@ -100,10 +100,12 @@ class Do(Expr):
 
 @dataclass(eq=False)
 class Generator(Expr):
-    """A generator expression: `start` runs at once, and `items` when it is consumed."""
+    """A generator expression: `start` runs at once, and `loops` when it is consumed."""
 
     start: list[Stmt]
-    items: Expr
+    loops: list[Stmt]
+    #: What the loops append each item to.
+    sink: Name
 
 
 @dataclass(eq=False)
@@ -134,6 +136,13 @@ class Augment(Stmt):
 @dataclass(eq=False)
 class Delete(Stmt):
     target: Expr
+
+
+@dataclass(eq=False)
+class Renew(Stmt):
+    """A comprehension begins, whose variables of these names are captured."""
+
+    names: frozenset[str]
 
 
 @dataclass(eq=False)
@@ -170,7 +179,7 @@ class Raise(Stmt):
 
 @dataclass(eq=False)
 class Attempt(Stmt):
-    """Run one simple statement. If it raises, set `error` and the flag `failed` instead."""
+    """Run a simple statement or a `for`. If it raises, set `error` and the flag `failed`."""
 
     statement: Stmt
     error: str
@@ -216,6 +225,8 @@ class Finally(Stmt):
 
 #: The local that holds a function's result.
 RESULT = "$result"
+#: The local that a generator function appends its items to.
+SINK = "$sink"
 
 
 @dataclass(eq=False)

@@ -23,7 +23,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.ir.types import Form, Numeric, Type
 from srcdiff.runtime.heap import is_view
-from srcdiff.runtime.trees import reachable
+from srcdiff.runtime.reach import reachable
 
 #: Each trial's array length, integer and float.
 TRIALS = ((2, 1, 0.5), (1, 0, 0.5), (1, 1, 1.5), (2, 2, 1.5), (3, 0, 0.5), (3, 2, 0.5))

@@ -107,6 +107,17 @@ def bound_inside(stmt: Stmt) -> list[Var]:
     return [stmt.error] if isinstance(stmt, Branch) and stmt.error else []
 
 
+def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
+    """Each variable of a branch or loop, with each value that it may take."""
+    if isinstance(stmt, Branch):
+        for side in blocks(stmt):
+            yield from zip(stmt.results, side.yields, strict=True)
+    elif isinstance(stmt, Loop):
+        for values in (stmt.inits, stmt.block.yields, stmt.results):
+            yield from zip(stmt.params, values, strict=True)
+        yield from zip(stmt.results, stmt.params, strict=True)
+
+
 def definitions(body: Iterable[Stmt]) -> set[Var]:
     return {var for stmt in statements(body) for var in (*results(stmt), *bound_inside(stmt))}
 
@@ -166,6 +177,13 @@ def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:
         if isinstance(stmt, Loop) and stmt.stop:
             stmt.stop = replaced(stmt.stop, mapping)
     block.yields = [replaced(value, mapping) for value in block.yields]
+
+
+def remove_operations(block: Block, is_gone: Callable[[Op], bool]) -> None:
+    block.body = [stmt for stmt in block.body if not (isinstance(stmt, Op) and is_gone(stmt))]
+    for stmt in block.body:
+        for inner in blocks(stmt):
+            remove_operations(inner, is_gone)
 
 
 def fingerprint(value: Value) -> object:

@@ -60,13 +60,12 @@ class Elision:
                 and walk.numeric(stmt.args[0])
             ):
                 source, copy = walk.variables(stmt.args[0], stmt.result)
-                is_spare = (source in local and self.is_last_use(source, stmt)) or self.stays_equal(
-                    source, copy, stmt
-                )
+                is_last_use = source in local and self.is_last_use(source, stmt)
+                is_spare = is_last_use or self.stays_equal(source, copy, stmt)
                 if is_spare and self.stale.isdisjoint(walk.regions(source, copy)):
                     self.stale |= walk.regions(source, copy)
                     self.mapping[copy] = source
-                    if copy.hint and not source.named:
+                    if copy.hint and not source.named and (is_last_use or not source.hint):
                         source.hint, source.named = copy.hint, copy.named
                     block.body.remove(stmt)
             if makes_new_array(stmt):

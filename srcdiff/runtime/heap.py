@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from srcdiff.runtime.reach import reachable
 from srcdiff.runtime.tensors import Tensor
-from srcdiff.runtime.trees import INEXACT, cast_like, is_inexact, map_leaves, reachable
+from srcdiff.runtime.trees import INEXACT, cast_like, is_inexact, map_leaves
 
 Array = np.ndarray[Any, Any]
 SEQUENCES = (list, tuple, deque)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.runtime import trees
+from srcdiff.runtime import reach, trees
 from srcdiff.runtime.arguments import conform_leaf
 
 
@@ -29,7 +29,7 @@ class insert_grad_of:
 
     def __init__(self, x: Any, /) -> None:
         self.x = x
-        if any(type(each).__module__.startswith("srcdiff.tape") for each in trees.reachable(x)):
+        if any(type(each).__module__.startswith("srcdiff.tape") for each in reach.reachable(x)):
             frame = sys._getframe(1)
             raise UnsupportedError(
                 "The tape cannot run a block of `insert_grad_of` in its backward pass.",

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import importlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any, Literal, NoReturn
+
+import numpy as np
 
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
 
@@ -104,6 +106,20 @@ class NullContext:
 
     def __exit__(self, *error: object) -> None:
         return None
+
+
+def allocate(cls: Any) -> Any:
+    return cls.__new__(cls)
+
+
+def has_enough(sink: Any) -> bool:
+    """Whether the consumer of a generator has left its loop. Only the compiler can tell."""
+    raise NotImplementedError
+
+
+def steps_through(items: Any) -> Iterator[Any]:
+    """The positions of an array, whose elements may still change, or the items of anything else."""
+    return iter(range(len(items)) if isinstance(items, np.ndarray) else items)
 
 
 def apply_getter(cls: Any, keys: tuple[Any, ...], owner: Any) -> Any:

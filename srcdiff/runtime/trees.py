@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import copy
-import gc
+import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import Enum
 from functools import cache, partial
-from types import (
-    CodeType,
-    FrameType,
-    FunctionType,
-    MemberDescriptorType,
-    ModuleType,
-    SimpleNamespace,
-)
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from srcdiff.errors import ArgumentError
+from srcdiff.runtime.callbacks import bound_into, rebound
 from srcdiff.runtime.tensors import Tensor
 
 INEXACT = (float, complex, np.inexact, Tensor)
@@ -55,6 +49,12 @@ def is_plain_class(cls: type) -> bool:
     return not (builtin or foreign or issubclass(cls, Enum))
 
 
+def library_base(cls: type) -> Any:
+    """The container class whose methods reach the items of a user's subclass as they are stored."""
+    bases = (base for base in cls.__mro__ if issubclass(base, (dict, list, deque, set, tuple)))
+    return next(base for base in bases if is_library_module(base.__module__))
+
+
 def is_inexact(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.dtype.kind in "fc"
@@ -63,13 +63,14 @@ def is_inexact(value: Any) -> bool:
     )
 
 
+def slots(cls: type) -> list[str]:
+    bodies = [vars(base) for base in cls.__mro__ if "__slots__" in vars(base)]
+    return [name for body in bodies for name in body if type(body[name]) is MemberDescriptorType]
+
+
 def attributes(value: Any) -> dict[str, Any]:
-    found = dict(getattr(value, "__dict__", {}))
-    for cls in type(value).__mro__:
-        for name, member in vars(cls).items() if "__slots__" in vars(cls) else ():
-            if isinstance(member, MemberDescriptorType) and hasattr(value, name):
-                found[name] = getattr(value, name)
-    return found
+    filled = {name: getattr(value, name) for name in slots(type(value)) if hasattr(value, name)}
+    return {**getattr(value, "__dict__", {}), **filled}
 
 
 def children(tree: Any) -> dict[Any, Any] | None:
@@ -84,15 +85,30 @@ def children(tree: Any) -> dict[Any, Any] | None:
 def shell(tree: Any) -> Any:
     """A container like the mutable `tree`, for `fill` to complete."""
     cls: Any = type(tree)
-    return copy.copy(tree) if isinstance(tree, (dict, list, deque)) else cls.__new__(cls)
+    if not isinstance(tree, (dict, list, deque)):
+        return cls.__new__(cls)
+    if cls in (dict, list) or library_base(cls) not in (dict, list):
+        return copy.copy(tree)
+    # A subclass may answer for `__copy__` in its `__getattr__`, or change what it is given.
+    made = cls.__new__(cls)
+    library_base(cls).__init__(made, tree)
+    own = getattr(tree, "__dict__", None)
+    if own is not None:
+        object.__setattr__(made, "__dict__", made if own is tree else own.copy())
+    return made
 
 
 def fill(container: Any, parts: dict[Any, Any]) -> Any:
     for key, part in parts.items():
-        if isinstance(container, (dict, list, deque)):
+        if type(container) in (dict, list):
             container[key] = part
-        else:
+        elif isinstance(container, (dict, list, deque)):
+            library_base(type(container)).__setitem__(container, key, part)
+        elif key in slots(type(container)):
             object.__setattr__(container, key, part)
+        else:
+            # A descriptor of the same name may well reject a derivative.
+            vars(container)[key] = part
     return container
 
 
@@ -106,21 +122,63 @@ def rebuild(like: Any, parts: dict[Any, Any]) -> Any:
 def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     """Apply `function` to each leaf and its counterparts. Shared containers stay shared."""
     made: dict[tuple[int, ...], Any] = {}
+    # By the identity of each container, its first copy, and one that only a callback has as yet.
+    twins: dict[int, Any] = {}
+    early: dict[int, Any] = {}
 
     def visit(node: Any, *matching: Any) -> Any:
         parts = None if isinstance(node, COMMON_LEAVES) else children(node)
         if parts is None:
-            return function(node, *matching)
+            leaf = function(node, *matching)
+            return relinked(node, tree, twins, early) if leaf is node and callable(node) else leaf
         key = id(node), *map(id, matching)
         if key in made:
             return made[key]
         theirs = [matching_children(parts, node, other) for other in matching]
         if not isinstance(node, tuple):
-            made[key] = shell(node)
+            made[key] = new_twin(node, twins, early)
         new = {k: visit(part, *(other[k] for other in theirs)) for k, part in parts.items()}
         return rebuild(node, new) if isinstance(node, tuple) else fill(made[key], new)
 
     return visit(tree, *others)
+
+
+def containers(tree: Any) -> dict[int, Any]:
+    """The containers and plain objects of a tree, by identity."""
+    found, pending = {}, [tree]
+    while pending:
+        node = pending.pop()
+        parts = None if isinstance(node, COMMON_LEAVES) or id(node) in found else children(node)
+        if parts is not None:
+            found[id(node)] = node
+            pending += parts.values()
+    return found
+
+
+def new_twin(node: Any, twins: dict[int, Any], early: dict[int, Any]) -> Any:
+    made = early.pop(id(node)) if id(node) in early else shell(node)
+    twins.setdefault(id(node), made)
+    return made
+
+
+def relinked(callback: Any, tree: Any, twins: dict[int, Any], early: dict[int, Any]) -> Any:
+    """A method, partial or closure that refers to parts of `tree`, turned to those of its copy."""
+    seen: set[int] = set()
+
+    def turned(held: Any) -> Any:
+        if id(held) in twins:
+            return twins[id(held)]
+        if not isinstance(held, tuple) and children(held) is not None:
+            if id(held) in containers(tree):
+                twins[id(held)] = early[id(held)] = shell(held)
+            return twins.get(id(held), held)
+        if id(held) in seen or not (parts := bound_into(held)):
+            return held
+        seen.add(id(held))
+        new = list(map(turned, parts))
+        return held if all(map(operator.is_, new, parts)) else rebound(held, new)
+
+    return turned(callback)
 
 
 def matching_children(parts: dict[Any, Any], node: Any, other: Any) -> dict[Any, Any]:
@@ -134,46 +192,6 @@ def matching_children(parts: dict[Any, Any], node: Any, other: Any) -> dict[Any,
             "Give it the same structure as the value that it belongs to.",
         )
     return theirs
-
-
-def reachable(value: Any) -> Iterator[Any]:
-    """Everything that `value` refers to, also through closures, globals and library objects."""
-    pending, seen = [value], {}
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen[id(node)] = node
-            yield node
-            pending += referents(node)
-
-
-def referents(node: Any) -> list[Any]:
-    if isinstance(node, np.ndarray):
-        return list(node.flat) if node.dtype == object else []
-    if isinstance(node, type) and is_users(node.__module__):
-        return [*vars(node).values(), *node.__bases__]
-    if isinstance(node, (type, ModuleType, CodeType, FrameType)):
-        return []
-    if isinstance(node, FunctionType):
-        return [node.__closure__, node.__defaults__, node.__kwdefaults__, *named_globals(node)]
-    return gc.get_referents(node)
-
-
-def is_users(module: object) -> bool:
-    return not (isinstance(module, str) and is_library_module(module))
-
-
-def named_globals(function: FunctionType) -> Iterator[Any]:
-    """The globals that a user's function may read, and what it may read from modules among them."""
-    codes, spaces = [function.__code__], [function.__globals__]
-    for code in codes:
-        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
-    names = {name for code in codes for name in code.co_names}
-    for space in spaces:
-        for name in names & space.keys() if is_users(space.get("__name__")) else ():
-            yield (value := space[name])
-            if isinstance(value, ModuleType) and all(vars(value) is not seen for seen in spaces):
-                spaces.append(vars(value))
 
 
 def tree_map(function: Callable[..., Any], tree: Any, *others: Any) -> Any:

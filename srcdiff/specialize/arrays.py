@@ -50,6 +50,11 @@ def get_item(ctx: Context, array: Value, index: Value) -> Value:
     array, index = fuse_indices(array, index_operand(ctx, index))
     source = walk.numeric(array)
     assert source
+    if source.is_python and ctx.plain:
+        # A seed is a float even where the rank of its value is not known.
+        return get_item(ctx, ctx.apply(np.asarray, array), index)
+    if source.is_python:
+        ctx.throw(TypeError, "a Python number is not subscriptable")
     if ctx.class_of(index) is str:
         ctx.throw(IndexError, "an array of numbers cannot be indexed by a string")
     change, basic = selection(index)

@@ -39,7 +39,7 @@ from srcdiff.specialize import (
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM, Restart
+from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic, try_intrinsic
 from srcdiff.specialize.paths import Path, is_library_function, is_transparent
 from srcdiff.specialize.primitives import Args, Keywords
@@ -145,9 +145,7 @@ def tape_consumer(ctx: Context, code: CodeType, operands: Args) -> None:
         callers = [frame.code for frame in ctx.frames if not frame.internal]
         if callers and callers[-1] not in ctx.facts.taped and ctx.active(*operands):
             cause = f"It gives a value that needs a derivative to the generator `{code.co_name}`."
-            ctx.facts.taped[callers[-1]] = UnsupportedError(cause, "", ctx.where)
-            ctx.facts.loops.clear()
-            raise Restart
+            ctx.facts.restart_taping(callers[-1], UnsupportedError(cause, "", ctx.where))
 
 
 def call_refusing(
@@ -180,8 +178,12 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     numerical = library.is_numerical(function)
     operands = (*args, *kwargs.values())
     if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
-        is_arithmetic = (
-            numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
+        is_arithmetic = numerical and not isinstance(function, type)
+        # This returns one of its operands, which samples need not show to be of either form.
+        is_choice = function in (min, max) and len(args) > 1
+        is_arithmetic &= all(
+            (number := walk.numeric(each)) is not None and (number.is_scalar or not is_choice)
+            for each in operands
         )
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
@@ -215,8 +217,7 @@ def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -
     if RULES.is_constant(function) and numerical:
         return primitives.emit_numerical(ctx, function, args, kwargs)
     if RULES.is_constant(function) or (ctx.plain and not numerical):
-        type_ = ruled.users_result_type(ctx, function, args, kwargs, active=False)
-        result = ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE)
+        result = ruled.emit_users_call(ctx, function, args, kwargs)
         # It may hand back the very object that it was given, which the heap would follow.
         return result if ctx.plain else ctx.apply(stop_gradient, result)
     takes_code = not all(primitives.is_data(ctx, each) for each in operands)
@@ -233,7 +234,8 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         if not active:
             return primitives.call_opaque(ctx, function, args, kwargs)
         function = function.py_func
-    tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
+    if not is_internal(function):
+        tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
     if result := objects.call_generated(ctx, function, args, kwargs):
         return result
     if is_library_function(function) and not is_internal(function):

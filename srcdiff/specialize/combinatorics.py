@@ -1,4 +1,7 @@
-"""The iterators of `itertools` and `np.ndindex`, which only rearrange what they are given."""
+"""The iterators of `itertools` and `np.ndindex`, which only rearrange what they are given.
+
+Where one would need a snapshot of its items, its generator in the prelude serves instead.
+"""
 
 from __future__ import annotations
 
@@ -11,18 +14,25 @@ import numpy as np
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Value, Var
-from srcdiff.specialize import sequences
+from srcdiff.specialize import loops, prelude, sequences
+from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.iteration import items_of, native, real_iterator
+from srcdiff.specialize.iteration import is_users, items_of, real_items, real_iterator
+
+
+def is_compiled(ctx: Context, source: Value) -> bool:
+    """Whether it takes compiled code to make the items."""
+    is_iterator = is_users(ctx.class_of(source), "__next__")
+    return isinstance(source, v.Virtual) or bool(walk.numeric(source)) or is_iterator
 
 
 @intrinsic(itertools.product)
-def product(ctx: Context, *sources: Value, repeat: Value = Const(1)) -> Value | None:  # noqa: B008
-    natives = [native(ctx, items_of(ctx, source)) for source in sources]
-    item = tuples_of(ctx, [each.item for each in natives], repeat)
-    iterables = tuple(each.iterable for each in natives)
-    return real_iterator(ctx, itertools.product, iterables, item, repeat=repeat).iterable
+def product(ctx: Context, *sources: Value, repeat: Value = Const(1)) -> Value:  # noqa: B008
+    pools = [loops.listed(ctx, items_of(ctx, source)) for source in sources]
+    item = tuples_of(ctx, [each.gives for each in pools], repeat)
+    iterables = tuple(each.iterable for each in pools)
+    return real_iterator(ctx, itertools.product, iterables, item, repeat=repeat)
 
 
 def tuples_of(ctx: Context, items: list[t.Type], times: Value) -> t.Type:
@@ -32,40 +42,51 @@ def tuples_of(ctx: Context, items: list[t.Type], times: Value) -> t.Type:
 
 
 @intrinsic(
-    *(itertools.combinations, itertools.combinations_with_replacement),
-    *(itertools.permutations, itertools.pairwise),
+    *(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations),
     pass_function=True,
 )
-def selections(ctx: Context, function: Any, source: Value, /, *size: Value) -> Value | None:
-    items = native(ctx, items_of(ctx, source))
-    times = Const(2) if function is itertools.pairwise else size[0] if size else Var(t.INT)
-    item = tuples_of(ctx, [items.item], times)
-    return real_iterator(ctx, function, (items.iterable, *size), item).iterable
+def selections(ctx: Context, function: Any, source: Value, /, *size: Value) -> Value:
+    pool = loops.listed(ctx, items_of(ctx, source))
+    item = tuples_of(ctx, [pool.gives], size[0] if size else Var(t.INT))
+    return real_iterator(ctx, function, (pool.iterable, *size), item)
+
+
+@intrinsic(itertools.pairwise)
+def pairwise(ctx: Context, source: Value, /) -> Value:
+    if walk.numeric(source):
+        return ctx.apply(prelude.neighbours, source)
+    items = real_items(ctx, source)
+    pair = t.TupleOf(tuple, (items.gives,) * 2)
+    return real_iterator(ctx, itertools.pairwise, (items.iterable,), pair)
 
 
 @intrinsic(itertools.chain)
 def chain(ctx: Context, *sources: Value) -> Value:
-    natives = [native(ctx, items_of(ctx, source)) for source in sources]
-    item = reduce(ctx.widen, (each.item for each in natives), t.NEVER)
-    return real_iterator(ctx, itertools.chain, tuple(n.iterable for n in natives), item).iterable
+    if any(is_compiled(ctx, source) for source in sources):
+        return ctx.apply(prelude.flattened, v.pack(*sources))
+    parts = [real_items(ctx, source) for source in sources]
+    item = reduce(ctx.widen, (each.gives for each in parts), t.NEVER)
+    return real_iterator(ctx, itertools.chain, tuple(each.iterable for each in parts), item)
 
 
 @intrinsic(itertools.islice, itertools.cycle, pass_function=True)
 def same_items(ctx: Context, function: Any, source: Value, /, *rest: Value) -> Value:
-    items = native(ctx, items_of(ctx, source))
-    return real_iterator(ctx, function, (items.iterable, *rest), items.item).iterable
+    if function is itertools.islice and is_compiled(ctx, source):
+        return ctx.apply(prelude.sliced, source, ctx.apply(slice, *rest))
+    items = real_items(ctx, source)
+    return real_iterator(ctx, function, (items.iterable, *rest), items.gives)
 
 
 @intrinsic(itertools.repeat)
 def repeat_(ctx: Context, item: Value, /, *times: Value) -> Value:
     item = ctx.reify(item)
-    return real_iterator(ctx, itertools.repeat, (item, *times), ctx.type_of(item)).iterable
+    return real_iterator(ctx, itertools.repeat, (item, *times), ctx.type_of(item))
 
 
 @intrinsic(itertools.count)
 def count(ctx: Context, *bounds: Value) -> Value | None:
     whole = all(ctx.type_of(ctx.operand(bound)) == t.INT for bound in bounds)
-    return real_iterator(ctx, itertools.count, bounds, t.INT).iterable if whole else None
+    return real_iterator(ctx, itertools.count, bounds, t.INT) if whole else None
 
 
 @intrinsic(np.ndindex)
@@ -74,4 +95,4 @@ def ndindex(ctx: Context, *sizes: Value) -> Value:
     lengths = sizes if given is None else given
     known = all(map(walk.numeric, lengths))
     item = tuples_of(ctx, [t.INT], Const(len(lengths)) if known else Var(t.INT))
-    return real_iterator(ctx, np.ndindex, sizes, item).iterable
+    return real_iterator(ctx, np.ndindex, sizes, item)

@@ -17,7 +17,8 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.runtime.stack import Stack
-from srcdiff.specialize import arrays, iteration, prelude, primitives, sequences
+from srcdiff.runtime.trees import library_base
+from srcdiff.specialize import arrays, iteration, prelude, primitives, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM, KEY
@@ -36,6 +37,13 @@ def own_method(ctx: Context, owner: Value, name: str) -> bool:
     if cls is None or issubclass(cls, (str, range)):
         return False
     return isinstance(getattr(cls, name, None), FunctionType) or not issubclass(cls, CONTAINERS)
+
+
+def inherited(ctx: Context, owner: Value, operation: Any) -> Any:
+    """The container's own operation, which is meant even if a subclass has overridden it."""
+    name = operation.name if isinstance(operation, Method) else f"__{operation.__name__}__"
+    cls = ctx.class_of(owner)
+    return getattr(library_base(cls), name) if cls and sequences.overrides(cls, name) else operation
 
 
 def is_slice(ctx: Context, index: Value) -> bool:
@@ -100,7 +108,7 @@ def stored_item(ctx: Context, owner: Value, index: Value) -> Value:
     item = ctx.load(ctx.type_of(owner), ITEM, key if is_dict else None)
     if is_slice(ctx, index) and not is_dict:
         item = ctx.container(list if issubclass(cls, list) else tuple, item)
-    return ctx.emit_load(operator.getitem, (owner, index), item)
+    return ctx.emit_load(inherited(ctx, owner, operator.getitem), (owner, index), item)
 
 
 def edit(ctx: Context, owner: Value, action: Any) -> Value | None:
@@ -130,7 +138,7 @@ def note_edit(ctx: Context, owner: t.Type, resizes: bool) -> None:
 def mutate(ctx: Context, function: Any, owner: Value, *args: Value) -> Value:
     owner = ctx.reify(owner)
     note_edit(ctx, ctx.type_of(owner), function is not operator.setitem or is_slice(ctx, args[0]))
-    return ctx.emit(function, (owner, *args), effect=Effect.VISIBLE)
+    return ctx.emit(inherited(ctx, owner, function), (owner, *args), effect=Effect.VISIBLE)
 
 
 @intrinsic(operator.setitem)
@@ -169,6 +177,11 @@ def store_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
 def delete_item(ctx: Context, owner: Value, index: Value) -> Value:
     if own_method(ctx, owner, "__delitem__"):
         return ctx.apply(Method("__delitem__"), owner, index)
+    return delete_stored_item(ctx, owner, index)
+
+
+@intrinsic(dict.__delitem__, list.__delitem__)
+def delete_stored_item(ctx: Context, owner: Value, index: Value) -> Value:
     key = fixed_key(index)
     edited = key and edit(ctx, owner, lambda held: held.__delitem__(key[0]))
     return edited or mutate(ctx, operator.delitem, owner, index)
@@ -194,7 +207,7 @@ def pop(ctx: Context, function: Any, owner: Value, *index: Value) -> Value:
         return taken
     type_ = ctx.type_of(owner := ctx.reify(owner))
     note_edit(ctx, type_, resizes=True)
-    method = Method(function.__name__)
+    method = inherited(ctx, owner, Method(function.__name__))
     return ctx.emit_load(method, (owner, *index), ctx.load(type_, ITEM), Effect.VISIBLE)
 
 
@@ -225,23 +238,23 @@ def copy(ctx: Context, function: Any, owner: Value) -> Value:
     pass_function=True,
 )
 def dict_view(ctx: Context, function: Any, owner: Value) -> Value:
-    name = function.__name__
-    if (entries := sequences.static_entries(ctx, owner)) is not None:
-        rows = [v.pack(walk.literal(key), value) for key, value in entries.items()]
-        column = {"keys": 0, "values": 1}.get(name)
-        return v.pack(*(row if column is None else row.items[column] for row in rows))
+    name, site = function.__name__, ctx.site()
+    cls = sequences.DICT_VIEWS[name]
+    if site not in ctx.facts.real and sequences.static_entries(ctx, owner) is not None:
+        return variables.new_virtual(ctx, site, cls, v.pack(owner))
+    owner = sequences.real(ctx, owner)
     type_ = ctx.type_of(owner)
     key = ctx.load(type_, KEY) if name != "values" else t.NEVER
     value = ctx.load(type_, ITEM) if name != "keys" else t.NEVER
     item = {"keys": key, "values": value}.get(name, t.TupleOf(tuple, (key, value)))
     item = t.NEVER if name == "items" and t.NEVER in (key, value) else item
-    view = ctx.container(type(getattr({}, name)()), item)
-    return ctx.emit(Method(name), (owner,), view, effect=Effect.STATEFUL)
+    view = ctx.container(cls, item)
+    return ctx.emit(inherited(ctx, owner, Method(name)), (owner,), view, effect=Effect.STATEFUL)
 
 
 for _methods, _definition in (
-    ((list.extend, deque.extend), prelude.extend),
-    ((dict.update, OrderedDict.update), prelude.update),
+    ((list.extend, deque.extend, list.__init__), prelude.extend),
+    ((dict.update, OrderedDict.update, dict.__init__), prelude.update),
     ((dict.get,), prelude.get),
     ((dict.setdefault, OrderedDict.setdefault), prelude.setdefault),
     ((dict.pop, OrderedDict.pop), prelude.pop_key),

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from srcdiff.errors import Location, SrcdiffError
 from srcdiff.frontend import surface as s
@@ -22,11 +22,12 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.specialize import values as v
 from srcdiff.specialize.externals import Call
-from srcdiff.specialize.facts import ITEM, Facts, Unreachable
+from srcdiff.specialize.facts import CHANGE, ITEM, Facts, Snapshot, Unreachable
 from srcdiff.specialize.paths import Path, Step
 from srcdiff.specialize.storage import Storage
 from srcdiff.specialize.values import Closure, Frame, Key, Unmerged, Virtual, Zero
 
+T = TypeVar("T")
 NO_KEYWORDS: Mapping[str, Value] = {}
 REAL_CLASSES: dict[type, type] = {v.Bound: MethodType, v.Partial: partial}
 
@@ -50,9 +51,12 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
-        #: The lists that enclosing loops read by index, and those of the loop being set up.
+        #: The lists and dicts that enclosing loops read by position.
         self.indexed: set[Site] = set()
-        self.indexing: set[Site] | None = None
+        #: The snapshots that are being taken, those that have been, and the keys that those read.
+        self.taking: list[Snapshot] = []
+        self.snapshots: list[Snapshot] = []
+        self.depended_on: set[Key] = set()
         #: The objects that were merged by their contents, each with the variable that did so.
         self.frozen: dict[Site, Key] = {}
         #: For derivative code: memory that changes, and where to read each length.
@@ -100,6 +104,14 @@ class Context(Storage, ABC):
             yield
         finally:
             self.position, self.ordinal = before
+
+    def in_frames(self, frames: list[Frame], action: Callable[..., T], *args: Value) -> T:
+        """Go back into frames that are waiting for another one."""
+        before, self.frames = self.frames, self.frames + frames
+        try:
+            return action(*args)
+        finally:
+            self.frames = before
 
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
@@ -185,6 +197,8 @@ class Context(Storage, ABC):
 
     def read(self, key: Key) -> Value:
         value = self.env[key]
+        for snapshot in self.taking:
+            snapshot.reads |= {key} & snapshot.earlier
         if isinstance(value, Unmerged):
             known = self.facts.real if value.needs_real_object else self.facts.needed
             self.facts.restart_with(known, value.key)
@@ -198,7 +212,19 @@ class Context(Storage, ABC):
 
     def edit(self, virtual: Virtual, contents: Pack) -> None:
         self.require_identity(virtual)
-        self.env[virtual.site] = contents
+        is_resized = len(contents.items) != len(self.contents(virtual).items)
+        if is_resized and virtual.site in self.indexed:
+            self.realise(virtual)
+        self.write(virtual.site, contents)
+
+    def write(self, key: Key, value: Value, is_private: bool = False) -> None:
+        """Nothing but its own comprehension or statement reads a key that `is_private`."""
+        self.env[key] = value
+        for snapshot in self.taking:
+            snapshot.has_effects |= key in snapshot.earlier and not is_private
+            snapshot.earlier.discard(key)
+        if key in self.depended_on and not is_private:
+            self.block.body.append(Op(CHANGE, (Const(key),), where=self.where))
 
     def require_identity(self, value: Value) -> None:
         """Start again if a merge has made a copy of an object, or the object is such a copy."""

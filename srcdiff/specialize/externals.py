@@ -9,7 +9,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from types import FunctionType
+from functools import partial
+from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ ENTANGLED = "entangled"
 #: Something was read whose origin is not known.
 UNKNOWN_LOADS = "unknown loads"
 
+CALLBACKS = (FunctionType, MethodType, CellType, partial)
+#: The tuples and dicts in which a callback keeps what is bound into it.
+CALLBACK_PARTS = ("args", "keywords", "__closure__", "__defaults__", "__kwdefaults__")
 #: Linked structures are followed only so deep.
 DEEPEST_PATH = 14
 
@@ -135,8 +139,27 @@ class Externals:
         if kind.match is Match.TUPLE:
             return t.TupleOf(type(value), tuple(self.peek(path.item(i)) for i in range(len(value))))
         if is_transparent(type(value)):
+            if self.may_lead_back(path, value):
+                self.facts.note(self.facts.flags, HEAP_ENTRY)
+                self.facts.flags.add(COPY_ARGUMENTS)
             return t.Ref(type(value), frozenset({path}))
         return models.foreign_type(value, frozenset({t.FOREIGN})) or t.Opaque(type(value))
+
+    def may_lead_back(self, path: Path, value: Any) -> bool:
+        """Whether a part of an argument in `wrt` may be met again, where it has no gradient slot.
+
+        That is so behind a callback, as in `self.step = self.euler`, and around a cycle.
+        """
+        if not self.in_wrt(path) or self.bound_at_run_time or isinstance(value, CALLBACKS):
+            return False
+        if path.key in CALLBACK_PARTS and isinstance(self.found(path.parent or path)[0], CALLBACKS):
+            return False
+        ancestor = path.parent
+        while ancestor:
+            if any(each is value or isinstance(each, CALLBACKS) for each in self.found(ancestor)):
+                return True
+            ancestor = ancestor.parent
+        return False
 
     def fetch(self, path: Path, hint: str = "") -> Value | None:
         """The value at a single path, which nothing replaces while the function runs."""

@@ -12,8 +12,9 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import NoReturn
 
-from srcdiff.errors import SrcdiffError
-from srcdiff.ir.nodes import Value
+from srcdiff.errors import Location, SrcdiffError
+from srcdiff.ir.nodes import Stmt, Value
+from srcdiff.ir.syntax import Statement
 from srcdiff.ir.types import Region, Site, Type
 from srcdiff.specialize.values import Key, Unmerged
 
@@ -43,6 +44,32 @@ class LoopFacts:
     #: The class and layout of each object that is carried by its contents.
     records: dict[Leaf, tuple[type, Value]] = field(default_factory=dict)
     unmerged: dict[Key, Unmerged] = field(default_factory=dict)
+    #: The variables that a trip may delete, and that therefore carry a flag.
+    deleted: set[Key] = field(default_factory=set)
+
+    def forget(self, key: Key) -> None:
+        """Drop what is known of a variable's leaves, since its layout has changed."""
+        self.types = {leaf: each for leaf, each in self.types.items() if leaf[0] != key}
+        self.records = {leaf: each for leaf, each in self.records.items() if leaf[0] != key}
+
+
+#: Marks a change to the variable or virtual object whose key is its operand, until the pass ends.
+CHANGE = Statement("change")
+
+
+@dataclass
+class Snapshot:
+    """The items of an iterator, made all at once; see `lookahead.py`."""
+
+    #: The user's functions that were running, outermost first.
+    callers: list[CodeType]
+    where: Location | None
+    #: The keys of the environment that were there before, and those of them that were read.
+    earlier: set[Key]
+    reads: set[Key] = field(default_factory=set)
+    has_effects: bool = False
+    body: list[Stmt] = field(default_factory=list)
+    items: Value | None = None
 
 
 class Facts:
@@ -66,7 +93,7 @@ class Facts:
         self.active_regions: set[Region] = set()
         #: Conditions of the whole program; `externals.py` names them.
         self.flags: set[str] = set()
-        #: Functions that are left to the tape for using a generator, with its obstacle.
+        #: Functions that are left to the tape for how they use an iterator, and why.
         self.taped: dict[CodeType, SrcdiffError] = {}
 
     def number(self, key: Hashable) -> int:
@@ -84,5 +111,13 @@ class Facts:
     def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
         assert fact not in known, "a pass would repeat itself"
         known.add(fact)
+        self.restart()
+
+    def restart_taping(self, code: CodeType, obstacle: SrcdiffError) -> NoReturn:
+        assert code not in self.taped, "a pass would repeat itself"
+        self.taped[code] = obstacle
+        self.restart()
+
+    def restart(self) -> NoReturn:
         self.loops.clear()
         raise Restart

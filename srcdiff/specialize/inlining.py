@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
@@ -13,7 +14,7 @@ from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
-from srcdiff.specialize import sequences, variables
+from srcdiff.specialize import iteration, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
@@ -36,7 +37,8 @@ def obstacle(code: CodeType, module_globals: dict[str, Any]) -> SrcdiffError | N
         found = lower(code, module_globals).unsupported
     except SourceUnavailableError as error:
         return error
-    if found is None:
+    # Generators of our own yield once in their text, and only as a statement.
+    if found is None or is_prelude(module_globals):
         return None
     return UnsupportedError(
         f"`{code.co_name}` uses {found.construct}, which srcdiff cannot compile, and it is given "
@@ -79,7 +81,14 @@ def is_prelude(module_globals: dict[str, Any]) -> bool:
     return str(module_globals.get("__name__")).startswith((*families, *others))
 
 
-def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: Defaults) -> Keywords:
+def bind(
+    ctx: Context,
+    code: CodeType,
+    module_globals: dict[str, Any],
+    args: Args,
+    kwargs: Keywords,
+    default: Defaults,
+) -> Keywords:
     count, names = code.co_argcount, iter(code.co_varnames)
     positional = [next(names) for _ in range(count)]
     keyword_only = [next(names) for _ in range(code.co_kwonlyargcount)]
@@ -98,6 +107,9 @@ def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: De
             ctx.throw(TypeError, f"{code.co_name}() got multiple values for argument '{name}'")
     if code.co_flags & inspect.CO_VARKEYWORDS:
         bound[next(names)] = sequences.new_dict(ctx, [(Const(k), x) for k, x in extra.items()])
+    elif extra and is_prelude(module_globals):
+        cause = f"`{code.co_name}` has no rule for the keyword `{min(extra)}`."
+        ctx.refuse(UnsupportedError(cause, "Leave it out, or give the function a rule."))
     elif extra:
         ctx.throw(TypeError, f"{code.co_name}() got an unexpected keyword argument '{min(extra)}'")
     keys: list[int | str] = [*range(-count, 0), *keyword_only]
@@ -109,6 +121,16 @@ def bind(ctx: Context, code: CodeType, args: Args, kwargs: Keywords, default: De
 
 
 def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
+    if not frame.code.co_flags & inspect.CO_GENERATOR:
+        return run_body(ctx, frame, bound)
+
+    def feed(sink: Value) -> None:
+        run_body(ctx, replace(frame, key=ctx.site()), bound | {s.SINK: sink})
+
+    return iteration.generator(ctx, v.Thunk(feed))
+
+
+def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     definition, where = lower(frame.code, frame.globals), ctx.where
     if where and not (frame.internal or ctx.plain):
         ctx.calls.append((where, frame.code))
@@ -202,7 +224,7 @@ def inline_external(
         name = key if isinstance(key, str) else code.co_varnames[code.co_argcount + key]
         return ctx.externals.fetch(holder.item(key), name)
 
-    bound = bind(ctx, code, args, kwargs, default)
+    bound = bind(ctx, code, function.__globals__, args, kwargs, default)
     frame = frame_for(ctx, function, path)
     frame.identity = identity
     return run_frame(ctx, frame, bound)
@@ -233,4 +255,4 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
     )
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
     frame.globals_path = definer.globals_path
-    return run_frame(ctx, frame, bind(ctx, closure.code, args, kwargs, default))
+    return run_frame(ctx, frame, bind(ctx, closure.code, definer.globals, args, kwargs, default))

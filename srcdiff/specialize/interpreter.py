@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from types import GeneratorType
+from functools import partial
 from typing import Any
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
@@ -87,6 +87,8 @@ class Interpreter(Context):
                 protected.managed(self, stmt)
             case s.Delete():
                 self.delete(stmt.target)
+            case s.Renew():
+                variables.renew(self, stmt.names)
             case s.Unsupported():
                 self.refuse(UnsupportedError(f"srcdiff cannot compile {stmt.construct}."))
 
@@ -188,6 +190,8 @@ class Interpreter(Context):
 
     def delete(self, target: s.Expr) -> None:
         match target:
+            case s.Name():
+                variables.delete(self, target)
             case s.Index():
                 self.apply(
                     operator.delitem, self.evaluate(target.owner), self.evaluate(target.index)
@@ -210,7 +214,7 @@ class Interpreter(Context):
 
         where = self.where
         if stmt.target:
-            iteration.iterate(self, self.evaluate(stmt.source), trip, stop if stmt.stop else None)
+            iteration.iterate(self, self.evaluate(stmt.source), trip, stop)
             return
 
         def test() -> Value:
@@ -348,24 +352,16 @@ class Interpreter(Context):
 
     def generator(self, expr: s.Generator) -> Value:
         self.run(expr.start)
-        site, frame, items = self.site(), self.frames[-1], expr.items
-        if site in self.facts.real:
-            return self.apply(iter, self.evaluate(items))
-        assert isinstance(items, s.Do) and isinstance(items.value, s.Name)
-        result = items.value
+        frame = self.frames[-1]
         frame.outlives_call = True
 
-        def run(consumer: Value) -> None:
-            before, self.frames = self.frames, [*self.frames, frame]
-            try:
-                with self.at(self.site()):
-                    variables.store(self, result, consumer)
-                    self.run(items.body[1:])
-                    del self.env[frame.key, result.id]
-            finally:
-                self.frames = before
+        def feed(sink: Value) -> None:
+            with self.at(self.site()):
+                variables.store(self, expr.sink, sink)
+                self.run(expr.loops)
+                del self.env[frame.key, expr.sink.id]
 
-        return variables.new_virtual(self, site, GeneratorType, v.Thunk(run))
+        return iteration.generator(self, v.Thunk(partial(self.in_frames, [frame], feed)))
 
     def closure(self, expr: s.MakeFunction) -> Value:
         frame, site = self.frames[-1], self.site()
@@ -380,5 +376,5 @@ class Interpreter(Context):
             elif cell := frame.cells.get(capture.id):
                 captures[name] = lambda cell=cell: cell
             else:
-                captures[name] = frame.key, capture.id
+                captures[name] = frame.key_of(capture.id)
         return v.Closure(site, expr.code, frame, captures)

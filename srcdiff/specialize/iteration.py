@@ -1,156 +1,48 @@
-"""Loops over anything: unrolled over known items, by index over arrays, natively over the rest."""
+"""What iterating over a value means, and the built-in iterators."""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from types import FunctionType, GeneratorType
 from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
+from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
-from srcdiff.runtime.checkpoints import checkpointed
-from srcdiff.specialize import merging, prelude, primitives, sequences, variables
+from srcdiff.runtime import language
+from srcdiff.specialize import loops, merging, prelude, primitives, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.loops import Body, Indexed, Items, Native, Static, Stop
 from srcdiff.specialize.paths import Path, Step
 from srcdiff.specialize.values import Virtual
 
-MOST_UNROLLED, MOST_UNROLLED_NESTED, SHORT_RANGE = 16, 128, 8
-Body = Callable[[Value], object]
-Stop = Callable[[], Value] | None
+ITERATOR: type = type(iter([]))
+#: Gathers the lists and dicts that must keep their size during a loop. None if there is no loop,
+#: and the items are wanted as a real iterator.
+Held = set[t.Site] | None
 
 
-@dataclass
-class Static:
-    """Items that are known one by one."""
-
-    items: list[Value]
-
-
-@dataclass
-class Indexed:
-    length: Value
-    item: Callable[[Value], Value]
-    #: Whether some items are known one by one, which only a constant position can tell.
-    prefers_unrolling: bool = False
-
-
-@dataclass
-class Native:
-    iterable: Value
-    item: t.Type
-
-
-Items = Static | Indexed | Native
-
-
-def iterate(ctx: Context, source: Value, body: Body, stop: Stop = None) -> None:
+def iterate(ctx: Context, source: Value, body: Body, stop: Stop = loops.never) -> None:
     """Emit `body(item)` for each item, until `stop()` holds after one of them."""
-    if isinstance(source, Virtual) and source.cls is GeneratorType and stop is None:
-        thunk = consume(ctx, source)
-        assert isinstance(thunk, v.Thunk)
-        thunk.run(v.Sink(in_current_frame(ctx, body)))
-        return
-    outer, lists = (ctx.indexing, ctx.indexed), set[t.Site]()
-    ctx.indexing = lists
+    outer, held = ctx.indexed, set[t.Site]()
+    items = items_of(ctx, source, held)
+    ctx.indexed = outer | held
     try:
-        items = items_of(ctx, source)
-        ctx.indexing, ctx.indexed = None, ctx.indexed | lists
-        iterate_items(ctx, source, items, body, stop)
+        loops.run(ctx, items, body, stop)
     finally:
-        ctx.indexing, ctx.indexed = outer
+        ctx.indexed = outer
 
 
-def iterate_items(ctx: Context, source: Value, items: Items, body: Body, stop: Stop) -> None:
-    site = ctx.site()
-    if isinstance(items, Indexed):
-        by_index, with_item = items.item, body
-
-        def body(position: Value) -> object:
-            if isinstance(position, Var):
-                position.hint = position.hint or "index"
-            return with_item(by_index(position))
-
-        if items.prefers_unrolling and isinstance(items.length, Const):
-            items = Static(list(map(Const, range(items.length.value))))
-        else:
-            items = items_of(ctx, ctx.apply(range, items.length))
-    if site in ctx.facts.unrolled and isinstance(items, Native):
-        if isinstance(items.iterable, Const) and len(items.iterable.value) <= SHORT_RANGE:
-            items = Static(list(map(Const, items.iterable.value)))
-    if isinstance(items, Static) and can_unroll(ctx, len(items.items)):
-        unroll(ctx, site, source, items, body, stop)
-    else:
-        loop(ctx, site, native(ctx, items), body, stop)
-
-
-def in_current_frame(ctx: Context, body: Body) -> Callable[[Value], None]:
-    frames = ctx.frames[-1:]
-
-    def take(item: Value) -> None:
-        before, ctx.frames = ctx.frames, ctx.frames + frames
-        try:
-            body(item)
-        finally:
-            ctx.frames = before
-
-    return take
-
-
-def can_unroll(ctx: Context, count: int) -> bool:
-    return count <= MOST_UNROLLED and count * ctx.unrolled_trips <= MOST_UNROLLED_NESTED
-
-
-def unroll(ctx: Context, site: int, source: Value, items: Static, body: Body, stop: Stop) -> None:
-    outer_trips = ctx.unrolled_trips
-    ctx.unrolled_trips *= max(len(items.items), 1)
-    is_list = isinstance(source, Virtual) and source.cls is list
-    before = ctx.env.get(getattr(source, "site", None))
-    try:
-        for position, item in enumerate(items.items):
-            with ctx.at((site, position)):
-                done = stop() if stop and position else v.FALSE
-                merging.branch(ctx, done, lambda: None, lambda item=item: discard(body(item)))  # type: ignore[misc]
-            if isinstance(source, Virtual) and is_list and ctx.env[source.site] is not before:
-                ctx.realise(source)
-    finally:
-        ctx.unrolled_trips = outer_trips
-
-
-def discard(_: object) -> None:
-    return None
-
-
-def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None:
-    type_ = ctx.settle(items.item)
-    direct = isinstance(type_, t.Numeric) and type_.is_scalar and not ctx.is_active(type_)
-    target = ctx.variable(type_ if direct else t.UNKNOWN)
-    fixed = items.iterable.value if isinstance(items.iterable, Const) else None
-    origin = items.iterable.origin if isinstance(items.iterable, Var) else None
-    given = origin.args[0] if origin and origin.function is checkpointed else None
-    is_certain = bool(
-        given.value if isinstance(given, Const) else isinstance(fixed, range) and fixed
-    )
-    trips = len(fixed) if isinstance(fixed, range) else None
-    if trips is not None and trips <= SHORT_RANGE and can_unroll(ctx, trips):
-        ctx.short_loops[target] = site
-
-    def trip() -> Value | None:
-        body(target if direct else ctx.emit_load(syntax.identity, (target,), type_))
-        return stop and ctx.apply(operator.truth, stop())
-
-    try:
-        merging.LoopBuilder(ctx, site).emit(items.iterable, target, trip, is_certain)
-    finally:
-        ctx.short_loops.pop(target, None)
+def is_lazy(value: Value) -> bool:
+    """Whether a value is an iterator that exists only at compile time."""
+    return isinstance(value, Virtual) and (value.cls in COMBINATORS or value.cls is GeneratorType)
 
 
 def consume(ctx: Context, iterator: Virtual) -> Value:
@@ -165,32 +57,39 @@ def is_users(cls: type | None, method: str) -> bool:
     return cls is not np.ndindex and isinstance(getattr(cls, method, None), FunctionType)
 
 
-def items_of(ctx: Context, source: Value) -> Items:
+def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     if (items := sequences.static_items(ctx, source)) is not None:
-        return Static(items)
+        if not isinstance(source, Virtual):
+            return Static.of(items)
+        owner = source if source.cls is list else ctx.contents(source).items[0]
+        if held is not None and isinstance(owner, Virtual):
+            held.add(owner.site)
+        return Static(len(items), lambda i: (sequences.static_items(ctx, source) or items)[i])
     if (entries := sequences.static_entries(ctx, source)) is not None:
-        return Static(list(map(walk.literal, entries)))
+        return Static.of(list(map(walk.literal, entries)))
     if walk.numeric(source):
-        return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
-    if isinstance(source, Virtual) and source.cls in COMBINATORS:
+        return by_index(ctx, source)
+    if isinstance(source, Virtual) and is_lazy(source):
         contents = consume(ctx, source)
+        if isinstance(contents, v.Thunk):
+            return contents
         assert isinstance(contents, Pack)
-        return COMBINATORS[source.cls](ctx, *contents.items)
-    if isinstance(source, Virtual) and source.cls is GeneratorType:
-        return items_of(ctx, ctx.apply(list, source))
+        return COMBINATORS[source.cls](ctx, held, *contents.items)
     cls = ctx.class_of(source)
-    if cls is str and isinstance(source, Const) and len(source.value) <= MOST_UNROLLED:
-        return Static(list(map(Const, source.value)))
+    if cls is str and isinstance(source, Const) and len(source.value) <= loops.MOST_UNROLLED:
+        return Static.of(list(map(Const, source.value)))
     if cls is range or cls is str:
         return Native(source, t.INT if cls is range else t.Opaque(str))
     if cls is None:
-        return items_of_unknown(ctx, source)
+        return items_of_unknown(ctx, source, held)
     if is_users(cls, "__next__"):
-        return items_of(ctx, ctx.apply(prelude.drain, source))
+        return items_of(ctx, ctx.apply(prelude.by_next, source), held)
     if is_users(cls, "__iter__"):
-        return items_of(ctx, ctx.apply(Method("__iter__"), source))
-    if not hasattr(cls, "__iter__") and isinstance(getattr(cls, "__getitem__", None), FunctionType):
-        return Indexed(ctx.apply(len, source), lambda i: ctx.apply(operator.getitem, source, i))
+        return items_of(ctx, ctx.apply(Method("__iter__"), source), held)
+    if not hasattr(cls, "__iter__") and is_users(cls, "__getitem__"):
+        if hasattr(cls, "__len__"):
+            return by_index(ctx, source)
+        return items_of(ctx, ctx.apply(prelude.by_getitem, source), held)
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
@@ -202,32 +101,36 @@ def items_of(ctx: Context, source: Value) -> Items:
     ):
         # By index, the loop needs no heap. That holds unless the list is resized meanwhile.
         is_own = not any(isinstance(site, Path) for site in type_.sites)
-        if is_own and ctx.indexing is not None and type_.sites.isdisjoint(ctx.facts.resized):
-            ctx.indexing |= type_.sites
-            return Indexed(ctx.apply(len, source), partial(ctx.apply, operator.getitem, source))
+        if is_own and held is not None and type_.sites.isdisjoint(ctx.facts.resized):
+            held |= type_.sites
+            return by_index(ctx, source)
     return Native(source, item)
 
 
-def items_of_unknown(ctx: Context, source: Value) -> Native:
-    if ctx.active(source):
-        # An array's elements are made on the way, and the heap must know them.
-        source = primitives.call_dynamic(ctx, Const(iter), (source,), {})
-    return Native(source, ctx.load(t.UNKNOWN, ITEM))
+def by_index(ctx: Context, source: Value) -> Indexed:
+    return Indexed(ctx.apply(len, source), partial(ctx.apply, operator.getitem, source))
 
 
-def native(ctx: Context, items: Items) -> Native:
-    """The items as something that Python can iterate over."""
-    if isinstance(items, Native):
-        return items
-    if isinstance(items, Static):
-        made = sequences.real(ctx, v.pack(*items.items))
-        return Native(made, ctx.load(ctx.type_of(made), ITEM))
-    made = sequences.real(ctx, Pack(list, ()))
-    by_index = items.item
-    iterate(
-        ctx, ctx.apply(range, items.length), lambda i: ctx.apply(list.append, made, by_index(i))
-    )
-    return Native(made, ctx.load(ctx.type_of(made), ITEM))
+def items_of_unknown(ctx: Context, source: Value, held: Held = None) -> Native:
+    """An array's elements are made on the way, by a call that lets the heap know them."""
+    anything = ctx.load(t.UNKNOWN, ITEM)
+    if not ctx.active(source):
+        return Native(source, anything)
+    if held is None:
+        return Native(primitives.call_dynamic(ctx, Const(iter), (source,), {}), anything)
+    is_array = ctx.apply(isinstance, source, Const(np.ndarray))
+    steps = primitives.call_dynamic(ctx, Const(language.steps_through), (source,), {})
+
+    def item(step: Value) -> Value:
+        element = partial(ctx.apply, operator.getitem, source, step)
+        return merging.branch(ctx, is_array, element, lambda: step)
+
+    return Native(steps, anything, item)
+
+
+def real_items(ctx: Context, source: Value) -> Native:
+    """Something that Python's own iterators can draw the items from."""
+    return loops.ahead_of_time(ctx, items_of(ctx, source))
 
 
 def indexable(ctx: Context, items: Items) -> Items:
@@ -241,39 +144,53 @@ def indexable(ctx: Context, items: Items) -> Items:
 
 def real_iterator(
     ctx: Context, cls: Any, args: tuple[Value, ...], item: t.Type, **kwargs: Value
-) -> Native:
+) -> Value:
     type_ = ctx.container(cls if isinstance(cls, type) else ITERATOR, item)
-    return Native(ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL), item)
+    return ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL)
 
 
-ITERATOR: type = type(iter([]))
+def zipped(ctx: Context, held: Held, strict: Value, *sources: Value) -> Items:
+    parts = [items_of(ctx, source, held) for source in sources]
+    known = [indexable(ctx, part) for part in parts]
+    if not parts or not all(isinstance(part, (Static, Indexed)) for part in known):
+        return zipped_natively(ctx, held, strict, parts)
+    static = [part for part in known if isinstance(part, Static)]
 
-
-def zipped(ctx: Context, strict: Value, *sources: Value) -> Items:
-    parts = [indexable(ctx, items_of(ctx, source)) for source in sources]
-    if not parts or any(isinstance(part, Native) for part in parts):
-        natives = [native(ctx, part) for part in parts]
-        item = t.TupleOf(tuple, tuple(each.item for each in natives))
-        return real_iterator(
-            ctx, zip, tuple(each.iterable for each in natives), item, strict=strict
+    def as_indexed(part: Items) -> Indexed:
+        if isinstance(part, Indexed):
+            return part
+        assert isinstance(part, Static)
+        return Indexed(
+            Const(part.count), lambda i: ctx.apply(operator.getitem, v.pack(*part.all()), i)
         )
-    static = [part.items for part in parts if isinstance(part, Static)]
-    indexed = [
-        Indexed(Const(len(part.items)), partial(ctx.apply, operator.getitem, v.pack(*part.items)))
-        if isinstance(part, Static)
-        else part
-        for part in parts
-        if not isinstance(part, Native)
-    ]
+
+    indexed = list(map(as_indexed, known))
     # Numbers can be indexed at run time, but names and functions are better known.
-    unrolls = any(not walk.numeric(item) for items in static for item in items)
+    unrolls = any(not walk.numeric(item) for part in static for item in part.all())
     lengths = [fixed_length(ctx, part.length) if unrolls else part.length for part in indexed]
     if walk.constant(strict) != (False,):
         ctx.apply(prelude.require_equal_lengths, strict, *lengths)
     if len(static) == len(parts):
-        return Static([v.pack(*row) for row in zip(*static, strict=False)])
+        count = min(part.count for part in static)
+        return Static(count, lambda i: v.pack(*(part.item(i) for part in static)))
     length = ctx.apply(min, *lengths) if len(lengths) > 1 else lengths[0]
     return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)), unrolls)
+
+
+def zipped_natively(ctx: Context, held: Held, strict: Value, parts: list[Items]) -> Native:
+    def as_native(part: Items) -> Native:
+        if isinstance(part, Indexed) and held is not None:
+            return loops.by_position(ctx, part)
+        return part if isinstance(part, Native) else loops.ahead_of_time(ctx, part)
+
+    def item(row: Value) -> Value:
+        assert isinstance(row, Pack)
+        return v.pack(*map(Native.item, natives, row.items))
+
+    natives = list(map(as_native, parts))
+    row = t.TupleOf(tuple, tuple(each.gives for each in natives))
+    rows = real_iterator(ctx, zip, tuple(each.iterable for each in natives), row, strict=strict)
+    return Native(rows, row, item if any(each.make for each in natives) else None)
 
 
 def fixed_length(ctx: Context, length: Value) -> Value:
@@ -281,112 +198,107 @@ def fixed_length(ctx: Context, length: Value) -> Value:
     dim = length.length_of if isinstance(length, Var) else None
     if dim and isinstance(dim.symbol, tuple) and isinstance(path := dim.symbol[0], Path):
         place = path.attribute("shape").item(dim.symbol[1])
-        if ctx.externals.found(place)[0] <= MOST_UNROLLED:
+        if ctx.externals.found(place)[0] <= loops.MOST_UNROLLED:
             return Const(ctx.externals.example(Path(place, Step.VALUE)).value)
     return length
 
 
-def enumerated(ctx: Context, source: Value, start: Value) -> Items:
-    items = indexable(ctx, items_of(ctx, source))
+def enumerated(ctx: Context, held: Held, source: Value, start: Value) -> Items:
+    items = indexable(ctx, items_of(ctx, source, held))
 
     def counted(position: Value, item: Value) -> Value:
         first = walk.constant(start) == (0,)
         return v.pack(position if first else ctx.apply(operator.add, position, start), item)
 
-    if isinstance(items, Static):
-        return Static([counted(Const(i), item) for i, item in enumerate(items.items)])
-    if isinstance(items, Indexed):
-        by_index = items.item
-        return Indexed(items.length, lambda i: counted(i, by_index(i)), items.prefers_unrolling)
-    pair = t.TupleOf(tuple, (t.INT, items.item))
-    return real_iterator(ctx, enumerate, (items.iterable, start), pair)
+    def made(pair: Value) -> Value:
+        assert isinstance(pair, Pack) and isinstance(items, Native)
+        return v.pack(pair.items[0], items.item(pair.items[1]))
+
+    match items:
+        case Static(count, known):
+            return Static(count, lambda i: counted(Const(i), known(i)))
+        case Indexed(length, item, unrolls):
+            return Indexed(length, lambda i: counted(i, item(i)), unrolls)
+        case Native(iterable, gives, make):
+            pair = t.TupleOf(tuple, (t.INT, gives))
+            pairs = real_iterator(ctx, enumerate, (iterable, start), pair)
+            return Native(pairs, pair, made if make else None)
+    return items_of(ctx, ctx.apply(prelude.numbered, generator(ctx, items), start), held)
 
 
-def backwards(ctx: Context, source: Value) -> Items:
+def backwards(ctx: Context, held: Held, source: Value) -> Items:
     # Of an unknown value there is only an iterator, which cannot be reversed.
     source = ctx.apply(list, source) if primitives.is_unknown(source) else source
-    items = items_of(ctx, source)
-    if isinstance(items, Static):
-        return Static(items.items[::-1])
-    if isinstance(items, Indexed):
-        last, by_index = ctx.apply(operator.sub, items.length, Const(1)), items.item
-        return Indexed(items.length, lambda i: by_index(ctx.apply(operator.sub, last, i)))
-    if ctx.class_of(source) is range:
-        return Native(reversed_range(ctx, source), t.INT)
-    return real_iterator(ctx, reversed, (items.iterable,), items.item)
-
-
-def reversed_range(ctx: Context, counter: Value) -> Value:
-    if isinstance(counter, Const):
-        return Const(counter.value[::-1])
-    origin = counter.origin if isinstance(counter, Var) else None
-    if origin and origin.function is checkpointed:
-        return reversed_range(ctx, origin.args[0])
-    if origin and origin.function is range:
-        bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
-        step = walk.constant(bounds[2]) if bounds[2:] else (1,)
-        if step in ((1,), (-1,)):
-            back = Const(-1 if step == (1,) else 1)
-            ends = (offset(ctx, bound, back.value) for bound in (bounds[1], bounds[0]))
-            return ctx.apply(range, *ends, *([back] if back.value < 0 else []))
-    flip = Pack(slice, (v.NOTHING, v.NOTHING, Const(-1)))
-    return ctx.emit(operator.getitem, (counter, flip), t.Opaque(range))
-
-
-def offset(ctx: Context, value: Value, amount: int) -> Value:
-    """`value + amount`, folded into a constant that `value` already adds."""
-    origin = value.origin if isinstance(value, Var) else None
-    if origin and origin.function in (operator.add, operator.sub):
-        if isinstance(term := origin.args[1], Const):
-            value = origin.args[0]
-            amount += term.value if origin.function is operator.add else -term.value
-    function = operator.add if amount > 0 else operator.sub
-    return ctx.apply(function, value, Const(abs(amount))) if amount else value
+    if is_users(ctx.class_of(source), "__reversed__"):
+        return items_of(ctx, ctx.apply(Method("__reversed__"), source), held)
+    is_sequence = is_users(ctx.class_of(source), "__getitem__")
+    match by_index(ctx, source) if is_sequence else items_of(ctx, source, held):
+        case Static(count, known):
+            return Static(count, lambda i: known(count - 1 - i))
+        case Indexed(length, item):
+            last = ctx.apply(operator.sub, length, Const(1))
+            return Indexed(length, lambda i: item(ctx.apply(operator.sub, last, i)))
+        case Native(iterable, gives) if ctx.class_of(source) is range:
+            return Native(loops.reversed_range(ctx, iterable), gives)
+        case Native(iterable, gives):
+            return Native(real_iterator(ctx, reversed, (iterable,), gives), gives)
+    ctx.throw(TypeError, "a generator is not reversible")
 
 
 COMBINATORS: dict[type, Callable[..., Items]] = {
     zip: zipped,
     enumerate: enumerated,
     reversed: backwards,
+    ITERATOR: lambda ctx, held, source: items_of(ctx, source, held),
 }
 
 
-def lazily(ctx: Context, cls: type, *operands: Value) -> Value | None:
+def lazily(ctx: Context, cls: type, *operands: Value) -> Value:
+    site = ctx.site()
+    if ctx.frames and site not in ctx.facts.real:
+        return variables.new_virtual(ctx, site, cls, v.pack(*operands))
+    return as_iterator(ctx, COMBINATORS[cls](ctx, None, *operands))
+
+
+def generator(ctx: Context, thunk: v.Thunk) -> Value:
     site = ctx.site()
     if site not in ctx.facts.real:
-        return variables.new_virtual(ctx, site, cls, v.pack(*operands))
-    return as_iterator(ctx, COMBINATORS[cls](ctx, *operands))
+        return variables.new_virtual(ctx, site, GeneratorType, thunk)
+    return as_iterator(ctx, thunk)
 
 
 def as_iterator(ctx: Context, items: Items) -> Value:
-    made = native(ctx, items)
-    return real_iterator(ctx, iter, (made.iterable,), made.item).iterable
+    made = loops.ahead_of_time(ctx, items)
+    return real_iterator(ctx, iter, (made.iterable,), made.gives)
 
 
 @intrinsic(zip)
-def zip_(ctx: Context, *sources: Value, strict: Value = v.FALSE) -> Value | None:
+def zip_(ctx: Context, *sources: Value, strict: Value = v.FALSE) -> Value:
     return lazily(ctx, zip, strict, *sources)
 
 
 @intrinsic(enumerate)
-def enumerate_(ctx: Context, iterable: Value, start: Value = Const(0)) -> Value | None:  # noqa: B008
+def enumerate_(ctx: Context, iterable: Value, start: Value = Const(0)) -> Value:  # noqa: B008
     return lazily(ctx, enumerate, iterable, start)
 
 
 @intrinsic(reversed)
-def reversed_(ctx: Context, source: Value, /) -> Value | None:
+def reversed_(ctx: Context, source: Value, /) -> Value:
     return lazily(ctx, reversed, source)
 
 
 @intrinsic(iter)
-def iter_(ctx: Context, source: Value, /) -> Value:
-    if is_users(ctx.class_of(source), "__next__"):
-        return source if ctx.frames else as_iterator(ctx, items_of(ctx, source))
-    return as_iterator(ctx, items_of(ctx, source))
+def iter_(ctx: Context, source: Value, /, *sentinel: Value) -> Value:
+    if sentinel:
+        return ctx.apply(prelude.until, source, *sentinel)
+    is_own_iterator = is_lazy(source) or is_users(ctx.class_of(source), "__next__")
+    return source if is_own_iterator and ctx.frames else lazily(ctx, ITERATOR, source)
 
 
 @intrinsic(next)
 def next_(ctx: Context, iterator: Value, /, *default: Value) -> Value:
+    if is_lazy(iterator):
+        return ctx.apply(prelude.first, iterator, *default)
     if is_users(ctx.class_of(iterator), "__next__"):
         return ctx.apply(prelude.next_or, iterator, *default)
     if primitives.is_unknown(iterator) and ctx.active(iterator):
@@ -396,3 +308,15 @@ def next_(ctx: Context, iterator: Value, /, *default: Value) -> Value:
     for fallback in operands[1:]:
         type_ = ctx.widen(type_, ctx.type_of(fallback))
     return ctx.emit_load(next, operands, type_, Effect.VISIBLE)
+
+
+@intrinsic(any, all, pass_function=True)
+def search(ctx: Context, function: Any, items: Value, /) -> Value | None:
+    if not is_lazy(items):
+        return None
+    return ctx.apply(prelude.any_ if function is any else prelude.all_, items)
+
+
+@intrinsic(language.has_enough)
+def has_enough(ctx: Context, sink: v.Sink) -> Value:
+    return sink.has_enough()

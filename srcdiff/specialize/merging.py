@@ -114,6 +114,11 @@ def with_flag(value: Value) -> Value:
     return Pack(MaybeBound, (value, v.TRUE))
 
 
+def unassigned(value: Value) -> Value:
+    """What a variable holds after `del`. It keeps its layout, in case a later trip assigns it."""
+    return value if isinstance(value, Unmerged) else placeholder(with_flag(value))
+
+
 def is_flagged(value: Value) -> bool:
     return isinstance(value, Pack) and value.cls is MaybeBound
 
@@ -271,6 +276,7 @@ class LoopBuilder:
         for key, layout in self.known.placeholders.items():
             if env.get(key, UNBOUND) is UNBOUND:
                 env[key] = layout
+        env.update({key: with_flag(env[key]) for key in self.known.deleted & env.keys()})
         env.update(self.known.unmerged)
         for key in dict.fromkeys(key for key, _ in (*self.known.types, *self.known.records)):
             if key in env and not isinstance(env[key], Unmerged):
@@ -337,6 +343,10 @@ class LoopBuilder:
             if self.site in self.ctx.short_loops.values() and isinstance(last, Pack):
                 facts.restart_with(facts.unrolled, self.site)
             known.unmerged[key], self.grew = Unmerged(key, needs_real_object=True), True
+        elif is_flagged(last) and not is_flagged(first):
+            known.deleted.add(key)
+            known.forget(key)
+            self.grew = True
         else:
             try:
                 self.compare_leaves(

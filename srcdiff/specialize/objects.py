@@ -29,11 +29,13 @@ from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.inlining import is_literal
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.paths import MISSING, Path, is_fixed, is_transparent
+from srcdiff.specialize.paths import MISSING, Path, Step, is_fixed, is_transparent
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Virtual
 
 TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined]
+
+DICT_LOOKUPS = (dict.get, dict.__getitem__)
 
 
 def find_member(classes: tuple[type, ...], name: str) -> tuple[type | None, Any]:
@@ -73,6 +75,11 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     cls = ctx.class_of(owner)
     if cls is None:
         return primitives.call_on_unknown(ctx, getattr, owner, Const(name))
+    if sequences.overrides(cls, "__getattribute__"):
+        cause = f"srcdiff cannot follow a derivative through `{cls.__name__}.__getattribute__`."
+        error = UnsupportedError(cause, "Use `__getattr__` or a property instead.")
+        primitives.require_constant(ctx, (owner,), error)
+        return ctx.emit_opaque(getattr, (owner, Const(name)))
     if name == "__class__":
         return Const(cls)
     if name == "__dict__" and is_plain_class(cls):
@@ -103,7 +110,7 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
             return own
     if holder and not isinstance(member, MemberDescriptorType):
         return bind_member(ctx, owner, cls, cls, name, member)
-    if isinstance(getattr(cls, "__getattr__", None), FunctionType):
+    if hasattr(cls, "__getattr__"):
         return ctx.call(get_attribute(ctx, owner, "__getattr__"), Const(name))
     return None
 
@@ -130,6 +137,8 @@ def instance_attribute(
         stored = (name in ctx.facts.fields.get(site, {}) for site in type_.sites)
         if not hidden and not any(stored):
             return None
+    if issubclass(type_.cls, dict) and member is MISSING:
+        return attribute_of_dict(ctx, owner, type_, name)
     is_external = [isinstance(site, Path) for site in type_.sites]
     if hasattr(type_.cls, "__getattr__") and (path := ext.single_path(owner)):
         if name not in ctx.externals.layout(path) and ctx.is_stable(type_, path, name):
@@ -144,6 +153,27 @@ def instance_attribute(
         return ctx.externals.fetch(path.attribute(name), name)
     if hasattr(type_.cls, "__getattr__") and ctx.load(type_, name) is t.NEVER:
         return None
+    return variables.load_field(ctx, owner, name)
+
+
+def attribute_of_dict(ctx: Context, owner: Value, type_: t.Ref, name: str) -> Value | None:
+    """Subclasses of `dict` often give their items as attributes too. None leaves it to them."""
+    fallback = getattr(type_.cls, "__getattr__", None)
+    is_followed = sequences.overrides(type_.cls, "__getattr__") or fallback in DICT_LOOKUPS
+    stored = [ctx.facts.fields.get(site, {}) for site in type_.sites]
+    may_have = any(name in fields or "__dict__" in fields for fields in stored)
+    may_have |= (dict, name) in variables.stored_fields(ctx)
+    for site in (site for site in type_.sites if isinstance(site, Path)):
+        layouts = ctx.externals.guard(Path(site.attribute("__dict__"), Step.LAYOUT))
+        may_have |= any(isinstance(each.key, tuple) and name in each.key for each in layouts)
+    if is_followed and not may_have:
+        return None
+    path = ext.single_path(owner)
+    if path and ctx.is_stable(type_, path, ITEM) and not ctx.externals.in_wrt(path):
+        return variables.load_field(ctx, owner, name)
+    # Only identity can tell which item this is.
+    ctx.use_heap_for(type_)
+    ctx.leak(type_)
     return variables.load_field(ctx, owner, name)
 
 
@@ -219,7 +249,7 @@ def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
         ctx.apply(setattr, owner, Const(name), value)
     elif cls is None:
         primitives.call_dynamic(ctx, Const(setattr), (owner, Const(name), value), {})
-    elif isinstance(cls.__setattr__, FunctionType):
+    elif isinstance(cls.__setattr__, FunctionType) or cls.__setattr__.__name__ == "__setitem__":
         ctx.call(get_attribute(ctx, owner, "__setattr__"), Const(name), value)
     else:
         set_directly(ctx, owner, Const(name), value)
@@ -237,12 +267,23 @@ def set_directly(ctx: Context, owner: Value, name: Value, value: Value) -> Value
     elif isinstance(getattr(type(member), "__set__", None), FunctionType):
         descriptor = ctx.externals.fetch(Path.of(member)) or v.NOTHING
         ctx.call(get_attribute(ctx, descriptor, "__set__"), owner, value)
+    elif name.value == "__dict__" or is_own_namespace(ctx, owner):
+        # From now on, items and attributes are the same thing.
+        variables.store_field(ctx, ctx.escape(owner), name.value, ctx.escape(value))
     elif isinstance(owner, Virtual) and not isinstance(member, property):
         variables.suggest_name(value, name.value, named=False)
         ctx.edit(owner, v.mapping(v.entries(ctx.contents(owner)) | {name.value: value}))
     else:
         variables.store_field(ctx, ctx.reify(owner), name.value, value)
     return v.NOTHING
+
+
+def is_own_namespace(ctx: Context, owner: Value) -> bool:
+    """Whether a value may be a dict from outside that serves as its own `__dict__`."""
+    type_ = getattr(owner, "type", None)
+    sites = type_.sites if isinstance(type_, t.Ref) and issubclass(type_.cls, dict) else ()
+    found = (each for site in sites if isinstance(site, Path) for each in ctx.externals.found(site))
+    return any(getattr(each, "__dict__", None) is each for each in found)
 
 
 def by_computed_name(ctx: Context, function: Any, *args: Value) -> Value:
@@ -332,19 +373,30 @@ def allocate(ctx: Context, cls: Value) -> Value | None:
     return ctx.emit(object.__new__, (cls,), type_, effect=Effect.STATEFUL)
 
 
+def extends_list_or_dict(cls: type) -> bool:
+    """Whether a class is the user's, and is made as one of those two is."""
+    *own, base, _ = cls.__mro__ if len(cls.__mro__) > 2 else (cls, None, None)
+    overridden = {"__new__", "__getattribute__"}
+    return base in (list, dict) and all(
+        not is_library_module(each.__module__) and overridden.isdisjoint(vars(each)) for each in own
+    )
+
+
 def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value | None:
-    """Call a namedtuple or a plain class. None for any other class."""
+    """Call a namedtuple, a plain class or a subclass of `list` or `dict`. None for others."""
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         maker, _ = find_member(cls.__mro__, "__new__")
         if "_fields" in vars(maker or object):
             return Pack(cls, tuple(bind_generated(ctx, cls, args, kwargs).values()))
-    if (
-        not is_plain_class(cls)
-        or type(cls).__call__ is not type.__call__
-        or inspect.isabstract(cls)
-    ):
+    is_container = extends_list_or_dict(cls)
+    if not (is_plain_class(cls) or is_container):
         return None
-    if isinstance(cls.__new__, FunctionType):
+    if type(cls).__call__ is not type.__call__ or inspect.isabstract(cls):
+        return None
+    if is_container:
+        type_ = t.Ref(cls, frozenset({ctx.site()}))
+        instance = ctx.emit(language.allocate, (Const(cls),), type_, effect=Effect.STATEFUL)
+    elif isinstance(cls.__new__, FunctionType):
         instance = ctx.call(get_attribute(ctx, Const(cls), "__new__"), Const(cls), *args, **kwargs)
     else:
         instance = allocate(ctx, Const(cls)) or v.NOTHING

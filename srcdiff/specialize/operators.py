@@ -14,7 +14,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.rules.registry import RULES
-from srcdiff.specialize import arrays, containers, prelude, primitives, ruled, sequences
+from srcdiff.specialize import arrays, containers, iteration, prelude, primitives, ruled, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
@@ -45,6 +45,12 @@ def special_method(ctx: Context, name: str, owner: Value, *args: Value) -> Value
         return None
     result = ctx.apply(Method(name), owner, *args)
     return None if walk.constant(result) == (NotImplemented,) else result
+
+
+def overrides(cls: type | None, base: type | None, method: str) -> bool:
+    """Whether the right operand goes first, as a subclass with a reflected method of its own."""
+    is_subclass = bool(cls and base and issubclass(cls, base))
+    return is_subclass and getattr(cls, method, None) is not getattr(base, method, None)
 
 
 def fold(function: Any, *operands: Value) -> Value | None:
@@ -103,13 +109,16 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         return folded
     if walk.numeric(left) and walk.numeric(right):
         return on_numbers(ctx, function, left, right)
+    cls, reflected = ctx.class_of(right), f"__r{stem(function)}__"
+    if overrides(cls, ctx.class_of(left), reflected):
+        if result := special_method(ctx, reflected, right, left):
+            return result
     if result := special_method(ctx, f"__{stem(function)}__", left, right):
         return result
     # An array takes an object for an element, unless the object's class asks it not to.
-    cls = ctx.class_of(right)
     asks = hasattr(cls, "__array_priority__") or hasattr(cls, "__array_ufunc__")
     defers = asks or not may_be_array(left)
-    if defers and (result := special_method(ctx, f"__r{stem(function)}__", right, left)):
+    if defers and (result := special_method(ctx, reflected, right, left)):
         return result
     first, second = sequence_class(ctx, left), sequence_class(ctx, right)
     if function is operator.add and first and first is second:
@@ -221,6 +230,8 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
             return False
         if isinstance(one, (v.Virtual, v.Closure, v.Zero)):
             return False
+        if isinstance(one, Pack) and ctx.class_of(other) not in (None, ctx.class_of(one)):
+            return False
         number = None if optional else walk.numeric(one)
         if number and number.is_array and isinstance(other, Const):
             return None if isinstance(other.value, np.ndarray) else False
@@ -273,6 +284,10 @@ def contains(ctx: Context, container: Value, item: Value) -> Value:
     key, entries = sequences.fixed_key(item), sequences.static_entries(ctx, container)
     if entries is not None:
         container = v.pack(*map(walk.literal, entries))
+    elif iteration.is_lazy(container):
+        return ctx.apply(prelude.is_among, item, container)
+    elif isinstance(container, v.Virtual) and container.cls in sequences.DICT_VIEWS.values():
+        container = ctx.apply(tuple, container)
     known: Any = walk.constant(container := ctx.operand(container))
     if key and known:
         return Const(key[0] in known[0])

@@ -90,8 +90,10 @@ def sort(items, /, *, key=None, reverse=False):
 
 
 @defines(map)
-def map_(function, *iterables):
-    return (function(*args) for args in zip(*iterables))  # noqa: B905
+def map_(function, *iterables, strict=False):
+    if len(iterables) == 1:
+        return (function(item) for item in iterables[0])
+    return (function(*args) for args in zip(*iterables, strict=strict))
 
 
 @defines(filter)
@@ -111,10 +113,11 @@ def flattened(groups):
 
 @defines(itertools.accumulate)
 def accumulate(iterable, func=None, *, initial=None):
-    totals = [] if initial is None else [initial]
-    for item in iterable:
-        totals.append((func or operator.add)(totals[-1], item) if totals else item)
-    return iter(totals)
+    has_begun = False
+    for item in iterable if initial is None else itertools.chain([initial], iterable):
+        total = (func or operator.add)(total, item) if has_begun else item  # noqa: F821
+        has_begun = True
+        yield total
 
 
 @defines(functools.reduce)
@@ -198,7 +201,9 @@ def replace(instance, /, **changes):
 
 @defines(copy.copy)
 def shallow_copy(x):
-    if isinstance(x, (np.ndarray, list, dict)):
+    if isinstance(x, np.ndarray):
+        return np.copy(x)
+    if isinstance(x, (list, dict)):
         return x.copy()
     if isinstance(x, (int, float, complex, np.generic, tuple, str)):
         return x
@@ -210,7 +215,7 @@ def shallow_copy(x):
 
 @defines(copy.deepcopy)
 def deep_copy(x):
-    return x.copy() if isinstance(x, np.ndarray) else heap.deep_copy(x)
+    return np.copy(x) if isinstance(x, np.ndarray) else heap.deep_copy(x)
 
 
 def require_equal_lengths(strict, first, *others):
@@ -219,14 +224,76 @@ def require_equal_lengths(strict, first, *others):
             raise ValueError("zip() arguments have different lengths")
 
 
-def drain(iterator):
-    items = []
+def by_next(iterator):
     while True:
         try:
             item = iterator.__next__()
         except StopIteration:
-            return items
-        items.append(item)
+            return
+        yield item
+
+
+def by_getitem(sequence):
+    for position in itertools.count():
+        try:
+            item = sequence[position]
+        except IndexError:
+            return
+        yield item
+
+
+def until(function, sentinel):
+    while not (item := function()) == sentinel:  # noqa: SIM201
+        yield item
+
+
+def numbered(items, number):
+    for item in items:
+        yield number, item
+        number += 1
+
+
+def neighbours(array):
+    if len(array):
+        previous = array[0]
+        for position in range(1, len(array)):
+            item = array[position]
+            yield previous, item
+            previous = item
+
+
+def sliced(items, bounds):
+    start, step, position = bounds.start or 0, bounds.step or 1, 0
+    if bounds.stop is None or bounds.stop > 0:
+        for item in items:
+            if position >= start and (step == 1 or (position - start) % step == 0):
+                yield item
+            position += 1
+            if bounds.stop is not None and position >= bounds.stop:
+                return
+
+
+def first(items, default=ABSENT):
+    for item in items:
+        return item
+    if default is ABSENT:
+        raise StopIteration
+    return default
+
+
+def any_(items):
+    for item in items:  # noqa: SIM110
+        if item:
+            return True
+    return False
+
+
+def all_(items):
+    return not any_(not item for item in items)
+
+
+def is_among(wanted, items):
+    return any_(item == wanted for item in items)
 
 
 def next_or(iterator, default=ABSENT):
@@ -248,37 +315,40 @@ def require_count(count, wanted):
         raise TypeError(f"the call needs {wanted} starred arguments")
 
 
-def extend(target, items):
+# These go past the methods of a subclass, as Python's own do.
+
+
+def extend(target, items=()):
     for item in list(items) if items is target else items:
-        target.append(item)
+        list.append(target, item)
 
 
 def update(target, source=ABSENT, /, **named):
     if isinstance(source, dict):
         for key, value in source.items():
-            target[key] = value
+            dict.__setitem__(target, key, value)
     elif source is not ABSENT:
         for key, value in source:
-            target[key] = value
+            dict.__setitem__(target, key, value)
     for key, value in named.items():
-        target[key] = value
+        dict.__setitem__(target, key, value)
 
 
 def get(table, key, default=None, /):
-    return table[key] if key in table else default  # noqa: SIM401
+    return dict.__getitem__(table, key) if key in table else default
 
 
 def setdefault(table, key, default=None, /):
     if key not in table:
-        table[key] = default
-    return table[key]
+        dict.__setitem__(table, key, default)
+    return dict.__getitem__(table, key)
 
 
 def pop_key(table, key, default=ABSENT, /):
     if default is not ABSENT and key not in table:
         return default
-    value = table[key]
-    del table[key]
+    value = dict.__getitem__(table, key)
+    dict.__delitem__(table, key)
     return value
 
 

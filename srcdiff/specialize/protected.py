@@ -17,11 +17,14 @@ from srcdiff.ir.nodes import (
     Effect,
     Method,
     Role,
+    Value,
     Var,
 )
 from srcdiff.runtime import language
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import (
     insertion,
+    iteration,
     merging,
     variables,
 )
@@ -36,8 +39,11 @@ STORES = (setattr, object.__setattr__, operator.setitem, Method("append"), Metho
 
 def attempt(ctx: Context, stmt: s.Attempt) -> None:
     """A statement whose results are dropped if it raises. See `language.half_done`."""
-    frame, before = ctx.frames[-1], ctx.env
-    tried = merging.run_side(ctx, before, lambda: ctx.run([stmt.statement]))
+    frame, before, inner = ctx.frames[-1], ctx.env, stmt.statement
+    if isinstance(inner, s.Loop) and not runs_code(ctx, ctx.evaluate(inner.source)):
+        ctx.run([inner])
+        return
+    tried = merging.run_side(ctx, before, lambda: ctx.run([inner]))
     ops = list(walk.operations(tried.block.body))
     if not ops and tried.env is not None:
         ctx.block.body += tried.block.body
@@ -55,8 +61,10 @@ def attempt(ctx: Context, stmt: s.Attempt) -> None:
         key in before and before[key] is not value and key not in frame.locals
         for key, value in ctx.env.items()
     )
-    risky = edits or any(
-        op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes
+    risky = (
+        edits
+        or isinstance(inner, s.Loop)
+        or any(op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes)
     )
 
     def failure() -> None:
@@ -77,6 +85,18 @@ def attempt(ctx: Context, stmt: s.Attempt) -> None:
     ctx.block.body.append(branch)
     ctx.env = merging.BranchMerger(ctx, branch, (tried, failed)).merged()
     del ctx.env[merging.VALUE]
+
+
+def runs_code(ctx: Context, source: Value) -> bool:
+    """Whether iterating over a value may raise, which the statements of the body cannot catch."""
+    if isinstance(source, v.Virtual) and source.cls in iteration.COMBINATORS:
+        parts = ctx.contents(source).items
+        is_strict = source.cls is zip and walk.constant(parts[0]) != (False,)
+        return is_strict or any(runs_code(ctx, part) for part in parts)
+    if walk.numeric(source):
+        return False
+    cls = ctx.class_of(source)
+    return cls is None or hasattr(cls, "__next__") or is_plain_class(cls)
 
 
 def managed(ctx: Context, stmt: s.With) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -27,6 +28,7 @@ from srcdiff.specialize.facts import Unreachable
 from srcdiff.specialize.primitives import Args, Keywords
 
 CONVERTERS = (np.array, np.asarray, np.asanyarray)
+EDITS = (operator.setitem, operator.delitem, *map(Method, ("append", "insert", "pop", "reverse")))
 
 
 def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
@@ -93,6 +95,10 @@ def emit_rule(
     ctx: Context, function: Any, interface: templates.Interface, args: Args, kwargs: Keywords
 ) -> Value:
     numerical = library.is_numerical(function)
+    given = v.pack(*args, *kwargs.values())
+    if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
+        # Below, such operands become copies, which is right only if the function edits none.
+        trial(ctx, function, args, kwargs)
     # Binding stand-ins first tells which parameter each operand belongs to.
     tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
     shown: list[Value] = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
@@ -118,10 +124,10 @@ def emit_rule(
     role = Role.RULE if flows else Role.PLAIN
     if numerical:
         return primitives.emit_numerical(ctx, function, args, kwargs, role)
-    type_ = users_result_type(ctx, function, args, kwargs, active=True)
-    if type_ is t.UNKNOWN:
+    result = emit_users_call(ctx, function, args, kwargs, role)
+    if primitives.is_unknown(result):
         ctx.facts.note(ctx.facts.active_regions, t.SHARED)
-    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, role=role)
+    return result
 
 
 def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Value:
@@ -152,32 +158,51 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
     return value
 
 
-def users_result_type(
-    ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool
-) -> t.Type:
-    """The type that a function's own source gives, if it has any. The code is thrown away."""
+def trial(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> tuple[t.Type, Block]:
+    """The type that a function's own source gives, if it has any, and its code.
+
+    That code never runs. The objects that it edits become real, since the call itself will run.
+    """
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
-        return t.UNKNOWN
-    before, type_, body = (ctx.env, ctx.plain), t.Type(), Block()
-    ctx.env, ctx.plain = dict(ctx.env), True
+        return t.UNKNOWN, Block()
+    (env, plain), type_, body = (ctx.env, ctx.plain), t.Type(), Block()
+    ctx.env, ctx.plain = dict(env), True
     try:
         with ctx.inside(body), suppress(Unreachable):
             result = inlining.inline_object(ctx, function, args, kwargs)
             if result and all(map(walk.numeric, walk.leaves(result))):
                 type_ = ctx.type_of(result)
+        edited = [key for key in env if ctx.env.get(key) is not env[key] and isinstance(key, int)]
     finally:
-        ctx.env, ctx.plain = before
-    followed = [var for var in walk.variables(*args, *kwargs.values()) if ctx.active(var)]
-    if active and (walk.written(body.body) & walk.regions(*followed)) - {t.SHARED}:
+        ctx.env, ctx.plain = env, plain
+    for site in () if plain else edited:
+        ctx.facts.restart_with(ctx.facts.real, site)
+    is_known = isinstance(type_, (t.Numeric, t.TupleOf))
+    return type_ if is_known else t.UNKNOWN, body
+
+
+def emit_users_call(
+    ctx: Context, function: Any, args: Args, kwargs: Keywords, role: Role = Role.PLAIN
+) -> Value:
+    """Call a function that is not inlined, since it has a rule or needs none."""
+    type_, body = trial(ctx, function, args, kwargs)
+    operands, written = walk.variables(*args, *kwargs.values()), walk.written(body.body)
+    followed = [var for var in operands if ctx.active(var)]
+    edits = (
+        op.args[0] in followed and ctx.class_of(op.args[0]) in (list, dict, deque)
+        for op in walk.operations(body.body)
+        if op.effect is Effect.VISIBLE and op.function in EDITS
+    )
+    if (written & walk.regions(*followed)) - {t.SHARED} or (role is Role.RULE and any(edits)):
         cause = f"`{describe(function)}` writes to an argument that needs a derivative, and its"
         advice = "Make it work on a copy, and return what it changes."
-        ctx.refuse(UnsupportedError(f"{cause} template describes only its result.", advice))
-    if not isinstance(type_, (t.Numeric, t.TupleOf)):
-        return t.UNKNOWN
+        ctx.refuse(UnsupportedError(f"{cause} rule describes only its result.", advice))
     viewed = walk.regions(*args)
 
     def place(number: t.Numeric) -> t.Numeric:
-        return replace(number, regions=(number.regions & viewed) | {ctx.site()}, active=active)
+        regions = (number.regions & viewed) | {ctx.site()}
+        return replace(number, regions=regions, active=role is Role.RULE)
 
-    return samples.map_numeric(type_, place)
+    type_, writes = samples.map_numeric(type_, place), written & walk.regions(*operands)
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Iterable
+from types import FunctionType
 from typing import Any
 
 from srcdiff.ir import syntax, walk
@@ -15,10 +16,11 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize import variables
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM, KEY
-from srcdiff.specialize.paths import Path
+from srcdiff.specialize.paths import Path, is_library_function
 
 #: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
 SHORT = 16
+DICT_VIEWS = {name: type(getattr({}, name)()) for name in ("keys", "values", "items")}
 
 
 def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
@@ -46,10 +48,20 @@ def new_dict(ctx: Context, pairs: Iterable[tuple[Value, Value]]) -> Value:
     return made
 
 
+def overrides(cls: type | None, method: str) -> bool:
+    """Whether the user has written a method."""
+    found = getattr(cls, method, None)
+    return isinstance(found, FunctionType) and not is_library_function(found)
+
+
 def stable_path(ctx: Context, value: Value, base: type | tuple[type, ...]) -> Path | None:
     """The path of an external container that nothing changes."""
     path, type_ = ext.single_path(value), getattr(value, "type", None)
     if path and isinstance(type_, t.Ref) and issubclass(type_.cls, base):
+        if any(overrides(type_.cls, name) for name in ("__getitem__", "__iter__", "__len__")):
+            # Paths would go through those methods, and so say nothing about what is stored.
+            ctx.use_heap_for(type_)
+            ctx.leak(type_)
         return path if ctx.is_stable(type_, path, ITEM) else None
     return None
 
@@ -75,11 +87,19 @@ def fetch_item(ctx: Context, owner: Value, path: Path, key: Any) -> Value | None
 
 
 def static_items(ctx: Context, value: Value) -> list[Value] | None:
-    """The items of a tuple or list, if they are known one by one."""
+    """The items of a tuple, list or view of a dict, if they are known one by one."""
     if isinstance(value, Pack) and issubclass(value.cls, (tuple, list)):
         return list(value.items)
     if isinstance(value, v.Virtual) and value.cls is list:
         return list(ctx.contents(value).items)
+    if isinstance(value, v.Virtual) and value.cls in DICT_VIEWS.values():
+        entries = static_entries(ctx, ctx.contents(value).items[0])
+        if entries is None:
+            ctx.realise(value)
+        keys = map(walk.literal, entries)
+        if value.cls is DICT_VIEWS["items"]:
+            return list(map(v.pack, keys, entries.values()))
+        return list(keys if value.cls is DICT_VIEWS["keys"] else entries.values())
     path = stable_path(ctx, value, (list, deque))
     if path is None or not is_short(ctx, path):
         return None

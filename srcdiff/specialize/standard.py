@@ -26,7 +26,7 @@ from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, language, trees
 from srcdiff.runtime.checkpoints import checkpointed, first_stride
-from srcdiff.specialize import arrays, foreign, objects, operators, primitives, sequences
+from srcdiff.specialize import arrays, foreign, iteration, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
@@ -70,6 +70,7 @@ MOVERS: set[Any] = {
         heap.frozen,
     ),
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
+    *(trees.new_twin, trees.relinked),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
     *(jacobians.prepare, first_stride),
     *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
@@ -123,11 +124,11 @@ def is_assertion(function: Any) -> bool:
 
 
 def as_sequence(ctx: Context, value: Value) -> Value:
-    """A list in place of an iterator that exists only at compile time."""
+    """A list in place of an iterator or a view that exists only at compile time."""
     if ctx.class_of(value) is flat.Flat:
         return ctx.apply(flat.Flat.copy, value)
-    is_iterator = isinstance(value, v.Virtual) and hasattr(value.cls, "__next__")
-    return ctx.apply(list, value) if is_iterator and value.cls.__module__ == "builtins" else value  # type: ignore[attr-defined]
+    is_view = isinstance(value, v.Virtual) and value.cls in sequences.DICT_VIEWS.values()
+    return ctx.apply(list, value) if is_view or iteration.is_lazy(value) else value
 
 
 def text_result(ctx: Context, method: str) -> t.Type:

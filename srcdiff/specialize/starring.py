@@ -10,7 +10,7 @@ from srcdiff.frontend import surface as s
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.specialize import externals as ext
-from srcdiff.specialize import iteration, prelude, sequences
+from srcdiff.specialize import iteration, loops, prelude, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 
@@ -45,6 +45,6 @@ def spread(ctx: Context, value: Value, count: int | None) -> Value:
         ctx.apply(prelude.require_count, length, Const(count))
     elif isinstance(length := iteration.fixed_length(ctx, length), Const):
         count = length.value
-    if count is None or count > iteration.MOST_UNROLLED:
+    if count is None or count > loops.MOST_UNROLLED:
         return value
     return v.pack(*(ctx.apply(operator.getitem, value, Const(i)) for i in range(count)))

@@ -43,11 +43,16 @@ class Frame:
     outlives_call: bool = False
     #: The real cells of the variables that need one.
     cells: dict[str, Value] = field(default_factory=dict)
+    #: The keys of those that each run of a comprehension makes anew for its closures.
+    renewed: dict[str, Key] = field(default_factory=dict)
     #: In a template, the keys of each `d[name]` to read, and of each that is wanted.
     derivatives: dict[str, Key] | None = None
     outputs: dict[str, Key] = field(default_factory=dict)
     #: The way to `globals`, if a version also serves copies of the function that have others.
     globals_path: Path | None = None
+
+    def key_of(self, name: str) -> Key:
+        return self.renewed.get(name) or (self.key, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,16 +67,17 @@ class Closure(Value):
 
 @dataclass(frozen=True, eq=False)
 class Thunk(Value):
-    """The contents of a generator expression that has not run. `run` takes a list or a `Sink`."""
+    """The contents of a generator that has not run."""
 
-    run: Callable[[Value], None]
+    run: Callable[[Sink], None]
 
 
 @dataclass(frozen=True, eq=False)
 class Sink(Value):
-    """Stands for the list of a generator expression, and hands each item to its consumer."""
+    """What a generator appends its items to: the body of its consumer, and that one's exit."""
 
-    take: Callable[[Value], None]
+    take: Callable[[Value], object]
+    has_enough: Callable[[], Value]
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def slot(ctx: Context, name: s.Name) -> Key | Value:
     """The key of a local or free variable, or its real cell."""
     frame = ctx.frames[-1]
     if name.scope is s.Scope.LOCAL:
-        return frame.cells.get(name.id) or (frame.key, name.id)
+        return frame.cells.get(name.id) or frame.key_of(name.id)
     capture = frame.captures[name.id]
     return capture() if callable(capture) else capture
 
@@ -70,14 +70,35 @@ def store(ctx: Context, name: s.Name, value: Value) -> None:
     elif isinstance(place := slot(ctx, name), Value):
         store_field(ctx, place, CELL, value)
     else:
-        ctx.env[place] = value
+        ctx.write(place, value, is_private=not name.id.isidentifier())
         if name.scope is s.Scope.LOCAL:
             frame.locals.add(place)
 
 
+def delete(ctx: Context, name: s.Name) -> None:
+    load(ctx, name)
+    frame = ctx.frames[-1]
+    if name.scope is s.Scope.GLOBAL:
+        namespace = ctx.pinned_globals(frame)
+        ctx.store_field(ext.STORED, (id(namespace), name.id), t.NEVER)
+        ctx.emit(operator.delitem, (Const(namespace), Const(name.id)), effect=Effect.VISIBLE)
+    elif isinstance(place := slot(ctx, name), Value):
+        ctx.emit(delattr, (place, Const(CELL)), effect=Effect.VISIBLE)
+    else:
+        ctx.write(place, merging.unassigned(ctx.env[place]))
+
+
+def renew(ctx: Context, names: frozenset[str]) -> None:
+    """Closures from earlier runs of a comprehension keep the variables that they captured."""
+    frame, site = ctx.frames[-1], ctx.site()
+    frame.renewed.update({name: (site, name) for name in names})
+    make_cells(ctx, frame, names)
+
+
 def make_cells(ctx: Context, frame: Frame, captured: frozenset[str]) -> None:
     for name in sorted(captured):
-        if (frame.key, name) in ctx.facts.real:
+        frame.cells.pop(name, None)
+        if frame.key_of(name) in ctx.facts.real:
             type_ = t.Ref(CellType, frozenset({ctx.site()}))
             frame.cells[name] = cell = ctx.emit(CellType, (), type_, effect=Effect.STATEFUL)
             suggest_name(cell, f"{name.partition('.')[0]}_cell")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.analysis.homes import Home, Homes, is_active
-from srcdiff.analysis.usefulness import Usefulness, edges
+from srcdiff.analysis.usefulness import Usefulness
 from srcdiff.infer import library
 from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
@@ -286,7 +286,7 @@ def linked(block: Block, seeds: set[Var], loops_only: bool) -> set[Var]:
         (var, value)
         for stmt in walk.statements(block.body)
         if isinstance(stmt, Loop) or not loops_only
-        for var, value in edges(stmt)
+        for var, value in walk.edges(stmt)
         if isinstance(value, Var) and is_active(value) and walk.regions(value)
     ]
     found = set(seeds)

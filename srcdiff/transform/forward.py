@@ -143,7 +143,7 @@ class Forward(Transform):
         elif home is Home.MIRROR and views and isinstance(op.args[0], Var):
             self.tangents[results[0]] = self.same_view(op, self.in_place(op.args[0]))
         elif op.role is not Role.RULE:
-            self.define(op.result, Zero())
+            self.define(op.result, Zero(op.result))
         elif op.refusal:
             # It raises only if something goes on to read the tangent.
             type_ = self.heap_type(results[0], self.ctx.site())

@@ -30,7 +30,7 @@ def prepare(ctx: Context, block: Block) -> tuple[set[Var], Lists]:
     if holding or ctx.externals.bound_at_run_time or any(map(reads_heap, ops)):
         separate_results_of_users_rules(ctx, block)
     else:
-        remove_publications(block)
+        walk.remove_operations(block, lambda op: op.role is Role.PUBLISH)
     return holding, lists
 
 
@@ -38,13 +38,6 @@ def reads_heap(op: Op) -> bool:
     if op.role is Role.LOAD:
         return any(map(is_active, walk.results(op)))
     return op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT)
-
-
-def remove_publications(block: Block) -> None:
-    block.body = [s for s in block.body if not (isinstance(s, Op) and s.role is Role.PUBLISH)]
-    for stmt in block.body:
-        for inner in walk.blocks(stmt):
-            remove_publications(inner)
 
 
 def separate_results_of_users_rules(ctx: Context, block: Block) -> None:

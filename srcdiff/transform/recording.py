@@ -8,9 +8,9 @@ from dataclasses import replace
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lifetimes import later_writes
-from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Stmt, Value, Var
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Value, Var
 from srcdiff.ir.types import Regions
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import require_constant
@@ -197,13 +197,3 @@ class Recording(Transform):
 
 def callable_class(cls: type) -> bool:
     return cls.__module__ in ("builtins", "functools") and "__call__" in vars(cls)
-
-
-def remove_markers(block: Block) -> None:
-    body: list[Stmt] = [
-        s for s in block.body if not (isinstance(s, Op) and s.function is syntax.MARKER)
-    ]
-    block.body = body
-    for stmt in body:
-        for inner in walk.blocks(stmt):
-            remove_markers(inner)

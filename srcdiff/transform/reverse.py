@@ -22,7 +22,7 @@ from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role,
 from srcdiff.ir.types import Regions
 from srcdiff.runtime import arrays as helpers
 from srcdiff.runtime import language
-from srcdiff.specialize import algebra, arrays, iteration
+from srcdiff.specialize import algebra, arrays, loops
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import expansion, insertion
@@ -404,10 +404,10 @@ class Reverse(Recording):
             if stmt in self.trips:
                 counter = ctx.apply(range, self.trips[stmt])
                 if counts := counts_from_zero(stmt):
-                    counter = iteration.reversed_range(ctx, counter)
+                    counter = loops.reversed_range(ctx, counter)
             else:
                 assert stmt.iterable
-                counter = iteration.reversed_range(ctx, stmt.iterable)
+                counter = loops.reversed_range(ctx, stmt.iterable)
             new = Loop(counter, Var(t.INT), Block(), reverses=stmt, where=stmt.where)
             results = self.carry(new, [*carried, *summed], inits, trip)
         if counts and isinstance(stmt.target, Var) and isinstance(new.target, Var):

@@ -306,11 +306,4 @@ def move_shape_reads(forward: Loop, backward: Block) -> None:
         source.body = body
     for stmt in moved:
         stmt.comment = ""
-    remove(backward, moved)
-
-
-def remove(block: Block, gone: set[Stmt]) -> None:
-    block.body = [stmt for stmt in block.body if stmt not in gone]
-    for stmt in block.body:
-        for inner in walk.blocks(stmt):
-            remove(inner, gone)
+    walk.remove_operations(backward, moved.__contains__)

@@ -42,3 +42,31 @@ def update_of_an_entry_in_a_try_in_a_loop(s, table, v):
         except KeyError:
             pass
     return np.sin(table["s"])
+
+
+@case(lambda r: (r.normal(size=4),))
+def view_of_constant_zeros_that_joins_an_active_array(v):
+    for _ in range(2):
+        total = v @ G
+        v *= total
+        v = np.zeros((4, 4)).ravel()[3:7]
+        v.sort()
+        v += total
+    return np.sin(v) @ G
+
+
+@case(lambda r: (r.normal(size=4),))
+def least_of_an_array_and_a_number_as_an_index(x):
+    position, total = np.zeros((), int), 0.0
+    for _ in range(3):
+        position += 1
+        total += x[min(position, 2)] ** 2
+    return total
+
+
+@case(lambda r: (r.normal(size=4),))
+def product_with_a_number_that_became_a_vector(x):
+    horner = 0.0
+    for _ in range(3):
+        horner = horner * x + 1
+    return horner @ x

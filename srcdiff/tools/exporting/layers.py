@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from srcdiff.backend.expressions import is_name
 from srcdiff.driver.derivative import Derivative, bind_as_python
 from srcdiff.driver.dispatcher import Bound
 from srcdiff.options import locate_wrt
@@ -75,7 +76,7 @@ class Layer:
         (holder,) = self.values(path.parent)
         if path.key == "__self__" and self.source_of(path.parent)[1].parent is None:
             return None
-        if (module := locating.module_of_globals(holder)) and literals.is_name(path.key):
+        if (module := locating.module_of_globals(holder)) and is_name(path.key):
             return f"{preamble.expression(module)}.{path.key}"
         parent = self.reach(path.parent, preamble)
         return parent and step_from(parent, path, preamble)
@@ -85,6 +86,6 @@ def step_from(parent: str, path: Path, preamble: Preamble) -> str:
     """The text for an attribute or item, given that of its holder."""
     if path.step is Step.ITEM:
         return f"{parent}[{preamble.expression(path.key)}]"
-    if literals.is_name(path.key):
+    if is_name(path.key):
         return f"{parent}.{path.key}"
     return f"getattr({parent}, {preamble.literal(path.key)})"

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import keyword
 import math
 import textwrap
-import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -16,14 +14,6 @@ from srcdiff.backend.printer import quoted
 #: Larger arrays do not belong in source code.
 MOST_NUMBERS = 100_000
 WIDTH = 100
-
-
-def is_name(text: object) -> bool:
-    """Whether Python reads a text, in any alphabet, as that very name."""
-    if not isinstance(text, str):
-        return False
-    is_normal = unicodedata.is_normalized("NFKC", text)
-    return is_normal and text.isidentifier() and not keyword.iskeyword(text)
 
 
 def is_atom(value: Any) -> bool:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
+from srcdiff.backend.expressions import is_name
 from srcdiff.runtime.trees import is_library_module
-from srcdiff.tools.exporting.literals import is_name
 
 #: A module's name, and the dotted name of something in it.
 Address = tuple[str, str]

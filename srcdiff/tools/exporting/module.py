@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from types import MethodType
 from typing import Any
 
+from srcdiff.backend.expressions import is_name
 from srcdiff.backend.printer import as_comment
 from srcdiff.callables import location_of
 from srcdiff.driver.derivative import (
@@ -141,7 +142,7 @@ class Exporter:
         taken = {*used, *own, *self.names, *self.keywords.values(), *self.version.lifted, public}
         self.preamble = Preamble(taken, self.globals)
         self.public_names = [self.keywords.get(i, name) for i, name in enumerate(self.names)]
-        if not all(map(literals.is_name, self.keywords.values())):
+        if not all(map(is_name, self.keywords.values())):
             cause = "An exported function can take only keywords that are plain names."
             raise ArgumentError(cause, "Pass the others in a dict.", self.where)
         self.name = public if public == derivative.__name__ else self.main.name

@@ -1,0 +1,51 @@
+"""Everything that a value refers to, also through closures, globals and library objects."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.runtime.trees import is_library_module
+
+
+def reachable(value: Any) -> Iterator[Any]:
+    pending, seen = [value], {}
+    while pending:
+        node = pending.pop()
+        if id(node) not in seen:
+            seen[id(node)] = node
+            yield node
+            pending += referents(node)
+
+
+def referents(node: Any) -> list[Any]:
+    if isinstance(node, np.ndarray):
+        return list(node.flat) if node.dtype == object else []
+    if isinstance(node, type) and is_users(node.__module__):
+        return [*vars(node).values(), *node.__bases__]
+    if isinstance(node, (type, ModuleType, CodeType, FrameType)):
+        return []
+    if isinstance(node, FunctionType):
+        return [node.__closure__, node.__defaults__, node.__kwdefaults__, *named_globals(node)]
+    return gc.get_referents(node)
+
+
+def is_users(module: object) -> bool:
+    return not (isinstance(module, str) and is_library_module(module))
+
+
+def named_globals(function: FunctionType) -> Iterator[Any]:
+    """The globals that a user's function may read, and what it may read from modules among them."""
+    codes, spaces = [function.__code__], [function.__globals__]
+    for code in codes:
+        codes += [each for each in code.co_consts if isinstance(each, CodeType)]
+    names = {name for code in codes for name in code.co_names}
+    for space in spaces:
+        for name in names & space.keys() if is_users(space.get("__name__")) else ():
+            yield (value := space[name])
+            if isinstance(value, ModuleType) and all(vars(value) is not seen for seen in spaces):
+                spaces.append(vars(value))
