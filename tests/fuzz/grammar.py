@@ -6,6 +6,7 @@ variable to assign to, old or new. Every value of a kind has the same shape, so 
 
 PREAMBLE = """\
 import functools
+import itertools
 import math
 from collections import namedtuple
 
@@ -40,6 +41,7 @@ EXPRESSIONS = {
         np.trace({M}) | ({S} ** 2) | sum(np.sin(e) * {S} for e in {V}) | {d}.get("t", {S})
         (-{S}) | min({L}) | ({B} and {S} or 0.4) | np.where({B}, {S}, {S}) | np.prod(np.cos({H}))
         functools.reduce(lambda e, g: np.sin(e) + g * {S}, {L}) | {v}.item({I}) | sorted({L})[1]
+        next((e * {S} for e in {V} if e > 0.1), {S}) | next(iter({L})) | max(map({F}, {H}))
     """,
     # A vector of length 4.
     "V": """
@@ -69,6 +71,7 @@ EXPRESSIONS = {
     "B": """
         ({S} > 0.15) | ({I} == 1) | ({S} < {S} + 0.05) | ({I} < 2) | (not {B}) | ({B} and {B})
         ({B} or {B}) | np.any({V} > 0.9) | (-0.45 < {S} < 0.55) | ("t" in {d})
+        any(map(lambda e: e > {S}, {V}))
     """,
     # A list of at least two scalars, and one of at least two vectors.
     "L": """
@@ -110,6 +113,10 @@ LOOPS = """
     for {new_v} in {M}: | for {new_i} in range(3, {I} - 1, -2): | for {new_s} in {L}[:3]:
     for {new_i}, {new_s} in enumerate({V}): | for {new_s}, {new_v} in zip({H}, {R}):
     for {new_v} in ({V}, {V}): | for {new_s} in reversed({L}[:2]): | for {to_i} in range(1, 3):
+    for {new_i}, {new_s} in zip(range(3), {l}): | for {new_s} in (np.sin(e) * {S} for e in {V}):
+    for {new_i}, {new_s} in enumerate(map({F}, {V})): | for {new_s} in itertools.chain({H}, {V}):
+    for {new_v} in itertools.islice({R}, 3): | for {new_s}, {new_s} in itertools.pairwise({V}):
+    for {new_i}, {new_s} in enumerate(e for e in {V} if e < {S}): | for {new_s} in reversed({l}):
 """
 
 #: How a variable of each kind enters the result, so that few statements are dead.
