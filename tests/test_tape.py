@@ -462,3 +462,26 @@ def test_polyfit_in_single_precision_has_numpys_cutoff(engine):
         return np.polyfit(x, y, 3)
 
     assert_allclose(srcdiff.vjp(fit, engine=engine)(np.sin(x))[0], fit(np.sin(x)), rtol=1e-5)
+
+
+def test_view_as_the_result_after_its_array_was_written():
+    def head(x):
+        y = 1.0 * x
+        view = y[:1]
+        y *= x
+        return view
+
+    def no_axes(x):
+        y = np.where(True, x, x)
+        y += y
+        return y
+
+    x = np.array([3.0, 5.0])
+    assert srcdiff.grad(no_axes, engine="tape")(0.5) == 2
+    assert srcdiff.vjp(head, engine="tape")(x)[1](np.ones(1)).tolist() == [6, 0]
+    with srcdiff.Tape() as tape:
+        view = head(watched := tape.watch(x))
+    assert tape.gradient(view, watched).tolist() == [6, 0]
+    with srcdiff.ForwardAccumulator() as forward:
+        view = head(forward.watch(x, np.ones(2)))
+    assert forward.tangent(view).tolist() == [6]

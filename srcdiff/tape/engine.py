@@ -134,6 +134,7 @@ def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> A
         recorder.close()
         return tangent if product is Product.TANGENT else (release(recorder, result), tangent)
     assert isinstance(recorder, Tape)
+    nesting.mapped(recorder.tag_of, result)
     recorder.close()
     if product is Product.VJP:
         target = nesting.mapped(lambda x: dispatch.fresh(x) if trees.is_inexact(x) else x, result)

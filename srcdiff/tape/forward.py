@@ -15,7 +15,6 @@ from srcdiff.runtime.arrays import is_zero
 from srcdiff.tape import derivatives, dispatch, nesting, templates
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.interception import hooked
-from srcdiff.tape.memory import current
 from srcdiff.tape.recorder import Recorder, is_watchable
 from srcdiff.tape.rules import Templated, as_array
 from srcdiff.tape.values import WATCHED, Path, Value, Watched, known_zero, plain, revived
@@ -61,7 +60,7 @@ class ForwardAccumulator(Recorder):
         return nesting.mapped(self.tangent_of, y)
 
     def tangent_of(self, leaf: Any) -> Any:
-        tag = current(leaf).tags.get(self.key) if type(leaf) in WATCHED else None
+        tag = self.tag_of(leaf)
         if tag is None:
             return trees.zero_or_none(plain(leaf))
         if tag.error:

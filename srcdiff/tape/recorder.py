@@ -57,6 +57,19 @@ class Recorder:
                 users_location(),
             )
 
+    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
+        raise NotImplementedError
+
+    def tag_of(self, leaf: Any) -> Any:
+        """This recorder's tag for a result. A view catches up with stores, even after closing."""
+        if type(leaf) not in WATCHED:
+            return None
+        value, shared = memory.current(leaf), leaf.memory
+        if self.key not in value.tags and shared is not None and self.key in shared.whole.tags:
+            index = memory.locate(shared, leaf.raw, ...)
+            self.note_load(shared.whole, index, memory.may_repeat(index), value)
+        return value.tags.get(self.key)
+
     def operate(self, function: Any, operands: Any, first: Any, second: Any) -> Any:
         """Apply and note an operator, given its operands' tags. None leaves it to `call`."""
         return None

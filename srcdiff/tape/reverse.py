@@ -114,7 +114,7 @@ class Tape(Recorder):
         seeds: list[tuple[int, Any]] = []
 
         def seed(leaf: Any, given: Any) -> None:
-            if type(leaf) in WATCHED and (node := current(leaf).tags.get(self.key)) is not None:
+            if (node := self.tag_of(leaf)) is not None:
                 seeds.append(
                     (
                         node,

@@ -76,7 +76,9 @@ class Point:
         self.active = tuple(self.args[i] for i in self.wrt)
         self.along = direction(self.active, self.rng)
         try:
-            self.value = self.at(self.f, self.active)
+            # Zero times infinity may give NaN, even where nothing depends on it.
+            with np.errstate(over="raise"):
+                self.value = self.at(self.f, self.active)
             self.slope, self.error = self.differences(lambda p: float(self.at(self.f, p)))
         except Exception as error:
             raise Unusable(repr(error)) from error
