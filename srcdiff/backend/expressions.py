@@ -46,6 +46,11 @@ def is_name(text: object) -> bool:
     return is_normal and text.isidentifier() and not keyword.iskeyword(text)
 
 
+def is_plain_literal(value: Value) -> bool:
+    found = walk.constant(value)
+    return bool(found and type(found[0]) in (int, float, complex, str, bytes, tuple))
+
+
 def negation(test: ast.expr) -> ast.expr:
     match test:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(int()) as right]):
@@ -140,6 +145,9 @@ class Expressions:
             return negation(args[0])
         if function in UNARY:
             return ast.UnaryOp(UNARY[function](), args[0])
+        if function in (operator.is_, operator.is_not) and any(map(is_plain_literal, op.args)):
+            # Python warns of `is` beside one.
+            return None
         if function in COMPARISONS:
             return ast.Compare(args[0], [COMPARISONS[function]()], [args[1]])
         if function is operator.contains:

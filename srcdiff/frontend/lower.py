@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import importlib
 import operator
 from types import CodeType
@@ -10,6 +11,7 @@ from weakref import ref
 
 import gast
 
+from srcdiff.errors import Location, UnsupportedError
 from srcdiff.frontend import source
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.exits import remove_exits
@@ -26,6 +28,8 @@ CONSTRUCTS = {
     "TypeAlias": "a `type` statement",
 }
 
+#: About 20,000 short statements, which take minutes to compile.
+MOST_INSTRUCTIONS = 250_000
 #: By identity, since equal code objects may come from different files.
 _definitions: dict[int, tuple[ref[CodeType], s.Definition]] = {}
 
@@ -33,8 +37,21 @@ _definitions: dict[int, tuple[ref[CodeType], s.Definition]] = {}
 def lower(code: CodeType, module_globals: dict[str, Any] | None) -> s.Definition:
     """The surface tree of a code object. Raises SourceUnavailableError if it has none."""
     if id(code) not in _definitions:
+        require_moderate_size(code)
         lower_tree(code, *source.read(code, module_globals))
     return _definitions[id(code)][1]
+
+
+def require_moderate_size(code: CodeType) -> None:
+    opcodes = code.co_code[::2]
+    size = len(opcodes) - opcodes.count(dis.opmap["CACHE"])
+    if size > MOST_INSTRUCTIONS:
+        raise UnsupportedError(
+            f"`{code.co_name}` is too large to compile: it has {size:,} bytecode instructions, "
+            f"and the limit is {MOST_INSTRUCTIONS:,}.",
+            'Write what repeats as a loop, or pass engine="tape".',
+            Location(code.co_filename, code.co_firstlineno, code.co_name),
+        )
 
 
 def lower_tree(code: CodeType, node: Any, file: source.ParsedFile) -> None:

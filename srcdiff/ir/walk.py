@@ -66,11 +66,16 @@ def blocks(stmt: Stmt) -> tuple[Block, ...]:
 
 def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
     """Every statement, each before those nested in it."""
-    for stmt in body:
-        yield stmt
-        if type(stmt) is not Op:
-            for block in blocks(stmt):
-                yield from statements(block.body)
+    # Nested generators would pass each statement up through all that enclose it.
+    pending = [iter(body)]
+    while pending:
+        for stmt in pending[-1]:
+            yield stmt
+            if type(stmt) is not Op:
+                pending += [iter(block.body) for block in reversed(blocks(stmt))]
+                break
+        else:
+            pending.pop()
 
 
 def operations(body: Iterable[Stmt]) -> Iterator[Op]:

@@ -130,7 +130,7 @@ def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
         parts = None if isinstance(node, COMMON_LEAVES) else children(node)
         if parts is None:
             leaf = function(node, *matching)
-            return relinked(node, tree, twins, early) if leaf is node and callable(node) else leaf
+            return relinked(node, tree, twins, early) if callable(node) and leaf is node else leaf
         key = id(node), *map(id, matching)
         if key in made:
             return made[key]

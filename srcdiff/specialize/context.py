@@ -51,6 +51,9 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
+        #: How many enclosing loops have been emitted before, and the virtual objects made so far.
+        self.repeated_loops = 0
+        self.made: list[Site] = []
         #: The lists and dicts that enclosing loops read by position.
         self.indexed: set[Site] = set()
         #: The snapshots that are being taken, those that have been, and the keys that those read.

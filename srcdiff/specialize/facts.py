@@ -27,6 +27,10 @@ Leaf = tuple[Key, tuple[int, ...]]
 class Restart(Exception):
     """The pass made a choice that it cannot go on with."""
 
+    def __init__(self, site: Hashable = None) -> None:
+        #: The allocation that must be real, if that is all that was wrong.
+        self.site = site
+
 
 class Unreachable(Exception):
     """The code emitted last always raises, so the rest of its block never runs."""
@@ -111,13 +115,13 @@ class Facts:
     def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
         assert fact not in known, "a pass would repeat itself"
         known.add(fact)
-        self.restart()
+        self.restart(fact if known is self.real else None)
 
     def restart_taping(self, code: CodeType, obstacle: SrcdiffError) -> NoReturn:
         assert code not in self.taped, "a pass would repeat itself"
         self.taped[code] = obstacle
         self.restart()
 
-    def restart(self) -> NoReturn:
+    def restart(self, site: Hashable = None) -> NoReturn:
         self.loops.clear()
-        raise Restart
+        raise Restart(site)

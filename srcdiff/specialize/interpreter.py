@@ -24,6 +24,7 @@ from srcdiff.runtime import language
 from srcdiff.specialize import (
     algebra,
     arrays,
+    backtracking,
     calls,
     iteration,
     merging,
@@ -49,11 +50,13 @@ class Interpreter(Context):
         return algebra.zeros(self, like)
 
     def run(self, body: list[s.Stmt]) -> None:
-        for stmt in body:
-            if stmt.where and not self.frames[-1].internal:
-                self.where = stmt.where
-            with self.at(self.position[0], stmt):
-                self.execute(stmt)
+        backtracking.run_block(self, body, self.run_statement)
+
+    def run_statement(self, stmt: s.Stmt) -> None:
+        if stmt.where and not self.frames[-1].internal:
+            self.where = stmt.where
+        with self.at(self.position[0], stmt):
+            self.execute(stmt)
 
     def execute(self, stmt: s.Stmt) -> None:
         match stmt:

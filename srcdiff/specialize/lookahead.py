@@ -11,11 +11,13 @@ import itertools
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 
+from srcdiff.analysis.demand import contents_read
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Role, Stmt, Value
+from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value
 from srcdiff.runtime import language
+from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import CHANGE, Snapshot
 from srcdiff.specialize.paths import Path
@@ -95,13 +97,14 @@ def hazards(ctx: Context, snapshot: Snapshot, span: list[Stmt], later: list[Stmt
         others = set(later).difference(inside) if hasattr(cls, "__next__") else ()
         if any(loop.iterable in walk.reads(each) for each in others):
             yield "it shares another iterator"
+    read = given & set().union(*(read_by(ctx, stmt) for stmt in inside))
     for op in (stmt for stmt in span if isinstance(stmt, Op)):
         if op.function is CHANGE and (key := op.args[0].value) in snapshot.reads:  # type: ignore[attr-defined]
             if isinstance(key, int):
                 # Python's own iterator follows the edits of a real list.
                 ctx.facts.restart_with(ctx.facts.real, key)
             yield "a variable that it reads is assigned meanwhile"
-        elif not (given - {WORLD}).isdisjoint(changed_by(ctx, op)):
+        elif not read.isdisjoint(changed_by(ctx, op)):
             yield "what it reads may be changed meanwhile"
 
 
@@ -118,6 +121,16 @@ def state_of(ctx: Context, *values: Value) -> set[Hashable]:
             found.add(Path if isinstance(site, Path) else site)
             found.update([t.SHARED] if ctx.has_leaked(site) else [])
     return found
+
+
+def read_by(ctx: Context, stmt: Stmt) -> set[Hashable]:
+    """What a statement looks into. Passing on a reference, or making a view, does not count."""
+    if not isinstance(stmt, Op):
+        return state_of(ctx, stmt.iterable) if isinstance(stmt, Loop) and stmt.iterable else set()
+    if stmt.function in (syntax.identity, syntax.MARKER, Method("append")):
+        return set()
+    others = (each for each in walk.leaves(v.pack(*stmt.args)) if not walk.numeric(each))
+    return {*contents_read(stmt), *state_of(ctx, *others)}
 
 
 def changed_by(ctx: Context, op: Op) -> set[Hashable]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from srcdiff.frontend import surface as s
@@ -247,7 +247,7 @@ class LoopBuilder:
             ctx.env, self.made = before, {}
             with ctx.inside(Block()) as preheader, ctx.at(self.site, "entry"):
                 entry = self.entry(before)
-            with ctx.at(self.site):
+            with ctx.at(self.site), self.emitting():
                 side = run_side(ctx, entry, body)
                 ctx.env = after = side.env or entry
                 stop = after.pop(VALUE, v.NOTHING)
@@ -270,6 +270,15 @@ class LoopBuilder:
         ctx.env = {key: Unmerged(key) for key in after} | entry
         for key in (*(key for key, _ in self.params), *self.made):
             ctx.env[key] = walk.replaced(entry[key], finals)
+
+    @contextmanager
+    def emitting(self) -> Iterator[None]:
+        is_repeated = self.known != LoopFacts()
+        self.ctx.repeated_loops += is_repeated
+        try:
+            yield
+        finally:
+            self.ctx.repeated_loops -= is_repeated
 
     def entry(self, before: dict[Key, Value]) -> dict[Key, Value]:
         env = dict(before)

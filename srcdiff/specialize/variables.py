@@ -207,4 +207,5 @@ def assigned_globals(code: CodeType) -> frozenset[str]:
 def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:
     ctx.env[site] = contents
     ctx.frozen.pop(site, None)
+    ctx.made.append(site)
     return v.Virtual(site, cls)
