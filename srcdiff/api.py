@@ -12,9 +12,10 @@ from srcdiff.driver import derivative
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError
-from srcdiff.options import Options, Product, Wrt, check_wrt, positional_names, signature_of
+from srcdiff.options import Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
+from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize.standard import MOVERS
 from srcdiff.tape import interception
 

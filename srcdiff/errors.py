@@ -37,7 +37,14 @@ class Location:
 
 
 class SrcdiffError(Exception):
-    """The base of all of srcdiff's errors: a cause, a way forward and the user's line."""
+    """The base of all of srcdiff's errors: a cause, a way forward and the user's line.
+
+    >>> try:
+    ...     srcdiff.grad(lambda x: [x])(1.0)
+    ... except SrcdiffError as error:
+    ...     print(error.cause)
+    A gradient needs a real scalar result, but the function returns a list.
+    """
 
     def __init__(self, cause: str, advice: str = "", where: Location | None = None) -> None:
         super().__init__(cause, advice, where)
@@ -59,31 +66,68 @@ class SrcdiffError(Exception):
 
 
 class UnsupportedError(SrcdiffError):
-    """The code does something to a differentiated value that srcdiff cannot follow."""
+    """The code does something to a differentiated value that srcdiff cannot follow.
+
+    >>> from fractions import Fraction
+    >>> srcdiff.grad(lambda x: float(Fraction(x)))(0.5)
+    Traceback (most recent call last):
+    srcdiff.errors.UnsupportedError: ... `Fraction` is given a value that needs a derivative...
+    """
 
 
 class SourceUnavailableError(SrcdiffError):
-    """A function's source is missing, or is not the code that is running."""
+    """A function's source is missing, or is not the code that is running.
+
+    >>> srcdiff.grad(eval("lambda x: x * x"), engine="source")(3.0)
+    Traceback (most recent call last):
+    srcdiff.errors.SourceUnavailableError: ... `<lambda>` has no source...
+    """
 
 
 class ReverseNotImplementedError(SrcdiffError, NotImplementedError):
-    """A function, or one way of calling it, has no adjoint template."""
+    """A function, or one way of calling it, has no adjoint template.
+
+    >>> srcdiff.grad(lambda x: np.frombuffer(x)[0])(np.ones(2))
+    Traceback (most recent call last):
+    srcdiff.errors.ReverseNotImplementedError: ... `np.frombuffer` ...
+    """
 
 
 class ForwardNotImplementedError(SrcdiffError, NotImplementedError):
-    """A function, or one way of calling it, has no tangent template."""
+    """A function, or one way of calling it, has no tangent template.
+
+    >>> srcdiff.tangent(lambda x: np.frombuffer(x)[0])(np.ones(2), np.ones(2))
+    Traceback (most recent call last):
+    srcdiff.errors.ForwardNotImplementedError: ... `np.frombuffer` ...
+    """
 
 
 class NonFiniteError(SrcdiffError, FloatingPointError):
-    """Under `check_finite`, a derivative is NaN or infinite."""
+    """Under `check_finite`, a derivative is NaN or infinite.
+
+    >>> srcdiff.grad(lambda x: x**0.5, check_finite=True)(0.0)
+    Traceback (most recent call last):
+    srcdiff.errors.NonFiniteError: ...
+    """
 
 
 class ArgumentError(SrcdiffError, TypeError, ValueError):
-    """A bad `wrt`, a non-scalar result under `grad`, or a tangent or seed of the wrong shape."""
+    """A bad `wrt`, a non-scalar result under `grad`, or a tangent or seed of the wrong shape.
+
+    >>> srcdiff.grad(lambda x: x, wrt="y")
+    Traceback (most recent call last):
+    srcdiff.errors.ArgumentError: `wrt='y'` names no parameter of `<lambda>(x)`...
+    """
 
 
 class TapeFallbackWarning(UserWarning):
-    """A call could not be compiled, and is differentiated by the slower tape."""
+    """A call could not be compiled, and is differentiated by the slower tape.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=TapeFallbackWarning):
+    ...     srcdiff.grad(eval("lambda x: x * x"))(3.0)
+    6.0
+    """
 
 
 def running_location() -> Location | None:

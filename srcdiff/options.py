@@ -9,6 +9,7 @@ from typing import Any
 
 from srcdiff.errors import ArgumentError, describe
 from srcdiff.rules.registry import Mode, Registry
+from srcdiff.signatures import positional_names, signature_of
 
 Wrt = int | str | tuple[int | str, ...]
 
@@ -56,18 +57,6 @@ class Options:
         if self.product.is_call:
             return 1
         return len(self.entries) if self.product.mode is Mode.FORWARD else 0
-
-
-def signature_of(function: Any) -> inspect.Signature | None:
-    try:
-        return inspect.signature(function)
-    except (TypeError, ValueError):
-        return None
-
-
-def positional_names(signature: inspect.Signature | None) -> list[str]:
-    parameters = signature.parameters.values() if signature else ()
-    return [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
 
 
 def check_wrt(function: Any, signature: inspect.Signature | None, entries: tuple[Any, ...]) -> None:

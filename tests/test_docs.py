@@ -52,3 +52,8 @@ def test_docstrings(name):
     module = importlib.import_module(name)
     for test in doctest.DocTestFinder().find(module, extraglobs={"srcdiff": srcdiff, "np": np}):
         run(test)
+
+
+@pytest.mark.parametrize("name", srcdiff.__all__)
+def test_public_name_has_an_example(name):
+    assert ">>> " in getattr(srcdiff, name).__doc__

@@ -1,7 +1,12 @@
 """Bad input gets the error that belongs to it, at the user's line, and changes nothing."""
 
+import gc
 import importlib.util
+import itertools
+import linecache
+import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -136,15 +141,45 @@ def test_shapes_that_do_not_fit_fail_even_in_code_that_is_not_needed():
         assert np.array_equal(gradient(X, X), X)
 
 
-def test_interrupted_compilation_leaves_nothing_broken(monkeypatch):
-    def interrupt(*args):
-        raise KeyboardInterrupt
+def interrupted_at(files, count, action):
+    """Whether `action` runs so many lines of those files, at which point it is interrupted."""
+    lines = itertools.count(1)
 
-    gradient = grad(lambda x: x**4)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("srcdiff.driver.pipeline.build", interrupt)
-        gradient(1.0)
-    assert gradient(1.0) == 4.0
+    def trace(frame, event, argument):
+        # Python takes no signal between the end of a `with` block and the release of its lock.
+        text = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+        if event == "line" and not text.lstrip().startswith("with ") and next(lines) == count:
+            raise KeyboardInterrupt
+        return trace if frame.f_code.co_filename.endswith(files) else None
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        action()
+    except KeyboardInterrupt:
+        return True
+    finally:
+        sys.settrace(before)
+    return False
+
+
+@pytest.mark.parametrize(
+    ("files", "step"), [(("dispatcher.py", "loader.py"), 3), (("context.py", "printer.py"), 60)]
+)
+def test_interrupted_compilation_leaves_nothing_broken(files, step):
+    def quartic(x):
+        return x**4
+
+    settings = sys.getrecursionlimit(), gc.isenabled()
+    for count in itertools.count(1, step):
+        # Each registry has versions of its own.
+        gradient = grad(quartic, rules=srcdiff.Registry())
+        was_interrupted = interrupted_at(files, count, partial(gradient, 1.0))
+        assert gradient(1.0) == 4 and gradient(np.float32(2)) == 32
+        assert (sys.getrecursionlimit(), gc.isenabled()) == settings
+        if not was_interrupted:
+            break
+    assert count > 10 * step
 
 
 def test_threads_share_one_compilation(capsys):

@@ -202,6 +202,18 @@ def headers_of_loops_in_a_try(x):
     return total
 
 
+@compiled
+def generators_made_in_a_try_or_a_branch(x):
+    try:
+        for item in itertools.chain(np.sin(x), x[:2]):
+            x += item
+    finally:
+        x[1] = 2
+    if x[0] > -100:
+        later = itertools.islice(x * x, 3)
+    return sum(later)
+
+
 @taped
 def variable_rebound_between_two_items(x):
     scale = x[0]

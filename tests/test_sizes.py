@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import srcdiff
+from srcdiff.driver import specialisation
 from support import large
 
 
@@ -33,6 +34,19 @@ def test_deep_indentation(tmp_path):
 def test_past_the_limits(tmp_path):
     with pytest.raises(srcdiff.UnsupportedError, match="too deeply nested"):
         srcdiff.grad(large.define(large.helpers(3000), tmp_path))(0.7)
+
+
+def test_huge_function_is_refused_before_it_is_read(tmp_path):
+    f = large.define(large.statements(25_000), tmp_path)
+    with pytest.raises(srcdiff.UnsupportedError, match="too large to compile"):
+        srcdiff.grad(f)(0.7)
+
+
+def test_passes_do_not_multiply_with_the_lists(tmp_path, monkeypatch):
+    passes, run = [], specialisation.run
+    monkeypatch.setattr(specialisation, "run", lambda *args: passes.append(1) or run(*args))
+    assert srcdiff.grad(large.define(large.lists(12), tmp_path))(0.7) == 12
+    assert len(passes) <= 4
 
 
 def test_a_method_of_a_ufunc_compiles_once(capsys):

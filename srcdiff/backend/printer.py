@@ -357,8 +357,8 @@ class Printer(Expressions):
         if not op or op.function not in COMPARISONS or walk.constant(stmt.inits[place]) != (True,):
             return False
         start = {self.names[p]: init for p, init in zip(stmt.params, stmt.inits, strict=True)}
-        named = (self.names.get(arg) if isinstance(arg, Var) else None for arg in op.args)
-        operands = map(start.get, named, op.args)
+        named = (self.names.get(arg, "") if isinstance(arg, Var) else "" for arg in op.args)
+        operands = [start.get(name, arg) for name, arg in zip(named, op.args, strict=True)]
         known = [each.value for each in operands if isinstance(each, Const) and walk.numeric(each)]
         return len(known) == 2 and bool(op.function(*known))
 

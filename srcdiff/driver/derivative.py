@@ -21,10 +21,11 @@ from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
-from srcdiff.options import Options, Product, locate_wrt, signature_of
+from srcdiff.options import Options, Product, locate_wrt
 from srcdiff.rules.registry import RULES, Mode, Registry, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
+from srcdiff.signatures import signature_of
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.paths import is_fixed, is_remade
 from srcdiff.tape import bridge, engine, interception
@@ -287,7 +288,8 @@ def unwrapped(
             bound = bind_as_python(callee, args, dict(kwargs))
             callee, args, kwargs = bound.version.function, (*bound.operands, *bound.lifted), {}
         elif isinstance(callee, partial):
-            callee, args, kwargs = callee.func, (*callee.args, *args), callee.keywords | kwargs
+            args = language.fill_placeholders(callee.args, args)
+            callee, kwargs = callee.func, callee.keywords | kwargs
         elif isinstance(callee, MethodType):
             callee, args = callee.__func__, (callee.__self__, *args)
         elif isinstance(callee, (itemgetter, attrgetter)):

@@ -13,10 +13,10 @@ from srcdiff.errors import ArgumentError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
-from srcdiff.options import positional_names, signature_of
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, require_scalar
+from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import calls, lookahead
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v

@@ -173,6 +173,13 @@ class ExpressionLowering:
                 value, convert = lower(node.value), CONVERSIONS.get(node.conversion)
                 spec = [lower(node.format_spec)] if node.format_spec else []
                 return s.call(format, s.call(convert, value) if convert else value, *spec)
+            case gast.TemplateStr():
+                return s.call(language.template, *self.expressions(node.values))
+            case gast.Interpolation():
+                conversion = chr(node.conversion) if node.conversion > 0 else None
+                notes = s.Literal(node.str), s.Literal(conversion)
+                form = lower(node.format_spec) if node.format_spec else s.Literal("")
+                return s.Display(tuple, [lower(node.value), *notes, form])
         if isinstance(node, COMPREHENSIONS):
             return self.comprehension(node)
         keyword = type(node).__name__.lower().replace("from", " from")

@@ -25,7 +25,6 @@ CONSTRUCTS = {
     "AsyncFor": "`async for`",
     "AsyncWith": "`async with`",
     "TryStar": "`except*`",
-    "TypeAlias": "a `type` statement",
 }
 
 #: About 20,000 short statements, which take minutes to compile.
@@ -135,6 +134,8 @@ class Lowering(ExpressionLowering):
                 return self.matched(node)
             case gast.Import() | gast.ImportFrom():
                 return [self.imported(node, alias) for alias in node.names]
+            case gast.TypeAlias():
+                return [s.Assign([lower(node.name)], s.Literal(language.Alias(node.name.id)))]
             case gast.FunctionDef():
                 function = self.function(node)
                 for decorator in reversed(node.decorator_list):

@@ -19,8 +19,8 @@ from srcdiff.infer.library import GENERATORS, is_numerical
 from srcdiff.interop import layouts
 from srcdiff.interop.layouts import Spec
 from srcdiff.interop.operations import Apply, Arrays, Chain, Evaluation
-from srcdiff.options import signature_of
 from srcdiff.runtime import trees
+from srcdiff.signatures import signature_of
 
 #: Nothing here is public.
 __all__: list[str] = []

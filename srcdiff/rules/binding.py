@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-from collections.abc import Callable
 from functools import lru_cache
 from inspect import Parameter, Signature
 from types import BuiltinFunctionType, FunctionType
@@ -11,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff import signatures
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.runtime.trees import is_library_module
@@ -20,17 +19,13 @@ class Unhandled(Exception):
     """The call has an argument that the rule does not take. The message says which."""
 
 
-@lru_cache(maxsize=4096)
-def signature_of(function: Callable[..., Any]) -> Signature | None:
-    try:
-        return inspect.signature(function)
-    except (TypeError, ValueError):
-        return None
+signature_of = lru_cache(maxsize=4096)(signatures.signature_of)
 
 
 @lru_cache(maxsize=4096)
 def parameters_of(body: FunctionType, skip: int) -> Signature:
-    return Signature(list(inspect.signature(body, follow_wrapped=False).parameters.values())[skip:])
+    own = signatures.signature_of(body, follow_wrapped=False) or Signature()
+    return Signature(list(own.parameters.values())[skip:])
 
 
 def is_default(value: Value, parameter: Parameter | None) -> bool:

@@ -48,7 +48,11 @@ def is_covered(function: Any) -> bool:
 
 
 class Unimplemented(Set[Any]):
-    """A live view: a function leaves it as soon as it gets a rule."""
+    """The covered functions that lack a rule in one mode. Each leaves as soon as it gets one.
+
+    >>> np.sin in UNIMPLEMENTED_ADJOINTS, np.frombuffer in UNIMPLEMENTED_TANGENTS
+    (False, True)
+    """
 
     def __init__(self, mode: Mode) -> None:
         self.mode = mode

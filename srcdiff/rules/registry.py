@@ -39,7 +39,14 @@ class Mode(Enum):
 
 
 class DerivativeOf:
-    """The `d` of templates: `d[x]` is the adjoint or tangent of the parameter or result `x`."""
+    """The `d` of templates: `d[x]` is the adjoint or tangent of the parameter or result `x`.
+
+    >>> def double(x):
+    ...     return 2 * x
+    >>> @adjoint(double)
+    ... def double_adjoint(y, x):
+    ...     d[x] = 2 * d[y]
+    """
 
     def __getitem__(self, value: Any) -> Any:
         self.refuse()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import importlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_loc
 
 HALF_DONE = "__srcdiff_half_done__"
 MatchedMapping = Mapping
+#: New in Python 3.14. Before that, nothing is of this class.
+PLACEHOLDER = type(getattr(functools, "Placeholder", type("Absent", (), {})()))
+T = TypeVar("T")
 
 
 class _SequenceCheck(type):
@@ -49,6 +53,13 @@ class Taped:
 
 def join_text(*parts: str) -> str:
     return "".join(parts)
+
+
+def template(*parts: str | tuple[Any, ...]) -> Any:
+    """A t-string, from its texts and the arguments of its interpolations."""
+    module = importlib.import_module("string.templatelib")
+    made = (part if isinstance(part, str) else module.Interpolation(*part) for part in parts)
+    return module.Template(*made)
 
 
 def splat(function: Any, args: Any, kwargs: Any) -> Any:
@@ -106,6 +117,25 @@ class NullContext:
 
     def __exit__(self, *error: object) -> None:
         return None
+
+
+@dataclasses.dataclass(frozen=True)
+class Alias:
+    """What a `type` statement binds. Its value is for type checkers, and is never evaluated."""
+
+    name: str
+
+    def __getitem__(self, parameters: object) -> Alias:
+        return self
+
+
+def fill_placeholders(
+    bound: Sequence[T], given: Sequence[T], class_of: Callable[[T], type | None] = type
+) -> tuple[T, ...]:
+    """The positional arguments that a `functools.partial` passes on."""
+    rest = list(given)
+    filled = [rest.pop(0) if rest and class_of(each) is PLACEHOLDER else each for each in bound]
+    return *filled, *rest
 
 
 def allocate(cls: Any) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import operator
+import typing
 from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType
@@ -57,7 +58,12 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if isinstance(callee, Pack) and callee.cls is v.Partial:
         function, first, named = callee.items
         assert isinstance(first, Pack) and isinstance(named, Pack)
-        return call(ctx, function, (*first.items, *args), v.entries(named) | kwargs)
+        return call(
+            ctx,
+            function,
+            language.fill_placeholders(first.items, args, ctx.class_of),
+            v.entries(named) | kwargs,
+        )
     if foreign.type_of(callee):
         return ctx.apply(Method("__call__"), callee, *args, **kwargs)
     cls, path = ctx.class_of(callee), ext.single_path(callee)
@@ -99,7 +105,12 @@ def call_external(
             name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names
         }
         if first is not None:
-            return call(ctx, part("func"), (*first, *args), named | kwargs)
+            return call(
+                ctx,
+                part("func"),
+                language.fill_placeholders(first, args, ctx.class_of),
+                named | kwargs,
+            )
     return None
 
 
@@ -165,6 +176,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     for special in (tensors.call, foreign.call):
         if result := special(ctx, function, args, kwargs):
             return result
+    if isinstance(origin := typing.get_origin(function), type):
+        return call_known(ctx, origin, args, kwargs)
     if isinstance(function, Method):
         return call_method(ctx, function, args, kwargs)
     if getattr(function, "__objclass__", None) is np.ndarray and args and walk.numeric(args[0]):

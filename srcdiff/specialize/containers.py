@@ -156,15 +156,16 @@ def set_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
 def store_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
     cls, key, stored = ctx.class_of(owner), fixed_key(index), value
     assert cls
-    if is_slice(ctx, index):
+    is_stretch = is_slice(ctx, index) and not issubclass(cls, dict)
+    if is_stretch:
         stored = ctx.apply(list, value)
     if key and isinstance(owner, Virtual):
-        new = sequences.static_items(ctx, stored) if is_slice(ctx, index) else stored
+        new = sequences.static_items(ctx, stored) if is_stretch else stored
         if new is not None:
             return edit(ctx, owner, lambda held: held.__setitem__(key[0], new)) or v.NOTHING
     if isinstance(owner, Virtual):
         ctx.unroll_for(index)
-    if is_slice(ctx, index):
+    if is_stretch:
         stored = ctx.reify(stored)
         ctx.store(ctx.type_of(ctx.reify(owner)), ITEM, ctx.load(ctx.type_of(stored), ITEM))
     else:

@@ -124,8 +124,13 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     if not frame.code.co_flags & inspect.CO_GENERATOR:
         return run_body(ctx, frame, bound)
 
+    # In the environment, the arguments pass through the branches that end before they are used.
+    ctx.env[frame.key] = v.mapping(bound)
+
     def feed(sink: Value) -> None:
-        run_body(ctx, replace(frame, key=ctx.site()), bound | {s.SINK: sink})
+        given = ctx.read(frame.key)
+        assert isinstance(given, Pack)
+        run_body(ctx, replace(frame, key=ctx.site()), v.entries(given) | {s.SINK: sink})
 
     return iteration.generator(ctx, v.Thunk(feed))
 

@@ -149,7 +149,7 @@ class BranchMerger:
     def variable(self, key: Key, left: Value | None, right: Value | None) -> Value:
         present = [value for value in (left, right) if value is not None]
         for value in present:
-            if isinstance(value, Unmerged):
+            if isinstance(value, Unmerged) or (isinstance(value, v.Thunk) and len(present) == 1):
                 return value
         if user_name(key) and (len(present) == 1 or any(map(is_flagged, present))):
             left, right = left and with_flag(left), right and with_flag(right)

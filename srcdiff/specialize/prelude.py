@@ -199,6 +199,27 @@ def replace(instance, /, **changes):
     return type(instance)(**changes)
 
 
+def replace_any(instance, /, **changes):
+    if isinstance(instance, tuple) and hasattr(instance, "_fields"):
+        return instance._replace(**changes)
+    if hasattr(type(instance), "__dataclass_fields__"):
+        return replace(instance, **changes)
+    return instance.__replace__(**changes)
+
+
+def batched(iterable, n, *, strict=False):
+    items = iterable if isinstance(iterable, (list, tuple, np.ndarray)) else list(iterable)
+    if n < 1 or (strict and len(items) % n):
+        raise ValueError("batched(): incomplete batch" if n > 0 else "n must be at least one")
+    for start in range(0, len(items), n):
+        yield tuple(items[start : start + n])
+
+
+# These are new since Python 3.11.
+for owner, name, definition in ((copy, "replace", replace_any), (itertools, "batched", batched)):
+    DEFINITIONS.update({getattr(owner, name): definition} if hasattr(owner, name) else {})
+
+
 @defines(copy.copy)
 def shallow_copy(x):
     if isinstance(x, np.ndarray):

@@ -72,9 +72,10 @@ MOVERS: set[Any] = {
     *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
     *(trees.new_twin, trees.relinked),
     *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
-    *(jacobians.prepare, first_stride),
+    *(jacobians.prepare, first_stride, language.template),
     *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
 }
+HEAP_EDITS = [getattr(heapq, name) for name in vars(heapq) if name.startswith("heap")]
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.
 FOLDED: set[Any] = {
@@ -147,18 +148,14 @@ def sorting_order(ctx: Context, keys: Value, reverse: Value) -> Value:
     return ctx.emit(language.sorting_order, (keys, reverse), order, effect=Effect.STATEFUL)
 
 
-@intrinsic(
-    *(heapq.heapify, heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
-    *(bisect.insort_left, bisect.insort_right),
-    pass_function=True,
-)
+@intrinsic(*HEAP_EDITS, bisect.insort_left, bisect.insort_right, pass_function=True)
 def keep_ordered(ctx: Context, function: Any, items: Value, /, *new: Value) -> Value | None:
     if len(new) > 1:
         return None
     operands = tuple(map(ctx.reify, (items, *new)))
     owner = ctx.type_of(operands[0])
     ctx.store(owner, ITEM, ctx.type_of(operands[1]) if new else t.NEVER)
-    if function in (heapq.heappop, heapq.heappushpop, heapq.heapreplace):
+    if "pop" in function.__name__ or "replace" in function.__name__:
         return ctx.emit_load(function, operands, ctx.load(owner, ITEM), Effect.VISIBLE)
     return ctx.emit(function, operands, effect=Effect.VISIBLE)
 

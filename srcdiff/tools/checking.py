@@ -18,10 +18,11 @@ from srcdiff import api
 from srcdiff.callables import location_of, name_of
 from srcdiff.errors import ArgumentError, ForwardNotImplementedError, ReverseNotImplementedError
 from srcdiff.infer.library import GENERATORS
-from srcdiff.options import Wrt, locate_wrt, positional_names, signature_of
+from srcdiff.options import Wrt, locate_wrt
 from srcdiff.runtime import tensors, trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.heap import Array
+from srcdiff.signatures import positional_names, signature_of
 from srcdiff.tools import differences
 from srcdiff.tools.grad_report import Comparison, GradReport
 

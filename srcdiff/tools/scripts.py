@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import ArgumentError
-from srcdiff.options import signature_of
+from srcdiff.signatures import signature_of
 
 Example = tuple[tuple[Any, ...], dict[str, Any]]
 

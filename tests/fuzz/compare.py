@@ -36,7 +36,9 @@ def loaded(text: str) -> Iterator[ModuleType]:
     linecache.cache[filename] = (len(text), None, text.splitlines(keepends=True), filename)
     sys.modules[module.__name__] = module
     try:
-        exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
+        # The shrinker's cuts leave things such as `2[0]`.
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            exec(compile(text, filename, "exec", dont_inherit=True), vars(module))
         yield module
     finally:
         del sys.modules[module.__name__], linecache.cache[filename]

@@ -26,6 +26,11 @@ def exits(n):
     return f"def f(x):\n    y = x\n    for _ in range(3):\n{body}    return y\n"
 
 
+def lists(n):
+    one = "    items = [x * i for i in range(count)]\n    y += items[1]\n"
+    return f"count = 3\ndef f(x):\n    y = 0.0\n{one * n}    return y\n"
+
+
 def helpers(n):
     chain = "".join(f"def h{i + 1}(x):\n    return math.sin(h{i}(x)) + x\n" for i in range(n))
     return f"def h0(x):\n    return x\n{chain}f = h{n}\n"
@@ -48,6 +53,7 @@ PROMISED = {
     terms: 500,
     nesting: 15,
     exits: 30,
+    lists: 200,
     helpers: 100,
     doubling_helpers: 20,
     recursion: 300,

@@ -23,9 +23,9 @@ from srcdiff.driver.derivative import (
     completed_example,
 )
 from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
-from srcdiff.options import signature_of
 from srcdiff.runtime import jacobians, tensors
 from srcdiff.runtime.arguments import as_floating
+from srcdiff.signatures import signature_of
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.paths import Path
 from srcdiff.tools.exporting import literals, standalone
