@@ -7,7 +7,7 @@ import functools
 import heapq
 import math
 import operator
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from fractions import Fraction
 
 import numpy as np
@@ -162,6 +162,20 @@ def helper_found_by_name(x):
     return globals()["methods_as_functions"](x)
 
 
+@idiom
+def conjugate_of_a_real_array_is_itself(x):
+    same = x.conj()
+    same *= same
+    return x
+
+
+@idiom
+def queue_extended_on_the_left(x):
+    queue = deque(x[:2], maxlen=3)
+    queue.extendleft(x[2:4] ** 2)
+    return np.array(queue)
+
+
 @pytest.mark.parametrize("function", IDIOMS, ids=lambda function: function.__name__)
 def test_idiom(function):
     checks.both_modes(Point(function, (X,), (0,)))
@@ -195,6 +209,12 @@ def through_globals(x):
     return LATEST  # noqa: F821
 
 
+def resized(x):
+    weights = np.ones(2)
+    weights.resize(6, refcheck=False)
+    return weights @ x
+
+
 def third(x):
     return x[0] * Fraction(1, 3)
 
@@ -205,6 +225,7 @@ def third(x):
         (thrown, "an exception"),
         (third, "`Fraction`"),
         (through_a_global, "shifted"),
+        (resized, "resize"),
         (through_globals, "globals()"),
     ],
 )

@@ -187,3 +187,21 @@ def test_every_public_name_imports_by_itself():
     script = "import sys, srcdiff; assert 'srcdiff.api' not in sys.modules; "
     script += "[getattr(srcdiff, name) for name in reversed(dir(srcdiff))]"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_name_that_comes_to_hide_another(monkeypatch):
+    class Model:
+        def scaled(self, x):
+            return 2 * x
+
+    def f(x, model):
+        return model.scaled(abs(x)) * getattr(Model, "factor", 1)
+
+    gradient, model = srcdiff.grad(f), Model()
+    assert gradient(3.0, model) == 2
+    model.scaled = lambda x: 5 * x
+    assert gradient(3.0, model) == 5
+    Model.factor = 10
+    assert gradient(3.0, model) == 50
+    monkeypatch.setitem(globals(), "abs", lambda x: x * x)
+    assert gradient(3.0, model) == 300

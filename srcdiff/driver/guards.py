@@ -57,8 +57,11 @@ class GuardWriter:
         version, every = self.version, f"callee, ({''.join(f'{a}, ' for a in self.arguments)})"
         tests = []
         for path, kinds in sorted(version.guards.items(), key=lambda guard: guard[0].depth):
-            if path.is_single and len(kinds) == 1 and next(iter(kinds)).target is not MISSING:
-                tests += self.test(path, next(iter(kinds)))
+            kind = next(iter(kinds)) if path.is_single and len(kinds) == 1 else None
+            if kind and kind.target is not MISSING:
+                tests += self.test(path, kind)
+            elif kind and path.parent and path.step is Step.ITEM and isinstance(path.key, str):
+                tests.append(f"{path.key!r} not in {self.value(path.parent)}")
             else:
                 holds = f"{self.marks}.holds" if self.marks else None
                 operands = f"{self.constant(path)}, {self.constant(kinds)}, {every}, {holds}"

@@ -40,6 +40,8 @@ BITWISE = frozenset(
 OTHER_ELEMENTWISE = frozenset(
     {abs, np.where, np.clip, arrays.keep, arrays.divide, arrays.power, np.real, np.imag}
 )
+#: By name, functions whose templates only multiply or divide a derivative by the other operand.
+PRODUCTS = frozenset({"mul", "multiply", "matmul", "dot", "truediv", "divide"})
 STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv)
 #: Functions whose result is always a view of the first operand.
 VIEWS = frozenset(

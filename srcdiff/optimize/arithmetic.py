@@ -100,7 +100,7 @@ class Simplifier:
             return None
         if walk.constant(v.pack(*args)):
             return ctx.apply(function, *args)
-        if function is operator.mul:
+        if function is operator.mul and not any(map(algebra.may_wrap, args)):
             factors = self.factors(args[0]) + self.factors(args[1])
             extents = sorted(map(extent, factors))
             is_mixed = extents[0] < 0 or extents[1] < extents[-1]
@@ -136,7 +136,8 @@ class Simplifier:
     def factors(self, value: Value) -> list[Value]:
         """What a value is the product of, as far as nothing else needs the partial products."""
         for function in (operator.mul, operator.neg):
-            if inner := self.sole_maker(value, function):
+            inner = self.sole_maker(value, function)
+            if inner and not any(map(algebra.may_wrap, inner.args)):
                 sign = [Const(-1)] * (function is operator.neg)
                 return [*sign, *(each for arg in inner.args for each in self.factors(arg))]
         return [value]

@@ -96,6 +96,13 @@ def number(value: Value) -> Any:
     return value.value if isinstance(value, Const) and walk.numeric(value) else None
 
 
+def may_wrap(value: Value) -> bool:
+    """NumPy's integers and flags wrap around, unless each operation on them has a float in it."""
+    type_ = walk.numeric(value)
+    variants = type_.variants if type_ else ()
+    return any(form > t.Form.PYTHON and np.dtype(name).kind in "biu" for form, name in variants)
+
+
 def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     if not library.is_hashable(function):
         return None
@@ -279,6 +286,8 @@ def scale(ctx: Context, function: Any, args: Args) -> Value | None:
         if product and (factor := number(product.args[0])) is not None:
             return ctx.apply(operator.mul, Const(-factor), product.args[1])
         return None
+    if any(map(may_wrap, args)):
+        return None
     for position in range(2):
         factor, other = number(args[position]), args[1 - position]
         if factor in (1, -1) and position in (range(2) if function is operator.mul else [1]):
@@ -293,7 +302,7 @@ def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
     if number(right) is not None:
         return ctx.apply(operator.mul, right, left)
     inner = made_by(ctx, right, operator.mul)
-    if inner and (factor := number(inner.args[0])) is not None:
+    if inner and (factor := number(inner.args[0])) is not None and not may_wrap(inner.args[1]):
         # Scaling the scalar first spares an array operation.
         is_scalar = shapes.shape_of(left) == ()
         if number(left) is not None or (is_scalar and shapes.shape_of(inner.args[1]) != ()):

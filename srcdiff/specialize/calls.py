@@ -191,12 +191,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     numerical = library.is_numerical(function)
     operands = (*args, *kwargs.values())
     if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
-        is_arithmetic = numerical and not isinstance(function, type)
-        # This returns one of its operands, which samples need not show to be of either form.
-        is_choice = function in (min, max) and len(args) > 1
-        is_arithmetic &= all(
-            (number := walk.numeric(each)) is not None and (number.is_scalar or not is_choice)
-            for each in operands
+        is_arithmetic = (
+            numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
         )
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
@@ -274,7 +270,13 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
         return primitives.call_dynamic(ctx, Const(method), args, kwargs)
     if not walk.numeric(owner) or not callable(getattr(np.ndarray, method.name, len)):
         return call(ctx, objects.get_attribute(ctx, owner, method.name), tuple(rest), kwargs)
-    args = (owner, *rest)
+    args, number = (owner, *rest), walk.numeric(owner)
+    if method.name in ("conj", "conjugate") and number and not (number.may_be_complex or rest):
+        # Unlike NumPy's function, the method gives a real array itself.
+        return owner
+    if method.name == "resize":
+        cause = "`.resize()` changes an array's layout in place."
+        ctx.refuse(UnsupportedError(cause, "Use `np.pad` or a slice instead."))
     if same := arrays.as_function(ctx, method.name, args):
         return call_known(ctx, same[0], same[1], kwargs)
     if ctx.active(*args, *kwargs.values()) and RULES.knows(method):

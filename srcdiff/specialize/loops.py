@@ -174,6 +174,8 @@ def reversed_range(ctx: Context, counter: Value) -> Value:
         return reversed_range(ctx, origin.args[0])
     if origin and origin.function is range:
         bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
+        # An unsigned zero has nothing before it.
+        bounds = tuple(x if is_signed(x) else ctx.apply(int, x) for x in bounds)
         step = walk.constant(bounds[2]) if bounds[2:] else (1,)
         if step in ((1,), (-1,)):
             back = Const(-1 if step == (1,) else 1)
@@ -181,6 +183,11 @@ def reversed_range(ctx: Context, counter: Value) -> Value:
             return ctx.apply(range, *ends, *([back] if back.value < 0 else []))
     flip = Pack(slice, (v.NOTHING, v.NOTHING, Const(-1)))
     return ctx.emit(operator.getitem, (counter, flip), t.Opaque(range))
+
+
+def is_signed(value: Value) -> bool:
+    number = walk.numeric(value)
+    return bool(number and number.kinds == {"i"})
 
 
 def offset(ctx: Context, value: Value, amount: int) -> Value:

@@ -135,6 +135,9 @@ def instance_attribute(
             for each in ctx.externals.found(site)
         )
         stored = (name in ctx.facts.fields.get(site, {}) for site in type_.sites)
+        if (path := ext.single_path(owner)) and hasattr(ctx.externals.example(path), "__dict__"):
+            if is_plain_class(type_.cls) and not ctx.has_leaked(path):
+                ctx.externals.guard(path.attribute("__dict__").item(name))
         if not hidden and not any(stored):
             return None
     if issubclass(type_.cls, dict) and member is MISSING:
@@ -209,9 +212,9 @@ def bind_member(
 
 def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
     target = owner.value
-    if isinstance(target, ModuleType) and not is_library_module(target.__name__):
+    if isinstance(target, ModuleType) and is_users_namespace(target):
         return variables.load_named(ctx, vars(target), name)
-    if isinstance(target, type) and not is_library_module(target.__module__):
+    if isinstance(target, type) and is_users_namespace(target):
         holder, member = find_member(target.__mro__, name)
         if (holder and not name.startswith("__")) or isinstance(member, FunctionType):
             return bind_member(ctx, None, target, target, name, member)
@@ -310,12 +313,20 @@ def hasattr_(ctx: Context, owner: Value, name: Value, /) -> Value:
         if number and len(answers := {hasattr(c, name.value) for c in classes_of(number)}) == 1:
             return Const(answers.pop())
         if isinstance(owner, Const) and not number:
+            if is_users_namespace(owner.value) and not name.value.startswith("__"):
+                ctx.externals.guard(Path.of(owner.value).attribute(name.value))
             return Const(hasattr(owner.value, name.value))
         if cls and isinstance(owner, (Virtual, Pack)) and not hasattr(cls, "__getattr__"):
             own = isinstance(owner, Virtual) and name.value in (ctx.contents(owner).keys or ())
             slot = isinstance(getattr(cls, name.value, None), MemberDescriptorType)
             return Const((own and cls is not dict) or (hasattr(cls, name.value) and not slot))
     return ctx.emit(hasattr, (owner, name), t.BOOL, effect=Effect.STATEFUL)
+
+
+def is_users_namespace(value: Any) -> bool:
+    if isinstance(value, ModuleType):
+        return not is_library_module(value.__name__)
+    return isinstance(value, type) and not is_library_module(value.__module__)
 
 
 def classes_of(number: t.Numeric) -> set[type]:

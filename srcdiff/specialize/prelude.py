@@ -12,7 +12,7 @@ import functools
 import itertools
 import math
 import operator
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 import numpy as np
@@ -342,6 +342,12 @@ def require_count(count, wanted):
 def extend(target, items=()):
     for item in list(items) if items is target else items:
         list.append(target, item)
+
+
+@defines(deque.extendleft)
+def extend_left(target, items, /):
+    for item in list(items):
+        deque.appendleft(target, item)
 
 
 def update(target, source=ABSENT, /, **named):

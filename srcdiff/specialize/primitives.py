@@ -89,6 +89,9 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         if values and not values.optional:
             variants = frozenset((t.Form.ARRAY, dtype) for dtype in values.dtypes)
             return Numeric(variants, len(args[2].items), frozenset({ctx.site()}), active)
+    if function in (min, max) and args[1:] and walk.regions(*args) and all(map(walk.numeric, args)):
+        # The result is one of the operands, which samples need not show to be of either form.
+        return t.join_all(map(ctx.type_of, args))
     found = tensors.result_type(function, args) or samples.result_type(
         function, args, kwargs, lambda owner: ctx.load(owner, ITEM)
     )

@@ -10,6 +10,7 @@ from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from srcdiff.errors import ORIGINS
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
 from srcdiff.frontend.source import nested_codes
@@ -146,6 +147,9 @@ def load_global(ctx: Context, frame: Frame, name: str) -> Value:
     if frame.internal:
         return walk.literal(namespace[name] if name in namespace else getattr(builtins, name))
     if name not in namespace and hasattr(builtins, name):
+        if not frame.globals_path and ORIGINS not in namespace:
+            # A notebook's next cell may define it.
+            ctx.externals.guard(Path.of(namespace).item(name))
         return Const(getattr(builtins, name))
     if frame.globals_path and not (
         (id(namespace), name) in stored_fields(ctx)

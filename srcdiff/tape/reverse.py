@@ -19,6 +19,7 @@ from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, SimpleCall, 
 from srcdiff.tape.derivatives import is_complex
 from srcdiff.tape.memory import current, save
 from srcdiff.tape.recorder import Recorder, is_watchable
+from srcdiff.tape.rules import may_wrap
 from srcdiff.tape.values import (
     WATCHED,
     Array,
@@ -182,6 +183,8 @@ class Tape(Recorder):
             if type(operand) in WATCHED:
                 data[position] = operand.raw
                 kept[position] = save(operand) if position in plan.reads else operand.contents
+            elif not rule.only_multiplies and may_wrap(operand):
+                return None
             elif type(operand) is np.ndarray and position in plan.reads:
                 kept[position] = self.copy_of(operand)
         result = function(*data)

@@ -101,6 +101,7 @@ class Templated(Rule):
         #: What to call on a row of operands, and the names of the last ones.
         self.callee, self.names = callee
         self.elementwise = isinstance(template, Template) and template.elementwise
+        self.only_multiplies = library.name_of(self.function) in library.PRODUCTS
         #: The parameter that each operand is, or is a part of.
         self.places: dict[int, tuple[str, Path]] = {
             leaf: (name, path)
@@ -156,6 +157,11 @@ class Templated(Rule):
             cls = type(arguments[place])
             if cls is not np.ndarray and (cls in SEQUENCES or not self.elementwise):
                 arguments[place] = self.argument(name, row)
+            if not self.only_multiplies and may_wrap(arguments[place]):
+                arguments[place] = arguments[place].astype(np.float64)
+        if isinstance(self.function, np.ufunc) and not self.only_multiplies:
+            # What is left of them are orders and exponents.
+            return [each.astype(np.int64) if may_wrap(each) else each for each in arguments]
         return arguments
 
     def argument(self, name: str, row: Sequence[Any]) -> Any:
@@ -172,6 +178,12 @@ class Templated(Rule):
 
 
 SEQUENCES = (list, tuple, range, deque)
+
+
+def may_wrap(value: Any) -> bool:
+    """Whether a template's `y - 1` or `y * y` could wrap around in an operand's own type."""
+    is_numpys = isinstance(value, (np.ndarray, np.generic)) and type(value) not in WATCHED
+    return is_numpys and value.dtype.kind in "biu" and value.dtype != np.int64
 
 
 def as_array(value: Any) -> Any:

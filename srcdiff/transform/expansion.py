@@ -85,6 +85,24 @@ def conjugate(ctx: Context, value: Value) -> Value:
     return walk.map_leaves(value, leaf)
 
 
+def widened(ctx: Context, op: Op, operands: Named, interface: templates.Interface) -> Named:
+    """The operands, with wider types where a template's `y - 1` or `y * y` could wrap around."""
+    if not library.is_numerical(op.function) or library.name_of(op.function) in library.PRODUCTS:
+        return operands
+    floating = np.finfo(algebra.derivative_dtype(walk.numeric(op.result))).dtype
+
+    def wide(name: str, value: Value) -> Value:
+        number = walk.numeric(value)
+        if not (number and algebra.may_wrap(value)) or number.may_be_inexact or number.optional:
+            return value
+        is_factor = name in interface.differentiated
+        if number.dtypes == {"int64"} or not (is_factor or isinstance(op.function, np.ufunc)):
+            return value
+        return ctx.apply(arrays.astype, value, Const(floating if is_factor else np.dtype(np.int64)))
+
+    return {name: wide(name, value) for name, value in operands.items()}
+
+
 def adjoints(
     ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
@@ -102,6 +120,7 @@ def adjoints(
     }
     values = {result_name(template): op.result, **operands}
     values = {name: walk.replaced(value, seen) for name, value in values.items()}
+    values = widened(ctx, op, values, interface)
     # A Fourier transform makes complex numbers of real ones, even if its type is not known.
     is_complex = may_be_complex(*values.values()) or (
         not walk.numeric(op.result) and ".fft" in library.module_of(op.function)
@@ -129,15 +148,15 @@ def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value
         return linear_tangent(ctx, op, rule, interface, tangent_of)
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     result = result_name(rule)
-    values = {result: op.result, **operands}
+    values = {result: op.result, **widened(ctx, op, operands, interface)}
     known = {
         name: tangent_of(operands[name]) for name in operands if name in interface.differentiated
     }
     if rule.elementwise:
         total: Value = Zero(op.result)
-        for name, given in known.items():
-            if not isinstance(given, Zero):
-                term = run_template(ctx, rule, values, {result: given}, {name: op.result})[name]
+        for name, seed in known.items():
+            if not isinstance(seed, Zero):
+                term = run_template(ctx, rule, values, {result: seed}, {name: op.result})[name]
                 total = algebra.total(ctx, total, term)
     else:
         total = run_template(ctx, rule, values, known, {result: op.result})[result]

@@ -29,6 +29,13 @@ def or_nan(value, valid):
     return value if is_zero(offset) else value + offset
 
 
+def as_wide(value):
+    """In a narrow integer, `n - k` may wrap around, and `gammaln` gives few digits."""
+    value = as_numbers(value)
+    dtype = np.result_type(value)
+    return value if dtype.kind in "fc" or dtype == np.int64 else 1.0 * value
+
+
 def finished(result):
     return np.float64(result) if np.ndim(result) == 0 else np.asarray(result, np.float64)
 
@@ -48,7 +55,7 @@ class Distribution(StandIn):
                 raise TypeError(f"a distribution got an unexpected keyword argument '{name}'")
             given[name] = kwds[name]
         self.family, self.args, self.kwds = family, args, kwds
-        self.shapes = tuple(as_numbers(given[name]) for name in family.shapes)
+        self.shapes = tuple(as_wide(given[name]) for name in family.shapes)
         self.loc, self.scale = as_numbers(given["loc"]), as_numbers(given["scale"])
         self.valid = self.scale > 0
         if family.shapes:
@@ -74,7 +81,7 @@ class Distribution(StandIn):
 
     def standardised(self, x):
         shifted = as_numbers(x) if is_zero(self.loc) else as_numbers(x) - self.loc
-        return shifted if self.family.is_discrete else shifted / self.unit
+        return as_wide(shifted) if self.family.is_discrete else shifted / self.unit
 
     def density(self, formula, x, outside):
         family, z = self.family, self.standardised(x)
