@@ -26,6 +26,7 @@ from srcdiff.frontend import source
 from srcdiff.infer import library
 from srcdiff.rules import registry
 from srcdiff.rules.registry import RULES, Template
+from srcdiff.runtime import reach
 from srcdiff.runtime.trees import is_library_module
 from srcdiff.specialize.paths import UNPICKLED
 
@@ -52,8 +53,8 @@ def describe_for_pickle(derivative: Any) -> tuple[Any, ...]:
             registration(f, mode, rule) for (f, mode), rule in own.overrides.items()
         ]
     if by_value:
-        contents["rules"] = list(rules_for(list(reachable(contents))))
-        contents["sources"] = sources_of(reachable(contents))
+        contents["rules"] = list(rules_for(list(travelling(contents))))
+        contents["sources"] = sources_of(travelling(contents))
     return restore, (FORMAT, contents)
 
 
@@ -67,7 +68,7 @@ def restore(version: int, contents: dict[str, Any]) -> Any:
     if "name" in contents:
         return pkgutil.resolve_name(contents["name"])
     if "sources" in contents:
-        attach_sources(reachable(contents), contents["sources"])
+        attach_sources(travelling(contents), contents["sources"])
     register(registry, contents.get("rules", []))
     options = dict(contents["options"])
     if "registry" in contents:
@@ -120,15 +121,9 @@ def travels_by_value(definition: FunctionType | type) -> bool:
     return found is not definition or is_unimportable(module)
 
 
-def reachable(root: Any) -> Iterator[Any]:
+def travelling(root: Any) -> Iterator[Any]:
     """What goes along with `root`, as far as the things that the other side will import."""
-    pending, seen = [root], {}
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen[id(node)] = node
-            yield node
-            pending += parts(node)
+    return reach.reachable(root, parts)
 
 
 def parts(node: Any) -> list[Any]:

@@ -3,23 +3,13 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from srcdiff.runtime.trees import is_library_module
-
-
-def reachable(value: Any) -> Iterator[Any]:
-    pending, seen = [value], {}
-    while pending:
-        node = pending.pop()
-        if id(node) not in seen:
-            seen[id(node)] = node
-            yield node
-            pending += referents(node)
 
 
 def referents(node: Any) -> list[Any]:
@@ -32,6 +22,16 @@ def referents(node: Any) -> list[Any]:
     if isinstance(node, FunctionType):
         return [node.__closure__, node.__defaults__, node.__kwdefaults__, *named_globals(node)]
     return gc.get_referents(node)
+
+
+def reachable(value: Any, parts: Callable[[Any], list[Any]] = referents) -> Iterator[Any]:
+    pending, seen = [value], {}
+    while pending:
+        node = pending.pop()
+        if id(node) not in seen:
+            seen[id(node)] = node
+            yield node
+            pending += parts(node)
 
 
 def is_users(module: object) -> bool:

@@ -28,6 +28,7 @@ from srcdiff.specialize import (
     foreign,
     higher_orders,  # noqa: F401 - registers its intrinsics
     inlining,
+    instances,
     objects,
     prelude,
     primitives,
@@ -90,7 +91,7 @@ def call_external(
 
     if isinstance(example, FunctionType):
         tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
-        inlined = objects.call_generated(ctx, example, args, kwargs)
+        inlined = instances.call_generated(ctx, example, args, kwargs)
         if not inlined and is_better_bound_later(ctx, example, (*args, *kwargs.values())):
             return primitives.call_dynamic(ctx, callee, args, kwargs)
         inlined = inlined or inlining.inline_external(ctx, example, path, args, kwargs)
@@ -205,7 +206,7 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     if RULES.knows(function):
         if result := call_registered(ctx, function, args, kwargs):
             return result
-    if isinstance(function, type) and (made := objects.instantiate(ctx, function, args, kwargs)):
+    if isinstance(function, type) and (made := instances.instantiate(ctx, function, args, kwargs)):
         return made
     if isinstance(function, np.vectorize) and ctx.active(*operands):
         return call_known(ctx, np.vectorize.__call__, (Const(function), *args), kwargs)
@@ -245,7 +246,7 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         function = function.py_func
     if not is_internal(function):
         tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
-    if result := objects.call_generated(ctx, function, args, kwargs):
+    if result := instances.call_generated(ctx, function, args, kwargs):
         return result
     if is_library_function(function) and not is_internal(function):
         own = function.__module__.startswith("srcdiff.runtime") and not ctx.plain

@@ -51,6 +51,8 @@ class Context(Storage, ABC):
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
+        #: How many blocks enclose the current one, and how many of them are loops.
+        self.depth = self.loop_depth = 0
         #: How many enclosing loops have been emitted before, and the virtual objects made so far.
         self.repeated_loops = 0
         self.made: list[Site] = []
@@ -119,10 +121,12 @@ class Context(Storage, ABC):
     @contextmanager
     def inside(self, block: Block) -> Iterator[Block]:
         before, self.block = self.block, block
+        self.depth += 1
         try:
             yield block
         finally:
             self.block = before
+            self.depth -= 1
 
     def variable(self, type_: Type, hint: str = "") -> Var:
         type_ = self.settle(type_)

@@ -27,6 +27,8 @@ from srcdiff.specialize.values import Closure, Frame
 SPARE_INLININGS = 600
 #: How deep functions that share their code are inlined into each other.
 MOST_NESTED = 8
+#: Calls further in are bound at run time, since Python takes 100 nested blocks, and 20 loops.
+DEEPEST_BLOCK, DEEPEST_LOOP = 75, 16
 #: Gives the default of a positional parameter by its offset from the end, or of a keyword by name.
 Defaults = Callable[[int | str], Value | None]
 
@@ -62,6 +64,8 @@ def can_inline(
         return False
     if is_prelude(module_globals):
         return True
+    if ctx.depth >= DEEPEST_BLOCK or ctx.loop_depth >= DEEPEST_LOOP:
+        return False
     places, here = (
         ctx.inlined.setdefault((code, ctx.position[1]), set()),
         (ctx.position, ctx.ordinal),

@@ -38,6 +38,7 @@ from srcdiff.specialize import (
     variables,
 )
 from srcdiff.specialize import values as v
+from srcdiff.specialize.carrying import LoopBuilder
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
 
@@ -237,7 +238,7 @@ class Interpreter(Context):
         self.env[running] = first = test()
         if walk.constant(first) != (False,):
             certain = isinstance(first, Const)
-            merging.LoopBuilder(self, site).emit(None, running, trip_then_test, certain)
+            LoopBuilder(self, site).emit(None, running, trip_then_test, certain)
         del self.env[running]
 
     def evaluate(self, expr: s.Expr) -> Value:

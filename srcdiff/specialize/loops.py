@@ -16,6 +16,7 @@ from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.specialize import lookahead, merging, sequences
 from srcdiff.specialize import values as v
+from srcdiff.specialize.carrying import LoopBuilder
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 
@@ -139,7 +140,7 @@ def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None
         return ctx.apply(operator.truth, stop())
 
     try:
-        merging.LoopBuilder(ctx, site).emit(items.iterable, target, trip, is_certain)
+        LoopBuilder(ctx, site).emit(items.iterable, target, trip, is_certain)
     finally:
         ctx.short_loops.pop(target, None)
 

@@ -17,6 +17,13 @@ def nesting(n):
     return "\n".join(["one = 1", *lines, "    return y\n"])
 
 
+def loops_around(n):
+    """So many loops, around a comprehension that takes two more."""
+    loops = "".join(f"{'    ' * depth}for _ in range(one):\n" for depth in range(1, n + 1))
+    total = "sum(x * i * j for i in range(one) for j in range(one))"
+    return f"one = 1\ndef f(x):\n{loops}{'    ' * (n + 1)}x += {total}\n    return x\n"
+
+
 def exits(n):
     words = ["break", "continue", "return y"]
     body = "".join(
@@ -34,6 +41,15 @@ def lists(n):
 def helpers(n):
     chain = "".join(f"def h{i + 1}(x):\n    return math.sin(h{i}(x)) + x\n" for i in range(n))
     return f"def h0(x):\n    return x\n{chain}f = h{n}\n"
+
+
+def nesting_helpers(n):
+    headers = ["for _ in range(one):", "if x > -9:"]
+    chain = "".join(
+        f"def h{i + 1}(x):\n    {headers[i % 2]}\n        x = math.sin(h{i}(x)) + x\n    return x\n"
+        for i in range(n)
+    )
+    return f"one = 1\ndef h0(x):\n    return x\n{chain}f = h{n}\n"
 
 
 def doubling_helpers(n):
@@ -55,6 +71,7 @@ PROMISED = {
     exits: 30,
     lists: 200,
     helpers: 100,
+    nesting_helpers: 100,
     doubling_helpers: 20,
     recursion: 300,
 }
