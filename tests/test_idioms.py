@@ -181,6 +181,12 @@ def test_idiom(function):
     checks.both_modes(Point(function, (X,), (0,)))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("function", IDIOMS, ids=lambda function: function.__name__)
+def test_idiom_on_the_tape(function):
+    checks.both_modes(Point(function, (X,), (0,), engine="tape"))
+
+
 def thrown(x):
     def fail(value):
         raise ArithmeticError(value * value)
@@ -215,6 +221,11 @@ def resized(x):
     return weights @ x
 
 
+def through_a_ratio(x):
+    numerator, denominator = x[0].as_integer_ratio()
+    return numerator / denominator
+
+
 def third(x):
     return x[0] * Fraction(1, 3)
 
@@ -225,6 +236,7 @@ def third(x):
         (thrown, "an exception"),
         (third, "`Fraction`"),
         (through_a_global, "shifted"),
+        (through_a_ratio, "as_integer_ratio"),
         (resized, "resize"),
         (through_globals, "globals()"),
     ],

@@ -238,17 +238,30 @@ def attribute_written_between_two_items(x):
     return next(scaled)
 
 
-@taped
+@compiled
 def endless_generator_in_a_zip(x):
     return sum(a * b for a, b in zip(x, (x[0] ** k for k in itertools.count()), strict=False))
 
 
-@taped
+@compiled
 def draws_in_turns(x):
     rng, total = np.random.default_rng(0), 0
     for item, draw in zip(x, (rng.normal() for _ in range(9)), strict=False):
         total += item * draw * rng.normal()
-    return total
+    for draw, item in zip((rng.normal() for _ in range(9)), [x[0], x[1]], strict=False):
+        total += item * draw
+    return total * rng.normal()
+
+
+@compiled
+def recursion_in_a_zip(x):
+    return sum(w * y for w, y in zip([1, 2, 3, 4], (same(item, 2) for item in x), strict=True))
+
+
+@taped
+def two_endless_generators(x):
+    powers = (x[0] ** k for k in itertools.count())
+    return sum(a * b for a, b in zip(map(np.sin, x), powers, strict=False))
 
 
 @taped

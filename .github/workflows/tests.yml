@@ -9,16 +9,16 @@ jobs:
       fail-fast: false
       matrix:
         python: ["3.11", "3.12", "3.13", "3.14"]
-        numpy: [numpy]
+        versions: [numpy]
         include:
           - python: "3.11"
-            numpy: numpy==2.2.0
+            versions: numpy==2.2.0 numba==0.61.2
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
-      - run: pip install "${{ matrix.numpy }}" ".[test]"
+      - run: pip install ${{ matrix.versions }} ".[test]"
       - run: pytest -n auto -m "not slow and not frameworks"
 
   everything:

@@ -5,7 +5,9 @@ import warnings
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.rules.registry import composite
+from srcdiff.infer.models import StandIn
+from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.runtime.arrays import stop_gradient
 
 
 @composite(np.polyval)
@@ -15,6 +17,35 @@ def polyval(p, x):
     for coefficient in np.asarray(p):
         y = y * x + coefficient
     return y
+
+
+class Polynomial(StandIn):
+    description = "a `poly1d`"
+
+    def __init__(self, coefficients):
+        self.coeffs = self.coef = self.coefficients = self.c = np.atleast_1d(coefficients)
+
+    def original(self):
+        return np.poly1d(stop_gradient(self.coeffs))
+
+    def __getattr__(self, name):
+        if name.startswith("_"):
+            raise AttributeError(name)
+        no_rule_for(np.poly1d, "this attribute")
+
+    def __call__(self, val):
+        return np.polyval(self.coeffs, val)
+
+    def deriv(self, m=1):
+        return Polynomial(np.polyder(self.coeffs, m))
+
+    def integ(self, m=1, k=0):
+        return Polynomial(np.polyint(self.coeffs, m, k))
+
+
+@composite(np.poly1d)
+def poly1d(c_or_r, r=False):
+    return Polynomial(np.poly(c_or_r) if r else c_or_r)
 
 
 @composite(np.poly1d.__call__)

@@ -27,6 +27,8 @@ MUTATING_METHODS = frozenset({"sort", "partition", "resize", "byteswap"})
 #: and these touch files or settings.
 IMPURE_PREFIXES = ("save", "load", "set", "from", "genfrom", "assert", "tofile", "dump", "memmap")
 IMPURE_MODULES = ("numpy.testing", "scipy.io", "numpy.ctypeslib")
+#: Methods that spell a float exactly, in values that would pass for constants.
+ENCODERS = frozenset({"as_integer_ratio", "hex"})
 GENERATORS = (np.random.Generator, np.random.RandomState)
 
 ARITHMETIC = frozenset(

@@ -275,6 +275,8 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
     if method.name in ("conj", "conjugate") and number and not (number.may_be_complex or rest):
         # Unlike NumPy's function, the method gives a real array itself.
         return owner
+    if method.name in library.ENCODERS and ctx.active(owner):
+        ctx.refuse(primitives.no_rule(ctx, method))
     if method.name == "resize":
         cause = "`.resize()` changes an array's layout in place."
         ctx.refuse(UnsupportedError(cause, "Use `np.pad` or a slice instead."))

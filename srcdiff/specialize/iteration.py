@@ -12,7 +12,7 @@ import numpy as np
 
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
 from srcdiff.runtime import language
 from srcdiff.specialize import loops, merging, prelude, primitives, sequences, variables
 from srcdiff.specialize import values as v
@@ -20,7 +20,7 @@ from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.loops import Body, Indexed, Items, Native, Static, Stop
-from srcdiff.specialize.paths import Path, Step
+from srcdiff.specialize.paths import Path
 from srcdiff.specialize.values import Virtual
 
 ITERATOR: type = type(iter([]))
@@ -149,60 +149,6 @@ def real_iterator(
     return ctx.emit(cls, args, type_, kwargs, effect=Effect.STATEFUL)
 
 
-def zipped(ctx: Context, held: Held, strict: Value, *sources: Value) -> Items:
-    parts = [items_of(ctx, source, held) for source in sources]
-    known = [indexable(ctx, part) for part in parts]
-    if not parts or not all(isinstance(part, (Static, Indexed)) for part in known):
-        return zipped_natively(ctx, held, strict, parts)
-    static = [part for part in known if isinstance(part, Static)]
-
-    def as_indexed(part: Items) -> Indexed:
-        if isinstance(part, Indexed):
-            return part
-        assert isinstance(part, Static)
-        return Indexed(
-            Const(part.count), lambda i: ctx.apply(operator.getitem, v.pack(*part.all()), i)
-        )
-
-    indexed = list(map(as_indexed, known))
-    # Numbers can be indexed at run time, but names and functions are better known.
-    unrolls = any(not walk.numeric(item) for part in static for item in part.all())
-    lengths = [fixed_length(ctx, part.length) if unrolls else part.length for part in indexed]
-    if walk.constant(strict) != (False,):
-        ctx.apply(prelude.require_equal_lengths, strict, *lengths)
-    if len(static) == len(parts):
-        count = min(part.count for part in static)
-        return Static(count, lambda i: v.pack(*(part.item(i) for part in static)))
-    length = ctx.apply(min, *lengths) if len(lengths) > 1 else lengths[0]
-    return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)), unrolls)
-
-
-def zipped_natively(ctx: Context, held: Held, strict: Value, parts: list[Items]) -> Native:
-    def as_native(part: Items) -> Native:
-        if isinstance(part, Indexed) and held is not None:
-            return loops.by_position(ctx, part)
-        return part if isinstance(part, Native) else loops.ahead_of_time(ctx, part)
-
-    def item(row: Value) -> Value:
-        assert isinstance(row, Pack)
-        return v.pack(*map(Native.item, natives, row.items))
-
-    natives = list(map(as_native, parts))
-    row = t.TupleOf(tuple, tuple(each.gives for each in natives))
-    rows = real_iterator(ctx, zip, tuple(each.iterable for each in natives), row, strict=strict)
-    return Native(rows, row, item if any(each.make for each in natives) else None)
-
-
-def fixed_length(ctx: Context, length: Value) -> Value:
-    """The length of a short array from outside as a constant, on which the version then depends."""
-    dim = length.length_of if isinstance(length, Var) else None
-    if dim and isinstance(dim.symbol, tuple) and isinstance(path := dim.symbol[0], Path):
-        place = path.attribute("shape").item(dim.symbol[1])
-        if ctx.externals.found(place)[0] <= loops.MOST_UNROLLED:
-            return Const(ctx.externals.example(Path(place, Step.VALUE)).value)
-    return length
-
-
 def enumerated(ctx: Context, held: Held, source: Value, start: Value) -> Items:
     items = indexable(ctx, items_of(ctx, source, held))
 
@@ -245,8 +191,8 @@ def backwards(ctx: Context, held: Held, source: Value) -> Items:
     ctx.throw(TypeError, "a generator is not reversible")
 
 
+#: What each virtual iterator gives, from the operands that it was made of.
 COMBINATORS: dict[type, Callable[..., Items]] = {
-    zip: zipped,
     enumerate: enumerated,
     reversed: backwards,
     ITERATOR: lambda ctx, held, source: items_of(ctx, source, held),
@@ -270,11 +216,6 @@ def generator(ctx: Context, thunk: v.Thunk) -> Value:
 def as_iterator(ctx: Context, items: Items) -> Value:
     made = loops.ahead_of_time(ctx, items)
     return real_iterator(ctx, iter, (made.iterable,), made.gives)
-
-
-@intrinsic(zip)
-def zip_(ctx: Context, *sources: Value, strict: Value = v.FALSE) -> Value:
-    return lazily(ctx, zip, strict, *sources)
 
 
 @intrinsic(enumerate)

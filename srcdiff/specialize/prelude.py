@@ -274,6 +274,21 @@ def numbered(items, number):
         number += 1
 
 
+def numbered_up_to(items, count, is_asked_first, strict):
+    """As `zip` takes them beside `count` others, which may cost one more item than it gives."""
+    position, asks_again = 0, is_asked_first or strict
+    if asks_again or count > 0:
+        for item in items:
+            if asks_again and position >= count:
+                require_equal_lengths(strict, count, count + 1)
+                return
+            yield position, item
+            position += 1
+            if not asks_again and position >= count:
+                return
+    require_equal_lengths(strict, count, position)
+
+
 def neighbours(array):
     if len(array):
         previous = array[0]

@@ -10,7 +10,7 @@ from srcdiff.frontend import surface as s
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.specialize import externals as ext
-from srcdiff.specialize import iteration, loops, prelude, sequences
+from srcdiff.specialize import loops, prelude, sequences, zipping
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 
@@ -43,7 +43,7 @@ def spread(ctx: Context, value: Value, count: int | None) -> Value:
     length = ctx.apply(len, value)
     if count is not None:
         ctx.apply(prelude.require_count, length, Const(count))
-    elif isinstance(length := iteration.fixed_length(ctx, length), Const):
+    elif isinstance(length := zipping.fixed_length(ctx, length), Const):
         count = length.value
     if count is None or count > loops.MOST_UNROLLED:
         return value

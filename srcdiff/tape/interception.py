@@ -24,6 +24,7 @@ from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
+from srcdiff.runtime.trees import is_library_module, is_plain_class
 from srcdiff.specialize import arrays
 from srcdiff.specialize.paths import is_library_function
 from srcdiff.tape import bytecode, dispatch, nesting
@@ -297,6 +298,8 @@ def for_library(callee: Any, module: str) -> Any:
         return callee
     if isinstance(callee, np.ufunc):
         return partial(dispatch.invoke, callee)
+    if getattr(callee, "__objclass__", None) is np.ndarray:
+        return partial(call_method, callee.__name__)
     if not has_rule(callee):
         inner = callee.__func__ if isinstance(callee, MethodType) else type(callee).__call__
         if RULES.knows(inner) or (module.startswith(FOLLOWED) and not is_compiled(callee)):
@@ -311,12 +314,21 @@ def is_compiled(callee: Any) -> bool:
     return isinstance(callee, BuiltinFunctionType)
 
 
+def is_users_array(value: Any) -> bool:
+    cls = type(value)
+    return (
+        hasattr(cls, "__array__") and not is_library_module(cls.__module__) and is_plain_class(cls)
+    )
+
+
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
         if type(arg) in NATIVE and type(arg) is not tuple:
             continue
         if type(arg) is Flat and any(each is arg for each in args):
             args = tuple(arg.copy() if each is arg else each for each in args)
+        elif is_users_array(arg):
+            args = tuple(adapted(arg.__array__)() if each is arg else each for each in args)
         elif may_hide_watched(arg):
             replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):

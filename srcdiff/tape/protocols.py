@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
+from srcdiff.infer import library
 from srcdiff.ir.nodes import Method
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize.arrays import ATTRIBUTES
@@ -125,7 +126,10 @@ for _name, _attribute in {
 
 
 def member(name: str, self: Any) -> Any:
-    if callable(getattr(self.raw, name)):
+    if name in ("conj", "conjugate") and not is_complex(self):
+        # Unlike NumPy's function, the method gives a real array itself.
+        return lambda: self
+    if callable(getattr(self.raw, name)) and name not in library.ENCODERS:
         return partial(call_method, name, self)
     return getattr(unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions."), name)
 

@@ -182,7 +182,7 @@ SEQUENCES = (list, tuple, range, deque)
 
 def may_wrap(value: Any) -> bool:
     """Whether a template's `y - 1` or `y * y` could wrap around in an operand's own type."""
-    is_numpys = isinstance(value, (np.ndarray, np.generic)) and type(value) not in WATCHED
+    is_numpys = type(value) not in WATCHED and isinstance(value, (np.ndarray, np.generic))
     return is_numpys and value.dtype.kind in "biu" and value.dtype != np.int64
 
 

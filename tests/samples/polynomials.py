@@ -37,6 +37,13 @@ sample(np.polyfit, points, wrt=(0, 1, 2), call=lambda x, y, w: np.polyfit(x, y, 
 sample(np.polyfit, normal((5,), (5, 2)), wrt=(0, 1), keywords={"deg": 1, "full": True})
 
 CUBIC, SERIES = np.poly1d([1.0, -2.0, 0.5, 3.0]), Chebyshev([1.0, -2.0, 0.5], domain=[0, 4])
+sample(
+    np.poly1d,
+    normal((3,), (2,)),
+    wrt=(0, 1),
+    call=lambda p, x: np.poly1d(p)(x) * np.poly1d(p, True).deriv()(x) + np.poly1d(p).integ().c[0],
+    single=False,
+)
 sample(np.poly1d.__call__, normal((3,)), call=lambda x: CUBIC(x), single=False)
 sample(Polynomial.__call__, normal((3,)), call=lambda x: SERIES(x), single=False)
 
