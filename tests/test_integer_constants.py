@@ -34,7 +34,7 @@ def powers(x, k):
 
 
 def orders(x, k):
-    return special.jv(k, x) + stats.binom.logpmf(abs(k // 2), np.uint8(250), x / 2) / 100
+    return special.jv(k, x)
 
 
 @pytest.mark.parametrize("engine", ["source", "tape"])
@@ -42,6 +42,20 @@ def orders(x, k):
 @pytest.mark.parametrize("f", [products, quotients, angles, powers, orders])
 def test_both_modes(f, constant, engine):
     checks.both_modes(Point(f, (X, CONSTANTS[constant]), (0,), engine))
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+@pytest.mark.parametrize("constant", CONSTANTS)
+def test_counts_of_a_distribution(constant, engine):
+    def f(p, k):
+        return np.sum(stats.binom.logpmf(k, np.uint8(250), p))
+
+    p, k = X / 2, abs(CONSTANTS[constant] // 2)
+    value, gradient = srcdiff.value_and_grad(f, engine=engine)(p, k)
+    # Not `f(p, k)`: SciPy 1.18 takes the factorials of narrow integers in single precision.
+    wide = k.astype(int)
+    np.testing.assert_allclose(value, np.sum(stats.binom.logpmf(wide, 250, p)), rtol=1e-12)
+    np.testing.assert_allclose(gradient, wide / p - (250 - wide) / (1 - p), rtol=1e-12)
 
 
 @pytest.mark.parametrize("jit", [False, pytest.param(True, marks=pytest.mark.slow)])
