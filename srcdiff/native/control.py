@@ -91,15 +91,17 @@ class Control(Environment):
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
         iterable = self.make_range(values) if isinstance(values, Range) else values
         params = list(map(crossing.parts_of, stmt.params))
+        test = None if stmt.iterable else self.test_of(stmt, params)
         with self.nested(is_loop=True) as body:
             self.receive(stmt.params, params, layouts)
-            target = self.bind_target(stmt, values, params)
+            target = test or self.bind_target(stmt, values)
             self.lower(stmt.block)
             yields = self.flatten_all(stmt.block.yields, stmt.params)
             stop = stmt.stop and self.truth(stmt.stop, stmt)
             for var, last, layout in zip(stmt.params, stmt.block.yields, layouts, strict=True):
                 self.verify(var, layout, self.layout_of(last, len(self.scopes)))
         if self.optimistic and isinstance(values, Range) and stop is None:
+            assert isinstance(target, Var)
             self.hoist_checks(body, target, values)
         results = list(map(crossing.parts_of, stmt.results))
         block = Block(body, yields)
@@ -123,10 +125,15 @@ class Control(Environment):
         shown = bounds if given.step != 1 else bounds[given.start == 0 : 2]
         return self.compute(range, map(self.value, shown), crossing.RANGE)
 
-    def bind_target(self, stmt: Loop, values: Any, params: list[list[Var]]) -> Var:
+    def test_of(self, stmt: Loop, params: list[list[Var]]) -> Value:
+        """What a `while` loop tests, which in `while True` no trip changes."""
+        carried = (
+            parts[0] for var, parts in zip(stmt.params, params, strict=True) if var is stmt.target
+        )
+        return next(carried, None) or self.truth(stmt.target, stmt)
+
+    def bind_target(self, stmt: Loop, values: Any) -> Var:
         assert isinstance(stmt.target, Var)
-        if values is None:
-            return params[stmt.params.index(stmt.target)][0]
         if not isinstance(values, Range):
             item = Var(values.type.item, stmt.target.hint, stmt.target.named)
             self.receive([stmt.target], [[item]], [Layout(dense=True)])

@@ -9,7 +9,7 @@ from srcdiff.infer import shapes
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Dim, Loop, Pack, Value, Var
-from srcdiff.specialize import records
+from srcdiff.specialize import peeling, records
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Leaf, LoopFacts
@@ -35,8 +35,9 @@ from srcdiff.specialize.values import Key, Unmerged
 class LoopBuilder:
     """Emits a loop's body again and again, until its variables' types cover every trip."""
 
-    def __init__(self, ctx: Context, site: int) -> None:
+    def __init__(self, ctx: Context, site: int, can_peel: bool) -> None:
         self.ctx, self.site = ctx, site
+        self.may_peel = can_peel and ctx.externals.call.is_native and not ctx.plain
         self.known = ctx.facts.loops.setdefault(site, LoopFacts())
         self.params: dict[Leaf, Var] = {}
         self.inits: list[Value] = []
@@ -192,8 +193,11 @@ class LoopBuilder:
             inside = (key, (*place, -1))
             self.compare_leaves(inside, self.made[first.site], self.contents(leaf, last))
             return
-        if key not in ctx.facts.needed and not ctx.plain and not is_cheap(first, last):
+        peels = self.may_peel and peeling.outgrows(first, last)
+        if key not in ctx.facts.needed and not ctx.plain and (peels or not is_cheap(first, last)):
             raise Costly
+        if peels:
+            ctx.facts.restart_with(ctx.facts.peeled, self.site)
         if isinstance(last, v.Virtual) and leaf not in known.types:
             if record := records.opened(ctx, last, key, place.count(-1)):
                 layout = tuple(UNBOUND for _ in record.contents.items)

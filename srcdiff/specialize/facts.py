@@ -89,6 +89,8 @@ class Facts:
         #: Lists that are edited during a loop over them.
         self.resized: set[Site] = set()
         self.unrolled: set[Site] = set()
+        #: Loops whose first trip stands on its own; see `peeling.py`.
+        self.peeled: set[Site] = set()
         self.loops: dict[Site, LoopFacts] = {}
         #: What real objects may hold, by site and field.
         self.fields: dict[Site, dict[Hashable, Type]] = {}

@@ -30,6 +30,7 @@ from srcdiff.specialize import (
     merging,
     objects,
     operators,
+    peeling,
     prelude,
     primitives,
     protected,
@@ -233,12 +234,23 @@ class Interpreter(Context):
                 return v.FALSE
             return done
 
+        def trips(site: int, can_peel: bool) -> None:
+            runs = self.read(running)
+            if walk.constant(runs) != (False,):
+                certain = isinstance(runs, Const)
+                LoopBuilder(self, site, can_peel).emit(None, running, trip_then_test, certain)
+
         site = self.site()
         running = (site, "$running")
         self.env[running] = first = test()
-        if walk.constant(first) != (False,):
-            certain = isinstance(first, Const)
-            LoopBuilder(self, site).emit(None, running, trip_then_test, certain)
+        if site in self.facts.peeled:
+            peeling.require_a_trip(self, first)
+            with self.at((site, "first")):
+                done = trip_then_test()
+            self.where = where
+            merging.branch(self, done, lambda: None, partial(trips, self.site(), can_peel=False))
+        else:
+            trips(site, can_peel=True)
         del self.env[running]
 
     def evaluate(self, expr: s.Expr) -> Value:

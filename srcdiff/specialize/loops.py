@@ -7,14 +7,14 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
-from srcdiff.specialize import lookahead, merging, sequences
+from srcdiff.specialize import lookahead, merging, peeling, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.carrying import LoopBuilder
 from srcdiff.specialize.context import Context
@@ -85,8 +85,10 @@ def run(ctx: Context, items: Items, body: Body, stop: Stop = never) -> None:
         if isinstance(fixed := items.iterable, Const) and len(fixed.value) <= SHORT_RANGE:
             item = items.item
             items = Static(len(fixed.value), lambda position: item(Const(fixed.value[position])))
-    if isinstance(items, Native):
-        loop(ctx, site, items, body, stop)
+    if isinstance(items, Native) and site in ctx.facts.peeled:
+        peel(ctx, site, items, body, stop)
+    elif isinstance(items, Native):
+        loop(ctx, site, items, body, stop, can_peel=bool(peeling.bounds_of(items.iterable)))
     elif can_unroll(ctx, items.count):
         unroll(ctx, site, items, body, stop)
     else:
@@ -121,7 +123,17 @@ def unroll(ctx: Context, site: int, items: Static, body: Body, stop: Stop) -> No
         ctx.unrolled_trips = outer_trips
 
 
-def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None:
+def peel(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None:
+    where = ctx.where
+    rest = peeling.first_trip(ctx, site, items.iterable, lambda given: body(items.item(given)))
+    ctx.where = where
+    others = partial(loop, ctx, ctx.site(), replace(items, iterable=rest), body, stop)
+    merging.branch(ctx, stop(), lambda: None, others)
+
+
+def loop(
+    ctx: Context, site: int, items: Native, body: Body, stop: Stop, can_peel: bool = False
+) -> None:
     type_ = ctx.settle(items.gives)
     direct = isinstance(type_, t.Numeric) and type_.is_scalar and not ctx.is_active(type_)
     target = ctx.variable(type_ if direct else t.UNKNOWN)
@@ -140,7 +152,7 @@ def loop(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None
         return ctx.apply(operator.truth, stop())
 
     try:
-        LoopBuilder(ctx, site).emit(items.iterable, target, trip, is_certain)
+        LoopBuilder(ctx, site, can_peel).emit(items.iterable, target, trip, is_certain)
     finally:
         ctx.short_loops.pop(target, None)
 

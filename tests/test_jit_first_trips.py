@@ -1,0 +1,121 @@
+"""Under `jit=True`, a variable may start as a number or as None and become an array in a loop."""
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support.jit import assert_agrees, assert_same, private_cache  # noqa: F401
+
+pytestmark = pytest.mark.slow
+X = np.array([0.3, 1.2, 0.7])
+
+
+def series(x, terms):
+    total = 0
+    for k in range(1, terms + 1):
+        total += np.sin(k * x) / k
+    return np.sum(total**2)
+
+
+def nested(x, count):
+    total = 0.0
+    for i in range(count):
+        for j in range(1 - i, 0, -1):
+            total += x * j
+        total += np.cos(x * i)
+    return total
+
+
+def momentum(x, limit):
+    velocity = 0.0
+    while np.sum(x) > limit:
+        velocity = 0.9 * velocity - 0.1 * np.tanh(x)
+        x += velocity
+    return x
+
+
+def until_large(x, limit):
+    total = 0.0
+    while True:
+        total = total + x * x
+        if total[0] > limit:
+            return total
+
+
+def with_exits(x, last):
+    total = 0.0
+    for k in range(7, 0, -2):
+        total = total + np.outer(x, x) / k
+        if k == last:
+            break
+        if k == 5:
+            continue
+        total *= x
+    else:
+        total = total**2
+    return total
+
+
+def summed(x, count):
+    rows = np.outer(np.arange(count), x)
+    return sum(np.sin(row) for row in rows) * sum([x**k for k in range(count)])
+
+
+def changes(x, count):
+    previous, least, total = None, None, 0.0
+    for k in range(count):
+        current = np.sin(x * (k + 1))
+        if previous is not None:
+            total += np.sum((current - previous) ** 2)
+        if least is None or current[1] < least:
+            least = current[1]
+        previous = current
+    return total * least
+
+
+def never_read(x, count):
+    scratch, total = 0.0, x[0]
+    for k in range(count):
+        scratch = x * k
+        total += scratch @ scratch
+    return total
+
+
+@pytest.mark.parametrize(
+    ("f", "settings"),
+    [
+        (series, (1, 4)),
+        (nested, (1, 3)),
+        (momentum, (2.1, 0.5)),
+        (until_large, (0.0, 0.3)),
+        (with_exits, (7, 3, 0)),
+        (summed, (1, 4)),
+        (changes, (1, 5)),
+        (never_read, (0, 3)),
+    ],
+    ids=lambda each: getattr(each, "__name__", ""),
+)
+def test_one_trip_and_several(f, settings) -> None:
+    assert_agrees(f, *((X, each) for each in settings))
+
+
+def test_forward_mode() -> None:
+    assert_same(srcdiff.tangent(series, jit=True)(X, 4, X), srcdiff.tangent(series)(X, 4, X))
+
+
+@pytest.mark.parametrize(("f", "setting", "line"), [(series, 0, "for k"), (momentum, 9.0, "while")])
+def test_no_trips_are_refused_at_the_loop(f, setting, line) -> None:
+    with pytest.raises(srcdiff.UnsupportedError, match=f"(?s){line}.*for no trips"):
+        srcdiff.vjp(f, jit=True)(X, setting)
+
+
+def test_a_loop_whose_test_never_changes() -> None:
+    def cube_root(a):
+        root = a + 1
+        while True:
+            step = (root**3 - a) / (3 * root**2)
+            root -= step
+            if abs(step) < 1e-14:
+                return root
+
+    assert srcdiff.grad(cube_root, jit=True)(8.0) == pytest.approx(1 / 12)
