@@ -15,6 +15,7 @@ from srcdiff.backend.namespace import Namespace, attribute, call, name
 from srcdiff.infer.library import is_hashable
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
+from srcdiff.ir.types import Form
 
 BINARY: dict[Any, type[ast.operator]] = {
     **{operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult},
@@ -93,15 +94,18 @@ class Expressions:
     def assigned(self, target: Var, value: Value) -> ast.expr:
         """The right side of an assignment. A path that has no value gives one of the right type."""
         number = walk.numeric(target)
-        if value is not UNBOUND or number is None or number.rank is None:
+        if value is not UNBOUND or number is None:
+            return self.value(value)
+        if number.rank is None and Form.PYTHON in number.forms:
+            # Whatever asks for its shape does so in a way that suits any object.
             return self.value(value)
         dtype = np.dtype(max(number.dtypes))
-        if number.is_scalar or not number.rank:
+        if number.is_scalar or number.rank == 0:
             return self.namespace.expression(dtype.type(0).item())
         options = {} if dtype == np.float64 else {"dtype": self.namespace.expression(dtype.type)}
         return call(
             self.namespace.expression(np.empty),
-            self.value(walk.literal((0,) * number.rank)),
+            self.value(walk.literal((0,) * (number.rank or 0))),
             **options,
         )
 

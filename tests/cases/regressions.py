@@ -70,3 +70,16 @@ def product_with_a_number_that_became_a_vector(x):
     for _ in range(3):
         horner = horner * x + 1
     return horner @ x
+
+
+def grown_from_a_number(x):
+    total = 0.0
+    while True:
+        total = total + x * x
+        if total[0] > 3:
+            return total
+
+
+@case(lambda r: (r.uniform(0.5, 1, size=3),))
+def returns_from_a_loop_what_began_as_a_number(x):
+    return np.sum(np.sin(grown_from_a_number(x)))
