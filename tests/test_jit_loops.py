@@ -1,4 +1,6 @@
-"""Under `jit=True`, a variable may start as a number or as None and become an array in a loop."""
+"""Loops under `jit=True`: variables that the first trip settles, and iterators as nests."""
+
+import itertools
 
 import numpy as np
 import pytest
@@ -119,3 +121,62 @@ def test_a_loop_whose_test_never_changes() -> None:
                 return root
 
     assert srcdiff.grad(cube_root, jit=True)(8.0) == pytest.approx(1 / 12)
+
+
+@pytest.mark.parametrize(
+    "select",
+    [itertools.combinations, itertools.combinations_with_replacement, itertools.permutations],
+)
+def test_selections_come_in_order(select) -> None:
+    def f(x, first):
+        total = x[0]
+        for i, j, k in select(range(first, len(x)), 3):
+            total = 0.9 * total + x[i] * x[j] ** 2 * k
+        for a, b in select(x, 2):
+            x[-1] *= 0.5
+            total = 0.9 * total + a * b**2
+        return total
+
+    assert_agrees(f, *((np.linspace(0.5, 2, 5), first) for first in (0, 1, 4)))
+
+
+def test_products_and_their_exits() -> None:
+    def f(x, limit):
+        total, grid = 0.0, np.outer(x, x[:2])
+        for row, i, again, j in itertools.product(grid, range(4, 0, -2), repeat=2):
+            row[0] *= 0.9
+            total += row @ again * i / j
+            if total > limit:
+                break
+        for (i, j), entry in np.ndenumerate(grid):
+            total = 0.9 * total + entry * (i - j)
+        for entry in grid.T.flat:
+            total = 0.9 * total + entry**2
+        return total
+
+    assert_agrees(f, (X, 0.0), (X, 3.0), (X, 1e9))
+
+
+def test_counting_without_end() -> None:
+    def exponential(x):
+        total = term = 1.0
+        for k in itertools.count(1):
+            term *= x / k
+            total += term
+            if term < 1e-17:
+                break
+        return total
+
+    assert srcdiff.grad(exponential, jit=True)(1.5) == pytest.approx(np.exp(1.5))
+
+
+def test_a_loop_over_a_list_of_arrays() -> None:
+    def f(x, steps):
+        history, grids = [x], [np.arange(3.0) * k for k in range(steps)]
+        for grid in grids:
+            history.append(history[-1] + 0.1 * np.sin(history[-1] * grid))
+        return max(state[0] for state in history) + sum(state[1] for state in history)
+
+    native, plain = srcdiff.grad(f, jit=True), srcdiff.grad(f)
+    for steps in (0, 4):
+        assert_same(native(X, steps), plain(X, steps))

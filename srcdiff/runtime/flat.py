@@ -38,7 +38,7 @@ class Flat:
             whole[subscript] = np.resize(values, np.shape(whole[subscript]))
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[position] for position in range(len(self)))
+        return (self.base[index] for index in np.ndindex(np.shape(self.base)))
 
     def copy(self) -> Any:
         return np.ravel(self.base).copy()

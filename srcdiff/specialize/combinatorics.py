@@ -14,7 +14,7 @@ import numpy as np
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Value, Var
-from srcdiff.specialize import loops, prelude, sequences
+from srcdiff.specialize import loops, nests, prelude, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
@@ -29,6 +29,8 @@ def is_compiled(ctx: Context, source: Value) -> bool:
 
 @intrinsic(itertools.product)
 def product(ctx: Context, *sources: Value, repeat: Value = Const(1)) -> Value:  # noqa: B008
+    if isinstance(repeat, Const) and nests.can_nest(ctx, sources, repeat):
+        return nests.product(ctx, sources, repeat.value)
     pools = [loops.listed(ctx, items_of(ctx, source)) for source in sources]
     item = tuples_of(ctx, [each.gives for each in pools], repeat)
     iterables = tuple(each.iterable for each in pools)
@@ -46,6 +48,8 @@ def tuples_of(ctx: Context, items: list[t.Type], times: Value) -> t.Type:
     pass_function=True,
 )
 def selections(ctx: Context, function: Any, source: Value, /, *size: Value) -> Value:
+    if size and isinstance(size[0], Const) and nests.can_nest(ctx, (source,), size[0]):
+        return nests.selections(ctx, function, source, size[0].value)
     pool = loops.listed(ctx, items_of(ctx, source))
     item = tuples_of(ctx, [pool.gives], size[0] if size else Var(t.INT))
     return real_iterator(ctx, function, (pool.iterable, *size), item)
@@ -86,6 +90,8 @@ def repeat_(ctx: Context, item: Value, /, *times: Value) -> Value:
 @intrinsic(itertools.count)
 def count(ctx: Context, *bounds: Value) -> Value | None:
     whole = all(ctx.type_of(ctx.operand(bound)) == t.INT for bound in bounds)
+    if whole and ctx.externals.call.is_native:
+        return ctx.apply(prelude.counting, *bounds)
     return real_iterator(ctx, itertools.count, bounds, t.INT) if whole else None
 
 
@@ -94,5 +100,7 @@ def ndindex(ctx: Context, *sizes: Value) -> Value:
     given = sequences.static_items(ctx, sizes[0]) if len(sizes) == 1 else None
     lengths = sizes if given is None else given
     known = all(map(walk.numeric, lengths))
+    if known and ctx.externals.call.is_native:
+        return nests.product(ctx, tuple(ctx.apply(range, length) for length in lengths))
     item = tuples_of(ctx, [t.INT], Const(len(lengths)) if known else Var(t.INT))
     return real_iterator(ctx, np.ndindex, sizes, item)

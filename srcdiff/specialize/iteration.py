@@ -93,13 +93,15 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
+    is_array_in_kernel = ctx.externals.call.is_native and bool(getattr(item, "rank", None))
     if (
         cls is list
         and isinstance(type_, t.Ref)
         and isinstance(item, (t.Numeric, t.TupleOf))
-        and ctx.is_active(item)
+        and (ctx.is_active(item) or is_array_in_kernel)
     ):
-        # By index, the loop needs no heap. That holds unless the list is resized meanwhile.
+        # By index, the loop needs no heap and its items have a type. That holds unless the list
+        # is resized meanwhile.
         is_own = not any(isinstance(site, Path) for site in type_.sites)
         if is_own and held is not None and type_.sites.isdisjoint(ctx.facts.resized):
             held |= type_.sites

@@ -263,6 +263,12 @@ def by_getitem(sequence):
         yield item
 
 
+def counting(number=0, step=1):
+    while True:
+        yield number
+        number += step
+
+
 def until(function, sentinel):
     while not (item := function()) == sentinel:  # noqa: SIM201
         yield item
