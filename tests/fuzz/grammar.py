@@ -1,7 +1,7 @@
 """The phrases that random programs are made of, simplest first, since shrinking goes that way.
 
 In a phrase, `{S}` is any expression of kind S, `{s}` a variable of that kind, and `{to_s}` a
-variable to assign to, old or new. Every value of a kind has the same shape, so any phrase is valid.
+variable to assign to, old or new. Values of one kind fit the same places, so any phrase is valid.
 """
 
 PREAMBLE = """\
@@ -42,6 +42,7 @@ EXPRESSIONS = {
         (-{S}) | min({L}) | ({B} and {S} or 0.4) | np.where({B}, {S}, {S}) | np.prod(np.cos({H}))
         functools.reduce(lambda e, g: np.sin(e) + g * {S}, {L}) | {v}.item({I}) | sorted({L})[1]
         next((e * {S} for e in {V} if e > 0.1), {S}) | next(iter({L})) | max(map({F}, {H}))
+        np.sum({A}) | np.mean(np.cos({A})) | np.max({A}) | (0.3 if {q} is None else {same_q}[{I}])
     """,
     # A vector of length 4.
     "V": """
@@ -53,7 +54,16 @@ EXPRESSIONS = {
         {M}.ravel()[3:7] | np.asarray({V}) | np.roll({V}, {I}) | np.full(4, {S}) | np.sort({V})
         np.zeros_like({v}) | np.array([np.cos(e) * {S} for e in {V}]) | {M}.T.reshape(16)[::4]
         np.einsum("ii->i", {M}) | np.clip({V}, -0.6, 0.8) | ({V} / (1 + {V} ** 2)) | sum({R})
+        ({A} * G) | ({V} + {A}) | np.where({V} > 0.1, {A}, {A}) | ({V} if {q} is None else {same_q})
     """,
+    # A scalar or a vector, which only the run can tell.
+    "A": """
+        0.0 | {S} | {V} | ({A} + {V}) | ({A} * {A}) | np.sin({A}) | ({A} if {B} else {A})
+        ({A} - {S}) | sum(np.cos({V}) * e for e in range({I})) | np.maximum({A}, {A})
+        np.asarray({A}, float)[()]
+    """,
+    # A vector or None.
+    "Q": "None | {V} | ({Q} if {B} else {Q})",
     # Half of one.
     "H": """
         np.array([{S}, 0.2]) | {v}[:2] | {v}[1:3] | {v}[::2] | {m}[{I}, 2:] | ({H} * {H}) | {o}.head
@@ -105,7 +115,9 @@ STATEMENTS = """
     {r}[1] = {V} | {r}[-1] += {V} | {r}[0][{I}] = {S} | {to_d} = {D} | {d}["s"] = {S}
     {d}["v"] = {V} | {d}["t"] = {S} | {d}["v"] *= {S} | {d}["s"] += {S} | {to_o} = {O}
     {o}.s = {S} | {o}.v = {V} | {o}.v[{I}] = {S} | {o}.step({S}) | {o}.s -= {S} | {to_p} = {P}
-    {to_f} = {F}
+    {to_f} = {F} | {to_a} = 0.0 | {to_a} = {A} | {a} += {V} | {a} = {same_a} * {S} + {V}
+    {a} *= np.cos({A}) | {a} -= {A} | {v} += {A} | {v}[:] = {A} | {to_q} = None | {to_q} = {Q}
+    {q} = {V}
 """
 
 LOOPS = """
@@ -117,6 +129,8 @@ LOOPS = """
     for {new_i}, {new_s} in enumerate(map({F}, {V})): | for {new_s} in itertools.chain({H}, {V}):
     for {new_v} in itertools.islice({R}, 3): | for {new_s}, {new_s} in itertools.pairwise({V}):
     for {new_i}, {new_s} in enumerate(e for e in {V} if e < {S}): | for {new_s} in reversed({l}):
+    for {new_i}, {new_i} in itertools.combinations(range(3), 2): | for {new_s} in {M}[:2, :2].flat:
+    for {new_s}, {new_i} in itertools.product({H}, range({I} % 3)):
 """
 
 #: How a variable of each kind enters the result, so that few statements are dead.
@@ -131,6 +145,8 @@ READINGS = {
     "o": "np.sin({0}.s + {0}.v) @ G",
     "p": "np.sin({0}.s + {0}.v) @ G",
     "f": "{}(0.3)",
+    "a": "np.sum(np.sin({}) * G)",
+    "q": "(0.0 if {0} is None else np.sin({0}) @ G)",
 }
 
 

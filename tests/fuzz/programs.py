@@ -17,7 +17,18 @@ EXPRESSIONS = {kind.lower(): grammar.phrases(text) for kind, text in grammar.EXP
 STATEMENTS, LOOPS = grammar.phrases(grammar.STATEMENTS), grammar.phrases(grammar.LOOPS)
 SLOT = re.compile(r"\{(?:(to|new|same)_)?([A-Za-z])\}")
 #: The kinds that a program may use. Those of arrays alone are the ones that Numba can take.
-PALETTES = ("si", "svi", "svhmi", "svhmi", "svilr", "svhido", "svif", "svhmilrdopf")
+PALETTES = (
+    "si",
+    "svi",
+    "svhmi",
+    "svhmi",
+    "svilr",
+    "svhido",
+    "svif",
+    "svia",
+    "svhmiaq",
+    "svhmilrdopfaq",
+)
 PARAMETER_KINDS = "svmilrdop"
 DEEPEST_BLOCK = 3
 
@@ -148,7 +159,9 @@ class Writer:
         counter = self.fresh("n")
         test = f"{counter} < 3" + (f" and {self.condition(scope)}" if self.below(2) else "")
         body = self.loop_body(scope, scope.nested(in_loop=True))
-        return [f"{counter} = 0", f"while {test}:", f"    {counter} += 1", *body]
+        endless = ["while True:", f"    if not ({test}):", "        break"]
+        header = self.pick(([f"while {test}:"], endless))
+        return [f"{counter} = 0", *header, f"    {counter} += 1", *body]
 
     def leave(self, scope: Scope) -> list[str]:
         way = self.pick(("return", "break", "continue", "break")) if scope.in_loop else "return"
@@ -187,7 +200,7 @@ class Writer:
 
     def helper(self) -> list[str]:
         name, parameters = self.fresh("helper"), self.parameters()
-        scope = Scope(list(parameters), self.pick([k for k in "svhmlrdof" if k in self.kinds]), 1)
+        scope = Scope(list(parameters), self.pick([k for k in "svhmlrdofaq" if k in self.kinds]), 1)
         body = self.block(scope, 4)
         signature = ", ".join(parameters)
         if self.below(5) == 4:
