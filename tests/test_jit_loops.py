@@ -75,6 +75,20 @@ def changes(x, count):
     return total * least
 
 
+def clenshaw(x, count):
+    last = before = 0.0
+    for k in range(count):
+        last, before = k + 2 * x * last - before, last
+    return last - before
+
+
+def first_above(x, start):
+    for i in range(start, len(x)):
+        if x[i] > 1:
+            return x * x[i]
+    return x**2
+
+
 def never_read(x, count):
     scratch, total = 0.0, x[0]
     for k in range(count):
@@ -93,6 +107,8 @@ def never_read(x, count):
         (with_exits, (7, 3, 0)),
         (summed, (1, 4)),
         (changes, (1, 5)),
+        (clenshaw, (2, 5)),
+        (first_above, (0, 2, 3)),
         (never_read, (0, 3)),
     ],
     ids=lambda each: getattr(each, "__name__", ""),
@@ -107,7 +123,7 @@ def test_forward_mode() -> None:
 
 @pytest.mark.parametrize(("f", "setting", "line"), [(series, 0, "for k"), (momentum, 9.0, "while")])
 def test_no_trips_are_refused_at_the_loop(f, setting, line) -> None:
-    with pytest.raises(srcdiff.UnsupportedError, match=f"(?s){line}.*for no trips"):
+    with pytest.raises(srcdiff.UnsupportedError, match=f"(?s){line}.*more trips"):
         srcdiff.vjp(f, jit=True)(X, setting)
 
 

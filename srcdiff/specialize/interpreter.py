@@ -234,23 +234,22 @@ class Interpreter(Context):
                 return v.FALSE
             return done
 
-        def trips(site: int, can_peel: bool) -> None:
+        def trips(site: int, spare: int) -> None:
             runs = self.read(running)
-            if walk.constant(runs) != (False,):
+            if site in self.facts.peeled:
+                peeling.require_a_trip(self, runs)
+                with self.at((site, "first")):
+                    done = trip_then_test()
+                self.where = where
+                merging.branch(self, done, lambda: None, partial(trips, self.site(), spare - 1))
+            elif walk.constant(runs) != (False,):
                 certain = isinstance(runs, Const)
-                LoopBuilder(self, site, can_peel).emit(None, running, trip_then_test, certain)
+                LoopBuilder(self, site, spare > 0).emit(None, running, trip_then_test, certain)
 
         site = self.site()
         running = (site, "$running")
-        self.env[running] = first = test()
-        if site in self.facts.peeled:
-            peeling.require_a_trip(self, first)
-            with self.at((site, "first")):
-                done = trip_then_test()
-            self.where = where
-            merging.branch(self, done, lambda: None, partial(trips, self.site(), can_peel=False))
-        else:
-            trips(site, can_peel=True)
+        self.env[running] = test()
+        trips(site, peeling.MOST_TRIPS)
         del self.env[running]
 
     def evaluate(self, expr: s.Expr) -> Value:

@@ -85,10 +85,9 @@ def run(ctx: Context, items: Items, body: Body, stop: Stop = never) -> None:
         if isinstance(fixed := items.iterable, Const) and len(fixed.value) <= SHORT_RANGE:
             item = items.item
             items = Static(len(fixed.value), lambda position: item(Const(fixed.value[position])))
-    if isinstance(items, Native) and site in ctx.facts.peeled:
-        peel(ctx, site, items, body, stop)
-    elif isinstance(items, Native):
-        loop(ctx, site, items, body, stop, can_peel=bool(peeling.bounds_of(items.iterable)))
+    if isinstance(items, Native):
+        spare = peeling.MOST_TRIPS if peeling.bounds_of(items.iterable) else 0
+        peel_or_loop(ctx, site, items, body, stop, spare)
     elif can_unroll(ctx, items.count):
         unroll(ctx, site, items, body, stop)
     else:
@@ -123,11 +122,19 @@ def unroll(ctx: Context, site: int, items: Static, body: Body, stop: Stop) -> No
         ctx.unrolled_trips = outer_trips
 
 
-def peel(ctx: Context, site: int, items: Native, body: Body, stop: Stop) -> None:
+def peel_or_loop(
+    ctx: Context, site: int, items: Native, body: Body, stop: Stop, spare: int
+) -> None:
+    """Up to `spare` trips may stand before the loop."""
+    if site not in ctx.facts.peeled:
+        loop(ctx, site, items, body, stop, can_peel=spare > 0)
+        return
     where = ctx.where
     rest = peeling.first_trip(ctx, site, items.iterable, lambda given: body(items.item(given)))
     ctx.where = where
-    others = partial(loop, ctx, ctx.site(), replace(items, iterable=rest), body, stop)
+    others = partial(
+        peel_or_loop, ctx, ctx.site(), replace(items, iterable=rest), body, stop, spare - 1
+    )
     merging.branch(ctx, stop(), lambda: None, others)
 
 

@@ -1,7 +1,7 @@
 """Emit the first trip of a loop on its own, so that a kernel's variables each keep one type.
 
 A variable often starts as `0.0` or `None` and is an array from the first trip on. Python does not
-mind, but a kernel does. What follows a loop with no trips would see the start, so that is refused.
+mind, but a kernel does. What follows too short a loop would see the start, so that is refused.
 """
 
 from __future__ import annotations
@@ -11,9 +11,12 @@ from collections.abc import Callable
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Value, Var
+from srcdiff.ir.nodes import UNBOUND, Const, Value, Var
 from srcdiff.specialize import merging
 from srcdiff.specialize.context import Context
+
+#: A recurrence in two terms takes two trips to settle. One that adds an axis on each never does.
+MOST_TRIPS = 2
 
 
 def outgrows(first: Value, last: Value) -> bool:
@@ -23,7 +26,7 @@ def outgrows(first: Value, last: Value) -> bool:
         return False
     if start:
         return start.rank is not None and start.rank < end.rank
-    return isinstance(first, Const) and first.value is None
+    return isinstance(first, Const) and first.value is None and first is not UNBOUND
 
 
 def bounds_of(counter: Value) -> tuple[Value, Value, Value] | None:
@@ -39,8 +42,8 @@ def bounds_of(counter: Value) -> tuple[Value, Value, Value] | None:
 
 def require_a_trip(ctx: Context, runs: Value) -> None:
     error = UnsupportedError(
-        "jit=True cannot run this loop for no trips, since its first trip makes an array of a "
-        "number, or gives a value to a variable that starts as None.",
+        "jit=True needs this loop to have more trips, since they make an array of a number, or "
+        "give a value to a variable that starts as None.",
         "Start the variable with a value of its final shape, or pass jit=False.",
     )
     merging.branch(ctx, runs, lambda: None, lambda: ctx.refuse(error))
