@@ -14,6 +14,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from types import CodeType
 
 from srcdiff.errors import SourceUnavailableError, SrcdiffError
 from srcdiff.frontend.lower import lower
@@ -32,12 +33,19 @@ def files_of(package: str) -> list[Path]:
     return [path for path in found if SKIPPED_FOLDERS.isdisjoint(path.relative_to(root).parts)]
 
 
+def is_function(code: CodeType) -> bool:
+    # What evaluates a `type` statement or a type's bound takes an argument that nobody could name.
+    is_annotation = code.co_varnames[:1] == (".format",)
+    is_scope = is_annotation or code.co_name.startswith(COMPREHENSIONS)
+    return bool(code.co_flags & inspect.CO_NEWLOCALS) and not is_scope
+
+
 def outcomes(path: Path) -> Iterator[tuple[str, str]]:
     """For each function, `lowered`, `refused` or `FAULT`, and where and why."""
     with warnings.catch_warnings(action="ignore"):
         module = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
     for code in nested_codes(module):
-        if not code.co_flags & inspect.CO_NEWLOCALS or code.co_name.startswith(COMPREHENSIONS):
+        if not is_function(code):
             continue
         place = f"{path}:{code.co_firstlineno} {code.co_name}"
         try:
