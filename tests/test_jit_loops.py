@@ -1,6 +1,7 @@
 """Loops under `jit=True`: variables that the first trip settles, and iterators as nests."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -196,3 +197,23 @@ def test_a_loop_over_a_list_of_arrays() -> None:
     native, plain = srcdiff.grad(f, jit=True), srcdiff.grad(f)
     for steps in (0, 4):
         assert_same(native(X, steps), plain(X, steps))
+
+
+def test_tests_of_convergence() -> None:
+    def f(x, pairs):
+        total = 0.0
+        for a, b in pairs:
+            flags = math.isclose(a, b) + 2 * math.isclose(a, b, rel_tol=0.1, abs_tol=1e-7)
+            total = total * 16 + x * (flags + 4 * np.isclose(a, b) + 8 * np.isclose(a, b, 0.1))
+        return total
+
+    ordinary = [[1, 1 + 1e-10], [1, 1 + 1e-6], [0, 1e-9], [0.905, 1], [1, 0.905], [1, 2]]
+    unusual = [[np.inf, np.inf], [1, np.inf], [np.inf, 1], [np.inf, -np.inf], [np.nan, np.nan]]
+    assert_agrees(f, *((1.0, np.array([pair])) for pair in ordinary + unusual))
+
+
+def test_gamma_functions_in_a_loop() -> None:
+    def f(x):
+        return sum(math.lgamma(value) + math.gamma(value - 1) for value in x)
+
+    assert_agrees(f, (X,))

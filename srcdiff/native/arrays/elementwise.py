@@ -18,6 +18,7 @@ from srcdiff.native.builder import Builder
 from srcdiff.native.elements import STABLE, Apply, Array, Element, apply, cast, dtype_of, number
 from srcdiff.native.machine import checks, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
+from srcdiff.native.machine.special import polygamma
 from srcdiff.native.table import LOWERINGS, literal, lowers, require
 from srcdiff.runtime import arrays
 
@@ -329,6 +330,30 @@ def where(b: Builder, condition: Element, chosen: Element, other: Element) -> An
 @elementwise(arrays.keep)
 def keep(b: Builder, mask: Element, value: Element) -> Any:
     return where(b, mask, value, ZERO)
+
+
+def closeness(b: Builder, test: Any, *operands: Any) -> Any:
+    given = [Const(each) if isinstance(each, float) else each for each in operands]
+    require(all(np.result_type(b.array(each).dtype, 0.0) == np.float64 for each in given))
+    shape, elements = b.broadcast(given)
+    return b.formula(shape, Apply(test, tuple(cast(x, "float64") for x in elements), "bool"))
+
+
+@lowers(math.isclose)
+def mutually_close(
+    b: Builder, x: Any, y: Any, /, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0
+) -> Any:
+    return closeness(b, scalars.close_to_each_other, x, y, rel_tol, abs_tol)
+
+
+@lowers(np.isclose)
+def close(b: Builder, x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    return closeness(b, scalars.close_to_second, x, y, rtol, atol)
+
+
+@elementwise(polygamma, count=2)
+def slope_of_lgamma(b: Builder, order: Element, x: Element) -> Any:
+    return Apply(polygamma, (cast(order, "int64"), cast(x, "float64")), "float64")
 
 
 @lowers(np.clip)

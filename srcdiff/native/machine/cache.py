@@ -24,6 +24,8 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from srcdiff.runtime import special
+
 #: Past this many entries, those that were used longest ago are deleted.
 MOST_ENTRIES = 2000
 SUFFIX = ".kernel"
@@ -47,7 +49,8 @@ def toolchain() -> str:
         for name, value in settings.items()
         if isinstance(value, (int, str)) and "THREAD" not in name
     )
-    helpers = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    files = *sorted(Path(__file__).parent.glob("*.py")), Path(special.__file__)
+    helpers = [path.read_bytes() for path in files]
     return repr((versions, cpu_target.target_context.codegen().magic_tuple(), plain, helpers))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
@@ -88,3 +89,16 @@ def raised(typing: Any, base: Any, exponent: Any) -> Any:
         return power
 
     return base(base, exponent), generate
+
+
+@register_jitable
+def close_to_each_other(a: float, b: float, relative: float, absolute: float) -> bool:
+    """`math.isclose`."""
+    gap = abs(a - b)
+    return a == b or (gap < math.inf and gap <= max(relative * max(abs(a), abs(b)), absolute))
+
+
+@register_jitable
+def close_to_second(a: float, b: float, relative: float, absolute: float) -> bool:
+    """`np.isclose`."""
+    return a == b or (abs(b) < math.inf and abs(a - b) <= absolute + relative * abs(b))

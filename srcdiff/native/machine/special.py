@@ -1,4 +1,4 @@
-"""SciPy's special functions of real numbers, called in C."""
+"""Special functions of real numbers: SciPy's, called in C, and the derivatives of `math.lgamma`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,15 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba.core import cgutils, types
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import get_cython_function_address, intrinsic, register_jitable
+
+from srcdiff.runtime import special
 
 MODULE = "scipy.special.cython_special"
 DOUBLE, INT32 = ir.DoubleType(), ir.IntType(32)
+
+register_jitable(special.cotangent_derivative)
+polygamma = register_jitable(special.polygamma)
 
 
 @cache
