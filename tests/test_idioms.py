@@ -3,10 +3,13 @@
 import bisect
 import copy
 import dataclasses
+import enum
 import functools
 import heapq
 import math
 import operator
+import random
+import sys
 from collections import Counter, OrderedDict, deque
 from fractions import Fraction
 
@@ -187,6 +190,23 @@ def test_idiom_on_the_tape(function):
     checks.both_modes(Point(function, (X,), (0,), engine="tape"))
 
 
+class Side(enum.IntEnum):
+    LEFT, RIGHT = -1, 2
+
+
+def with_constants_of_the_standard_library(x):
+    draws = random.Random(3)
+    total = x[0] * draws.random() + x[1] * draws.gauss(0, sigma=2) + draws.randint(1, 3) * x[2]
+    total += Fraction(2, 3) * x[3] ** 2 + x[4] * sys.float_info.epsilon * 1e16
+    return total * Side.RIGHT + Side.LEFT * x * x[5]
+
+
+def test_constants_of_the_standard_library_need_no_heap():
+    checks.both_modes(Point(with_constants_of_the_standard_library, (X,), (0,)))
+    derivative = srcdiff.vjp(with_constants_of_the_standard_library)
+    assert "heap" not in srcdiff.source(derivative, X)
+
+
 def thrown(x):
     def fail(value):
         raise ArithmeticError(value * value)
@@ -227,7 +247,7 @@ def through_a_ratio(x):
 
 
 def third(x):
-    return x[0] * Fraction(1, 3)
+    return np.sum(x * Fraction(1, 3))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ import functools
 import inspect
 import io
 import operator
+import sys
 from collections import namedtuple
 from enum import Enum, Flag
 from types import FunctionType, MemberDescriptorType, ModuleType
@@ -223,7 +224,8 @@ def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
         RULES.load()
     if is_literal(found) or is_fixed(found) or t.numeric_type(found) or isinstance(found, float):
         return walk.literal(found)
-    if inspect.isroutine(found):
+    # A record such as `sys.float_info` never changes.
+    if inspect.isroutine(found) or found is sys.float_info:
         return Const(found)
     type_ = ctx.load(t.UNKNOWN, ITEM) if is_transparent(type(found)) else t.Opaque(type(found))
     changes = name.startswith("std") or type_ is t.UNKNOWN

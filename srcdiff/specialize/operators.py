@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import operator
 from collections import deque
+from enum import IntEnum
+from fractions import Fraction
 from types import FunctionType
 from typing import Any
 
@@ -102,6 +104,17 @@ def is_numpy(value: Value) -> bool:
     return bool(type_ and not type_.is_python)
 
 
+def as_number(ctx: Context, value: Value, partner: Value) -> Value | None:
+    """What a member of an `IntEnum`, or a fraction, becomes in arithmetic with a float."""
+    cls, number = ctx.class_of(value), walk.numeric(partner)
+    if not (cls and number and number.dtypes == {"float64"}):
+        return None
+    if issubclass(cls, IntEnum):
+        return ctx.emit(int, (value,), t.INT)
+    # With an array, a fraction makes an array of objects.
+    return ctx.emit(float, (value,), t.FLOAT) if cls is Fraction and number.is_scalar else None
+
+
 @intrinsic(*(getattr(operator, name) for name in BINARY), pow, pass_function=True)
 def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     function = operator.pow if function is pow else function
@@ -132,6 +145,10 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
                     function,
                     *(ctx.apply(np.asarray, x) if x is sequence else x for x in (left, right)),
                 )
+    if walk.numeric(left) and (plain := as_number(ctx, right, left)):
+        return ctx.apply(function, left, plain)
+    if walk.numeric(right) and (plain := as_number(ctx, left, right)):
+        return ctx.apply(function, plain, right)
     if ctx.class_of(left) is str:
         return ctx.emit(function, (left, right), t.Opaque(str), effect=Effect.STATEFUL)
     if function is operator.or_ and ctx.class_of(left) is dict:

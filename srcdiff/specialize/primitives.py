@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from dataclasses import replace
+from fractions import Fraction
 from random import Random
 from types import FunctionType
 from typing import Any
@@ -260,7 +261,8 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
 
 def is_final(cls: type) -> bool:
     """Whether calling a library's class certainly gives an instance of just that class."""
-    return issubclass(cls, BaseException) or cls in (np.errstate, np.random.RandomState, Random)
+    others = np.errstate, np.random.RandomState, Random, Fraction
+    return issubclass(cls, BaseException) or cls in others
 
 
 def is_inert(type_: Type) -> bool:

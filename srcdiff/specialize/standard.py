@@ -7,6 +7,7 @@ import contextlib
 import functools
 import heapq
 import importlib
+import inspect
 import io
 import logging
 import pprint
@@ -14,6 +15,7 @@ import time
 import typing
 import warnings
 from collections import OrderedDict, deque
+from random import Random
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -75,6 +77,12 @@ MOVERS: set[Any] = {
     *(jacobians.prepare, first_stride, language.template),
     *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
 }
+#: What the methods of a `random.Random` give for Python's real numbers.
+DRAWS: dict[str, t.Type] = {
+    **dict.fromkeys(("random", "uniform", "gauss", "normalvariate", "lognormvariate"), t.FLOAT),
+    **dict.fromkeys(("expovariate", "gammavariate", "betavariate", "weibullvariate"), t.FLOAT),
+    **dict.fromkeys(("randint", "randrange", "getrandbits"), t.INT),
+}
 HEAP_EDITS = [getattr(heapq, name) for name in vars(heapq) if name.startswith("heap")]
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.
@@ -86,10 +94,30 @@ FOLDED: set[Any] = {
 }
 
 
+def draw(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """A draw from the standard library's generator that needs no derivative."""
+    name = library.name_of(function)
+    if name not in DRAWS:
+        return None
+    if inspect.isbuiltin(function) and type(function.__self__) is Random:
+        parameters = args
+    elif function is getattr(Random, name) and args and ctx.class_of(args[0]) is Random:
+        parameters = args[1:]
+    else:
+        return None
+    numbers = map(walk.numeric, (*parameters, *kwargs.values()))
+    are_real = all(each and each.is_python and not each.may_be_complex for each in numbers)
+    if not are_real or ctx.active(*parameters, *kwargs.values()):
+        return None
+    return ctx.emit(function, args, DRAWS[name], kwargs, effect=Effect.VISIBLE)
+
+
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     """None if the function is none of those above."""
     if not library.is_hashable(function):
         return None
+    if drawn := draw(ctx, function, args, kwargs):
+        return drawn
     on_text = getattr(function, "__objclass__", None) is str
     known: Any = walk.constant(v.pack(*args)) if not kwargs else None
     if known and (function in FOLDED or on_text):
