@@ -275,7 +275,8 @@ def catching(x, n):
 def varying_rank(x, n):
     total = 0.0
     for i in range(n):  # refused
-        total = total + x * i
+        if x[i] > 0:
+            total = total + x * i
     return np.sum(total)
 
 
