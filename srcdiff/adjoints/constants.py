@@ -16,7 +16,7 @@ TESTS = """
 """
 POSITIONS = """
     argmax argmin nanargmax nanargmin argsort argpartition lexsort searchsorted digitize nonzero
-    flatnonzero argwhere count_nonzero indices ix_ diag_indices diag_indices_from tril_indices
+    flatnonzero argwhere count_nonzero indices diag_indices diag_indices_from tril_indices
     tril_indices_from triu_indices triu_indices_from mask_indices ravel_multi_index unravel_index
 """
 LAYOUTS = """

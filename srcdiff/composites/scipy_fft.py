@@ -15,21 +15,27 @@ def along_one(function, numpys):
         return numpys(x, n, axis, norm)
 
 
+def lengths(s):
+    return None if s is None else as_tuple(s)
+
+
 def along_two(function, numpys):
     @composite(function)
     def transform(x, s=None, axes=(-2, -1), norm=None, *, workers=None):
-        return numpys(x, s, axes, norm)
+        return numpys(x, lengths(s), chosen_axes(x, s, axes), norm)
 
 
 def chosen_axes(x, s, axes):
     every = counting(np.ndim(x))
-    return as_tuple(axes) if axes is not None else tuple(every if s is None else every[-len(s) :])
+    if axes is not None:
+        return as_tuple(axes)
+    return tuple(every if s is None else every[-len(as_tuple(s)) :])
 
 
 def along_many(function, numpys):
     @composite(function)
     def transform(x, s=None, axes=None, norm=None, *, workers=None):
-        return numpys(x, s, chosen_axes(x, s, axes), norm)
+        return numpys(x, lengths(s), chosen_axes(x, s, axes), norm)
 
 
 for _name in ("fft", "ifft", "rfft", "irfft"):
@@ -58,6 +64,7 @@ def inverse(function, forward):
 def repeated(function, single):
     @composite(function)
     def transform(x, type=2, s=None, axes=None, norm=None, *, workers=None):
+        s = lengths(s)
         for position, axis in enumerate(chosen_axes(x, s, axes)):
             length = None if s is None else np.shape(x)[axis] if s[position] < 0 else s[position]
             x = single(x, type, length, axis, norm)

@@ -14,6 +14,7 @@ from srcdiff.adjoints.scipy_linalg.solves import (
     is_conjugated,
     is_plain,
     lower_factor,
+    require_matrix,
     single,
     square,
     structured,
@@ -119,6 +120,7 @@ def solve_banded(x, l_and_u, ab, b, *, check_finite=True):
 @tangent_(linalg.solveh_banded)
 def solveh_banded(x, ab, b, *, lower=False, check_finite=True):
     single(linalg.solveh_banded, ab, b)
+    require_matrix(linalg.solveh_banded, ab)
     change = 0
     if not is_zero(d[ab]):
         half, above = halved_diagonal(d[ab], lower), 0 if lower else len(ab) - 1
@@ -211,4 +213,5 @@ def expm(y, A):
 
 @tangent_(linalg.sqrtm)
 def sqrtm(y, A):
+    require_matrix(linalg.sqrtm, A)
     d[y] = linalg.solve_sylvester(y, y, d[A])

@@ -18,3 +18,5 @@ for name in ("dct", "dst"):
     sample(getattr(fft, f"i{name}"), GRID, keywords={"n": 3, "norm": "ortho"}, complex=True)
     sample(getattr(fft, f"{name}n"), GRID, keywords={"norm": "forward"})
     sample(getattr(fft, f"i{name}n"), GRID, keywords={"type": 1, "s": (5,)})
+for function in (fft.rfftn, fft.ifft2, fft.dctn):
+    sample(function, GRID, keywords={"s": 5, "axes": 0})

@@ -5,7 +5,7 @@ from scipy import linalg
 
 from srcdiff.adjoints.decompositions import as_row, turns
 from srcdiff.adjoints.linalg import dagger, to_triangle
-from srcdiff.adjoints.scipy_linalg.solves import single, unit_lower
+from srcdiff.adjoints.scipy_linalg.solves import require_matrix, single, unit_lower
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
 from srcdiff.runtime.matrices import lower_half
@@ -102,4 +102,5 @@ def expm(y, A):
 
 @adjoint(linalg.sqrtm)
 def sqrtm(y, A):
+    require_matrix(linalg.sqrtm, A)
     d[A] = linalg.solve_sylvester(y.mT, y.mT, d[y])

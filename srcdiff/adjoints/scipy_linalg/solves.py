@@ -22,6 +22,12 @@ def single(function, *matrices):
             no_rule_for(function, "a stack of matrices")
 
 
+def require_matrix(function, a):
+    """SciPy takes a number or a vector for a matrix of one row."""
+    if np.ndim(a) < 2:
+        no_rule_for(function, "a matrix of fewer than two dimensions")
+
+
 def outer(left, right, b):
     """`left @ right.T` for solutions whose right side is `b`, a vector or a matrix."""
     if b.ndim > 1:
@@ -224,6 +230,7 @@ def halved_diagonal(ab, lower):
 @adjoint(linalg.solveh_banded)
 def solveh_banded(x, ab, b, *, lower=False, check_finite=True):
     single(linalg.solveh_banded, ab, b)
+    require_matrix(linalg.solveh_banded, ab)
     solved = np.conj(linalg.solveh_banded(ab, np.conj(d[x]), lower=lower, check_finite=False))
     above = 0 if lower else len(ab) - 1
     both = banded_outer(solved, x, ab, above) + np.conj(banded_outer(x, solved, ab, above))

@@ -73,7 +73,7 @@ def oscillating(function):
         d[z] = d[y] * (0.5 * (function(v - 1, z) - function(v + 1, z)))
 
 
-for _function in (special.jv, special.yv, special.yn, special.hankel1, special.hankel2):
+for _function in (special.jv, special.yv, special.hankel1, special.hankel2):
     oscillating(_function)
 
 
@@ -82,7 +82,22 @@ def iv(y, v, z):
     d[z] = d[y] * (0.5 * (special.iv(v - 1, z) + special.iv(v + 1, z)))
 
 
-@elementwise(special.kv, special.kn)
+def whole(order):
+    """SciPy cuts the fraction off an order that should be an integer."""
+    return order if np.issubdtype(np.result_type(order), np.integer) else np.trunc(order)
+
+
+@elementwise(special.yn)
+def yn(y, n, x):
+    d[x] = d[y] * (0.5 * (special.yn(whole(n) - 1, x) - special.yn(whole(n) + 1, x)))
+
+
+@elementwise(special.kn)
+def kn(y, n, x):
+    d[x] = -d[y] * (0.5 * (special.kv(whole(n) - 1, x) + special.kv(whole(n) + 1, x)))
+
+
+@elementwise(special.kv)
 def kv(y, v, z):
     d[z] = -d[y] * (0.5 * (special.kv(v - 1, z) + special.kv(v + 1, z)))
 
@@ -102,13 +117,14 @@ def kve(y, v, z):
 def spherical(function):
     @elementwise(function)
     def bessel(y, n, z, derivative=False):
-        lower = n * function(np.abs(n - 1), z, derivative)
-        upper = (n + 1) * function(n + 1, z, derivative)
+        order = whole(n)
+        lower = order * function(np.abs(order - 1), z, derivative)
+        upper = (order + 1) * function(order + 1, z, derivative)
         if function is special.spherical_in:
             both = lower + upper
         else:
             both = -(lower + upper) if function is special.spherical_kn else lower - upper
-        d[z] = d[y] * (both / (2 * n + 1))
+        d[z] = d[y] * (both / (2 * order + 1))
 
 
 for _kind in "jyik":
@@ -134,8 +150,9 @@ def expi(y, z):
 @elementwise(special.expn)
 def expn(y, n, x):
     # Order 0 is exp(-x) / x, and has no order below it.
-    below = special.expn(np.maximum(n - 1, 0), x)
-    d[x] = -d[y] * (below + divide((n == 0) * y, x + (n != 0)))
+    order = whole(n)
+    below = special.expn(np.maximum(order - 1, 0), x)
+    d[x] = -d[y] * (below + divide((order == 0) * y, x + (order != 0)))
 
 
 @elementwise(special.lambertw)

@@ -5,7 +5,7 @@ from scipy import ndimage, special
 
 from srcdiff.adjoints.axes import as_tuple, counting, is_axis
 from srcdiff.adjoints.scipy_ndimage import each_axis, require_real
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
 
 
 def mirrored(origin, length):
@@ -108,6 +108,8 @@ def prewitt(input, axis=-1, *, mode="reflect", cval=0.0):
 @composite(ndimage.laplace)
 def laplace(input, *, mode="reflect", cval=0.0, axes=None):
     axes, stencil = chosen_axes(input, axes), np.array([1.0, -2.0, 1.0])
+    if len(axes) == 0:
+        no_rule_for(ndimage.laplace, "an image without axes")
     modes = each_axis(mode, len(axes))
     return sum(
         ndimage.correlate1d(input, stencil, axis, mode=modes[k], cval=cval)
@@ -117,6 +119,8 @@ def laplace(input, *, mode="reflect", cval=0.0, axes=None):
 
 def partials(input, sigma, order, mode, cval, truncate):
     """The smoothed derivative of this order along each axis."""
+    if np.ndim(input) == 0:
+        no_rule_for(ndimage.gaussian_filter, "an image without axes")
     axes, found = counting(np.ndim(input)), []
     for axis, how in zip(axes, each_axis(mode, len(axes)), strict=True):
         orders = [order if other == axis else 0 for other in axes]

@@ -93,6 +93,8 @@ def map_coordinates(input, coordinates, *, order=3, mode="constant", cval=0.0, p
 
 def on_grid(input, shape, move, options):
     """An image of `shape`. `move` takes its points, a row for each axis, to those of `input`."""
+    if "grid_mode" in options or "axes" in options:
+        no_rule_for(ndimage.affine_transform, "`grid_mode` or `axes`")
     points = move(np.reshape(np.indices(shape), (len(shape), -1)))
     return np.reshape(ndimage.map_coordinates(input, points, **options), shape)
 
