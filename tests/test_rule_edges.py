@@ -146,3 +146,11 @@ def test_recurrence_agrees_with_its_loop_at_every_length():
         for i in range(1, count):
             want[i] += factors[i - 1] * want[i - 1]
         np.testing.assert_allclose(recurrence(factors[:-1], terms), want, rtol=1e-11)
+
+
+@pytest.mark.filterwarnings("ignore:floating point number truncated")
+@pytest.mark.parametrize("name", ["yn", "kn", "expn", "spherical_jn", "spherical_kn"])
+def test_an_order_loses_its_fraction_as_in_scipy(name):
+    function, x = getattr(scipy.special, name), np.array([0.6, 1.4, 1.1])
+    gradient = srcdiff.grad(lambda x, n: np.sum(function(n, x)))
+    np.testing.assert_allclose(gradient(x, np.array([0.2, 0.9, 2.5])), gradient(x, [0, 0, 2]))

@@ -21,6 +21,7 @@ def polyval(p, x):
 
 class Polynomial(StandIn):
     description = "a `poly1d`"
+    __array_ufunc__ = None
 
     def __init__(self, coefficients):
         self.coeffs = self.coef = self.coefficients = self.c = np.atleast_1d(coefficients)
@@ -36,11 +37,55 @@ class Polynomial(StandIn):
     def __call__(self, val):
         return np.polyval(self.coeffs, val)
 
+    def __getitem__(self, power):
+        return self.coeffs[-1 - power] if 0 <= power < len(self.coeffs) else 0.0
+
+    def __neg__(self):
+        return Polynomial(-self.coeffs)
+
+    def __add__(self, other):
+        return Polynomial(np.polyadd(self.coeffs, coefficients_of(other)))
+
+    def __sub__(self, other):
+        return Polynomial(np.polysub(self.coeffs, coefficients_of(other)))
+
+    def __radd__(self, other):
+        return self + left_operand(other)
+
+    def __rsub__(self, other):
+        return -self + left_operand(other)
+
+    def __rmul__(self, other):
+        return self * left_operand(other)
+
+    def __mul__(self, other):
+        return Polynomial(np.convolve(self.coeffs, coefficients_of(other)))
+
+    def __truediv__(self, other):
+        if np.ndim(getattr(other, "coeffs", other)) > 0:
+            no_rule_for(np.poly1d, "a division by a polynomial")
+        return Polynomial(self.coeffs / other)
+
+    def unsupported(self, *others):
+        no_rule_for(np.poly1d, "this operation")
+
+    __len__ = __iter__ = __pos__ = __pow__ = __rtruediv__ = __setitem__ = __eq__ = unsupported
+
     def deriv(self, m=1):
         return Polynomial(np.polyder(self.coeffs, m))
 
     def integ(self, m=1, k=0):
         return Polynomial(np.polyint(self.coeffs, m, k))
+
+
+def left_operand(other):
+    if isinstance(other, (np.ndarray, np.generic)):
+        no_rule_for(np.poly1d, "NumPy's operators, which take it for an array")
+    return other
+
+
+def coefficients_of(other):
+    return np.atleast_1d(getattr(other, "coeffs", other))
 
 
 @composite(np.poly1d)

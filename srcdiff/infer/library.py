@@ -16,12 +16,12 @@ PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_oper
 PURE_BUILTINS = frozenset(
     {abs, bool, complex, divmod, float, int, len, max, min, pow, round, sum, any, all, range, ord}
 )
+IN_PLACE = ("iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul")
 #: The exceptions, by name: these write to their first argument,
 MUTATORS = frozenset(
     {"at", "copyto", "fill", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
     | {"setitem", "delitem", "setfield", "setflags"}
-    | {f"i{name}" for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")}
-    | {"iand", "ior", "ixor", "ilshift", "irshift"}
+    | {*IN_PLACE, "iand", "ior", "ixor", "ilshift", "irshift"}
 )
 MUTATING_METHODS = frozenset({"sort", "partition", "resize", "byteswap"})
 #: and these touch files or settings.
@@ -29,6 +29,11 @@ IMPURE_PREFIXES = ("save", "load", "set", "from", "genfrom", "assert", "tofile",
 IMPURE_MODULES = ("numpy.testing", "scipy.io", "numpy.ctypeslib")
 #: Methods that spell a float exactly, in values that would pass for constants.
 ENCODERS = frozenset({"as_integer_ratio", "hex"})
+#: Special methods of arrays that mean just what the operator does.
+OPERATOR_METHODS = {
+    f"__{name}__": getattr(operator, name)
+    for name in ("getitem", "setitem", "neg", "pos", "abs", *IN_PLACE)
+}
 GENERATORS = (np.random.Generator, np.random.RandomState)
 
 ARITHMETIC = frozenset(
@@ -64,6 +69,9 @@ def module_of(function: Any) -> str:
         return "numpy"
     if isinstance(owner, GENERATORS):
         return "numpy.random"
+    if type(function).__name__ == "fortran":
+        # What f2py wraps would pass for one of Python's built-in functions.
+        return "fortran"
     defining = getattr(function, "__objclass__", function)
     return getattr(defining, "__module__", None) or type(function).__module__
 
@@ -81,7 +89,7 @@ def is_random(function: Any) -> bool:
 
 
 def is_mutator(function: Any) -> bool:
-    name, of_array = name_of(function), isinstance(function, Method)
+    name, of_array = name_of(function).strip("_"), isinstance(function, Method)
     return name in MUTATORS or name == "shuffle" or (of_array and name in MUTATING_METHODS)
 
 

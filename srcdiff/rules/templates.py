@@ -23,6 +23,8 @@ class Interface:
     differentiated: frozenset[str]
     constants: frozenset[str]
     sequences: frozenset[str]
+    #: Whether all operands are broadcast together, with or without a derivative.
+    elementwise: bool
 
 
 def interface(function: Any, mode: Mode) -> Interface | None:
@@ -39,9 +41,8 @@ def template_interface(template: Template, differentiated: frozenset[str] | None
     if differentiated is None:
         mentioned = subscripts(lower(body.__code__, body.__globals__).body)
         differentiated = frozenset(mentioned).intersection(signature.parameters)
-    return Interface(
-        signature, differentiated, frozenset(template.constants), frozenset(template.sequences)
-    )
+    constants, sequences = frozenset(template.constants), frozenset(template.sequences)
+    return Interface(signature, differentiated, constants, sequences, template.elementwise)
 
 
 def subscripts(node: object) -> Iterator[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,6 +16,13 @@ from srcdiff.runtime.trees import is_library_module
 def referents(node: Any) -> list[Any]:
     if isinstance(node, np.ndarray):
         return list(node.flat) if node.dtype == object else []
+    # NumPy's iterators hide their arrays from the garbage collector.
+    if type(node) is np.broadcast:
+        return [each.base for each in node.iters]
+    if type(node) is np.nditer:
+        # A closed one raises, and holds nothing.
+        with suppress(ValueError):
+            return list(node.operands)
     if isinstance(node, type) and is_users(node.__module__):
         return [*vars(node).values(), *node.__bases__]
     if isinstance(node, (type, ModuleType, CodeType, FrameType)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.infer import shapes
+from srcdiff.infer import library, shapes
 from srcdiff.infer.indexing import is_basic, selection
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -183,6 +183,8 @@ def as_function(
     if name in ("reshape", "transpose"):
         loose = len(args) > 2 or (len(args) == 2 and getattr(walk.numeric(args[1]), "rank", 1) == 0)
         return getattr(np, name), (args[0], v.pack(*args[1:])) if loose else args
+    if name in library.OPERATOR_METHODS:
+        return library.OPERATOR_METHODS[name], args
     return (getattr(np, name), args) if name in METHODS else None
 
 

@@ -30,6 +30,7 @@ from srcdiff.specialize import (
     inlining,
     instances,
     objects,
+    outputs,
     prelude,
     primitives,
     reflection,  # noqa: F401 - registers its intrinsics
@@ -198,9 +199,9 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
     if numerical and not is_internal(function):
-        args, kwargs, out = primitives.split_out(function, args, kwargs)
+        args, kwargs, out = outputs.split_out(function, args, kwargs)
         if out:
-            return primitives.call_with_out(ctx, function, args, kwargs, out)
+            return outputs.call_with_out(ctx, function, args, kwargs, out)
         args = tuple(ctx.externals.as_option(standard.as_sequence(ctx, arg)) for arg in args)
         kwargs = {name: ctx.externals.as_option(value) for name, value in kwargs.items()}
     if RULES.knows(function):
@@ -282,6 +283,9 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
         ctx.refuse(UnsupportedError(cause, "Use `np.pad` or a slice instead."))
     if same := arrays.as_function(ctx, method.name, args):
         return call_known(ctx, same[0], same[1], kwargs)
+    args, kwargs, out = outputs.split_out(method, args, kwargs)
+    if out:
+        return outputs.call_with_out(ctx, method, args, kwargs, out)
     if ctx.active(*args, *kwargs.values()) and RULES.knows(method):
         return ruled.call_with_rule(ctx, method, args, kwargs)
     return primitives.call_library(ctx, method, args, kwargs)

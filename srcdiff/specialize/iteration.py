@@ -57,6 +57,12 @@ def is_users(cls: type | None, method: str) -> bool:
     return cls is not np.ndindex and isinstance(getattr(cls, method, None), FunctionType)
 
 
+def refuse_hidden_arrays(ctx: Context, iterator: Value) -> None:
+    """These were made from constant arrays, which may have been given active values since."""
+    if (cls := ctx.class_of(iterator)) in (np.broadcast, np.nditer) and ctx.active(iterator):
+        primitives.require_constant(ctx, (iterator,), primitives.no_rule(ctx, cls))
+
+
 def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     if (items := sequences.static_items(ctx, source)) is not None:
         if not isinstance(source, Virtual):
@@ -90,6 +96,7 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
         if hasattr(cls, "__len__"):
             return by_index(ctx, source)
         return items_of(ctx, ctx.apply(prelude.by_getitem, source), held)
+    refuse_hidden_arrays(ctx, source)
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
@@ -246,6 +253,7 @@ def next_(ctx: Context, iterator: Value, /, *default: Value) -> Value:
         return ctx.apply(prelude.next_or, iterator, *default)
     if primitives.is_unknown(iterator) and ctx.active(iterator):
         return primitives.call_dynamic(ctx, Const(next), (iterator, *default), {})
+    refuse_hidden_arrays(ctx, iterator)
     operands = tuple(map(ctx.reify, (iterator, *default)))
     type_ = ctx.load(ctx.type_of(operands[0]), ITEM)
     for fallback in operands[1:]:

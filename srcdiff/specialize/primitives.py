@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from dataclasses import replace
 from fractions import Fraction
 from random import Random
@@ -12,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError, UnsupportedError, describe
-from srcdiff.infer import library, models, samples, tensors
+from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, describe
+from srcdiff.infer import library, models, samples, tensors, writes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
-from srcdiff.rules import binding
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import arrays
@@ -43,13 +41,11 @@ def name_for(function: Any) -> str:
 def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
     name, decorator = name_for(function), ctx.mode.value
     mode = "reverse" if ctx.mode is Mode.REVERSE else "forward"
-    way_out = "or pass srcdiff.stop_gradient(...) to treat the value as a constant."
+    advice = advice_without_rule(None if isinstance(function, Method) else name, decorator)
     if detail or RULES.knows(function) or library.is_numerical(function):
         cause = f"`{name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result"
-        advice = f"Give it a template with @srcdiff.{decorator}({name}), {way_out}"
         return ctx.mode.error(f"{cause} needs a derivative.", advice, ctx.where)
     cause = f"`{name}` is given a value that needs a derivative, but it is library or compiled"
-    advice = f"Give it one with @srcdiff.{decorator}({name}), {way_out}"
     error = ctx.mode.error if is_covered(function) else UnsupportedError
     return error(f"{cause} code and has no derivative rule.", advice, ctx.where)
 
@@ -158,6 +154,22 @@ def purity(function: Any, operands: Args) -> Effect:
     return Effect.PURE if stable and function not in library.DISTINCT else Effect.STATEFUL
 
 
+def written(function: Any, args: Args, kwargs: Keywords) -> list[Value]:
+    """The operands that a library call changes."""
+    operands = writes.written(function, args, kwargs)
+    return [each for each in operands if not (isinstance(each, Const) or is_setting(each))]
+
+
+def is_setting(value: Value) -> bool:
+    """A dtype or a generator, which may stand beside or in place of an array to write to."""
+    type_ = value.type if isinstance(value, Var) else None
+    return isinstance(type_, t.Opaque) and issubclass(type_.cls, (np.dtype, *library.GENERATORS))
+
+
+def holds_object(type_: Type) -> bool:
+    return samples.map_numeric(type_, lambda _: t.NEVER, t.Foreign) != type_
+
+
 def emit_numerical(
     ctx: Context,
     function: Any,
@@ -177,10 +189,13 @@ def emit_numerical(
             error = UnsupportedError(cause, "Use a list, or an array of floats.", ctx.where)
             require_constant(ctx, operands, error)
         type_, role = t.UNKNOWN, Role.PLAIN
-    effect, writes = purity(function, operands), t.NO_REGIONS
-    if library.is_mutator(function) or (function is np.nan_to_num and "copy" in kwargs):
-        target = operands[1] if library.is_random(function) and operands[1:] else operands[0]
-        effect, writes = Effect.VISIBLE, walk.regions(target)
+    if role is Role.RULE and holds_object(type_):
+        # A refusal waits until the result's derivative is read, and an object has none to read.
+        require_constant(ctx, operands, refusal or no_rule(ctx, function, "this kind of result"))
+        role, refusal = Role.PLAIN, None
+    targets = written(function, args, kwargs)
+    effect = Effect.VISIBLE if targets else purity(function, operands)
+    for target in targets:
         if not walk.numeric(target):
             ctx.leak(ctx.type_of(ctx.reify(target)))
     if has_unknown(type_) or isinstance(type_, samples.Many):
@@ -193,7 +208,7 @@ def emit_numerical(
         for var in () if RULES.is_constant(function) else walk.variables(*operands):
             if isinstance(var.type, Numeric) and function not in library.ARITHMETIC:
                 ctx.leak(var.type)
-    options = {"effect": effect, "role": role, "writes": writes, "refusal": refusal}
+    options = {"effect": effect, "role": role, "writes": walk.regions(*targets), "refusal": refusal}
     return ctx.emit(function, args, type_, kwargs, **options)  # type: ignore[arg-type]
 
 
@@ -201,15 +216,19 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
     """A function that has no rule and is not inlined."""
     operands = (*args, *kwargs.values())
     if replaced := [ctx.class_of(each) for each in operands if is_stand_in(ctx, each)]:
+        error = no_rule(ctx, function, getattr(replaced[0], "description", ""))
         if ctx.active(*operands):
-            kind = getattr(replaced[0], "description", "")
-            require_constant(ctx, operands, no_rule(ctx, function, kind))
+            require_constant(ctx, operands, error)
+        args = tuple(original(ctx, arg) for arg in args)
         kwargs = {name: original(ctx, each) for name, each in kwargs.items()}
-        return call_library(ctx, function, tuple(original(ctx, arg) for arg in args), kwargs)
+        if any(is_stand_in(ctx, each) for each in (*args, *kwargs.values())):
+            # Its parts look active even as constants, so the library's object is never made.
+            ctx.refuse(error)
+        return call_library(ctx, function, args, kwargs)
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
     if ctx.active(*operands):
         error = no_rule(ctx, function)
-        if numerical and not library.is_mutator(function):
+        if numerical and not written(function, args, kwargs):
             shown = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
             if not has_unknown(infer(ctx, function, *shown, active=False)):
                 return emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
@@ -253,10 +272,10 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         ctx.leak_group(ext.OUTSIDE)
     foreign = isinstance(function, type) and not is_transparent(function)
     type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
-    writes = (
+    changed = (
         frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
     )
-    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=writes)
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=changed)
 
 
 def is_final(cls: type) -> bool:
@@ -277,10 +296,10 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
     operands = tuple(map(ctx.escape, (callee, *args)))
     kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}
     role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
-    writes = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
+    changed = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
     type_ = ctx.load(t.UNKNOWN, ITEM)
     result = ctx.emit(
-        syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes
+        syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=changed
     )
     if isinstance(callee, Const) and gives_float(callee.value, len(args)) and not kwargs:
         return ctx.emit_load(
@@ -302,44 +321,3 @@ def call_on_unknown(ctx: Context, function: Any, *args: Value) -> Value:
     if ctx.active(*args):
         return call_dynamic(ctx, Const(function), args, {})
     return ctx.emit_opaque(function, args)
-
-
-def split_out(function: Any, args: Args, kwargs: Keywords) -> tuple[Args, Keywords, Value | None]:
-    """Take `out`, and SciPy's permissions to overwrite, from among a call's operands."""
-    kwargs = {name: x for name, x in kwargs.items() if not name.startswith("overwrite_")}
-    out = kwargs.pop("out", None)
-    if isinstance(function, np.ufunc):
-        if len(args) > function.nin:
-            args, out = args[: function.nin], v.pack(*args[function.nin :])
-    elif len(args) > 1 and (signature := binding.signature_of(function)):
-        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        if "out" in names[: len(args)]:
-            position = names.index("out")
-            kwargs |= zip(names[position + 1 :], args[position + 1 :], strict=False)
-            args, out = args[:position], args[position]
-    if isinstance(out, Pack) and len(out.items) == 1:
-        out = out.items[0]
-    return args, kwargs, None if walk.is_none(out) else out
-
-
-def harmless(ctx: Context, mask: Value, operand: Value) -> Value:
-    """An array with ones where a ufunc's `where` skips it, so that nothing there warns."""
-    number = walk.numeric(operand)
-    if number and number.is_array and "b" not in number.kinds:
-        return ctx.apply(np.where, mask, operand, Const(1))
-    return operand
-
-
-def call_with_out(ctx: Context, function: Any, args: Args, kwargs: Keywords, out: Value) -> Value:
-    mask = kwargs.pop("where", None) if isinstance(function, np.ufunc) else None
-    if mask is not None:
-        args = tuple(harmless(ctx, mask, arg) for arg in args)
-    if library.is_random(function) and "size" not in kwargs:
-        kwargs["size"] = ctx.apply(np.shape, out)
-    result = ctx.apply(function, *args, **kwargs)
-    several = isinstance(out, Pack) and isinstance(result, Pack)
-    pairs = zip(walk.leaves(out), walk.leaves(result), strict=True) if several else [(out, result)]
-    for target, value in pairs:
-        value = value if mask is None else ctx.apply(np.where, mask, value, target)
-        ctx.apply(operator.setitem, target, Const(...), value)
-    return out

@@ -85,7 +85,7 @@ def is_root(ctx: Context) -> bool:
 
 def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:
     error = primitives.no_rule(ctx, function, detail)
-    if library.is_numerical(function) and not library.is_mutator(function):
+    if library.is_numerical(function) and not primitives.written(function, args, kwargs):
         return primitives.emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
     primitives.require_constant(ctx, (*args, *kwargs.values()), error)
     return primitives.call_opaque(ctx, function, args, kwargs)
@@ -99,6 +99,9 @@ def emit_rule(
     if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
         # Below, such operands become copies, which is right only if the function edits none.
         trial(ctx, function, args, kwargs)
+    if numerical and interface.elementwise and not is_pure(function):
+        args = tuple(unlisted(ctx, arg) for arg in args)
+        kwargs = {name: unlisted(ctx, value) for name, value in kwargs.items()}
     # Binding stand-ins first tells which parameter each operand belongs to.
     tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
     shown: list[Value] = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
@@ -128,6 +131,11 @@ def emit_rule(
     if primitives.is_unknown(result):
         ctx.facts.note(ctx.facts.active_regions, t.SHARED)
     return result
+
+
+def unlisted(ctx: Context, value: Value) -> Value:
+    """An array in place of a sequence, such as the orders in `jv([0, 1], z)`."""
+    return ctx.apply(np.asarray, value) if ctx.class_of(value) in (list, tuple, range) else value
 
 
 def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Value:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError, describe
+from srcdiff.errors import UnsupportedError, advice_without_rule, describe
 from srcdiff.infer.models import StandIn
 from srcdiff.runtime import trees
 from srcdiff.tape import dispatch, memory, nesting
@@ -33,7 +33,7 @@ def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         raise no_rule(function)
     for arg in (*args, *kwargs.values()):
         if type(arg) is WatchedArray:
-            memory.detach_all(arg)
+            memory.prepare_plain_write(arg)
     return function(*map(plain, args), **{name: plain(arg) for name, arg in kwargs.items()})
 
 
@@ -42,8 +42,7 @@ def no_rule(function: Any) -> UnsupportedError:
     return UnsupportedError(
         f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
         "and has no derivative rule.",
-        f"Give it one with @srcdiff.adjoint({name}), or pass srcdiff.stop_gradient(...) to treat "
-        "the value as a constant.",
+        advice_without_rule(name),
         users_location(),
     )
 

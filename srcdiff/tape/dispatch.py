@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError
-from srcdiff.infer import library
-from srcdiff.rules import binding
+from srcdiff.errors import UnsupportedError, describe
+from srcdiff.infer import library, writes
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import distinct, owner
+from srcdiff.runtime.reach import reachable
 from srcdiff.tape import memory, nesting
 from srcdiff.tape.memory import current, is_followed
 from srcdiff.tape.nesting import CONTAINERS
@@ -117,10 +117,13 @@ def operate(function: Any, left: Any, right: Any = ABSENT) -> Any:
 def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
     """A watched array with no tags yet, which knows whose view it is."""
     whole = result if result.base is None else owner(result)
+    is_borrowed = whole.base is not None
     for operand in operands:
         array = operand.raw if type(operand) is WatchedArray else operand
         if array is whole or (
-            whole is not result and type(array) is np.ndarray and owner(array) is whole
+            result.base is not None
+            and type(array) is np.ndarray
+            and (owner(array) is whole or (is_borrowed and np.may_share_memory(array, result)))
         ):
             if array is not operand:
                 return memory.view_of(operand, Value(result, {}))
@@ -129,9 +132,27 @@ def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
     return WatchedArray(result, Value(result, {})) if is_active or is_open_here() else result
 
 
+def expose_kept(made: Any, operands: Sequence[Any]) -> None:
+    """A library's object, such as a matrix or a spline, may go on using an operand's memory."""
+    is_closed = not isinstance(made, np.ndarray) and not hasattr(made, "__dict__")
+    for operand in operands:
+        for _, leaf in nesting.leaves(operand):
+            if type(leaf) is WatchedArray and (is_closed or holds_view(made, leaf.raw)):
+                memory.expose(leaf)
+
+
+def holds_view(made: Any, array: Any) -> bool:
+    held = (each for each in reachable(made) if isinstance(each, np.ndarray))
+    return any(np.may_share_memory(each, array) for each in held)
+
+
 def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]]) -> Any:
     """A result that is not one floating number or array."""
-    if isinstance(result, DISCRETE) or (type(result) is np.ndarray and result.dtype != object):
+    if isinstance(result, DISCRETE) or (type(result) is np.ndarray and result.dtype.kind in "biu"):
+        return result
+    if not rules and not isinstance(result, CONTAINERS):
+        expose_kept(result, operands)
+    if type(result) is np.ndarray and result.dtype != object:
         return result
     parts: dict[Path, Any] = {}
     for path, leaf in nesting.leaves(result):
@@ -185,28 +206,39 @@ def fresh(leaf: Any) -> Watched:
 
 
 def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a library function, which may write to its first operand or to `out`."""
+    """Call a library function, which may write to `out`."""
     if type(function) is np.ufunc and not kwargs and len(args) == function.nin:
         return operate(function, *args) if len(args) <= 2 else call(function, args)
     if len(args) > 1 or not WITHOUT_OUTPUT.issuperset(kwargs):
-        args, kwargs, out = split_out(function, args, kwargs)
-        if out is not None:
+        args, kwargs, out = writes.split_out(function, args, kwargs)
+        out = out[0] if len(out) == 1 and type(out[0]) is tuple else out
+        if out and any(target is not None for target in out):
             return call_with_out(function, args, kwargs, out)
-        if function is np.nan_to_num and not kwargs.pop("copy", True):
-            return call_with_out(function, args, kwargs, args[0])
     return call(function, (*args, *kwargs.values()), tuple(kwargs))
 
 
 def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a library function that writes to one of its operands."""
-    operands = (*args, *kwargs.values())
-    target = next((each for each in operands if not isinstance(each, library.GENERATORS)), None)
-    if function in (np.add.at, np.subtract.at) and type(target) is WatchedArray and len(args) == 3:
+    """Call a library function that may write to some of its other operands."""
+    operands, written = (*args, *kwargs.values()), writes.written(function, args, kwargs)
+    targets = [each for each in written if type(each) is WatchedArray]
+    if function in (np.add.at, np.subtract.at) and targets and len(args) == 3:
         item = as_array(args[2])
-        return memory.store(target, args[1], item if function == np.add.at else -item, add=True)
-    if type(target) is WatchedArray and not follows_any(operands):
-        memory.prepare_plain_write(target)
+        return memory.store(args[0], args[1], item if function == np.add.at else -item, add=True)
+    if not follows_any(operands):
+        for target in targets:
+            memory.prepare_plain_write(target)
+    elif any(isinstance(each, np.ndarray) for each in written) and not is_store(function):
+        raise UnsupportedError(
+            f"`{describe(function)}` has no rule for writing to an array that it is given.",
+            "Assign its result instead, as in `a[...] = f(x)`.",
+            users_location(),
+        )
     return call(function, operands, tuple(kwargs))
+
+
+def is_store(function: Any) -> bool:
+    """Whether a function's rule, if it has one, covers what it writes."""
+    return library.is_mutator(function) or function is np.nan_to_num
 
 
 def follows_any(tree: Any) -> bool:
@@ -235,7 +267,7 @@ def stop(x: Any) -> Any:
 
 
 def caller_for(function: Any) -> Any:
-    return mutate if library.is_mutator(function) else invoke
+    return mutate if writes.may_write(function) else invoke
 
 
 def as_array(item: Any) -> Any:
@@ -243,39 +275,29 @@ def as_array(item: Any) -> Any:
     return call(np.array, (item,)) if isinstance(item, CONTAINERS) else item
 
 
-def split_out(
-    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> tuple[tuple[Any, ...], dict[str, Any], Any]:
-    """Take `out`, and SciPy's permissions to overwrite, from among a call's operands."""
-    kwargs = {name: x for name, x in kwargs.items() if not name.startswith("overwrite_")}
-    out = kwargs.pop("out", None)
-    if isinstance(function, np.ufunc):
-        if len(args) > function.nin:
-            args, out = args[: function.nin], args[function.nin :]
-    elif len(args) > 2 and (signature := binding.signature_of(function)):
-        names = [p.name for p in signature.parameters.values() if p.kind <= p.POSITIONAL_OR_KEYWORD]
-        if "out" in names[: len(args)]:
-            position = names.index("out")
-            kwargs |= zip(names[position + 1 :], args[position + 1 :], strict=False)
-            args, out = args[:position], args[position]
-    return args, kwargs, out[0] if type(out) is tuple and len(out) == 1 else out
-
-
-def call_with_out(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> Any:
-    targets = out if type(out) is tuple else (out,)
+def call_with_out(
+    function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], out: tuple[Any, ...]
+) -> Any:
+    """`out` has an array or None for each of the first results."""
+    count = function.nout if isinstance(function, np.ufunc) else 1
+    out += (None,) * (count - len(out))
     if not follows_any((args, kwargs, out)):
-        for target in targets:
+        for target in out:
             if type(target) is WatchedArray:
                 memory.prepare_plain_write(target)
-        call(function, (*args, *kwargs.values(), out), (*kwargs, "out"))
-        return out
-    mask = kwargs.pop("where", None) if isinstance(function, np.ufunc) else None
-    if library.is_random(function):
-        kwargs.setdefault("size", out.shape)
-    result = call(function, (*args, *kwargs.values()), tuple(kwargs))
-    for target, value in zip(targets, result if type(out) is tuple else (result,), strict=True):
-        update(target, value if mask is None else call(np.where, (mask, value, target)))
-    return out
+        operands = (*args, *kwargs.values(), out if count > 1 else out[0])
+        result = call(function, operands, (*kwargs, "out"))
+    else:
+        mask = kwargs.pop("where", None) if writes.masks_out(function) else None
+        if writes.is_sized_by_out(function):
+            args, kwargs = writes.with_size(function, args, kwargs, np.shape(plain(out[0])))
+        result = call(function, (*args, *kwargs.values()), tuple(kwargs))
+        for target, value in zip(out, result if count > 1 else (result,), strict=True):
+            if target is not None:
+                update(target, value if mask is None else call(np.where, (mask, value, target)))
+    if count == 1:
+        return out[0]
+    return tuple(new if old is None else old for old, new in zip(out, result, strict=True))
 
 
 def update(target: Any, value: Any) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import SrcdiffError
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, WITH_STAND_INS, StandIn, is_active
 from srcdiff.ir.nodes import Method
@@ -337,7 +338,13 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
                 raise no_rule(function)
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
-    return caller(function, *args, **kwargs)
+    try:
+        return caller(function, *args, **kwargs)
+    except SystemError as error:
+        # Compiled code, such as `brentq`, went on after a callback's result was refused.
+        if isinstance(error.__cause__, SrcdiffError):
+            raise error.__cause__ from None
+        raise
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -360,6 +367,8 @@ def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
     if name in ("reshape", "transpose"):
         if len(args) > 1 or (args and isinstance(args[0], (int, np.integer))):
             args = (args,)
+    elif name in library.OPERATOR_METHODS:
+        return library.OPERATOR_METHODS[name](receiver, *args)
     elif name not in arrays.METHODS:
         return dispatch.caller_for(Method(name))(Method(name), receiver, *args, **kwargs)
     return HOOKS.callees[getattr(np, name)](receiver, *args, **kwargs)

@@ -147,6 +147,8 @@ def view_of(source: Watched, value: Value) -> Watched:
 def save(item: Watched) -> Value:
     """The value of an operand or result that is up to date, for a backward pass to read."""
     value = item.contents
+    if item.memory is not None and item.memory.is_exposed:
+        return Value(replica(item.raw), value.tags)
     if not value.saved:
         value.saved = True
         if item.memory is not None:
@@ -163,6 +165,13 @@ def detach(memory: Memory) -> None:
 
 def detach_all(array: Watched) -> None:
     detach(memory_of(array))
+
+
+def expose(array: Watched) -> None:
+    """Treat a constant array like a plain one from now on, which may change at any time."""
+    detach_all(array)
+    memory = memory_of(array)
+    memory.is_exposed, memory.whole = True, Value(memory.array, memory.whole.tags)
 
 
 def load(array: Watched, index: Any) -> Any:
@@ -256,7 +265,7 @@ def lend(array: Watched) -> Array:
 
 
 def refuse_loans(memory: Memory) -> None:
-    if memory.loans:
+    if memory.loans or memory.is_exposed:
         raise UnsupportedError(
             "A watched value is stored in an array of which a plain view exists, made by "
             "`np.asarray` or by a library, and that view would lose the derivative.",

@@ -128,10 +128,13 @@ for _name, _attribute in {
 def member(name: str, self: Any) -> Any:
     if name in ("conj", "conjugate") and not is_complex(self):
         # Unlike NumPy's function, the method gives a real array itself.
-        return lambda: self
+        return lambda *out: call_method(name, self, *out) if out else self
     if callable(getattr(self.raw, name)) and name not in library.ENCODERS:
         return partial(call_method, name, self)
-    return getattr(unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions."), name)
+    data = unwatched(self, f"`.{name}`", "Use indexing or NumPy's functions.")
+    if name in ("ctypes", "data") and type(self) is WatchedArray:
+        memory.expose(self)
+    return getattr(data, name)
 
 
 # With a `__getattr__` instead, Python would read every attribute the slow way.

@@ -239,7 +239,7 @@ class Tape(Recorder):
         for position in plan.reads:
             operand = operands[position]
             if type(operand) in WATCHED:
-                save(operand)
+                kept[position] = save(operand)
             elif type(operand) not in nesting.SCALARS:
                 kept[position] = self.copy_of(operand)
         site = rule.site() if self.checks_finite else None

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError, UnsupportedError, describe
+from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, describe
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Method, Pack, Var
@@ -53,8 +53,9 @@ class Rule:
         return self.mode.error(
             f"`{self.name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result "
             "needs a derivative.",
-            f"Give it a template with @srcdiff.{self.mode.value}({self.name}), or pass "
-            "srcdiff.stop_gradient(...) to treat the value as a constant.",
+            advice_without_rule(
+                None if type(self.function) is Method else self.name, self.mode.value
+            ),
             users_location(),
         )
 
@@ -113,6 +114,12 @@ class Templated(Rule):
         self.defaults = given[len(self.places) :]
         self.is_flat = not any(path for _, path in self.places.values())
         self.converted = [(i, name) for i, name in enumerate(parameters) if name in self.arrays]
+        #: Whether an operand without a derivative, such as an order, is computed with.
+        self.has_orders = (
+            (self.elementwise or isinstance(self.function, np.ufunc))
+            and library.is_numerical(self.function)
+            and len(self.converted) < len(parameters)
+        )
         #: Whether the template takes the operands as they come, and then its defaults.
         self.is_direct = all(
             type(x) is Slot and x == i for i, x in enumerate(given[: len(self.places)])
@@ -159,8 +166,8 @@ class Templated(Rule):
                 arguments[place] = self.argument(name, row)
             if not self.only_multiplies and may_wrap(arguments[place]):
                 arguments[place] = arguments[place].astype(np.float64)
-        if isinstance(self.function, np.ufunc) and not self.only_multiplies:
-            # What is left of them are orders and exponents.
+        if self.has_orders:
+            arguments = [as_array(x) if type(x) in SEQUENCES else x for x in arguments]
             return [each.astype(np.int64) if may_wrap(each) else each for each in arguments]
         return arguments
 
@@ -251,7 +258,8 @@ class RuleBook:
             if row is None:
                 raise
             rule.detail = str(unhandled)
-        if library.is_mutator(function) and library.is_numerical(function):
+        is_method = type(function) is Method
+        if library.is_mutator(function) and (library.is_numerical(function) or is_method):
             raise rule.refusal()
         is_users = isinstance(function, FunctionType) and not library.is_numerical(function)
         if is_users and not RULES.knows(function):

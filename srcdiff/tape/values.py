@@ -66,7 +66,7 @@ class Value:
 class Memory:
     """What the views of one array share."""
 
-    __slots__ = ("array", "loans", "positions", "saved", "whole")
+    __slots__ = ("array", "is_exposed", "loans", "positions", "saved", "whole")
 
     def __init__(self, array: Array, whole: Value) -> None:
         self.array, self.whole = array, whole
@@ -75,6 +75,8 @@ class Memory:
         self.positions: Array | None = None
         #: What keeps alive each plain view that NumPy has asked for.
         self.loans: WeakSet[Any] | None = None
+        #: Whether something can write to it without telling the tape.
+        self.is_exposed = False
 
 
 class Watched:

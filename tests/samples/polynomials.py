@@ -44,6 +44,13 @@ sample(
     call=lambda p, x: np.poly1d(p)(x) * np.poly1d(p, True).deriv()(x) + np.poly1d(p).integ().c[0],
     single=False,
 )
+sample(
+    np.poly1d,
+    normal((3,), (2,)),
+    wrt=(0, 1),
+    call=lambda p, q: (1 - 2 * np.poly1d(p) * np.poly1d(q) / q[0] + CUBIC)(0.4) * np.poly1d(p)[2],
+    single=False,
+)
 sample(np.poly1d.__call__, normal((3,)), call=lambda x: CUBIC(x), single=False)
 sample(Polynomial.__call__, normal((3,)), call=lambda x: SERIES(x), single=False)
 

@@ -41,6 +41,10 @@ for name, leading in LEADING.items():
         lambda r, leading=leading: (*leading, r.uniform(0.3, 0.8, 3)),
         wrt=(len(leading),),
     )
+sample(special.jv, uniform(0.3, 0.8, 3), call=lambda z: special.jv([0, 1, 2], z))
+sample(
+    special.eval_legendre, uniform(0.3, 0.8, 3), call=lambda x: special.eval_legendre(range(3), x)
+)
 sample(special.spherical_jn, lambda r: (2, r.normal(size=3), True), wrt=(1,), complex=True)
 
 for name in (

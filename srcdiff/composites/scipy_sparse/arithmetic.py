@@ -45,6 +45,11 @@ class Arithmetic(StandIn):
             raise AttributeError(name)
         no_rule_for(SPARSE, "this attribute or method")
 
+    def unsupported(self, *others):
+        no_rule_for(SPARSE, "this operator")
+
+    __lt__ = __le__ = __gt__ = __ge__ = __round__ = unsupported
+
     def __neg__(self):
         return self.with_entries(-self.entries)
 

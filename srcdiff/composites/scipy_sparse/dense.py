@@ -72,6 +72,15 @@ class Matrix(StandIn):
     def __getitem__(self, index):
         no_rule_for(np.matrix, "indexing (np.asarray makes it an array)")
 
+    def __len__(self):
+        return len(self.A)
+
+    def unsupported(self, *others):
+        no_rule_for(np.matrix, "this operator (np.asarray makes it an array)")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = unsupported
+    __abs__ = __pow__ = __mod__ = __floordiv__ = unsupported
+
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
