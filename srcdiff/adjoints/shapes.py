@@ -31,7 +31,7 @@ def ravel(y, a, order="C"):
 
 @adjoint(np.expand_dims)
 def expand_dims(y, a, axis):
-    d[a] = np.squeeze(d[y], axis)
+    d[a] = np.squeeze(d[y], tuple(axis) if isinstance(axis, list) else axis)
 
 
 @adjoint(np.squeeze)

@@ -62,7 +62,8 @@ def histogramdd(sample, bins=10, range=None, density=None, weights=None):
 def as_columns(sample):
     if isinstance(sample, np.ndarray):
         return [sample] if sample.ndim == 1 else sample.T
-    return sample
+    # Unlike an array's rows, the items of a list are the coordinates, unless they are numbers.
+    return [sample] if np.ndim(sample[0]) == 0 else sample
 
 
 def flat_weights(weights, shape):

@@ -120,6 +120,8 @@ def polyint(p, m=1, k=None):
 
 
 def padded(p, other):
+    if np.ndim(p) > 1:
+        no_rule_for(np.polyadd, "coefficients of several dimensions")
     p = np.ravel(np.asarray(p))
     return np.concatenate((np.zeros(max(np.size(other) - len(p), 0), p.dtype), p))
 

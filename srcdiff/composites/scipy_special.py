@@ -28,7 +28,7 @@ def exp10(x):
 
 @composite(special.multigammaln)
 def multigammaln(a, d):
-    if np.any(a <= 0.5 * (d - 1)):
+    if np.any(np.asarray(a) <= 0.5 * (d - 1)):
         raise ValueError("condition a > 0.5 * (d-1) not met")
     terms = special.gammaln(np.expand_dims(a, -1) - np.arange(d, dtype=np.float32) / 2)
     return d * (d - 1) / 4 * np.log(np.pi) + np.sum(terms, axis=-1)

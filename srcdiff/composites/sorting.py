@@ -54,22 +54,22 @@ def unique(
 
 @composite(np.unique_values)
 def unique_values(x):
-    return found_in(np.ravel(x), np.unique_values(stop_gradient(x)))
+    return found_in(np.ravel(x), np.unique_values(stop_gradient(np.asarray(x))))
 
 
 @composite(np.unique_all)
 def unique_all(x):
-    return with_values_from(x, np.unique_all(stop_gradient(x)))
+    return with_values_from(x, np.unique_all(stop_gradient(np.asarray(x))))
 
 
 @composite(np.unique_counts)
 def unique_counts(x):
-    return with_values_from(x, np.unique_counts(stop_gradient(x)))
+    return with_values_from(x, np.unique_counts(stop_gradient(np.asarray(x))))
 
 
 @composite(np.unique_inverse)
 def unique_inverse(x):
-    return with_values_from(x, np.unique_inverse(stop_gradient(x)))
+    return with_values_from(x, np.unique_inverse(stop_gradient(np.asarray(x))))
 
 
 def with_values_from(x, found):

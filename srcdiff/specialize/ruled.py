@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections import deque
 from collections.abc import Iterable
@@ -38,6 +39,8 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         ctx.calls.append((ctx.where, function))
     if isinstance(function, np.ufunc) and (cast := cast_first(ctx, args, kwargs)):
         return ctx.apply(function, *cast)
+    if library.module_of(function) == "math" and function is not math.prod:
+        args = tuple(real_part(ctx, arg) for arg in args)
     detail = ""
     try:
         if definition := RULES.composite(function, ctx.mode):
@@ -65,6 +68,13 @@ def cast_first(ctx: Context, args: Args, kwargs: Keywords) -> Args | None:
     if np.dtype(wanted[0]).kind not in ("c" if "c" in kinds else "fc"):
         return None
     return tuple(ctx.apply(np.asarray, arg, kwargs["dtype"]) for arg in args)
+
+
+def real_part(ctx: Context, value: Value) -> Value:
+    """`math` drops the imaginary part of NumPy's complex numbers, and rejects Python's."""
+    number = walk.numeric(value)
+    is_dropped = number and number.may_be_complex and t.Form.PYTHON not in number.forms
+    return ctx.apply(np.real, value) if is_dropped else value
 
 
 def holds_unknown(ctx: Context, *values: Value) -> bool:
@@ -104,7 +114,7 @@ def emit_rule(
         kwargs = {name: unlisted(ctx, value) for name, value in kwargs.items()}
     # Binding stand-ins first tells which parameter each operand belongs to.
     tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
-    shown: list[Value] = [value if isinstance(value, Const) else tag for tag, value in tags.items()]
+    shown: list[Value] = [value if is_literal(value) else tag for tag, value in tags.items()]
     keywords = dict(zip(kwargs, shown[len(args) :], strict=True))
     bound = binding.bind(function, interface.signature, tuple(shown[: len(args)]), keywords)
     flows = False
@@ -133,6 +143,11 @@ def emit_rule(
     return result
 
 
+def is_literal(value: Value) -> bool:
+    """A constant that a template takes as it is. A range may have to become an array."""
+    return isinstance(value, Const) and type(value.value) is not range
+
+
 def unlisted(ctx: Context, value: Value) -> Value:
     """An array in place of a sequence, such as the orders in `jv([0, 1], z)`."""
     return ctx.apply(np.asarray, value) if ctx.class_of(value) in (list, tuple, range) else value
@@ -140,7 +155,7 @@ def unlisted(ctx: Context, value: Value) -> Value:
 
 def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Value:
     """An operand as a template takes it: numbers, packs of them, or a list in the heap."""
-    if walk.numeric(value) or isinstance(value, Const):
+    if walk.numeric(value) or is_literal(value):
         return value
     cls = ctx.class_of(value)
     if cls and is_plain_class(cls) and hasattr(cls, "__array__") and not as_array:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -308,7 +309,16 @@ def for_library(callee: Any, module: str) -> Any:
         package = module.partition(".")[0]
         if package not in library.PURE_PACKAGES:
             return callee if package in sys.stdlib_module_names else partial(call_foreign, callee)
-    return partial(call_library, dispatch.caller_for(callee), callee)
+    is_real = module == "math" and callee is not math.prod
+    return partial(call_library, on_real_parts if is_real else dispatch.caller_for(callee), callee)
+
+
+def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`math` drops the imaginary part of NumPy's complex numbers, so its rules must not see it."""
+    for position, arg in enumerate(args):
+        if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
+            args = (*args[:position], np.real(arg), *args[position + 1 :])
+    return dispatch.invoke(function, *args, **kwargs)
 
 
 def is_compiled(callee: Any) -> bool:

@@ -81,6 +81,8 @@ class Distribution(StandIn):
 
     def standardised(self, x):
         shifted = as_numbers(x) if is_zero(self.loc) else as_numbers(x) - self.loc
+        if np.iscomplexobj(shifted) or np.iscomplexobj(self.unit):
+            no_rule_for(stats.rv_continuous, "complex numbers")
         return as_wide(shifted) if self.family.is_discrete else shifted / self.unit
 
     def density(self, formula, x, outside):

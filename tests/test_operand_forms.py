@@ -1,0 +1,44 @@
+"""A rule takes whatever its function takes: lists, tuples and ranges, and NumPy's odd cases."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import srcdiff
+from support import rule_checks as checks
+from support.rule_checks import Point
+from support.samples import define
+
+POINT = np.array([0.61, 1.43, 1.07, 0.83])
+SCOPE = {"math": math, "special": special, "stats": stats}
+RIGHT = [
+    "np.unique_counts(list(x)).values",
+    "np.unique_inverse([x[0], 2, x[1]]).values",
+    "np.histogramdd(list(x), 2)[1][0]",
+    "np.expand_dims(x, [0, 2])",
+    "np.correlate(range(6), x)",
+    "special.multigammaln(tuple(x), 2)",
+    "special.gammainc((2, 3, 4, 5), x)",
+    "math.sin(x[0] + 1j * x[1])",
+]
+REFUSED = ["np.polyadd(x.reshape(2, 2), [1, 2]).sum()", "stats.norm(x[0] + 1j).pdf(0.3)"]
+
+
+def point(expression, engine):
+    return Point(define(["x"], [f"return {expression}"], dict(SCOPE)), (POINT,), (0,), engine)
+
+
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
+@pytest.mark.parametrize("engine", ["source", "tape"])
+@pytest.mark.parametrize("expression", RIGHT)
+def test_the_derivative_is_right(expression, engine):
+    checks.both_modes(point(expression, engine))
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+@pytest.mark.parametrize("expression", REFUSED)
+def test_the_call_is_refused(expression, engine):
+    with pytest.raises(srcdiff.SrcdiffError, match="rule for"):
+        point(expression, engine).derivative(srcdiff.grad)(POINT)
