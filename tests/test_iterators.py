@@ -307,3 +307,19 @@ def test_exception_from_an_iterator_in_a_try():
         gradient(X, ValueError)
     with pytest.raises(ValueError, match=r"domain|nonnegative"):
         gradient(X, KeyError)
+
+
+def test_enumerate_in_an_unrolled_loop_in_a_try():
+    def accumulate(s, state):
+        try:
+            for _ in (s, s):
+                for _i, _item in enumerate(state["items"]):
+                    state["total"] += s
+            if s > 0.15:
+                raise KeyError
+        except KeyError:
+            pass
+        return s * state["total"]
+
+    state = {"total": 1.0, "items": np.ones(3)}
+    assert srcdiff.grad(accumulate, engine="source")(0.3, state) == pytest.approx(1 + 12 * 0.3)

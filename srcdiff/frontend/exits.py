@@ -133,10 +133,12 @@ class ExitRemover:
         if targets.failed and isinstance(stmt, s.Loop) and (same := self.guardable(stmt)):
             return self.block(same, targets)
         if targets.failed and (header := self.split_header(stmt)):
-            first = self.statement(header[0], targets)
-            second = self.compound(header[1], targets)
-            guarded = unless(first.flags, second.body)
-            return Lowered([*first.body, *guarded], union(first.flags, second.flags))
+            name, value, rest = header
+            first = self.statement(s.Assign([name], value, where=stmt.where), targets)
+            second = self.compound(rest, targets)
+            # If the expression raises, an earlier trip's value must not be kept in its place.
+            body = [s.Forget(name), *first.body, *unless(first.flags, second.body)]
+            return Lowered(body, union(first.flags, second.flags))
         return self.compound(stmt, targets)
 
     def guardable(self, loop: s.Loop) -> list[s.Stmt] | None:
@@ -151,23 +153,19 @@ class ExitRemover:
         endless = s.Loop(None, s.Literal(True), [test, *loop.body], where=loop.where)
         return [set_flag(name.id, False), endless, s.If(name, loop.otherwise, where=loop.where)]
 
-    def split_header(self, stmt: s.Stmt) -> tuple[s.Stmt, s.Stmt] | None:
-        """Move a statement's own expression into an assignment, which a `try` can guard."""
+    def split_header(self, stmt: s.Stmt) -> tuple[s.Name, s.Expr, s.Stmt] | None:
+        """A variable, the statement's own expression, and the statement that reads the variable."""
         name = s.Name(self.fresh("value"))
-        rest: s.Stmt
         match stmt:
             case s.If():
-                value, rest = s.call(bool, stmt.test), replace(stmt, test=name)
-                return s.Assign([name], value, where=stmt.where), rest
-            case s.Return(value=header):
-                rest = replace(stmt, value=name)
-            case s.With(manager=header):
-                rest = replace(stmt, manager=name)
-            case s.Loop(source=header) if stmt.target:
-                rest = replace(stmt, source=name)
-            case _:
-                return None
-        return s.Assign([name], header, where=stmt.where), rest
+                return name, s.call(bool, stmt.test), replace(stmt, test=name)
+            case s.Return():
+                return name, stmt.value, replace(stmt, value=name)
+            case s.With():
+                return name, stmt.manager, replace(stmt, manager=name)
+            case s.Loop() if stmt.target:
+                return name, stmt.source, replace(stmt, source=name)
+        return None
 
     def compound(self, stmt: s.Stmt, targets: Targets) -> Lowered:
         match stmt:

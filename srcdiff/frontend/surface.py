@@ -139,6 +139,13 @@ class Delete(Stmt):
 
 
 @dataclass(eq=False)
+class Forget(Stmt):
+    """One of the compiler's own variables has no value from here on, whether or not it had one."""
+
+    name: Name
+
+
+@dataclass(eq=False)
 class Renew(Stmt):
     """A comprehension begins, whose variables of these names are captured."""
 

@@ -12,6 +12,7 @@ from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
+    UNBOUND,
     Const,
     Effect,
     Method,
@@ -92,6 +93,8 @@ class Interpreter(Context):
                 protected.managed(self, stmt)
             case s.Delete():
                 self.delete(stmt.target)
+            case s.Forget():
+                variables.store(self, stmt.name, UNBOUND)
             case s.Renew():
                 variables.renew(self, stmt.names)
             case s.Unsupported():
