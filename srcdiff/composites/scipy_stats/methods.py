@@ -97,7 +97,8 @@ class Distribution(StandIn):
         elif family.is_closed and family.shapes:
             # At an end where the density vanishes, the slopes in the shapes would be 0 * inf.
             for end in (low,) if high is None else (low, high):
-                beyond = beyond | ((z == end) & (family.logpdf(end, *self.shapes) == -np.inf))
+                vanishes = family.logpdf(end, *stop_gradient(self.shapes)) == -np.inf
+                beyond = beyond | ((z == end) & vanishes)
         return np.where(beyond, outside, formula(np.where(beyond, family.inner, z), *self.shapes))
 
     def logpdf(self, x):
