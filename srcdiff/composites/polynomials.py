@@ -98,6 +98,21 @@ def evaluate(self, val):
     return np.polyval(self.coeffs, val)
 
 
+@composite(np.poly1d.__add__)
+def plus(self, other):
+    return Polynomial(self.coeffs) + other
+
+
+@composite(np.poly1d.__sub__)
+def minus(self, other):
+    return Polynomial(self.coeffs) - other
+
+
+@composite(np.poly1d.__mul__)
+def times(self, other):
+    return Polynomial(self.coeffs) * other
+
+
 @composite(np.polyder)
 def polyder(p, m=1):
     if m < 0:

@@ -1,5 +1,7 @@
 """`np.polyval` and its kin, and the series of `np.polynomial`."""
 
+import operator
+
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial, polynomial
 
@@ -51,6 +53,13 @@ sample(
     call=lambda p, q: (1 - 2 * np.poly1d(p) * np.poly1d(q) / q[0] + CUBIC)(0.4) * np.poly1d(p)[2],
     single=False,
 )
+for method, operation in (("add", operator.add), ("sub", operator.sub), ("mul", operator.mul)):
+    sample(
+        getattr(np.poly1d, f"__{method}__"),
+        normal((2,)),
+        call=lambda p, operation=operation: operation(CUBIC, np.poly1d(p))(0.4),
+        single=False,
+    )
 sample(np.poly1d.__call__, normal((3,)), call=lambda x: CUBIC(x), single=False)
 sample(Polynomial.__call__, normal((3,)), call=lambda x: SERIES(x), single=False)
 
