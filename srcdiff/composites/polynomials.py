@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.infer.models import StandIn
+from srcdiff.infer.models import WITH_STAND_INS, StandIn
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 
@@ -111,6 +111,9 @@ def minus(self, other):
 @composite(np.poly1d.__mul__)
 def times(self, other):
     return Polynomial(self.coeffs) * other
+
+
+WITH_STAND_INS.update({np.poly1d.__add__: plus, np.poly1d.__sub__: minus, np.poly1d.__mul__: times})
 
 
 @composite(np.polyder)
