@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import operator
 import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -152,6 +153,10 @@ def class_without_source(x):
     return (Oscillator(x[0]) * x[2])(x[1])
 
 
+def operator_called_as_a_function(x):
+    return functools.reduce(operator.mul, x[1:], Oscillator(x[0]))(0.3)
+
+
 @contextlib.contextmanager
 def stiffened(state, factor):
     state["k"] *= factor
@@ -204,6 +209,7 @@ PROGRAMS = [
     closure_comes_back,
     complex_values,
     class_without_source,
+    operator_called_as_a_function,
     generator_as_a_context_manager,
     nested_generator,
     traced_in_a_loop,

@@ -122,6 +122,9 @@ class Operator:
             return dispatch.operate(self.function, *pair)
         return storable(self.function(*pair))
 
+    def __call__(self, left: Any, right: Any, /) -> Any:
+        return self[left, right]
+
     def on_objects(self, left: Any, right: Any) -> Any:
         left, right = stood_in(left, right)
         if type(right) is type(left) or not issubclass(type(right), type(left)):
@@ -295,6 +298,9 @@ def for_library(callee: Any, module: str) -> Any:
         return type_of
     if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
         return partial(with_functions_adapted, callee)
+    for hook in HOOKS.operators.values():
+        if callee is hook.function:
+            return hook
     if module in ("builtins", "operator", "_operator") and callee not in (float, complex):
         # These turn to the special methods of their operands.
         return callee
