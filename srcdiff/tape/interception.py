@@ -323,7 +323,7 @@ def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """`math` drops the imaginary part of NumPy's complex numbers, so its rules must not see it."""
     for position, arg in enumerate(args):
         if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
-            args = (*args[:position], np.real(arg), *args[position + 1 :])
+            args = (*args[:position], dispatch.call(np.real, (arg,)), *args[position + 1 :])
     return dispatch.invoke(function, *args, **kwargs)
 
 
