@@ -90,5 +90,8 @@ def test_a_permission_to_overwrite_spoils_no_saved_value(engine):
     checks.both_modes(Point(solved, (POINT,), (0,), engine))
 
 
+@pytest.mark.skipif(
+    not np.from_dlpack(POINT).flags.writeable, reason="this NumPy makes such views read-only"
+)
 def test_the_tape_follows_a_view_whose_base_is_no_array():
     checks.both_modes(around("np.from_dlpack(z)[1] = y[0]", "active", "tape"))

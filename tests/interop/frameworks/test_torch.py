@@ -15,7 +15,11 @@ import srcdiff
 from interop.frameworks import functions as fn
 from srcdiff.interop.torch import wrap
 
-pytestmark = pytest.mark.frameworks
+pytestmark = [
+    pytest.mark.frameworks,
+    # PyTorch calls it itself, when its forward mode is first used.
+    pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated:DeprecationWarning"),
+]
 diffuse, reference = wrap(fn.diffuse), partial(fn.diffuse_in, torch)
 
 
