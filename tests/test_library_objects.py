@@ -9,7 +9,9 @@ from support import rule_checks as checks
 from support.rule_checks import Point
 from support.samples import define
 
-pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the matrix subclass", "ignore:`kronsum` is switching to the sparse array interface"
+)
 
 POINT = np.array([0.61, 1.43, 1.07, 0.83])
 SCOPE = {"interpolate": interpolate, "sparse": sparse, "stats": stats}

@@ -9,7 +9,9 @@ from support import rule_checks as checks
 from support.rule_checks import Point
 from support.samples import define
 
-pytestmark = pytest.mark.filterwarnings("ignore:the matrix subclass")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:the matrix subclass", "ignore:numpy.fix is deprecated"
+)
 
 POINT = np.array([0.61, 1.43, 1.07, 0.83, 1.77, 1.21])
 SCOPE = {"linalg": linalg, "ndimage": ndimage, "signal": signal, "K": POINT[::-1] + 0.05}
