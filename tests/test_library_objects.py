@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import interpolate, optimize, sparse, stats
+from scipy import interpolate, sparse, stats
 
 import srcdiff
 from support import rule_checks as checks
@@ -77,11 +77,3 @@ def test_a_store_into_an_array_that_an_object_keeps_is_not_missed(made, used, en
             srcdiff.grad(function, engine=engine)(POINT)
     else:
         checks.both_modes(Point(function, (POINT,), (0,)))
-
-
-def test_a_callback_from_compiled_code_is_refused_on_the_tape():
-    def cube_root(a):
-        return optimize.brentq(lambda t: t**3 - a, 0, 5)
-
-    with pytest.raises(srcdiff.UnsupportedError, match="would lose the derivative"):
-        srcdiff.grad(cube_root, engine="tape")(2.0)

@@ -34,8 +34,10 @@ class Hooks:
     attribute: Any
     #: `a + b` becomes `operators["+"][a, b]`,
     operators: dict[str, Any]
-    #: and `-a` becomes `negated[a]`.
+    #: `-a` becomes `negated[a]`,
     negated: Any
+    #: and a handler begins with `caught[error]`.
+    caught: Any
 
 
 @dataclass
@@ -87,12 +89,14 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
     operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
     attributes = {name: i for i, name in enumerate(code.co_names, len(constants) + len(operators))}
     constants += [*hooks.operators.values(), *map(hooks.attribute, code.co_names)]
-    constants += [hooks.negated, hooks.subscripted, hooks.callees]
+    constants += [hooks.caught, hooks.negated, hooks.subscripted, hooks.callees]
     old, new = list(decoded(code)), []
     depths = dict(callee_depths(old))
     for place, each in enumerate(old):
         if each.key in operators:
             group = [Instruction("BUILD_TUPLE", 2), *through_hook(operators[each.key], 1)]
+        elif each.name == "PUSH_EXC_INFO":
+            group = [each, *through_hook(len(constants) - 4, 1)]
         elif each.key == last_of("-a").key:
             group = through_hook(len(constants) - 3, 1)
         elif each.name == "BINARY_SLICE":

@@ -18,7 +18,6 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, WITH_STAND_INS, StandIn, is_active
 from srcdiff.ir.nodes import Method
@@ -29,7 +28,7 @@ from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.trees import is_library_module, is_plain_class
 from srcdiff.specialize import arrays
 from srcdiff.specialize.paths import is_library_function
-from srcdiff.tape import bytecode, dispatch, nesting
+from srcdiff.tape import bytecode, dispatch, nesting, refusals
 from srcdiff.tape.adapters import (
     call_foreign,
     call_unchanging,
@@ -165,6 +164,7 @@ HOOKS = bytecode.Hooks(
     Attribute,
     {symbol: Operator(name) for symbol, name in OPERATORS.items()},
     Negated(),
+    refusals.Caught(),
 )
 #: By identity, each lasting library function beside what stands in for it.
 _of_library: dict[int, tuple[Any, Any]] = {}
@@ -354,13 +354,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
                 raise no_rule(function)
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
-    try:
-        return caller(function, *args, **kwargs)
-    except SystemError as error:
-        # Compiled code, such as `brentq`, went on after a callback's result was refused.
-        if isinstance(error.__cause__, SrcdiffError):
-            raise error.__cause__ from None
-        raise
+    return caller(function, *args, **kwargs)
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -399,7 +393,9 @@ def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def call_traced(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """What `trace` makes. Compiled code sends it over the bridge instead."""
-    return (adapted(function) if is_open_here() else function)(*args, **kwargs)
+    if not is_open_here():
+        return function(*args, **kwargs)
+    return refusals.call_unless_refused(adapted(function), *args, **kwargs)
 
 
 def with_functions_adapted(function: Any, /, *args: Any, **kwargs: Any) -> Any:

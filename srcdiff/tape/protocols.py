@@ -25,6 +25,7 @@ from srcdiff.tape import bytecode, dispatch, memory
 from srcdiff.tape.dispatch import call, operate
 from srcdiff.tape.interception import call_method, is_hooked
 from srcdiff.tape.memory import is_followed
+from srcdiff.tape.refusals import remembered
 from srcdiff.tape.values import (
     WATCHED,
     Watched,
@@ -207,7 +208,8 @@ def unwatched(self: Any, what: str, advice: str) -> Any:
     if is_followed(self):
         cause = f"{what} would lose the derivative of a watched value."
         advice += " For a constant, use srcdiff.stop_gradient."
-        raise UnsupportedError(cause, advice, users_location())
+        # Compiled code, such as `brentq`, may go on as if the conversion had worked.
+        raise remembered(UnsupportedError(cause, advice, users_location()))
     return self.raw
 
 

@@ -1,0 +1,84 @@
+"""A refusal on the tape is raised, whatever catches it on the way."""
+
+import contextlib
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+import srcdiff
+
+POINT = np.array([0.0, 2.0])
+OUTSIDE = np.zeros(2)
+
+
+def caught(x):
+    try:
+        return np.polymul(x, x)[-1]
+    except Exception:
+        return x[1]
+
+
+def suppressed(x):
+    y = x[1]
+    with contextlib.suppress(Exception):
+        y = np.polymul(x, x)[-1]
+    return y
+
+
+def replaced_by_another_error(x):
+    try:
+        OUTSIDE[0] = x[1]
+    except Exception:
+        raise RuntimeError("no room") from None
+    return OUTSIDE[0]
+
+
+def dropped_by_compiled_code(x):
+    return optimize.brentq(lambda t: t**3 - x[1], 0, 5)
+
+
+def dropped_and_caught(x):
+    try:
+        return dropped_by_compiled_code(x)
+    except Exception:
+        return x[1]
+
+
+def under_a_tape(f):
+    with srcdiff.Tape() as tape:
+        return srcdiff.trace(f)(tape.watch(POINT))
+
+
+WAYS = {
+    "reverse": lambda f: srcdiff.grad(f, engine="tape")(POINT),
+    "forward": lambda f: srcdiff.tangent(f, engine="tape")(POINT, POINT),
+    "from compiled code": lambda f: srcdiff.grad(lambda x: 2 * srcdiff.trace(f)(x))(POINT),
+    "under a tape": under_a_tape,
+}
+CAUSES = {
+    caught: "highest coefficient",
+    suppressed: "highest coefficient",
+    replaced_by_another_error: "would lose the derivative",
+    dropped_by_compiled_code: "would lose the derivative",
+    dropped_and_caught: "would lose the derivative",
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("f", CAUSES, ids=lambda f: f.__name__)
+def test_it_is_not_swallowed(f, way):
+    with pytest.raises(srcdiff.UnsupportedError, match=CAUSES[f]):
+        WAYS[way](f)
+
+
+def test_the_next_call_starts_afresh_and_catches_its_own_errors():
+    def guarded(x):
+        try:
+            return np.linalg.inv(np.diag(x)).sum()
+        except Exception:
+            return x[1] ** 2
+
+    with pytest.raises(srcdiff.UnsupportedError):
+        WAYS["reverse"](caught)
+    assert WAYS["reverse"](guarded).tolist() == [0.0, 4.0]
