@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import integrate, special, stats
+from scipy.spatial import distance
 
 import srcdiff
 from support import rule_checks as checks
@@ -13,6 +14,11 @@ from support.samples import define
 
 POINT = np.array([0.61, 1.43, 1.07, 0.83])
 SCOPE = {"math": math, "special": special, "stats": stats}
+SCOPE |= {
+    "integrate": integrate,
+    "distance": distance,
+    "Z": np.array([0, 1 + 1j, 2 + 0.5j, 3 - 1j]),
+}
 RIGHT = [
     "np.unique_counts(list(x)).values",
     "np.unique_inverse([x[0], 2, x[1]]).values",
@@ -22,8 +28,16 @@ RIGHT = [
     "special.multigammaln(tuple(x), 2)",
     "special.gammainc((2, 3, 4, 5), x)",
     "math.sin(x[0] + 1j * x[1])",
+    "stats.multivariate_normal.logpdf(x, Z)",
+    "integrate.trapezoid(x * Z, Z)",
 ]
-REFUSED = ["np.polyadd(x.reshape(2, 2), [1, 2]).sum()", "stats.norm(x[0] + 1j).pdf(0.3)"]
+REFUSED = [
+    "np.polyadd(x.reshape(2, 2), [1, 2]).sum()",
+    "stats.norm(x[0] + 1j).pdf(0.3)",
+    "abs(integrate.trapezoid(x, Z))",
+    "abs(integrate.simpson(x, x=Z))",
+    "abs(distance.sqeuclidean(x, 2 * x, Z))",
+]
 
 
 def point(expression, engine):

@@ -3,11 +3,18 @@
 import numpy as np
 from scipy import integrate, special
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
+
+
+def require_real_nodes(function, nodes):
+    if np.iscomplexobj(nodes):
+        no_rule_for(function, "these complex nodes, since SciPy drops imaginary parts")
 
 
 @composite(integrate.trapezoid)
 def trapezoid(y, x=None, dx=1.0, axis=-1):
+    if not np.iscomplexobj(y):
+        require_real_nodes(integrate.trapezoid, dx if x is None else x)
     return np.trapezoid(y, x, dx, axis)
 
 
@@ -40,6 +47,8 @@ def over(top, bottom):
 
 @composite(integrate.simpson)
 def simpson(y, x=None, *, dx=1.0, axis=-1):
+    if x is not None:
+        require_real_nodes(integrate.simpson, x)
     y, steps = along_last(y, x, dx, axis)
     count = y.shape[-1]
     if count == 2:

@@ -17,6 +17,8 @@ def weighted(terms, w):
 def between(u, v, metric, p, w, V, VI):
     """The distance along the last axis."""
     w = None if w is None else np.asarray(w)
+    if w is not None and np.iscomplexobj(w):
+        no_rule_for(distance.cdist, "complex weights")
     if metric == "euclidean" or metric == "sqeuclidean":
         squares = weighted((u - v) ** 2, w)
         return root_of_squares(squares) if metric == "euclidean" else squares

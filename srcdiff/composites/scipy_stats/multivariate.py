@@ -23,7 +23,8 @@ class Normal(StandIn):
 
     def __init__(self, mean, cov):
         cov = np.asarray(1.0 if cov is None else cov, float)
-        self.mean = np.zeros(len(cov) if cov.ndim else 1) if mean is None else np.ravel(mean)
+        mean = np.zeros(len(cov) if cov.ndim else 1) if mean is None else mean
+        self.mean = np.ravel(np.asarray(mean, float))
         self.dim = len(self.mean)
         self.cov = cov if cov.ndim == 2 else np.diag(cov) if cov.ndim else cov * np.eye(self.dim)
         if self.cov.shape != (self.dim, self.dim):
