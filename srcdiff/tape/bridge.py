@@ -26,10 +26,9 @@ from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.language import Taped
 from srcdiff.tape import derivatives, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator, Tangent
-from srcdiff.tape.interception import adapted
+from srcdiff.tape.interception import call_traced
 from srcdiff.tape.memory import current
 from srcdiff.tape.references import Exchange
-from srcdiff.tape.refusals import call_unless_refused
 from srcdiff.tape.reverse import Tape
 from srcdiff.tape.values import WATCHED, Key, Memory, Value, Watched, WatchedArray, watched
 
@@ -265,7 +264,7 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         (function, *operands), named = before.run((args, dict(kwargs)))
         if any(value.tags for value in map(current, (w for _, w in border.entered.values()))):
             warn_once(how, function)
-        result = call_unless_refused(adapted(function), *operands, **named)
+        result = call_traced(function, *operands, **named)
     finally:
         result = Exchange(outward).run(result, before.entered)
     return result

@@ -1,4 +1,4 @@
-"""A copy of a code object in which each callee, operator and attribute passes through a hook.
+"""A copy of a code object whose callees, operators, attributes and handlers pass through hooks.
 
 That is how `math.sin(x)` and `np.zeros(n)` come to take part in a taped call. It needs no source,
 and changes nothing that other code can see. On a version of Python whose calls this module does

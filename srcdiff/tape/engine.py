@@ -16,10 +16,9 @@ from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import owner
 from srcdiff.tape import derivatives, dispatch, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator
-from srcdiff.tape.interception import adapted
+from srcdiff.tape.interception import call_traced
 from srcdiff.tape.recorder import Recorder
 from srcdiff.tape.references import Exchange
-from srcdiff.tape.refusals import call_unless_refused
 from srcdiff.tape.reverse import Tape
 from srcdiff.tape.values import OPEN, WATCHED, Key, WatchedArray, buffer, is_open_here, plain
 
@@ -69,7 +68,7 @@ def derivative(
         sources = nesting.mapped(lambda leaf: leaf, inputs) if copies else inputs
         for position, watched in zip(wrt, inputs, strict=True):
             values[position] = watched
-        result = call_unless_refused(nesting.apply, adapted(function), values, tuple(kwargs))
+        result = nesting.apply(partial(call_traced, function), values, tuple(kwargs))
         if copies:
             copies.check()
         return answer(

@@ -392,7 +392,7 @@ def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def call_traced(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """What `trace` makes. Compiled code sends it over the bridge instead."""
+    """Where each taped call begins. Compiled code takes `trace` over the bridge to get here."""
     if not is_open_here():
         return function(*args, **kwargs)
     return refusals.call_unless_refused(adapted(function), *args, **kwargs)
