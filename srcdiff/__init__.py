@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from srcdiff.errors import (
     ArgumentError,
     ForwardNotImplementedError,
+    InternalError,
     NonFiniteError,
     ReverseNotImplementedError,
     SourceUnavailableError,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from srcdiff.runtime.insertion import insert_grad_of
     from srcdiff.runtime.stack import Stack, pop, push
     from srcdiff.runtime.trees import flatten, tree_map
+    from srcdiff.solvers import implicit
     from srcdiff.tape.forward import ForwardAccumulator
     from srcdiff.tape.reverse import Tape
     from srcdiff.tools.checking import check_grad
@@ -50,6 +52,7 @@ __all__ = [
     "ArgumentError",
     "ForwardAccumulator",
     "ForwardNotImplementedError",
+    "InternalError",
     "NonFiniteError",
     "Registry",
     "ReverseNotImplementedError",
@@ -73,6 +76,7 @@ __all__ = [
     "grad",
     "hessian",
     "hvp",
+    "implicit",
     "insert_grad_of",
     "jacobian",
     "non_differentiable",
@@ -112,6 +116,7 @@ _HOMES = {
     "runtime.insertion": ("insert_grad_of",),
     "runtime.stack": ("Stack", "pop", "push"),
     "runtime.trees": ("flatten", "tree_map"),
+    "solvers": ("implicit",),
     "tape.forward": ("ForwardAccumulator",),
     "tape.reverse": ("Tape",),
     "tools.checking": ("check_grad",),
@@ -128,8 +133,13 @@ def __getattr__(name: str) -> Any:
         if name in names:
             # The tape and the tools rely on what the compiler sets up.
             importlib.import_module("srcdiff.api")
-            value = globals()[name] = getattr(importlib.import_module(f"srcdiff.{home}"), name)
-            return value
+            module = importlib.import_module(f"srcdiff.{home}")
+            found = {each: getattr(module, each) for each in names}
+            # All at once, since one may hand out a closure that calls another.
+            for value in filter(callable, found.values()):
+                importlib.import_module("srcdiff.runtime.portable").publish(value)
+            globals().update(found)
+            return found[name]
     raise AttributeError(f"module 'srcdiff' has no attribute '{name}'")
 
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import linecache
 import os
 import sys
 from dataclasses import dataclass
 from types import FrameType
-from typing import Self
+from typing import Any, Self
 
 #: The global of a generated module that maps its line numbers to the user's lines.
 ORIGINS = "__origins__"
@@ -55,6 +56,10 @@ class SrcdiffError(Exception):
     def at(self, where: Location | None) -> Self:
         """This error, placed at `where` unless it already has a place."""
         return self if self.where else type(self)(self.cause, self.advice, where)
+
+    def __reduce__(self) -> Any:
+        # By name, since that module imports this one.
+        return importlib.import_module("srcdiff.driver.pickling").describe_error(self)
 
     def __str__(self) -> str:
         heading = ""
@@ -120,6 +125,14 @@ class ArgumentError(SrcdiffError, TypeError, ValueError):
     """
 
 
+class InternalError(SrcdiffError):
+    """srcdiff itself crashed. This is a bug to report, and says nothing about the user's code.
+
+    >>> issubclass(InternalError, UnsupportedError)
+    False
+    """
+
+
 class TapeFallbackWarning(UserWarning):
     """A call could not be compiled, and is differentiated by the slower tape.
 
@@ -145,6 +158,18 @@ def advice_without_rule(name: str | None, decorator: str = "adjoint") -> str:
     """The ways past a call that has no rule. An array's method has no `name` to register."""
     first = f"Give it a template with @srcdiff.{decorator}({name})" if name else "Do without it"
     return f"{first}, or pass srcdiff.stop_gradient(...) to treat the value as a constant."
+
+
+def search_refusal(where: Location | None) -> UnsupportedError:
+    """The error for a bisection or its like, whose test is at `where`."""
+    return UnsupportedError(
+        "This test steers a search, such as a bisection. Its answer depends on the input only "
+        "through comparisons, so the derivative of these steps is not that of the answer.",
+        "Decorate the solver with @srcdiff.implicit(residual), or end it with a Newton step (two "
+        "for a second derivative). If the answer is meant as a constant, pass the search its "
+        "inputs through srcdiff.stop_gradient.",
+        where,
+    )
 
 
 def describe(function: object) -> str:

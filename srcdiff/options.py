@@ -46,6 +46,12 @@ class Options:
     verbose: bool = False
     check_finite: bool = False
     rules: Registry | None = None
+    #: The version that runs after the usual one has given NaN; see `runtime/care.py`.
+    careful: bool = False
+    #: The generated function is to be differentiated again.
+    is_inner: bool = False
+    #: How many times the function is differentiated from here on, this once included.
+    order: int = 1
 
     @property
     def entries(self) -> tuple[int | str, ...]:

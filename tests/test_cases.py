@@ -13,7 +13,9 @@ every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 both_ways = pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
 
 # Some cases compute NaN or infinity on purpose, and then select it away.
-pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::RuntimeWarning", "ignore::srcdiff.TapeFallbackWarning"
+)
 
 
 @every_case

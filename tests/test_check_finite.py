@@ -30,7 +30,7 @@ CALLS = {
 def shrinking(x, stop):
     total = 0.0
     for t in range(10, stop):
-        gap = (x - (t - 9)) ** 2 + 0.0
+        gap = np.abs(x - (t - 9)) + 0.0
         total += np.sum(np.sqrt(gap))
     return total
 
@@ -44,7 +44,7 @@ def test_names_the_line_the_iteration_and_the_operands(make):
     assert "`np.sqrt`" in message
     assert f"iteration 2 (from 0) of the loop at line {line_of(shrinking, 'for t')}" in message
     assert "t = 12" in message
-    assert "gap = [1., 0., 4.], whose entry [1] is 0.0" in message
+    assert "gap = [1., 0., 2.], whose entry [1] is 0.0" in message
 
 
 @pytest.mark.parametrize("name", sorted(CALLS.keys() - {"jit"}))

@@ -134,6 +134,54 @@ def test_explains_a_failure_that_is_no_fault_of_a_rule(f, advice):
     assert advice in str(report)
 
 
+def from_the_answer(a):
+    x = 1.0
+    while abs(x * x - a) > 1e-12:
+        x = (x + a / x) / 2
+    return x
+
+
+def shortcut(k):
+    if k < -5:
+        raise ValueError
+    if k == 0:
+        return 0.0
+    return np.sin(k)
+
+
+def shortcut_for_zeros(w):
+    return np.sum(np.sin(w)) if w.any() else 0.0
+
+
+def close_enough(a):
+    return 1.0 if np.allclose(a, 1, rtol=0, atol=1e-14) else a * a
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "line", "text"),
+    [
+        (from_the_answer, 1.0, 2, "while abs(x * x - a) > 1e-12:"),
+        (shortcut, 0.0, 3, "if k == 0:"),
+        (shortcut_for_zeros, np.zeros(2), 1, "if w.any() else"),
+        (close_enough, 1.0, 1, "np.allclose(a, 1"),
+        (lambda x: np.sum(np.where(x == 0.5, 0.25, x * x)), X, 0, "np.where(x == 0.5"),
+    ],
+)
+def test_names_the_test_that_is_decided_at_a_tie(f, x, line, text):
+    report = str(check_grad(f, x))
+    assert f"test_check_grad.py:{f.__code__.co_firstlineno + line} is decided at a tie" in report
+    assert text in report and "@srcdiff.implicit(residual)" in report
+    assert "template" not in report
+
+
+def test_blames_templates_only_if_one_is_in_use():
+    assert "your own @srcdiff.adjoint templates" in str(
+        check_grad(slightly_wrong(2, True, False), X)
+    )
+    report = str(check_grad(lambda x: x * srcdiff.stop_gradient(x), 3.0))
+    assert "stop_gradient" in report and "template" not in report and "tie" not in report
+
+
 @pytest.mark.parametrize(("f", "x"), [(lambda x: "text", 1.0), (lambda p: 1.0, {"n": 1})])
 def test_nothing_to_check_is_an_error(f, x):
     with pytest.raises(srcdiff.ArgumentError):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import srcdiff
+from srcdiff.runtime.portable import home_of
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -48,8 +49,12 @@ def test_page(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", MODULES)
-def test_docstrings(name):
+def test_docstrings(name, monkeypatch):
     module = importlib.import_module(name)
+    for value in vars(module).values():
+        if callable(value) and home_of(value) == name != value.__module__:
+            # Doctest skips what names another module as its own.
+            monkeypatch.setattr(value, "__module__", name)
     for test in doctest.DocTestFinder().find(module, extraglobs={"srcdiff": srcdiff, "np": np}):
         run(test)
 

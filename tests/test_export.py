@@ -14,6 +14,7 @@ import pytest
 
 import srcdiff
 from support.collect import all_cases
+from support.exports import exported, imports_of, ruff_findings
 
 X = np.array([0.5, 1.0, 2.0])
 WEIGHTS = np.array([1.0, 2.0, 3.0])
@@ -34,30 +35,9 @@ class Spring:
 SPRING = Spring(2.0, np.ones(3))
 
 
-def imports_of(text):
-    nodes = list(ast.walk(ast.parse(text)))
-    names = [alias.name for n in nodes if isinstance(n, ast.Import) for alias in n.names]
-    return {*names, *(node.module for node in nodes if isinstance(node, ast.ImportFrom))}
-
-
-def exported(df, *args, **kwargs):
-    text = srcdiff.export(df, *args, **kwargs)
-    assert not [name for name in imports_of(text) if name.startswith("srcdiff")]
-    namespace = {"__name__": "exported"}
-    exec(compile(text, "exported.py", "exec"), namespace)
-    return namespace[df.__name__]
-
-
 def assert_same(got, expected):
     assert type(got) is type(expected)
     np.testing.assert_array_equal(srcdiff.flatten(got)[0], srcdiff.flatten(expected)[0])
-
-
-def ruff_findings(folder):
-    pytest.importorskip("ruff")
-    command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--quiet", folder]
-    done = subprocess.run(command, capture_output=True, text=True)
-    return done.stdout + done.stderr
 
 
 def recurrence(x, rate=0.5, *, steps=3):
@@ -254,7 +234,9 @@ def test_holds_a_function_with_a_rule_whose_module_imports_srcdiff():
         srcdiff.d[x] = scale(srcdiff.d[y])
 
     df = srcdiff.grad(lambda x: np.sum(scale(x) ** 2))
-    assert imports_of(srcdiff.export(df, X)) <= {"__future__", "typing", "numpy", "math"}
+    assert imports_of(srcdiff.export(df, X)) <= {"numpy", "collections.abc"}.union(
+        sys.stdlib_module_names
+    )
     np.testing.assert_allclose(exported(df, X)(X), 8 * table**2 * X)
 
 
@@ -308,6 +290,8 @@ def test_every_case_passes_ruff(tmp_path: Path):
         df = srcdiff.grad(case.function, wrt=case.wrt)
         try:
             text = srcdiff.export(df, *case.inputs[0](np.random.default_rng(0)))
+        except srcdiff.InternalError:
+            raise
         except srcdiff.SrcdiffError:
             continue
         (tmp_path / f"{case.name.replace('.', '_')}.py").write_text(text, encoding="utf-8")

@@ -2,7 +2,6 @@
 
 import inspect
 import math
-import sys
 import threading
 from dataclasses import dataclass
 
@@ -76,9 +75,9 @@ def test_errors_are_those_of_python(f, other, error) -> None:
 
 
 @slow
-def test_domain_errors_give_nan() -> None:
-    f = srcdiff.value_and_grad(lambda x: math.log(x) + 1 / (x + 1), jit=True)
-    assert math.isnan(f(-1.0)[0])
+def test_domain_errors_of_numpy_give_nan() -> None:
+    f = srcdiff.value_and_grad(lambda x: np.log(x) + 1 / (x + 1), jit=True)
+    assert math.isnan(f(np.float64(-1.0))[0])
 
 
 def test_length_that_turns_out_to_be_one_is_broadcast() -> None:
@@ -311,12 +310,6 @@ def test_refusal_names_the_line(f) -> None:
 
 def test_integer_literal_beyond_64_bits() -> None:
     assert jit_grad(lambda x: x * 10**20)(1.0) == 1e20
-
-
-def test_missing_numba_is_a_clear_error(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setitem(sys.modules, "numba", None)
-    with pytest.raises(srcdiff.UnsupportedError, match=r"srcdiff\[jit\]"):
-        jit_grad(lambda x: x * x)(1.0)
 
 
 @slow

@@ -1,10 +1,9 @@
 """What kernels compile to, the cache that keeps it, and compilations that are disturbed."""
 
+import math
 import os
 import re
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import pytest
 import srcdiff
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import cache, compiler
-from support.jit import private_cache  # noqa: F401
+from support.jit import printed_by, private_cache  # noqa: F401
 
 X = np.linspace(0.1, 1, 40)
 
@@ -40,7 +39,8 @@ def test_scratch_arrays_and_checks_leave_the_loop() -> None:
             total += np.sqrt(gap @ gap) * points[i, 0]
         return total
 
-    _, _, loop = kernel_text(f, X.reshape(10, 4)).rpartition("for i in range(")
+    before_looking_for_nan, _, _ = kernel_text(f, X.reshape(10, 4)).partition("any_value = False")
+    _, _, loop = before_looking_for_nan.rpartition("for i in range(")
     assert "+=" in loop and "np.empty" not in loop and "check" not in loop
 
 
@@ -71,6 +71,20 @@ def test_llvm_vectorises(f, monkeypatch: pytest.MonkeyPatch) -> None:
     assert not re.search(r"call .*@(llvm\.)?(exp|log|tanh)\b", code)
 
 
+@pytest.mark.slow
+def test_loop_with_checked_numbers_is_vectorised(monkeypatch: pytest.MonkeyPatch) -> None:
+    def f(x, v, n):
+        y = np.empty(len(v))
+        for i in range(len(v)):
+            y[i] = math.sqrt(v[i]) / (i * n - 1)
+        return x * y
+
+    monkeypatch.setattr(compiler, "_loaded", {})
+    srcdiff.tangent(f, jit=True)(1.0, X, 2, 1.0)
+    (compiled,) = compiler._loaded.values()
+    assert re.search(r"fdiv <(vscale x )?\d+ x double>", compiled.library.get_llvm_str())
+
+
 SCRIPT = """
 import numpy as np, srcdiff
 from srcdiff.native.machine import compiler
@@ -87,12 +101,7 @@ print(srcdiff.vjp(f, jit=True)(np.arange(12.0))[1](np.ones(12))[0])
 
 
 def run_script(folder: Path, place: Path, text: str = SCRIPT.format(factor=2)) -> list[str]:
-    script = folder / "model.py"
-    script.write_text(text)
-    root = str(Path(srcdiff.__file__).parents[1])
-    environment = os.environ | {"SRCDIFF_CACHE_DIR": str(place), "PYTHONPATH": root}
-    command = [sys.executable, str(script)]
-    return subprocess.check_output(command, env=environment, text=True).split()
+    return printed_by(folder, text, SRCDIFF_CACHE_DIR=str(place))
 
 
 @pytest.mark.slow
@@ -131,7 +140,7 @@ def test_failed_compilation_can_be_tried_again(monkeypatch: pytest.MonkeyPatch) 
     df = srcdiff.grad(lambda x: 8.5 * x * x, jit=True)
     with monkeypatch.context() as patch:
         patch.setattr(compiler.IndexFromStart, "run_pass", lambda self, state: 1 / 0)
-        with pytest.raises(srcdiff.UnsupportedError, match="division by zero"):
+        with pytest.raises(srcdiff.InternalError, match="division by zero"):
             df(1.0)
     assert df(1.0) == 17.0
 

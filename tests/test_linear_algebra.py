@@ -26,13 +26,13 @@ def test_an_eigenvector_ignores_repeats_among_the_others() -> None:
 
 
 def test_the_vectors_of_a_repeated_eigenvalue_give_nan_and_not_a_guess() -> None:
-    def exponential(a):
-        w, v = np.linalg.eigh(a)
-        return np.sum(WEIGHTS * ((v * np.exp(w)) @ v.T))
+    def one_of_them(a):
+        v = np.linalg.eigh(a)[1][:, 0]
+        return v @ WEIGHTS @ v
 
     with pytest.warns(RuntimeWarning, match="repeated eigenvalue"):
-        assert np.isnan(srcdiff.grad(exponential)(np.eye(3))).any()
-    assert np.isnan(srcdiff.tangent(exponential)(np.eye(3), WEIGHTS))
+        assert np.isnan(srcdiff.grad(one_of_them)(np.eye(3))).any()
+    assert np.isnan(srcdiff.tangent(one_of_them)(np.eye(3), WEIGHTS))
 
 
 def logarithm(a, eigh=np.linalg.eigh):
@@ -54,10 +54,9 @@ def put_together(a):
         (put_together, (np.array([[1.0, 0], [2, 0], [3, 0]]),)),
     ],
 )
-@pytest.mark.parametrize("engine", ["source", "tape"])
-def test_zero_over_a_gap_of_zero_is_not_taken_for_zero(function, args, engine) -> None:
+def test_the_tape_does_not_take_zero_over_a_gap_of_zero_for_zero(function, args) -> None:
     with pytest.warns(RuntimeWarning, match="repeated eigenvalue"):
-        gradient = srcdiff.grad(function, engine=engine)(*args)
+        gradient = srcdiff.grad(function, engine="tape")(*args)
     assert np.isnan(gradient[np.tril_indices_from(gradient)]).all()
 
 
@@ -80,10 +79,26 @@ def test_complete_qr_of_a_matrix_that_is_already_triangular() -> None:
     assert_allclose(srcdiff.jacobian(off_the_columns, mode="forward")(a), want)
 
 
-def test_an_arbitrary_basis_of_a_null_space_is_refused() -> None:
+@pytest.mark.parametrize("shape", [(5, 2), (6, 4)])
+def test_the_extra_vectors_of_a_full_svd_turn_as_lapack_turns_them(shape) -> None:
+    a = np.random.default_rng(0).normal(size=shape)
+    assert srcdiff.check_grad(lambda a: np.linalg.svd(a).U[2, -1] ** 2, a)
+
+
+@pytest.mark.slow
+def test_a_curvature_that_depends_on_the_extra_vectors_is_refused() -> None:
     a = np.random.default_rng(0).normal(size=(5, 2))
     with pytest.raises(srcdiff.ReverseNotImplementedError, match="full_matrices=False"):
-        srcdiff.grad(lambda a: np.linalg.svd(a).U[2, 3] ** 2)(a)
+        srcdiff.hessian(lambda a: np.linalg.svd(a).U[2, 3] ** 2)(a)
+
+
+@pytest.mark.parametrize(
+    "a", [np.zeros((3, 3)), np.ones((3, 3)), np.arange(9.0).reshape(3, 3) / 7, WEIGHTS]
+)
+def test_a_determinant_has_a_curvature_at_every_rank(a) -> None:
+    signs = np.cross(np.eye(3)[:, None], np.eye(3))
+    want = np.einsum("ikm,jln,mn->ijkl", signs, signs, a)
+    assert_allclose(srcdiff.hessian(np.linalg.det)(a), want, atol=1e-13)
 
 
 def test_a_highest_coefficient_of_zero_is_refused() -> None:

@@ -6,6 +6,7 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
+import srcdiff
 from support import large
 from support import rule_checks as checks
 from support.rule_checks import Point
@@ -109,6 +110,39 @@ MODULES = {
             return third(ratio(x[1]), x[2]) * heapq.heappop_max(heap)
         """,
     ),
+    "unpacking in comprehensions": (
+        15,
+        """
+        def f(x):
+            rows = [(x[0], x[1] * x[2]), (x[3] ** 2,)]
+            flat = [*row for row in rows]
+            merged = {**part for part in ({"a": x[0], "b": x[1]}, {"a": x[2]})}
+            total = sum(*row for row in rows) * len({*range(n) for n in (2, 3)})
+            return flat[1] * flat[2] + merged["a"] * merged["b"] + total * max(*r for r in rows)
+        """,
+    ),
+    "lazy imports": (
+        15,
+        """
+        lazy import numpy as late
+        lazy from math import cos
+        lazy import not_installed
+        def f(x):
+            if x[0] > 100:
+                return not_installed.f(x)
+            return late.sin(x[0]) * cos(x[1])
+        """,
+    ),
+    "frozen dicts, sentinels and new functions of math": (
+        15,
+        """
+        WEIGHTS, UNSET = frozendict(a=2.0, b=3.0), sentinel("UNSET")
+        def f(x, scale=UNSET):
+            scale = math.comb(4, 2) if scale is UNSET else scale
+            sign = -1 if math.signbit(x[1]) and math.isnormal(x[1]) else 1
+            return sign * scale * WEIGHTS["a"] * math.fmax(x[0], x[1]) * math.fmin(x[2], x[3])
+        """,
+    ),
 }
 
 
@@ -120,3 +154,11 @@ def test_both_modes(name, engine, tmp_path):
         pytest.skip(f"needs Python 3.{minor}")
     f = large.define(IMPORTS + dedent(text), tmp_path)
     checks.both_modes(Point(f, (np.array([0.7, -0.4, 1.3, 0.9]),), (0,), engine))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="needs Python 3.15")
+def test_the_derivative_is_the_first_to_use_a_lazy_import(tmp_path):
+    df = srcdiff.grad(large.define(dedent(MODULES["lazy imports"][1]), tmp_path), engine="source")
+    assert df(np.zeros(2)).tolist() == [1.0, 0.0]
+    with pytest.raises(ModuleNotFoundError, match="not_installed"):
+        df(np.full(2, 200.0))

@@ -53,6 +53,7 @@ def test_the_derivative_is_right(expression, engine):
 
 @pytest.mark.parametrize("engine", ["source", "tape"])
 @pytest.mark.parametrize("expression", REFUSED)
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")  # SciPy's own
 def test_the_call_is_refused(expression, engine):
     with pytest.raises(srcdiff.SrcdiffError, match="rule for"):
         point(expression, engine).derivative(srcdiff.grad)(POINT)

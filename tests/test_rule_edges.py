@@ -13,6 +13,7 @@ from srcdiff.runtime.scans import recurrence
 from srcdiff.runtime.special import bessel_i, polygamma
 
 INF, NAN = np.inf, np.nan
+TAIL = 4 * math.exp(-40)
 
 GRADIENTS = {
     "clip at its bounds": (lambda x: np.sum(np.clip(x, 0, 1)), [-1, 0, 0.5, 1], [0, 0.5, 1, 0.5]),
@@ -45,6 +46,12 @@ GRADIENTS = {
     "hypot.reduce of huge numbers": (lambda x: np.hypot.reduce(x), [3e200, -4e200], [0.6, -0.8]),
     "expm1 far below zero": (lambda x: np.expm1(x[0]), [-50], [math.exp(-50)]),
     "arcsinh of a huge number": (lambda x: np.arcsinh(x[0]), [1e200], [1e-200]),
+    "tanh in its tail": (lambda x: np.tanh(x[0]) + math.tanh(x[1]), [20, -20], [TAIL, TAIL]),
+    "arctan2 of large integers": (
+        lambda x: np.sum(np.arctan2(x, np.array([4 * 10**9]))),
+        [3e9],
+        [1.6e-10],
+    ),
     "sinc near zero": (lambda x: np.sum(np.sinc(x)), [0, 1e-9], [0, -(np.pi**2) / 3e9]),
 }
 HESSIANS = {
@@ -60,6 +67,13 @@ HESSIANS = {
         [[0, 6.8, 2.6], [6.8, 0, 1.4e-16], [2.6, 1.4e-16, 0]],
     ),
     "an exponent of zero": (lambda x: x[0] ** x[1], [2, 0], [[0, 0.5], [0.5, math.log(2) ** 2]]),
+    "tanh in its tail": (lambda x: np.sum(np.tanh(x)), [20], [[-2 * TAIL]]),
+    "expit in its tail": (lambda x: np.sum(scipy.special.expit(x)), [40], [[-TAIL / 4]]),
+    "arctan2 of tiny numbers": (
+        lambda x: np.arctan2(1e-170 * x[0], 1e-170 * x[1]),
+        [3, 4],
+        [[-24 / 625, -7 / 625], [-7 / 625, 24 / 625]],
+    ),
     "sinc at zero": (lambda x: np.sinc(x[0]), [0], [[-(np.pi**2) / 3]]),
     "i0 at zero": (lambda x: np.i0(x[0]), [0], [[0.5]]),
 }

@@ -12,7 +12,7 @@ from srcdiff.rules.coverage import public_functions
 from srcdiff.rules.registry import RULES, Mode
 from support import rule_checks as checks
 from support.rule_checks import Point
-from support.samples import Sample, all_reasons, all_samples, label
+from support.samples import Sample, all_reasons, all_samples, definition, label
 
 Condition = Callable[[Sample], object]
 SAMPLES = all_samples()
@@ -83,13 +83,6 @@ def test_keywords_known_only_at_run_time(sample: Sample) -> None:
 @each_sample(is_first, has_template, lambda sample: isinstance(sample.arguments()[0], np.ndarray))
 def test_ranks_known_only_at_run_time(sample: Sample) -> None:
     checks.both_modes(checks.with_unknown_ranks(Point.of(sample)))
-
-
-def definition(function: object) -> object:
-    """What a sample tests. Many ufuncs share one definition of a method, such as `outer`."""
-    if isinstance(getattr(function, "__self__", None), np.ufunc) and function in RULES.composites:
-        return RULES.composites[function].__code__
-    return function
 
 
 def test_every_rule_has_a_sample() -> None:

@@ -7,6 +7,7 @@ from scipy import stats
 
 import srcdiff
 from srcdiff.composites.scipy_stats.methods import FAMILIES, Distribution
+from srcdiff.runtime import own_values
 
 POINTS = np.array([-3.0, -0.7, 0.0, 0.3, 0.9, 1.0, 1.4, 2.0, 4.0, 5.0, 9.0])
 FUNCTIONS = {
@@ -20,7 +21,8 @@ FUNCTIONS = {
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 @pytest.mark.parametrize("family", FAMILIES.values(), ids=lambda family: family.generator.name)
 @pytest.mark.parametrize("sign", [1, -1], ids=["valid", "negated"])
-def test_formulas_agree_with_scipy(family, sign):
+def test_formulas_agree_with_scipy(family, sign, monkeypatch):
+    monkeypatch.setattr(own_values, "tied", lambda value, formula: formula)
     shapes = shapes_of(family)
     parameters = (
         (*shapes[:-1], sign * shapes[-1], 1) if family.is_discrete else (*shapes, 0, sign * 2)
@@ -109,3 +111,15 @@ def test_compiling_takes_no_draws():
 def test_what_has_no_formula_is_refused(function, message):
     with pytest.raises(srcdiff.ReverseNotImplementedError, match=message):
         srcdiff.grad(function, engine="source")(2.0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("freedom", [3.0, 4000.0])
+def test_degrees_of_freedom_in_a_compiled_loop(freedom):
+    def f(freedom):
+        total = 0.0
+        for i in range(3):
+            total += stats.t.logpdf(0.5 * i, freedom)
+        return total
+
+    assert srcdiff.grad(f, jit=True)(freedom) == pytest.approx(srcdiff.grad(f)(freedom), rel=1e-9)

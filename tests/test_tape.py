@@ -387,11 +387,11 @@ def test_a_long_chain_does_not_recurse_and_a_dropped_tape_is_freed():
         gc.enable()
 
 
-def test_a_tape_that_answers_frees_each_entry_after_its_use():
-    alive = []
+def test_a_tape_that_answers_frees_large_arrays_after_their_use():
+    alive, large = [], np.ones(10_000)
     with Tape() as tape:
-        x = tape.watch(X)
-        y = tape.record("first", [x], X, lambda dy: [alive.append(kept()) or dy])
+        x = tape.watch(large)
+        y = tape.record("first", [x], large, lambda dy: [alive.append(kept()) or dy])
         kept = weakref.ref((y := np.exp(y)).raw)
         y = np.sum(y * 2.0)
     tape.gradient(y, x)

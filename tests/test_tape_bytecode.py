@@ -181,3 +181,11 @@ def test_code_that_is_taken_apart_goes_back_together(module):
         assert (again.co_code, again.co_exceptiontable) == (code.co_code, code.co_exceptiontable)
         assert list(again.co_positions()) == list(code.co_positions())
         assert list(dis.get_instructions(bytecode.hooked(code, HOOKS)))
+
+
+def test_an_unknown_python_is_refused(monkeypatch):
+    monkeypatch.setattr(bytecode, "IS_KNOWN", False)
+    for start in (srcdiff.Tape, lambda: srcdiff.grad(srcdiff.trace(math.sin))(0.0)):
+        with pytest.raises(srcdiff.UnsupportedError, match=r"works on CPython 3\.11 to"):
+            start()
+    assert srcdiff.grad(lambda x: math.sin(x))(0.0) == 1.0

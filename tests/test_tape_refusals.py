@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, sparse
 
 import srcdiff
 
@@ -82,3 +82,9 @@ def test_the_next_call_starts_afresh_and_catches_its_own_errors():
     with pytest.raises(srcdiff.UnsupportedError):
         WAYS["reverse"](caught)
     assert WAYS["reverse"](guarded).tolist() == [0.0, 4.0]
+
+
+def test_a_librarys_own_error_does_not_hide_it_under_a_tape():
+    refused = pytest.raises(srcdiff.UnsupportedError, match="would lose the derivative")
+    with refused, srcdiff.Tape() as tape:
+        sparse.csr_array(tape.watch(np.eye(2)))

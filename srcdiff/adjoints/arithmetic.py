@@ -10,7 +10,7 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.rules.registry import adjoint, d, elementwise
-from srcdiff.runtime.arrays import divide, power, unreduce
+from srcdiff.runtime.arrays import divide, power, real_power, unreduce
 
 
 @elementwise(operator.add, np.add)
@@ -53,7 +53,7 @@ def unchanged(y, x):
     d[x] = d[y]
 
 
-@elementwise(operator.pow, np.power, np.float_power, math.pow, power)
+@elementwise(operator.pow, np.power, np.float_power, math.pow, power, real_power)
 def raise_to(z, x, y):
     # With a base of 0, lowering an exponent of 0 or taking the logarithm would give 0 * inf.
     if np.ndim(y) > 0:

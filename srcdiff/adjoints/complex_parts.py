@@ -10,6 +10,7 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import keep
+from srcdiff.runtime.kinks import divisor
 
 
 @elementwise(complex, np.complex128, np.complex64)
@@ -46,7 +47,10 @@ def conjugate(y, x):
 
 @elementwise(abs, np.abs, np.fabs, math.fabs)
 def absolute(y, x):
-    d[x] = d[y] * ((x > 0) - (x < 0) if type(x) is float else np.conj(np.sign(x)))
+    if np.iscomplexobj(x):
+        d[x] = d[y] * (np.conj(x) / divisor(y))
+    else:
+        d[x] = d[y] * ((x > 0) - (x < 0) if type(x) is float else np.sign(x))
 
 
 @elementwise(np.angle, cmath.phase)

@@ -10,9 +10,9 @@ from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
 from srcdiff.errors import ReverseNotImplementedError
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime.arrays import is_zero, keep
+from srcdiff.runtime.care import is_compiled
 from srcdiff.runtime.factors import (
     anchors,
-    basis_free,
     drops_values,
     matching,
     nan_if_ambiguous,
@@ -21,6 +21,7 @@ from srcdiff.runtime.factors import (
     quotient,
 )
 from srcdiff.runtime.matrices import lower_half
+from srcdiff.runtime.reflections import extra_change, from_twist, untwisted
 from srcdiff.runtime.spectra import resized
 
 constant(np.linalg.matrix_rank, anchors, drops_values, matching, nan_if_ambiguous)
@@ -52,7 +53,10 @@ def sensitivity_to_phase(seed, vectors):
 
 def turns(overlaps, values, seed):
     """How each eigenvector's adjoint turns it towards the others. `seed` is that of the values."""
-    doubt = nan_if_ambiguous(values, 0.0 if is_zero(seed) else seed, overlaps)
+    if is_zero(seed):
+        doubt = nan_if_ambiguous(values, 0.0, overlaps)
+    else:
+        doubt = nan_if_ambiguous(values, seed, overlaps, not is_compiled())
     return over_gaps(overlaps, values) + doubt
 
 
@@ -122,21 +126,33 @@ def svd(y, a, full_matrices=True, compute_uv=True, hermitian=False):
         (u, s, vh), (du, ds, dvh) = y, d[y]
         k = s.shape[-1]
         thin_u, thin_vh = (u[..., :k], vh[..., :k, :]) if full_matrices else (u, vh)
-        share = (thin_u * as_row(ds)) @ thin_vh if not is_zero(ds) else 0
+        ds = None if is_zero(ds) else ds
+        share = 0 if ds is None else (thin_u * as_row(ds)) @ thin_vh
         if not (is_zero(du) and is_zero(dvh)):
             du = np.zeros_like(u) if is_zero(du) else np.conj(du)
             dv = np.zeros_like(vh).mT if is_zero(dvh) else dvh.mT
-            if full_matrices:
-                du, dv = folded_in(du, u, k), folded_in(dv, dagger(vh), k)
+            if full_matrices and ds is None:
+                share = np.zeros_like(a)
+            if full_matrices and u.shape[-1] > k:
+                du, turned = folded_in(du, u, k, a)
+                share = share + turned
+            if full_matrices and vh.shape[-2] > k:
+                dv, turned = folded_in(dv, dagger(vh), k, dagger(a))
+                share = share + dagger(turned)
             share = share + from_singular_vectors(du, ds, dv, thin_u, s, dagger(thin_vh))
         share = np.conj(share)
     d[a] = to_triangle(share, False) if hermitian else share
 
 
-def folded_in(seed, basis, k):
-    """The adjoint of the first `k` columns of `basis`, to which the others stay orthogonal."""
-    rest = basis[..., k:]
-    return seed[..., :k] - rest @ (dagger(basis_free(seed[..., k:], rest)) @ basis[..., :k])
+def folded_in(seed, basis, k, a):
+    """The adjoint of the first `k` columns of a `basis` for those of `a`, and a share for `a`.
+
+    The extra columns stay orthogonal to the first, and turn among themselves with `a`.
+    """
+    rest, d_rest = basis[..., k:], seed[..., k:]
+    turn = dagger(rest) @ d_rest
+    turned = from_twist(0.5 * (turn - dagger(turn)), a, rest, d_rest)
+    return seed[..., :k] - rest @ (dagger(d_rest) @ basis[..., :k]), turned
 
 
 def from_singular_vectors(du, ds, dv, u, s, v):
@@ -151,12 +167,12 @@ def from_singular_vectors(du, ds, dv, u, s, v):
     left, right = dagger(u) @ du, dagger(v) @ dv
     together, apart = left + right, left - right
     twist, apart = together - dagger(together), apart - dagger(apart)
-    if is_zero(ds):
+    if ds is None:
         # What stays as it is when both bases turn together, such as `u @ vh`, has a gradient.
         doubt = nan_if_ambiguous(s, 0.0, twist)
     else:
         # The extra rows or columns count as singular values of 0.
-        doubt = nan_if_ambiguous(s, ds, together, is_tall or is_wide)
+        doubt = nan_if_ambiguous(s, ds, together, not is_compiled(), is_tall or is_wide)
     core = over_gaps(twist, s) + quotient(apart, s[..., None] + as_row(s)) + doubt
     share = u @ (0.5 * core) @ dagger(v)
     if is_tall:
@@ -245,12 +261,19 @@ def divided(z, a, b):
 
 
 @adjoint(over_gaps)
-def gaps(y, a, values):
-    d[a] = over_gaps(d[y], values)
-    weights = over_gaps(d[y] * y, values)
+def gaps(y, a, values, order=1):
+    d[a] = over_gaps(d[y], values, 2)
+    weights = over_gaps(d[y] * y, values, 2)
     d[values] = np.sum(weights, axis=-1) - np.sum(weights, axis=-2)
 
 
-@adjoint(basis_free, constants=("basis",))
-def checked(y, seed, basis):
-    d[seed] = d[y]
+@adjoint(from_twist, constants=("a", "extra", "seed"))
+def twisted(y, twist, a, extra, seed):
+    # With no twist, the result is 0 whatever the matrix and its vectors are.
+    moved = extra_change(np.conj(untwisted(d[y], twist, seed)), a, extra)
+    d[twist] = np.conj(dagger(extra) @ moved)
+
+
+@adjoint(untwisted, constants=("twist", "seed"))
+def checked(y, change, twist, seed):
+    d[change] = untwisted(d[y], twist, seed)

@@ -9,7 +9,9 @@ import math
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, d, elementwise
-from srcdiff.runtime.arrays import divide
+from srcdiff.runtime.arrays import astype, divide
+from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.slopes import over_squares, tanh_slope
 
 
 @elementwise(np.exp, math.exp, cmath.exp)
@@ -100,7 +102,7 @@ def square(y, x):
 
 @elementwise(np.reciprocal)
 def reciprocal(y, x):
-    d[x] = -d[y] * (y * y)
+    d[x] = -(d[y] * y) * y
 
 
 @elementwise(np.sin, math.sin, cmath.sin)
@@ -115,7 +117,7 @@ def cos(y, x):
 
 @elementwise(np.tan, math.tan, cmath.tan)
 def tan(y, x):
-    d[x] = d[y] * (1 + y * y)
+    d[x] = d[y] * (tanh_slope(1j * x, 1j * y) if np.iscomplexobj(y) else 1 + y * y)
 
 
 @elementwise(np.arcsin, np.emath.arcsin, math.asin, cmath.asin)
@@ -131,13 +133,28 @@ def arccos(y, x):
 
 @elementwise(np.arctan, math.atan, cmath.atan)
 def arctan(y, x):
-    d[x] = d[y] / (1 + x * x)
+    d[x] = d[y] / (1 + 1j * x) / (1 - 1j * x) if np.iscomplexobj(y) else d[y] / (1 + x * x)
 
 
 @elementwise(np.arctan2, math.atan2)
 def arctan2(z, y, x):
-    d[y] = d[z] * divide(x, x * x + y * y)
-    d[x] = -d[z] * divide(y, x * x + y * y)
+    across, up = inexact(x, z), inexact(y, z)
+    squares = across * across + up * up
+    d[y] = d[z] * over_squares(across, up, squares)
+    d[x] = -d[z] * over_squares(up, across, squares)
+
+
+def inexact(x, like):
+    """Floats in place of NumPy's integers, whose squares would wrap around."""
+    return x if np.issubdtype(np.result_type(x), np.inexact) else astype(x, like)
+
+
+@elementwise(over_squares, constants=("squares",))
+def arctan2_curvature(z, a, b, squares):
+    other = over_squares(b, a, squares)
+    # The product of two slopes alone may be out of range.
+    d[a] = d[z] * (other - z) * (other + z)
+    d[b] = -2 * (d[z] * z) * other
 
 
 @elementwise(np.sinh, math.sinh, cmath.sinh)
@@ -152,7 +169,12 @@ def cosh(y, x):
 
 @elementwise(np.tanh, math.tanh, cmath.tanh)
 def tanh(y, x):
-    d[x] = d[y] * (1 - y * y)
+    d[x] = d[y] * tanh_slope(x, y)
+
+
+@elementwise(tanh_slope, constants=("y",))
+def tanh_curvature(slope, x, y):
+    d[x] = d[slope] * (-2 * y * slope)
 
 
 @elementwise(np.arcsinh, math.asinh, cmath.asinh)
@@ -167,7 +189,7 @@ def arccosh(y, x):
 
 @elementwise(np.arctanh, np.emath.arctanh, math.atanh, cmath.atanh)
 def arctanh(y, x):
-    d[x] = divide(d[y], (1 - x) * (1 + x))
+    d[x] = divide(divide(d[y], 1 - x), 1 + x)
 
 
 @elementwise(np.deg2rad, np.radians, math.radians)
@@ -183,11 +205,11 @@ def degrees(y, x):
 @elementwise(np.hypot)
 def hypot(z, x, y):
     # At the origin the slope is taken to be 0, as for `abs`.
-    d[x] = d[z] * (x / (z + (z == 0)))
-    d[y] = d[z] * (y / (z + (z == 0)))
+    d[x] = d[z] * (x / divisor(z))
+    d[y] = d[z] * (y / divisor(z))
 
 
 @adjoint(math.hypot)
 def length(z, *coordinates):
-    scale = d[z] / (z + (z == 0))
+    scale = d[z] / divisor(z)
     d[coordinates] = [scale * each for each in coordinates]

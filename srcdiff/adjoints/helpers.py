@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import adjoint, constant, d
-from srcdiff.runtime import arguments, arrays, heap, trees
+from srcdiff.rules.registry import adjoint, constant, d, elementwise
+from srcdiff.runtime import arguments, arrays, heap, own_values, trees
 from srcdiff.runtime.arrays import unbroadcast
 
 constant(arrays.survivors)
@@ -33,6 +33,11 @@ def conformed(y, given, like, what):
 @adjoint(heap.distinct)
 def distinct(y, value):
     d[value] = d[y]
+
+
+@elementwise(own_values.tied, constants=("value",))
+def tied(y, value, formula):
+    d[formula] = d[y]
 
 
 @adjoint(arrays.scatter)

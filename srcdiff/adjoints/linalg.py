@@ -2,10 +2,18 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import adjoint, d
+from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime import matrices
 from srcdiff.runtime.arrays import unbroadcast
-from srcdiff.runtime.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
+from srcdiff.runtime.matrices import (
+    cholesky_adjoint,
+    cofactor_change,
+    cofactors,
+    lower_half,
+    lower_inverse,
+)
+
+constant(matrices.is_well_conditioned)
 
 
 def dagger(a):
@@ -54,6 +62,11 @@ def inv(y, a):
 @adjoint(np.linalg.det)
 def det(y, a):
     d[a] = per_matrix(d[y]) * cofactors(a)
+
+
+@adjoint(cofactors)
+def second_of_det(y, a):
+    d[a] = cofactor_change(a, y, d[y])
 
 
 @adjoint(np.linalg.slogdet)

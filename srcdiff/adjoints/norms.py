@@ -4,6 +4,7 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep
+from srcdiff.runtime.kinks import divisor
 
 
 @adjoint(np.linalg.norm)
@@ -23,11 +24,6 @@ def vector_norm(y, x, *, axis=None, keepdims=False, ord=2):
 def restored(y, axis, keepdims):
     """A reduction's result, ready to broadcast against its operand."""
     return y if axis is None or keepdims else np.expand_dims(y, axis)
-
-
-def divisor(y):
-    """What to divide by for a quotient that is 0 where `y` is."""
-    return np.where(y == 0, np.inf, y)
 
 
 def is_of_matrices(x, axis):

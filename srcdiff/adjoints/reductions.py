@@ -4,8 +4,9 @@ import numpy as np
 
 from srcdiff.adjoints.axes import counting, flattened, leading, shaped_like, trailing
 from srcdiff.adjoints.elementary import gap
-from srcdiff.rules.registry import adjoint, d
+from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast, unreduce
+from srcdiff.runtime.kinks import divisor
 
 MASK = ("where",)
 
@@ -49,7 +50,7 @@ def std(
     y, a, axis=None, dtype=None, *, ddof=0, keepdims=False, where=True, mean=None, correction=None
 ):
     # Where all entries are equal the slope is taken to be 0, as for a norm.
-    scale = d[y] / (freedom(y, a, axis, keepdims, where, ddof, correction) * (y + (y == 0)))
+    scale = d[y] / (freedom(y, a, axis, keepdims, where, ddof, correction) * divisor(y))
     shares = unreduce(scale, a, axis, keepdims) * np.conj(deviations(a, axis, where, mean))
     d[a] = shares
     if mean is not None:
@@ -75,11 +76,10 @@ def log_sum_exp(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, w
 @adjoint(np.hypot.reduce, constants=MASK)
 def length(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, where=True):
     # At the origin the slope is taken to be 0, as for a norm.
-    divisor = y + (y == 0)
-    directions = array / unreduce(divisor, array, axis, keepdims)
+    directions = array / unreduce(divisor(y), array, axis, keepdims)
     d[array] = masked(where, unreduce(d[y], array, axis, keepdims) * directions)
     if initial is not None:
-        d[initial] = np.sum(d[y] * (initial / divisor))
+        d[initial] = np.sum(d[y] * (initial / divisor(y)))
 
 
 def masked(where, value):
@@ -115,6 +115,10 @@ def freedom(y, a, axis, keepdims, where, ddof, correction):
 
 
 def deviations(a, axis, where, mean):
+    if where is not True and np.result_type(np.asarray(where)) != np.bool_:
+        if mean is None and np.any(np.asarray(where) != (np.asarray(where) != 0)):
+            # NumPy counts a 2 twice but adds its entry once, so the centre is not the mean.
+            no_rule_for(np.var, "a `where` with entries other than 0 and 1")
     if mean is None and where is True:
         return a - (np.mean(a) if axis is None else np.mean(a, axis, keepdims=True))
     if mean is None:

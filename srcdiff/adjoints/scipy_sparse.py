@@ -17,6 +17,7 @@ STRUCTURAL: dict[object, object] = {
     **dict.fromkeys((sparse.shared_slots, sparse.product_terms), (PATTERN, SLOTS, SLOTS)),
     sparse.along_diagonal: PATTERN,
     sparse.diagonal_slots: (SLOTS, SLOTS, 0),
+    sparse.is_in_order: True,
     sparse.cells_of: CELLS,
     sparse.block_of: (PATTERN, CELLS),
 }

@@ -1,5 +1,7 @@
 """Functions that choose between their operands. `keep` makes what is not selected exactly zero."""
 
+import math
+
 import numpy as np
 
 from srcdiff.ir import syntax
@@ -61,7 +63,8 @@ def clip(y, a, a_min=None, a_max=None, *, min=None, max=None):
         d[a_max] = d[max] = share_of(d[y], (high <= a) | (high <= low), (a == high) & (low <= high))
 
 
-@elementwise(np.fmax, np.fmin)
+# `math` has its own from Python 3.15.
+@elementwise(np.fmax, np.fmin, *(vars(math)[name] for name in vars(math).keys() & {"fmax", "fmin"}))
 def extreme_past_nan(z, x, y):
     d[x] = share_of(d[z], x == z, x == y)
     d[y] = share_of(d[z], y == z, x == y)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from srcdiff.rules.registry import d, elementwise
+from srcdiff.runtime.slopes import expit_slope
 from srcdiff.runtime.special import bessel_i, polygamma
 
 
@@ -41,6 +42,11 @@ def i0(y, x):
 @elementwise(bessel_i)
 def next_bessel(y, order, x):
     d[x] = d[y] * ((bessel_i(order - 1, x) + bessel_i(order + 1, x)) / 2)
+
+
+@elementwise(expit_slope, constants=("y",))
+def expit_curvature(slope, x, y):
+    d[x] = -d[slope] * (slope * np.tanh(x / 2))
 
 
 @elementwise(np.sinc)

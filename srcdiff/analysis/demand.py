@@ -12,6 +12,7 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
+from srcdiff.runtime import language
 
 STORES = (*syntax.ADDITIONS, *library.STORES, np.add.at)
 
@@ -62,7 +63,15 @@ class Demand:
                 self.need_statement(item)
 
     def index(self, block: Block, parent: Stmt | None, attempted: bool) -> None:
+        # A context manager may swallow an exception, as a `try` may catch it.
+        entered: list[bool] = []
         for stmt in block.body:
+            if isinstance(stmt, Op) and stmt.function is syntax.ENTER_WITH:
+                entered.append(attempted)
+                maker = getattr(stmt.args[0], "origin", None)
+                attempted |= maker is not None and maker.function is language.Unwinding
+            elif isinstance(stmt, Op) and stmt.function is syntax.EXIT_WITH and entered:
+                attempted = entered.pop()
             self.parents[stmt] = parent
             for group in (walk.results(stmt), walk.bound_inside(stmt)):
                 self.definers.update({var: (stmt, i) for i, var in enumerate(group)})

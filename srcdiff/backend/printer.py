@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import operator
-import warnings
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,8 +20,9 @@ from srcdiff.infer import shapes
 from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.quiet import ignoring_warnings
 
-with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+with ignoring_warnings():
     import astor
 
 INDENT = "    "
@@ -299,6 +299,8 @@ class Printer(Expressions):
 
     def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
         test = self.condition(test)
+        if negated and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+            test, negated = test.operand, False
         return Line(self.text(ast.If(negation(test) if negated else test, [], [])), where)
 
     def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:

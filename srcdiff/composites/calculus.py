@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from srcdiff.adjoints.axes import as_tuple, counting, span, with_length
+from srcdiff.adjoints.axes import as_tuple, axis_of, counting, span, with_length
 from srcdiff.composites.elementwise import as_numbers
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, restated
+
+NOTHING = np._NoValue
 
 
 def steps(a, axis):
@@ -12,7 +14,7 @@ def steps(a, axis):
 
 
 @composite(np.diff)
-def diff(a, n=1, axis=-1, prepend=None, append=None):
+def diff(a, n=1, axis=-1, prepend=NOTHING, append=NOTHING):
     if n == 0:
         return a
     if n < 0:
@@ -20,9 +22,10 @@ def diff(a, n=1, axis=-1, prepend=None, append=None):
     a = np.asarray(a)
     if a.ndim == 0:
         raise ValueError("diff requires input that is at least one dimensional")
-    if prepend is not None:
+    axis = axis_of(a, axis)
+    if prepend is not NOTHING:
         a = np.concatenate((as_border(prepend, a, axis), a), axis)
-    if append is not None:
+    if append is not NOTHING:
         a = np.concatenate((a, as_border(append, a, axis)), axis)
     for _ in counting(n):
         a = steps(a, axis)
@@ -36,7 +39,7 @@ def as_border(value, a, axis):
     return np.full(with_length(a, axis, 1), value)
 
 
-@composite(np.ediff1d)
+@restated(np.ediff1d)
 def ediff1d(ary, to_end=None, to_begin=None):
     result = steps(np.ravel(ary), 0)
     if to_begin is not None:
@@ -49,6 +52,9 @@ def ediff1d(ary, to_end=None, to_begin=None):
 @composite(*(vars(np)[name] for name in ("trapezoid", "trapz") if name in vars(np)))
 def trapezoid(y, x=None, dx=1.0, axis=-1):
     y = np.asarray(y)
+    if y.ndim == 0 or (x is not None and np.ndim(x) == 0):
+        raise ValueError("trapezoid requires input that is at least one dimensional")
+    axis_of(y, axis)
     if x is not None:
         x = np.asarray(x)
         dx = along(steps(x, 0), y, axis) if x.ndim == 1 else steps(x, axis)
@@ -61,7 +67,7 @@ def along(vector, a, axis):
     return vector if later == 0 else vector[(..., *(None,) * later)]
 
 
-@composite(np.gradient)
+@restated(np.gradient)
 def gradient(f, *spacings, axis=None, edge_order=1):
     f = np.asarray(f)
     axes = counting(f.ndim) if axis is None else as_tuple(axis)

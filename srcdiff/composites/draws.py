@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 
 from srcdiff.composites.elementwise import as_numbers
-from srcdiff.rules.registry import composite, constant
+from srcdiff.rules.registry import composite, constant, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 
 #: These give whole numbers, or have no parameter that could vary continuously.
@@ -48,6 +48,23 @@ def size_for(size, *parameters):
     return np.shape(total)
 
 
+def standard(method, size, *parameters):
+    """Draws that the parameters can move and scale without changing their shape."""
+    noise = method(size=size_for(size, *parameters))
+    for parameter in () if size is None else parameters:
+        if np.ndim(parameter) > 0:
+            require_fit(np.shape(parameter), np.shape(noise))
+    return noise
+
+
+def require_fit(shape, size):
+    fits = len(shape) <= len(size)
+    for length, wanted in zip(shape[::-1], size[::-1], strict=False):
+        fits = fits and (length == 1 or length == wanted)
+    if not fits:
+        raise ValueError("Output size is not compatible with broadcast dimensions of inputs.")
+
+
 def spread(scale):
     scale = as_numbers(scale)
     if np.any(scale < 0):
@@ -66,7 +83,7 @@ def exponent(a):
 @draw(Generator, RandomState)
 def normal(self, loc=0.0, scale=1.0, size=None):
     loc, scale = as_numbers(loc), spread(scale)
-    return loc + scale * self.standard_normal(size_for(size, loc, scale))
+    return loc + scale * standard(self.standard_normal, size, loc, scale)
 
 
 @draw(Generator, RandomState)
@@ -77,25 +94,30 @@ def lognormal(self, mean=0.0, sigma=1.0, size=None):
 @draw(Generator, RandomState)
 def laplace(self, loc=0.0, scale=1.0, size=None):
     loc, scale = as_numbers(loc), spread(scale)
-    return loc + scale * self.laplace(size=size_for(size, loc, scale))
+    return loc + scale * standard(self.laplace, size, loc, scale)
 
 
 @draw(Generator, RandomState)
 def logistic(self, loc=0.0, scale=1.0, size=None):
     loc, scale = as_numbers(loc), spread(scale)
-    return loc + scale * self.logistic(size=size_for(size, loc, scale))
+    return loc + scale * standard(self.logistic, size, loc, scale)
 
 
 @draw(Generator, RandomState)
 def gumbel(self, loc=0.0, scale=1.0, size=None):
     loc, scale = as_numbers(loc), spread(scale)
-    return loc + scale * self.gumbel(size=size_for(size, loc, scale))
+    return loc + scale * standard(self.gumbel, size, loc, scale)
 
 
 @draw(Generator, RandomState)
 def uniform(self, low=0.0, high=1.0, size=None):
     low, high = as_numbers(low), as_numbers(high)
-    return low + (high - low) * self.random(size_for(size, low, high))
+    width, u = high - low, standard(self.random, size, low, high)
+    if not np.all(np.isfinite(width)):
+        raise OverflowError("Range exceeds valid bounds")
+    if isinstance(self, Generator) and np.any(width < 0):
+        raise ValueError("high - low < 0")
+    return low + width * u
 
 
 @draw(Generator, RandomState)
@@ -103,7 +125,7 @@ def triangular(self, left, mode, right, size=None):
     left, mode, right = as_numbers(left), as_numbers(mode), as_numbers(right)
     if np.any((left > mode) | (mode > right) | (left == right)):
         raise ValueError("left <= mode <= right and left < right must hold")
-    u, base = self.random(size_for(size, left, mode, right)), right - left
+    u, base = standard(self.random, size, left, mode, right), right - left
     rising = left + np.sqrt(u * (mode - left) * base)
     falling = right - np.sqrt((1 - u) * (right - mode) * base)
     return np.where(u <= (mode - left) / base, rising, falling)[()]
@@ -111,33 +133,36 @@ def triangular(self, left, mode, right, size=None):
 
 @draw(Generator, RandomState)
 def exponential(self, scale=1.0, size=None):
-    return spread(scale) * self.standard_exponential(size_for(size, scale))
+    return spread(scale) * standard(self.standard_exponential, size, scale)
 
 
 @draw(Generator, RandomState)
 def rayleigh(self, scale=1.0, size=None):
-    return spread(scale) * self.rayleigh(size=size_for(size, scale))
+    return spread(scale) * standard(self.rayleigh, size, scale)
 
 
 @draw(Generator, RandomState)
 def gamma(self, shape, scale=1.0, size=None):
     shape, scale = as_numbers(shape), spread(scale)
-    return scale * self.standard_gamma(shape, size_for(size, shape, scale))
+    return scale * standard(lambda size: self.standard_gamma(shape, size), size, shape, scale)
 
 
 @draw(Generator, RandomState)
 def weibull(self, a, size=None):
-    return self.standard_exponential(size_for(size, a)) ** exponent(a)
+    if np.any(as_numbers(a) == 0):
+        no_rule_for(Generator.weibull, "a shape of 0, which takes no draw")
+    return standard(self.standard_exponential, size, a) ** exponent(a)
 
 
 @draw(Generator, RandomState)
 def pareto(self, a, size=None):
-    return np.expm1(self.standard_exponential(size_for(size, a)) * exponent(a))
+    scaled = standard(self.standard_exponential, size, a) * exponent(a)
+    return np.expm1(scaled) if isinstance(self, Generator) else np.exp(scaled) - 1
 
 
 @draw(Generator, RandomState)
 def power(self, a, size=None):
-    return (-np.expm1(-self.standard_exponential(size_for(size, a)))) ** exponent(a)
+    return (-np.expm1(-standard(self.standard_exponential, size, a))) ** exponent(a)
 
 
 def white_noise(self, mean, cov, size, **checks):

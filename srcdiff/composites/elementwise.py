@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 def unwrapped(a):
@@ -16,6 +16,14 @@ def unwrapped(a):
 def as_numbers(a):
     """An array in place of a list, so that operators and indices act on the entries."""
     return a if isinstance(a, (np.ndarray, np.generic, int, float, complex)) else np.asarray(a)
+
+
+def length(function, vector):
+    """The Euclidean norm as a float, for a `function` whose squares neither overflow nor vanish."""
+    found = float(np.linalg.norm(np.asarray(vector, np.result_type(vector, np.float64))))
+    if (found < 1e-150 or found == np.inf) and np.any(vector != 0) and np.all(np.isfinite(vector)):
+        no_rule_for(function, "numbers whose squares are out of range")
+    return found
 
 
 @composite(np.select)
@@ -41,9 +49,9 @@ def nan_to_num(x, copy=True, nan=0.0, posinf=None, neginf=None):
 
 def made_finite(x, nan, posinf, neginf):
     largest = np.finfo(x.dtype).max
-    x = np.where(x == np.inf, largest if posinf is None else posinf, x)
-    x = np.where(x == -np.inf, -largest if neginf is None else neginf, x)
-    return np.where(np.isnan(x), nan, x)
+    result = np.where(x == np.inf, largest if posinf is None else posinf, x)
+    result = np.where(x == -np.inf, -largest if neginf is None else neginf, result)
+    return np.where(np.isnan(x), nan, result)
 
 
 @composite(np.divmod)
@@ -51,7 +59,7 @@ def divmod_(x, y):
     return np.floor_divide(x, y), np.remainder(x, y)
 
 
-@composite(np.kaiser)
+@restated(np.kaiser)
 def kaiser(M, beta):
     middle = (M - 1) / 2
     offsets = (np.arange(M) - middle) / (middle + (M == 1))
@@ -67,7 +75,10 @@ def polar(z):
 def dist(p, q):
     if len(p) != len(q):
         raise ValueError("both points must have the same number of dimensions")
-    return float(np.linalg.norm(np.subtract(p, q)))
+    steps = np.subtract(p, q)
+    if steps.ndim != 1:
+        raise TypeError("the coordinates of a point must be numbers")
+    return length(math.dist, steps)
 
 
 if hasattr(math, "sumprod"):

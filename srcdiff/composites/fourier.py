@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import restated
 
 
-@composite(np.fft.fftfreq)
+@restated(np.fft.fftfreq)
 def fftfreq(n, d=1.0, device=None):
     return np.fft.fftfreq(n) / d
 
 
-@composite(np.fft.rfftfreq)
+@restated(np.fft.rfftfreq)
 def rfftfreq(n, d=1.0, device=None):
     return np.fft.rfftfreq(n) / d

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import composite, constant
+from srcdiff.rules.registry import composite, constant, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.ranks import fixed_edges
 
@@ -13,7 +13,11 @@ constant(fixed_edges)
 def histogram_bin_edges(a, bins=10, range=None, weights=None):
     edges = fixed_edges(a, bins, range, weights)
     if np.ndim(bins) == 1:
+        if len(bins) == 0 or np.any(np.isnan(edges)):
+            no_rule_for(np.histogram, "bins without an edge, or with a NaN")
         return np.asarray(bins)
+    if range is None and np.size(a) == 0:
+        return edges
     low, high = (np.min(a), np.max(a)) if range is None else range
     fractions = np.linspace(0, 1, len(edges), dtype=edges.dtype)
     return edges + (1 - fractions) * motion(low) + fractions * motion(high)
@@ -35,6 +39,8 @@ def histogram(a, bins=10, range=None, density=None, weights=None):
 def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
     if not isinstance(bins, (tuple, list)) or len(bins) != 2:
         bins = bins if np.shape(bins) == (2,) else (bins, bins)
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length.")
     totals, edges = histogramdd((x, y), bins, range, density, weights)
     return totals, edges[0], edges[1]
 
@@ -42,6 +48,8 @@ def histogram2d(x, y, bins=10, range=None, density=None, weights=None):
 @composite(np.histogramdd)
 def histogramdd(sample, bins=10, range=None, density=None, weights=None):
     columns = [np.asarray(each) for each in as_columns(sample)]
+    if not isinstance(bins, (int, np.integer)) and len(bins) != len(columns):
+        raise ValueError("The dimension of bins must be equal to the dimension of the sample x.")
     edges = [
         histogram_bin_edges(
             column,

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.axes import at, axis_of, flattened, lined_up, within
 from srcdiff.ir.nodes import Method
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
 
 
 def as_indices(indices):
@@ -15,6 +15,8 @@ def as_indices(indices):
 @composite(np.take)
 def take(a, indices, axis=None, *, mode="raise"):
     a = np.asarray(a)
+    if not isinstance(mode, str):
+        no_rule_for(np.take, "a `mode` that is not a name")
     if axis is None or np.ndim(a) == 0:
         return flattened(a)[within(as_indices(indices), np.size(a), mode)]
     axis = axis_of(a, axis)
@@ -28,6 +30,8 @@ def take(a, indices, axis=None, *, mode="raise"):
 @composite(np.take_along_axis)
 def take_along_axis(arr, indices, axis=-1):
     if axis is None or np.ndim(arr) == 1:
+        if np.ndim(indices) != 1:
+            raise ValueError("`indices` must have a single dimension")
         return flattened(arr)[indices]
     return arr[lined_up(arr, indices, axis)]
 

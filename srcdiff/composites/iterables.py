@@ -8,17 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
+
+
+def in_order(function, iterable, key, reverse):
+    """Sorting agrees with a heap unless there is a NaN, which has no place in the order."""
+
+    def checked(item):
+        rank = item if key is None else key(item)
+        if isinstance(rank, (float, np.floating)) and rank != rank:
+            no_rule_for(function, "a NaN")
+        return rank
+
+    return sorted(iterable, key=checked, reverse=reverse)
 
 
 @composite(heapq.nsmallest)
 def nsmallest(n, iterable, key=None):
-    return sorted(iterable, key=key)[: max(n, 0)]
+    return in_order(heapq.nsmallest, iterable, key, False)[: max(n, 0)]
 
 
 @composite(heapq.nlargest)
 def nlargest(n, iterable, key=None):
-    return sorted(iterable, key=key, reverse=True)[: max(n, 0)]
+    return in_order(heapq.nlargest, iterable, key, True)[: max(n, 0)]
 
 
 @composite(Counter.most_common)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from srcdiff.adjoints.linalg import dagger, to_triangle
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.matrices import cholesky_adjoint, lower_half, lower_inverse
+from srcdiff.runtime.own_values import own_value, with_slope
 
 
 @composite(cholesky_adjoint)
@@ -45,12 +46,22 @@ def matrix_transpose(x, /):
 def multi_dot(arrays):
     if len(arrays) < 2:
         raise ValueError("Expecting at least two arrays.")
+    if len(arrays) == 2:
+        return np.dot(arrays[0], arrays[1])
+    for position, factor in enumerate(arrays):
+        is_end = position == 0 or position == len(arrays) - 1
+        if np.ndim(factor) != 2 and not (is_end and np.ndim(factor) == 1):
+            raise np.linalg.LinAlgError("Array must be two-dimensional")
     if len(arrays) == 3:
         a, b, c = np.asarray(arrays[0]), np.asarray(arrays[1]), np.asarray(arrays[2])
         rows, columns = len(a) if a.ndim == 2 else 1, c.shape[1] if c.ndim == 2 else 1
         left_first = rows * b.shape[1] * (len(b) + columns) < columns * len(b) * (rows + len(c))
         return np.dot(np.dot(a, b), c) if left_first else np.dot(a, np.dot(b, c))
-    # Starting from a vector keeps every product small.
+    return with_slope(own_value(np.linalg.multi_dot, arrays), chained(arrays))
+
+
+def chained(arrays):
+    """NumPy searches for the best order. Starting from a vector keeps every product small too."""
     if np.ndim(arrays[-1]) == 1:
         product = arrays[-1]
         for factor in arrays[-2::-1]:
@@ -75,13 +86,16 @@ def matrix_power(a, n):
         return a @ a
     if n == 3:
         return a @ a @ a
-    power = np.zeros_like(a) + np.eye(a.shape[-1], dtype=a.dtype)
-    while n > 0:
+    if n == 0:
+        return np.zeros_like(a) + np.eye(a.shape[-1], dtype=a.dtype)
+    # Starting from the identity would multiply its zeros by any infinity.
+    while not n & 1:
+        a, n = a @ a, n >> 1
+    power = a
+    while n > 1:
+        a, n = a @ a, n >> 1
         if n & 1:
             power = power @ a
-        n = n >> 1
-        if n > 0:
-            a = a @ a
     return power
 
 
@@ -101,11 +115,13 @@ def tensorsolve(a, b, axes=None):
     return np.reshape(solution, np.shape(a)[np.ndim(b) :])
 
 
-@composite(np.linalg.cond)
+@restated(np.linalg.cond)
 def cond(x, p=None):
     if p is None or p == 2 or p == -2:
         s = np.linalg.svdvals(x)
         return s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
+    if np.any(np.linalg.slogdet(x)[0] == 0):
+        no_rule_for(np.linalg.cond, "a singular matrix")
     return np.linalg.norm(x, p, (-2, -1)) * np.linalg.norm(np.linalg.inv(x), p, (-2, -1))
 
 

@@ -1,12 +1,10 @@
 """Functions that take functions, as the loops that they run."""
 
-import itertools
-
 import numpy as np
 
 from srcdiff.adjoints.axes import as_tuple, axis_of, flattened
 from srcdiff.errors import UnsupportedError
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
 
 
 @composite(np.apply_along_axis)
@@ -67,10 +65,19 @@ def fromfunction(function, shape, *, dtype=float, **kwargs):
 
 @composite(np.fromiter)
 def fromiter(iter, dtype, count=-1):
-    items = list(iter) if count < 0 else list(itertools.islice(iter, count))
+    items = list(iter) if count < 0 else []
+    if count > 0:
+        # Later items are never made, so they cannot raise.
+        for item in iter:
+            items.append(item)
+            if len(items) == count:
+                break
     if len(items) < count:
         raise ValueError("iterator too short")
-    return np.array(items, dtype)
+    result = np.array(items, dtype)
+    if result.ndim > 1:
+        no_rule_for(np.fromiter, "items that are not numbers")
+    return result
 
 
 @composite(np.ndenumerate)

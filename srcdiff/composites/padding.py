@@ -5,6 +5,7 @@ import numpy as np
 from srcdiff.adjoints.axes import at, span, with_length
 from srcdiff.errors import UnsupportedError
 from srcdiff.rules.registry import composite
+from srcdiff.runtime.own_values import own_value, with_slope
 
 
 @composite(np.pad)
@@ -23,13 +24,31 @@ def pad(
             "`np.pad` has no derivative rule for a function as its mode.",
             "Pad with zeros, and then store into the margins.",
         )
-    padded = np.asarray(array)
-    widths = for_each_side(pad_width, padded)
+    array = np.asarray(array)
+    widths = for_each_side(pad_width, array)
     for before, after in widths:
+        if isinstance(before, (float, np.floating)) or isinstance(after, (float, np.floating)):
+            raise TypeError("`pad_width` must be of integral type.")
         if before < 0 or after < 0:
             raise ValueError("index can't contain negative values")
+    if mode != "constant" and not (is_number(constant_values) and constant_values == 0):
+        raise ValueError("unsupported keyword argument `constant_values` for this mode")
     if mode == "empty" or (mode == "constant" and is_number(constant_values)):
-        return framed(padded, widths, constant_values)
+        return framed(array, widths, constant_values)
+    padded = with_margins(
+        array, widths, mode, constant_values, end_values, stat_length, reflect_type
+    )
+    # Copies of entries are exact, and far quicker than NumPy's own call.
+    if mode in ("constant", "edge", "wrap", "reflect", "symmetric") and reflect_type != "odd":
+        return padded
+    if mode == "linear_ramp":
+        return with_slope(own_value(np.pad, array, pad_width, mode, end_values=end_values), padded)
+    if reflect_type == "odd":
+        return with_slope(own_value(np.pad, array, pad_width, mode, reflect_type="odd"), padded)
+    return with_slope(own_value(np.pad, array, pad_width, mode, stat_length=stat_length), padded)
+
+
+def with_margins(padded, widths, mode, constant_values, end_values, stat_length, reflect_type):
     options = constant_values if mode == "constant" else end_values
     options = for_each_side(options if stat_length is None else stat_length, padded)
     for axis, (before, after) in enumerate(widths):
@@ -63,10 +82,14 @@ def for_each_side(given, a):
         return [pair(given.get(axis, given.get(axis - len(axes), 0))) for axis in axes]
     if is_number(given) or is_number(given[0]):
         return [pair(given) for _ in axes]
+    if len(given) != 1 and len(given) != len(axes):
+        raise ValueError("expected one pair, or one for each axis")
     return [pair(given[axis if len(given) > 1 else 0]) for axis in axes]
 
 
 def pair(given):
+    if not is_number(given) and len(given) > 2:
+        raise ValueError("expected one value, or one for each side")
     return (given, given) if is_number(given) else (given[0], given[-1])
 
 
@@ -108,6 +131,7 @@ def ramp(a, axis, width, end, is_after):
 def statistic(a, axis, length, is_after, mode):
     """Of the `length` entries at one end of `axis`, or of all."""
     if length is not None:
+        length = round(length)
         total = np.shape(a)[axis]
         a = span(a, axis, max(total - length, 0), total) if is_after else span(a, axis, 0, length)
     if mode == "maximum":

@@ -6,7 +6,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.infer.models import WITH_STAND_INS, StandIn
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 
 
@@ -24,10 +24,17 @@ class Polynomial(StandIn):
     __array_ufunc__ = None
 
     def __init__(self, coefficients):
-        self.coeffs = self.coef = self.coefficients = self.c = np.atleast_1d(coefficients)
+        #: Unlike NumPy's, these keep their leading zeros, which have derivatives too.
+        self.terms = as_vector(coefficients)
+
+    @property
+    def coeffs(self):
+        return untrimmed(self.terms, 0)
+
+    coef = coefficients = c = coeffs
 
     def original(self):
-        return np.poly1d(stop_gradient(self.coeffs))
+        return np.poly1d(stop_gradient(self.terms))
 
     def __getattr__(self, name):
         if name.startswith("_"):
@@ -35,19 +42,19 @@ class Polynomial(StandIn):
         no_rule_for(np.poly1d, "this attribute")
 
     def __call__(self, val):
-        return np.polyval(self.coeffs, val)
+        return np.polyval(self.terms, val)
 
     def __getitem__(self, power):
-        return self.coeffs[-1 - power] if 0 <= power < len(self.coeffs) else 0.0
+        return self.terms[-1 - power] if 0 <= power < len(self.terms) else 0.0
 
     def __neg__(self):
-        return Polynomial(-self.coeffs)
+        return Polynomial(-self.terms)
 
     def __add__(self, other):
-        return Polynomial(np.polyadd(self.coeffs, coefficients_of(other)))
+        return Polynomial(np.polyadd(self.terms, coefficients_of(other)))
 
     def __sub__(self, other):
-        return Polynomial(np.polysub(self.coeffs, coefficients_of(other)))
+        return Polynomial(np.polysub(self.terms, coefficients_of(other)))
 
     def __radd__(self, other):
         return self + left_operand(other)
@@ -59,12 +66,14 @@ class Polynomial(StandIn):
         return self * left_operand(other)
 
     def __mul__(self, other):
-        return Polynomial(np.convolve(self.coeffs, coefficients_of(other)))
+        return Polynomial(np.convolve(self.terms, coefficients_of(other)))
 
     def __truediv__(self, other):
-        if np.ndim(getattr(other, "coeffs", other)) > 0:
+        if isinstance(other, (Polynomial, np.poly1d)) or np.ndim(other) > 0:
             no_rule_for(np.poly1d, "a division by a polynomial")
-        return Polynomial(self.coeffs / other)
+        if other == 0:
+            no_rule_for(np.poly1d, "a division by zero")
+        return Polynomial(self.terms / other)
 
     def unsupported(self, *others):
         no_rule_for(np.poly1d, "this operation")
@@ -72,10 +81,10 @@ class Polynomial(StandIn):
     __len__ = __iter__ = __pos__ = __pow__ = __rtruediv__ = __setitem__ = __eq__ = unsupported
 
     def deriv(self, m=1):
-        return Polynomial(np.polyder(self.coeffs, m))
+        return Polynomial(np.polyder(self.terms, m))
 
     def integ(self, m=1, k=0):
-        return Polynomial(np.polyint(self.coeffs, m, k))
+        return Polynomial(np.polyint(self.terms, m, k))
 
 
 def left_operand(other):
@@ -85,7 +94,16 @@ def left_operand(other):
 
 
 def coefficients_of(other):
-    return np.atleast_1d(getattr(other, "coeffs", other))
+    return (
+        other.terms if isinstance(other, Polynomial) else as_vector(getattr(other, "coeffs", other))
+    )
+
+
+def as_vector(coefficients):
+    coefficients = np.atleast_1d(coefficients)
+    if coefficients.ndim > 1 or len(coefficients) == 0:
+        no_rule_for(np.poly1d, "coefficients that are empty, or of several dimensions")
+    return coefficients
 
 
 @composite(np.poly1d)
@@ -95,22 +113,22 @@ def poly1d(c_or_r, r=False):
 
 @composite(np.poly1d.__call__)
 def evaluate(self, val):
-    return np.polyval(self.coeffs, val)
+    return np.polyval(coefficients_of(self), val)
 
 
 @composite(np.poly1d.__add__)
 def plus(self, other):
-    return Polynomial(self.coeffs) + other
+    return Polynomial(coefficients_of(self)) + other
 
 
 @composite(np.poly1d.__sub__)
 def minus(self, other):
-    return Polynomial(self.coeffs) - other
+    return Polynomial(coefficients_of(self)) - other
 
 
 @composite(np.poly1d.__mul__)
 def times(self, other):
-    return Polynomial(self.coeffs) * other
+    return Polynomial(coefficients_of(self)) * other
 
 
 WITH_STAND_INS.update({np.poly1d.__add__: plus, np.poly1d.__sub__: minus, np.poly1d.__mul__: times})
@@ -121,7 +139,7 @@ def polyder(p, m=1):
     if m < 0:
         raise ValueError("Order of derivative must be positive (see polyint)")
     p = np.asarray(p)
-    for _ in range(m):
+    for _ in range(int(m)):
         p = p[:-1] * np.arange(len(p) - 1, 0, -1)
     return p
 
@@ -130,8 +148,10 @@ def polyder(p, m=1):
 def polyint(p, m=1, k=None):
     if m < 0:
         raise ValueError("Order of integral must be positive (see polyder)")
-    p, constants = np.asarray(p), np.zeros(1) if k is None else np.ravel(np.asarray(k))
-    for step in range(m):
+    p, constants = np.asarray(p), np.zeros(1) if k is None else np.atleast_1d(k)
+    if len(constants) != 1 and len(constants) < m:
+        raise ValueError("k must be a scalar or a rank-1 array of length 1 or >m.")
+    for step in range(int(m)):
         constant = constants if len(constants) == 1 else constants[step : step + 1]
         p = np.concatenate((p / np.arange(len(p), 0, -1), constant))
     return p
@@ -156,7 +176,7 @@ def polysub(a1, a2):
 
 def untrimmed(coefficients, highest):
     """Coefficients from which NumPy would drop no zero, and with it a derivative."""
-    coefficients = np.ravel(np.asarray(coefficients))
+    coefficients = as_vector(coefficients)
     if len(coefficients) > 1 and coefficients[highest] == 0:
         raise UnsupportedError(
             "NumPy drops a polynomial's highest coefficient when it is 0, so the length of the "
@@ -171,10 +191,10 @@ def polymul(a1, a2):
     return np.convolve(untrimmed(a1, 0), untrimmed(a2, 0))
 
 
-@composite(np.polydiv)
+@restated(np.polydiv)
 def polydiv(u, v):
-    v = np.ravel(np.asarray(v)) + 0.0
-    remainder = np.ravel(np.asarray(u)) + 0 * v[0]
+    v = as_vector(v) + 0.0
+    remainder = as_vector(u) + 0 * v[0]
     quotient = np.zeros(max(len(remainder) - len(v) + 1, 1), remainder.dtype)
     for k in range(len(remainder) - len(v) + 1):
         quotient[k] = remainder[k] / v[0]
@@ -193,23 +213,28 @@ def from_roots(roots):
     return p
 
 
-@composite(np.poly)
+@restated(np.poly)
 def poly(seq_of_zeros):
     given = np.asarray(seq_of_zeros)
-    roots = np.linalg.eigvals(given) if given.ndim == 2 else np.ravel(given)
+    roots = np.linalg.eigvals(given) if given.ndim == 2 else as_vector(given)
     p = from_roots(roots)
     if np.iscomplexobj(p) and np.all(np.sort(roots) == np.sort(np.conj(roots))):
         return np.real(p)
     return p
 
 
-def fit(basis, y, rcond, w, full):
+def fit(basis, y, rcond, w, full, spares_zeros=False):
     """Weighted least squares, with the columns scaled to length 1 as NumPy scales them."""
     y = np.asarray(y) + 0.0
+    if basis.ndim != 2 or len(basis) == 0 or not 1 <= y.ndim <= 2 or len(y) != len(basis):
+        raise TypeError("expected a vector x that is not empty, and y of the same length")
     if w is not None:
         w = np.asarray(w)
+        if w.ndim != 1 or len(w) != len(y):
+            raise TypeError("expected a vector w of the same length as y")
         basis, y = basis * w[:, None], y * (w if y.ndim == 1 else w[:, None])
     scale = np.linalg.norm(basis, axis=0)
+    scale = scale + (scale == 0) if spares_zeros else scale
     scaled = basis / scale
     if rcond is None:
         rcond = len(basis) * np.finfo(basis.dtype).eps

@@ -6,12 +6,14 @@ from scipy import fft
 from srcdiff.adjoints.axes import as_tuple, counting
 from srcdiff.adjoints.fourier import opposite
 from srcdiff.adjoints.scipy_fft import partner
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 def along_one(function, numpys):
-    @composite(function)
+    @restated(function)
     def transform(x, n=None, axis=-1, norm=None, *, workers=None):
+        if n == 0:
+            no_rule_for(function, "a length of 0")
         return numpys(x, n, axis, norm)
 
 
@@ -19,10 +21,17 @@ def lengths(s):
     return None if s is None else as_tuple(s)
 
 
+def over_axes(function, numpys, x, s, axes, norm):
+    axes = chosen_axes(x, s, axes)
+    if s is None and function in (fft.irfft2, fft.irfftn) and np.shape(x)[axes[-1]] < 2:
+        no_rule_for(function, "a last axis of length 1, without `s`")
+    return numpys(x, lengths(s), axes, norm)
+
+
 def along_two(function, numpys):
-    @composite(function)
+    @restated(function)
     def transform(x, s=None, axes=(-2, -1), norm=None, *, workers=None):
-        return numpys(x, lengths(s), chosen_axes(x, s, axes), norm)
+        return over_axes(function, numpys, x, s, axes, norm)
 
 
 def chosen_axes(x, s, axes):
@@ -33,9 +42,9 @@ def chosen_axes(x, s, axes):
 
 
 def along_many(function, numpys):
-    @composite(function)
+    @restated(function)
     def transform(x, s=None, axes=None, norm=None, *, workers=None):
-        return numpys(x, lengths(s), chosen_axes(x, s, axes), norm)
+        return over_axes(function, numpys, x, s, axes, norm)
 
 
 for _name in ("fft", "ifft", "rfft", "irfft"):
@@ -56,13 +65,13 @@ shifting(fft.ifftshift, np.fft.ifftshift)
 
 
 def inverse(function, forward):
-    @composite(function)
+    @restated(function)
     def transform(x, type=2, n=None, axis=-1, norm=None, *, workers=None):
         return forward(x, partner(type), n, axis, opposite(norm))
 
 
 def repeated(function, single):
-    @composite(function)
+    @restated(function)
     def transform(x, type=2, s=None, axes=None, norm=None, *, workers=None):
         s = lengths(s)
         for position, axis in enumerate(chosen_axes(x, s, axes)):

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import integrate, special
 
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 def require_real_nodes(function, nodes):
@@ -15,6 +15,8 @@ def require_real_nodes(function, nodes):
 def trapezoid(y, x=None, dx=1.0, axis=-1):
     if not np.iscomplexobj(y):
         require_real_nodes(integrate.trapezoid, dx if x is None else x)
+    if x is not None and np.ndim(x) == 0:
+        no_rule_for(integrate.trapezoid, "a number as `x`")
     return np.trapezoid(y, x, dx, axis)
 
 
@@ -29,7 +31,7 @@ def along_last(y, x, dx, axis):
     return y, x[..., 1:] - x[..., :-1]
 
 
-@composite(integrate.cumulative_trapezoid)
+@restated(integrate.cumulative_trapezoid)
 def cumulative_trapezoid(y, x=None, dx=1.0, axis=-1, initial=None):
     y, steps = along_last(y, x, dx, axis)
     sums = np.cumsum(steps * (y[..., 1:] + y[..., :-1]) / 2, axis=-1)
@@ -45,7 +47,7 @@ def over(top, bottom):
     return top / np.where(bottom == 0, np.inf, bottom)
 
 
-@composite(integrate.simpson)
+@restated(integrate.simpson)
 def simpson(y, x=None, *, dx=1.0, axis=-1):
     if x is not None:
         require_real_nodes(integrate.simpson, x)

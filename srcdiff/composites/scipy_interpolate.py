@@ -8,7 +8,9 @@ from scipy import interpolate, linalg
 from srcdiff.adjoints.axes import counting
 from srcdiff.infer.models import WITH_STAND_INS, Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.runtime.arrays import is_zero
 from srcdiff.runtime.curves import curve_at
+from srcdiff.runtime.own_values import own_value, with_slope
 
 
 class Interpolant(StandIn):
@@ -76,20 +78,32 @@ def interval(nodes, x):
 
 
 class Piecewise(Interpolant):
-    """`powers` has each interval's coefficients, highest first; `beyond` the values outside."""
+    """`powers` has each interval's coefficients, highest first; `beyond` the values outside.
 
-    def __init__(self, nodes, powers, beyond=None, is_strict=False):
+    `own` is SciPy's object for the same data as constants, which gives the values.
+    """
+
+    def __init__(self, own, nodes, powers, beyond=None, is_strict=False):
+        self.own = own
         self.x, self.powers, self.beyond, self.is_strict = nodes, powers, beyond, is_strict
 
     def __call__(self, x, nu=0):
+        value = own_value(self.own, x) if is_zero(nu) else own_value(self.own, x, nu)
+        return with_slope(value, self.formula(x, nu))
+
+    def coefficients(self, piece):
+        return [each[piece] for each in self.powers]
+
+    def formula(self, x, nu):
         points = np.ravel(x)
-        piece, degree = interval(self.x, points), len(self.powers) - 1
-        offset = per_row(points - self.x[piece], self.powers[0])
+        piece = interval(self.x, points)
+        powers = self.coefficients(piece)
+        offset, degree = per_row(points - self.x[piece], powers[0]), len(powers) - 1
         value: Any = 0
-        for position, coefficients in enumerate(self.powers):
+        for position, coefficients in enumerate(powers):
             falling = np.prod(degree - position - np.arange(nu)) if nu else 1
             if position <= degree - nu or position == 0:
-                value = value * offset + int(falling) * coefficients[piece]
+                value = value * offset + int(falling) * coefficients
         below, above = points < self.x[0], points > self.x[-1]
         if self.is_strict and np.any(below | above):
             raise ValueError("A value in x_new is outside the interpolation range.")
@@ -144,37 +158,99 @@ def cubic(y, widths, slopes, bc_type):
 
 @composite(interpolate.CubicSpline)
 def cubic_spline(x, y, axis=0, bc_type="not-a-knot", extrapolate=None):
+    own = own_value(interpolate.CubicSpline, x, y, axis, bc_type, extrapolate)
     x, y, widths, slopes = chords(interpolate.CubicSpline, x, y, axis)
     if isinstance(extrapolate, str):
         no_rule_for(interpolate.CubicSpline, "periodic extrapolation")
     beyond = None if extrapolate is None or extrapolate else (np.nan, np.nan)
-    return Piecewise(x, cubic(y, widths, slopes, bc_type), beyond)
+    return Piecewise(own, x, cubic(y, widths, slopes, bc_type), beyond)
+
+
+class LinearSpline(Piecewise):
+    """As SciPy's does, it reads the data's own array at each call, and so sees later writes."""
+
+    def __init__(self, x, y):
+        if not (np.all(np.isfinite(x)) and np.all(np.isfinite(y))):
+            raise ValueError("Array must not contain infs or nans.")
+        Piecewise.__init__(self, None, x.copy(), ())
+        self.y = np.ascontiguousarray(y)
+
+    def __call__(self, x, nu=0):
+        return self.formula(x, nu)
+
+    def coefficients(self, piece):
+        start = self.y[piece]
+        return [
+            (self.y[piece + 1] - start) / per_row(self.x[piece + 1] - self.x[piece], start),
+            start,
+        ]
+
+
+def spline(own, x, y, k, bc_type, axis):
+    x, y, widths, slopes = chords(interpolate.make_interp_spline, x, y, axis)
+    if k == 1:
+        if bc_type is not None or len(x) < 2:
+            no_rule_for(interpolate.make_interp_spline, "degree 1 with one point, or a `bc_type`")
+        return LinearSpline(x, y)
+    if k != 3:
+        no_rule_for(interpolate.make_interp_spline, "a degree other than 1 or 3")
+    return Piecewise(own, x, cubic(y, widths, slopes, "not-a-knot" if bc_type is None else bc_type))
 
 
 @composite(interpolate.make_interp_spline)
 def make_interp_spline(x, y, k=3, *, bc_type=None, axis=0):
-    x, y, widths, slopes = chords(interpolate.make_interp_spline, x, y, axis)
-    if k == 1:
-        return Piecewise(x, (slopes, y[:-1]))
-    if k != 3:
-        no_rule_for(interpolate.make_interp_spline, "a degree other than 1 or 3")
-    return Piecewise(x, cubic(y, widths, slopes, "not-a-knot" if bc_type is None else bc_type))
+    own = own_value(interpolate.make_interp_spline, x, y, k, bc_type=bc_type, axis=axis)
+    return spline(own, x, y, k, bc_type, axis)
+
+
+class Polyline(Piecewise):
+    """A node may be repeated, which makes a jump."""
+
+    def __init__(self, own, x, y):
+        widths = x[1:] - x[:-1]
+        if len(x) < 2 or not np.all(np.isfinite(x)) or np.any(widths < 0):
+            no_rule_for(interpolate.interp1d, "nodes that are too few, not finite or out of order")
+        slopes = (y[1:] - y[:-1]) / per_row(np.where(widths == 0, np.inf, widths), y)
+        Piecewise.__init__(self, own, x, (slopes, y[:-1]))
+        self.jumps = x[1:][widths == 0]
+
+    def formula(self, x, nu):
+        x = np.asarray(x)
+        for jump in self.jumps:
+            # Which side's value counts there depends on how SciPy was called.
+            is_past_end = ((jump == self.x[0]) & (x < jump)) | ((jump == self.x[-1]) & (x > jump))
+            if np.any(x == jump) or (self.beyond is None and np.any(is_past_end)):
+                no_rule_for(interpolate.interp1d, "a point at a repeated node, or beyond one")
+        return Piecewise.formula(self, x, nu)
 
 
 @composite(interpolate.interp1d)
 def interp1d(
     x, y, kind="linear", axis=-1, *, bounds_error=None, fill_value=np.nan, assume_sorted=False
 ):
+    options = {
+        "bounds_error": bounds_error,
+        "fill_value": fill_value,
+        "assume_sorted": assume_sorted,
+    }
+    own = own_value(interpolate.interp1d, x, y, kind, axis, **options)
     if kind not in ("linear", "slinear", "cubic", 1, 3):
         no_rule_for(interpolate.interp1d, "this `kind`")
     x, y = np.asarray(x), np.asarray(y)
     if y.ndim > 1 and axis % y.ndim != 0:
         no_rule_for(interpolate.interp1d, "an `axis` other than the first")
-    order = np.argsort(x)
-    made = make_interp_spline(x[order], y[order], 3 if kind in ("cubic", 3) else 1)
+    if len(x) != len(y):
+        raise ValueError("x and y arrays must be equal in length along interpolation axis.")
+    order = np.arange(len(x)) if assume_sorted else np.argsort(x, kind="stable")
+    if kind == "linear":
+        made = Polyline(own, x[order], y[order])
+    else:
+        made = spline(own, x[order], y[order], 3 if kind in ("cubic", 3) else 1, None, 0)
     if not isinstance(fill_value, str):
         made.beyond = fill_value if isinstance(fill_value, tuple) else (fill_value, fill_value)
         made.is_strict = bounds_error is None or bounds_error
+    elif fill_value != "extrapolate":
+        no_rule_for(interpolate.interp1d, "this `fill_value`")
     return made
 
 
@@ -223,7 +299,7 @@ class Table(Interpolant):
             fractions.append((x - nodes[cell]) / (nodes[cell + 1] - nodes[cell]))
             corners.append(np.stack([cell, cell + 1])[(slice(None), *(None,) * (rank - 1 - axis))])
             outside = outside | (x < nodes[0]) | (x > nodes[-1])
-        if self.is_strict and np.any(outside):
+        if self.is_strict and (np.any(outside) or np.any(np.isnan(points))):
             raise ValueError("One of the requested xi is out of bounds.")
         found = self.values[tuple(corners)]
         for fraction in fractions:

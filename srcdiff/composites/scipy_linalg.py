@@ -5,7 +5,8 @@ from scipy import linalg
 
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.adjoints.scipy_linalg.solves import single, triangle, unit_lower
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.composites.elementwise import length
+from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.pivots import row_order
 
@@ -17,6 +18,12 @@ def finite(a, check_finite):
     a = np.asarray(a)
     if check_finite and not np.all(np.isfinite(a)):
         raise ValueError("array must not contain infs or NaNs")
+    return a
+
+
+def square(a):
+    if a.ndim < 2 or a.shape[-1] != a.shape[-2]:
+        raise ValueError("expected a square matrix")
     return a
 
 
@@ -47,7 +54,10 @@ def det(a, *, check_finite=True):
 
 @composite(linalg.norm)
 def norm(a, ord=None, axis=None, keepdims=False, check_finite=True):
-    return np.linalg.norm(finite(a, check_finite), ord, axis, keepdims)
+    a = finite(a, check_finite)
+    if a.ndim == 1 and axis is None and not keepdims and (ord is None or ord == 2):
+        return length(linalg.norm, a)
+    return np.linalg.norm(a, ord, axis, keepdims)
 
 
 @composite(linalg.eigvalsh)
@@ -83,12 +93,16 @@ def qr(a, *, mode="full", check_finite=True):
 @composite(linalg.pinv)
 def pinv(a, *, rtol=None, check_finite=True):
     a = finite(a, check_finite)
+    if rtol is not None and rtol < 0:
+        raise ValueError("atol and rtol values must be positive.")
     return np.linalg.pinv(a, max(a.shape[-2:]) * np.finfo(a.dtype).eps if rtol is None else rtol)
 
 
-@composite(linalg.pinvh)
+@restated(linalg.pinvh)
 def pinvh(a, *, rtol=None, lower=True, check_finite=True):
-    return pinv(from_triangle(np.asarray(a), not lower), rtol=rtol, check_finite=check_finite)
+    return pinv(
+        from_triangle(square(finite(a, check_finite)), not lower), rtol=rtol, check_finite=False
+    )
 
 
 @composite(linalg.lstsq)
@@ -103,10 +117,13 @@ def lstsq(a, b, cond=None, *, check_finite=True):
 
 @composite(linalg.solve_continuous_lyapunov)
 def solve_continuous_lyapunov(a, q):
-    return linalg.solve_sylvester(a, dagger(np.asarray(a)), q)
+    a, q = square(finite(a, True)), finite(q, True)
+    if a.shape[-2:] != q.shape[-2:]:
+        raise ValueError("Matrix a and q should have the same shape.")
+    return linalg.solve_sylvester(a, dagger(a), q)
 
 
-@composite(linalg.expm_frechet)
+@restated(linalg.expm_frechet)
 def expm_frechet(A, E, method=None, compute_expm=True, check_finite=True):
     A, E = np.broadcast_arrays(finite(A, check_finite), finite(E, check_finite))
     order = A.shape[-1]
@@ -124,7 +141,7 @@ def vector(function, values):
     return np.atleast_1d(values)
 
 
-@composite(linalg.toeplitz)
+@restated(linalg.toeplitz)
 def toeplitz(c, r=None):
     c = vector(linalg.toeplitz, c)
     r = np.conj(c) if r is None else vector(linalg.toeplitz, r)
@@ -132,7 +149,7 @@ def toeplitz(c, r=None):
     return np.concatenate([c, r[:0:-1]])[lags]
 
 
-@composite(linalg.hankel)
+@restated(linalg.hankel)
 def hankel(c, r=None):
     c = vector(linalg.hankel, c)
     r = np.zeros_like(c) if r is None else vector(linalg.hankel, r)
@@ -165,4 +182,4 @@ def khatri_rao(a, b):
     if a.shape[-1] != b.shape[-1]:
         raise ValueError("The number of columns for both arrays should be equal.")
     products = a[..., :, None, :] * b[..., None, :, :]
-    return np.reshape(products, (*products.shape[:-3], -1, a.shape[-1]))
+    return np.reshape(products, (*products.shape[:-3], a.shape[-2] * b.shape[-2], a.shape[-1]))

@@ -4,17 +4,19 @@ import numpy as np
 from scipy import ndimage, signal
 
 from srcdiff.adjoints.scipy_signal import back, last, lengthened
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.rules.registry import no_rule_for, restated
 
 
-@composite(signal.correlate)
+@restated(signal.correlate)
 def correlate(in1, in2, mode="full", method="auto"):
     return signal.convolve(in1, np.conj(np.flip(in2)), mode, method)
 
 
-@composite(signal.correlate2d)
+@restated(signal.correlate2d)
 def correlate2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
     kernel = np.conj(np.flip(in2))
+    if np.size(in1) == 0 or np.size(in2) == 0:
+        no_rule_for(signal.correlate2d, "an empty array")
     is_complex = np.iscomplexobj(in1) or np.iscomplexobj(in2)
     if is_complex and mode == "valid" and np.size(in2) > np.size(in1):
         # SciPy then conjugates the other operand.
@@ -27,16 +29,18 @@ def correlate2d(in1, in2, mode="full", boundary="fill", fillvalue=0):
     return full[top : top + np.shape(in1)[0], left : left + np.shape(in1)[1]]
 
 
-@composite(signal.lfilter_zi)
+@restated(signal.lfilter_zi)
 def lfilter_zi(b, a):
     b, a = np.atleast_1d(b), np.atleast_1d(a)
+    if a[0] == 0:
+        no_rule_for(signal.lfilter_zi, "a denominator that starts with 0")
     length = max(len(b), len(a))
     b, a = lengthened(b, length - len(b)) / a[0], lengthened(a, length - len(a)) / a[0]
     # In the steady state under a unit step, each delay holds the later terms of b - gain * a.
     return np.cumsum((b - np.sum(b) / np.sum(a) * a)[:0:-1])[::-1]
 
 
-@composite(signal.sosfilt)
+@restated(signal.sosfilt)
 def sosfilt(sos, x, axis=-1, zi=None):
     sos, x, finals = np.atleast_2d(sos), np.asarray(x), []
     if sos.shape[1] != 6 or np.any(sos[:, 3] != 1):
@@ -53,6 +57,8 @@ def sosfilt(sos, x, axis=-1, zi=None):
 def there_and_back(one_way, x, axis, padtype, padlen):
     """Filter in both directions, along the last axis, with the signal continued at both ends."""
     x, edge = last(np.asarray(x), axis), 0 if padtype is None else padlen
+    if edge < 0:
+        no_rule_for(signal.filtfilt, "a negative `padlen`")
     if x.shape[-1] <= edge:
         raise ValueError("The length of the input vector x must be greater than padlen.")
     before, after = x[..., edge:0:-1], x[..., -2 : -edge - 2 : -1]
@@ -70,13 +76,13 @@ def from_steady_state(b, a, x, level):
     return signal.lfilter(b, a, x, -1, signal.lfilter_zi(b, a) * level)[0]
 
 
-@composite(signal.filtfilt)
+@restated(signal.filtfilt)
 def filtfilt(b, a, x, axis=-1, padtype="odd", padlen=None):
     edge = 3 * max(np.size(a), np.size(b)) if padlen is None else padlen
     return there_and_back(lambda y: from_steady_state(b, a, y, y[..., :1]), x, axis, padtype, edge)
 
 
-@composite(signal.sosfiltfilt)
+@restated(signal.sosfiltfilt)
 def sosfiltfilt(sos, x, axis=-1, padtype="odd", padlen=None):
     def one_way(y):
         level = y[..., :1]
@@ -90,7 +96,7 @@ def sosfiltfilt(sos, x, axis=-1, padtype="odd", padlen=None):
     return there_and_back(one_way, x, axis, padtype, 3 * int(taps) if padlen is None else padlen)
 
 
-@composite(signal.savgol_filter)
+@restated(signal.savgol_filter)
 def savgol_filter(
     x, window_length, polyorder, deriv=0, delta=1.0, axis=-1, mode="interp", cval=0.0
 ):

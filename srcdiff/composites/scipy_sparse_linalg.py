@@ -77,9 +77,11 @@ def factorized(A):
     return splu(A).solve
 
 
-def solved(matrix, b, permc_spec):
+def solved(matrix, b, order):
+    # SciPy factorises the transpose of a `csr` matrix, and the choice of pivots follows from that.
+    by_rows = order != "triangular" and as_sparse(matrix).format == "csr"
     a, entries = operands_of(matrix)
-    return sparse_solve(factorise_for(b, a, entries, permc_spec), b, "N", a, entries)
+    return sparse_solve(factorise_for(b, a, entries, order, by_rows), b, "N", a, entries)
 
 
 @composite(linalg.spsolve)
@@ -103,7 +105,9 @@ def spsolve_triangular(A, b, lower=True, *, unit_diagonal=False):
         no_rule_for(linalg.spsolve_triangular, "a matrix that is not triangular")
     if unit_diagonal:
         read = read + scipy.sparse.eye_array(read.shape[0], dtype=read.dtype)
-    return solved(read, np.asarray(b), "NATURAL")
+    elif np.any(read.diagonal() == 0):
+        raise np.linalg.LinAlgError("A is singular: zero entry on diagonal.")
+    return solved(read, np.asarray(b), "triangular")
 
 
 @composite(linalg.norm)

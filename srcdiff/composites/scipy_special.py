@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 @composite(special.softplus)
@@ -26,8 +26,10 @@ def exp10(x):
     return np.power(10.0, x)
 
 
-@composite(special.multigammaln)
+@restated(special.multigammaln)
 def multigammaln(a, d):
+    if d < 1:
+        no_rule_for(special.multigammaln, "a dimension below 1")
     if np.any(np.asarray(a) <= 0.5 * (d - 1)):
         raise ValueError("condition a > 0.5 * (d-1) not met")
     terms = special.gammaln(np.expand_dims(a, -1) - np.arange(d, dtype=np.float32) / 2)

@@ -10,7 +10,7 @@ from numpy.polynomial import Polynomial, polynomial
 
 from srcdiff.adjoints.polynomials import FAMILIES
 from srcdiff.composites.polynomials import fit, from_roots, untrimmed
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, restated
 
 #: For each family, `a` and `b` as functions of `k` and `x`.
 RECURRENCES = {
@@ -33,7 +33,7 @@ def lined_up(c, x, tensor):
 def horner(x, c, tensor=True):
     x = np.asarray(x)
     c = lined_up(c, x, tensor)
-    total = c[-1] + np.zeros_like(x)
+    total = c[-1] + x * 0
     for k in range(len(c) - 2, -1, -1):
         total = c[k] + total * x
     return total
@@ -64,9 +64,11 @@ def define_family(module, prefix, recurrence):
 
     def least_squares(x, y, deg, rcond=None, full=False, w=None):
         if np.ndim(deg) == 0:
-            c, report, _, _ = fit(vander(x, deg), y, rcond, w, full)
+            c, report, _, _ = fit(vander(x, deg), y, rcond, w, full, True)
         else:
-            chosen, report, _, _ = fit(vander(x, max(deg))[:, np.sort(deg)], y, rcond, w, full)
+            chosen, report, _, _ = fit(
+                vander(x, max(deg))[:, np.sort(deg)], y, rcond, w, full, True
+            )
             c = np.zeros((max(deg) + 1, *chosen.shape[1:]), chosen.dtype)
             c[np.sort(deg)] = chosen
         return (c, report) if full else c
@@ -81,7 +83,8 @@ def define_family(module, prefix, recurrence):
         "fit": least_squares,
     }
     for suffix, definition in definitions.items():
-        composite(getattr(module, prefix + suffix))(definition)
+        is_numpys_own = definition is horner or definition is least_squares
+        (composite if is_numpys_own else restated)(getattr(module, prefix + suffix))(definition)
 
 
 for prefix, module in FAMILIES.items():
@@ -110,7 +113,7 @@ def polymul(c1, c2):
     return untrimmed(np.convolve(untrimmed(c1, -1), untrimmed(c2, -1)), -1)
 
 
-@composite(polynomial.polyfromroots)
+@restated(polynomial.polyfromroots)
 def polyfromroots(roots):
     roots = np.asarray(roots)
     return from_roots(roots.astype(np.result_type(roots, np.float64)))[::-1]

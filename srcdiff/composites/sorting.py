@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from srcdiff.adjoints.axes import flattened
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, restated
 from srcdiff.runtime.arrays import stop_gradient
 
 
-@composite(np.sort)
+@restated(np.sort)
 def sort(a, axis=-1, kind=None, *, stable=None):
     a = np.asarray(a)
     return np.take_along_axis(a, np.argsort(a, axis, kind="stable"), axis)

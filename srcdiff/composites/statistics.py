@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.axes import as_tuple, counting, span
 from srcdiff.adjoints.reductions import tally
 from srcdiff.composites.elementwise import unwrapped
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 def filled(a, value):
@@ -13,7 +13,7 @@ def filled(a, value):
 
 
 def present(a, where):
-    return ~np.isnan(a) if where is True else ~np.isnan(a) & where
+    return ~np.isnan(a) if where is True else ~np.isnan(a) & (np.asarray(where) != 0)
 
 
 @composite(np.ptp)
@@ -119,7 +119,7 @@ def aligned(weights, a, axis):
     return np.moveaxis(padded, tuple(counting(len(axes))), axes)
 
 
-@composite(np.cov)
+@restated(np.cov)
 def cov(m, y=None, rowvar=True, bias=False, ddof=None, fweights=None, aweights=None, *, dtype=None):
     return np.squeeze(covariances(m, y, rowvar, bias, ddof, fweights, aweights, dtype))
 
@@ -132,7 +132,7 @@ def covariances(m, y, rowvar, bias, ddof, fweights, aweights, dtype):
             others = others.T
         rows = np.concatenate((rows, others))
     rows = np.asarray(rows, np.result_type(rows, np.float64) if dtype is None else dtype)
-    lost = (0 if bias else 1) if ddof is None else ddof
+    lost = (1 if bias == 0 else 0) if ddof is None else ddof
     if fweights is None and aweights is None:
         centred = rows - np.mean(rows, 1, keepdims=True)
         return centred @ np.conj(centred).T / max(rows.shape[1] - lost, 0)
@@ -151,12 +151,14 @@ def variables(m, rowvar):
     m = np.asarray(m)
     if m.ndim > 2:
         raise ValueError("m has more than 2 dimensions")
+    if m.size == 0:
+        no_rule_for(np.cov, "an empty array")
     if m.ndim < 2:
         return np.reshape(m, (1, -1))
     return m if rowvar else m.T
 
 
-@composite(np.corrcoef)
+@restated(np.corrcoef)
 def corrcoef(x, y=None, rowvar=True, *, dtype=None):
     matrix = covariances(x, y, rowvar, False, None, None, None, dtype)
     spreads = np.sqrt(np.real(np.diag(matrix)))

@@ -1,10 +1,13 @@
-"""The standard library's `statistics`, in floating point."""
+"""The standard library's `statistics`. Its exact sums give the values."""
 
+import math
 import statistics
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.composites.elementwise import length
+from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.runtime.own_values import own_value, with_slope
 
 
 def vector(data, least=1):
@@ -14,41 +17,37 @@ def vector(data, least=1):
     return values
 
 
-@composite(statistics.mean)
-def mean(data):
-    return np.mean(vector(data))
+def summary(function, formula, least=1):
+    """The data may be an iterator, so the library gets them only once they are an array."""
+
+    @composite(function)
+    def summarise(data):
+        values = vector(data, least)
+        return with_slope(own_value(function, values), formula(values))
+
+
+def deviation(values, ddof):
+    return length(statistics.stdev, values - np.mean(values)) / math.sqrt(len(values) - ddof)
+
+
+summary(statistics.mean, lambda values: np.mean(values))
+summary(statistics.geometric_mean, lambda values: float(np.exp(np.mean(np.log(values)))))
+summary(statistics.variance, lambda values: np.var(values, ddof=1), 2)
+summary(statistics.pvariance, lambda values: np.var(values))
+summary(statistics.stdev, lambda values: deviation(values, 1), 2)
+summary(statistics.pstdev, lambda values: deviation(values, 0))
 
 
 @composite(statistics.fmean)
 def fmean(data, weights=None):
-    return float(np.average(vector(data), weights=None if weights is None else vector(weights)))
-
-
-@composite(statistics.geometric_mean)
-def geometric_mean(data):
-    return float(np.exp(np.mean(np.log(vector(data)))))
+    values, weights = vector(data), None if weights is None else vector(weights)
+    value = own_value(statistics.fmean, values, weights)
+    return with_slope(value, float(np.average(values, weights=weights)))
 
 
 @composite(statistics.median)
 def median(data):
-    return np.median(vector(data))
-
-
-@composite(statistics.variance)
-def variance(data):
-    return np.var(vector(data, 2), ddof=1)
-
-
-@composite(statistics.pvariance)
-def pvariance(data):
-    return np.var(vector(data))
-
-
-@composite(statistics.stdev)
-def stdev(data):
-    return float(np.std(vector(data, 2), ddof=1))
-
-
-@composite(statistics.pstdev)
-def pstdev(data):
-    return float(np.std(vector(data)))
+    values = vector(data)
+    if np.any(np.isnan(values)):
+        no_rule_for(statistics.median, "a NaN, which has no place in the order")
+    return np.median(values)

@@ -11,7 +11,7 @@ import numpy as np
 from srcdiff.adjoints.axes import leading, trailing
 from srcdiff.adjoints.reductions import merged_first
 from srcdiff.composites.elementwise import unwrapped
-from srcdiff.rules.registry import composite, constant
+from srcdiff.rules.registry import composite, constant, restated
 from srcdiff.runtime.ranks import extremes_at
 
 REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.multiply: np.prod}
@@ -42,7 +42,7 @@ def accumulate_as(function):
 def reduce_by_loop(ufunc):
     def reduce(array, axis=0, *, keepdims=False, initial=ufunc.identity):
         array = np.asarray(array)
-        rows = merged_first(array, axis)
+        rows = merged_first(array, axis) if array.ndim else array[None]
         total = np.full(rows.shape[1:], rows[0] if initial is None else initial, rows.dtype)
         total = unwrapped(total)
         for row in rows[1:] if initial is None else rows:
@@ -123,15 +123,15 @@ def at_as_extremes(name):
 for each in BINARY:
     composite(each.outer)(outer_of(each))
     composite(each.at)(at_as_extremes(each.__name__) if each in EXTREMES else at_in_rounds(each))
-    composite(each.reduceat)(reduceat_of(each))
+    restated(each.reduceat)(reduceat_of(each))
     if each in REDUCTIONS:
         composite(each.reduce)(reduce_as(REDUCTIONS[each]))
     elif each not in (np.logaddexp, np.hypot):
-        composite(each.reduce)(reduce_by_loop(each))
+        restated(each.reduce)(reduce_by_loop(each))
     if each in SCANS:
-        composite(each.accumulate)(accumulate_as(SCANS[each]))
+        restated(each.accumulate)(accumulate_as(SCANS[each]))
     elif each not in (*EXTREMES, np.logaddexp):
-        composite(each.accumulate)(accumulate_by_loop(each))
+        restated(each.accumulate)(accumulate_by_loop(each))
 for each in (np.negative, np.absolute, np.square, np.sqrt, np.exp, np.log, np.reciprocal):
     composite(each.at)(at_in_rounds(each))
 for each in CONSTANT:

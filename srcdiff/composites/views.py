@@ -58,6 +58,8 @@ def unstack(x, /, *, axis=0):
 
 
 def is_count(indices_or_sections):
+    if isinstance(indices_or_sections, str):
+        raise TypeError("expected a number of sections, or indices")
     return not isinstance(indices_or_sections, (tuple, list)) and np.ndim(indices_or_sections) == 0
 
 
@@ -86,7 +88,7 @@ def split(ary, indices_or_sections, axis=0):
     if not is_count(indices_or_sections):
         return array_split(ary, indices_or_sections, axis)
     ary, count = np.asarray(ary), positive(indices_or_sections)
-    if np.shape(ary)[axis] % count:
+    if np.shape(ary)[axis] % indices_or_sections:
         raise ValueError("array split does not result in an equal division")
     length = np.shape(ary)[axis] // count
     parts, start = [], 0

@@ -10,7 +10,9 @@ from srcdiff.rules.registry import composite
 
 @composite(Method("fill"))
 def fill(a, value):
-    a[...] = value
+    # A scalar has the method too, which fills a copy.
+    if isinstance(a, np.ndarray):
+        a[...] = value
 
 
 @composite(Method("sort"))

@@ -16,7 +16,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
-from srcdiff.runtime import heap, trees
+from srcdiff.runtime import care, heap, trees
 from srcdiff.runtime.arguments import conform, require_scalar, scalar_error
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import foreign, sequences
@@ -102,7 +102,7 @@ class Assembler:
         uses_heap = boundary.uses(block, transform.heap, *tables)
         mirrored = (var for var in self.entry.holders if transform.homes.of(var) is Home.MIRROR)
         params, start = self.entry.statements(self.written | walk.regions(*mirrored), uses_heap)
-        made: list[Stmt] = [new_table(var) for var in tables if var not in extras]
+        made: list[Stmt] = [self.new_table(var) for var in tables if var not in extras]
         block.body[:0] = [*start, *made]
         return Assembled(params, extras, block)
 
@@ -116,11 +116,10 @@ class Assembler:
         for position, tangent in zip(self.call.wrt, extras, strict=True):
             if self.by_heap:
                 holder = entry.holders[position]
-                transform.on_heap(
-                    "set_tree", holder, opaque(ctx, conform, tangent, holder, Const("tangent"))
-                )
+                conformed = opaque(ctx, conform, tangent, holder, Const("tangent"))
+                transform.on_heap("set_tree", holder, self.with_care(conformed))
             else:
-                given.update(entry.tangents(position, tangent))
+                given |= {var: self.with_care(x) for var, x in entry.tangents(position, tangent)}
         for var in filter(is_active, walk.free_variables(self.primal)):
             transform.define(var, given.get(var, Zero(var)))
         transform.run(self.primal.body, outermost=True)
@@ -143,6 +142,8 @@ class Assembler:
             return opaque(ctx, trees.zeros_like_tree, value)
 
         tangent_ = tangent_of(result)
+        if self.vouches:
+            tangent_ = self.on_leaves(care.vouched, tangent_, result)
         with_value = self.options.product is Product.VALUE_AND_TANGENT
         return self.complete(
             transform,
@@ -194,9 +195,11 @@ class Assembler:
         turn.args = () if is_gradient else (value,)
         ctx.block.body.append(turn)
         if not product.is_call:
-            ctx.block.body.append(new_table(transform.heap))
+            ctx.block.body.append(self.new_table(transform.heap))
 
         seed = Var(t.UNKNOWN, "seed", named=True)
+        if self.vouches:
+            self.on_leaves(care.require_finite, *((value,) if is_gradient else (kept, seed)))
         if is_gradient:
             transform.add(value, Const(1.0))
         elif product is Product.VJP:
@@ -238,9 +241,10 @@ class Assembler:
                 for key, item in zip(part.keys or range(len(part.items)), part.items, strict=True):
                     distribute(item, opaque(ctx, operator.getitem, seed, walk.literal(key)))
             elif part in transform.holding:
-                transform.on_heap("add_tree", part, seed)
+                transform.on_heap("add_tree", part, self.with_care(seed))
             elif isinstance(part, Var) and part in transform.needed:
-                transform.add(part, boundary.conformed_leaf(ctx, seed, part, "seed"))
+                conformed = boundary.conformed_leaf(ctx, seed, part, "seed")
+                transform.add(part, self.with_care(conformed))
 
         if value not in transform.needed:
             distribute(
@@ -262,7 +266,29 @@ class Assembler:
         ]
         return v.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]
 
+    def new_table(self, var: Var) -> Op:
+        assert isinstance(var.type, t.Opaque)
+        zero = (Const(care.DEAD),) if self.options.careful and var.type.cls is heap.Heap else ()
+        return Op(var.type.cls, zero, {}, var, Effect.STATEFUL, generated=True)
 
-def new_table(var: Var) -> Op:
-    assert isinstance(var.type, t.Opaque)
-    return Op(var.type.cls, (), {}, var, Effect.STATEFUL, generated=True)
+    def with_care(self, seed: Value) -> Value:
+        """A seed or tangent as the derivative takes it, once it is known to fit."""
+        if not self.options.careful:
+            return seed
+        # To a higher order a seed is a variable, which may happen to be zero.
+        function = care.revived if self.options.is_inner else care.as_seed
+        if not walk.numeric(seed):
+            return opaque(self.ctx, function, seed)
+        is_live = v.TRUE if self.options.is_inner else self.ctx.apply(operator.ne, seed, Const(0))
+        return self.ctx.apply(care.spared, is_live, seed)
+
+    def on_leaves(self, function: Any, tree: Value, *others: Value) -> Value:
+        operands = (tree, *others)
+        if not walk.numeric(tree):
+            function, operands = trees.tree_map, (Const(function), *operands)
+        return opaque(self.ctx, function, *operands, effect=Effect.VISIBLE)
+
+    @property
+    def vouches(self) -> bool:
+        """Whether the derivative must stay NaN where the value itself is not finite."""
+        return self.options.careful and not (self.options.is_inner or self.options.product.is_call)

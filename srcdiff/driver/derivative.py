@@ -17,20 +17,24 @@ from srcdiff.backend import highlighting, loader
 from srcdiff.callables import location_of
 from srcdiff.driver import pickling, supervision
 from srcdiff.driver.dispatcher import MOST_DISPATCHERS, Bound, Dispatcher, dispatcher_for
+from srcdiff.driver.guards import gather
+from srcdiff.driver.mending import require_fresh
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
 from srcdiff.infer.library import GENERATORS
 from srcdiff.ir.nodes import Method
 from srcdiff.options import Options, Product, locate_wrt
-from srcdiff.rules.registry import RULES, Mode, Registry, using
+from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
+from srcdiff.runtime.care import CannotMend
 from srcdiff.signatures import signature_of
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.paths import is_fixed, is_remade
 from srcdiff.tape import bridge, engine, interception
 
 TRACED = language.Taped()
+CALLS = {Mode.REVERSE: Product.RECORDED_CALL, Mode.FORWARD: Product.TANGENT_CALL}
 
 
 class Transformed(partial[Any]):
@@ -100,8 +104,16 @@ def dispatcher(callee: Any, options: Options) -> Dispatcher:
     if options.check_finite:
         # The checks are Python, and so must be the code that calls them.
         options = replace(options, jit=False)
-    mode, checks = options.product.mode, options.check_finite
-    binder = binder_for(mode, options.engine, options.optimize, options.rules, checks)
+    binder = binder_for(
+        replace(
+            options,
+            product=CALLS[options.product.mode],
+            wrt=(),
+            has_aux=False,
+            jit=False,
+            verbose=False,
+        )
+    )
     return dispatcher_for(callee, options, binder)
 
 
@@ -120,7 +132,7 @@ def bind(function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[st
         count = len(args) - options.extras
         places = locate_wrt(function, options.entries, count, kwargs)
         options = replace(options, wrt=places if isinstance(options.wrt, tuple) else places[0])
-        inner = bind_as_python(function, args[:count], kwargs)
+        inner = bind_inner(function, args[:count], kwargs, options.careful, options.order)
         function, args, kwargs = inner.function, (*inner.operands, *args[count:]), {}
     bound: Bound = dispatcher(function, options).bind(function, *args, **kwargs)
     return bound
@@ -133,11 +145,40 @@ def bind_as_python(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[s
     return bind(derivative.function, options, args, kwargs)
 
 
+def bind_inner(
+    derivative: Derivative,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    careful: bool,
+    outer: int = 1,
+) -> Bound:
+    """A derivative whose generated text is to be differentiated, `outer` more times."""
+    options = inner_options(derivative.options, careful, outer)
+    return bind(derivative.function, options, args, kwargs)
+
+
+def inner_options(options: Options, careful: bool, outer: int) -> Options:
+    return replace(
+        options, is_inner=True, order=outer + 1, careful=careful, jit=False, check_finite=False
+    )
+
+
+def careful_options(options: Options) -> Options:
+    return replace(options, careful=True, jit=False, check_finite=False, verbose=False)
+
+
+def run_carefully(
+    function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    bound = bind(function, careful_options(options), args, kwargs)
+    return bound.version.function(*bound.operands, *bound.lifted)
+
+
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
     if engine.sees_watched(function, args, kwargs):
         return engine.run(options, function, *args, **kwargs)
-    bound = bind(function, options, args, kwargs)
-    return bound.version.function(*bound.operands, *bound.lifted)
+    bound = bind(function, options, args, dict(kwargs))
+    return bound.run(options, function, args, kwargs, run_carefully)
 
 
 @dataclass
@@ -153,7 +194,8 @@ class BothModes(jacobians.Modes):
         places = locate_wrt(self.pull.function, self.pull.options.entries, len(args), kwargs)
         inputs = tuple(as_floating([*args, *kwargs.values()][place]) for place in places)
         on_tape = self.pull.options.engine == "tape"
-        if self.mode == "reverse" or on_tape or engine.sees_watched(self.pull, args, kwargs):
+        function = self.pull.function
+        if self.mode == "reverse" or on_tape or engine.sees_watched(function, args, kwargs):
             return inputs, False
         if self.mode == "forward" and not has_effects(self.push, (*args, *inputs), kwargs):
             return inputs, True
@@ -236,6 +278,7 @@ class Binder(language.Binder):
 
     #: For the dispatcher, which may be given watched values.
     sees_watched, run_on_tape = staticmethod(engine.sees_watched), staticmethod(engine.run)
+    run_carefully = staticmethod(run_carefully)
 
     def __init__(self, options: Options) -> None:
         self.options = options
@@ -247,7 +290,9 @@ class Binder(language.Binder):
             return known[1](callee, *args, marks, **kwargs)
         given = callee
         with using(self.options.rules) if self.options.rules else nullcontext():
-            callee, args, kwargs = unwrapped(callee, args, kwargs)
+            callee, args, kwargs = unwrapped(callee, args, kwargs, self.options.careful)
+        if self.options.careful:
+            return self.with_care(marks, callee, args, kwargs)
         if isinstance(callee, (language.Taped, bridge.TapedCall)):
             level = bridge.Level(self.options.product.mode, marks, self.options.rules)
             return bridge.bound(callee, level, args, kwargs)
@@ -258,6 +303,16 @@ class Binder(language.Binder):
             self.entries[id(callee)] = callee, entry
         return entry(callee, *args, marks, **kwargs)
 
+    def with_care(
+        self, marks: Any, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if isinstance(callee, (language.Taped, bridge.TapedCall)):
+            raise CannotMend
+        bound = dispatcher_for(callee, self.options, self).bind(callee, *args, marks, **kwargs)
+        paths = bound.version.rerun.targets if bound.version.rerun else []
+        require_fresh(gather(paths, callee, (*args, *kwargs.values())))
+        return partial(bound.version.function, *bound.operands, *bound.lifted)
+
 
 def holds_nothing(callee: Any) -> bool:
     if isinstance(callee, FunctionType):
@@ -265,18 +320,11 @@ def holds_nothing(callee: Any) -> bool:
     return isinstance(callee, Method) or (is_fixed(callee) and not is_remade(callee))
 
 
-@lru_cache(maxsize=256)
-def binder_for(
-    mode: Mode, engine: str, optimize: bool, rules: Registry | None, checks: bool
-) -> Binder:
-    product = Product.RECORDED_CALL if mode is Mode.REVERSE else Product.TANGENT_CALL
-    return Binder(
-        Options(product, engine=engine, optimize=optimize, rules=rules, check_finite=checks)
-    )
+binder_for = lru_cache(maxsize=256)(Binder)
 
 
 def unwrapped(
-    callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], careful: bool
 ) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
     """The same call, with everything that the callee holds passed as an argument."""
     while not RULES.knows(callee):
@@ -285,7 +333,7 @@ def unwrapped(
         elif callee is interception.call_traced:
             callee = TRACED
         elif isinstance(callee, Derivative):
-            bound = bind_as_python(callee, args, dict(kwargs))
+            bound = bind_inner(callee, args, dict(kwargs), careful)
             callee, args, kwargs = bound.version.function, (*bound.operands, *bound.lifted), {}
         elif isinstance(callee, partial):
             args = language.fill_placeholders(callee.args, args)

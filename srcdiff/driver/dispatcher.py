@@ -7,8 +7,9 @@ would otherwise cost more than the derivative.
 from __future__ import annotations
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from textwrap import indent
 from types import FunctionType
@@ -18,17 +19,24 @@ from weakref import WeakSet
 from srcdiff.backend.loader import note_reversed_line
 from srcdiff.callables import inner_function, require_differentiable
 from srcdiff.driver.guards import GuardWriter
+from srcdiff.driver.mending import Retry, holds_nan
 from srcdiff.driver.pipeline import Version, compile_version
+from srcdiff.driver.singular_points import is_counted
 from srcdiff.errors import ArgumentError
 from srcdiff.ir.nodes import Method
-from srcdiff.options import Options, locate_wrt
+from srcdiff.ir.types import Numeric
+from srcdiff.options import Options, Product, locate_wrt
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arguments import as_floating
+from srcdiff.runtime.mending import has_nan, states_of
+from srcdiff.runtime.nan_count import COUNT
 from srcdiff.specialize.externals import Call
-from srcdiff.specialize.paths import UNPICKLED
+from srcdiff.specialize.paths import UNPICKLED, Kind, Path, Step
 
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
+#: A container is taken apart for so many different sets of keys, or lengths, and then no more.
+MOST_LAYOUTS = 4
 COMPILING = threading.RLock()
 #: So many arguments have a parameter each, which is quicker than packing and unpacking them.
 SLOTS = 8
@@ -42,6 +50,24 @@ class Bound:
     version: Version
     operands: tuple[Any, ...]
     lifted: tuple[Any, ...]
+    #: The generators of random numbers that a careful run would have to wind back.
+    generators: tuple[Any, ...]
+
+    def run(
+        self,
+        options: Options,
+        callee: Any,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        run_carefully: Callable[..., Any],
+    ) -> Any:
+        """Make the call that this was bound for, as a dispatcher's own text does."""
+        states = states_of(self.generators)
+        result = self.version.function(*self.operands, *self.lifted)
+        if not self.version.rerun or options.careful:
+            return result
+        retry = Retry(options, self.version, callee, args, kwargs, states, run_carefully)
+        return retry.finished(result)
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -61,6 +87,7 @@ class Dispatcher:
         self.versions: list[Version] = []
         self.namespace: dict[str, Any] = {
             "miss": self.miss,
+            "retry": self.retry,
             "call_missed": self.call_missed,
             "Bound": Bound,
             "ABSENT": ABSENT,
@@ -69,12 +96,15 @@ class Dispatcher:
         }
         #: Tells a thread that waited to compile whether the versions it tried are still all.
         self.generation = 0
+        #: The names in `namespace` that the latest functions use.
+        self.constants: set[str] = set()
         self.call, self.bind = self.generate([], 0)
         _dispatchers.add(self)
 
     def constant(self, value: Any) -> str:
-        name = f"c{id(value):x}"
+        name = f"c_{id(value):x}"
         self.namespace[name] = value
+        self.constants.add(name)
         return name
 
     def generate(self, versions: list[Version], generation: int) -> list[Any]:
@@ -82,7 +112,7 @@ class Dispatcher:
         slots = [f"p{i}" for i in range(SLOTS)]
         text = ""
         for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
-            body = "".join(f"{test}        return {actions[position]}\n" for test, actions in cases)
+            body = "".join(test + indent(actions[position], " " * 8) for test, actions in cases)
             args = f"given({listed(slots)}*more)"
             body += f"return {fallback}(callee, {args}, kwargs, {generation})\n"
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
@@ -94,7 +124,7 @@ class Dispatcher:
         return list(made.values())
 
     def case(self, version: Version) -> tuple[str, tuple[str, str]]:
-        """The test for a version, and the expressions that call it and bind it."""
+        """The test for a version, and the statements that call it and bind it."""
         count = version.count + self.options.extras
         positional = [f"p{i}" for i in range(count)]
         keywords = [f"k{i}" for i in range(len(version.keywords))]
@@ -118,16 +148,76 @@ class Dispatcher:
             call = (
                 f"{self.constant(partial)}({self.constant(version.function)}, {operands}{lifted})"
             )
-        bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}))"
-        return "".join(f"{line}\n" for line in lines), (call, bind)
+        generators = listed(list(map(writer.value, version.generators)))
+        bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}), ({generators}))"
+        calling = f"return {call}\n"
+        if self.mends(version):
+            named = f"dict(zip({self.constant(version.keywords)}, ({listed(keywords)})))"
+            operands = f"{self.constant(version)}, callee, ({listed(positional)}), {named}"
+            calling = self.mending(version, writer, call, operands)
+        return "".join(f"{line}\n" for line in lines), (calling, f"return {bind}\n")
+
+    def mends(self, version: Version) -> bool:
+        return bool(version.rerun) and not (self.options.product.is_call or self.options.careful)
+
+    def mending(self, version: Version, writer: GuardWriter, call: str, operands: str) -> str:
+        """Statements that make a call, and turn to the careful version if it gives NaN."""
+        generators = listed(list(map(writer.value, version.generators)))
+        start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
+        parts, states = version.parts, "states" if generators else "[]"
+        tests = [
+            self.nan_test(f"result{part}", type_)
+            for part, type_ in parts.items()
+            if not is_counted(type_, self.options)
+        ]
+        if len(tests) < len(parts):
+            count = f"{self.constant(COUNT)}[0]"
+            start, tests = f"{start}before = {count}\n", [f"{count} != before", *tests]
+        test = "True" if self.options.product is Product.VJP else " or ".join(tests) or "False"
+        return (
+            f"{start}result = {call}\n"
+            f"return retry({operands}, {states}).finished(result) if {test} else result\n"
+        )
+
+    def nan_test(self, text: str, type_: Numeric | None) -> str:
+        if not type_ or type_.optional:
+            return f"{self.constant(holds_nan)}({text})"
+        if type_.is_scalar:
+            return f"(part := {text}) != part"
+        general = f"{self.constant(has_nan)}({text})"
+        # `argmax` stops at the first NaN, and is the quickest call for a small array.
+        small = "(part := part.item(part.argmax())) != part"
+        is_small = f"0 < (part := {text}).size < 2048"
+        return f"({small} if {is_small} else {general})" if type_.rank else general
+
+    def retry(self, *call: Any) -> Retry:
+        return Retry(self.options, *call, self.binder.run_carefully)  # type: ignore[call-arg]
 
     def install(self, versions: list[Version]) -> None:
         """An interrupt may come at any line, and each leaves functions that are right."""
-        call, bind = self.generate(versions, self.generation + 1)
+        # Another thread may still be in the functions that are replaced, so their constants stay.
+        for name in self.namespace.keys() - self.constants:
+            if name.startswith("c_"):
+                del self.namespace[name]
+        earlier, self.constants = self.constants, set()
+        try:
+            call, bind = self.generate(versions, self.generation + 1)
+        except BaseException:
+            self.constants |= earlier
+            raise
         # Each function reports its own generation, and one that is behind asks `bind` again.
         self.bind.__code__ = bind.__code__
         self.versions, self.generation = versions, self.generation + 1
         self.call.__code__ = call.__code__
+
+    def varying(self) -> frozenset[Path]:
+        """The containers that have had so many layouts that more are to be expected."""
+        layouts: dict[Path, set[frozenset[Kind]]] = defaultdict(set)
+        for version in self.versions:
+            for path, kinds in version.guards.items():
+                if path.step is Step.LAYOUT and path.parent:
+                    layouts[path.parent].add(kinds)
+        return frozenset(path for path in layouts if len(layouts[path]) >= MOST_LAYOUTS)
 
     def call_missed(
         self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
@@ -137,8 +227,8 @@ class Dispatcher:
             return partial(bound.version.function, *bound.operands, *bound.lifted)
         if self.binder.sees_watched(callee, args, kwargs):
             return self.binder.run_on_tape(self.options, callee, *args, **kwargs)
-        bound = self.miss(callee, args, kwargs, seen)
-        return bound.version.function(*bound.operands, *bound.lifted)
+        bound = self.miss(callee, args, dict(kwargs), seen)
+        return bound.run(self.options, callee, args, kwargs, self.binder.run_carefully)
 
     def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int) -> Bound:
         options, named_count = self.options, len(kwargs)
@@ -159,6 +249,8 @@ class Dispatcher:
         is_active = args[-1].holds if options.product.is_call else None
         may_tape = options.engine == "auto" and not options.jit
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
+        # Machine code has no dicts or mixed lists, so it always takes them apart.
+        call = call if options.jit else replace(call, varying=self.varying())
         with COMPILING:
             if self.generation > seen:
                 again: Bound = self.bind(callee, *args, **kwargs)
@@ -166,7 +258,8 @@ class Dispatcher:
             version = compile_version(call, options, self.binder)
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
-        return Bound(version, (*args, *kwargs.values()), lifted)
+        generators = tuple(path.follow(callee, call.args)[0] for path in version.generators)
+        return Bound(version, (*args, *kwargs.values()), lifted, generators)
 
 
 def given(*slots: Any) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from srcdiff.backend.expressions import is_name
 from srcdiff.driver.pipeline import Version
 from srcdiff.infer.models import traits_of
 from srcdiff.runtime.arguments import any_overlap
+from srcdiff.runtime.sharing import shared_with
 from srcdiff.runtime.trees import INEXACT
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
 
@@ -86,6 +87,10 @@ class GuardWriter:
                 for paths in (version.written, version.unwritten)
             ]
             tests.append(f"not {self.constant(any_overlap)}({', '.join(groups)})")
+        if version.routes[0]:
+            find = self.constant(gather)
+            groups = [f"{find}({self.constant(paths)}, {every})" for paths in version.routes]
+            tests.append(f"not {self.constant(shared_with)}({', '.join(groups)})")
         return tests
 
     def value(self, path: Path) -> str:
@@ -116,6 +121,8 @@ class GuardWriter:
     def test(self, path: Path, kind: Kind) -> list[str]:
         constant = self.constant
         if kind.match is Match.LAYOUT and path.parent:
+            if path.step is Step.MEMBERS:
+                return [f"len({constant(vars(path.parent.target))}) == {kind.key}"]
             found = self.value(path.parent)
             if path.step is Step.IDENTITY:
                 return [f"id({found}) == {kind.key}"]

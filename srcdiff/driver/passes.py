@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from srcdiff.backend import loader, printer, spelling
@@ -10,7 +11,7 @@ from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Function
+from srcdiff.ir.nodes import Block, Function, Op, Role, Stmt
 from srcdiff.optimize.arithmetic import simplify_arithmetic
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
@@ -19,9 +20,11 @@ from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.optimize.outer_products import defer_outer_products
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.stores import merge_stores
+from srcdiff.optimize.ties import remove_ties
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
+from srcdiff.runtime.own_values import tied
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.transform.nouns import name_results
 from srcdiff.transform.saving import NATIVE_BUDGET, PYTHON_BUDGET, Saving
@@ -34,10 +37,22 @@ def sweep(block: Block, options: Options, visible: t.Regions) -> None:
     remove_dead_code(block, visible, lambda op: options.optimize or op.generated)
 
 
+def prefers_formula(options: Options, call: Op, formula: list[Stmt]) -> bool:
+    """A kernel does not leave machine code for a library's value, unless the formula does too."""
+    if not options.jit:
+        return False
+    from srcdiff.native.lowering import lowering_for
+
+    made = [op for op in formula if isinstance(op, Op) and op.role is Role.RULE]
+    is_native = all(lowering_for(op) or op.function is tied for op in made)
+    return is_native or not all(map(walk.numeric, walk.reads(call)))
+
+
 def improve(
     ctx: Interpreter, block: Block, options: Options, visible: t.Regions, separate: bool
 ) -> None:
     """Optimise both passes together, then save what the backward one still reads."""
+    remove_ties(block, partial(prefers_formula, options))
     sweep(block, options, visible)
     if options.optimize:
         if options.jit:

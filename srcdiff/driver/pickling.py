@@ -1,19 +1,20 @@
-"""Send a derivative to another process, which makes it again from its function and options.
+"""Send srcdiff's objects to another process, which makes them again from what the user gave.
 
-Pickles outlive releases: they name `restore`, so it must stay here and open every older format.
+Pickles outlive releases. Besides public names they hold only names from this module, which must
+stay here, and `restore` must open every older format. `tests/interop/stored` has samples of each.
 """
 
 from __future__ import annotations
 
+import copyreg
+import dataclasses
 import gc
 import hashlib
-import io
-import linecache
 import os
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache, reduce
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -21,38 +22,100 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SourceUnavailableError, UnsupportedError
+from srcdiff.errors import Location, SourceUnavailableError, SrcdiffError, UnsupportedError
 from srcdiff.frontend import source
 from srcdiff.infer import library
-from srcdiff.rules import registry
+from srcdiff.rules import coverage, registry
 from srcdiff.rules.registry import RULES, Template
 from srcdiff.runtime import reach
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.insertion import is_compiled
+from srcdiff.runtime.portable import publish
+from srcdiff.runtime.trees import cast_like, is_library_module
 from srcdiff.specialize.paths import UNPICKLED
 
-FORMAT = 1
+FORMAT = 2
+#: A public function, the user's function that it was given, and its keywords.
+Recipe = tuple[Callable[..., Any], Any, Mapping[str, Any]]
 #: A function, and the name, template and keywords of the decorator that gave it a rule.
 Registration = tuple[Any, str, Any, dict[str, Any]]
 #: The names and texts of files.
 Sources = tuple[tuple[str, str], ...]
+#: Where to find the dataclasses that users get from srcdiff, by the names that pickles give them.
+RECORDS = {
+    "Comparison": "srcdiff.tools.grad_report",
+    "GradReport": "srcdiff.tools.grad_report",
+    "Location": "srcdiff.errors",
+}
+#: Where to find what srcdiff's own closures call. Cloudpickle copies those closures, and looks for
+#: these here once they are published, so their parameters are part of the format.
+HELPERS = {
+    "call_solver": "srcdiff.solvers",
+    "cast_like": "srcdiff.runtime.trees",
+    "is_compiled": "srcdiff.runtime.insertion",
+    "solve_and_linearise": "srcdiff.driver.plain_solves",
+}
+publish(cast_like, __name__)
+publish(is_compiled, __name__)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in HELPERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return pkgutil.resolve_name(f"{HELPERS[name]}:{name}")
 
 
 def describe_for_pickle(derivative: Any) -> tuple[Any, ...]:
     """What `__reduce__` returns for a callable that has a `recipe`."""
-    by_value = in_cloudpickle()
     # A decorator leaves the derivative under the function's name, so only it can be looked up.
     place = place_of(derivative)
-    if place and not (by_value and is_unimportable(place[0])):
+    if place and not (in_cloudpickle() and is_unimportable(place[0])):
         return restore, (FORMAT, {"name": ":".join(place)})
     transform, function, options = derivative.recipe
-    is_top_level = getattr(sys.modules["srcdiff"], transform.__name__, None) is transform
-    name = f"{'srcdiff' if is_top_level else transform.__module__}:{transform.__name__}"
-    contents = {"transform": name, "function": function, "options": dict(options)}
+    contents = {"transform": public_name(transform), "function": function, "options": dict(options)}
     if own := contents["options"].pop("rules", None):
-        contents["registry"] = [
-            registration(f, mode, rule) for (f, mode), rule in own.overrides.items()
-        ]
-    if by_value:
+        contents["registry"] = overrides_of(own)
+    if entry := getattr(derivative, "entry", None):
+        contents["entry"] = entry
+    return with_what_travels(contents)
+
+
+def describe_registry(own: registry.Registry) -> tuple[Any, ...]:
+    return with_what_travels({"registry": overrides_of(own)})
+
+
+def describe_constant(value: object) -> tuple[Any, ...]:
+    """For an object of which there is only one, such as `d`."""
+    homes = vars(registry) | vars(coverage)
+    # A `d` from a pickle of format 1 is a second instance.
+    name = next((name for name, held in homes.items() if held is value), "d")
+    return restore, (FORMAT, {"name": f"srcdiff:{name}"})
+
+
+def describe_record(record: Any) -> tuple[Any, ...]:
+    fields = {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+    return restore, (FORMAT, {"record": type(record).__name__, "fields": fields})
+
+
+def describe_error(error: SrcdiffError) -> tuple[Any, ...]:
+    """An internal class of error gives way to its nearest public base."""
+    cls: Any = type(error)
+    if cls.__module__.partition(".")[0] == "srcdiff":
+        cls = next(filter(None, map(public_name, cls.__mro__)))
+    return restore, (FORMAT, {"error": cls, "args": error.args}), vars(error)
+
+
+def public_name(definition: Any) -> str | None:
+    """The name under which `restore` finds one of srcdiff's functions or classes, if it has any."""
+    name, home = definition.__name__, definition.__module__
+    if getattr(sys.modules["srcdiff"], name, None) is definition:
+        return f"srcdiff:{name}"
+    inner = home.removeprefix("srcdiff.")
+    return f"srcdiff:{inner}.{name}" if inner.startswith("interop") else None
+
+
+def with_what_travels(contents: dict[str, Any]) -> tuple[Any, ...]:
+    """Cloudpickle copies some functions, and they need their rules and their source."""
+    if in_cloudpickle():
         contents["rules"] = list(rules_for(list(travelling(contents))))
         contents["sources"] = sources_of(travelling(contents))
     return restore, (FORMAT, contents)
@@ -61,20 +124,32 @@ def describe_for_pickle(derivative: Any) -> tuple[Any, ...]:
 def restore(version: int, contents: dict[str, Any]) -> Any:
     if version > FORMAT:
         raise UnsupportedError(
-            f"This derivative was pickled in format {version}, and this srcdiff reads up to "
-            f"{FORMAT}.",
+            f"This was pickled in format {version}, and this srcdiff reads up to {FORMAT}.",
             "Upgrade srcdiff in the process that loads it.",
         )
-    if "name" in contents:
-        return pkgutil.resolve_name(contents["name"])
+    match contents:
+        case {"name": name}:
+            return pkgutil.resolve_name(name)
+        case {"record": name, "fields": fields}:
+            return pkgutil.resolve_name(f"{RECORDS[name]}:{name}")(**fields)
+        case {"error": cls, "args": args}:
+            cls = pkgutil.resolve_name(cls) if isinstance(cls, str) else cls
+            return cls.__new__(cls, *args)
     if "sources" in contents:
         attach_sources(travelling(contents), contents["sources"])
     register(registry, contents.get("rules", []))
-    options = dict(contents["options"])
+    options = dict(contents.get("options", {}))
     if "registry" in contents:
         options["rules"] = registry.Registry()
         register(options["rules"], contents["registry"])
-    return pkgutil.resolve_name(contents["transform"])(contents["function"], **options)
+    if "transform" not in contents:
+        return options["rules"]
+    made = pkgutil.resolve_name(contents["transform"])(contents["function"], **options)
+    return made[contents["entry"]] if "entry" in contents else made
+
+
+def overrides_of(own: registry.Registry) -> list[Registration]:
+    return [registration(f, mode, rule) for (f, mode), rule in own.overrides.items()]
 
 
 def registration(function: Any, mode: registry.Mode, rule: Template) -> Registration:
@@ -165,7 +240,10 @@ def rules_for(reached: list[Any]) -> Iterator[Registration]:
 
 def sources_of(reached: Iterator[Any]) -> Sources:
     """Whole files, since a function's text is checked by compiling the file around it."""
-    found = (source_of(f.__code__, f.__code__.co_filename) for f in copied_functions(reached))
+    found = (
+        source_of(f.__code__, f.__code__.co_filename, f.__globals__.get("__name__"))
+        for f in copied_functions(reached)
+    )
     return tuple(dict.fromkeys(filter(None, found)))
 
 
@@ -174,10 +252,11 @@ def copied_functions(reached: Iterator[Any]) -> list[FunctionType]:
 
 
 @lru_cache(maxsize=1024)
-def source_of(code: CodeType, filename: str) -> tuple[str, str] | None:
+def source_of(code: CodeType, filename: str, module: str | None) -> tuple[str, str] | None:
     """`filename` is part of the key, since equal code objects may come from different files."""
     with suppress(SourceUnavailableError):
-        return filename, "\n".join(source.read(code, None)[1].lines)
+        namespace = getattr(sys.modules.get(module or ""), "__dict__", None)
+        return filename, source.read(code, namespace)[1].text
     return None
 
 
@@ -200,7 +279,7 @@ def with_source(code: CodeType, sources: Sources) -> CodeType:
             # A file of that name here, or in another pickle, may hold other code.
             digest = hashlib.sha256(text.encode()).hexdigest()[:12]
             name = f"<pickle {digest}>/{os.path.basename(filename)}"
-            linecache.cache[name] = len(text), None, io.StringIO(text).readlines(), name
+            source.remember(name, text)
             return refiled(code, name)
     return code
 
@@ -208,3 +287,10 @@ def with_source(code: CodeType, sources: Sources) -> CodeType:
 def refiled(code: CodeType, filename: str) -> CodeType:
     constants = (refiled(c, filename) if isinstance(c, CodeType) else c for c in code.co_consts)
     return code.replace(co_filename=filename, co_consts=tuple(constants))
+
+
+# These classes lie below this module in the order of imports, and cannot call it themselves.
+copyreg.pickle(registry.Registry, describe_registry)
+copyreg.pickle(registry.DerivativeOf, describe_constant)
+copyreg.pickle(coverage.Unimplemented, describe_constant)
+copyreg.pickle(Location, describe_record)

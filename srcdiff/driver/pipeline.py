@@ -9,14 +9,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from traceback import walk_tb
 from typing import Any
 
 from srcdiff.backend.naming import identifier
 from srcdiff.callables import location_of, name_of
-from srcdiff.driver import assembly, outline, specialisation
+from srcdiff.driver import assembly, outline, reruns, searches, singular_points, specialisation
 from srcdiff.driver.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.passes import build, improve, polish
-from srcdiff.errors import Location, SrcdiffError, UnsupportedError, running_location
+from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
@@ -30,6 +31,7 @@ from srcdiff.specialize.externals import Call
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.paths import Kind, Path, Step
 from srcdiff.specialize.variables import stored_fields
+from srcdiff.transform.spectral import Spectral
 from srcdiff.transform.splitting import split
 
 #: The compiler recurses about thirty frames deep for each inlined call or nested block.
@@ -62,11 +64,19 @@ class Version:
     #: Arrays that must share no memory with each other, nor with the `unwritten` ones.
     written: list[Path]
     unwritten: list[Path]
+    #: A library's objects, and the written state that none of them may hold.
+    routes: tuple[list[Path], list[Path]]
     #: Lengths that no operation is left to compare, and whether they must all agree or must not.
     lengths: list[tuple[Axis, Axis]]
     lengths_agree: bool
     #: Whether the function may print, draw random numbers or change what is not its own.
     has_effects: bool
+    #: What a careful run needs. None if it cannot run, or has no NaN to mend.
+    rerun: reruns.Rerun | None
+    #: The item of the result that is the derivative, if not all of it is.
+    derivative_at: int | None
+    #: The subscripts of its parts, with the types of those that are numbers or arrays.
+    parts: dict[str, t.Numeric | None]
     always_raises: bool
     has_tensors: bool
     #: What the function may store outside itself, by the holder's class or identity and the field.
@@ -74,6 +84,10 @@ class Version:
     calls: list[outline.TreatedCall]
     #: None in forward mode.
     saved: list[outline.Saved] | None
+
+    @property
+    def generators(self) -> list[Path]:
+        return self.rerun.generators if self.rerun else []
 
 
 @contextmanager
@@ -89,11 +103,11 @@ def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[N
         yield
     except SrcdiffError as error:
         raise error.at(progress[0].where or where if progress else where) from error.__cause__
-    except (RecursionError, SyntaxError, MemoryError) as error:
-        cause = f"The code is too large or too deeply nested to compile ({error})."
-        raise UnsupportedError(cause, "Split it into smaller functions.", where) from None
     except Exception as error:
-        raise UnsupportedError(
+        if is_size_limit(error):
+            cause = f"The code is too large or too deeply nested to compile ({error})."
+            raise UnsupportedError(cause, "Split it into smaller functions.", where) from None
+        raise InternalError(
             f"srcdiff failed on this code, which is a fault of its own ({error!r}).",
             "Please report it. Meanwhile, spell the line another way, or give the function a rule.",
             progress[0].where or where if progress else where,
@@ -104,6 +118,18 @@ def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[N
             gc.enable()
 
 
+def is_size_limit(error: Exception) -> bool:
+    """Whether the user's code has outgrown Python's limits, as opposed to a fault of ours."""
+    if isinstance(error, SyntaxError):
+        return error.msg.startswith("too many")
+    if isinstance(error, RecursionError):
+        # Rewrite rules that undo each other recurse without ever entering more of the user's code.
+        innermost = {frame.f_code for frame, _ in list(walk_tb(error.__traceback__))[-200:]}
+        descends = Interpreter.evaluate.__code__, Interpreter.run.__code__
+        return Interpreter.call.__code__ not in innermost or not innermost.isdisjoint(descends)
+    return isinstance(error, MemoryError)
+
+
 def compile_version(call: Call, options: Options, binder: Any) -> Version:
     """`binder` is what generated code calls to bind a callee at run time."""
     progress: list[Interpreter] = []
@@ -112,6 +138,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         RULES.load()
         finish = partial(assembly.finish_result, options)
         specialised = specialisation.specialise(call, options.product.mode, finish, progress)
+        specialised.edit(partial(searches.refuse_searches, specialised.ctx))
         externals = specialised.ctx.externals
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
@@ -127,7 +154,14 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         options = options if agree else replace(options, optimize=False)
         if options.optimize:
             specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
+        rerun = singular_points.prepare(specialised, options, visible)
+        spectral = Spectral(specialised.ctx, options.order)
+        specialised.edit(spectral.prepare)
         assembled = assembly.Assembler(specialised, options, binder, where).assemble()
+        spectral.finish(assembled.block)
+        derivative_at, parts = singular_points.finish(
+            specialised.ctx, assembled.block, options, bool(rerun)
+        )
         count, name = len(call.args) - len(call.keywords), name_of(call.callee)
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
         wrt = ", ".join(assembled.params[i].hint for i in call.wrt)
@@ -168,9 +202,13 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         externals.guards,
         specialised.written,
         specialised.unwritten,
+        specialised.routes,
         list(dict.fromkeys(chain(*lengths.values()))),
         agree,
         has_effects,
+        rerun,
+        derivative_at,
+        parts,
         specialised.result is None,
         has_tensors,
         stored_fields(specialised.ctx),

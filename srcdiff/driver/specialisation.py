@@ -9,15 +9,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
-from srcdiff.errors import ArgumentError
+from srcdiff.driver.routes import review_routes
+from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
-from srcdiff.runtime.arguments import any_overlap, require_scalar
+from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
+from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
-from srcdiff.specialize import calls, lookahead
+from srcdiff.specialize import calls, lookahead, overwriting, powers, spelling
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.facts import Facts, Restart, Unreachable
@@ -26,7 +28,7 @@ from srcdiff.specialize.paths import Match, Path, Step
 
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
-BY_NAME = (getattr, setattr, delattr, object.__setattr__)
+BY_NAME = (getattr, hasattr, setattr, delattr, object.__setattr__)
 #: Operations that must run, and yet leave no trace if the function returns.
 HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar)
 
@@ -43,6 +45,8 @@ class Specialised:
     #: Arrays from outside that are written, and the others, with which they must share nothing.
     written: list[Path]
     unwritten: list[Path]
+    #: A library's objects, and the written state that none of them may hold.
+    routes: tuple[list[Path], list[Path]]
 
     def edit(self, *passes: Callable[[Block], None]) -> None:
         block = self.ctx.block
@@ -67,12 +71,16 @@ def specialise(
         try:
             with suppress(Unreachable):
                 result = finish(ctx, run(ctx, call))
+            overwriting.review(ctx, result)
             lookahead.review(ctx)
         except Restart:
             continue
         written, unwritten = review_writes(ctx)
+        powers.review(ctx, result)
+        routes = ([], []) if facts.changed else review_routes(ctx)
         if not facts.changed:
-            return Specialised(ctx, result, written, unwritten)
+            spelling.follow_spellings(ctx, result)
+            return Specialised(ctx, result, written, unwritten, routes)
 
 
 def has_tensors(ctx: Interpreter) -> bool:
@@ -139,6 +147,15 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
                     "An argument shares memory with a global or attribute, and one is written.",
                     "Pass a copy of the argument.",
                 )
+        if any(
+            overlap(a, b) and owner(a) is not owner(b)
+            for a in found(written)
+            for b in found(written + unwritten)
+        ):
+            raise UnsupportedError(
+                "Two arrays are made from one buffer, and the function writes to one of them.",
+                "Make one array from the buffer, and take views of that.",
+            )
         facts.flags |= {ext.ENTANGLED, ext.COPY_ARGUMENTS, ext.HEAP_ENTRY}
         facts.active_regions.add(EXTERNAL)
         facts.changed = True
@@ -147,17 +164,15 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
 
 def has_effects(ctx: Interpreter, visible: Regions) -> bool:
     """Whether anything outside the function may tell that it has run."""
-
-    def is_private(op: Op) -> bool:
-        if op.role is Role.RULE or op.function in HARMLESS:
-            return True
-        if is_store(op):
-            return visible.isdisjoint(op.writes)
-        owner = op.args[0].type if op.args and isinstance(op.args[0], Var) else None
-        is_edit = isinstance(op.function, Method) or op.function in (setattr, operator.setitem)
-        return (
-            is_edit and isinstance(owner, Ref) and not any(isinstance(s, Path) for s in owner.sites)
-        )
-
     ops = walk.operations(ctx.block.body)
-    return not all(is_private(op) for op in ops if op.effect is Effect.VISIBLE)
+    return not all(is_private(op, visible) for op in ops if op.effect is Effect.VISIBLE)
+
+
+def is_private(op: Op, visible: Regions) -> bool:
+    if op.role is Role.RULE or op.function in HARMLESS:
+        return True
+    if is_store(op):
+        return visible.isdisjoint(op.writes)
+    owner = op.args[0].type if op.args and isinstance(op.args[0], Var) else None
+    is_edit = isinstance(op.function, Method) or op.function in (setattr, operator.setitem)
+    return is_edit and isinstance(owner, Ref) and not any(isinstance(s, Path) for s in owner.sites)

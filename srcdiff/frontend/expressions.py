@@ -71,9 +71,9 @@ def global_names(node: Any, code: CodeType) -> Callable[[str], bool]:
 
 
 class ExpressionLowering:
-    def __init__(self, node: Any, code: CodeType, lines: list[str]) -> None:
+    def __init__(self, node: Any, code: CodeType, file: source.ParsedFile) -> None:
         self.code = code
-        self.lines = lines
+        self.file = file
         self.is_global = global_names(node, code)
         self.numbers = count()
         #: The private names of the comprehension variables in scope.
@@ -93,7 +93,7 @@ class ExpressionLowering:
     def quote(self, node: Any) -> str:
         """A statement's first line."""
         end = node.end_col_offset if node.end_lineno == node.lineno else None
-        line: str = self.lines[node.lineno - 1]
+        line: str = self.file.lines[node.lineno - 1]
         return line.encode()[node.col_offset : end].decode(errors="ignore").strip()
 
     def temporary(self, stem: str = "t") -> s.Name:
@@ -181,7 +181,7 @@ class ExpressionLowering:
                 form = lower(node.format_spec) if node.format_spec else s.Literal("")
                 return s.Display(tuple, [lower(node.value), *notes, form])
         if isinstance(node, COMPREHENSIONS):
-            return self.comprehension(node)
+            return self.comprehension(self.without_unpacking(node))
         keyword = type(node).__name__.lower().replace("from", " from")
         return s.Do([self.refuse(f"`{keyword}`", node)], s.Literal(None))
 
@@ -239,7 +239,8 @@ class ExpressionLowering:
         lazy = (gast.GeneratorExp, gast.ListComp) if name == "sum" else gast.GeneratorExp
         if not args or not isinstance(args[0], lazy):
             return None
-        node, result, done = args[0], self.temporary("total"), self.temporary("found")
+        node = self.without_unpacking(args[0])
+        result, done = self.temporary("total"), self.temporary("found")
         start: s.Expr
         if name == "sum" and len(args) <= 2:
             start = self.expression(args[1]) if args[1:] else s.Literal(0)
@@ -267,6 +268,15 @@ class ExpressionLowering:
             return s.Do([s.Assign([result], self.expression(args[1])), *body], result)
         return s.Do([*body, s.If(done, [], [s.Raise(s.Literal(StopIteration))])], result)
 
+    def without_unpacking(self, node: Any) -> Any:
+        """Python 3.15's `[*a for a in b]` as `[item for a in b for item in a]`."""
+        if not isinstance(getattr(node, "elt", None), gast.Starred):
+            return node
+        name = f"item{next(self.numbers)}$"
+        item, target = (gast.Name(name, use(), None, None) for use in (gast.Load, gast.Store))
+        clauses = [*node.generators, gast.comprehension(target, node.elt.value, [], 0)]
+        return gast.copy_location(type(node)(item, clauses), node)
+
     def comprehension(self, node: Any) -> s.Expr:
         result = self.temporary("items")
         is_dict = isinstance(node, gast.DictComp)
@@ -276,6 +286,10 @@ class ExpressionLowering:
             if not is_dict:
                 append = s.Apply(s.Attribute(result, "append"), [self.expression(node.elt)])
                 return [s.Assign([], append, where=where)]
+            if node.value is None:
+                unpacked = s.DictDisplay([(None, self.expression(node.key))])
+                update = s.Apply(s.Attribute(result, "update"), [unpacked])
+                return [s.Assign([], update, where=where)]
             key = self.temporary()
             entry = s.Assign([s.Index(result, key)], self.expression(node.value), where=where)
             return [s.Assign([key], self.expression(node.key)), entry]
@@ -315,7 +329,7 @@ class ExpressionLowering:
         return [start], [s.Renew(frozenset(captured)), *body] if captured else body
 
     def function(self, node: Any) -> s.Expr:
-        codes = [code for code in source.nested_codes(self.code) if source.compiles_to(node, code)]
+        codes = [c for c in source.nested_codes(self.code) if self.file.compiles_to(node, c)]
         if not codes:
             # Python leaves out a definition that it can tell will never run.
             return s.Literal(None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dis
 import importlib
 import operator
@@ -12,7 +13,7 @@ from weakref import ref
 import gast
 
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.frontend import source
+from srcdiff.frontend import source, tail_calls
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.exits import remove_exits
 from srcdiff.frontend.expressions import OPERATORS, ExpressionLowering
@@ -55,14 +56,20 @@ def require_moderate_size(code: CodeType) -> None:
 
 def lower_tree(code: CodeType, node: Any, file: source.ParsedFile) -> None:
     """Take `node` for the source of a code object."""
-    key, definition = id(code), Lowering(node, code, file.lines).definition(node)
+    key, definition = id(code), Lowering(node, code, file).definition(node)
     definition.rebindable = frozenset(file.nonlocals.intersection(code.co_freevars))
     _definitions[key] = ref(code, lambda _: _definitions.pop(key, None)), definition
 
 
+def is_named_suppress(item: Any) -> bool:
+    callee = getattr(item.context_expr, "func", None)
+    name = getattr(callee, "attr", None) or getattr(callee, "id", None)
+    return name == "suppress" and not item.context_expr.keywords
+
+
 class Lowering(ExpressionLowering):
-    def __init__(self, node: Any, code: CodeType, lines: list[str]) -> None:
-        super().__init__(node, code, lines)
+    def __init__(self, node: Any, code: CodeType, file: source.ParsedFile) -> None:
+        super().__init__(node, code, file)
         #: The variables of the exceptions being handled, innermost last.
         self.handling: list[s.Name] = []
 
@@ -76,7 +83,11 @@ class Lowering(ExpressionLowering):
         else:
             body = self.block(node.body)
         body = remove_exits(body, self.numbers)
-        return s.Definition(body, frozenset(self.captured), self.unsupported)
+        definition = s.Definition(body, frozenset(self.captured), self.unsupported)
+        if tail_calls.may_loop(node, self.code):
+            loop = tail_calls.as_loop(self.block(node.body), self.code)
+            definition.as_loop = remove_exits(loop, self.numbers)
+        return definition
 
     def block(self, nodes: list[Any]) -> list[s.Stmt]:
         body: list[s.Stmt] = []
@@ -168,9 +179,21 @@ class Lowering(ExpressionLowering):
             for each in node.items
         ]
         body = self.block(node.body)
-        for manager, target in reversed(items):
-            body = [s.With(manager, target, body, where=where)]
+        for each, (manager, target) in reversed(list(zip(node.items, items, strict=True))):
+            kept: list[s.Stmt] = [s.With(manager, target, body, where=where)]
+            if isinstance(manager, s.Apply) and is_named_suppress(each) and not target:
+                is_standard = s.call(operator.is_, manager.callee, s.Literal(contextlib.suppress))
+                kept = [s.If(is_standard, self.suppressed(manager, body, where), kept, where=where)]
+            body = kept
         return body
+
+    def suppressed(self, manager: s.Apply, body: list[s.Stmt], where: Location) -> list[s.Stmt]:
+        """`contextlib.suppress` as the `try` that it amounts to."""
+        classes, error = self.temporary("suppressed"), self.temporary("error")
+        given = s.Display(tuple, manager.args)
+        caught = s.call(language.catches, error, classes)
+        handler: list[s.Stmt] = [s.If(caught, [], [s.Raise(error, where=where)], where=where)]
+        return [s.Assign([classes], given), s.Catch(body, error.id, handler, [])]
 
     def attempted(self, node: Any) -> list[s.Stmt]:
         body = self.block(node.body)

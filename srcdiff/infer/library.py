@@ -7,26 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.infer import purity
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
-from srcdiff.runtime import arrays, heap, layouts, tensors
+from srcdiff.runtime import arrays, care, heap, kinks, layouts, slopes, tensors
+from srcdiff.runtime.portable import home_of
 
-#: Packages whose functions compute their results from their arguments, and change nothing.
+#: Packages whose functions compute, and so need a rule. `purity.py` says which do nothing else.
 PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator", "srcdiff"})
+#: srcdiff's own entry points, which register rules, compile or print.
+ENTRY_POINTS = tuple(f"srcdiff.{name}" for name in ("api", "cli", "driver", "rules", "tools"))
 PURE_BUILTINS = frozenset(
     {abs, bool, complex, divmod, float, int, len, max, min, pow, round, sum, any, all, range, ord}
 )
 IN_PLACE = ("iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul")
-#: The exceptions, by name: these write to their first argument,
+#: By name, the functions that write to their first argument.
 MUTATORS = frozenset(
     {"at", "copyto", "fill", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
     | {"setitem", "delitem", "setfield", "setflags"}
     | {*IN_PLACE, "iand", "ior", "ixor", "ilshift", "irshift"}
 )
 MUTATING_METHODS = frozenset({"sort", "partition", "resize", "byteswap"})
-#: and these touch files or settings.
-IMPURE_PREFIXES = ("save", "load", "set", "from", "genfrom", "assert", "tofile", "dump", "memmap")
-IMPURE_MODULES = ("numpy.testing", "scipy.io", "numpy.ctypeslib")
 #: Methods that spell a float exactly, in values that would pass for constants.
 ENCODERS = frozenset({"as_integer_ratio", "hex"})
 #: Special methods of arrays that mean just what the operator does.
@@ -44,9 +45,12 @@ COMPARISONS = frozenset(getattr(operator, name) for name in ("lt", "le", "gt", "
 BITWISE = frozenset(
     getattr(operator, name) for name in ("and_", "or_", "xor", "invert", "lshift", "rshift")
 )
-OTHER_ELEMENTWISE = frozenset(
-    {abs, np.where, np.clip, arrays.keep, arrays.divide, arrays.power, np.real, np.imag}
-)
+OTHER_ELEMENTWISE = frozenset({abs, np.where, np.clip, np.real, np.imag})
+OTHER_ELEMENTWISE |= {care.is_live, care.spared, care.tracer, care.still, care.finite_part}
+OTHER_ELEMENTWISE |= {kinks.abs_from_above, kinks.abs_from_below, kinks.divisor}
+OTHER_ELEMENTWISE |= {kinks.maximum_or_first, kinks.minimum_or_first, kinks.root_of_squares}
+OTHER_ELEMENTWISE |= {arrays.keep, arrays.divide, arrays.power, arrays.real_power}
+OTHER_ELEMENTWISE |= {slopes.tanh_slope, slopes.expit_slope, slopes.over_squares}
 #: By name, functions whose templates only multiply or divide a derivative by the other operand.
 PRODUCTS = frozenset({"mul", "multiply", "matmul", "dot", "truediv", "divide"})
 STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv)
@@ -73,7 +77,7 @@ def module_of(function: Any) -> str:
         # What f2py wraps would pass for one of Python's built-in functions.
         return "fortran"
     defining = getattr(function, "__objclass__", function)
-    return getattr(defining, "__module__", None) or type(function).__module__
+    return home_of(defining) or type(function).__module__
 
 
 def name_of(function: Any) -> str:
@@ -89,21 +93,46 @@ def is_random(function: Any) -> bool:
 
 
 def is_mutator(function: Any) -> bool:
-    name, of_array = name_of(function).strip("_"), isinstance(function, Method)
+    name = name_of(function).strip("_")
+    of_array = isinstance(function, Method) or getattr(function, "__objclass__", None) is np.ndarray
     return name in MUTATORS or name == "shuffle" or (of_array and name in MUTATING_METHODS)
 
 
 def is_numerical(function: Any) -> bool:
-    """Whether a call is safe to try on samples: it touches only its arguments or an RNG."""
+    """Whether a call is known to touch only its arguments or an RNG, and so may be sampled."""
     if isinstance(function, np.vectorize) or type(function).__module__.startswith("numba"):
         return False
     if isinstance(function, Method):
-        return not function.name.startswith(IMPURE_PREFIXES)
+        return purity.is_pure_method(function.name)
     if any(function is builtin for builtin in PURE_BUILTINS) or tensors.is_pure(function):
         return True
-    module = module_of(function)
-    impure = name_of(function).startswith(IMPURE_PREFIXES) or module.startswith(IMPURE_MODULES)
-    return module.partition(".")[0] in PURE_PACKAGES and not impure and name_of(function) != "seed"
+    module, name = module_of(function), name_of(function)
+    package = module.partition(".")[0]
+    if package not in PURE_PACKAGES:
+        return False
+    if package == "srcdiff":
+        return not module.startswith(ENTRY_POINTS)
+    if module.startswith("numpy.random"):
+        # Only a method can be tried on a generator of our own.
+        is_draw = name not in purity.NOT_DRAWS and not name.startswith("_")
+        return is_draw and is_draw_method(function)
+    if is_hashable(function) and function in purity.WITH_RULES:
+        return True
+    return purity.is_known_function(function, name)
+
+
+def is_draw_method(function: Any) -> bool:
+    """Whether a function is a method of one of NumPy's generators, bound or not."""
+    name = name_of(function)
+    is_bound = isinstance(getattr(function, "__self__", None), GENERATORS)
+    return is_bound or any(getattr(cls, name, None) is function for cls in GENERATORS)
+
+
+def is_harmless_callback(function: Any) -> bool:
+    """Whether a library function that calls this one stays pure."""
+    is_dtype = isinstance(function, type) and function.__module__ in ("builtins", "numpy")
+    has_effects = is_random(function) or is_mutator(function)
+    return is_dtype or (is_numerical(function) and not has_effects)
 
 
 def is_elementwise(function: Any) -> bool:

@@ -25,6 +25,8 @@ class Model:
     stand_in: Callable[[Any], Any]
     #: Whether that serves a value that may be of any of several classes or traits.
     mixes: bool = False
+    #: For exported modules, if `traits` reads a table of ours. It tells the same objects apart.
+    exported_traits: Callable[[Any], Hashable] | None = None
 
 
 class StandIn:
@@ -36,6 +38,16 @@ class StandIn:
     def original(self) -> Any:
         """The library's own object, as a constant."""
         raise NotImplementedError
+
+    def shown(self) -> Any:
+        """What to take the text from."""
+        return self.original()
+
+    def __repr__(self) -> str:
+        return repr(self.shown())
+
+    def __str__(self) -> str:
+        return str(self.shown())
 
 
 MODELS: dict[type, Model] = {}

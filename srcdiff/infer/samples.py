@@ -8,11 +8,10 @@ out unknown. If no sample works, nothing is known.
 from __future__ import annotations
 
 import operator
-import warnings
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from itertools import islice, product
 from typing import Any
 
@@ -22,6 +21,7 @@ from srcdiff.infer import library, models
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.ir.types import Form, Numeric, Type
+from srcdiff.quiet import ignoring_warnings
 from srcdiff.runtime.heap import is_view
 from srcdiff.runtime.reach import reachable
 
@@ -75,6 +75,8 @@ def result_type(
     try:
         if function in models.FIXED_RESULTS:
             return type_of_result(models.FIXED_RESULTS[function], [])
+        if not (function is getattr or library.is_numerical(function)):
+            return t.UNKNOWN
         specs = tuple(specify(value, item_type) for value in (*args, *kwargs.values()))
         return infer(models.TRIED_INSTEAD.get(function, function), specs, tuple(kwargs))
     except (NoSample, TypeError):
@@ -88,6 +90,10 @@ def specify(value: Value, item_type: ItemType) -> Type:
         return t.TupleOf(value.cls, tuple(specify(item, item_type) for item in value.items))
     if isinstance(value, Const):
         known = value.value
+        if callable(known) and not library.is_harmless_callback(known):
+            # The object of a library's method is data, even if it can be called too.
+            if hasattr(known, "__name__"):
+                raise NoSample
         if type(known) in (int, float) and np.isfinite(float(known)):
             if abs(known) > LARGEST_CONSTANT:
                 known = type(known)(2 if known > 0 else -2)
@@ -200,14 +206,12 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
     if isinstance(getattr(function, "__self__", None), library.GENERATORS):
         function = getattr(type(function.__self__)(np.random.PCG64(0)), function.__name__)
     result: Type = t.NEVER
-    # SciPy's distributions draw from NumPy's global generator.
-    state = np.random.get_state() if library.name_of(function) == "rvs" else None
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+    if library.name_of(function) == "rvs":
+        function = partial(draw_privately, function)
+    with np.errstate(all="ignore"), ignoring_warnings():
         for chosen in combinations(specs):
             for found in outcomes(function, chosen, keywords):
                 result = join(result, found)
-    if state:
-        np.random.set_state(state)
     if result is t.NEVER:
         return t.UNKNOWN
     if any(map(has_unknown_rank, specs)):
@@ -217,6 +221,11 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
     if function in (operator.pow, pow) and result == t.INT and not isinstance(specs[1], Exactly):
         return t.join(t.INT, t.FLOAT)
     return result
+
+
+def draw_privately(rvs: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """SciPy's distributions would draw from a generator that the user's code shares."""
+    return rvs(*args, **kwargs | {"random_state": np.random.default_rng(0)})
 
 
 def outcomes(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> Iterator[Type]:

@@ -16,7 +16,7 @@ import numpy as np
 from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Shape, Value, Var
-from srcdiff.runtime import arrays, contractions, heap, matrices
+from srcdiff.runtime import arrays, care, contractions, heap, matrices, repeats
 
 ONE = Dim(1, True)
 SAME_SHAPE = frozenset(
@@ -25,6 +25,7 @@ SAME_SHAPE = frozenset(
     | {np.roll, np.flip, np.sort, np.cumsum, np.cumprod}
     | {matrices.lower_half, matrices.lower_inverse, matrices.cholesky_adjoint}
     | {arrays.astype, heap.constant_copy, heap.distinct, heap.snapshot}
+    | {repeats.held, repeats.in_use}
 )
 #: Functions that only move axes about, or add and drop those of length 1.
 REARRANGING = frozenset(
@@ -34,7 +35,7 @@ REARRANGING = frozenset(
 REDUCTIONS = frozenset({np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all})
 #: The position of the shape among each function's operands.
 SHAPED = {np.zeros: 0, np.ones: 0, np.empty: 0, np.full: 0, np.broadcast_to: 1, np.reshape: 1}
-SHAPED |= {arrays.unbroadcast: 1, arrays.scatter: 2}
+SHAPED |= {care.dead_zeros: 0, arrays.unbroadcast: 1, arrays.scatter: 2}
 
 
 def unknown(rank: int, unit: bool | None = None) -> Shape:

@@ -38,7 +38,7 @@ def parameter_names(function: Any) -> Sequence[str]:
 
 
 def is_permission(name: str) -> bool:
-    """Such a flag leaves an operand's contents undefined, so leaving them alone is one outcome."""
+    """Such a flag lets a call destroy an operand; see `specialize/overwriting.py`."""
     return name.startswith("overwrite_") and name not in SWITCHES.values()
 
 
@@ -61,6 +61,20 @@ def split_out(
         args, kwargs = args[:count], named | dict(kwargs)
     kept = {name: x for name, x in kwargs.items() if name != "out" and not is_permission(name)}
     return args, kept, (kwargs["out"],) if "out" in kwargs else ()
+
+
+def permissions(function: Any, args: tuple[T, ...], kwargs: Mapping[str, T]) -> dict[int | str, T]:
+    """Each flag to overwrite an operand, by the position or the keyword of that operand."""
+    if isinstance(function, np.ufunc) or not (kwargs or len(args) > 1):
+        return {}
+    names, found = parameter_names(function), dict[int | str, T]()
+    for name, flag in (dict(zip(names, args, strict=False)) | dict(kwargs)).items():
+        if is_permission(name) and names:
+            target = name.removeprefix("overwrite_")
+            target = target if target in names else names[0]
+            if target in kwargs or names.index(target) < len(args):
+                found[target if target in kwargs else names.index(target)] = flag
+    return found
 
 
 def masks_out(function: Any) -> bool:

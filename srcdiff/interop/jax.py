@@ -11,6 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from srcdiff.api import Function, Keywords
+from srcdiff.errors import ArgumentError
 from srcdiff.interop import needing
 from srcdiff.interop.layouts import Spec
 from srcdiff.interop.operations import Arrays, Operation, moving
@@ -41,13 +42,35 @@ def wrap(f: Function | None = None, out: Any = None, **keywords: Unpack[Keywords
     return partial(wrap, out=out, **keywords) if f is None else Wrapped(HOST, f, out, keywords)
 
 
-def spec_of(array: Any, depth: int = 0) -> Spec:
-    return Spec(tuple(array.shape[depth:]), numpy_dtype(str(array.dtype)))
+def dtype_of(array: Any) -> str:
+    if jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
+        cause = "A NumPy function takes no random key."
+        raise ArgumentError(cause, "Pass the draws, or `jax.random.key_data(key)` as a seed.")
+    return str(array.dtype)
+
+
+def spec_of(array: Any, depth: int) -> Spec:
+    return Spec(tuple(array.shape[depth:]), numpy_dtype(dtype_of(array)))
 
 
 def apply(operation: Operation, arrays: Arrays, depth: int = 0) -> Arrays:
-    outputs: Arrays = NUMPY_CALL.bind(*arrays, operation=operation, depth=depth)
+    # Inside `shard_map`, the outputs differ between devices wherever any operand does. JAX sums the
+    # gradient of a shared operand when it transposes the cast that says so.
+    varying = frozenset[Any]().union(*map(varying_axes, arrays))
+    operands = [jax.lax.pcast(x, tuple(varying - varying_axes(x)), to="varying") for x in arrays]
+    outputs: Arrays = NUMPY_CALL.bind(*map(gathered, operands), operation=operation, depth=depth)
     return outputs
+
+
+def varying_axes(array: Any) -> frozenset[Any]:
+    return frozenset(jax.typeof(array).manual_axis_type.varying)
+
+
+def gathered(array: Any) -> Any:
+    """The function sees all of an array, even one whose type says that it is spread out."""
+    sharding = jax.typeof(array).sharding
+    is_spread = any(axis is not None for axis in sharding.spec)
+    return jax.sharding.reshard(array, sharding.update(spec=jax.P())) if is_spread else array
 
 
 def batch_of(arrays: Arrays, depth: int) -> tuple[int, ...]:
@@ -56,8 +79,16 @@ def batch_of(arrays: Arrays, depth: int) -> tuple[int, ...]:
 
 def output_types(*arrays: Any, operation: Operation, depth: int) -> list[Any]:
     batch = batch_of(arrays, depth)
+    # All operands that are on a mesh are placed alike, and so are the outputs.
+    placed = [each for each in arrays if not each.sharding.mesh.empty]
+    place = {}
+    for each in placed[:1]:
+        place["sharding"] = each.sharding.update(spec=jax.P())
+        place["manual_axis_type"] = each.manual_axis_type
     return [
-        jax.core.ShapedArray((*batch, *(s.shape or ())), jax.dtypes.canonicalize_dtype(s.dtype))
+        jax.core.ShapedArray(
+            (*batch, *(s.shape or ())), jax.dtypes.canonicalize_dtype(s.dtype), **place
+        )
         for s in operation.specs([spec_of(array, depth) for array in arrays])
     ]
 
@@ -65,7 +96,7 @@ def output_types(*arrays: Any, operation: Operation, depth: int) -> list[Any]:
 def run(*given: Any, operation: Operation, depth: int) -> list[Any]:
     batch = batch_of(given, depth)
     if 0 in batch:
-        types = output_types(*given, operation=operation, depth=depth)
+        types = output_types(*map(jax.typeof, given), operation=operation, depth=depth)
         return [np.zeros(each.shape, each.dtype) for each in types]
     arrays = [np.broadcast_to(x, (*batch, *x.shape[depth:])) for x in map(np.asarray, given)]
     rows = [operation([x[(*index, ...)] for x in arrays]) for index in np.ndindex(batch)]
@@ -78,13 +109,22 @@ def run(*given: Any, operation: Operation, depth: int) -> list[Any]:
 
 
 def run_now(*arrays: Any, **parameters: Any) -> list[Any]:
-    return [jnp.asarray(each) for each in run(*map(jnp.asarray, arrays), **parameters)]
+    arrays = tuple(map(jnp.asarray, arrays))
+    meshes = [x.sharding for x in arrays if isinstance(x.sharding, jax.NamedSharding)]
+    place = meshes[0].update(spec=jax.P()) if meshes else None
+    return [jax.device_put(each, place) for each in run(*arrays, **parameters)]
 
 
 def run_later(*arrays: Any, **parameters: Any) -> Any:
-    types = output_types(*arrays, **parameters)
+    types = output_types(*map(jax.typeof, arrays), **parameters)
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in types]
-    return jax.pure_callback(partial(run, **parameters), shapes, *arrays)
+    call = partial(jax.pure_callback, partial(run, **parameters), shapes)
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.manual_axes and (others := set(mesh.axis_names) - set(mesh.manual_axes)):
+        # JAX calls back only where all of a mesh's axes are manual, or none.
+        whole = {"in_specs": jax.P(), "out_specs": jax.P()}
+        call = jax.shard_map(call, axis_names=others, check_vma=False, **whole)
+    return call(*arrays)
 
 
 def is_floating(array: Any) -> bool:
@@ -142,4 +182,11 @@ mlir.register_lowering(NUMPY_CALL, mlir.lower_fun(run_later, multiple_results=Tr
 ad.primitive_jvps[NUMPY_CALL] = push
 ad.primitive_transposes[NUMPY_CALL] = transpose
 batching.primitive_batchers[NUMPY_CALL] = batch
-HOST = Host(wrap, lambda leaf: isinstance(leaf, jax.Array), spec_of, apply)
+HOST = Host(
+    wrap,
+    lambda leaf: isinstance(leaf, jax.Array),
+    lambda leaf: tuple(leaf.shape),
+    dtype_of,
+    lambda array, name: array.astype(name),
+    apply,
+)

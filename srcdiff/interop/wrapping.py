@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import warnings
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import MethodType
@@ -19,6 +19,7 @@ from srcdiff.infer.library import GENERATORS, is_numerical
 from srcdiff.interop import layouts
 from srcdiff.interop.layouts import Spec
 from srcdiff.interop.operations import Apply, Arrays, Chain, Evaluation
+from srcdiff.quiet import ignoring_warnings
 from srcdiff.runtime import trees
 from srcdiff.signatures import signature_of
 
@@ -29,15 +30,27 @@ Wrt = tuple[int | str, ...]
 DRAWS_ADVICE = "Draw the random numbers outside and pass them in, or pass a seed."
 #: What stands in for a length that is not known, in each trial call.
 TRIAL_LENGTHS = (5, 7)
+#: The floating types that hosts have and NumPy lacks. Float32 holds every value of each.
+SHORT_FLOAT = re.compile(r"bfloat16|float[468]_\w+")
 
 
 @dataclass(frozen=True)
 class Host:
     wrap: Callable[..., Any]
     is_tensor: Callable[[Any], bool]
-    #: Of a tensor, or of a leaf of `out`.
-    spec_of: Callable[[Any], Spec]
+    #: Of a tensor, or of a leaf of `out`. A dtype goes by its name.
+    shape_of: Callable[[Any], tuple[int | None, ...] | None]
+    dtype_of: Callable[[Any], str]
+    #: The host's own differentiable conversion.
+    cast: Callable[[Any, str], Any]
     apply: Apply
+
+    def spec_of(self, leaf: Any) -> Spec:
+        return Spec(self.shape_of(leaf), numpy_dtype(self.dtype_of(leaf)))
+
+    def widened(self, tensor: Any) -> Any:
+        is_short = SHORT_FLOAT.fullmatch(self.dtype_of(tensor))
+        return self.cast(tensor, "float32") if is_short else tensor
 
 
 class Wrapped:
@@ -63,20 +76,21 @@ class Wrapped:
         self.is_repeatable = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        host = self.host
         result = Result(self, self.out(*args, **kwargs) if callable(self.out) else self.out)
         if kwargs and self.signature:
             # Tangents follow the positional arguments, and must not take a keyword's position.
             bound = self.signature.bind(*args, **kwargs)
             bound.apply_defaults()
             args, kwargs = bound.args, bound.kwargs
-        (args, kwargs), tensors = layouts.split((args, kwargs), self.host.is_tensor)
+        (args, kwargs), tensors = layouts.split((args, kwargs), host.is_tensor)
         if any(isinstance(leaf, GENERATORS) for leaf in layouts.leaves((args, kwargs))):
             cause = "A wrapped function runs again for each derivative, so it takes no generator."
             raise ArgumentError(cause, DRAWS_ADVICE, location_of(self.function))
-        for tensor in tensors:
-            self.host.spec_of(tensor)
-        outputs = self.host.apply(Evaluation(self, result, args, kwargs, len(tensors)), tensors)
-        return layouts.fill(result.layout, outputs)
+        floating = {host.dtype_of(each) for each in tensors if host.spec_of(each).is_floating}
+        call = Evaluation(self, result, args, kwargs, len(tensors))
+        outputs = host.apply(call, list(map(host.widened, tensors)))
+        return layouts.fill(result.layout, result.shortened(outputs, floating))
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -122,6 +136,8 @@ class Result:
         self.wrapped = wrapped
         self.layout: Any = None
         self.specs: list[Spec] | None = None
+        #: The host's names for the dtypes in `out`.
+        self.declared: list[str] = []
         if out is not None:
             self.layout, declared = layouts.split(out, is_shaped)
             if not declared or any(
@@ -131,6 +147,16 @@ class Result:
                     f"`out` is {out!r:.60}.", "Each of its leaves must have a shape and a dtype."
                 )
             self.specs = list(map(wrapped.host.spec_of, declared))
+            self.declared = list(map(wrapped.host.dtype_of, declared))
+
+    def shortened(self, outputs: Arrays, floating: set[str]) -> list[Any]:
+        """Outputs in a short floating type, if `out` asks for one or all the inputs have it."""
+        host, shared = self.wrapped.host, min(floating) if len(floating) == 1 else ""
+        names = self.declared or [shared if s.dtype.kind == "f" else "" for s in self.specs or ()]
+        return [
+            host.cast(output, name) if SHORT_FLOAT.fullmatch(name) else output
+            for output, name in zip(outputs, names, strict=True)
+        ]
 
     def error(self, cause: str, advice: str) -> SrcdiffError:
         return ArgumentError(cause, advice, location_of(self.wrapped.function))
@@ -205,7 +231,7 @@ class Result:
             for length in TRIAL_LENGTHS[: 1 + varies]:
                 args, kwargs = call.arguments([sample(spec, length) for spec in inputs])
                 try:
-                    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                    with np.errstate(all="ignore"), ignoring_warnings():
                         value = self.wrapped.function(*args, **kwargs)
                 except Exception as error:
                     cause = f"A trial call, to find the shape of the result, raised {error!r}."
@@ -247,11 +273,13 @@ def common(first: Spec, second: Spec) -> Spec:
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    """The dtype of a host's tensor, by its name."""
+    """The dtype in which NumPy computes with a host's tensor, by the name of its own."""
+    if SHORT_FLOAT.fullmatch(name):
+        return np.dtype(np.float32)
     if (
         name not in np.sctypeDict
         or np.dtype(name).kind not in "biufc"
         or np.dtype(name).isbuiltin > 1
     ):
-        raise ArgumentError(f"NumPy does not compute with {name}.", "Cast the tensor to float32.")
+        raise ArgumentError(f"NumPy does not compute with {name}.", "Cast it to a type of NumPy's.")
     return np.dtype(name)

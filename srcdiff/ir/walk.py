@@ -209,7 +209,7 @@ def constant(value: Value | None) -> tuple[object] | None:
     """`(object,)` if the value is a literal throughout."""
     if isinstance(value, Const):
         return (value.value,)
-    if not isinstance(value, Pack):
+    if not (isinstance(value, Pack) and issubclass(value.cls, (tuple, list, dict, set, slice))):
         return None
     parts = []
     for item in value.items:

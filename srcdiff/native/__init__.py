@@ -6,21 +6,18 @@ from collections.abc import Callable
 from typing import Any
 
 from srcdiff.backend.printer import Module
-from srcdiff.errors import UnsupportedError
 from srcdiff.ir.nodes import Function
+from srcdiff.native.installation import import_numba, using_internals
 from srcdiff.native.interrupts import deferring_interrupt
+from srcdiff.native.uncompiled import load_as_python
 
 
 @deferring_interrupt()
 def build(functions: list[Function], has_effects: bool) -> tuple[Callable[..., Any], Module]:
     """Compile the functions. Returns what runs the first, and the text of them all."""
-    try:
-        import numba  # noqa: F401
-    except ImportError as error:
-        raise UnsupportedError(
-            f"jit=True needs Numba, which cannot be imported ({error}).",
-            'Install it with `pip install "srcdiff[jit]"`, or pass jit=False.',
-        ) from error
-    from srcdiff.native.program import build_program
+    if import_numba().config.DISABLE_JIT:
+        return load_as_python(functions)
+    with using_internals():
+        from srcdiff.native.program import build_program
 
     return build_program(functions, has_effects)

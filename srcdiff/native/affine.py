@@ -9,6 +9,11 @@ from typing import Any
 PROOF_DEPTH = 6
 
 
+def wrapped(number: int) -> int:
+    """What a 64-bit register holds of a number."""
+    return (number + 2**63) % 2**64 - 2**63
+
+
 class Affine:
     """A constant plus multiples of atoms. An atom is a variable or any other integer element."""
 

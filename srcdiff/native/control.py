@@ -12,10 +12,14 @@ from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value,
 from srcdiff.native import crossing, refusals
 from srcdiff.native import elements as e
 from srcdiff.native.affine import Affine
+from srcdiff.native.arrays.indexing import steps_between
+from srcdiff.native.deferring import defer_checks
 from srcdiff.native.elements import Range
 from srcdiff.native.emitter import alone_or_tuple
-from srcdiff.native.environment import Environment, Layout
-from srcdiff.native.machine import bridge, checks
+from srcdiff.native.environment import Layout
+from srcdiff.native.guarding import Guarding
+from srcdiff.native.machine import bridge, checks, exits
+from srcdiff.native.machine.polling import FEW_TRIPS
 from srcdiff.runtime.stack import Stack
 
 #: Stands beside the axes of a loop variable for its being contiguous.
@@ -23,12 +27,12 @@ DENSITY = -1
 Varying = set[tuple[Var, int]]
 
 
-class Control(Environment):
+class Control(Guarding):
     """A loop variable is taken to keep its layout, except where an attempt saw it `varying`."""
 
-    def __init__(self, block: Block, optimistic: bool, varying: Varying) -> None:
+    def __init__(self, block: Block, optimistic: bool, varying: Varying, may_defer: bool) -> None:
         super().__init__(block, optimistic)
-        self.varying = varying
+        self.varying, self.may_defer = varying, may_defer
         self.pushed: dict[Var, list[Layout]] = {}
 
     @abstractmethod
@@ -74,39 +78,75 @@ class Control(Environment):
         for side in walk.blocks(stmt):
             with self.nested() as body:
                 self.lower(side)
-                sides.append(Block(body, self.flatten_all(side.yields, stmt.results)))
+                yields = self.flatten_all(side.yields, stmt.results)
+                sides.append(Block(body, yields + self.forms_for(side.yields, stmt.results)))
                 layouts.append([self.layout_of(each, depth) for each in side.yields])
         parts = list(map(crossing.parts_of, stmt.results))
-        self.add(Branch(test, sides[0], sides[1], joined(parts)))
+        self.add(Branch(test, sides[0], sides[1], joined(parts) + self.companions(stmt.results)))
         self.receive(stmt.results, parts, list(map(common_layout, *layouts)))
 
     def loop(self, stmt: Loop) -> None:
         self.require_native(stmt.params, stmt)
+        self.require_small([stmt.iterable])
         values = self.operand(stmt.iterable) if stmt.iterable else None
         is_list = isinstance(getattr(values, "type", None), e.ListOf)
         if stmt.iterable and not (is_list or isinstance(values, Range)):
             cause = "a loop over anything but a range, an array or a list of the function's own"
             raise refusals.refusal(cause, "Put the values in an array, or ", stmt.where)
-        inits = self.flatten_all(stmt.inits, stmt.params)
+        inits = self.flatten_all(stmt.inits, stmt.params) + self.forms_for(stmt.inits, stmt.params)
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
         iterable = self.make_range(values) if isinstance(values, Range) else values
         params = list(map(crossing.parts_of, stmt.params))
         test = None if stmt.iterable else self.test_of(stmt, params)
         with self.nested(is_loop=True) as body:
             self.receive(stmt.params, params, layouts)
+            self.declare(forms := self.companions(stmt.params))
             target = test or self.bind_target(stmt, values)
             self.lower(stmt.block)
             yields = self.flatten_all(stmt.block.yields, stmt.params)
+            yields += self.forms_for(stmt.block.yields, stmt.params)
             stop = stmt.stop and self.truth(stmt.stop, stmt)
+            is_indexing = target in self.scopes[-1].indexing
             for var, last, layout in zip(stmt.params, stmt.block.yields, layouts, strict=True):
                 self.verify(var, layout, self.layout_of(last, len(self.scopes)))
         if self.optimistic and isinstance(values, Range) and stop is None:
             assert isinstance(target, Var)
             self.hoist_checks(body, target, values)
         results = list(map(crossing.parts_of, stmt.results))
-        block = Block(body, yields)
-        self.add(Loop(iterable, target, block, joined(params), inits, joined(results), stop))
+        last_forms, block = self.companions(stmt.results), Block(body, yields)
+        loop = Loop(
+            iterable,
+            target,
+            block,
+            joined(params) + forms,
+            inits,
+            joined(results) + last_forms,
+            stop,
+        )
+        is_short = isinstance(values, Range) and (is_indexing or self.ranges.is_within_memory(stmt))
+        self.count_work(loop, values, is_short)
+        self.add(loop)
         self.receive(stmt.results, results, layouts)
+        if self.may_defer and defer_checks(loop, self.urgent):
+            self.perform(exits.give_up_if_doubted, ())
+
+    def count_work(self, loop: Loop, values: Any, is_short: bool) -> None:
+        """Let Ctrl-C in. Doing so on each trip would keep a loop from being vectorised, so one that
+        `is_short`, having no more trips than an array has elements, is counted as a whole.
+        """
+        body = list(walk.statements(loop.block.body))
+        is_range = isinstance(values, Range) and values.step.fixed
+        span = (values.stop - values.start).fixed if is_range else None
+        if span is not None and abs(span) <= FEW_TRIPS:
+            if not any(isinstance(stmt, Loop) for stmt in body):
+                return
+        if not is_short:
+            with self.nested() as counting:
+                self.allow_interrupt(len(body) + 1)
+            loop.block.body[:0] = counting
+        elif self.in_loop:
+            trips = steps_between(self, values.start, values.stop, values.step)
+            self.allow_interrupt(len(body) + 1, trips)
 
     def hoped_for(self, param: Var, init: Value) -> Layout:
         first = self.layout_of(init, len(self.scopes))

@@ -102,6 +102,18 @@ def put_together(type_: t.Type, parts: Iterator[Var], body: list[Stmt]) -> Value
     return host_op(body, np.result_type(*dtypes, *python).type, part, like=part)
 
 
+def is_int_or_float(value: Value | None) -> bool:
+    """Whether a number may be a Python integer but is held as a float, as `2 ** n` is."""
+    type_ = walk.numeric(value)
+    held = type_ and held_as(type_)
+    is_float = bool(held and held.dtype == "float64" and not held.is_array)
+    return is_float and bool(type_ and type_.variants >= t.INT.variants)
+
+
+def restored(number: Any, is_int: bool) -> Any:
+    return int(number) if is_int and number % 1 == 0 else number
+
+
 def kernel_array(value: Any, dtype: Any, rank: int, order: Any = "C") -> Any:
     """A result of NumPy's in the form that the kernel was compiled for."""
     array = np.asarray(value).astype(dtype, order, "same_kind", copy=False)

@@ -14,7 +14,7 @@ import numpy as np
 
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Stmt, Var
-from srcdiff.native.affine import ZERO, Affine
+from srcdiff.native.affine import ZERO, Affine, wrapped
 
 Index = tuple[Affine, ...]
 AXES: Index = tuple(Affine.of(Var(t.INT)) for _ in range(64))
@@ -84,7 +84,7 @@ def cast(element: Element, dtype: str) -> Any:
         return cast(Apply(getattr, (element, Const("real")), part), dtype)
     known = element.fixed if isinstance(element, Affine) else getattr(element, "value", None)
     if known is not None:
-        return number(known, dtype)
+        return number(wrapped(known) if isinstance(element, Affine) else known, dtype)
     return apply(bool if dtype == "bool" else np.dtype(dtype).type, dtype, element)
 
 

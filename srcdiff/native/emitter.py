@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterable
 from typing import Any
@@ -10,8 +11,9 @@ from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
-from srcdiff.native.affine import Affine
+from srcdiff.native.affine import Affine, wrapped
 from srcdiff.native.elements import Apply, Element, Load, dtype_of, scalar_type
+from srcdiff.native.machine import polling
 
 UPDATES = {operator.add: syntax.ADD_INTO, operator.sub: syntax.SUBTRACT_FROM}
 
@@ -53,6 +55,15 @@ class Emitter:
             Op(function, tuple(args), {}, result, Effect.VISIBLE, writes=writes, generated=True)
         )
 
+    def allow_interrupt(self, weight: int, *counts: Affine) -> None:
+        """Count the work that follows: `weight` operations, as many times as the counts make."""
+        weight *= math.prod(count.constant for count in counts if not count.terms)
+        factors: list[Value] = [self.value(count) for count in counts if count.terms]
+        work: Value = Const(min(weight, 2**32))
+        for factor in factors:
+            work = self.scalar(operator.mul, (work, factor), "int64")
+        self.perform(polling.allow_interrupt, [work])
+
     def value(self, element: Element) -> Value:
         if isinstance(element, Affine):
             return self.integer(element)
@@ -81,16 +92,17 @@ class Emitter:
 
     def integer(self, whole: Affine) -> Value:
         terms: list[tuple[Value, int]] = []
+        whole = Affine(wrapped(whole.constant), {a: wrapped(f) for a, f in whole.terms.items()})
         for atom, factor in whole.terms.items():
             term = self.value(atom)
             if abs(factor) != 1:
-                term = self.scalar(operator.mul, (Const(abs(factor)), term), "int64")
+                term = self.scalar(operator.mul, (Const(wrapped(abs(factor))), term), "int64")
             terms.append((term, factor))
         terms.sort(key=lambda term: term[1] < 0)
         if not terms or (terms[0][1] < 0 and whole.constant):
             terms.insert(0, (Const(whole.constant), 1))
         elif whole.constant:
-            terms.append((Const(abs(whole.constant)), whole.constant))
+            terms.append((Const(wrapped(abs(whole.constant))), whole.constant))
         total, sign = terms[0]
         total = total if sign > 0 else self.scalar(operator.neg, (total,), "int64")
         for term, sign in terms[1:]:

@@ -6,6 +6,7 @@ these. Where a value has to exist at run time, it is flattened into its componen
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -49,6 +50,7 @@ class Environment(Builder):
     def __init__(self, block: Block, optimistic: bool) -> None:
         super().__init__(optimistic)
         self.env: dict[Var, Any] = {}
+        self.dtype = "float64"
         self.written = walk.written(block.body)
         self.aliasing = memory_order.aliasing_operations(block)
         self.makers = {var: op for op in walk.operations(block.body) for var in walk.results(op)}
@@ -101,7 +103,10 @@ class Environment(Builder):
         if isinstance(given := value.value, range):
             return Range(Affine(given.start), Affine(given.stop), Affine(given.step))
         if type(given) is int and not -(2**63) <= given < 2**63:
-            return Const(float(given))
+            # `Guarding` gives up wherever such a stand-in would not do.
+            is_unsigned = 0 < given < 2**64 and self.dtype == "uint64"
+            limit = int(sys.float_info.max)
+            return Const(np.uint64(given) if is_unsigned else float(max(-limit, min(given, limit))))
         held = crossing.held_as(value.type)
         return e.number(given, held.dtype) if held and held.dtype and not held.is_array else given
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from srcdiff.native.dependence import Memory
 from srcdiff.native.elements import AXES, Assignment, Element, Load, Nest
 from srcdiff.native.emitter import UPDATES, Emitter
 from srcdiff.native.machine import views
+from srcdiff.native.machine.polling import FEW_TRIPS
 from srcdiff.native.machine.scalars import add_term
 
 INDEX_NAMES = "ijklmnpq"
@@ -28,15 +30,15 @@ def expand(block: Block, memory: Memory) -> None:
     users = Counter(var for used in uses(block) for var in used)
     private = {buffer for buffer in memory.fresh if users[buffer] == 1}
 
-    def visit(current: Block) -> None:
+    def visit(current: Block, in_loop: bool) -> None:
         body: list[Stmt] = []
         for stmt in current.body:
             for inner in walk.blocks(stmt):
-                visit(inner)
-            body += Expansion(stmt, private).run() if isinstance(stmt, Nest) else [stmt]
+                visit(inner, in_loop or isinstance(stmt, Loop))
+            body += Expansion(stmt, private).run(in_loop) if isinstance(stmt, Nest) else [stmt]
         current.body = body
 
-    visit(block)
+    visit(block, False)
 
 
 def uses(block: Block) -> Iterator[Iterable[Var]]:
@@ -62,12 +64,24 @@ class Expansion(Emitter):
         #: For a flat nest, each buffer as a vector.
         self.views: dict[Var, Var] = {}
         self.accesses = Counter((*nest.reads, *nest.writes))
+        self.weight = sum(len(list(e.parts(each.value))) for each in nest.assignments) // 4 + 1
+        #: Whether the nest only goes once through some array, and so cannot take very long.
+        self.is_one_pass = len(nest.extents) < 2 or any(
+            len(e.axes_in(place)) == len(place.index) == len(nest.extents)
+            for place in self.accesses
+        )
 
     def is_reduction(self, assignment: Assignment) -> bool:
         is_steady = assignment.depth < len(self.nest.extents) or assignment.initial is not None
         return bool(assignment.combine) and is_steady
 
-    def run(self) -> list[Stmt]:
+    def run(self, in_loop: bool) -> list[Stmt]:
+        extents = self.nest.extents
+        is_few = (
+            not any(n.terms for n in extents) and prod(n.constant for n in extents) <= FEW_TRIPS
+        )
+        if in_loop and self.is_one_pass and not is_few:
+            self.allow_interrupt(self.weight, *extents)
         if self.nest.is_flat:
             first, *others = self.nest.extents
             size = reduce(
@@ -101,6 +115,8 @@ class Expansion(Emitter):
                 self.add(Op(syntax.identity, (result,), {}, each.target, generated=True))
 
     def loop(self, depth: int) -> None:
+        if not self.is_one_pass and depth == max(len(self.nest.extents) - 2, 1):
+            self.allow_interrupt(self.weight, *self.nest.extents[depth:])
         trips = self.compute(range, [self.value(self.nest.extents[depth])], t.Opaque(range))
         index = Var(e.scalar_type("int64"), INDEX_NAMES[depth % len(INDEX_NAMES)], named=True)
         self.indices[AXES[depth].atom] = index

@@ -21,13 +21,16 @@ from srcdiff.native.emitter import alone_or_tuple
 from srcdiff.native.environment import Layout
 from srcdiff.native.expansion import expand
 from srcdiff.native.fusion import fuse
-from srcdiff.native.list_types import is_list
+from srcdiff.native.list_types import is_list, tabulated
 from srcdiff.native.lowering import Lowering
-from srcdiff.native.machine import bridge
+from srcdiff.native.machine import bridge, exits
+from srcdiff.native.machine.frame import arriving
 from srcdiff.native.pruning import prune
 from srcdiff.native.table import LOWERINGS
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.transform.saving import STACK
+
+GIVING_UP = exits.give_up_if, exits.give_up_if_doubted, exits.whole, tabulated
 
 
 @dataclass
@@ -41,6 +44,9 @@ class Split:
     #: The host's variables for the kernel's operands and results.
     operands: list[Value]
     results: list[Var]
+    #: Whether the host may raise `GaveUp`, and whether it has an effect before the kernel starts.
+    may_give_up: bool
+    acts_first: bool
 
 
 def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
@@ -84,7 +90,9 @@ def acts_on_python(op: Op) -> bool:
     return op.effect is not Effect.PURE and (on_objects or outlining.is_always_allowed(op))
 
 
-def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]) -> Split:
+def split(
+    function: Function, optimistic: bool, has_effects: bool, fresh_name: Callable[[str], str]
+) -> Split:
     before, inside, after = partition(function)
     rest = Block(list(map(replace, after)), list(function.block.yields))
     defined = walk.definitions(inside)
@@ -95,7 +103,7 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     sealed = {var for var in chain(function.params, *ends) if var.type == STACK or is_list(var)}
     varying: Varying = set()
     while True:
-        count, lowering = len(varying), Lowering(block, optimistic, varying)
+        count, lowering = len(varying), Lowering(block, optimistic, varying, not has_effects)
         params = receive(lowering, sealed)
         lowering.lower(block)
         if len(varying) == count:
@@ -138,7 +146,19 @@ def split(function: Function, optimistic: bool, fresh_name: Callable[[str], str]
     helpers = [made.function for made in lowering.outlined.values()]
     for each in (host, *helpers):
         spelling.respell(each.block)
-    return Split(host, kernel, helpers, [type_ for _, type_ in passed.values()], operands_, results)
+    signature = [type_ for _, type_ in passed.values()]
+    ops = walk.operations([*before, *lowered.body])
+    may_give_up = any(map(takes_integer, signature)) or any(op.function in GIVING_UP for op in ops)
+    if not (has_effects and may_give_up):
+        walk.remove_operations(lowered, lambda op: op.function is exits.note_effect)
+    acts_first = any(op.effect is Effect.VISIBLE for op in before)
+    return Split(host, kernel, helpers, signature, operands_, results, may_give_up, acts_first)
+
+
+def takes_integer(type_: Any) -> bool:
+    """Whether a parameter is an integer, or a Python function that gives one."""
+    given = type_.result if isinstance(type_, bridge.Borrowed) else type_
+    return bool(arriving(given) != given)
 
 
 def tidy(block: Block) -> None:
@@ -200,6 +220,12 @@ def give_back(
         returned += lowering.flatten_all([var], [var])
         results += (parts := crossing.parts_of(var))
         mapping[var] = crossing.put_together(var.type, iter(parts), rebuilding)
+        if crossing.is_int_or_float(var):
+            returned.append(lowering.is_python_int(var))
+            results.append(flag := Var(t.BOOL, "is_int"))
+            mapping[var] = crossing.host_op(
+                rebuilding, crossing.restored, mapping[var], flag, like=var
+            )
     walk.substitute(rest, mapping)
     if (
         isinstance(only := rest.yields[0], Pack)

@@ -23,6 +23,8 @@ class Scope:
     computed: dict[Hashable, Any] = field(default_factory=dict)
     equal: dict[Affine, Affine] = field(default_factory=dict)
     is_loop: bool = False
+    #: The atoms of the indices that the block itself uses.
+    indexing: set[Hashable] = field(default_factory=set)
 
 
 class Lengths(Emitter):
@@ -203,6 +205,7 @@ class Lengths(Emitter):
 
     def position(self, index: Affine, length: Affine) -> Any:
         """A user's index, checked and counted from the start."""
+        self.scopes[-1].indexing.update(index.terms)
         if index.fixed is not None and index.constant < 0:
             if not self.is_natural(length + index):
                 self.check(checks.position, index, length, gives="position")

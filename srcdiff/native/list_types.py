@@ -20,6 +20,7 @@ from srcdiff.ir.nodes import Block, Const, Effect, Function, Loop, Method, Op, P
 from srcdiff.native import crossing
 from srcdiff.native import elements as e
 from srcdiff.native.elements import ListOf
+from srcdiff.native.machine import exits
 from srcdiff.specialize.paths import Path
 
 APPEND, INSERT, POP, EXTEND, TO_LIST = map(Method, ("append", "insert", "pop", "extend", "tolist"))
@@ -115,7 +116,10 @@ def tabulate_inputs(function: Function) -> None:
 
 
 def tabulated(items: Any, dtype: Any) -> Any:
-    return np.fromiter(items, dtype, len(items))
+    try:
+        return np.fromiter(items, dtype, len(items))
+    except OverflowError:
+        exits.stop()
 
 
 def is_only_read(type_: t.Ref, block: Block) -> bool:

@@ -110,6 +110,11 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
         if crossing.is_native(var):
             params += (parts := crossing.parts_of(var))
             mapping[var] = crossing.put_together(var.type, iter(parts), start)
+            if crossing.is_int_or_float(var):
+                params.append(flag := Var(t.BOOL, "is_int"))
+                mapping[var] = crossing.host_op(
+                    start, crossing.restored, mapping[var], flag, like=var
+                )
         else:
             params.append(var)
     walk.substitute(block, mapping)

@@ -6,7 +6,8 @@ import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 from numba.core.errors import NumbaError
@@ -16,10 +17,27 @@ from srcdiff.backend.naming import identifier
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
-from srcdiff.native import handlers, kernel, list_types, refusals
+from srcdiff.native import handlers, kernel, list_types, refusals, uncompiled
+from srcdiff.native.installation import using_internals
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
+from srcdiff.native.machine.exits import GaveUp
+
+
+@dataclass(frozen=True)
+class Compiled:
+    run: Callable[..., Any]
+    module: printer.Module
+    #: The first function's kernel, and the line of the module at which it starts.
+    split: kernel.Split
+    start: int
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether `run` may raise `Stretched` or `GaveUp`."""
+        ops = walk.operations(self.split.kernel.block.body)
+        return self.split.may_give_up or any(op.function is checks.expect_equal for op in ops)
 
 
 def build_program(
@@ -28,33 +46,51 @@ def build_program(
     for function in functions:
         refusals.refuse_dynamic_code(function.block)
         refusals.refuse_other_dtypes(function.block)
+    untouched = uncompiled.copies(functions)
+    for function in functions:
         handlers.remove_handlers(function.block, has_effects)
         list_types.tabulate_inputs(function)
     list_types.type_lists(functions)
-    run, module, expects = compile_functions(functions, optimistic=not has_effects)
-    if not expects:
-        return run, module
-    hopeful, retrying = run, threading.Lock()
+    compiled = hopeful = compile_functions(functions, has_effects, optimistic=not has_effects)
+    if not compiled.may_stop:
+        return compiled.run, compiled.module
+    lock = threading.Lock()
 
-    def run_or_retry(*args: Any) -> Any:
-        """A function without effects can start again, in a kernel that broadcasts at run time."""
-        nonlocal run
+    @cache
+    def as_python() -> Callable[..., Any]:
+        return uncompiled.load_as_python(uncompiled.copies(untouched))[0]
+
+    def run_or_restart(*args: Any) -> Any:
+        """A call that has had no effect can start again, in code that assumes less."""
+        nonlocal compiled
+        tried = compiled
         try:
-            return run(*args)
+            return tried.run(*args)
         except checks.Stretched:
-            pass
-        with retrying, deferring_interrupt():
-            if run is hopeful:
-                run = compile_functions(functions, optimistic=False)[0]
+            is_stretched = True
+        except GaveUp as error:
+            if has_effects and (error.has_acted or tried.split.acts_first):
+                raise error.refusal(tried.module.origins.get(tried.start + error.line)) from None
+            is_stretched = False
+        if not is_stretched:
+            return as_python()(*args)
+        with lock, deferring_interrupt():
+            if compiled is hopeful:
+                compiled = compile_functions(functions, has_effects, optimistic=False)
+        return run_or_restart(*args)
+
+    return standing_for(compiled.run, run_or_restart), compiled.module
+
+
+def run_or_refuse(run: Callable[..., Any], module: printer.Module, start: int, *args: Any) -> Any:
+    """A pullback cannot start again, since Python cannot read what the forward kernel saved."""
+    try:
         return run(*args)
+    except GaveUp as error:
+        raise error.refusal(module.origins.get(start + error.line)) from None
 
-    return standing_for(run, run_or_retry), module
 
-
-def compile_functions(
-    functions: list[Function], optimistic: bool
-) -> tuple[Callable[..., Any], printer.Module, bool]:
-    """Also returns whether the code may raise `Stretched`."""
+def compile_functions(functions: list[Function], has_effects: bool, optimistic: bool) -> Compiled:
     counts: Counter[str] = Counter()
 
     def fresh_name(stem: str) -> str:
@@ -62,7 +98,8 @@ def compile_functions(
         return identifier(stem if counts[stem] == 1 else f"{stem}_{counts[stem]}")
 
     splits = [
-        kernel.split(each, optimistic and each is functions[0], fresh_name) for each in functions
+        kernel.split(each, optimistic and each is functions[0], has_effects, fresh_name)
+        for each in functions
     ]
     #: For each stack that a pullback takes, the forward pass's variable.
     sources: dict[Any, Any] = {}
@@ -80,40 +117,39 @@ def compile_functions(
     )
     namespace = loader.load(module, functions[0].name)
     returned: dict[Var, Any] = {}
-    for split in splits:
+    starts = [namespace[split.kernel.name].__code__.co_firstlineno for split in splits]
+    for split, start in zip(splits, starts, strict=True):
         pairs = zip(split.signature, split.operands, strict=True)
         signature = tuple(
             returned[sources[value]] if type_ is None else type_ for type_, value in pairs
         )
         function = namespace[split.kernel.name]
         try:
-            compiled = compile_kernel(
-                function, inspect.getsource(function), signature, is_brief(split.kernel)
-            )
+            text, brief = inspect.getsource(function), is_brief(split.kernel)
+            with using_internals():
+                compiled = compile_kernel(function, text, signature, brief)
+                entry_point, result = compiled.entry_point, compiled.signature.return_type
         except NumbaError as error:
             raise UnsupportedError(
                 f"Numba could not compile this line: {reason(error)}",
                 "Spell it another way, or pass jit=False.",
                 module.origins.get(getattr(error.loc, "line", 0)),
             ) from error
-        namespace[split.kernel.name] = compiled.entry_point
-        result = compiled.signature.return_type
+        if split.may_give_up and split is not splits[0]:
+            entry_point = partial(run_or_refuse, entry_point, module, start)
+        namespace[split.kernel.name] = entry_point
         returned = dict(zip(split.results, getattr(result, "types", [result]), strict=False))
     host = splits[0].host
-    (first, *others), ops = host.block.body, walk.operations(splits[0].kernel.block.body)
+    first, *others = host.block.body
     is_direct = (
         not others
         and isinstance(first, Op)
         and list(first.args) == host.params
         and host.block.yields == [first.result]
     )
-    expects = any(op.function is checks.expect_equal for op in ops)
     run = namespace[host.name]
-    return (
-        standing_for(run, namespace[splits[0].kernel.name]) if is_direct else run,
-        module,
-        expects,
-    )
+    run = standing_for(run, namespace[splits[0].kernel.name]) if is_direct else run
+    return Compiled(run, module, splits[0], starts[0])
 
 
 def is_brief(function: Function) -> bool:

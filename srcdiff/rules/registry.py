@@ -24,6 +24,7 @@ from srcdiff.errors import (
     describe,
 )
 from srcdiff.infer.library import is_hashable
+from srcdiff.infer.purity import WITH_RULES
 
 F = TypeVar("F", bound=Callable[..., Any])
 RULE_PACKAGES = ("srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
@@ -94,6 +95,8 @@ class Rules:
     def __init__(self) -> None:
         self.templates: dict[Mode, dict[Hashable, Template | Linear]] = {mode: {} for mode in Mode}
         self.composites: dict[Hashable, FunctionType] = {}
+        #: The functions whose composites give only the derivative; see `restated`.
+        self.restated: set[Hashable] = set()
         self.constant_functions: set[Hashable] = set()
         self.tables: list[Collection[Hashable]] = [*self.templates.values(), self.composites]
         self.tables.append(self.constant_functions)
@@ -140,6 +143,7 @@ class Rules:
             self.registered_by_user.add((function, mode))
         elif mode is Mode.REVERSE and isinstance(rule, Template):
             self.built_in_adjoints[function] = rule
+            WITH_RULES.add(function)
         if by_user or (function, mode) not in self.registered_by_user:
             self.templates[mode][function] = rule
         if by_user:
@@ -177,6 +181,7 @@ class Rules:
 RULES = Rules()
 Overrides = Mapping[tuple[Hashable, Mode], Template]
 _overrides: ContextVar[Overrides] = ContextVar("overrides", default=MappingProxyType({}))
+IN_USE: ContextVar[Registry | None] = ContextVar("registry", default=None)
 
 
 def is_overridden(function: Hashable) -> bool:
@@ -225,11 +230,12 @@ def check_registry(rules: object) -> None:
 @contextmanager
 def using(registry: Registry | None) -> Iterator[None]:
     """Make `RULES` answer for `registry`, in this thread."""
-    token = _overrides.set(registry.overrides if registry else {})
+    token, own = _overrides.set(registry.overrides if registry else {}), IN_USE.set(registry)
     try:
         yield
     finally:
         _overrides.reset(token)
+        IN_USE.reset(own)
 
 
 def registrar(
@@ -308,9 +314,20 @@ def composite(*functions: Any) -> Callable[[F], F]:
     def register(definition: F) -> F:
         assert isinstance(definition, FunctionType)
         RULES.composites.update(dict.fromkeys(functions, definition))
+        WITH_RULES.update(functions)
         return definition
 
     return register
+
+
+def restated(*functions: Any) -> Callable[[F], F]:
+    """`composite`, for a definition that is not the library's own calculation step by step.
+
+    The library is called too, on the same arguments as constants. It gives the value and raises
+    its own errors, and the definition gives only the derivative.
+    """
+    RULES.restated.update(functions)
+    return composite(*functions)
 
 
 def no_rule_for(function: Any, detail: str) -> NoReturn:
@@ -322,6 +339,7 @@ def constant(*functions: Any) -> None:
     """Declare built-in functions to have derivative zero."""
     overridden = {function for function, _ in RULES.registered_by_user}
     RULES.constant_functions.update(set(functions) - overridden)
+    WITH_RULES.update(functions)
 
 
 def non_differentiable(function: F) -> F:

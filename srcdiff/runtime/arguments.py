@@ -12,7 +12,7 @@ import numpy as np
 from srcdiff.errors import ArgumentError, Location, UnsupportedError, running_location
 from srcdiff.runtime.heap import Array, distinct, owner
 from srcdiff.runtime.tensors import Tensor
-from srcdiff.runtime.trees import cast_like, is_inexact, map_leaves
+from srcdiff.runtime.trees import cached_names, cast_like, containers, is_inexact, map_leaves
 
 WHOLE_NUMBERS = (int, np.integer)
 
@@ -67,9 +67,12 @@ class Copies:
         groups = [[i for i in range(len(args)) if (i in wrt) == active] for active in (True, False)]
         copies: dict[int, Any] = {}
         for positions, copy_leaf in zip(groups, (self.active_leaf, self.leaf), strict=True):
-            group = map_leaves(copy_leaf, tuple(args[i] for i in positions))
+            # What an argument in `wrt` has cached is computed again, this time with a derivative.
+            given = tuple(args[i] for i in positions)
+            group = map_leaves(copy_leaf, given, keeps_caches=positions is groups[1])
             copies.update(zip(positions, group, strict=True))
         self.args = tuple(copies[i] for i in range(len(args)))
+        self.caches = dropped_caches([args[i] for i in wrt], [copies[i] for i in wrt])
 
     def active_leaf(self, leaf: Any) -> Any:
         if not self.keep_identity:
@@ -91,6 +94,15 @@ class Copies:
         return self.made[id(leaf)]
 
     def check(self) -> None:
+        for holder, name, stored in self.caches:
+            fresh = vars(holder).get(name, stored)
+            if np.shape(fresh) != np.shape(stored) or not np.allclose(fresh, stored, 1e-5, 0, True):
+                raise ArgumentError(
+                    f"The cached property `{name}` of a {type(holder).__name__} in `wrt` holds "
+                    "another value than its method gives, so it has no derivative.",
+                    f"Delete the stale value with `del obj.{name}`, or make it a plain attribute.",
+                    running_location(),
+                )
         for pairs in self.pairs.values():
             for original, private in pairs if len(pairs) > 1 else ():
                 if original.tobytes() != private.tobytes() and any(
@@ -101,6 +113,17 @@ class Copies:
                         "Pass a copy of one of them, or pass the whole array and slice it inside.",
                         running_location(),
                     )
+
+
+def dropped_caches(originals: Any, copies: Any) -> list[tuple[Any, str, Any]]:
+    """Each copy of an object, with the name and value of a floating cache that it does not have."""
+    pairs = zip(containers(originals).values(), containers(copies).values(), strict=False)
+    return [
+        (copy, name, vars(original)[name])
+        for original, copy in pairs
+        for name in cached_names(original.__class__)
+        if type(copy) is type(original) and is_inexact(vars(original).get(name))
+    ]
 
 
 def conform(derivative: Any, like: Any, what: str) -> Any:

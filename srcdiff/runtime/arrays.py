@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import UnsupportedError, running_location
+
+#: Once the tape is loaded, its function that makes watched values plain.
+UNWATCH: list[Any] = []
+
 
 def shape_of(like: Any) -> tuple[int, ...]:
     if type(like) is np.ndarray:
@@ -91,6 +96,18 @@ def power(a: Any, b: Any) -> Any:
         return np.inf
 
 
+def real_power(a: float, b: float) -> Any:
+    """`power` of Python floats, in a function that is compiled for a real result."""
+    if type(result := power(a, b)) is complex:
+        raise UnsupportedError(
+            f"The negative float {a} is raised to a fractional power, which makes a complex "
+            "number where the rest of the function has real ones.",
+            "If that is meant, write complex(base) ** exponent.",
+            running_location(),
+        )
+    return result
+
+
 def scatter(values: Any, index: Any, shape: tuple[int, ...]) -> Any:
     """Zeros of `shape` with `values` added at `index`: the transpose of indexing."""
     result = np.zeros(shape, np.result_type(values))
@@ -114,4 +131,4 @@ def stop_gradient(x: Any) -> Any:
     >>> srcdiff.grad(lambda x: x * srcdiff.stop_gradient(x))(3.0)
     3.0
     """
-    return x
+    return UNWATCH[0](x) if UNWATCH else x

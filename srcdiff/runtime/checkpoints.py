@@ -11,6 +11,7 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError, running_location
 from srcdiff.runtime.heap import Heap
+from srcdiff.runtime.portable import portable
 
 State = tuple[Any, ...]
 
@@ -48,6 +49,7 @@ def checkpoint(f: Callable[..., Any]) -> Callable[..., Any]:
         raise ArgumentError(f"Only a function can be checkpointed, not {f!r:.60}.")
 
     @functools.wraps(f)
+    @portable
     def recomputed(*args: Any, **kwargs: Any) -> Any:
         for _ in checkpointed(range(1), snapshots=1):
             result = f(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""What a frozen distribution of `scipy.stats` is made of."""
+"""Helpers for `scipy.stats`: what a frozen distribution is made of, and the edge of an entropy."""
 
 from __future__ import annotations
 
@@ -28,3 +28,11 @@ def parameters_of(frozen: Any) -> tuple[Any, ...]:
     return tuple(
         given[name] if np.isscalar(given[name]) else np.asarray(given[name]) for name in names
     )
+
+
+def steep(x: Any) -> Any:
+    """Infinity times `x`, but 0 for 0: how `-p * log(p)` answers to a change of `p` from 0.
+
+    A logarithm grows so slowly that where a smooth `p` has no slope, this term has none either.
+    """
+    return x * np.where(x == 0, 0, np.inf).astype(np.result_type(x))

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import ReverseNotImplementedError
+#: How many roundings of the largest value a computed eigenvalue or singular value may be off by.
+ROUNDINGS = 16
 
 
 def quotient(a: Any, b: Any) -> Any:
@@ -25,53 +26,73 @@ def quotient(a: Any, b: Any) -> Any:
     return np.where(singular & (a != 0), np.nan, a / np.where(singular, 1, b))
 
 
-def over_gaps(a: Any, values: Any) -> Any:
+def over_gaps(a: Any, values: Any, order: int = 1) -> Any:
     """`a[i, j] / (values[j] - values[i])`, with 0 on the diagonal.
 
-    The vectors of a repeated value have no derivative, and a gap that is only rounding would give
-    a plausible but arbitrary one. Such entries are NaN, unless they are 0 in `a`.
+    The vectors of a repeated value have no derivative, and a gap that is nearly rounding would give
+    a plausible but wrong one. Such entries are NaN, unless they are 0 in `a`.
 
     >>> over_gaps(np.ones((2, 2)), np.array([1.0, 3.0]))
     array([[ 0. ,  0.5],
            [-0.5,  0. ]])
     """
-    diagonal = np.eye(values.shape[-1], dtype=bool)
-    gaps = differences(values, 16 * np.finfo(values.dtype).eps)
-    return quotient(np.where(diagonal, 0, a), np.where(diagonal, 1, gaps))
+    gaps = differences(values)
+    if order > 1:
+        # The terms of two vectors may cancel, and a second division leaves little of the rest.
+        largest = np.abs(values).max(axis=-1, initial=0)[..., None, None]
+        gaps = np.where((np.abs(gaps) <= 1e-5 * largest) & (a != 0) & (a.mT != 0), 0, gaps)
+    diagonal = np.einsum("...ii->...i", gaps)
+    diagonal[...] = 1
+    found = a / gaps if gaps.all() else quotient(a, gaps)
+    np.einsum("...ii->...i", found)[...] = 0
+    return found
 
 
-def differences(values: Any, tolerance: Any) -> Any:
-    """`values[j] - values[i]`, or 0 where that is within `tolerance` of the largest value."""
+def differences(values: Any) -> Any:
+    """`values[j] - values[i]`, or 0 where too few digits would survive a division by it."""
+    eps, sizes = np.finfo(values.dtype).eps, np.abs(values)
+    floor = max(ROUNDINGS * eps, 1e-10) * sizes.max(axis=-1, initial=0, keepdims=True)
+    limits = np.maximum(eps**0.6 * sizes, floor)
     gaps = values[..., None, :] - values[..., :, None]
-    largest = np.abs(values).max(axis=-1, initial=0)[..., None, None]
-    gaps[np.abs(gaps) <= tolerance * largest] = 0
+    gaps[np.abs(gaps) <= np.maximum(limits[..., None, :], limits[..., :, None])] = 0
     return gaps
 
 
-def nan_if_ambiguous(values: Any, seed: Any, overlaps: Any, zero_repeats: bool = False) -> Any:
+def nan_if_ambiguous(
+    values: Any, seed: Any, overlaps: Any, is_wary: bool = False, zero_repeats: bool = False
+) -> Any:
     """For each matrix, 0, or NaN and a warning if its gradient depends on an arbitrary basis.
 
     The vectors of a repeated value are such a basis. It matters if their adjoints have `overlaps`
-    with each other, or if `seed`, the adjoint of the values, tells the repeats apart. The second
-    happens alone where the vectors are weighted by 0, as in the logarithm of the identity.
+    with each other, or are marked as used. Without marks, the rule `is_wary`: it also matters if
+    `seed`, the adjoint of the values, tells the repeats apart, and at every exact repeat, where all
+    adjoints may be 0 by chance, as in the logarithm of the identity.
 
     >>> nan_if_ambiguous(np.array([1.0, 3.0, 3.0]), np.array([5.0, 2.0, 2.0]), np.eye(3))
     array([[0.]])
     """
-    eps = np.finfo(values.dtype).eps
-    tied = (differences(values, 16 * eps) == 0) & ~np.eye(values.shape[-1], dtype=bool)
-    ambiguous = np.any((values == 0) & (seed != 0) & zero_repeats, axis=-1)
-    if tied.any():
-        unequal = differences(seed + np.zeros_like(values), eps**0.5) != 0
-        ambiguous = ambiguous | np.any(tied & (unequal | (overlaps != 0)), axis=(-2, -1))
+    tied = differences(values) == 0
+    doubt = np.zeros((*values.shape[:-1], 1, 1), values.real.dtype)
+    if np.count_nonzero(tied) == values.size and (not zero_repeats or values.all()):
+        return doubt
+    seed = seed + np.zeros_like(values)
+    matters = np.isnan(seed)[..., None] | (overlaps != 0)
+    if is_wary:
+        limit = np.finfo(values.dtype).eps ** 0.5 * np.abs(seed).max(axis=-1)[..., None, None]
+        matters |= np.abs(seed[..., None, :] - seed[..., :, None]) > limit
+        matters |= values[..., None, :] == values[..., :, None]
+    ambiguous = np.any(tied & matters & ~np.eye(values.shape[-1], dtype=bool), axis=(-2, -1))
+    ambiguous |= np.any((values == 0) & (np.isnan(seed) | is_wary) & zero_repeats, axis=-1)
     if ambiguous.any():
         warnings.warn(
             "The gradient is NaN: it passes through the vectors of a repeated eigenvalue or "
-            "singular value, which have no derivative. Move the matrix slightly off this point.",
+            "singular value, which have no derivative. Use them only in a product such as "
+            "`(v * g(w)) @ v.T`, or move the matrix slightly off this point.",
             RuntimeWarning,
             stacklevel=2,
         )
-    return np.where(ambiguous, np.nan, 0).astype(values.real.dtype)[..., None, None]
+    doubt[ambiguous] = np.nan
+    return doubt
 
 
 def anchors(vectors: Any, row: int | None) -> Any:
@@ -94,19 +115,6 @@ def matching(found: Any, wanted: Any) -> Any:
         positions[..., i] = distances[..., i, :].argmin(axis=-1)
         np.put_along_axis(distances, positions[..., i, None, None], np.inf, axis=-1)
     return positions
-
-
-def basis_free(seed: Any, basis: Any) -> Any:
-    """`seed`, the adjoint of an arbitrary orthonormal `basis`, if only its span matters."""
-    turn = np.conj(basis).mT @ seed
-    twist = np.abs(turn - np.conj(turn).mT).max(initial=0)
-    if twist > np.finfo(basis.dtype).eps ** 0.5 * np.abs(seed).max(initial=0):
-        raise ReverseNotImplementedError(
-            "The result depends on which basis `np.linalg.svd` picks for the null space of a "
-            "matrix that is not square, and that choice has no derivative.",
-            "Pass full_matrices=False, or use only the span of the extra vectors.",
-        )
-    return seed
 
 
 def pinv_change(a: Any, inverse: Any, change: Any) -> Any:

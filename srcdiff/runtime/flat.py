@@ -34,6 +34,8 @@ class Flat:
         subscript = Flat(whole).subscript(index)
         if np.ndim(values) == 0:
             whole[subscript] = values
+        elif np.ndim(whole[subscript]) == 0 and np.size(values) != 1:
+            raise ValueError("Error setting single item of array.")
         elif np.size(values) > 0:
             whole[subscript] = np.resize(values, np.shape(whole[subscript]))
 

@@ -7,7 +7,7 @@ needs no derivative of its own, and any two views of one buffer agree without be
 
 from __future__ import annotations
 
-import copy
+import math
 from collections import deque
 from typing import Any
 
@@ -29,7 +29,8 @@ def owner(array: Array) -> Array:
     while base is not None:
         if isinstance(base, np.ndarray):
             array = base
-        base = getattr(base, "base", None)
+        is_lent = type(base) is memoryview and isinstance(base.obj, np.ndarray)
+        base = base.obj if is_lent else getattr(base, "base", None)
     return array
 
 
@@ -54,12 +55,16 @@ def may_repeat_elements(array: Array) -> bool:
     return False
 
 
-def strided_zeros(like: Array) -> Array:
+def strided_zeros(like: Array, zero: float) -> Array:
     if like.flags.c_contiguous:
-        return np.zeros(like.shape, like.dtype)
-    low, high = byte_bounds(like)
-    memory = np.zeros(high - low, np.uint8)
-    return np.ndarray(like.shape, like.dtype, memory, address(like) - low, like.strides)
+        zeros = np.zeros(like.shape, like.dtype)
+    else:
+        low, high = byte_bounds(like)
+        memory = np.zeros(high - low, np.uint8)
+        zeros = np.ndarray(like.shape, like.dtype, memory, address(like) - low, like.strides)
+    if math.copysign(1.0, zero) < 0:
+        zeros[...] = zero
+    return zeros
 
 
 def first_visits(positions: Array) -> Array:
@@ -86,22 +91,6 @@ def snapshot(value: Any) -> Any:
 def constant_copy(value: Any) -> Any:
     """`stop_gradient` as generated code runs it: a copy that no order of derivative follows."""
     return snapshot(value)
-
-
-def deep_copy(value: Any) -> Any:
-    """`copy.deepcopy` for containers and plain objects, in a form that can be differentiated."""
-    copies: dict[int, Any] = {}
-
-    def copy_leaf(leaf: Any) -> Any:
-        if id(leaf) not in copies:
-            copies[id(leaf)] = distinct(leaf) if is_inexact(leaf) else copy_constant(leaf)
-        return copies[id(leaf)]
-
-    return map_leaves(copy_leaf, value)
-
-
-def copy_constant(leaf: Any) -> Any:
-    return copy.deepcopy(leaf)
 
 
 def frozen(value: Any) -> Any:
@@ -138,8 +127,10 @@ class Marks:
 class Heap(Marks):
     """A derivative for each value. Those of arrays are shadows with the same memory layout."""
 
-    def __init__(self) -> None:
+    def __init__(self, zero: float = 0.0) -> None:
         super().__init__()
+        #: What a derivative starts from. A careful one's is -0.0; see `care.py`.
+        self.zero = zero
         self.scalars: dict[int, Any] = {}
         self.shadows: dict[int, Array] = {}
 
@@ -148,7 +139,7 @@ class Heap(Marks):
         whole = owner(array)
         shadow = self.shadows.get(id(whole))
         if shadow is None:
-            shadow = self.shadows[id(whole)] = strided_zeros(whole)
+            shadow = self.shadows[id(whole)] = strided_zeros(whole, self.zero)
             self.marked[id(whole)] = whole
         if array is whole:
             return shadow
@@ -177,10 +168,10 @@ class Heap(Marks):
             # Only writing a derivative makes an array active.
             if self.has_shadow(value):
                 return self.shadow(value)
-            return np.zeros(value.shape, value.dtype if is_inexact(value) else float)
+            return np.full(value.shape, self.zero, value.dtype if is_inexact(value) else float)
         if isinstance(value, SEQUENCES):
             return [self.get(item) for item in value]
-        found = self.scalars.get(id(value), 0.0)
+        found = self.scalars.get(id(value), self.zero)
         return cast_like(found, value) if Tensor.library and isinstance(value, Tensor) else found
 
     def set(self, value: Any, derivative: Any) -> None:
@@ -197,7 +188,7 @@ class Heap(Marks):
     def add(self, value: Any, derivative: Any) -> None:
         if isinstance(value, float) and isinstance(derivative, float):
             self.marked[id(value)] = value
-            self.scalars[id(value)] = self.scalars.get(id(value), 0.0) + derivative
+            self.scalars[id(value)] = self.scalars.get(id(value), self.zero) + derivative
         elif isinstance(value, np.ndarray):
             if is_inexact(value):
                 self.add_to_array(value, derivative if value.dtype.kind == "c" else derivative.real)
@@ -230,7 +221,7 @@ class Heap(Marks):
     def take(self, value: Any) -> Any:
         """The derivative of `value`, which is reset to zero."""
         if isinstance(value, float) or not isinstance(value, (np.ndarray, *SEQUENCES)):
-            return self.scalars.pop(id(value), 0.0)
+            return self.scalars.pop(id(value), self.zero)
         if isinstance(value, SEQUENCES):
             return [self.take(item) for item in value]
         if id(value) in self.shadows:
@@ -239,7 +230,7 @@ class Heap(Marks):
         taken = shadow.copy()
         if may_repeat_elements(value):
             taken *= first_visits(self.elements(value)[1])
-        shadow[...] = 0.0
+        shadow[...] = self.zero
         return taken
 
     def read_tree(self, tree: Any) -> Any:

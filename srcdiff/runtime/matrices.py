@@ -10,6 +10,11 @@ import numpy as np
 BLOCK = 32
 
 
+def dagger(a: Any) -> Any:
+    """The conjugate transpose. Templates have their own, which is inlined."""
+    return np.conj(a).mT
+
+
 def lower_half(a: Any) -> Any:
     """The lower triangle, with half of the diagonal.
 
@@ -75,3 +80,46 @@ def cofactors(a: Any) -> Any:
     u, s, vh = np.linalg.svd(a)
     others = np.prod(np.where(np.eye(s.shape[-1], dtype=bool), 1, s[..., None, :]), axis=-1)
     return np.linalg.det(u @ vh)[..., None, None] * np.conj((u * others[..., None, :]) @ vh)
+
+
+def cofactor_change(a: Any, own: Any, change: Any) -> Any:
+    """How `own`, the cofactors of `a`, follow a `change`. This map is its own adjoint.
+
+    >>> a = np.zeros((2, 2))
+    >>> cofactor_change(a, cofactors(a), np.array([[1.0, 2.0], [3.0, 4.0]]))
+    array([[ 4., -3.],
+           [-2.,  1.]])
+    """
+    if is_well_conditioned(a, own):
+        determinant = np.sum(a[..., :1, :] * own[..., :1, :], axis=-1, keepdims=True)
+        inverse = own / determinant
+        along = np.sum(inverse * change, axis=(-2, -1), keepdims=True)
+        return along * own - own @ change.mT @ inverse
+    # The two terms above would cancel. These are products of singular values, with no division.
+    u, s, vh = np.linalg.svd(a)
+    diagonal = np.eye(s.shape[-1], dtype=bool)
+    core = np.conj(u).mT @ change @ np.conj(vh).mT
+    pairs = products_without_two(s)
+    along = pairs @ np.diagonal(core, 0, -2, -1)[..., None]
+    moved = np.where(diagonal, along, -pairs * core.mT)
+    return np.linalg.det(u @ vh)[..., None, None] * (np.conj(u) @ moved @ np.conj(vh))
+
+
+def is_well_conditioned(a: Any, own: Any) -> bool:
+    """Whether each matrix, with its `own` cofactors, is far from singular, or else not finite."""
+    if not (a.size and np.isfinite(a).all()):
+        return True
+    size = np.abs(np.sum(a[..., 0, :] * own[..., 0, :], axis=-1))
+    terms = np.abs(a * own).max(axis=(-2, -1))
+    info = np.finfo(size.dtype)
+    return bool(np.all((size > info.eps**0.25 * terms) & (size >= info.tiny)))
+
+
+def products_without_two(s: Any) -> Any:
+    """For each pair of different values, the product of all the others. The diagonal is 0."""
+    n = s.shape[-1]
+    rows = np.where(np.eye(n, dtype=bool), 1, s[..., None, :])
+    ones = np.ones_like(rows[..., :1])
+    earlier = np.cumprod(np.concatenate((ones, rows[..., :-1]), -1), -1)
+    later = np.cumprod(np.concatenate((ones, rows[..., :0:-1]), -1), -1)[..., ::-1]
+    return np.where(np.eye(n, dtype=bool), 0, earlier * later)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import CodeType, FrameType, FunctionType, ModuleType
@@ -14,9 +15,18 @@ from srcdiff.runtime.trees import is_library_module
 
 
 def referents(node: Any) -> list[Any]:
+    if type(node) in weakref.ProxyTypes:
+        # A proxy forwards every look-up, and so hands out methods that are bound to its object.
+        with suppress(ReferenceError):
+            return [node.__repr__.__self__]
+        return []
+    if issubclass(type(node), weakref.ref):
+        return [weakref.ref.__call__(node)]
     if isinstance(node, np.ndarray):
         return list(node.flat) if node.dtype == object else []
     # NumPy's iterators hide their arrays from the garbage collector.
+    if type(node) is np.flatiter:
+        return [node.base]
     if type(node) is np.broadcast:
         return [each.base for each in node.iters]
     if type(node) is np.nditer:

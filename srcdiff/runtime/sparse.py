@@ -71,6 +71,12 @@ def merged(pattern: Pattern, by_columns: bool = False) -> tuple[Pattern, Array]:
     return positions(rows, columns, pattern.shape), slots
 
 
+def is_in_order(pattern: Pattern, by_columns: bool) -> bool:
+    """Whether `merged` would change nothing."""
+    flat = flat_positions(pattern.T if by_columns else pattern)
+    return bool(np.all(flat[1:] > flat[:-1]))
+
+
 def joined(first: Pattern, second: Pattern) -> Pattern:
     if first.shape != second.shape:
         raise ValueError("inconsistent shapes")

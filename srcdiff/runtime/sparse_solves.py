@@ -29,10 +29,15 @@ class Factored:
     #: The last one made, for as long as a derivative holds on to it.
     latest: Callable[[], Factored | None] = staticmethod(lambda: None)
 
-    def __init__(self, matrix: Any, permc_spec: str | None) -> None:
-        self.matrix, self.shape = matrix, matrix.shape
+    def __init__(self, matrix: Any, order: str | None, by_rows: bool = False) -> None:
+        """`order` is a `permc_spec`, or "triangular". `by_rows` factorises the transpose."""
+        self.matrix, self.shape, self.method = matrix, matrix.shape, (order, by_rows)
+        options: dict[str, Any] = {"permc_spec": order}
+        if order == "triangular":
+            # Without exchanges, solving is plain substitution.
+            options = {"permc_spec": "NATURAL", "diag_pivot_thresh": 0}
         try:
-            self.factors = factorise(matrix, permc_spec=permc_spec)
+            self.factors = factorise(matrix.T if by_rows else matrix, **options)
         except RuntimeError:
             warnings.warn("Matrix is exactly singular", linalg.MatrixRankWarning, stacklevel=3)
             self.factors = None
@@ -47,18 +52,22 @@ class Factored:
     def solve(self, rhs: Array, trans: str = "N") -> Any:
         if self.factors is None:
             return np.full(rhs.shape, np.nan, self.matrix.dtype)
+        if self.method[1]:
+            trans = {"N": "T", "T": "N"}[trans]
         return self.factors.solve(rhs, trans)
 
 
-def factorise_for(b: Array, a: Any, entries: Array | None, permc_spec: str | None) -> Factored:
+def factorise_for(
+    b: Array, a: Any, entries: Array | None, order: str | None, by_rows: bool
+) -> Factored:
     """A loop that solves with one matrix on every trip keeps one factorisation, not one a trip."""
     matrix = a if entries is None else filled(a, entries)
     matrix = sparse.csc_array(
         matrix, dtype=np.result_type(matrix.dtype, b.dtype, np.float32), copy=True
     )
     found = Factored.latest()
-    if found is None or not found.is_of(matrix):
-        found = Factored(matrix, permc_spec)
+    if found is None or found.method != (order, by_rows) or not found.is_of(matrix):
+        found = Factored(matrix, order, by_rows)
         Factored.latest = weakref.ref(found)
     return found
 

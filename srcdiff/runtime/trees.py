@@ -8,7 +8,7 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from enum import Enum
-from functools import cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError
 from srcdiff.runtime.callbacks import bound_into, rebound
+from srcdiff.runtime.portable import portable
 from srcdiff.runtime.tensors import Tensor
 
 INEXACT = (float, complex, np.inexact, Tensor)
@@ -70,11 +71,30 @@ def slots(cls: type) -> list[str]:
 
 def attributes(value: Any) -> dict[str, Any]:
     filled = {name: getattr(value, name) for name in slots(type(value)) if hasattr(value, name)}
-    return {**getattr(value, "__dict__", {}), **filled}
+    # An object without a dict may answer for `__dict__` in its `__getattr__`.
+    return {**(vars(value) if type(value).__dictoffset__ else {}), **filled}
 
 
 def children(tree: Any) -> dict[Any, Any] | None:
-    """The parts of a container or plain object, by key. None for a leaf."""
+    """The parts of a container or plain object, by key. None for a leaf.
+
+    What a `cached_property` has stored follows from the other parts, so it is not one itself.
+    """
+    parts = all_children(tree)
+    if not parts or isinstance(tree, (dict, list, tuple, deque)):
+        return parts
+    cls: Any = type(tree)
+    cached = cached_names(cls)
+    return {name: parts[name] for name in parts if name not in cached} if cached else parts
+
+
+@lru_cache(maxsize=32)
+def cached_names(cls: Any) -> frozenset[str]:
+    members = {name: x for base in reversed(cls.__mro__) for name, x in vars(base).items()}
+    return frozenset(name for name in members if isinstance(members[name], cached_property))
+
+
+def all_children(tree: Any) -> dict[Any, Any] | None:
     if isinstance(tree, dict):
         return dict(tree)
     if isinstance(tree, (list, tuple, deque)):
@@ -119,7 +139,9 @@ def rebuild(like: Any, parts: dict[Any, Any]) -> Any:
     return fill(shell(like), parts)
 
 
-def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
+def map_leaves(
+    function: Callable[..., Any], tree: Any, *others: Any, keeps_caches: bool = False
+) -> Any:
     """Apply `function` to each leaf and its counterparts. Shared containers stay shared."""
     made: dict[tuple[int, ...], Any] = {}
     # By the identity of each container, its first copy, and one that only a callback has as yet.
@@ -127,7 +149,9 @@ def map_leaves(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
     early: dict[int, Any] = {}
 
     def visit(node: Any, *matching: Any) -> Any:
-        parts = None if isinstance(node, COMMON_LEAVES) else children(node)
+        parts = None
+        if not isinstance(node, COMMON_LEAVES):
+            parts = all_children(node) if keeps_caches else children(node)
         if parts is None:
             leaf = function(node, *matching)
             return relinked(node, tree, twins, early) if callable(node) and leaf is node else leaf
@@ -218,6 +242,7 @@ def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
     tree_map(found.append, tree)
     vector = np.concatenate([np.ravel(leaf) for leaf in found]) if found else np.zeros(0)
 
+    @portable
     def unflatten(values: Any) -> Any:
         if np.shape(values) != vector.shape:
             raise ArgumentError(

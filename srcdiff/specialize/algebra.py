@@ -17,8 +17,8 @@ from srcdiff.infer import library, shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
-from srcdiff.runtime import arrays
-from srcdiff.specialize import operators, sequences, tensors
+from srcdiff.runtime import arrays, care
+from srcdiff.specialize import operators, powers, sequences, tensors
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.primitives import Args, Keywords
@@ -55,10 +55,17 @@ def zeros(ctx: Context, like: Value | None) -> Value:
         return tensors.filled(ctx, 0.0, like)
     type_ = walk.numeric(like)
     if like is None or (type_ and type_.is_scalar) or (isinstance(like, Const) and not type_):
-        return Const(0.0)
+        return zero(ctx)
     dtype = derivative_dtype(type_)
     options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
-    return ctx.apply(np.zeros, short_shape(ctx, like), **options)
+    return ctx.apply(
+        care.dead_zeros if ctx.is_careful else np.zeros, short_shape(ctx, like), **options
+    )
+
+
+def zero(ctx: Context) -> Const:
+    """The derivative of a number on which nothing depends."""
+    return Const(care.DEAD if ctx.is_careful else 0.0)
 
 
 def short_shape(ctx: Context, like: Value) -> Value:
@@ -131,6 +138,9 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         if not is_python or number(args[1]):
             return ctx.apply(operator.truediv, *args)
         return ctx.emit(syntax.float_divide, args, t.FLOAT)
+    if function is arrays.power and is_python and powers.may_be_complex(*args):
+        if not ctx.externals.call.is_native:
+            return ctx.emit(arrays.real_power, args, t.FLOAT)
     if function is arrays.power and (
         not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0
     ):
@@ -300,7 +310,7 @@ def scale(ctx: Context, function: Any, args: Args) -> Value | None:
 
 def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
     if number(right) is not None:
-        return ctx.apply(operator.mul, right, left)
+        return None if number(left) is not None else ctx.apply(operator.mul, right, left)
     inner = made_by(ctx, right, operator.mul)
     if inner and (factor := number(inner.args[0])) is not None and not may_wrap(inner.args[1]):
         # Scaling the scalar first spares an array operation.

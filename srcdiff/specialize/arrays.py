@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from srcdiff.ir.types import Form, Numeric
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arrays import survivors
 from srcdiff.runtime.flat import Flat
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import merging, primitives, tensors
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -161,11 +163,12 @@ def attribute(ctx: Context, array: Value, name: str) -> Value:
         return ctx.emit(getattr, (array, Const(name)), t.INT)
     if name in ("flags", "strides", "device"):
         return ctx.emit(getattr, (array, Const(name)), t.UNKNOWN, effect=Effect.STATEFUL)
+    if name == "__class__":
+        return ctx.apply(type, array)
     if name == "flat":
         return ctx.apply(Flat, array)
-    member = (
-        getattr(np.ndarray, name, None) or getattr(float, name, None) or getattr(int, name, None)
-    )
+    bases = (base for cls in (np.ndarray, float, int) for base in cls.__mro__)
+    member = next((vars(base)[name] for base in bases if name in vars(base)), None)
     if member is None:
         ctx.throw(AttributeError, f"a number or array has no attribute '{name}'")
     if callable(member):
@@ -273,6 +276,7 @@ def real_sign(ctx: Context, x: Value, /) -> Value | None:
 @intrinsic(np.iscomplexobj, np.isrealobj, pass_function=True)
 def is_complex(ctx: Context, function: Any, x: Value) -> Value | None:
     type_ = walk.numeric(x)
+    ctx.taken_for_real += [] if ctx.frames and ctx.frames[-1].internal else walk.variables(x)
     if type_ and (type_.kinds == {"c"} or not type_.may_be_complex):
         return Const(type_.may_be_complex == (function is np.iscomplexobj))
     return ctx.emit(function, (x,), t.BOOL, effect=Effect.STATEFUL)
@@ -280,17 +284,22 @@ def is_complex(ctx: Context, function: Any, x: Value) -> Value | None:
 
 @intrinsic(np.asarray, np.asanyarray)
 def as_array(ctx: Context, a: Value, dtype: Value = v.NOTHING) -> Value | None:
-    """An array that already is what was asked for."""
+    """An array that already is what was asked for, or the one that a user's object gives."""
+    if (cls := ctx.class_of(a)) and is_plain_class(cls) and hasattr(cls, "__array__"):
+        return ctx.apply(np.asarray, ctx.apply(Method("__array__"), a), dtype)
     type_, wanted = walk.numeric(a), walk.constant(dtype)
     if type_ and type_.is_array and not type_.optional and wanted:
         given: Any = wanted[0]
-        return a if given is None or np.dtype(given).name == type_.dtype else None
+        # What is no dtype at all is left for NumPy's own call to reject.
+        with suppress(TypeError):
+            return a if given is None or np.dtype(given).name == type_.dtype else None
     return None
 
 
 @intrinsic(np.real, np.conj)
 def real_part(ctx: Context, a: Value, /) -> Value | None:
     type_ = walk.numeric(a)
+    ctx.taken_for_real += walk.variables(a)
     return a if type_ and not type_.may_be_complex and (ctx.plain or type_.is_scalar) else None
 
 

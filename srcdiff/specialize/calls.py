@@ -18,8 +18,8 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
-from srcdiff.rules.registry import RULES
-from srcdiff.runtime import heap, language, trees
+from srcdiff.rules.registry import IN_USE, RULES
+from srcdiff.runtime import heap, language, roots, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.specialize import (
     algebra,
@@ -31,9 +31,11 @@ from srcdiff.specialize import (
     instances,
     objects,
     outputs,
+    overwriting,
     prelude,
+    presence,  # noqa: F401 - registers its intrinsics
     primitives,
-    reflection,  # noqa: F401 - registers its intrinsics
+    reflection,
     ruled,
     sequences,
     standard,
@@ -91,6 +93,7 @@ def call_external(
         return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
 
     if isinstance(example, FunctionType):
+        reflection.require_no_named_locals(ctx, example, (*args, *kwargs.values()))
         tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
         inlined = instances.call_generated(ctx, example, args, kwargs)
         if not inlined and is_better_bound_later(ctx, example, (*args, *kwargs.values())):
@@ -199,10 +202,14 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
     if numerical and not is_internal(function):
+        if result := overwriting.call(ctx, function, args, kwargs):
+            return result
         args, kwargs, out = outputs.split_out(function, args, kwargs)
         if out:
             return outputs.call_with_out(ctx, function, args, kwargs, out)
-        args = tuple(ctx.externals.as_option(standard.as_sequence(ctx, arg)) for arg in args)
+        # Given a count, `fromiter` must not make the later items.
+        if not (function is np.fromiter and len(operands) > 2 and ctx.active(*operands)):
+            args = tuple(ctx.externals.as_option(standard.as_sequence(ctx, arg)) for arg in args)
         kwargs = {name: ctx.externals.as_option(value) for name, value in kwargs.items()}
     if RULES.knows(function):
         if result := call_registered(ctx, function, args, kwargs):
@@ -246,11 +253,12 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
             return primitives.call_opaque(ctx, function, args, kwargs)
         function = function.py_func
     if not is_internal(function):
+        reflection.require_no_named_locals(ctx, function, (*args, *kwargs.values()))
         tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
     if result := instances.call_generated(ctx, function, args, kwargs):
         return result
     if is_library_function(function) and not is_internal(function):
-        own = function.__module__.startswith("srcdiff.runtime") and not ctx.plain
+        own = library.module_of(function).startswith("srcdiff.runtime") and not ctx.plain
         if not own:
             return primitives.call_library(ctx, function, args, kwargs)
         # These serve every kind of value, and are far shorter once the kind is known.
@@ -275,6 +283,7 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
     args, number = (owner, *rest), walk.numeric(owner)
     if method.name in ("conj", "conjugate") and number and not (number.may_be_complex or rest):
         # Unlike NumPy's function, the method gives a real array itself.
+        ctx.taken_for_real += walk.variables(owner)
         return owner
     if method.name in library.ENCODERS and ctx.active(owner):
         ctx.refuse(primitives.no_rule(ctx, method))
@@ -301,7 +310,19 @@ def stop(ctx: Context, x: Value) -> Value:
     if isinstance(x, Pack):
         return Pack(x.cls, tuple(stop(ctx, item) for item in x.items), x.keys)
     if not ctx.active(x) and not primitives.is_unknown(x):
-        return x
+        if isinstance(x, v.Virtual) and x.cls in (list, dict) and not ctx.plain:
+            held = ctx.contents(x)
+            items = tuple(stop(ctx, item) if walk.numeric(item) else item for item in held.items)
+            if items != held.items:
+                ctx.edit(x, Pack(held.cls, items, held.keys))
+        number = walk.numeric(x)
+        if ctx.plain or not (isinstance(x, Var) and number and number.may_be_inexact):
+            return x
+        # It may be the answer of a search. `driver/searches.py` reads this mark, and removes it.
+        marked = ctx.emit(stop_gradient, (x,), number)
+        assert isinstance(marked, Var)
+        marked.shape = x.shape
+        return marked
     if number := walk.numeric(x):
         type_ = ctx.fresh_array(replace(number, active=False))
         return ctx.emit(heap.constant_copy, (x,), type_, effect=Effect.STATEFUL)
@@ -311,6 +332,12 @@ def stop(ctx: Context, x: Value) -> Value:
 @intrinsic(heap.constant_copy)
 def stop_again(ctx: Context, x: Value) -> Value:
     return stop(ctx, x)
+
+
+@intrinsic(roots.compiled_rules)
+def compiled_rules(ctx: Context) -> Value:
+    rules = IN_USE.get()
+    return v.pack(Const(rules), Const(ctx.mode.name.lower())) if rules else v.NOTHING
 
 
 @intrinsic(language.splat)

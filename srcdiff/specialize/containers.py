@@ -152,7 +152,15 @@ def set_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
     return store_item(ctx, owner, index, value)
 
 
-@intrinsic(dict.__setitem__, list.__setitem__)
+@intrinsic(dict.__setitem__, list.__setitem__, pass_function=True)
+def set_item_directly(
+    ctx: Context, function: Any, owner: Value, index: Value, value: Value
+) -> Value:
+    if ctx.class_of(owner) is None:
+        return primitives.call_dynamic(ctx, Const(function), (owner, index, value), {})
+    return store_item(ctx, owner, index, value)
+
+
 def store_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
     cls, key, stored = ctx.class_of(owner), fixed_key(index), value
     assert cls

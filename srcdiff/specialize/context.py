@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NoReturn, TypeVar
 
 from srcdiff.errors import Location, SrcdiffError
@@ -21,7 +21,7 @@ from srcdiff.ir.types import Numeric, Ref, Region, Regions, Site, Type
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.specialize import values as v
-from srcdiff.specialize.externals import Call
+from srcdiff.specialize.externals import NAMESPACE, Call
 from srcdiff.specialize.facts import CHANGE, ITEM, Facts, Snapshot, Unreachable
 from srcdiff.specialize.paths import Path, Step
 from srcdiff.specialize.storage import Storage
@@ -64,12 +64,20 @@ class Context(Storage, ABC):
         self.depended_on: set[Key] = set()
         #: The objects that were merged by their contents, each with the variable that did so.
         self.frozen: dict[Site, Key] = {}
+        #: The powers that are typed as real, by site, and the values that are asked whether they
+        #: are, or for their real parts; see `powers.py`.
+        self.powers: dict[Var, int] = {}
+        self.taken_for_real: list[Var] = []
         #: For derivative code: memory that changes, and where to read each length.
         self.changing: set[Region] = set()
         self.witnesses: dict[Dim, tuple[Var, int]] = {}
         #: Whether a template may use `math` for floats, because the function itself did.
         self.scalar_math = False
         self.checks_finite = False
+        #: Whether the derivative is a careful one, and whether it is to be differentiated again.
+        self.is_careful = self.is_inner = False
+        #: How the user spelled each operation that has been made to take a side of its kink.
+        self.spellings: dict[Op, Any] = {}
         #: The user's calls that were inlined or took a rule: the place, and the code or function.
         self.calls: list[tuple[Location | None, Any]] = []
 
@@ -320,6 +328,9 @@ class Context(Storage, ABC):
         """Reify a value that the compiler then loses track of."""
         value = self.reify(value)
         self.leak(self.type_of(value))
+        for leaf in () if self.plain else walk.leaves(value):
+            if isinstance(leaf, Const) and isinstance(leaf.value, ModuleType):
+                self.facts.note(self.facts.leaked, (NAMESPACE, id(vars(leaf.value))))
         return value
 
     def emit_opaque(
@@ -352,12 +363,14 @@ class Context(Storage, ABC):
         """The exact class of a value that is not a number or an array, if it is known."""
         match value:
             case Virtual() | Pack():
+                self.externals.rely_on(value.cls)
                 return REAL_CLASSES.get(value.cls, value.cls)
             case Const():
                 return None if walk.numeric(value) else type(value.value)
             case Closure():
                 return FunctionType
             case Var(type=Ref(cls=cls) | t.Opaque(cls=cls)):
+                self.externals.rely_on(cls)
                 return cls
         return None
 

@@ -20,6 +20,8 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.syntax import identity
 from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
+from srcdiff.runtime.spelling import Spelled, SpelledBytes
+from srcdiff.runtime.trees import is_library_module
 from srcdiff.specialize.facts import Facts
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
 
@@ -27,6 +29,9 @@ from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transp
 ARGUMENTS, OUTSIDE = "arguments", "outside"
 #: The site that records stores into any external object, by class and field.
 STORED = "stored"
+
+#: With the identity of a module's globals: code that is not followed may write to them as a dict.
+NAMESPACE = "namespace"
 
 #: The function may write into a container among its arguments, so all of them are copied.
 COPY_ARGUMENTS = "copy arguments"
@@ -59,6 +64,8 @@ class Call:
     is_native: bool = False
     #: Whether the tape takes over a call that cannot be compiled.
     may_tape: bool = False
+    #: Containers whose keys or lengths have kept changing, and so are data and not structure.
+    varying: frozenset[Path] = frozenset()
 
 
 class AnyReal:
@@ -71,6 +78,7 @@ class Externals:
         self.facts = facts
         self.settle = settle
         self.guards: dict[Path, frozenset[Kind]] = {}
+        self.classes: set[type] = set()
         self.values: dict[Path, Value] = {}
         self.examples: dict[Path, list[Any]] = {}
         #: Operations that take arguments apart, and values that the dispatcher passes in.
@@ -111,6 +119,13 @@ class Externals:
         self.guard(path)
         return self.found(path)[0]
 
+    def rely_on(self, cls: type) -> None:
+        """Guard what a user's class lacks, since Python finds a method as soon as it is added."""
+        if cls not in self.classes:
+            self.classes.add(cls)
+            for base in (each for each in cls.__mro__ if not is_library_module(each.__module__)):
+                self.guard(Path(Path.of(base), Step.MEMBERS))
+
     def layout(self, path: Path) -> Any:
         """A sequence's length, or the keys of a dict or object."""
         return self.example(Path(path, Step.LAYOUT)).value
@@ -143,6 +158,8 @@ class Externals:
                 self.facts.note(self.facts.flags, HEAP_ENTRY)
                 self.facts.flags.add(COPY_ARGUMENTS)
             return t.Ref(type(value), frozenset({path}))
+        if isinstance(value, (Spelled, SpelledBytes)):
+            return t.Opaque(type(value).__mro__[1])
         return models.foreign_type(value, frozenset({t.FOREIGN})) or t.Opaque(type(value))
 
     def may_lead_back(self, path: Path, value: Any) -> bool:

@@ -16,6 +16,7 @@ from srcdiff.errors import Location, SrcdiffError
 from srcdiff.ir.nodes import Stmt, Value
 from srcdiff.ir.syntax import Statement
 from srcdiff.ir.types import Region, Site, Type
+from srcdiff.specialize.unseen import Assignments
 from srcdiff.specialize.values import Key, Unmerged
 
 #: The fields of a container, beside the attribute names of an object.
@@ -99,8 +100,16 @@ class Facts:
         self.active_regions: set[Region] = set()
         #: Conditions of the whole program; `externals.py` names them.
         self.flags: set[str] = set()
+        #: Powers of floats that may be complex; see `powers.py`.
+        self.complex_powers: set[Hashable] = set()
+        #: Operands that are used after a call may have destroyed them; see `overwriting.py`.
+        self.spent: set[Hashable] = set()
+        #: What unseen code may assign to, once somebody has asked; see `unseen.py`.
+        self.assignments: Assignments | None = None
         #: Functions that are left to the tape for how they use an iterator, and why.
         self.taped: dict[CodeType, SrcdiffError] = {}
+        #: The code of functions whose last call could not be made a loop after all.
+        self.unlooped: set[Hashable] = set()
 
     def number(self, key: Hashable) -> int:
         """A small stand-in for `key` that is the same in every pass."""

@@ -75,6 +75,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
         return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
     if (
         function is setattr
+        or not (function is getattr or library.is_numerical(function))
         or "out" in kwargs
         or not all(primitives.is_data(ctx, x) for x in operands)
     ):

@@ -12,12 +12,16 @@ from typing import Any
 from srcdiff.errors import SourceUnavailableError, SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
+from srcdiff.frontend.tail_calls import parameters
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.runtime import language
+from srcdiff.specialize import externals as ext
 from srcdiff.specialize import iteration, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.paths import UNPICKLED, Path, Step, is_library_function
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Closure, Frame
@@ -151,7 +155,8 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
                 if not frame.internal:
                     variables.suggest_name(value, name, named=False)
                 variables.store(ctx, s.Name(name), value)
-            ctx.run(definition.body)
+            may_loop = frame.defaults and not ctx.plain and frame.code not in ctx.facts.unlooped
+            ctx.run((may_loop and definition.as_loop) or definition.body)
             if (frame.key, s.RESULT) not in ctx.env:
                 raise Unreachable
             result = ctx.read((frame.key, s.RESULT))
@@ -164,6 +169,19 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         name = frame.code.co_name.strip("_") if ctx.frames else "value"
         variables.suggest_name(result, name, named=False)
     return result
+
+
+@intrinsic(language.next_arguments)
+def next_arguments(ctx: Context, callee: Value, /, *args: Value, **kwargs: Value) -> Value:
+    """A loop takes the place of a call only if that is of the same function, with other numbers."""
+    frame, path = ctx.frames[-1], ext.single_path(callee)
+    called = callee.value if isinstance(callee, Const) else path and ctx.externals.example(path)
+    if frame.defaults and frame.identity in (callee, (id(called), None)):
+        bound = bind(ctx, frame.code, frame.globals, args, kwargs, frame.defaults)
+        changed = [x for name, x in bound.items() if x is not ctx.env.get(frame.key_of(name))]
+        if all(map(walk.numeric, changed)):
+            return v.pack(*(bound[name] for name in parameters(frame.code)))
+    ctx.facts.restart_with(ctx.facts.unlooped, frame.code)
 
 
 def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) -> Frame:
@@ -217,7 +235,10 @@ def inline_external(
 ) -> Value | None:
     code = function.__code__
     # An inherited method that meets another class of object is not recursing.
-    identity = id(function), args and code.co_varnames[:1] == ("self",) and ctx.class_of(args[0])
+    identity = (
+        id(function),
+        ctx.class_of(args[0]) if args and code.co_varnames[:1] == ("self",) else None,
+    )
     if not can_inline(ctx, code, function.__globals__, identity):
         return None
 
@@ -235,7 +256,7 @@ def inline_external(
 
     bound = bind(ctx, code, function.__globals__, args, kwargs, default)
     frame = frame_for(ctx, function, path)
-    frame.identity = identity
+    frame.identity, frame.defaults = identity, default
     return run_frame(ctx, frame, bound)
 
 
@@ -263,5 +284,5 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
         ctx.site(), closure.code, definer.globals, closure.captures, closure, definer.internal
     )
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
-    frame.globals_path = definer.globals_path
+    frame.globals_path, frame.defaults = definer.globals_path, default
     return run_frame(ctx, frame, bind(ctx, closure.code, definer.globals, args, kwargs, default))

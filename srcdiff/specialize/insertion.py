@@ -16,6 +16,7 @@ from srcdiff.ir.syntax import MARKER
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
+from srcdiff.runtime.portable import portable
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import sequences, variables
 from srcdiff.specialize import values as v
@@ -24,6 +25,12 @@ from srcdiff.specialize.intrinsics import intrinsic
 
 USAGE = "Write `with insert_grad_of(x) as dx:`, where the variable `x` holds floats or arrays."
 SHARED_WITH = "`insert_grad_of` shares its `with` with another kind of context manager."
+
+
+@intrinsic(portable)
+def same_closure(ctx: Context, closure: Value) -> Value:
+    """The copy differs only in how it is pickled."""
+    return closure
 
 
 @intrinsic(is_compiled)

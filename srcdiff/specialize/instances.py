@@ -55,6 +55,7 @@ def extends_list_or_dict(cls: type) -> bool:
 
 def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value | None:
     """Call a namedtuple, a plain class or a subclass of `list` or `dict`. None for others."""
+    ctx.externals.rely_on(cls)
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
         maker, _ = objects.find_member(cls.__mro__, "__new__")
         if "_fields" in vars(maker or object):

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import io
+import math
 import operator
 import sys
 from collections import namedtuple
+from collections.abc import Collection, Hashable
 from enum import Enum, Flag
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
@@ -15,13 +17,22 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
+from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Pack, Value
+from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_library_module, is_plain_class
-from srcdiff.specialize import arrays, foreign, merging, prelude, primitives, sequences, variables
+from srcdiff.specialize import (
+    arrays,
+    foreign,
+    prelude,
+    primitives,
+    ruled,
+    sequences,
+    variables,
+)
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -29,6 +40,7 @@ from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.inlining import is_literal
 from srcdiff.specialize.intrinsics import intrinsic
 from srcdiff.specialize.paths import MISSING, Path, Step, is_fixed, is_transparent
+from srcdiff.specialize.storage import family
 from srcdiff.specialize.values import Virtual
 
 TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined]
@@ -103,6 +115,8 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
             error = UnsupportedError(cause, "Return the value instead of raising it.", ctx.where)
             primitives.require_constant(ctx, (found,), error)
         return found
+    if found_ := changing_member(ctx, owner, cls, name, member):
+        return found_
     if not isinstance(member, (property, functools.cached_property)):
         if own := instance_attribute(ctx, owner, name, member, is_code):
             return own
@@ -111,6 +125,33 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     if hasattr(cls, "__getattr__"):
         return ctx.call(get_attribute(ctx, owner, "__getattr__"), Const(name))
     return None
+
+
+def changing_member(ctx: Context, owner: Value, cls: type, name: str, member: Any) -> Value | None:
+    """An attribute that the function may assign to on a class, or a method on an instance."""
+    stored, type_ = variables.stored_fields(ctx), getattr(owner, "type", None)
+    is_code = hasattr(member, "__get__") and not isinstance(member, MemberDescriptorType)
+    if isinstance(owner, Virtual) and is_plain_class(cls):
+        if name in v.entries(ctx.contents(owner)) and not hasattr(member, "__set__"):
+            return None
+    on_class = (type, name) in stored
+    if member is not MISSING and ext.OUTSIDE in ctx.facts.leaked and not ruled.is_root(ctx):
+        is_users = is_users_namespace(cls) and not hasattr(member, "__set__")
+        is_users &= not isinstance(member, functools.cached_property)
+        if is_users and name in variables.unseen_assignments(ctx).attributes:
+            if is_code and not (isinstance(owner, Var) or on_class):
+                return None
+            if is_code or isinstance(owner, Var):
+                return by_computed_name(ctx, getattr, owner, Const(name))
+    if not on_class:
+        return None
+    if is_code or isinstance(stored[type, name], t.Ref) or stored[type, name] is t.UNKNOWN:
+        return by_computed_name(ctx, getattr, owner, Const(name))
+    if not isinstance(type_, t.Ref):
+        return variables.load_named(ctx, cls, name)
+    on_base = ctx.externals.peek(Path.of(cls).attribute(name))
+    held = ctx.widen(ctx.widen(ctx.load(type_, name), on_base), stored[type, name])
+    return ctx.emit_load(getattr, (owner, Const(name)), held)
 
 
 def instance_attribute(
@@ -132,12 +173,17 @@ def instance_attribute(
             if isinstance(site, Path)
             for each in ctx.externals.found(site)
         )
-        stored = (name in ctx.facts.fields.get(site, {}) for site in type_.sites)
-        if (path := ext.single_path(owner)) and hasattr(ctx.externals.example(path), "__dict__"):
-            if is_plain_class(type_.cls) and not ctx.has_leaked(path):
-                ctx.externals.guard(path.attribute("__dict__").item(name))
-        if not hidden and not any(stored):
+        stored = any(name in ctx.facts.fields.get(site, {}) for site in type_.sites)
+        for site in (site for site in type_.sites if isinstance(site, Path)):
+            stored |= (family(type_.cls), name) in variables.stored_fields(ctx)
+            has_dict = any(hasattr(each, "__dict__") for each in ctx.externals.found(site))
+            if has_dict and is_plain_class(type_.cls):
+                ctx.externals.guard(site.attribute("__dict__").item(name))
+        if not hidden and not stored:
             return None
+        if not all(isinstance(site, Path) for site in type_.sites):
+            # Until it is assigned, such an instance has the method of its class.
+            ctx.leak(type_)
     if issubclass(type_.cls, dict) and member is MISSING:
         return attribute_of_dict(ctx, owner, type_, name)
     is_external = [isinstance(site, Path) for site in type_.sites]
@@ -211,12 +257,30 @@ def bind_member(
 def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
     target = owner.value
     if isinstance(target, ModuleType) and is_users_namespace(target):
+        if name == "__dict__":
+            return ctx.apply(vars, owner)
+        if name not in vars(target) and "__getattr__" in vars(target):
+            ctx.externals.guard(Path.of(vars(target)).item(name))
+            return ctx.call(get_attribute(ctx, owner, "__getattr__"), Const(name))
         return variables.load_named(ctx, vars(target), name)
     if isinstance(target, type) and is_users_namespace(target):
+        ctx.externals.rely_on(target)
+        if name == "__dict__":
+            variables.require_unchanged_classes(ctx)
         holder, member = find_member(target.__mro__, name)
+        is_stored = (type, name) in variables.stored_fields(ctx)
+        if is_stored and not hasattr(member, "__get__"):
+            return variables.load_named(ctx, target, name)
+        if is_stored:
+            return by_computed_name(ctx, getattr, owner, Const(name))
         if (holder and not name.startswith("__")) or isinstance(member, FunctionType):
             return bind_member(ctx, None, target, target, name, member)
+    if isinstance(target, FunctionType) and name in vars(target):
+        # A function that has a rule is a constant of the program, but its attributes are not.
+        return variables.load_named(ctx, target, name)
     found = getattr(target, name, MISSING)
+    if isinstance(target, ModuleType) and ctx.frames and not ctx.frames[-1].internal:
+        guard_library_attribute(ctx, Path.of(vars(target)).item(name), found)
     if found is MISSING:
         return None
     if isinstance(found, ModuleType):
@@ -227,19 +291,32 @@ def constant_attribute(ctx: Context, owner: Const, name: str) -> Value | None:
     # A record such as `sys.float_info` never changes.
     if inspect.isroutine(found) or found is sys.float_info:
         return Const(found)
-    type_ = ctx.load(t.UNKNOWN, ITEM) if is_transparent(type(found)) else t.Opaque(type(found))
-    changes = name.startswith("std") or type_ is t.UNKNOWN
-    type_ = t.Opaque(io.TextIOBase) if name.startswith("std") else type_
-    return (
-        ctx.emit(getattr, (owner, Const(name)), type_, effect=Effect.STATEFUL)
-        if changes
-        else Const(found)
-    )
+    if name.startswith("std"):
+        type_: t.Type = t.Opaque(io.TextIOBase)
+    elif is_transparent(type(found)):
+        type_ = ctx.load(t.UNKNOWN, ITEM)
+    elif isinstance(found, Collection) and not isinstance(found, Hashable):
+        # Such as `os.environ`, whose contents change.
+        type_ = t.Opaque(type(found))
+    else:
+        return Const(found)
+    return ctx.emit(getattr, (owner, Const(name)), type_, effect=Effect.STATEFUL)
+
+
+def guard_library_attribute(ctx: Context, path: Path, found: Any) -> None:
+    """A test may patch `time.time`, or a study `constants.g`. Mathematics is taken to stay."""
+    if found is MISSING or (inspect.isroutine(found) and not library.is_numerical(found)):
+        ctx.externals.guard(path)
+    elif type(found) in (int, float, bool, str) and path.key not in vars(math):
+        ctx.externals.guard(Path(path, Step.VALUE))
 
 
 def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
     cls = ctx.class_of(owner)
-    if isinstance(owner, Const) and isinstance(owner.value, (type, ModuleType)):
+    if name in ("__class__", "__bases__", "__code__", "__defaults__", "__kwdefaults__"):
+        cause = f"Assigning to `.{name}` changes code that has been compiled already."
+        ctx.refuse(UnsupportedError(cause, 'Assign it beforehand, or use engine="tape".'))
+    elif isinstance(owner, Const) and isinstance(owner.value, (type, ModuleType)):
         holder = owner.value if isinstance(owner.value, type) else vars(owner.value)
         variables.store_named(ctx, holder, name, value)
     elif walk.numeric(owner):
@@ -291,35 +368,6 @@ def is_own_namespace(ctx: Context, owner: Value) -> bool:
 def by_computed_name(ctx: Context, function: Any, *args: Value) -> Value:
     """An attribute whose name is known only at run time, which then binds the call."""
     return primitives.call_dynamic(ctx, Const(function), args, {})
-
-
-@intrinsic(getattr)
-def getattr_(ctx: Context, owner: Value, name: Value, /, *default: Value) -> Value:
-    if not isinstance(name, Const):
-        return by_computed_name(ctx, getattr, owner, name, *default)
-    if not default:
-        return get_attribute(ctx, owner, name.value)
-    present = hasattr_(ctx, owner, name)
-    return merging.branch(
-        ctx, present, lambda: get_attribute(ctx, owner, name.value), lambda: default[0]
-    )
-
-
-@intrinsic(hasattr)
-def hasattr_(ctx: Context, owner: Value, name: Value, /) -> Value:
-    cls, number = ctx.class_of(owner), walk.numeric(owner)
-    if isinstance(name, Const):
-        if number and len(answers := {hasattr(c, name.value) for c in classes_of(number)}) == 1:
-            return Const(answers.pop())
-        if isinstance(owner, Const) and not number:
-            if is_users_namespace(owner.value) and not name.value.startswith("__"):
-                ctx.externals.guard(Path.of(owner.value).attribute(name.value))
-            return Const(hasattr(owner.value, name.value))
-        if cls and isinstance(owner, (Virtual, Pack)) and not hasattr(cls, "__getattr__"):
-            own = isinstance(owner, Virtual) and name.value in (ctx.contents(owner).keys or ())
-            slot = isinstance(getattr(cls, name.value, None), MemberDescriptorType)
-            return Const((own and cls is not dict) or (hasattr(cls, name.value) and not slot))
-    return ctx.emit(hasattr, (owner, name), t.BOOL, effect=Effect.STATEFUL)
 
 
 def is_users_namespace(value: Any) -> bool:

@@ -6,6 +6,7 @@ import operator
 from collections import deque
 from enum import IntEnum
 from fractions import Fraction
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -16,7 +17,16 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.rules.registry import RULES
-from srcdiff.specialize import arrays, containers, iteration, prelude, primitives, ruled, sequences
+from srcdiff.specialize import (
+    arrays,
+    containers,
+    iteration,
+    powers,
+    prelude,
+    primitives,
+    ruled,
+    sequences,
+)
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
@@ -59,7 +69,8 @@ def fold(function: Any, *operands: Value) -> Value | None:
     known: Any = walk.constant(v.pack(*operands))
     if known is None or not all(isinstance(each, Const) for each in operands):
         return None
-    if function in (operator.pow, operator.lshift, operator.mul, pow):
+    repeats_text = function is operator.mul and not all(map(walk.numeric, operands))
+    if function in (operator.pow, operator.lshift, pow) or repeats_text:
         if any(isinstance(each, int) and abs(each) > LARGEST_EXPONENT for each in known[0][1:]):
             return None
     try:
@@ -121,7 +132,8 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     if folded := fold(function, left, right):
         return folded
     if walk.numeric(left) and walk.numeric(right):
-        return on_numbers(ctx, function, left, right)
+        emit = partial(on_numbers, ctx, function, left, right)
+        return powers.raised(ctx, emit, left, right) if function is operator.pow else emit()
     cls, reflected = ctx.class_of(right), f"__r{stem(function)}__"
     if overrides(cls, ctx.class_of(left), reflected):
         if result := special_method(ctx, reflected, right, left):

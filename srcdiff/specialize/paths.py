@@ -44,6 +44,8 @@ class Step(Enum):
     VALUE = auto()
     #: An object that must stay the very same.
     IDENTITY = auto()
+    #: How many names a class defines itself, which tells if it has gained or lost a method.
+    MEMBERS = auto()
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,8 @@ class Path:
                     return [Layout(value)]
                 case Step.IDENTITY:
                     return [Layout(id(value))]
+                case Step.MEMBERS:
+                    return [Layout(len(vars(value)))]
                 case Step.EACH if isinstance(value, dict):
                     return list(value.values())
             return list(value) if isinstance(value, CONTAINERS) else []

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.composites import folds
-from srcdiff.runtime import heap, language, stack, trees
+from srcdiff.runtime import copying, language, leftovers, stack
 
 DEFINITIONS: dict[Any, Any] = {}
 
@@ -224,19 +224,52 @@ for owner, name, definition in ((copy, "replace", replace_any), (itertools, "bat
 def shallow_copy(x):
     if isinstance(x, np.ndarray):
         return np.copy(x)
-    if isinstance(x, (list, dict)):
+    if type(x) in (list, dict):
         return x.copy()
-    if isinstance(x, (int, float, complex, np.generic, tuple, str)):
+    if isinstance(x, (int, float, complex, np.generic, str)) or type(x) is tuple:
         return x
-    if hasattr(type(x), "__copy__"):
-        return x.__copy__()
-    parts = trees.children(x)
-    return x if parts is None else trees.rebuild(x, parts)
+    return copying.shallow_copy(x)
 
 
 @defines(copy.deepcopy)
-def deep_copy(x):
-    return np.copy(x) if isinstance(x, np.ndarray) else heap.deep_copy(x)
+def deep_copy(x, memo=None):
+    if isinstance(x, np.ndarray) and memo is None:
+        return np.copy(x)
+    return copying.deep_copy(x, {} if memo is None else memo)
+
+
+def power_is_complex(base, exponent):
+    return base < 0 and exponent != exponent // 1 and not isinstance(base + exponent, np.generic)
+
+
+def complex_power(base, exponent):
+    return complex(base) ** exponent
+
+
+def spend(operand, outcome, result):
+    """Put in an operand what the library leaves there, and give the call's result."""
+    left, is_result, is_changed = outcome
+    if result is not None and np.ndim(result) == np.ndim(operand) and is_result:
+        operand[...] = result
+        return operand
+    if is_changed:
+        operand[...] = leftovers.scrambled(left, operand)
+    return result
+
+
+def has_computed(owner, name):
+    try:
+        getattr(owner, name)
+    except AttributeError:
+        return False
+    return True
+
+
+def computed_or(owner, name, default):
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        return default
 
 
 def require_equal_lengths(strict, first, *others):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections import deque
+from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from random import Random
 from types import FunctionType
 from typing import Any
@@ -30,6 +33,7 @@ from srcdiff.specialize.storage import INERT, has_unknown
 
 Args = tuple[Value, ...]
 Keywords = dict[str, Value]
+JOINERS = (np.concatenate, np.append, np.hstack, np.insert, np.union1d, np.pad, np.resize)
 
 
 def name_for(function: Any) -> str:
@@ -70,6 +74,8 @@ def is_data(ctx: Context, value: Value) -> bool:
         return value.cls not in (v.Bound, v.Partial) and all(is_data(ctx, i) for i in value.items)
     if isinstance(value, Var) and isinstance(value.type, t.Ref):
         return issubclass(value.type.cls, (list, tuple, dict))
+    if isinstance(value, Const) and callable(value.value) and hasattr(value.value, "__name__"):
+        return library.is_harmless_callback(value.value)
     return not isinstance(value, v.Closure)
 
 
@@ -89,8 +95,11 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
     if function in (min, max) and args[1:] and walk.regions(*args) and all(map(walk.numeric, args)):
         # The result is one of the operands, which samples need not show to be of either form.
         return t.join_all(map(ctx.type_of, args))
-    found = tensors.result_type(function, args) or samples.result_type(
-        function, args, kwargs, lambda owner: ctx.load(owner, ITEM)
+    tried = args
+    if function in JOINERS:
+        tried = tuple(walk.map_leaves(arg, partial(as_joined, ctx)) for arg in args)
+    found = tensors.result_type(function, tried) or samples.result_type(
+        function, tried, kwargs, lambda owner: ctx.load(owner, ITEM)
     )
     viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
 
@@ -106,6 +115,19 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         )
 
     return samples.map_numeric(samples.map_numeric(found, place), place_object, t.Foreign)
+
+
+def as_joined(ctx: Context, part: Value) -> Value:
+    """NumPy makes floats of an empty list, and so of whatever integers it is joined with."""
+    origin = part.origin if isinstance(part, Var) else None
+    is_converted = origin and origin.function in (np.array, np.asarray) and not origin.kwargs
+    source = origin.args[0] if origin and is_converted and len(origin.args) == 1 else part
+    if isinstance(source, Var) and ctx.class_of(source) in (list, tuple, deque):
+        item = ctx.load(source.type, ITEM)
+        if isinstance(item, Numeric) and item.is_scalar and not item.may_be_inexact:
+            names = {*item.dtypes, "float64"}
+            return Var(Numeric(frozenset((t.Form.ARRAY, name) for name in names), 1))
+    return part
 
 
 def made_here(ctx: Context) -> t.Region:
@@ -166,6 +188,17 @@ def is_setting(value: Value) -> bool:
     return isinstance(type_, t.Opaque) and issubclass(type_.cls, (np.dtype, *library.GENERATORS))
 
 
+def encodes(function: Any, options: Args, result: Type) -> bool:
+    """Whether a call gives an array that holds all of a float, and yet is not of floats."""
+    if function == Method("view"):
+        return isinstance(result, Numeric) and not result.may_be_inexact
+    for option in (each.value for each in options if isinstance(each, Const)):
+        if library.name_of(function) in ("astype", "array", "asarray") and option is not None:
+            with suppress(TypeError):
+                return np.dtype(option).kind in "SUTV"
+    return False
+
+
 def holds_object(type_: Type) -> bool:
     return samples.map_numeric(type_, lambda _: t.NEVER, t.Foreign) != type_
 
@@ -189,6 +222,10 @@ def emit_numerical(
             error = UnsupportedError(cause, "Use a list, or an array of floats.", ctx.where)
             require_constant(ctx, operands, error)
         type_, role = t.UNKNOWN, Role.PLAIN
+    if role is Role.RULE and encodes(function, (*args[1:], *kwargs.values()), type_):
+        cause = "This turns values that need a derivative into text or bits, which have none."
+        advice = "Pass srcdiff.stop_gradient(...) of them if the result is meant to be a constant."
+        require_constant(ctx, operands, UnsupportedError(cause, advice, ctx.where))
     if role is Role.RULE and holds_object(type_):
         # A refusal waits until the result's derivative is read, and an object has none to read.
         require_constant(ctx, operands, refusal or no_rule(ctx, function, "this kind of result"))
@@ -240,11 +277,17 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
     return call_opaque(ctx, function, args, kwargs)
 
 
+def wraps_users_code(function: Any) -> bool:
+    """Whether a library's callable, such as a cache, runs a Python function of the user's."""
+    wrapped = getattr(function, "pyfunc", None) or getattr(function, "__wrapped__", None)
+    is_compiled = hasattr(function, "py_func")
+    is_users = isinstance(wrapped, FunctionType) and not is_library_function(wrapped)
+    return is_users and not is_compiled
+
+
 def may_read_active_globals(ctx: Context, function: Any, operands: Args) -> bool:
     """Whether a library runs the user's code after something active was stored outside."""
-    wrapped = getattr(function, "__wrapped__", None)
-    is_wrapper = isinstance(wrapped, FunctionType) and not is_library_function(wrapped)
-    runs_code = is_wrapper or not all(is_data(ctx, each) for each in operands)
+    runs_code = wraps_users_code(function) or not all(is_data(ctx, each) for each in operands)
     return runs_code and ctx.is_active(t.Ref(FunctionType, frozenset({Path.of(function)})))
 
 
@@ -268,7 +311,7 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
     args, kwargs = tuple(map(ctx.escape, args)), {k: ctx.escape(x) for k, x in kwargs.items()}
     operands = walk.variables(*args, *kwargs.values())
     reaches_arrays = any(not is_inert(var.type) for var in operands)
-    if any(var.type is t.UNKNOWN for var in operands):
+    if wraps_users_code(function) or any(var.type is t.UNKNOWN for var in operands):
         ctx.leak_group(ext.OUTSIDE)
     foreign = isinstance(function, type) and not is_transparent(function)
     type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
@@ -280,7 +323,7 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
 
 def is_final(cls: type) -> bool:
     """Whether calling a library's class certainly gives an instance of just that class."""
-    others = np.errstate, np.random.RandomState, Random, Fraction
+    others = np.errstate, *library.GENERATORS, Random, Fraction
     return issubclass(cls, BaseException) or cls in others
 
 

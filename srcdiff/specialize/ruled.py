@@ -22,7 +22,7 @@ from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.tensors import is_pure
 from srcdiff.runtime.trees import is_plain_class
-from srcdiff.specialize import inlining, primitives, sequences
+from srcdiff.specialize import inlining, own_values, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
@@ -51,7 +51,10 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
                 # It calls its own function on constants, which doubt has made look active.
                 return primitives.call_library(ctx, function, args, kwargs)
             bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
-            return inlining.inline_bound(ctx, definition, bound)
+            if function not in RULES.restated:
+                return inlining.inline_bound(ctx, definition, bound)
+            value = own_values.own_value(ctx, Const(function), *args, **kwargs)
+            return own_values.with_slope(ctx, value, inlining.inline_bound(ctx, definition, bound))
         if interface := templates.interface(function, ctx.mode):
             return emit_rule(ctx, function, interface, args, kwargs)
     except binding.Unhandled as unhandled:

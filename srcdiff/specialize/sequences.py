@@ -69,7 +69,7 @@ def stable_path(ctx: Context, value: Value, base: type | tuple[type, ...]) -> Pa
 def is_short(ctx: Context, path: Path) -> bool:
     """Whether an external container is part of the program's structure, rather than its data."""
     container = ctx.externals.example(path)
-    if len(container) > SHORT:
+    if len(container) > SHORT or path in ctx.externals.call.varying:
         return False
     if ctx.externals.in_wrt(path) or ctx.externals.bound_at_run_time or isinstance(container, dict):
         return True

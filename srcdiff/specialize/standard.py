@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import copy
 import functools
 import heapq
 import importlib
+import importlib.util
 import inspect
 import io
 import logging
 import pprint
+import sys
 import time
 import typing
 import warnings
@@ -26,13 +29,25 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import arguments, contractions, flat, heap, jacobians, language, trees
+from srcdiff.runtime import (
+    arguments,
+    care,
+    contractions,
+    copying,
+    flat,
+    heap,
+    jacobians,
+    language,
+    leftovers,
+    trees,
+)
 from srcdiff.runtime.checkpoints import checkpointed, first_stride
 from srcdiff.specialize import arrays, foreign, iteration, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.paths import Path
 from srcdiff.specialize.primitives import Args, Keywords
 
 TEXT = t.Opaque(str)
@@ -54,6 +69,7 @@ REPORTERS: dict[Any, t.Type | None] = {
     **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
     **dict.fromkeys((np.save, np.savez, np.savetxt), None),
     **dict.fromkeys((arguments.require_constant, arguments.require_scalar, language.refuse), None),
+    **dict.fromkeys((leftovers.require_unused, care.give_up), None),
     language.catches: t.BOOL,
     logging.getLogger: t.Opaque(logging.Logger),
     np.errstate: t.Opaque(np.errstate),
@@ -71,9 +87,10 @@ MOVERS: set[Any] = {
         heap.owner,
         heap.frozen,
     ),
-    *(trees.children, trees.shell, trees.fill, trees.rebuild, trees.matching_children),
-    *(trees.new_twin, trees.relinked),
-    *(language.make_function, language.Unwinding, language.half_done, heap.copy_constant),
+    *(trees.children, trees.all_children, trees.attributes, trees.slots),
+    *(trees.shell, trees.fill, trees.rebuild, trees.matching_children),
+    *(trees.new_twin, trees.relinked, trees.cached_names, arguments.dropped_caches),
+    *(language.make_function, language.Unwinding, language.half_done, copying.bound_method),
     *(jacobians.prepare, first_stride, language.template),
     *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
 }
@@ -87,7 +104,7 @@ HEAP_EDITS = [getattr(heapq, name) for name in vars(heapq) if name.startswith("h
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 #: Functions that the compiler runs itself when their operands are constants.
 FOLDED: set[Any] = {
-    *(*IMPORTS, language.init_fields, language.join_text),
+    *(*IMPORTS, language.init_fields, language.join_text, copying.hooks_of),
     *(range, issubclass, callable, int, float, format, min, max),
     *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.float64),
     *(contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan),
@@ -120,6 +137,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
         return drawn
     on_text = getattr(function, "__objclass__", None) is str
     known: Any = walk.constant(v.pack(*args)) if not kwargs else None
+    if function in IMPORTS and not (known and may_import_now(ctx, function, known[0])):
+        return primitives.call_opaque(ctx, function, args, kwargs)
     if known and (function in FOLDED or on_text):
         try:
             result = function(*known[0])
@@ -145,6 +164,29 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
         args = tuple(map(ctx.escape, args))
         return ctx.emit(function, args, t.Opaque(function), kwargs, effect=Effect.STATEFUL)
     return None
+
+
+def may_import_now(ctx: Context, function: Any, args: tuple[Any, ...]) -> bool:
+    """Importing runs a module's code, so compiling does it only where the function surely would."""
+    name = args[0]
+    if function is not __import__ and args[1:] and args[1]:
+        name = importlib.util.resolve_name(name, args[1])
+    if name in sys.modules or trees.is_library_module(name):
+        return True
+    # The function may be about to make the module, or to put its folder on the path.
+    has_acted = any(op.effect is Effect.VISIBLE for op in walk.operations(ctx.block.body))
+    if ctx.depth or has_acted or not importlib.util.find_spec(name.partition(".")[0]):
+        # Once it has been imported, the next call gets a version that knows the module.
+        ctx.externals.guard(Path.of(sys.modules).item(name))
+        return False
+    return True
+
+
+@intrinsic(copying.library_copy)
+def library_copy(ctx: Context, x: Value, *memo: Value) -> Value:
+    if ctx.active(x):
+        primitives.require_constant(ctx, (x,), primitives.no_rule(ctx, copy.deepcopy))
+    return ctx.emit_opaque(copying.library_copy, (x, *memo), effect=Effect.VISIBLE)
 
 
 def is_assertion(function: Any) -> bool:
@@ -227,6 +269,8 @@ def possible_classes(ctx: Context, value: Value) -> set[type] | None:
 @intrinsic(isinstance)
 def isinstance_(ctx: Context, value: Value, classes: Value, /) -> Value:
     wanted: Any = walk.constant(classes)
+    if wanted == (complex,):
+        ctx.taken_for_real += walk.variables(value)
     if wanted and (options := possible_classes(ctx, value)):
         with contextlib.suppress(TypeError):
             if len(answers := {issubclass(cls, wanted[0]) for cls in options}) == 1:

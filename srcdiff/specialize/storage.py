@@ -46,6 +46,8 @@ class Storage:
         leaked = self.facts.leaked
         if isinstance(region, Path) and not self.is_private(region):
             return SHARED if self.externals.group(region) in leaked else region
+        if region == t.FOREIGN and self.externals.bound_at_run_time:
+            return SHARED
         if region in (t.EXTERNAL, t.FOREIGN) and not leaked.isdisjoint(
             (ext.ARGUMENTS, ext.OUTSIDE)
         ):
@@ -86,7 +88,9 @@ class Storage:
             case t.Foreign():
                 return False
             case t.Opaque(cls=cls) if not issubclass(cls, (*INERT, *GENERATORS)):
-                return self.externals.bound_at_run_time and not self.plain
+                # A library's object from outside may hold whatever unknown code has stored there.
+                is_exposed = self.externals.bound_at_run_time or ext.OUTSIDE in self.facts.leaked
+                return is_exposed and self.unknown_is_active
         return type_ is t.UNKNOWN and self.unknown_is_active
 
     def site_is_active(self, site: Site, seen: set[Site]) -> bool:

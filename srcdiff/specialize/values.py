@@ -50,6 +50,8 @@ class Frame:
     outputs: dict[str, Key] = field(default_factory=dict)
     #: The way to `globals`, if a version also serves copies of the function that have others.
     globals_path: Path | None = None
+    #: Gives a parameter's default, if the function may call itself by way of a loop.
+    defaults: Callable[[int | str], Value | None] | None = None
 
     def key_of(self, name: str) -> Key:
         return self.renewed.get(name) or (self.key, name)

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import builtins
-import dis
 import operator
 from collections.abc import Hashable
-from functools import lru_cache
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
-from srcdiff.errors import ORIGINS
+from srcdiff.errors import ORIGINS, UnsupportedError
 from srcdiff.frontend import surface as s
+from srcdiff.frontend.lazy_imports import finish_import
 from srcdiff.frontend.lower import lower
-from srcdiff.frontend.source import nested_codes
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Value, Var
 from srcdiff.specialize import externals as ext
-from srcdiff.specialize import merging
+from srcdiff.specialize import merging, unseen
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
@@ -142,10 +140,20 @@ def stored_fields(ctx: Context) -> dict[Hashable, t.Type]:
     return ctx.facts.fields.get(ext.STORED, {})
 
 
+def require_unchanged_classes(ctx: Context) -> None:
+    """For a look into a class's `__dict__`, which would show what is stored there as constant."""
+    fields: Any = stored_fields(ctx)
+    if any(key[0] is type and ctx.is_active(type_) for key, type_ in fields.items()):
+        cause = "This reads a class's `__dict__`, and a class is given a value with a derivative."
+        ctx.refuse(UnsupportedError(cause, "Read the attribute by its name, or with `getattr`."))
+
+
 def load_global(ctx: Context, frame: Frame, name: str) -> Value:
     namespace = frame.globals
     if frame.internal:
         return walk.literal(namespace[name] if name in namespace else getattr(builtins, name))
+    if error := finish_import(namespace, name):
+        return ctx.throw(type(error), str(error))
     if name not in namespace and hasattr(builtins, name):
         if not frame.globals_path and ORIGINS not in namespace:
             # A notebook's next cell may define it.
@@ -153,7 +161,7 @@ def load_global(ctx: Context, frame: Frame, name: str) -> Value:
         return Const(getattr(builtins, name))
     if frame.globals_path and not (
         (id(namespace), name) in stored_fields(ctx)
-        or may_be_rebound(namespace, name, namespace.get(name, MISSING))
+        or may_be_rebound(ctx, namespace, name, namespace.get(name, MISSING))
     ):
         value = ctx.externals.fetch(frame.globals_path.item(name), name)
     else:
@@ -165,8 +173,9 @@ def load_named(ctx: Context, holder: Any, name: str) -> Value | None:
     """A name in a module's globals or an attribute of a class; None if there is none."""
     root, in_dict = Path.of(holder), isinstance(holder, dict)
     path = root.item(name) if in_dict else root.attribute(name)
-    stored = stored_fields(ctx).get((id(holder), name))
-    if ext.OUTSIDE in ctx.facts.leaked and may_be_rebound(holder, name, path.follow(None, ())[0]):
+    stored = stored_fields(ctx).get((holder_key(holder), name))
+    current = path.follow(None, ())[0]
+    if ext.OUTSIDE in ctx.facts.leaked and may_be_rebound(ctx, holder, name, current):
         type_ = ctx.load(t.UNKNOWN, ITEM)
     elif stored is not None:
         type_ = ctx.settle(ctx.widen(ctx.externals.peek(path), stored))
@@ -179,33 +188,35 @@ def load_named(ctx: Context, holder: Any, name: str) -> Value | None:
 
 def store_named(ctx: Context, holder: Any, name: str, value: Value) -> None:
     value = ctx.reify(value)
-    ctx.store_field(ext.STORED, (id(holder), name), ctx.type_of(value))
+    ctx.store_field(ext.STORED, (holder_key(holder), name), ctx.type_of(value))
     if ext.OUTSIDE in ctx.facts.leaked:
         ctx.leak(ctx.type_of(value))
     setter = operator.setitem if isinstance(holder, dict) else setattr
     ctx.emit(setter, (Const(holder), Const(name), value), effect=Effect.VISIBLE)
 
 
-def may_be_rebound(holder: Any, name: str, current: Any) -> bool:
+def holder_key(holder: Any) -> Hashable:
+    """Under what a store is recorded. A class shows it through its subclasses and instances too."""
+    return id(holder) if isinstance(holder, dict) else type
+
+
+def unseen_assignments(ctx: Context) -> unseen.Assignments:
+    if ctx.facts.assignments is None:
+        ctx.facts.assignments = unseen.within_reach(
+            ctx.externals.call.callee, ctx.externals.call.args
+        )
+    return ctx.facts.assignments
+
+
+def may_be_rebound(ctx: Context, holder: Any, name: str, current: Any) -> bool:
     """Whether code that the compiler does not see may assign to a global or a class attribute."""
+    is_data = not (callable(current) or hasattr(current, "__get__") or type(current) is ModuleType)
     if not isinstance(holder, dict):
-        return not callable(current) and not hasattr(current, "__get__")
-    functions = [value for value in list(holder.values()) if isinstance(value, FunctionType)]
-    for cls in [value for value in list(holder.values()) if isinstance(value, type)]:
-        functions += [member for member in vars(cls).values() if isinstance(member, FunctionType)]
-    own = (function.__code__ for function in functions if function.__globals__ is holder)
-    return current is MISSING or any(name in assigned_globals(code) for code in own)
-
-
-@lru_cache(maxsize=4096)
-def assigned_globals(code: CodeType) -> frozenset[str]:
-    return frozenset(
-        instruction.argval
-        for each in (code, *nested_codes(code))
-        if dis.opmap["STORE_GLOBAL"] in each.co_code[::2]
-        for instruction in dis.get_instructions(each)
-        if instruction.opname == "STORE_GLOBAL"
-    )
+        return is_data
+    found = unseen_assignments(ctx)
+    found.add_module(holder)
+    is_open = (id(holder), None) in found.globals or (ext.NAMESPACE, id(holder)) in ctx.facts.leaked
+    return current is MISSING or (id(holder), name) in found.globals or (is_open and is_data)
 
 
 def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:

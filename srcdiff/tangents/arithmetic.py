@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from srcdiff.rules.registry import d, linear, tangent_
+from srcdiff.runtime.kinks import divisor
 
 linear(math.fsum, "seq")
 
@@ -24,4 +25,4 @@ def length(z, *coordinates):
     total = 0.0
     for position in range(len(coordinates)):
         total = total + coordinates[position] * d[coordinates][position]
-    d[z] = total / (z + (z == 0))
+    d[z] = total / divisor(z)

@@ -16,8 +16,9 @@ from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.errors import ForwardNotImplementedError
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.factors import basis_free, over_gaps, pinv_change, quotient
+from srcdiff.runtime.factors import over_gaps, pinv_change, quotient
 from srcdiff.runtime.matrices import lower_half
+from srcdiff.runtime.reflections import extra_change, from_twist, untwisted
 from srcdiff.runtime.spectra import resized
 
 
@@ -82,7 +83,8 @@ def svd(y, a, full_matrices=True, compute_uv=True, hermitian=False):
         u, s, vh = y
         k, v = s.shape[-1], dagger(vh)
         du, ds, dv = of_thin_factors(u[..., :k], s, v[..., :k], change)
-        d[y] = completed(du, u, k), ds, dagger(completed(dv, v, k))
+        du, dv = completed(du, u, a, change), completed(dv, v, dagger(a), dagger(change))
+        d[y] = du, ds, dagger(dv)
     else:
         du, ds, dv = of_thin_factors(y[0], y[1], dagger(y[2]), change)
         d[y] = du, ds, dagger(dv)
@@ -104,9 +106,15 @@ def of_thin_factors(u, s, v, change):
     return du, np.real(diagonal_of(core)), dv
 
 
-def completed(change, basis, k):
-    """The tangent of `basis`, whose later columns move only to stay orthogonal to the first `k`."""
-    return np.concatenate((change, -basis[..., :k] @ (dagger(change) @ basis[..., k:])), axis=-1)
+def completed(d_first, basis, a, change):
+    """The tangent of a whole `basis` for the columns of `a`, from that of its first vectors."""
+    k = d_first.shape[-1]
+    if basis.shape[-1] == k:
+        return d_first
+    first, rest = basis[..., :k], basis[..., k:]
+    moved = extra_change(change, a, rest)
+    d_rest = moved - first @ (dagger(first) @ moved + dagger(d_first) @ rest)
+    return np.concatenate((d_first, d_rest), axis=-1)
 
 
 @tangent_(np.linalg.qr)
@@ -157,13 +165,18 @@ def lstsq(y, a, b, rcond=None):
 
 
 @tangent_(over_gaps)
-def gaps(y, a, values):
-    change = over_gaps(d[a], values)
+def gaps(y, a, values, order=1):
+    change = over_gaps(d[a], values, 2)
     if not is_zero(d[values]):
-        change = change - over_gaps(y * (as_row(d[values]) - d[values][..., None]), values)
+        change = change - over_gaps(y * (as_row(d[values]) - d[values][..., None]), values, 2)
     d[y] = change
 
 
-@tangent_(basis_free, constants=("basis",))
-def checked(y, seed, basis):
-    d[y] = d[seed]
+@tangent_(from_twist, constants=("a", "extra", "seed"))
+def twisted(y, twist, a, extra, seed):
+    d[y] = from_twist(untwisted(d[twist], twist, seed), a, extra, 0.0)
+
+
+@tangent_(untwisted, constants=("twist", "seed"))
+def checked(y, change, twist, seed):
+    d[y] = untwisted(d[change], twist, seed)

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.rules.registry import d, linear, tangent_
-from srcdiff.runtime.matrices import cofactors, lower_half, lower_inverse
+from srcdiff.runtime.matrices import cofactor_change, cofactors, lower_half, lower_inverse
 
 linear(lower_half, "a")
 
@@ -25,6 +25,11 @@ def inv(y, a):
 @tangent_(np.linalg.det)
 def det(y, a):
     d[y] = np.sum(cofactors(a) * d[a], axis=(-2, -1))
+
+
+@tangent_(cofactors)
+def second_of_det(y, a):
+    d[y] = cofactor_change(a, y, d[a])
 
 
 @tangent_(np.linalg.slogdet)

@@ -14,6 +14,7 @@ from srcdiff.adjoints.reductions import (
 )
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep, unreduce
+from srcdiff.runtime.kinks import divisor
 
 linear(np.sum, "a", "initial")
 linear(np.mean, "a")
@@ -49,7 +50,7 @@ def std(
     step = d[a] if mean is None else d[a] - d[mean]
     terms = np.real(np.conj(deviations(a, axis, where, mean)) * step)
     count = freedom(y, a, axis, keepdims, where, ddof, correction)
-    d[y] = np.sum(masked(where, terms), axis, keepdims=keepdims) / (count * (y + (y == 0)))
+    d[y] = np.sum(masked(where, terms), axis, keepdims=keepdims) / (count * divisor(y))
 
 
 @tangent_(np.max, np.min, np.amax, np.amin, np.nanmax, np.nanmin, constants=MASK)
@@ -68,7 +69,6 @@ def log_sum_exp(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, w
 
 @tangent_(np.hypot.reduce, constants=MASK)
 def length(y, array, axis=0, dtype=None, *, keepdims=False, initial=None, where=True):
-    divisor = y + (y == 0)
-    directions = array / unreduce(divisor, array, axis, keepdims)
+    directions = array / unreduce(divisor(y), array, axis, keepdims)
     total = np.sum(masked(where, d[array] * directions), axis, keepdims=keepdims)
-    d[y] = total if initial is None else total + d[initial] * (initial / divisor)
+    d[y] = total if initial is None else total + d[initial] * (initial / divisor(y))

@@ -3,14 +3,16 @@
 import numpy as np
 from scipy import special
 
-from srcdiff.adjoints.scipy_special.logistic import shares
+from srcdiff.adjoints.scipy_special.logistic import shares, weighed
 from srcdiff.rules.registry import d, tangent_
+from srcdiff.runtime.arrays import is_zero
 
 
 @tangent_(special.logsumexp)
 def logsumexp(y, a, axis=None, b=None, keepdims=False, return_sign=False):
-    change = d[a] if b is None else d[a] * b + d[b]
-    terms = shares(y, a, axis, keepdims, return_sign) * change
+    terms = weighed(a, b, y, axis, keepdims, return_sign) * d[a]
+    if b is not None and not is_zero(d[b]):
+        terms = terms + shares(y, a, axis, keepdims, return_sign) * d[b]
     total = np.sum(np.atleast_1d(terms), axis, keepdims=keepdims)
     d[y] = (total, np.zeros_like(y[1])) if return_sign else total
 

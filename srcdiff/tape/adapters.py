@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections.abc import Iterator
 from functools import partial
 from types import FunctionType, MethodType
@@ -12,8 +14,11 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, advice_without_rule, describe
 from srcdiff.infer.models import StandIn
 from srcdiff.runtime import trees
-from srcdiff.tape import dispatch, memory, nesting
-from srcdiff.tape.values import WATCHED, WatchedArray, buffer, plain, users_location
+from srcdiff.runtime.flat import Flat
+from srcdiff.tape import dispatch, memory, nesting, spelling
+from srcdiff.tape.values import WATCHED, WatchedArray, buffer, plain, users_frame, users_location
+
+FLAT = np.empty(0).flat
 
 
 def may_hide_watched(arg: Any) -> bool:
@@ -34,7 +39,11 @@ def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
         if type(arg) is WatchedArray:
             memory.prepare_plain_write(arg)
-    return function(*map(plain, args), **{name: plain(arg) for name, arg in kwargs.items()})
+    named = {name: plain(arg) for name, arg in kwargs.items()}
+    result = spelling.read(function, function, *map(plain, args), **named)
+    if type(result) is memoryview or isinstance(result, np.ndarray) or hasattr(result, "__dict__"):
+        dispatch.expose_kept(result, (*args, *kwargs.values()))
+    return result
 
 
 def no_rule(function: Any) -> UnsupportedError:
@@ -47,8 +56,26 @@ def no_rule(function: Any) -> UnsupportedError:
     )
 
 
+def as_seen(value: Any) -> Any:
+    """What the function that called a hook would hold, if it were not taped."""
+    if type(value) in WATCHED:
+        return value.raw
+    # Our own composites must be able to tell a stand-in from the library's object.
+    if isinstance(value, (StandIn, Flat)) and users_frame() is sys._getframe(2):
+        return value.original() if isinstance(value, StandIn) else FLAT
+    return value
+
+
 def type_of(*args: Any, **kwargs: Any) -> Any:
-    return type(*map(plain, args), **kwargs)
+    return type(*map(as_seen, args), **kwargs)
+
+
+def is_instance(value: Any, classes: Any, /) -> bool:
+    if type(value) in WATCHED:
+        return isinstance(value.raw, classes)
+    # Some stand-ins cannot make the library's object, and only its own classes need that.
+    is_unrelated = isinstance(value, StandIn) and not re.search("numpy|scipy", repr(classes))
+    return isinstance(value if is_unrelated else as_seen(value), classes)
 
 
 def stop(x: Any) -> Any:

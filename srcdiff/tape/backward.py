@@ -17,7 +17,7 @@ from srcdiff.runtime import finite
 from srcdiff.runtime.arrays import is_zero, keep, survivors, unbroadcast
 from srcdiff.specialize.paths import is_library_function
 from srcdiff.tape import derivatives, nesting, templates
-from srcdiff.tape.derivatives import is_complex
+from srcdiff.tape.derivatives import has_nan, is_complex
 from srcdiff.tape.dispatch import either
 from srcdiff.tape.interception import hooked
 from srcdiff.tape.rules import Templated, as_array
@@ -38,7 +38,8 @@ class Plan:
 
     def __init__(self, rule: Templated, active: tuple[int, ...]) -> None:
         assert isinstance(rule.template, Template)
-        self.rule, self.elementwise, body = rule, rule.elementwise, rule.template.body
+        self.rule, self.elementwise, body = rule, rule.spares_zeros, rule.template.body
+        self.body = body
         self.flows, self.lacking = rule.flowing(active)
         self.wanted = wanted = tuple(dict.fromkeys(rule.places[i][0] for i in self.flows))
         result = body.__code__.co_varnames[0]
@@ -124,8 +125,8 @@ class Call(Entry):
         for place, position in enumerate(plan.flows):
             if (share := shares[place]) is None:
                 continue
-            if is_masked and plan.elementwise and share is not seed:
-                share = derivatives.unspoiled(share, seed)
+            if is_masked and plan.elementwise and share is not seed and has_nan(share):
+                share = derivatives.unspoiled(share, sweep.dropped(self, node, seed))
             like = operands[position].raw
             if type(share) is np.ndarray is type(like):
                 if share.shape != like.shape:
@@ -177,8 +178,8 @@ class SimpleCall(Call):
             if share is None:
                 continue
             like = row[plan.flows[place]]
-            if is_masked and plan.elementwise and share is not seed:
-                share = derivatives.unspoiled(share, seed)
+            if is_masked and plan.elementwise and share is not seed and has_nan(share):
+                share = derivatives.unspoiled(share, sweep.dropped(self, node, seed))
             if type(share) is np.ndarray is type(like):
                 if share.shape != like.shape:
                     share = unbroadcast(share, like.shape)
@@ -306,16 +307,9 @@ class Sweep:
             self.adjoints[node] = total + share
             self.owned.add(node)
 
-    def run(self, entries: dict[int, Entry]) -> None:
-        """Empty `entries`, last first, so that each is freed as soon as it has been used."""
-        adjoints, sources, needed = self.adjoints, self.sources, self.needed
-        # What was not selected may meet an infinite slope, and is mended afterwards.
-        with np.errstate(invalid="ignore", divide="ignore"):
-            while entries:
-                node, entry = entries.popitem()
-                seed = adjoints.get(node) if node in sources else adjoints.pop(node, None)
-                if seed is not None and (needed is None or not needed.isdisjoint(entry.parents)):
-                    entry.reverse(self, node, seed)
+    def dropped(self, entry: Call, node: int, seed: Any) -> Any:
+        """The entries of a masked node that play no part. `ExactSweep` knows better."""
+        return plain(seed) == 0
 
 
 def dependents(entries: dict[int, Entry], sources: set[int]) -> set[int]:

@@ -1,8 +1,8 @@
 """A copy of a code object whose callees, operators, attributes and handlers pass through hooks.
 
 That is how `math.sin(x)` and `np.zeros(n)` come to take part in a taped call. It needs no source,
-and changes nothing that other code can see. On a version of Python whose calls this module does
-not know, code is left as it is, and such calls raise the errors that they raise under a bare tape.
+and changes nothing that other code can see. Bytecode differs between versions of Python, so the
+tape refuses to open on one that this module has not been tried on.
 """
 
 from __future__ import annotations
@@ -16,10 +16,16 @@ from itertools import accumulate
 from types import CodeType
 from typing import Any
 
+from srcdiff.errors import UnsupportedError
+from srcdiff.tape.values import users_location
+
 VERSION = sys.version_info[:2]
-IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= (3, 14)
+NEWEST = (3, 15)
+IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= NEWEST
 #: Before 3.13, the slot for `self` is under the callee. From then on it is above.
 SLOT_ABOVE = int(VERSION >= (3, 13))
+#: The last constant of hooked code.
+HOOKED = object()
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,17 @@ class Instruction:
         return bytes([*prefix, dis.opmap[self.name], low]) + bytes(self.cache)
 
 
+def require_known_python() -> None:
+    if not IS_KNOWN:
+        raise UnsupportedError(
+            f"This needs the tape, which works on CPython 3.11 to {NEWEST[0]}.{NEWEST[1]} and not "
+            f"on {sys.implementation.name} {VERSION[0]}.{VERSION[1]}.",
+            'Upgrade srcdiff, or use one of those versions. With engine="source", an error says '
+            "what keeps a function from being compiled.",
+            users_location(),
+        )
+
+
 def decoded(code: CodeType) -> Iterator[Instruction]:
     found, start = list(dis.get_instructions(code)), 0
     for each, end in zip(found, [*(i.offset for i in found[1:]), len(code.co_code)], strict=True):
@@ -83,8 +100,6 @@ def last_of(expression: str) -> Instruction:
 
 
 def hooked(code: CodeType, hooks: Hooks) -> CodeType:
-    if not IS_KNOWN:
-        return code
     constants = [hooked(c, hooks) if type(c) is CodeType else c for c in code.co_consts]
     operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
     attributes = {name: i for i, name in enumerate(code.co_names, len(constants) + len(operators))}
@@ -115,7 +130,11 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
         new += [replace(part, position=each.position, start=None) for part in group]
         new[-len(group)].start = each.start
     made = assembled(code, new)
-    return made.replace(co_consts=tuple(constants), co_stacksize=code.co_stacksize + 2)
+    return made.replace(co_consts=(*constants, HOOKED), co_stacksize=code.co_stacksize + 2)
+
+
+def is_hooked(code: CodeType) -> bool:
+    return bool(code.co_consts) and code.co_consts[-1] is HOOKED
 
 
 def callee_depths(instructions: list[Instruction]) -> Iterator[tuple[int, int]]:

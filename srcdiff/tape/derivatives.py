@@ -67,14 +67,16 @@ def add_into(array: Any, index: Any, item: Any, repeats: bool) -> Any:
     return array
 
 
-def unspoiled(product: Any, factor: Any) -> Any:
-    """`product`, with zero where a `factor` that was not selected met an infinite slope."""
-    data = plain(product)
+def has_nan(derivative: Any) -> bool:
+    data = plain(derivative)
     # A sum of squares is the quickest test for any NaN.
     summary = np.vdot(data, data) if type(data) is np.ndarray else data
-    if summary == summary:
-        return product
-    return either(keep, ~(np.isnan(data) & (plain(factor) == 0)), product)
+    return bool(summary != summary)
+
+
+def unspoiled(product: Any, dropped: Any) -> Any:
+    """`product`, with zero where an entry that is `dropped` met an infinite slope."""
+    return either(keep, ~(np.isnan(plain(product)) & dropped), product)
 
 
 def conformed(given: Any, like: Any, what: str) -> Any:

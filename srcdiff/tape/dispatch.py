@@ -12,12 +12,14 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, describe
 from srcdiff.infer import library, writes
 from srcdiff.runtime import trees
+from srcdiff.runtime.arrays import UNWATCH
 from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.reach import reachable
-from srcdiff.tape import memory, nesting
+from srcdiff.tape import memory, nesting, overwrites, spelling
 from srcdiff.tape.memory import current, is_followed
 from srcdiff.tape.nesting import CONTAINERS
 from srcdiff.tape.values import (
+    OPEN,
     WATCHED,
     Key,
     Path,
@@ -39,6 +41,11 @@ ABSENT = object()
 NO_TAGS: dict[Key, Any] = {}
 #: The commonest keywords, which give no place to write to.
 WITHOUT_OUTPUT = frozenset({"axis", "keepdims", "dtype"})
+#: By name, what gives an array itself if that is already as it should be.
+CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "astype"}
+CONVERSIONS |= {"asarray_chkfinite", "atleast_1d", "atleast_2d", "atleast_3d", "real", "require"}
+#: By a function's identity, what is told of its calls first. It may give their result.
+NOTICED: dict[int, Callable[..., Any]] = {}
 #: Results that certainly have no derivative.
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
 
@@ -79,6 +86,8 @@ def call(
     result = nesting.apply(function, data, names) if names else function(*data)
     cls = type(result)
     if cls is np.ndarray and result.dtype.kind in "fc":
+        if data and result is data[0] and is_handed_back(function, operands[0]):
+            return operands[0]
         made = wrap_array(result, operands, bool(rules))
         if type(made) is not WatchedArray:
             return made
@@ -87,10 +96,20 @@ def call(
             return result
         made = WatchedNumber(result, Value(result, {}))
     else:
+        if keys:
+            spelling.note_call(function.function if nested else function, operands, result)
         return wrap_parts(result, operands, rules)
     for recorder, rule in rules:
         recorder.note_call(rule, operands, made)
     return made if made.contents.tags or cls is np.ndarray else result
+
+
+def is_handed_back(function: Any, operand: Any) -> bool:
+    """Whether a conversion that had nothing to do can give the very same watched array."""
+    if type(operand) is not WatchedArray or library.name_of(function) not in CONVERSIONS:
+        return False
+    is_paused = any(key.recorder and not key.recording for key in operand.contents.tags)
+    return library.is_numerical(function) and not is_paused
 
 
 def operate(function: Any, left: Any, right: Any = ABSENT) -> Any:
@@ -129,7 +148,17 @@ def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
                 return memory.view_of(operand, Value(result, {}))
             # The plain array may be written at any time, and would not show what is stored here.
             return buffer(result.copy("K")) if is_active else result
+        if not is_active and type(array) not in nesting.LEAVES and is_lent_by(array, whole):
+            return result
     return WatchedArray(result, Value(result, {})) if is_active or is_open_here() else result
+
+
+def is_lent_by(operand: Any, whole: Any) -> bool:
+    """Whether an array's memory is that of another kind of object, such as a `bytearray`."""
+    if whole.base is operand or getattr(whole.base, "obj", ABSENT) is operand:
+        return True
+    is_array_like = hasattr(type(operand), "__array__") and not isinstance(operand, np.generic)
+    return is_array_like and type(operand) not in WATCHED and holds_view(operand, whole)
 
 
 def expose_kept(made: Any, operands: Sequence[Any]) -> None:
@@ -142,13 +171,18 @@ def expose_kept(made: Any, operands: Sequence[Any]) -> None:
 
 
 def holds_view(made: Any, array: Any) -> bool:
-    held = (each for each in reachable(made) if isinstance(each, np.ndarray))
-    return any(np.may_share_memory(each, array) for each in held)
+    held = (each.base if type(each) is np.flatiter else plain(each) for each in reachable(made))
+    return any(isinstance(each, np.ndarray) and np.may_share_memory(each, array) for each in held)
 
 
 def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]]) -> Any:
     """A result that is not one floating number or array."""
-    if isinstance(result, DISCRETE) or (type(result) is np.ndarray and result.dtype.kind in "biu"):
+    if isinstance(result, DISCRETE):
+        return result
+    if type(result) is np.ndarray and result.dtype.kind in "biu":
+        if result.base is not None:
+            # It may be a view of a constant array's bits.
+            expose_kept(result, operands)
         return result
     if not rules and not isinstance(result, CONTAINERS):
         expose_kept(result, operands)
@@ -207,10 +241,18 @@ def fresh(leaf: Any) -> Watched:
 
 def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Call a library function, which may write to `out`."""
+    if id(function) in NOTICED:
+        if (made := NOTICED[id(function)](function, args, kwargs)) is not None:
+            return made
     if type(function) is np.ufunc and not kwargs and len(args) == function.nin:
         return operate(function, *args) if len(args) <= 2 else call(function, args)
     if len(args) > 1 or not WITHOUT_OUTPUT.issuperset(kwargs):
+        given = args, kwargs
         args, kwargs, out = writes.split_out(function, args, kwargs)
+        is_shorter = len(args) + len(kwargs) + len(out) < len(given[0]) + len(given[1])
+        if is_shorter and overwrites.is_permitted(function, *given):
+            named = kwargs | {"out": out[0]} if out else kwargs
+            return overwrites.call(function, *given, partial(invoke, function, *args, **named))
         out = out[0] if len(out) == 1 and type(out[0]) is tuple else out
         if out and any(target is not None for target in out):
             return call_with_out(function, args, kwargs, out)
@@ -264,6 +306,13 @@ def settled(leaf: Any) -> Any:
 def stop(x: Any) -> Any:
     """`stop_gradient`. What it gives is a copy, as in compiled code."""
     return nesting.mapped(lambda leaf: distinct(leaf.raw) if type(leaf) in WATCHED else leaf, x)
+
+
+def stop_if_followed(x: Any) -> Any:
+    return stop(x) if OPEN and follows_any(x) else x
+
+
+UNWATCH.append(stop_if_followed)
 
 
 def caller_for(function: Any) -> Any:

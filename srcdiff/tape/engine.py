@@ -14,7 +14,7 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import owner
-from srcdiff.tape import derivatives, dispatch, memory, nesting
+from srcdiff.tape import aliases, derivatives, dispatch, memory, nesting
 from srcdiff.tape.forward import ForwardAccumulator
 from srcdiff.tape.interception import call_traced
 from srcdiff.tape.recorder import Recorder
@@ -52,6 +52,7 @@ def derivative(
         if type(values[position]) is not np.ndarray or values[position].dtype.kind not in "fc":
             values[position] = as_floating(values[position])
             require_differentiable(function, nesting.mapped(plain, values[position]))
+    originals = values
     copies = None if are_separate(values) else Copies(tuple(values), wrt, keep_identity=False)
     values = list(with_buffers(copies.args) if copies else map(private, values))
     is_forward = options.product.mode is Mode.FORWARD
@@ -71,6 +72,7 @@ def derivative(
         result = nesting.apply(partial(call_traced, function), values, tuple(kwargs))
         if copies:
             copies.check()
+        aliases.require_unshared(function, originals, values)
         return answer(
             options, recorder, result, sources if isinstance(options.wrt, tuple) else sources[0]
         )

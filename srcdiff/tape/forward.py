@@ -57,6 +57,7 @@ class ForwardAccumulator(Recorder):
 
     def tangent(self, y: Any) -> Any:
         """The tangent of each floating leaf of `y`: zeros, if it depends on nothing watched."""
+        self.searches.require_none(self)
         return nesting.mapped(self.tangent_of, y)
 
     def tangent_of(self, leaf: Any) -> Any:
@@ -99,13 +100,19 @@ class ForwardAccumulator(Recorder):
             seen = {path: revived(part.contents, key.order) for path, part in parts.items()}
             apply = elementwise_tangent if rule.elementwise else template_tangent
             found = apply(rule, nesting.replaced(result, seen), row, tags)
-            masked |= templates.selects(rule.template.body)
+            if templates.selects(rule.template.body):
+                masked = True
+            elif masked and rule.elementwise and not (rule.only_multiplies and len(tags) == 1):
+                masked = not has_new_zeros(found, tags)
         for path, part in parts.items():
             if (tangent := nesting.part_at(found, path)) is not None:
                 part.contents.tags[key] = Tangent(tangent := fitted(tangent, part.raw), masked)
                 if self.checks_finite:
                     given = tuple(tag.raw for tag in tags.values())
                     finite.note_derivatives(rule.site(), *rule.reported(given, tangent, row))
+
+    def note_refusal(self, error: SrcdiffError, sources: list[Any], result: Value) -> None:
+        result.tags[self.key] = Tangent(None, error=error)
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
         tag: Tangent = array.tags[self.key]
@@ -136,6 +143,13 @@ class ForwardAccumulator(Recorder):
         result.tags[self.key] = Tangent(data, masked=True, owned=True)
 
 
+def has_new_zeros(tangent: Any, tags: dict[int, Tangent]) -> bool:
+    """Whether a slope that happens to be zero has made a zero, which no selection has dropped."""
+    if tangent is None or isinstance(tangent, tuple) or np.all(plain(tangent)):
+        return False
+    return any(np.any((plain(tangent) == 0) & (plain(tag.raw) != 0)) for tag in tags.values())
+
+
 def checked_tangent(leaf: Any, given: Any) -> Any:
     return derivatives.conformed(given, plain(leaf), "tangent") if is_watchable(leaf) else None
 
@@ -161,10 +175,11 @@ def elementwise_tangent(
     body, arguments, total = rule.template.body, rule.arguments(row), None
     for name, given in tangents_by_name(rule, row, tags).items():
         function, _ = templates.runnable(body, body.__code__.co_varnames[:1], (name,))
-        if any(tag.masked for tag in tags.values()):
+        if rule.spares_zeros and any(tag.masked for tag in tags.values()):
             with np.errstate(invalid="ignore", divide="ignore"):
                 term = run(function, given, result, *arguments)
-            term = term if term is None else derivatives.unspoiled(term, given)
+            if term is not None and derivatives.has_nan(term):
+                term = derivatives.unspoiled(term, plain(given) == 0)
         else:
             term = run(function, given, result, *arguments)
         total = term if total is None else total if term is None else total + term

@@ -12,12 +12,14 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import UnsupportedError
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, WITH_STAND_INS, StandIn, is_active
 from srcdiff.ir.nodes import Method
@@ -28,10 +30,12 @@ from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.trees import is_library_module, is_plain_class
 from srcdiff.specialize import arrays
 from srcdiff.specialize.paths import is_library_function
-from srcdiff.tape import bytecode, dispatch, nesting, refusals
+from srcdiff.tape import bytecode, dispatch, memory, nesting, refusals, spelling
 from srcdiff.tape.adapters import (
+    as_seen,
     call_foreign,
     call_unchanging,
+    is_instance,
     may_hide_watched,
     no_rule,
     stop,
@@ -39,17 +43,21 @@ from srcdiff.tape.adapters import (
 )
 from srcdiff.tape.values import (
     OPEN,
+    SPELLED,
     WATCHED,
+    WatchedArray,
     WatchedNumber,
     buffer,
     is_known_zero,
     is_open_here,
     plain,
+    users_frame,
+    users_location,
 )
 
 Function = Callable[..., Any]
 #: Library modules that are followed like a user's code, since they call it or `math`.
-FOLLOWED = ("contextlib", "functools", "statistics", "srcdiff.")
+FOLLOWED = ("contextlib", "functools", "statistics", "srcdiff")
 MACHINERY = ("tape", "driver", "api", "rules", "errors", "runtime.insertion")
 TAKE_FUNCTIONS = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate)
 TAKE_KEYS = (sorted, min, max)
@@ -89,7 +97,20 @@ class Attribute:
 
     def __getitem__(self, owner: Any) -> Any:
         cls = type(owner)
-        member = None if cls in NATIVE or cls is ModuleType else getattr(cls, self.name, None)
+        if cls in NATIVE or cls is ModuleType:
+            try:
+                return getattr(owner, self.name)
+            except AttributeError:
+                if cls not in WATCHED:
+                    raise
+            return lacking_attribute(owner, self.name)
+        member = getattr(cls, self.name, None)
+        if type(member) is FunctionType and issubclass(cls, StandIn) and hasattr(cls, "current"):
+            # What it has worked out from its operands may be out of date by the user's next call.
+            owner = adapted(owner.current)() if users_frame() is sys._getframe(1) else owner
+        if type(member) is cached_property and is_followed_code(member.func):
+            if self.name not in getattr(owner, "__dict__", [self.name]):
+                vars(owner)[self.name] = adapted(member.func)(owner)
         if type(member) is not property or cls in MODELS or not is_followed_code(member.fget):
             return getattr(owner, self.name)
         try:
@@ -98,6 +119,48 @@ class Attribute:
             if not hasattr(cls, "__getattr__"):
                 raise
         return cls.__getattr__(owner, self.name)
+
+
+def lacking_attribute(owner: Any, name: str) -> Any:
+    """One that only the plain value has, such as `__array_interface__`, or else its own error."""
+    found = getattr(owner.raw, name)
+    if isinstance(found, (float, str)):
+        return found
+    if callable(found):
+        return partial(call_method, name, owner)
+    if memory.is_followed(owner):
+        raise UnsupportedError(
+            f"`.{name}` would lose the derivative of a watched value.",
+            "Use NumPy's functions. For a constant, use srcdiff.stop_gradient.",
+            users_location(),
+        )
+    if type(owner) is WatchedArray:
+        memory.expose(owner)
+    return found
+
+
+def get_attribute(owner: Any, name: str, /, *default: Any) -> Any:
+    try:
+        if type(owner) in WATCHED:
+            getattr(owner.raw, name)
+        return Attribute(name)[owner]
+    except AttributeError:
+        if len(default) != 1:
+            raise
+        return default[0]
+
+
+def has_attribute(owner: Any, name: str, /) -> bool:
+    # A stand-in that cannot make the library's object answers for itself, or refuses.
+    with suppress(UnsupportedError):
+        if (seen := as_seen(owner)) is not owner:
+            return hasattr(seen, name)
+    return get_attribute(owner, name, dispatch.ABSENT) is not dispatch.ABSENT
+
+
+#: By identity, the built-ins that ask what a value is. A watched one answers as its data would.
+REFLECTION: dict[int, Function] = {id(type): type_of, id(isinstance): is_instance}
+REFLECTION |= {id(getattr): get_attribute, id(hasattr): has_attribute}
 
 
 def is_followed_code(function: Any) -> bool:
@@ -136,6 +199,8 @@ class Operator:
                 reflected = special_method(right, f"r{self.name}")
                 if reflected and (result := reflected(left)) is not NotImplemented:
                     return result
+        if type(left) in WATCHED or type(right) in WATCHED:
+            left, right = as_operand(left, right), as_operand(right, left)
         result = self.function(left, right)
         # Another class may hand out an array that it keeps.
         is_numpys = isinstance(left, NUMERIC) and isinstance(right, NUMERIC)
@@ -169,8 +234,6 @@ HOOKS = bytecode.Hooks(
 #: By identity, each lasting library function beside what stands in for it.
 _of_library: dict[int, tuple[Any, Any]] = {}
 RULES.listeners.append(_of_library.clear)
-#: The own code of each function whose code is that of a gate just now.
-GATED: dict[FunctionType, CodeType] = {}
 
 
 def special_method(owner: Any, name: str) -> Function | None:
@@ -198,14 +261,10 @@ def hooked_code(code: CodeType, filename: str) -> CodeType:
 
 def hooked(function: FunctionType) -> FunctionType:
     """A function that does the same with the same variables, but whose callees are adapted."""
-    code = GATED.get(function, function.__code__)
-    if is_hooked(code):
+    code = function.__code__
+    if bytecode.is_hooked(code):
         return function
     return with_code(function, hooked_code(code, code.co_filename))
-
-
-def is_hooked(code: CodeType) -> bool:
-    return bool(code.co_consts) and code.co_consts[-1] is HOOKS.callees
 
 
 def with_code(function: FunctionType, code: CodeType) -> FunctionType:
@@ -226,6 +285,8 @@ def adapted(callee: Any) -> Any:
         # A derivative knows how the tape carries it out.
         on_tape = getattr(callee, "on_tape", None)
         return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
+    if callee is eval or callee is exec or callee is compile:
+        return partial(spelling.evaluate, callee) if SPELLED else callee
     if type(callee) in MODELS:
         return partial(call_modelled, "__call__", callee)
     if isinstance(callee, StandIn):
@@ -294,8 +355,12 @@ def for_library(callee: Any, module: str) -> Any:
         return is_known_zero
     if callee is is_active:
         return dispatch.follows_any
-    if callee is type:
-        return type_of
+    if id(callee) in REFLECTION:
+        return REFLECTION[id(callee)]
+    if module == "json" and library.name_of(callee).startswith(spelling.WRITERS):
+        return partial(spelling.write, callee)
+    if module == "marshal" or callee in (bytearray, memoryview):
+        return partial(call_foreign, callee)
     if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
         return partial(with_functions_adapted, callee)
     for hook in HOOKS.operators.values():
@@ -314,7 +379,10 @@ def for_library(callee: Any, module: str) -> Any:
             return opened(callee)
         package = module.partition(".")[0]
         if package not in library.PURE_PACKAGES:
-            return callee if package in sys.stdlib_module_names else partial(call_foreign, callee)
+            if package not in sys.stdlib_module_names:
+                return partial(call_foreign, callee)
+            # Others, such as those of `logging`, must see the user's frame as their caller.
+            return partial(spelling.read, callee, callee) if spelling.is_reader(callee) else callee
     is_real = module == "math" and callee is not math.prod
     return partial(call_library, on_real_parts if is_real else dispatch.caller_for(callee), callee)
 
@@ -338,14 +406,33 @@ def is_users_array(value: Any) -> bool:
     )
 
 
+def as_operand(value: Any, other: Any) -> Any:
+    """An object as the operators of NumPy's `other` take it, which is by its `__array__`."""
+    opts_out = hasattr(value, "__array_ufunc__") or hasattr(value, "__array_priority__")
+    is_taken = isinstance(other, (np.ndarray, np.generic)) and is_users_array(value)
+    return adapted(value.__array__)() if is_taken and not opts_out else value
+
+
+def as_numbers(function: Any, arg: Any) -> Any:
+    """An operand, with each object that a numerical `function` takes for an array made one."""
+    package = library.module_of(function).partition(".")[0]
+    if type(arg) is Flat:
+        return arg.copy()
+    if type(arg) in (list, tuple) and package in ("numpy", "scipy"):
+        items = [as_numbers(function, item) for item in arg]
+        return arg if all(map(operator.is_, items, arg)) else type(arg)(items)
+    is_converted = package in ("numpy", "scipy", "math", "srcdiff") and is_users_array(arg)
+    return adapted(arg.__array__)() if is_converted else arg
+
+
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for arg in (*args, *kwargs.values()):
-        if type(arg) in NATIVE and type(arg) is not tuple:
+        cls = type(arg)
+        if NATIVE.issuperset(map(type, arg)) if cls is list or cls is tuple else cls in NATIVE:
             continue
-        if type(arg) is Flat and any(each is arg for each in args):
-            args = tuple(arg.copy() if each is arg else each for each in args)
-        elif is_users_array(arg):
-            args = tuple(adapted(arg.__array__)() if each is arg else each for each in args)
+        if (new := as_numbers(function, arg)) is not arg:
+            args = tuple(new if each is arg else each for each in args)
+            kwargs = {name: new if each is arg else each for name, each in kwargs.items()}
         elif may_hide_watched(arg):
             replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):
@@ -354,7 +441,21 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
                 raise no_rule(function)
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
-    return caller(function, *args, **kwargs)
+        if callable(arg) and not isinstance(arg, type):
+            allow_writes((*args, *kwargs.values()))
+    if not SPELLED:
+        return caller(function, *args, **kwargs)
+    number = spelling.number_spelled_as(args[0]) if function is float and args else None
+    if number is not None:
+        return caller(float, number)
+    return spelling.read(function, partial(caller, function), *args, **kwargs)
+
+
+def allow_writes(operands: tuple[Any, ...]) -> None:
+    """A library hands a callback its plain views of constant arrays, which that may write to."""
+    for operand in operands:
+        if type(operand) is WatchedArray and not memory.current(operand).tags:
+            memory.prepare_plain_write(operand)
 
 
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -369,6 +470,9 @@ def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     receiver, *operands = stood_in(owner, *args, *kwargs.values())
     method = getattr(receiver, name)
+    if not callable(method):
+        # `np.matrix.getA1` and its kin are the functions of properties, and have their names.
+        return method
     return nesting.apply(method if receiver is owner else adapted(method), operands, tuple(kwargs))
 
 
@@ -380,7 +484,11 @@ def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
     elif name in library.OPERATOR_METHODS:
         return library.OPERATOR_METHODS[name](receiver, *args)
     elif name not in arrays.METHODS:
-        return dispatch.caller_for(Method(name))(Method(name), receiver, *args, **kwargs)
+        method = Method(name)
+        if SPELLED:
+            call = partial(dispatch.caller_for(method), method)
+            return spelling.read(method, call, receiver, *args, **kwargs)
+        return dispatch.caller_for(method)(method, receiver, *args, **kwargs)
     return HOOKS.callees[getattr(np, name)](receiver, *args, **kwargs)
 
 

@@ -141,6 +141,7 @@ def view_of(source: Watched, value: Value) -> Watched:
     view = WatchedArray(value.raw, value)
     view.memory = memory = memory_of(source)
     view.stamp = memory.whole
+    view.viewed = source if source.raw is memory.array else getattr(source, "viewed", source)
     return view
 
 

@@ -16,6 +16,7 @@ CONTAINERS = (list, tuple, dict, deque)
 SCALARS = frozenset({int, float, bool, complex, str, slice, type(None)})
 LEAVES = SCALARS | {np.ndarray, np.float64}
 ALL_LEAVES = LEAVES | WATCHED
+NUMERIC = ALL_LEAVES - {str, np.ndarray}
 
 
 class Slot(int):
@@ -59,6 +60,10 @@ def holds_watched(tree: Any) -> bool:
         if classes <= LEAVES or not classes.isdisjoint(WATCHED):
             return not classes <= LEAVES
     return any(type(leaf) in WATCHED for _, leaf in leaves(tree))
+
+
+def holds_only_numbers(items: Sequence[Any]) -> bool:
+    return NUMERIC.issuperset(map(type, items))
 
 
 def part_at(tree: Any, path: Path) -> Any:

@@ -21,12 +21,13 @@ from srcdiff.infer import library
 from srcdiff.ir.nodes import Method
 from srcdiff.runtime.flat import Flat
 from srcdiff.specialize.arrays import ATTRIBUTES
-from srcdiff.tape import bytecode, dispatch, memory
+from srcdiff.tape import bytecode, dispatch, memory, outcomes, spelling
 from srcdiff.tape.dispatch import call, operate
-from srcdiff.tape.interception import call_method, is_hooked
+from srcdiff.tape.interception import call_method
 from srcdiff.tape.memory import is_followed
 from srcdiff.tape.refusals import remembered
 from srcdiff.tape.values import (
+    SPELLED,
     WATCHED,
     Watched,
     WatchedArray,
@@ -79,6 +80,30 @@ def applying(function: Any) -> Callable[..., Any]:
     return lambda *operands: call(function, operands)
 
 
+def absolute(self: Any) -> Any:
+    made = dispatch.NOTICED[id(abs)](abs, (self,), {})
+    return operate(abs, self) if made is None else made
+
+
+def spelled_by(function: Any) -> Callable[..., str]:
+    return lambda *operands: spelling.spell(function, *operands)
+
+
+def attribute(name: str, function: Any, self: Any) -> Any:
+    # A float of Python's lacks some of the attributes that NumPy's has.
+    getattr(self.raw, name)
+    return function(self)
+
+
+def base_of(self: Any) -> Any:
+    base, viewed = self.raw.base, getattr(self, "viewed", self)
+    if base is None or viewed.raw is base:
+        return base if base is None else viewed
+    if type(self) is WatchedArray and not is_followed(self):
+        memory.expose(self)
+    return unwatched(self, "`.base`", "Keep the array that the view was taken from.").base
+
+
 def refuse_assignment(name: str, self: Any, new: Any) -> None:
     raise UnsupportedError(
         f"The tape cannot follow an assignment to an array's `.{name}`.",
@@ -90,19 +115,23 @@ def refuse_assignment(name: str, self: Any, new: Any) -> None:
 _function: Any
 for _name in ARITHMETIC:
     attach_arithmetic(_name, getattr(operator, _name))
-for _function in (operator.neg, operator.pos, abs, round):
+for _function in (operator.neg, operator.pos, round):
     setattr(Watched, f"__{_function.__name__}__", applying(_function))
 for _function in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
+    setattr(Watched, f"__{_function.__name__}__", outcomes.noting(_function))
+for _name, _function in {"bool": outcomes.noting(bool), "abs": absolute}.items():
+    setattr(Watched, f"__{_name}__", _function)
+for _function in (int, math.floor, math.ceil, math.trunc):
     setattr(Watched, f"__{_function.__name__}__", on_data(_function))
-for _function in (bool, int, str, format, math.floor, math.ceil, math.trunc):
-    setattr(Watched, f"__{_function.__name__}__", on_data(_function))
+for _function in (str, repr, format):
+    setattr(Watched, f"__{_function.__name__}__", spelled_by(_function))
 for _function in (len, operator.contains):
     setattr(WatchedArray, f"__{_function.__name__}__", on_data(_function))
 for _name in METADATA:
     _getter = operator.attrgetter(f"raw.{_name}")
     setattr(Watched, _name, property(_getter, partial(refuse_assignment, _name)))
 for _name in ("T", "mT"):
-    setattr(Watched, _name, property(applying(ATTRIBUTES[_name])))
+    setattr(Watched, _name, property(partial(attribute, _name, applying(ATTRIBUTES[_name]))))
 
 
 def is_complex(self: Any) -> bool:
@@ -117,11 +146,15 @@ def set_imag(self: Any, item: Any) -> None:
     self[...] = np.real(self) + 1j * item
 
 
+def set_flat(self: Any, item: Any) -> None:
+    Flat(self)[:] = item
+
+
 for _name, _attribute in {
     "real": property(applying(np.real), set_real),
     "imag": property(applying(np.imag), set_imag),
-    "flat": property(Flat, lambda self, item: Flat(self).__setitem__(slice(None), item)),
-    "base": None,
+    "flat": property(partial(attribute, "flat", Flat), set_flat),
+    "base": property(base_of),
 }.items():
     setattr(Watched, _name, _attribute)
 
@@ -144,9 +177,14 @@ for _name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}
         setattr(Watched, _name, property(partial(member, _name)))
 
 
+@method_of(WatchedArray)
+def bytes_(self: Any) -> bytes:
+    return bytes(unwatched(self, "`bytes`", "Keep it an array."))
+
+
 @method_of(Watched)
-def repr_(self: Any) -> str:
-    return f"watched({self.raw!r})" if is_followed(self) else repr(self.raw)
+def dir_(self: Any) -> list[str]:
+    return dir(self.raw)
 
 
 @method_of(Watched)
@@ -166,6 +204,8 @@ def getitem(self: Any, index: Any) -> Any:
 
 @method_of(WatchedArray)
 def setitem(self: Any, index: Any, item: Any) -> None:
+    if SPELLED:
+        spelling.require_unspelled(item)
     memory.store(self, index, dispatch.as_array(item))
 
 
@@ -199,7 +239,7 @@ def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any)
 
 def way_out() -> str:
     frame = users_frame()
-    if frame and is_hooked(frame.f_code):
+    if frame and bytecode.is_hooked(frame.f_code):
         return "To store into an array from outside the taped call, make a copy of it inside."
     return "Or wrap the function in srcdiff.trace, where this keeps the derivative."
 
@@ -216,6 +256,7 @@ def unwatched(self: Any, what: str, advice: str) -> Any:
 @method_of(Watched)
 def float_(self: Any) -> float:
     if is_formatting(sys._getframe(1)):
+        spelling.note(self)
         return float(self.raw)
     what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
     advice = "Use NumPy's functions, such as np.sin, and make arrays with np.zeros_like(watched). "

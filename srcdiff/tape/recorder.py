@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import CodeType, FrameType
 from typing import Any, Self
 
 import numpy as np
@@ -9,10 +10,14 @@ import numpy as np
 from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import finite, trees
-from srcdiff.tape import gates, memory, protocols  # noqa: F401 - gives watched values their methods
-from srcdiff.tape.dispatch import NUMBERS, fresh
+from srcdiff.tape import bytecode, gates, kinks, memory, outcomes, protocols, refusals, searches  # noqa: F401 - adds methods
+from srcdiff.tape.dispatch import NOTICED, NUMBERS, fresh
 from srcdiff.tape.rules import RuleBook
-from srcdiff.tape.values import WATCHED, Key, Value, Watched, users_location
+from srcdiff.tape.values import WATCHED, Key, Value, Watched, users_frame, users_location
+
+NOTICED.update(dict.fromkeys(map(id, outcomes.NOTED), outcomes.note))
+NOTICED.update(dict.fromkeys(map(id, kinks.ABSOLUTE), kinks.absolute))
+NOTICED.update(dict.fromkeys(map(id, kinks.COPYSIGN), kinks.copysign))
 
 
 class Recorder:
@@ -23,13 +28,22 @@ class Recorder:
     """
 
     def __init__(self, mode: Mode, rules: Registry | None) -> None:
+        bytecode.require_known_python()
         check_registry(rules)
         self.key, self.rules = Key(), rules
+        #: The code and line of the `with` statement that opened it.
+        self.block: tuple[CodeType, int] | None = None
         self.checks_finite = finite.CURRENT.get(None) is not None
         self.rule_for = RuleBook(rules, mode).rule_for
+        self.sides, self.searches = kinks.Sides(), searches.Searches()
 
     def __enter__(self) -> Self:
-        self.open(next(Key.serials))
+        return self.enter(next(Key.serials))
+
+    def enter(self, order: int) -> Self:
+        self.open(order)
+        frame = users_frame()
+        self.block = frame and (frame.f_code, frame.f_lineno)
         return self
 
     def open(self, order: int, is_hooked: bool = False) -> None:
@@ -46,8 +60,10 @@ class Recorder:
             self.key.close()
             gates.remove_if_unused()
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, cls: object, error: BaseException | None, traceback: object) -> None:
         self.close()
+        if refusal := refusals.refusal_behind(error):
+            raise refusal from None
 
     def require_open(self, method: str) -> None:
         if self.key.recorder is None:
@@ -57,7 +73,15 @@ class Recorder:
                 users_location(),
             )
 
+    def note_test(self, test: outcomes.Test, frame: FrameType) -> None:
+        self.sides.note(self, test)
+        self.searches.note(self, test, frame)
+
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
+        raise NotImplementedError
+
+    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Value) -> None:
+        """`result` depends on the values with these tags, but asking how raises `error`."""
         raise NotImplementedError
 
     def tag_of(self, leaf: Any) -> Any:

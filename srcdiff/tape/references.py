@@ -15,7 +15,6 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
-from srcdiff.tape.interception import GATED
 from srcdiff.tape.nesting import LEAVES
 from srcdiff.tape.values import WATCHED, Value
 
@@ -109,6 +108,9 @@ class Exchange:
             for name, old in slots_of(node):
                 if (new := self.visit(old, is_global)) is not old:
                     object.__setattr__(node, name, new)
+        elif hasattr(cls, "get_call_template"):
+            # A function of Numba's. The tape runs its Python, and has no use for its machine code.
+            self.visit(getattr(node, "py_func", None), is_global)
         elif cls in (property, staticmethod, classmethod) or not is_global:
             self.enter_foreign(node)
         if cls not in (list, dict, FunctionType, CellType, ModuleType, type):
@@ -132,7 +134,7 @@ class Exchange:
         if (old := function.__defaults__) and (new := self.visit(old, is_global)) is not old:
             function.__defaults__ = new
         if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
-            self.names.update(names := names_in(GATED.get(function, function.__code__)))
+            self.names.update(names := names_in(function.__code__))
             self.update(function.__globals__, function.__globals__.keys() & names, is_global=True)
 
     def enter_foreign(self, node: Any) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from itertools import count
 from typing import Any, Self
 
@@ -14,9 +15,10 @@ from srcdiff.infer.models import MODELS
 from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import snapshot
-from srcdiff.tape import backward, derivatives, nesting, outside
-from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, SimpleCall, Store, Sweep
+from srcdiff.tape import backward, derivatives, nesting, outside, refusals
+from srcdiff.tape.backward import Call, Entry, Load, Part, Refusal, SimpleCall, Store
 from srcdiff.tape.derivatives import is_complex
+from srcdiff.tape.dropped import ExactSweep
 from srcdiff.tape.memory import current, save
 from srcdiff.tape.recorder import Recorder, is_watchable
 from srcdiff.tape.rules import may_wrap
@@ -35,6 +37,8 @@ from srcdiff.tape.values import (
 
 #: A plain array of more entries than this is compared with its last copy, to spare another.
 SMALL = 4096
+#: What the backward pass cannot raise by right, unlike an error of arithmetic or a warning.
+CRASHES = (AssertionError, AttributeError, LookupError, NameError, TypeError, ValueError)
 
 
 class Tape(Recorder):
@@ -61,8 +65,7 @@ class Tape(Recorder):
 
     def __enter__(self) -> Self:
         self.require_unspent()
-        self.open(order=0)
-        return self
+        return self.enter(order=0)
 
     def watch(self, x: Any) -> Any:
         """`x`, in any nesting, with each floating leaf followed. Plain arrays are copied."""
@@ -149,18 +152,23 @@ class Tape(Recorder):
 
         With `masked`, a zero in a seed may stand for an entry that was not selected.
         """
+        self.searches.require_none(self)
         is_all = all(node in sources for _, node in self.roots.values())
         entries = dict(self.entries) if self.persistent else self.entries
         if not self.persistent:
             self.close()
             self.is_spent, self.entries, self.roots, self.copies = True, {}, {}, {}
-        sweep = Sweep(
+        sweep = ExactSweep(
             sources, None if is_all else backward.dependents(entries, sources), self.has_complex
         )
         for node, seed in seeds:
-            sweep.add(node, seed)
+            sweep.start_at(node, seed)
             sweep.masked.update([node] * masked)
-        sweep.run(entries)
+        try:
+            sweep.run(entries)
+        except CRASHES as error:
+            refusals.raise_if_crash(error)
+            raise
         return sweep.adjoints
 
     def require_unspent(self) -> None:
@@ -250,6 +258,12 @@ class Tape(Recorder):
         if type(constant) is not np.ndarray:
             if type(constant) in MODELS and hasattr(type(constant), "copy"):
                 return constant.copy()
+            if type(constant) in MODELS and hasattr(constant, "__dict__"):
+                # An interpolant goes on using the arrays that it was made from.
+                twin = copy(constant)
+                arrays = {k: x for k, x in vars(constant).items() if type(x) is np.ndarray}
+                vars(twin).update({name: self.copy_of(array) for name, array in arrays.items()})
+                return twin
             return snapshot(constant)
         if constant.size <= SMALL:
             return replica(constant)
@@ -257,6 +271,11 @@ class Tape(Recorder):
         if last is None or last.dtype != constant.dtype or not np.array_equal(last, constant):
             last = self.copies[id(constant)] = replica(constant)
         return last
+
+    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Value) -> None:
+        parents = [*sources, *([result.tags[self.key]] if self.key in result.tags else [])]
+        result.tags[self.key] = node = next(self.nodes)
+        self.entries[node] = Refusal(parents, error)
 
     def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
         result.tags[self.key] = node = next(self.nodes)

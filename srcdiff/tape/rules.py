@@ -20,6 +20,8 @@ from srcdiff.rules import binding
 from srcdiff.rules import templates as interfaces
 from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
 from srcdiff.runtime import finite
+from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.own_values import with_slope
 from srcdiff.specialize.ruled import CONVERTERS
 from srcdiff.tape import dispatch, nesting
 from srcdiff.tape.interception import hooked, opened
@@ -76,14 +78,32 @@ class Rule:
 
 
 class Composite(Rule):
-    def __init__(self, rule: Rule, definition: Any, signature: Signature, parameters: Parameters):
+    def __init__(
+        self,
+        rule: Rule,
+        definition: Any,
+        signature: Signature,
+        parameters: Parameters,
+        names: tuple[str, ...] = (),
+    ) -> None:
         super().__init__(rule.function, rule.mode)
+        #: The keywords of the last operands.
+        self.names = names
         self.definition, self.signature, self.parameters = definition, signature, parameters
 
     def run_definition(self, operands: Sequence[Any]) -> Any:
         values = {name: nesting.filled(x, operands) for name, x in self.parameters.items()}
         bound = BoundArguments(self.signature, values)
         return self.definition(*bound.args, **bound.kwargs)
+
+
+class Restated(Composite):
+    """A composite that gives only the derivative. The library gives the value."""
+
+    def run_definition(self, operands: Sequence[Any]) -> Any:
+        constants = [nesting.mapped(plain, operand) for operand in operands]
+        value = nesting.apply(self.function, constants, self.names)
+        return opened(with_slope)(value, super().run_definition(operands))
 
 
 class Templated(Rule):
@@ -102,6 +122,8 @@ class Templated(Rule):
         #: What to call on a row of operands, and the names of the last ones.
         self.callee, self.names = callee
         self.elementwise = isinstance(template, Template) and template.elementwise
+        #: Whether a zero that was not selected wins over a NaN. That of `divisor` is a warning.
+        self.spares_zeros = self.elementwise and self.function is not divisor
         self.only_multiplies = library.name_of(self.function) in library.PRODUCTS
         #: The parameter that each operand is, or is a part of.
         self.places: dict[int, tuple[str, Path]] = {
@@ -249,7 +271,8 @@ class RuleBook:
             if definition := RULES.composite(function, self.mode):
                 signature = binding.parameters_of(definition, 0)
                 parameters = bind(function, signature, names, skeletons, row)
-                return Composite(rule, hooked(definition), signature, parameters)
+                cls = Restated if function in RULES.restated else Composite
+                return cls(rule, hooked(definition), signature, parameters, names)
             template = RULES.rule(function, self.mode)
             if template and (interface := interfaces.interface(function, self.mode)):
                 parameters = bind(function, interface.signature, names, skeletons, row)

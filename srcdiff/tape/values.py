@@ -7,6 +7,8 @@ moment, with a tag from each recorder that follows them. Recorders keep only val
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count, islice
 from threading import get_ident
 from types import FrameType
@@ -44,14 +46,30 @@ class Key:
     def close(self) -> None:
         self.recorder, self.recording = None, False
         OPEN.pop(self, None)
+        SPELLED.pop(self, None)
 
 
 #: The open recorders, and the thread of each. Operations go by their operands' tags, not by this.
 OPEN: dict[Key, int] = {}
+#: For each open recorder, what `spelling.py` has noted of the numbers that were made text.
+SPELLED: dict[Key, Any] = {}
 
 
 def is_open_here() -> bool:
     return get_ident() in OPEN.values()
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """Pause all of this thread's recorders."""
+    paused = [key for key, thread in tuple(OPEN.items()) if key.recording and thread == get_ident()]
+    for key in paused:
+        key.recording = False
+    try:
+        yield
+    finally:
+        for key in paused:
+            key.recording = True
 
 
 class Value:
@@ -100,7 +118,9 @@ class Watched:
 
 
 class WatchedArray(Watched):
-    __slots__ = ()
+    #: Only a view has a `viewed`, which is the array that it was first taken from.
+    __slots__ = ("viewed",)
+    viewed: Watched
 
 
 class WatchedNumber(Watched):

@@ -16,15 +16,22 @@ import numpy as np
 
 from srcdiff import api
 from srcdiff.callables import location_of, name_of
-from srcdiff.errors import ArgumentError, ForwardNotImplementedError, ReverseNotImplementedError
+from srcdiff.errors import (
+    ArgumentError,
+    ForwardNotImplementedError,
+    ReverseNotImplementedError,
+    SrcdiffError,
+)
 from srcdiff.infer.library import GENERATORS
 from srcdiff.options import Wrt, locate_wrt
+from srcdiff.rules.registry import Registry
 from srcdiff.runtime import tensors, trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.heap import Array
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.tools import differences
 from srcdiff.tools.grad_report import Comparison, GradReport
+from srcdiff.tools.witness import Witness
 
 #: Up to this many entries of an array are each checked. Of a larger one, so many are sampled.
 MOST_ENTRIES = 64
@@ -44,7 +51,7 @@ def check_grad(f: Callable[..., Any], /, *args: Any, wrt: Wrt = 0, **keywords: A
     lambda: both modes disagree with finite differences for 1 of 1 slopes. The worst is x.
       entry  reverse  forward  differences
       x      3        3        6
-    Look at your own ...
+    Look at any use of stop_gradient, ...
     """
     options = {key: keywords.pop(key) for key in api.Keywords.__optional_keys__ & keywords.keys()}
     entries = api.entries_of(wrt)
@@ -57,7 +64,8 @@ def check_grad(f: Callable[..., Any], /, *args: Any, wrt: Wrt = 0, **keywords: A
     if not found:
         raise ArgumentError("The arguments in `wrt` hold no floating-point numbers to check.")
     found.sort(key=lambda each: each.badness, reverse=True)
-    return GradReport(name_of(f), found, checker.skipped)
+    report = GradReport(name_of(f), found, checker.skipped)
+    return report if report else checker.diagnosed(report, options.get("rules"))
 
 
 class Point:
@@ -103,6 +111,8 @@ class Checker:
     def __init__(self, point: Point, pull: Any, push: Any) -> None:
         self.point, self.push, self.rng = point, push, np.random.default_rng(0)
         self.skipped: dict[str, str] = {}
+        #: For each comparison that fails, the leaf and the step by which it was moved.
+        self.failures: dict[str, tuple[int, Array]] = {}
         #: Differences are taken in double precision, whatever the arguments have.
         self.precise = [widened(leaf) for leaf in point.leaves]
         self.value = as_floating(point.call(point.f, self.precise))
@@ -135,12 +145,16 @@ class Checker:
         trees.tree_map(lambda w, y: terms.append(inner(w, y)), self.weights, result)
         return sum(terms)
 
-    def moved(self, leaf: int, direction: Array, step: float) -> float:
+    def shifted(self, leaf: int, shift: Array) -> list[Any]:
         leaves = list(self.precise)
         # The copy keeps the order in memory, which the function may depend on.
         moved = np.array(leaves[leaf])
-        moved += step * direction
+        moved += shift
         leaves[leaf] = trees.cast_like(moved, leaves[leaf])
+        return leaves
+
+    def moved(self, leaf: int, direction: Array, step: float) -> float:
+        leaves = self.shifted(leaf, step * direction)
         try:
             with np.errstate(all="ignore"):
                 return self.reduced(self.point.call(self.point.f, leaves))
@@ -178,6 +192,7 @@ class Checker:
         found = Comparison(entry, slopes, slope.value, allowed, is_settled, is_single)
         if found.passes:
             return found
+        self.failures[entry] = leaf, slope.step * direction
         left, right = differences.sides(along, slope.step)
         # Beside a jump, differences settle on one side only.
         fits_a_side = any(
@@ -188,6 +203,23 @@ class Checker:
         )
         has_kink = differ and math.isfinite(left - right) and (is_settled or fits_a_side)
         return replace(found, kink=(left, right)) if has_kink else found
+
+    def diagnosed(self, report: GradReport, rules: Registry | None) -> GradReport:
+        """The report, with the first test that the steps of its worst slope decide otherwise."""
+        leaf, shift = self.failures[report.worst.entry]
+        here, *beside = (self.witness(self.shifted(leaf, k * shift), rules) for k in (0, 1, -1))
+        tie = next(filter(None, map(here.first_difference, beside)), None)
+        return replace(report, tie=tie, has_users_template=here.has_users_template)
+
+    def witness(self, leaves: list[Any], rules: Registry | None) -> Witness:
+        witness = Witness(rules)
+        try:
+            with witness, np.errstate(all="ignore"):
+                self.point.call(api.trace(self.point.f), witness.watch(leaves))
+        except (SrcdiffError, ArithmeticError, ValueError, AssertionError):
+            # The tests so far still count, but a template may be among what was not reached.
+            witness.has_users_template |= bool(witness.templated)
+        return witness
 
     def largest(self, leaf: int) -> float:
         sizes = np.abs(np.ravel(self.gradient[leaf])) if self.gradient else np.zeros(0)

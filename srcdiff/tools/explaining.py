@@ -21,6 +21,9 @@ class Explanation(str):
     def __repr__(self) -> str:
         return str(self)
 
+    def __reduce__(self) -> Any:
+        return str, (str(self),)
+
 
 def explain(df: Any, /, *args: Any, **kwargs: Any) -> str:
     """Which calls use a rule, are compiled or are taped, and what is saved. Nothing is run.

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
+
+from srcdiff.driver import pickling
+from srcdiff.errors import Location
 
 #: How many of the entries that disagree a report lists.
 LISTED = 5
@@ -23,6 +27,8 @@ class Comparison:
     is_single: bool
     #: The slopes on the left and on the right, if they differ.
     kink: tuple[float, float] | None = None
+
+    __reduce__ = pickling.describe_record
 
     def excess(self, mode: str) -> float:
         """A mode's error, as a multiple of what is allowed."""
@@ -52,6 +58,11 @@ class GradReport:
     comparisons: list[Comparison]
     #: Why a mode was left out.
     skipped: dict[str, str]
+    #: A test that comes out differently within the steps of the worst slope.
+    tie: Location | None = None
+    has_users_template: bool = False
+
+    __reduce__ = pickling.describe_record
 
     @property
     def worst(self) -> Comparison:
@@ -94,13 +105,27 @@ class GradReport:
             left, right = worst.kink
             return (
                 f"The function has a kink or a jump here: its slope is {left:.4g} on the left and "
-                f"{right:.4g} on the right. Check at a point nearby."
+                f"{right:.4g} on the right. Check at a point nearby.\n{self.tie_advice()}"
             )
-        if not worst.is_settled:
+        if not worst.is_settled and not self.tie:
             return "The function is noisy, random or undefined nearby. Seed it, or move the point."
+        if self.tie and not self.has_users_template:
+            return self.tie_advice()
         templates = {"reverse": "@srcdiff.adjoint", "forward": "@srcdiff.tangent_"}
-        suspects = " and ".join(templates[mode] for mode in worst.wrong_modes)
+        suspects = " and ".join(templates[mode] for mode in worst.wrong_modes or worst.slopes)
+        own = f"your own {suspects} templates, and at " if self.has_users_template else ""
         return (
-            f"Look at your own {suspects} templates, and at any use of stop_gradient, "
-            "non_differentiable or insert_grad_of. srcdiff.explain lists the rules in use."
+            f"Look at {own}any use of stop_gradient, non_differentiable or insert_grad_of. "
+            f"srcdiff.explain lists the rules in use.\n{self.tie_advice()}"
+        )
+
+    def tie_advice(self) -> str:
+        if self.tie is None:
+            return ""
+        return (
+            f"The test at {os.path.basename(self.tie.filename)}:{self.tie.line} is decided at a "
+            f"tie, and the derivative follows the path taken:\n{self.tie.excerpt()}"
+            "If it ends an iteration that starts at its answer, decorate the solver with "
+            "@srcdiff.implicit(residual). If it is a shortcut, remove it or make it return a "
+            "formula that has the right slope."
         )

@@ -6,6 +6,7 @@ import difflib
 import importlib
 import sys
 import traceback
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
@@ -39,6 +40,7 @@ def load(path: Path) -> ModuleType:
         is_free = name.isidentifier() and name not in sys.modules and file.suffix == ".py"
         module = ModuleType(name if is_free else f"<{name}>")
         module.__file__ = str(file)
+        module.__spec__ = ModuleSpec(module.__name__, SourceFileLoader(module.__name__, str(file)))
         sys.modules[module.__name__] = module
         exec(compile(text, file, "exec", dont_inherit=True), vars(module))
     except (Exception, SystemExit) as error:

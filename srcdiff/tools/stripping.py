@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from srcdiff.errors import ArgumentError
 from srcdiff.frontend import source
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
+from srcdiff.runtime.portable import portable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -40,6 +41,7 @@ def differentiable(function: F) -> F:
         return function
 
     @functools.wraps(function)
+    @portable
     def either(*args: Any, **kwargs: Any) -> Any:
         if is_compiled():
             return function(*args, **kwargs)
@@ -53,9 +55,9 @@ def without_blocks(function: FunctionType) -> FunctionType | None:
     code = function.__code__
     _, file = source.read(code, function.__globals__)
     # The whole file is compiled, since closures and private names depend on what encloses them.
-    tree, skipper = ast.parse("\n".join(file.lines)), Skipper(function)
+    tree, skipper = ast.parse(file.text), Skipper(function)
     for node in list(ast.walk(tree)):
-        if isinstance(node, ast.FunctionDef) and source.compiles_to(node, code):
+        if isinstance(node, ast.FunctionDef) and file.compiles_to(node, code):
             skipper.visit(node)
     if not skipper.has_found:
         return None

@@ -31,14 +31,12 @@ from srcdiff.ir.nodes import (
     Var,
 )
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
-from srcdiff.runtime import heap
+from srcdiff.runtime import care, heap
 from srcdiff.specialize import algebra, arrays, tensors
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import preparation
 from srcdiff.transform.monitoring import Monitor
-
-ZERO = Const(0.0)
 
 
 class Transform:
@@ -52,6 +50,7 @@ class Transform:
         self.usefulness = Usefulness(block, self.homes, ctx.mode, self.lists)
         self.needed = self.usefulness.needed
         self.heap = Var(t.Opaque(heap.Heap), "heap", named=True)
+        self.zero = algebra.zero(ctx)
         self.widened: dict[Var, t.Type] = {}
         self.weakly_named: set[Var] = set()
         ctx.plain = True
@@ -149,7 +148,8 @@ class Transform:
         type_ = ctx.fresh_array(Numeric(frozenset({(Form.ARRAY, dtype.name)}), like.rank))
         wide = algebra.made_by(ctx, derivative, np.broadcast_to)
         if isinstance(derivative, Zero):
-            result = ctx.emit(np.zeros, (algebra.short_shape(ctx, var),), type_, options)
+            zeros = care.dead_zeros if ctx.is_careful else np.zeros
+            result = ctx.emit(zeros, (algebra.short_shape(ctx, var),), type_, options)
         elif wide and (value := walk.numeric(wide.args[0])) and value.is_scalar:
             options = {} if value.dtype == dtype.name else {"dtype": Const(dtype.type)}
             result = ctx.emit(
@@ -177,9 +177,8 @@ class Transform:
         like = walk.numeric(var)
         if var is UNBOUND or like is None or not isinstance(var, Var):
             return UNBOUND
-        mirror = self.ctx.emit(
-            np.zeros_like, (var,), self.ctx.fresh_array(replace(like, active=False))
-        )
+        zeros = care.dead_like if self.ctx.is_careful else np.zeros_like
+        mirror = self.ctx.emit(zeros, (var,), self.ctx.fresh_array(replace(like, active=False)))
         self.ctx.changing |= walk.regions(mirror)
         return self.name(mirror, var)
 

@@ -23,6 +23,7 @@ from srcdiff.specialize import algebra, inlining
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Restart, Unreachable
 from srcdiff.specialize.values import Zero
+from srcdiff.transform import care
 
 Named = dict[str, Value]
 
@@ -107,6 +108,23 @@ def adjoints(
     ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
     """Pairs of an operand and its share of `adjoint`. The template reads values through `seen`."""
+    if not ctx.is_careful or getattr(RULES.rule(op.function, Mode.REVERSE), "elementwise", False):
+        return expand_adjoint(ctx, op, seen, adjoint, is_needed)
+    operands: list[Value] = []
+
+    def run(changed: dict[Var, Value], change: Callable[[Value], Value]) -> list[Value]:
+        given = walk.map_leaves(adjoint, lambda x: x if isinstance(x, Zero) else change(x))
+        pairs = expand_adjoint(ctx, op, seen | changed, given, is_needed)
+        operands[:] = [operand for operand, _ in pairs]
+        return [share for _, share in pairs]
+
+    shares = care.outputs(ctx, op, seen, [adjoint], run)
+    return list(zip(operands, shares, strict=True))
+
+
+def expand_adjoint(
+    ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
+) -> list[tuple[Value, Value]]:
     template, interface = (
         RULES.rule(op.function, Mode.REVERSE),
         templates.interface(op.function, Mode.REVERSE),
@@ -130,7 +148,12 @@ def adjoints(
     shares: dict[Value, Value] = {}
     for name, share in run_template(ctx, template, values, known, wanted).items():
         by_user = (op.function, Mode.REVERSE) in RULES.user_defined
-        if (template.elementwise or by_user) and walk.numeric(share) and walk.numeric(wanted[name]):
+        is_broadcast = walk.numeric(share) and walk.numeric(wanted[name])
+        if ctx.is_careful and template.elementwise:
+            place = list(operands).index(name)
+            share = care.of_adjoint(ctx, op, list(values.values()), place, adjoint, share)
+            share = care.gathered(ctx, share, wanted[name]) if is_broadcast else share
+        elif (template.elementwise or by_user) and is_broadcast:
             share = ctx.apply(arrays.unbroadcast, share, wanted[name])
         share = conjugate(ctx, share) if is_complex else share
         shares[wanted[name]] = algebra.total(ctx, shares.get(wanted[name], Zero()), share)
@@ -139,6 +162,25 @@ def adjoints(
 
 def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
     """The tangent of an operation's result."""
+    if not ctx.is_careful or getattr(RULES.rule(op.function, Mode.FORWARD), "elementwise", False):
+        return expand_tangent(ctx, op, tangent_of)
+    given = {var: tangent_of(var) for var in walk.reads(op)}
+
+    def run(changed: dict[Var, Value], change: Callable[[Value], Value]) -> list[Value]:
+        tangents: dict[Value, Value] = {
+            changed.get(var, var): x if isinstance(x, Zero) else change(x)
+            for var, x in given.items()
+        }
+
+        def changed_tangent(value: Value) -> Value:
+            return walk.map_leaves(value, lambda leaf: tangents.get(leaf) or Zero(leaf))
+
+        return [expand_tangent(ctx, care.with_operands(op, changed), changed_tangent)]
+
+    return care.outputs(ctx, op, {}, list(given.values()), run)[0]
+
+
+def expand_tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
     rule, interface = (
         RULES.rule(op.function, Mode.FORWARD),
         templates.interface(op.function, Mode.FORWARD),
@@ -157,6 +199,9 @@ def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value
         for name, seed in known.items():
             if not isinstance(seed, Zero):
                 term = run_template(ctx, rule, values, {result: seed}, {name: op.result})[name]
+                if ctx.is_careful:
+                    place, moves = list(operands).index(name), [*map(known.get, operands)]
+                    term = care.of_tangent(ctx, op, list(values.values()), place, moves, term)
                 total = algebra.total(ctx, total, term)
     else:
         total = run_template(ctx, rule, values, known, {result: op.result})[result]

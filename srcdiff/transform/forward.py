@@ -183,7 +183,7 @@ class Forward(Transform):
         if isinstance(tangent, Zero) and op.function is not operator.setitem:
             return
         if isinstance(tangent, Zero):
-            tangent = Const(0.0)
+            tangent = self.zero
         elif not expansion.may_be_complex(target):
             tangent = self.ctx.apply(np.real, tangent)
         self.add_into(self.in_place(target), index, tangent, op.function)

@@ -14,7 +14,7 @@ from srcdiff.analysis.homes import is_active
 from srcdiff.analysis.lists import APPEND, POP, entering, is_access, is_copy, plain_lists
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var
 from srcdiff.ir.types import Form
 from srcdiff.runtime import language
 from srcdiff.specialize import iteration, standard
@@ -86,7 +86,9 @@ class Lists:
     def zeros(self, like: Var) -> Value:
         ctx = self.ctx
         if self.items[like].is_scalar:
-            return self.new(like, operator.mul, Pack(list, (Const(0.0),)), ctx.apply(len, like))
+            return self.new(
+                like, operator.mul, Pack(list, (ctx.zeros(None),)), ctx.apply(len, like)
+            )
         made = self.new(like, syntax.identity, Pack(list, ()))
         iteration.iterate(ctx, like, lambda item: self.edit(APPEND, made, ctx.zeros(item)))
         return made

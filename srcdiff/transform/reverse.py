@@ -26,7 +26,7 @@ from srcdiff.specialize import algebra, arrays, loops
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.values import Zero
 from srcdiff.transform import expansion, insertion
-from srcdiff.transform.common import ZERO, is_whole, linked, stored_to
+from srcdiff.transform.common import is_whole, linked, stored_to
 from srcdiff.transform.recording import Recording
 
 #: How many statements before a branch are considered for reversal inside it.
@@ -133,7 +133,7 @@ class Reverse(Recording):
         if not (may_be_view or self.reusable):
             return self.mirrors[value]
         taken = self.copied(self.mirrors[value], value)
-        arrays.store(self.ctx, self.mirrors[value], arrays.EVERYTHING, ZERO)
+        arrays.store(self.ctx, self.mirrors[value], arrays.EVERYTHING, self.zero)
         return taken
 
     def withdraw(self, value: Value) -> Value:
@@ -141,7 +141,7 @@ class Reverse(Recording):
         if not (isinstance(value, Var) and value in self.pinned and value in self.adjoints):
             return self.take(value, may_be_view=True)
         taken = self.copied(self.adjoints[value], value)
-        arrays.store(self.ctx, self.adjoints[value], arrays.EVERYTHING, ZERO)
+        arrays.store(self.ctx, self.adjoints[value], arrays.EVERYTHING, self.zero)
         return taken
 
     # Statements
@@ -210,8 +210,8 @@ class Reverse(Recording):
             lists.edit(operator.setitem, totals, op.args[1], self.ctx.zeros(share))
             self.add(op.args[2], share)
         elif op.function == POP:
-            lists.edit(APPEND, totals, self.ctx.operand(self.take(op.result or ZERO, True)))
-        elif not isinstance(share := self.take(op.result or ZERO, True), Zero):
+            lists.edit(APPEND, totals, self.ctx.operand(self.take(op.result or self.zero, True)))
+        elif not isinstance(share := self.take(op.result or self.zero, True), Zero):
             lists.add(owner, totals, op.args[1], share)
 
     def rule(self, op: Op) -> None:
@@ -291,7 +291,7 @@ class Reverse(Recording):
                 lasting = ctx.apply(helpers.survivors, ctx.apply(np.shape, array), index)
                 share = ctx.apply(helpers.keep, lasting, share)
             if overwrites:
-                arrays.store(ctx, adjoint, index, ZERO)
+                arrays.store(ctx, adjoint, index, self.zero)
         if value in self.needed:
             share = ctx.apply(helpers.unbroadcast, share, value)
             self.add(
@@ -391,6 +391,10 @@ class Reverse(Recording):
         def trip(params: list[Var]) -> list[Value]:
             self.adjoints = before | dict(zip(summed, params[len(chosen) :], strict=True))
             for i, param in zip(chosen, params, strict=False):
+                # An array may grow from trip to trip, and this is the adjoint of what one yields.
+                last = shapes.shape_of(stmt.block.yields[i])
+                if param.shape and last and len(last) == len(param.shape):
+                    param.shape = last
                 movable = stmt.params[i] in self.owned
                 ctx.changing |= walk.regions(param) if movable else set()
                 self.add(stmt.block.yields[i], param, movable)
@@ -416,6 +420,7 @@ class Reverse(Recording):
         ctx.block.body.append(new)
         self.adjoints = before | dict(zip(summed, results[len(chosen) :], strict=True))
         for i, result in zip(chosen, results, strict=False):
+            result.shape = result.shape and stmt.params[i].shape
             self.add(stmt.inits[i], result, movable=stmt.params[i] in self.owned)
 
     def read_shapes_from_originals(self, block: Block) -> None:

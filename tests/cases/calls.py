@@ -425,7 +425,7 @@ def recall():
     return np.sin(LATEST)
 
 
-@case(lambda r: (r.normal(size=3),), may_refuse=True)
+@case(lambda r: (r.normal(size=3),))
 def value_travels_through_a_global_name(x):
     # Neither call shows a flow: one returns nothing and the other takes nothing.
     remember(x)
@@ -436,7 +436,7 @@ def shelve(key, value):
     SHELF[key] = value
 
 
-@case(lambda r: (r.normal(size=3),), may_refuse=True)
+@case(lambda r: (r.normal(size=3),))
 def value_travels_through_a_global_dict(x):
     shelve("hidden", np.sin(x) * x)
     return np.sum(SHELF["hidden"] ** 2 * x)

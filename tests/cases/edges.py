@@ -248,6 +248,6 @@ def seeded_draws_are_not_redrawn(x, spread):
     return np.sum(x * x)
 
 
-@case(lambda r: (r.normal(size=3), r.uniform(0.5, 1)), wrt=(0, 1), may_refuse=True)
+@case(lambda r: (r.normal(size=3), r.uniform(0.5, 1)), wrt=(0, 1))
 def draw_with_active_location_and_scale(mean, spread):
     return np.sum(np.sin(np.random.default_rng(7).normal(mean, spread)) * mean)

@@ -463,7 +463,7 @@ def float_stored_in_an_int_array(x):
     return np.sum(np.sin(counts * x))
 
 
-@case(lambda r: (r.normal(size=3),), may_refuse=True)
+@case(lambda r: (r.normal(size=3),), refusal="Making a plain array")
 def global_scratch_buffer(x):
     SCRATCH[:] = np.sin(x)
     first = np.sum(SCRATCH * SCRATCH)

@@ -83,3 +83,11 @@ def grown_from_a_number(x):
 @case(lambda r: (r.uniform(0.5, 1, size=3),))
 def returns_from_a_loop_what_began_as_a_number(x):
     return np.sum(np.sin(grown_from_a_number(x)))
+
+
+@case(lambda r: (r.normal(size=(3, 3)), r.normal(size=(2, 5))), wrt=(0, 1))
+def column_that_a_loop_broadcasts(a, rows):
+    total = a[:2, 2:]
+    for i in range(len(rows)):
+        total = total + rows[i] * a[:2, i : i + 1]
+    return np.sum(total**2)

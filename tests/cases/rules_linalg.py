@@ -63,7 +63,7 @@ def det_and_slogdet_of_either_sign(a):
     return score(0.1 * np.linalg.det(a)) + 2 * score(sign * logarithm)
 
 
-@case(lambda r: (np.array([[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], r.normal(size=3)]),), may_refuse=True)
+@case(lambda r: (np.array([[1.0, 2.0, 3.0], [2.0, 4.0, 6.0], r.normal(size=3)]),))
 def det_of_a_singular_matrix(a):
     # The gradient is the matrix of cofactors, which exists where the inverse does not.
     return score(np.linalg.det(a))

@@ -386,7 +386,7 @@ def pad_modes_that_copy_elements(x):
     return total + 3 * score(np.pad(x, (2, 3), "reflect")) + 4 * score(np.pad(x, (3, 2), "symmetric"))
 
 
-@case(normal((2, 3)), may_refuse=True)
+@case(normal((2, 3)))
 def pad_modes_that_compute_elements(x):
     total = score(np.pad(x, (1, 2), mode="mean")) + 2 * score(np.pad(x, 2, mode="linear_ramp"))
     return total + 3 * score(np.pad(x, 1, "reflect", reflect_type="odd")) + 4 * score(np.pad(x, 1, "maximum"))

@@ -18,6 +18,7 @@ import numpy as np
 import srcdiff
 from fuzz.grammar import PREAMBLE
 from fuzz.programs import Program
+from support.checks import NotANumber
 from support.oracle import Unstable, direction, dot, leaves, slope
 
 #: Past this, rounding hides a wrong slope.
@@ -54,6 +55,7 @@ def argument(kind: str, module: ModuleType, rng: np.random.Generator) -> Any:
     makers: dict[str, Callable[[], Any]] = {
         "s": s,
         "v": v,
+        "z": lambda: np.zeros(4),
         "m": lambda: rng.uniform(-1, 1, (4, 4)),
         "i": lambda: int(rng.integers(4)),
         "l": lambda: [s(), s(), s()],
@@ -78,9 +80,7 @@ class Point:
         self.active = tuple(self.args[i] for i in self.wrt)
         self.along = direction(self.active, self.rng)
         try:
-            # Zero times infinity may give NaN, even where nothing depends on it.
-            with np.errstate(over="raise"):
-                self.value = self.at(self.f, self.active)
+            self.value = self.at(self.f, self.active)
             self.slope, self.error = self.differences(lambda p: float(self.at(self.f, p)))
         except Exception as error:
             raise Unusable(repr(error)) from error
@@ -116,6 +116,8 @@ class Point:
 
 
 def assert_close(got: float, want: float, error: float) -> None:
+    if np.isnan(got):
+        raise NotANumber(f"NaN slope: for {want!r}")
     assert abs(got - want) <= 2e-6 * abs(want) + error, f"wrong slope: {got!r} for {want!r}"
 
 
@@ -201,6 +203,13 @@ def compare(points: list[Point], check: str) -> bool:
     try:
         with warnings.catch_warnings(action="error"):
             CHECKS[check](points)
+    except srcdiff.InternalError:
+        raise
+    except NotANumber:
+        # The tape has no careful second run.
+        if check != "tape":
+            raise
+        return False
     except srcdiff.SrcdiffError:
         if check not in MAY_DECLINE:
             raise

@@ -13,6 +13,8 @@ from collections import namedtuple
 import numpy as np
 
 G = np.array([0.3, -0.7, 1.1, 0.5])
+GAPS = np.array([0.4, np.nan, -0.2, 0.9])
+DOSES = np.array([0.0, 1.0, 0.0, 2.0])
 Pair = namedtuple("Pair", "s v")
 
 
@@ -55,12 +57,25 @@ EXPRESSIONS = {
         np.zeros_like({v}) | np.array([np.cos(e) * {S} for e in {V}]) | {M}.T.reshape(16)[::4]
         np.einsum("ii->i", {M}) | np.clip({V}, -0.6, 0.8) | ({V} / (1 + {V} ** 2)) | sum({R})
         ({A} * G) | ({V} + {A}) | np.where({V} > 0.1, {A}, {A}) | ({V} if {q} is None else {same_q})
+        {Y} | ({Y} * {V}) | ({Y} + {V}) | ({Y} - {S}) | ({S} * {Y}) | np.sin({Y})
     """,
     # A scalar or a vector, which only the run can tell.
     "A": """
         0.0 | {S} | {V} | ({A} + {V}) | ({A} * {A}) | np.sin({A}) | ({A} if {B} else {A})
         ({A} - {S}) | sum(np.cos({V}) * e for e in range({I})) | np.maximum({A}, {A})
         np.asarray({A}, float)[()]
+    """,
+    # A vector of zeros, which are also ties. Only the smooth phrases of kind Y read it.
+    "Z": "np.zeros(4) | (-{Z}) | ({Z} * {S}) | ({Z} - {Z}[::-1])",
+    # A vector that is smooth, although a step of it has a kink, a NaN or an infinite slope.
+    "Y": """
+        np.sqrt(DOSES * (2 + np.cos({S}))) | (1 / (1 + np.exp(900 * DOSES + np.sin({V}))))
+        np.nan_to_num(np.sin({V} * GAPS)) | np.cos({V} - GAPS)[[0, 2, 3, 0]]
+        np.tanh(np.outer(GAPS, G) @ {V})[[3, 2, 0, 0]] | (np.nansum(np.sin({V} + GAPS) ** 2) * G)
+        (np.linalg.norm({Z}) ** 2 + G) | (np.abs({Z} * (1 + 1j)) ** 2 + G) | (np.std({Z}) ** 2 + G)
+        (np.maximum({z}, 0) + np.log1p(np.exp(-np.abs({same_z}))))
+        (np.where({z} >= 0, 1, np.exp({same_z})) / (1 + np.exp(-np.abs({same_z}))))
+        (np.sqrt({z} ** 2 + DOSES)[[1, 3, 1, 3]] * {V})
     """,
     # A vector or None.
     "Q": "None | {V} | ({Q} if {B} else {Q})",

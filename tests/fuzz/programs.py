@@ -26,6 +26,8 @@ PALETTES = (
     "svhido",
     "svif",
     "svia",
+    "sviyz",
+    "svhmilyz",
     "svhmiaq",
     "svhmilrdopfaq",
 )
@@ -196,7 +198,7 @@ class Writer:
     def parameters(self) -> list[str]:
         kinds = [kind for kind in PARAMETER_KINDS if kind in self.kinds]
         chosen = [self.pick(kinds) for _ in range(self.below(4))]
-        return [self.fresh(kind) for kind in ("s", *"v" * ("v" in self.kinds), *chosen)]
+        return [self.fresh(kind) for kind in ("s", *(k for k in "vz" if k in self.kinds), *chosen)]
 
     def helper(self) -> list[str]:
         name, parameters = self.fresh("helper"), self.parameters()

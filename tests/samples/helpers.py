@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff.ir import syntax
-from srcdiff.runtime import arguments, arrays, heap, trees
+from srcdiff.runtime import arguments, arrays, care, heap, kinks, leftovers, own_values, trees
 from support.samples import normal, sample, uniform
 
 MATRIX = normal((2, 3))
@@ -16,8 +16,24 @@ sample(arrays.astype, normal(3, 3), complex=True)
 sample(trees.cast_like, normal(3, 3))
 sample(arguments.conform_leaf, normal(3, 3), keywords={"what": "the seed"})
 sample(heap.distinct, normal(None), single=False)
+sample(own_values.tied, normal(3), call=lambda x: own_values.with_slope(np.exp(x), np.e**x))
 sample(arrays.scatter, lambda r: (r.normal(size=3), np.array([1, 3, 1])), keywords={"shape": (4,)})
 sample(arrays.keep, lambda r: (np.array([True, False, True]), *MATRIX(r)), wrt=(1,), complex=True)
 sample(syntax.select, lambda r: (False, r.normal(), r.normal()), wrt=(1, 2), single=False)
 for function in (arrays.divide, arrays.power, syntax.float_divide):
     sample(function, uniform(1, 2, None, None), wrt=(0, 1), single=False)
+sample(arrays.real_power, uniform(1, 2, None, None), wrt=(0, 1), single=False)
+
+SOME = np.array([True, False, True])
+sample(care.spared, lambda r: (SOME, *MATRIX(r)), wrt=(1,), complex=True)
+sample(care.still, lambda r: (np.zeros(3, bool), *MATRIX(r)), wrt=(1,))
+for function in (care.finite_part, kinks.abs_from_above, kinks.abs_from_below):
+    sample(function, MATRIX)
+for function in (kinks.maximum_or_first, kinks.minimum_or_first):
+    sample(function, normal((2, 3), 3), wrt=(0, 1))
+for function in (kinks.root_of_squares, kinks.divisor):
+    sample(function, uniform(1, 2, 3))
+# Its rule refuses any derivative but zero, so only constants can be sampled.
+sample(
+    leftovers.scrambled, normal(3), call=lambda x: x * leftovers.scrambled(np.ones(3), np.ones(3))
+)

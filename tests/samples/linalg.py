@@ -4,7 +4,7 @@ import numpy as np
 from numpy import linalg
 
 from srcdiff.runtime import factors
-from srcdiff.runtime.matrices import cholesky_adjoint, lower_half, lower_inverse
+from srcdiff.runtime.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
 from support.matrices import matrices, normal
 from support.samples import sample
 
@@ -67,6 +67,8 @@ def null_projector(a):
 
 
 check(linalg.svd, (5, 2), call=null_projector)
+for shape in ((2, 5), (2, 6, 4)):
+    sample(linalg.svd, matrices(shape), complex=True, smooth=False)
 check(linalg.qr, (4, 2), mode="r")
 check(linalg.qr, (2, 5, 2), mode="complete")
 check(linalg.qr, (2, 3), mode="complete")
@@ -82,7 +84,8 @@ check(linalg.cond, (3, 3), p="fro")
 
 sample(factors.quotient, lambda r: (r.normal(size=3), 1 + r.random(3)), wrt=(0, 1), complex=True)
 sample(factors.over_gaps, lambda r: (r.normal(size=(3, 3)), np.arange(3.0)), wrt=(0, 1))
-sample(factors.basis_free, lambda r: (r.normal(size=(3, 1)), np.eye(3, 1)))
+sample(cofactors, matrices((2, 3, 3)), complex=True)
+sample(cofactors, lambda r: (np.outer(r.normal(size=3), r.normal(size=3)),), smooth=False)
 
 for order in (None, 1, 3, 0.5, -1, np.inf, -np.inf):
     sample(linalg.norm, normal((4,)), complex=True, keywords={"ord": order})

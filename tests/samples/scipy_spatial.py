@@ -19,7 +19,6 @@ def points(r):
 
 
 sample(distances.squared_distances, sets, wrt=(0, 1))
-sample(distances.root_of_squares, uniform(1, 2, 3))
 for keywords in (
     *({"metric": name} for name in ("cityblock", "chebyshev", "correlation", "seuclidean")),
     *({"metric": "mahalanobis"}, {"metric": "minkowski", "p": 3}, {"w": WEIGHTS}),

@@ -88,5 +88,10 @@ for name, shape in (("logpdf", 2), ("pdf", (2, 4))):
 
 sample(stats.entropy, uniform(0.5, 2, (3, 2)), keywords={"base": 2})
 sample(stats.entropy, lambda r: (r.uniform(1, 2, 3), r.uniform(1, 2, 3)), wrt=(0, 1))
+for call in (
+    lambda p, q: q * stats.entropy(np.append(p, 0)),
+    lambda p, q: stats.entropy(np.append(p, 0), q),
+):
+    sample(distributions.steep, uniform(0.5, 2, 3, 4), wrt=(0, 1), call=call, single=False)
 sample(stats.zscore, uniform(0.5, 2, (4, 2)), keywords={"ddof": 1})
 sample(stats.gmean, uniform(0.5, 2, (4, 2)))

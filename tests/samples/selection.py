@@ -1,5 +1,7 @@
 """Functions that choose between their operands."""
 
+import math
+
 import numpy as np
 
 from srcdiff.ir.nodes import Method
@@ -15,6 +17,8 @@ for function in (np.maximum, np.minimum):
     sample(function, normal((4, 1), 3), wrt=(0, 1))
 sample(np.fmax, normal((2, 3), 3), call=lambda a, b: np.fmax(a + HOLES, b), wrt=(0, 1))
 sample(np.fmin, normal(3, (2, 3)), call=lambda a, b: np.fmin(a, b + HOLES), wrt=(0, 1))
+for function in (math.fmax, math.fmin) if hasattr(math, "fmax") else ():
+    sample(function, normal(None, None), wrt=(0, 1), single=False)
 
 sample(np.clip, lambda r: (r.normal(size=(4, 3)), -r.uniform(0, 1, 3), 0.4), wrt=(0, 1, 2))
 sample(Method("clip"), normal(6), call=lambda a: (a.clip(0), a.clip(max=0.5), a.clip()))

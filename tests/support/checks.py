@@ -1,13 +1,15 @@
 """One check per mode. Each raises AssertionError on a wrong answer.
 
-The checks pass `engine="source"`, so that no fallback can hide a hole in the compiler.
+Unless a case is `opaque`, they pass `engine="source"`, so that no fallback hides a hole in the
+compiler.
 """
 
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,10 @@ from support.case import Case
 from support.oracle import direction, dot, leaves, slope
 
 Args = tuple[Any, ...]
+
+
+class NotANumber(AssertionError):
+    """The answer is NaN where a number exists."""
 
 
 def points(case: Case) -> Iterator[tuple[Args, Args, np.random.Generator]]:
@@ -40,6 +46,8 @@ def varying(function: Callable[..., Any], case: Case, args: Args) -> Callable[[A
 def agree(got: float, want: float, error: float, active: Args, what: str) -> None:
     single = any(np.finfo(np.asarray(x).dtype).bits < 64 for (x,) in leaves(active))
     allowed = 2e-3 * max(abs(want), 0.1) if single else 2e-6 * abs(want) + error
+    if np.isnan(got):
+        raise NotANumber(f"{what} is NaN, should be {want!r}")
     assert abs(got - want) <= allowed, f"{what} is {got!r}, should be {want!r}"
 
 
@@ -64,12 +72,22 @@ def check_gradient(case: Case, gradient_of: Callable[..., Any]) -> None:
 
 
 def options(case: Case, **extra: Any) -> dict[str, Any]:
-    return {"wrt": case.wrt, "engine": "source", **extra}
+    return {"wrt": case.wrt, "engine": "auto" if case.opaque else "source", **extra}
 
 
-def refusal_allowed(case: Case) -> AbstractContextManager[None]:
-    """Accept a `SrcdiffError` where the case's marks allow one. A wrong number still fails."""
-    return suppress(srcdiff.SrcdiffError) if case.may_refuse or case.opaque else nullcontext()
+@contextmanager
+def refusal_allowed(case: Case) -> Iterator[None]:
+    """Accept the refusal that the case names, and NaN if it allows that. All else still fails."""
+    try:
+        yield
+    except srcdiff.InternalError:
+        raise
+    except srcdiff.SrcdiffError as error:
+        if not (case.refusal and re.search(case.refusal, error.cause)):
+            raise
+    except NotANumber:
+        if not case.may_be_nan:
+            raise
 
 
 def well_posed(case: Case) -> None:

@@ -16,6 +16,7 @@ from support.samples import all_reasons
 PAGE = Path(__file__).parents[2] / "docs" / "coverage.md"
 #: Only some of the supported versions of Python and NumPy have these, so the page omits them.
 NOT_EVERYWHERE = {"sumprod", "fma", "trapz", "in1d", "row_stack"}
+NEW_IN_MATH = {"fmax", "fmin", "isnormal", "issubnormal", "signbit"}
 UFUNC_METHODS = ("reduce", "accumulate", "reduceat", "outer", "at")
 
 INTRODUCTION = """\
@@ -27,27 +28,13 @@ that is *left out* runs as usual on values that need no derivative, and raises
 rule does not handle. You can [write a rule](rules.md) for either.
 
 This page is generated from the registry. `srcdiff rules` lists the same for what is installed.
-[SciPy](scipy.md) has a page of its own.
+[SciPy](scipy.md) has a page of its own, and so have [kinks and ties](singular-points.md).
 """
 METHODS = """\
 ## Methods of arrays and ufuncs
 
 An array's method has the rule of the function with its name. Ufuncs take `dtype=`, and `out=` with
 or without `where=`. These also have `reduce`, `accumulate`, `reduceat`, `outer` and `at`:
-"""
-CONVENTIONS = """\
-## Where there is no derivative
-
-| At | srcdiff gives |
-| --- | --- |
-| 0, for `abs`, `hypot`, `norm`, `angle` and `std` | 0 |
-| a tie in `max`, `min`, `maximum`, `minimum`, `fmax`, `fmin` or `median` | equal shares |
-| a bound of `clip` | a half for the entry and a half for the bound |
-| a tie in `sort`, `quantile` or `percentile` | the slopes of a stable order |
-| a knot of `interp` | the slope to its right; at the last knot, to its left |
-| a jump of `floor`, `round`, `sign` or a histogram's counts | 0 |
-| a zero in `prod` or `cumprod` | the true derivative, at every order |
-| an entry that `where`, `select`, `clip`, `where=` or a `nan` function skips | exactly 0 |
 """
 
 
@@ -97,14 +84,18 @@ def has_methods(function: object) -> bool:
 
 def page() -> str:
     tables = {
-        module: [row for row in coverage_table([module]) if row.name not in NOT_EVERYWHERE]
+        module: [
+            row
+            for row in coverage_table([module])
+            if row.name not in NOT_EVERYWHERE and not (module == "math" and row.name in NEW_IN_MATH)
+        ]
         for module in MODULES
     }
     parts = [INTRODUCTION, summary(tables)]
     for module, rows in tables.items():
         parts += section(module, rows)
     ufuncs = [row.name for row in tables["numpy"] if has_methods(row.function)]
-    return "\n".join([*parts, METHODS, textwrap.fill(listed(ufuncs), 100) + "\n", CONVENTIONS])
+    return "\n".join([*parts, METHODS, textwrap.fill(listed(ufuncs), 100) + "\n"])
 
 
 if __name__ == "__main__":

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import copy
+import os
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,14 @@ def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SRCDIFF_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
         yield
+
+
+def printed_by(folder: Path, text: str, **environment: str) -> list[str]:
+    """The words that a script prints in a process of its own."""
+    (script := folder / "model.py").write_text(text)
+    variables = os.environ | {"PYTHONPATH": str(Path(srcdiff.__file__).parents[1])} | environment
+    command = [sys.executable, str(script)]
+    return subprocess.check_output(command, env=variables, text=True, timeout=300).split()
 
 
 def assert_same(got: Any, want: Any) -> None:

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Method
+from srcdiff.rules.registry import RULES
 from support.case import Inputs
 
 
@@ -115,6 +116,13 @@ def label(function: Any) -> str:
     if isinstance(owner, (np.ufunc, ModuleType)):
         return f"{owner.__name__}.{name}"
     return name
+
+
+def definition(function: object) -> object:
+    """What a sample tests. Many ufuncs share one definition of a method, such as `outer`."""
+    if isinstance(getattr(function, "__self__", None), np.ufunc) and function in RULES.composites:
+        return RULES.composites[function].__code__
+    return function
 
 
 def modules_of(package: str) -> Iterator[ModuleType]:

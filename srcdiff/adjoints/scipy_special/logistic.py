@@ -5,11 +5,12 @@ from scipy import special
 
 from srcdiff.rules.registry import adjoint, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import divide, power, unbroadcast
+from srcdiff.runtime.slopes import expit_slope
 
 
 @elementwise(special.expit)
 def expit(y, x):
-    d[x] = d[y] * (y * (1 - y))
+    d[x] = d[y] * expit_slope(x, y)
 
 
 @elementwise(special.log_expit)
@@ -39,7 +40,12 @@ def exprel(y, x):
 
 def exprel_slope(x):
     """The derivative of `expm1(x) / x`, whose closed form cancels near 0."""
-    return 0.5 * special.hyp1f1(2, 3, x)
+    near = np.abs(x) < 1
+    # Far out, SciPy's series is wrong or never ends.
+    series = 0.5 * special.hyp1f1(2, 3, np.where(near, x, 0))
+    value, far = special.exprel(x), np.where(near, 1, x)
+    left = (np.exp(np.minimum(x, 0)) - value) / far
+    return np.where(near, series, np.where(x < 0, left, value - (value - 1) / far))
 
 
 def ratio(x, y):
@@ -64,15 +70,22 @@ def entr(y, x):
     d[x] = -d[y] * (1 + np.log(x))
 
 
+def log_ratio(x, y):
+    """`log(x / y)`, even if the quotient is out of range."""
+    far = np.log(x) - np.log(y)
+    near = np.abs(far) < 20
+    return np.where(near, np.log(np.where(near, x, 1) / np.where(near, y, 1)), far)
+
+
 @elementwise(special.rel_entr)
 def rel_entr(z, x, y):
-    d[x] = d[z] * (1 + np.log(divide(x, y)))
+    d[x] = d[z] * (1 + (np.log(x) - np.log(y)))
     d[y] = -d[z] * ratio(x, y)
 
 
 @elementwise(special.kl_div)
 def kl_div(z, x, y):
-    d[x] = d[z] * np.log(divide(x, y))
+    d[x] = d[z] * log_ratio(x, y)
     d[y] = d[z] * (1 - ratio(x, y))
 
 
@@ -86,8 +99,9 @@ def huber(y, delta, r):
 @elementwise(special.pseudo_huber)
 def pseudo_huber(y, delta, r):
     length = np.hypot(delta, r)
-    d[delta] = d[y] * (r * r / (length + delta)) ** 2 / length
-    d[r] = d[y] * (delta * r / length)
+    excess = r * (r / (length + delta))
+    d[delta] = d[y] * (excess * (excess / length))
+    d[r] = d[y] * np.where(np.abs(r) < delta, r * (delta / length), delta * (r / length))
 
 
 def boxcox_slope(logarithm, lmbda):
@@ -107,18 +121,26 @@ def boxcox1p(y, x, lmbda):
     d[lmbda] = d[y] * boxcox_slope(np.log1p(x), lmbda)
 
 
-@elementwise(special.inv_boxcox)
+@elementwise(special.inv_boxcox, special.inv_boxcox1p)
 def inv_boxcox(x, y, lmbda):
-    slope = x ** (1 - lmbda)
+    # The result may have rounded to its limit, so its logarithm comes from the operands.
+    t = lmbda * y
+    near = np.abs(t) < 1e-4
+    series = y * (1 - t * (1 / 2 - t * (1 / 3 - t / 4)))
+    logarithm = np.where(near, series, np.log1p(t) / np.where(near, 1, lmbda))
+    slope = np.exp((1 - lmbda) * logarithm)
     d[y] = d[x] * slope
-    d[lmbda] = -d[x] * (slope * boxcox_slope(np.log(x), lmbda))
+    d[lmbda] = -d[x] * (slope * logarithm * (logarithm * exprel_slope(lmbda * logarithm)))
 
 
-@elementwise(special.inv_boxcox1p)
-def inv_boxcox1p(x, y, lmbda):
-    slope = (1 + x) ** (1 - lmbda)
-    d[y] = d[x] * slope
-    d[lmbda] = -d[x] * (slope * boxcox_slope(np.log1p(x), lmbda))
+def weighed(a, b, y, axis, keepdims, return_sign):
+    """The slope in each exponent. A weight of 0 drops even a share that overflows."""
+    if b is not None:
+        top = spread(y[0] if return_sign else y, axis, keepdims)
+        largest = 88.0 if np.result_type(top) in (np.float32, np.complex64) else 709.0
+        a = np.where((b != 0) | (np.real(a - top) < largest), a, -np.inf)
+    found = shares(y, a, axis, keepdims, return_sign)
+    return found if b is None else found * b
 
 
 def shares(y, a, axis, keepdims, return_sign):
@@ -137,9 +159,8 @@ def spread(y, axis, keepdims):
 @adjoint(special.logsumexp)
 def logsumexp(y, a, axis=None, b=None, keepdims=False, return_sign=False):
     seed = spread(d[y][0] if return_sign else d[y], axis, keepdims)
-    weighted = seed * shares(y, a, axis, keepdims, return_sign)
-    d[a] = unbroadcast(weighted if b is None else weighted * b, a)
-    d[b] = unbroadcast(weighted, b)
+    d[a] = unbroadcast(seed * weighed(a, b, y, axis, keepdims, return_sign), a)
+    d[b] = unbroadcast(seed * shares(y, a, axis, keepdims, return_sign), b)
 
 
 @adjoint(special.softmax)

@@ -47,24 +47,43 @@ def k1(y, x):
     d[x] = -d[y] * (special.k0(x) + y / x)
 
 
+def scaled_slope(usual, y, v, x, sign):
+    """The slope of a scaled Bessel function `y`. Far out, its `usual` form cancels.
+
+    There `y` is a series in `sign / x`, over the root of `x`. `sign` is -1 for the first kind.
+    """
+    far = np.real(x if sign > 0 else np.abs(x)) > 25 + 2 * v * v
+    if not np.any(far):
+        return usual
+    safe = np.where(far, x, 25 + 2 * v * v)
+    step = sign / (safe if sign > 0 else np.abs(safe))
+    term = total = np.ones_like(step)
+    weighted = 0.5 * term
+    for k in range(1, 13):
+        term = term * step * ((4 * v * v - (2 * k - 1) ** 2) / (8 * k))
+        total, weighted = total + term, weighted + (k + 0.5) * term
+    return np.where(far, -y / safe * (weighted / total), usual)
+
+
 @elementwise(special.i0e)
 def i0e(y, x):
-    d[x] = d[y] * (special.i1e(x) - np.sign(x) * y)
+    d[x] = d[y] * scaled_slope(special.i1e(x) - np.sign(x) * y, y, 0, x, -1)
 
 
 @elementwise(special.i1e)
 def i1e(y, x):
-    d[x] = d[y] * (0.5 * (special.i0e(x) + special.ive(2, x)) - np.sign(x) * y)
+    usual = 0.5 * (special.i0e(x) + special.ive(2, x)) - np.sign(x) * y
+    d[x] = d[y] * scaled_slope(usual, y, 1, x, -1)
 
 
 @elementwise(special.k0e)
 def k0e(y, x):
-    d[x] = d[y] * (y - special.k1e(x))
+    d[x] = d[y] * scaled_slope(y - special.k1e(x), y, 0, x, 1)
 
 
 @elementwise(special.k1e)
 def k1e(y, x):
-    d[x] = d[y] * (y - special.k0e(x) - y / x)
+    d[x] = d[y] * scaled_slope(y - special.k0e(x) - y / x, y, 1, x, 1)
 
 
 def oscillating(function):
@@ -106,20 +125,33 @@ def kv(y, v, z):
 def ive(y, v, z):
     if np.iscomplexobj(z):
         no_rule_for(special.ive, "a complex argument")
-    d[z] = d[y] * (0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * y)
+    usual = 0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * y
+    d[z] = d[y] * scaled_slope(usual, y, v, z, -1)
 
 
 @elementwise(special.kve)
 def kve(y, v, z):
-    d[z] = d[y] * (y - 0.5 * (special.kve(v - 1, z) + special.kve(v + 1, z)))
+    usual = y - 0.5 * (special.kve(v - 1, z) + special.kve(v + 1, z))
+    d[z] = d[y] * scaled_slope(usual, y, v, z, 1)
+
+
+def neighbour(function, n, z, derivative):
+    """A spherical Bessel function. Near 0, SciPy's regular kinds underflow too soon."""
+    found = function(n, z, derivative)
+    if function is special.spherical_jn or function is special.spherical_in:
+        tiny = (np.abs(z) < 1e-10) & (z != 0) & (n > 0)
+        if not derivative and np.any(tiny):
+            leading = (np.where(tiny, z, 0) / 2) ** n * special.rgamma(n + 1.5) * special.gamma(1.5)
+            return np.where(tiny, leading, found)
+    return found
 
 
 def spherical(function):
     @elementwise(function)
     def bessel(y, n, z, derivative=False):
         order = whole(n)
-        lower = order * function(np.abs(order - 1), z, derivative)
-        upper = (order + 1) * function(order + 1, z, derivative)
+        lower = order * neighbour(function, np.abs(order - 1), z, derivative)
+        upper = (order + 1) * neighbour(function, order + 1, z, derivative)
         if function is special.spherical_in:
             both = lower + upper
         else:
@@ -162,8 +194,11 @@ def lambertw(w, z, k=0, tol=1e-8):
 
 @elementwise(special.ellipk)
 def ellipk(y, m):
-    # The form with E and K cancels at 0.
-    d[m] = d[y] * (np.pi / 8 * special.hyp2f1(1.5, 1.5, 2, m))
+    # The form with E and K cancels at 0, and SciPy's series fails far from it.
+    near = np.abs(m) < 0.5
+    series = np.pi / 8 * special.hyp2f1(1.5, 1.5, 2, np.where(near, m, 0))
+    closed = (special.ellipe(m) / (1 - m) - y) / (2 * np.where(near, 1, m))
+    d[m] = d[y] * np.where(near, series, closed)
 
 
 @elementwise(special.ellipe)

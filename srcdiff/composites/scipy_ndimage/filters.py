@@ -5,7 +5,7 @@ from scipy import ndimage, special
 
 from srcdiff.adjoints.axes import as_tuple, counting, is_axis
 from srcdiff.adjoints.scipy_ndimage import each_axis, require_real
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.rules.registry import composite, no_rule_for, restated
 
 
 def mirrored(origin, length):
@@ -40,7 +40,7 @@ def bell(sigma, order, truncate, radius):
     return weights if order == 0 else weights * special.eval_hermitenorm(order, z) / sigma**order
 
 
-@composite(ndimage.gaussian_filter1d)
+@restated(ndimage.gaussian_filter1d)
 def gaussian_filter1d(
     input, sigma, axis=-1, order=0, *, mode="reflect", cval=0.0, truncate=4.0, radius=None
 ):
@@ -49,12 +49,14 @@ def gaussian_filter1d(
     )
 
 
-@composite(ndimage.gaussian_filter)
+@restated(ndimage.gaussian_filter)
 def gaussian_filter(
     input, sigma, order=0, *, mode="reflect", cval=0.0, truncate=4.0, radius=None, axes=None
 ):
     result, axes = np.array(input), chosen_axes(input, axes)
-    widths = sigma if np.ndim(sigma) else (sigma,) * len(axes)
+    widths = sigma if isinstance(sigma, (tuple, list)) or np.ndim(sigma) else (sigma,) * len(axes)
+    if len(widths) != len(axes):
+        raise RuntimeError("sequence argument must have length equal to input rank")
     orders, modes = each_axis(order, len(axes)), each_axis(mode, len(axes))
     for k, axis in enumerate(axes):
         if widths[k] > 1e-15:
@@ -63,14 +65,14 @@ def gaussian_filter(
     return result
 
 
-@composite(ndimage.uniform_filter1d)
+@restated(ndimage.uniform_filter1d)
 def uniform_filter1d(input, size, axis=-1, *, mode="reflect", cval=0.0, origin=0):
     return ndimage.correlate1d(
         input, np.ones(size) / size, axis, mode=mode, cval=cval, origin=origin
     )
 
 
-@composite(ndimage.uniform_filter)
+@restated(ndimage.uniform_filter)
 def uniform_filter(input, size=3, *, mode="reflect", cval=0.0, origin=0, axes=None):
     result, axes = np.array(input), chosen_axes(input, axes)
     sizes, modes = each_axis(size, len(axes)), each_axis(mode, len(axes))
@@ -105,7 +107,7 @@ def prewitt(input, axis=-1, *, mode="reflect", cval=0.0):
     return edges(input, axis, np.ones(3), mode, cval)
 
 
-@composite(ndimage.laplace)
+@restated(ndimage.laplace)
 def laplace(input, *, mode="reflect", cval=0.0, axes=None):
     axes, stencil = chosen_axes(input, axes), np.array([1.0, -2.0, 1.0])
     if len(axes) == 0:
@@ -128,7 +130,7 @@ def partials(input, sigma, order, mode, cval, truncate):
     return found
 
 
-@composite(ndimage.gaussian_laplace)
+@restated(ndimage.gaussian_laplace)
 def gaussian_laplace(input, sigma, *, mode="reflect", cval=0.0, truncate=4.0):
     return sum(partials(input, sigma, 2, mode, cval, truncate))
 
@@ -138,7 +140,7 @@ def gaussian_gradient_magnitude(input, sigma, *, mode="reflect", cval=0.0, trunc
     return np.linalg.norm(np.stack(partials(input, sigma, 1, mode, cval, truncate)), axis=0)
 
 
-@composite(ndimage.spline_filter)
+@restated(ndimage.spline_filter)
 def spline_filter(input, order=3, *, mode="mirror"):
     for axis in counting(np.ndim(input)):
         input = ndimage.spline_filter1d(input, order, axis, mode=mode)

@@ -5,7 +5,7 @@ from scipy import ndimage, special
 
 from srcdiff.adjoints.axes import counting, numbered
 from srcdiff.adjoints.scipy_ndimage import each_axis
-from srcdiff.rules.registry import composite, no_rule_for
+from srcdiff.rules.registry import no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.splines import source_index
 
@@ -64,13 +64,13 @@ def interpolated(coefficients, points, order, mode, cval):
     return np.where(outside, cval, values) if mode == "constant" else values
 
 
-@composite(ndimage.map_coordinates)
+@restated(ndimage.map_coordinates)
 def map_coordinates(input, coordinates, *, order=3, mode="constant", cval=0.0, prefilter=True):
     image, coordinates = np.asarray(input), np.asarray(coordinates)
     if not 0 <= order <= 5 or mode not in MODES or len(coordinates) != image.ndim:
         raise RuntimeError("spline order, boundary mode or shape of the coordinates not supported")
-    if not np.all(np.isfinite(coordinates)):
-        no_rule_for(ndimage.map_coordinates, "coordinates that are not finite")
+    if image.size == 0 or not np.all(np.abs(coordinates) < 2.0**53):
+        no_rule_for(ndimage.map_coordinates, "an empty image, or coordinates beyond all indices")
     if not np.issubdtype(image.dtype, np.inexact):
         no_rule_for(ndimage.map_coordinates, "an image of integers, whose result is rounded")
     if order == 0:
@@ -99,14 +99,16 @@ def on_grid(input, shape, move, options):
     return np.reshape(ndimage.map_coordinates(input, points, **options), shape)
 
 
-@composite(ndimage.shift)
+@restated(ndimage.shift)
 def shift(input, shift, **options):
+    if np.ndim(shift) > 1:
+        no_rule_for(ndimage.shift, "a shift of several dimensions")
     return on_grid(
         input, np.shape(input), lambda points: points - np.reshape(shift, (-1, 1)), options
     )
 
 
-@composite(ndimage.affine_transform)
+@restated(ndimage.affine_transform)
 def affine_transform(input, matrix, offset=0.0, output_shape=None, **options):
     matrix, rank = np.asarray(matrix), np.ndim(input)
     matrix = np.diag(matrix) if matrix.ndim == 1 else matrix
@@ -116,10 +118,17 @@ def affine_transform(input, matrix, offset=0.0, output_shape=None, **options):
             raise ValueError("Expected a homogeneous transformation matrix")
         matrix, offset = matrix[:rank, :rank], matrix[:rank, rank:]
     shape = np.shape(input) if output_shape is None else tuple(output_shape)
-    return on_grid(input, shape, lambda points: matrix @ points + offset, options)
+    return on_grid(input, shape, lambda points: moved(points, matrix, offset, len(shape)), options)
 
 
-@composite(ndimage.rotate)
+def moved(points, matrix, offset, rank):
+    """Summed in SciPy's order, since rounding decides whether a point on the border is inside."""
+    for axis in counting(rank):
+        offset = offset + points[axis] * matrix[:, axis : axis + 1]
+    return offset
+
+
+@restated(ndimage.rotate)
 def rotate(input, angle, *, reshape=True, **options):
     if np.ndim(input) != 2:
         no_rule_for(ndimage.rotate, "other than two dimensions")
@@ -132,7 +141,7 @@ def rotate(input, angle, *, reshape=True, **options):
     return ndimage.affine_transform(input, turn, offset, shape, **options)
 
 
-@composite(ndimage.zoom)
+@restated(ndimage.zoom)
 def zoom(input, zoom, **options):
     factors = each_axis(zoom, np.ndim(input))
     shape = tuple([round(n * factors[k]) for k, n in enumerate(np.shape(input))])

@@ -39,6 +39,8 @@ class Arithmetic(StandIn):
 
     pattern: Any
     entries: Any
+    as_stored: bool
+    constant: Any
 
     def __getattr__(self, name):
         if name.startswith("_"):
@@ -50,6 +52,12 @@ class Arithmetic(StandIn):
 
     __lt__ = __le__ = __gt__ = __ge__ = __round__ = unsupported
 
+    def require_finite(self, factors):
+        """A zero that is kept here and that SciPy drops would make NaN of an infinite factor."""
+        if not self.as_stored and self.constant is None and not np.all(np.isfinite(factors)):
+            if np.any(self.entries == 0):
+                no_rule_for(SPARSE, "an infinity or a NaN beside a zero that SciPy may not store")
+
     def __neg__(self):
         return self.with_entries(-self.entries)
 
@@ -59,6 +67,10 @@ class Arithmetic(StandIn):
 
     def power(self, n):
         whole = self.without_repeats()
+        if n == 0:
+            raise NotImplementedError("zero power is not supported as it would densify the matrix.")
+        if not n > 0:
+            whole.require_finite(np.inf)
         return whole.with_entries(whole.entries**n)
 
     def __pow__(self, n):
@@ -88,17 +100,23 @@ class Arithmetic(StandIn):
 
     def multiply(self, other):
         if is_number(other):
+            self.require_finite(other)
             return self.with_entries(self.entries * other)
         if is_sparse(other):
             first, second = self.without_repeats(), self.operand(other).without_repeats()
             if first.shape != second.shape:
                 no_rule_for(SPARSE, "broadcasting")
+            if not (np.all(np.isfinite(first.entries)) and np.all(np.isfinite(second.entries))):
+                # SciPy multiplies it by the zeros that are not stored, too.
+                no_rule_for(SPARSE, "an infinity or a NaN in an elementwise product")
             pattern, left, right = sparse.shared_slots(first.pattern, second.pattern)
             return self.added_up(pattern, first.entries[left] * second.entries[right])
         other = np.atleast_2d(as_array(other))
         if other.shape[0] > self.shape[0] or other.shape[1] > self.shape[1]:
             no_rule_for(SPARSE, "broadcasting")
-        np.broadcast_to(other, self.shape)
+        if other.shape[0] not in (1, self.shape[0]) or other.shape[1] not in (1, self.shape[1]):
+            raise ValueError("inconsistent shapes")
+        self.require_finite(other)
         factors = other[self.pattern.row % other.shape[0], self.pattern.col % other.shape[1]]
         made = self.with_entries(self.entries * factors)
         made.format, made.as_stored = "coo", False
@@ -120,8 +138,12 @@ class Arithmetic(StandIn):
     def __imul__(self, other):
         if not is_number(other):
             return self * other
-        self.entries *= other
+        self.require_finite(other)
+        self.scale(other)
         return self
+
+    def scale(self, factor):
+        self.entries *= factor
 
     def __itruediv__(self, other):
         return self.__imul__(1 / other) if is_number(other) else self / other
@@ -129,6 +151,8 @@ class Arithmetic(StandIn):
     def __matmul__(self, other):
         if is_sparse(other):
             other = self.operand(other)
+            self.require_finite(other.entries)
+            other.require_finite(self.entries)
             pattern, left, right = sparse.product_terms(self.pattern, other.pattern)
             return self.added_up(pattern, self.entries[left] * other.entries[right])
         if isinstance(other, (Matrix, np.matrix)):
@@ -136,6 +160,7 @@ class Arithmetic(StandIn):
         if np.ndim(other) > 2:
             no_rule_for(SPARSE, "a product with a stack of matrices")
         if self.constant is None:
+            self.require_finite(other)
             return sparse.sparse_product(self.pattern, other, self.entries)
         return sparse.sparse_product(self.constant, other)
 

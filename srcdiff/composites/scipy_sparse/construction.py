@@ -7,6 +7,7 @@ from srcdiff.composites.scipy_sparse.arithmetic import SPARSE, is_sparse
 from srcdiff.composites.scipy_sparse.matrices import (
     CLASSES,
     FORMATS,
+    Banded,
     Sparse,
     as_sparse,
     stand_in,
@@ -57,7 +58,7 @@ def issparse(x):
 def finished(made, format, is_matrix, dtype=None):
     """A new matrix in the format, class and dtype that were asked for."""
     made.is_matrix = is_matrix
-    return (made if dtype is None else made.astype(dtype)).asformat(format)
+    return (made if dtype is None else made.shared(dtype)).asformat(format)
 
 
 def from_parts(parts, shape, format):
@@ -69,7 +70,7 @@ def from_parts(parts, shape, format):
         return Sparse(sparse.positions((), (), parts), np.zeros(0), "coo", False, True, True)
     if len(parts) == 2 and format == "dia":
         pattern, slots = sparse.banded_by_columns(np.shape(parts[0]), parts[1], shape)
-        return Sparse(pattern, np.ravel(parts[0])[slots], "dia", False, distinct=True)
+        return Banded(pattern, np.atleast_2d(parts[0]), slots)
     if len(parts) != 2 or len(parts[1]) != 2 or format not in ("csr", "csc", "coo"):
         no_rule_for(SPARSE, "this way of making one")
     data, (rows, columns) = parts
@@ -84,9 +85,9 @@ def constructed(source, shape, dtype, copy, format, is_matrix):
             raise ValueError("all index and data arrays must have the same length")
     elif is_sparse(source) or is_matrix or np.ndim(source) == 2:
         given = as_sparse(source)
-        made = given.with_entries(given.entries)
+        made = given.shared()
         # It shares its entries only with a matrix of the same format.
-        made.format = made.format if format in FORMATS[:3] else "coo"
+        made.format = made.format if format in FORMATS[:4] else "coo"
     else:
         no_rule_for(SPARSE, "other than two dimensions")
     return finished(made.copy() if copy else made, format, is_matrix, dtype)

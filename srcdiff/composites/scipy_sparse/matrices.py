@@ -4,6 +4,8 @@ A pattern follows from the structure of the operands and never from their values
 happens to be zero stays, and has a derivative, where SciPy would drop it.
 """
 
+import inspect
+
 import numpy as np
 import scipy.sparse
 
@@ -20,6 +22,8 @@ CLASSES = tuple(
     (getattr(scipy.sparse, f"{name}_array"), getattr(scipy.sparse, f"{name}_matrix"))
     for name in FORMATS
 )
+#: Whether `tocoo()` copies the entries of a `csr` matrix, which depends on SciPy's version.
+COPIES_TO_COO = inspect.signature(scipy.sparse.csr_array.tocoo).parameters["copy"].default
 
 
 def format_of(matrix, position=0):
@@ -66,8 +70,14 @@ class Sparse(Subscripts):
         entries = stop_gradient(self.entries)
         return sparse.rebuilt(self.pattern, entries, self.format, self.is_matrix)
 
-    def __repr__(self):
-        return repr(self.original())
+    def shown(self):
+        if not self.as_stored:
+            no_rule_for(SPARSE, "the text of a result whose stored entries depend on their values")
+        return self.original()
+
+    def shared(self, dtype=None):
+        """Another matrix on the same memory, unless `dtype` asks for a cast."""
+        return self.with_entries(np.asarray(self.entries, dtype))
 
     def operand(self, other):
         return as_sparse(other)
@@ -152,7 +162,11 @@ class Sparse(Subscripts):
             return self.copy() if copy else self
         if format == "lil" or format == "dok":
             return Assembly(self.without_repeats(), format)
-        made = self.copy() if format == "coo" else self.merged(format == "csc")
+        if format == "coo":
+            shares = not copy and self.format in FORMATS[:2]
+            made = self.with_entries(self.entries if shares else self.entries.copy())
+        else:
+            made = self.merged(format == "csc")
         made.format = format
         made.as_stored = self.as_stored and format in FORMATS[:3]
         return made
@@ -163,7 +177,9 @@ class Sparse(Subscripts):
     def tocsc(self, copy=False):
         return self.asformat("csc", copy)
 
-    def tocoo(self, copy=False):
+    def tocoo(self, copy=None):
+        if copy is None:
+            copy = self.format == "csc" or (self.format == "csr" and COPIES_TO_COO)
         return self.asformat("coo", copy)
 
     def todia(self, copy=False):
@@ -182,8 +198,13 @@ class Sparse(Subscripts):
         return self.dense(self.toarray())
 
     def sum_duplicates(self):
-        made = self.merged(self.format == "csc")
-        self.pattern, self.entries, self.distinct = made.pattern, made.entries, True
+        # A compressed matrix that is in order already goes on sharing its entries.
+        if self.format not in FORMATS[:2] or not sparse.is_in_order(
+            self.pattern, self.format == "csc"
+        ):
+            made = self.merged(self.format == "csc")
+            self.pattern, self.entries = made.pattern, made.entries
+        self.distinct = True
 
     sort_indices = sum_duplicates
 
@@ -212,6 +233,56 @@ class Sparse(Subscripts):
     @property
     def imag(self):
         return self.with_entries(self.entries.imag)
+
+
+class Banded(Sparse):
+    """A `dia` matrix that keeps the array of diagonals that it was given, as SciPy's does."""
+
+    def __init__(self, pattern, diagonals, slots):
+        self.pattern, self.diagonals, self.slots = pattern, diagonals, slots
+        self.format, self.is_matrix = "dia", False
+        self.distinct, self.as_stored, self.constant = True, False, None
+
+    @property
+    def entries(self):
+        return self.diagonals[self.places(self.slots)]
+
+    def places(self, slots):
+        return np.divmod(slots, self.diagonals.shape[1])
+
+    def with_diagonals(self, diagonals):
+        made = Banded(self.pattern, diagonals, self.slots)
+        made.is_matrix = self.is_matrix
+        return made
+
+    def shared(self, dtype=None):
+        return self.with_diagonals(np.asarray(self.diagonals, dtype))
+
+    @property
+    def real(self):
+        return self.with_diagonals(self.diagonals.real)
+
+    @property
+    def imag(self):
+        return self.with_diagonals(self.diagonals.imag)
+
+    def scale(self, factor):
+        self.diagonals *= factor
+
+    def sum_duplicates(self):
+        pass
+
+    def clear(self, index):
+        self.diagonals[self.places(self.slots[sparse.selected(self.pattern, index)[1]])] = 0
+
+    def store(self, wanted, values):
+        pattern, slots = sparse.extended(self.pattern, wanted)
+        if pattern.nnz > len(self.slots):
+            # A new diagonal needs a new array.
+            room = np.zeros(pattern.nnz - len(self.slots), self.dtype)
+            self.diagonals = np.concatenate([self.entries, room])[None, :]
+            self.pattern, self.slots = pattern, np.arange(pattern.nnz)
+        self.diagonals[self.places(self.slots[slots])] = values
 
 
 def is_cell(index):

@@ -42,14 +42,18 @@ class Subscripts(Arithmetic):
             wanted, places = sparse.stored_at(self.shape, index, np.shape(value))
             self.store(wanted, np.ravel(value)[places])
 
-    def clear(self, index):
+    def before_store(self):
+        if self.constant is not None:
+            no_rule_for(SPARSE, "a store into a matrix that SciPy holds (store into a `.copy()`)")
         if not self.distinct:
             self.sum_duplicates()
+
+    def clear(self, index):
+        self.before_store()
         self.entries[sparse.selected(self.pattern, index)[1]] = 0
 
     def store(self, wanted, values):
-        if not self.distinct:
-            self.sum_duplicates()
+        self.before_store()
         self.pattern, slots = sparse.extended(self.pattern, wanted)
         if self.pattern.nnz > len(self.entries):
             room = np.zeros(self.pattern.nnz - len(self.entries), self.dtype)
@@ -63,4 +67,4 @@ class Subscripts(Arithmetic):
             length = min(length, len(values))
             values = np.asarray(values)[:length]
         steps = np.arange(length)
-        self[steps + max(-k, 0), steps + max(k, 0)] = values
+        self.__setitem__((steps + max(-k, 0), steps + max(k, 0)), values)

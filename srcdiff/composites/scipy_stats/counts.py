@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import special, stats
 
-from srcdiff.composites.scipy_stats.family import Positive
+from srcdiff.adjoints.scipy_special.probability import with_powers
+from srcdiff.composites.scipy_stats.family import ONLY_LOGARITHM, Positive
 
 
 class Count(Positive):
@@ -24,6 +25,8 @@ def is_whole(n):
 
 class Poisson(Count):
     generator = stats.poisson
+    exact = ("logpmf", "pmf", "cdf", "sf")
+    has_density_at_infinity = False
 
     @staticmethod
     def is_valid(mu):
@@ -32,6 +35,12 @@ class Poisson(Count):
     @staticmethod
     def logpdf(k, mu):
         return special.xlogy(k, mu) - special.gammaln(k + 1) - mu
+
+    @classmethod
+    def pdf(cls, k, mu):
+        if np.any(mu == 0):
+            return with_powers(-special.gammaln(k + 1) - mu, (mu, k))
+        return np.exp(cls.logpdf(k, mu))
 
     @staticmethod
     def cdf(k, mu):
@@ -48,6 +57,7 @@ class Poisson(Count):
 
 class Bernoulli(Count):
     generator = stats.bernoulli
+    exact = ONLY_LOGARITHM
     inner = 0
 
     @staticmethod
@@ -77,6 +87,7 @@ class Bernoulli(Count):
 
 class Binomial(Count):
     generator = stats.binom
+    exact = ONLY_LOGARITHM
     inner = 0
 
     @staticmethod
@@ -90,6 +101,12 @@ class Binomial(Count):
     @staticmethod
     def logpdf(k, n, p):
         return log_choices(n, k) + special.xlogy(k, p) + special.xlog1py(n - k, -p)
+
+    @classmethod
+    def pdf(cls, k, n, p):
+        if np.any((p == 0) | (p == 1)):
+            return with_powers(log_choices(n, k), (p, k), (1 - p, n - k))
+        return np.exp(cls.logpdf(k, n, p))
 
     @staticmethod
     def cdf(k, n, p):
@@ -106,6 +123,7 @@ class Binomial(Count):
 
 class NegativeBinomial(Count):
     generator = stats.nbinom
+    exact = ONLY_LOGARITHM
 
     @staticmethod
     def is_valid(n, p):
@@ -115,6 +133,14 @@ class NegativeBinomial(Count):
     def logpdf(k, n, p):
         ways = special.gammaln(n + k) - special.gammaln(k + 1) - special.gammaln(n)
         return ways + n * np.log(p) + special.xlog1py(k, -p)
+
+    @staticmethod
+    def pdf(k, n, p):
+        # The differences of `gammaln` in SciPy's logarithm lose their digits for a large `n`.
+        log_factor = n * np.log(p) - np.log(n + k) - special.betaln(n, k + 1)
+        if np.any(p == 1):
+            return with_powers(log_factor, (1 - p, k))
+        return np.exp(log_factor + special.xlog1py(k, -p))
 
     @staticmethod
     def cdf(k, n, p):
@@ -144,13 +170,21 @@ class Geometric(Count):
     def logpdf(k, p):
         return special.xlog1py(k - 1, -p) + np.log(p)
 
-    @staticmethod
-    def cdf(k, p):
-        return -np.expm1(k * np.log1p(-p))
+    @classmethod
+    def pdf(cls, k, p):
+        return p * cls.sf(k - 1, p)
+
+    @classmethod
+    def cdf(cls, k, p):
+        return 1 - cls.sf(k, p) if np.any(p == 1) else -np.expm1(cls.logsf(k, p))
+
+    @classmethod
+    def sf(cls, k, p):
+        return with_powers(0.0, (1 - p, k)) if np.any(p == 1) else np.exp(cls.logsf(k, p))
 
     @staticmethod
-    def sf(k, p):
-        return np.exp(k * np.log1p(-p))
+    def logsf(k, p):
+        return k * np.log1p(-p)
 
     @staticmethod
     def moments(p):
@@ -159,6 +193,7 @@ class Geometric(Count):
 
 class BetaBinomial(Count):
     generator = stats.betabinom
+    exact = ONLY_LOGARITHM
     inner = 0
 
     @staticmethod

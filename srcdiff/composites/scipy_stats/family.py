@@ -4,9 +4,22 @@ import numpy as np
 from scipy import stats
 
 from srcdiff.rules.registry import no_rule_for
+from srcdiff.runtime.own_values import own_value
 
 #: By the class of SciPy's generator, its family.
 REGISTERED: dict[type, type["Family"]] = {}
+
+
+def unless(flags, other, value):
+    """`np.where`, which for one number is a quicker branch."""
+    if np.ndim(flags) == 0 and np.ndim(value) == 0:
+        return other if flags else value
+    return np.where(flags, other, value)
+
+
+#: Values for `Family.exact`.
+ONLY_LOGARITHM = ("logpdf", "logpmf")
+WITH_DENSITY = ("logpdf", "pdf", "cdf", "sf")
 
 
 class Family:
@@ -14,15 +27,21 @@ class Family:
 
     #: SciPy's generator, such as `stats.norm`.
     generator = None
+    name = ""
     shapes = ()
     is_discrete = False
     #: An argument at which the formulas are harmless, for use in place of one outside the support.
     inner = 0.5
     #: Whether the density at an end of the support comes from the formula, or is zero.
     is_closed = True
+    #: False if SciPy's density is NaN at an infinite argument, rather than 0.
+    has_density_at_infinity = True
+    #: The methods whose formulas are SciPy's own calculation. SciPy gives the others' values.
+    exact: tuple[str, ...] = ("logpdf", "logpmf", "cdf", "sf")
 
     def __init_subclass__(cls):
         if cls.generator:
+            cls.name = cls.generator.name
             cls.shapes = tuple((cls.generator.shapes or "").replace(",", " ").split())
             cls.is_discrete = isinstance(cls.generator, stats.rv_discrete)
             REGISTERED[type(cls.generator)] = cls
@@ -38,6 +57,11 @@ class Family:
         for shape in shapes[1:]:
             valid = valid & (shape > 0)
         return valid
+
+    @staticmethod
+    def for_formulas(*shapes):
+        """The shapes as the formulas can take them."""
+        return shapes
 
     @staticmethod
     def logpdf(z, *shapes):
@@ -121,3 +145,8 @@ class Survival(Positive):
     @classmethod
     def cdf(cls, z, *shapes):
         return -np.expm1(cls.logsf(z, *shapes))
+
+
+def scipys_value(generator, method, *args):
+    """By names, so that generated code reads `stats.t.cdf`, which an export can import."""
+    return own_value(own_value(getattr, own_value(getattr, stats, generator), method), *args)

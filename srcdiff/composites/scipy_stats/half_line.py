@@ -5,12 +5,13 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from srcdiff.composites.scipy_stats.family import Positive, Survival
-from srcdiff.composites.scipy_stats.real_line import Cauchy, Normal
+from srcdiff.composites.scipy_stats.family import ONLY_LOGARITHM, WITH_DENSITY, Positive, Survival
+from srcdiff.composites.scipy_stats.real_line import LOG_ROOT_TWO_PI, Cauchy, Normal
 
 
 class Exponential(Survival):
     generator = stats.expon
+    exact = WITH_DENSITY
 
     @staticmethod
     def logpdf(z):
@@ -52,15 +53,16 @@ class Weibull(Survival):
 
 class Rayleigh(Survival):
     generator = stats.rayleigh
+    exact = WITH_DENSITY
     is_closed = False
 
     @staticmethod
     def logpdf(z):
-        return np.log(z) - 0.5 * z**2
+        return np.log(z) - 0.5 * (z * z)
 
     @staticmethod
     def logsf(z):
-        return -0.5 * z**2
+        return -0.5 * (z * z)
 
     @staticmethod
     def inverse_logsf(log_q):
@@ -69,6 +71,7 @@ class Rayleigh(Survival):
 
 class Pareto(Survival):
     generator = stats.pareto
+    exact = ()
     inner = 2.0
 
     @staticmethod
@@ -121,7 +124,7 @@ class ChiSquared(Positive):
 
     @staticmethod
     def logpdf(z, df):
-        return Gamma.logpdf(z / 2, df / 2) - math.log(2)
+        return special.xlogy(df / 2 - 1, z) - z / 2 - special.gammaln(df / 2) - math.log(2) * df / 2
 
     @staticmethod
     def cdf(z, df):
@@ -146,11 +149,12 @@ class ChiSquared(Positive):
 
 class InverseGamma(Positive):
     generator = stats.invgamma
+    exact = WITH_DENSITY
     is_closed = False
 
     @staticmethod
     def logpdf(z, a):
-        return -(a + 1) * np.log(z) - 1 / z - special.gammaln(a)
+        return -(a + 1) * np.log(z) - special.gammaln(a) - 1 / z
 
     @staticmethod
     def cdf(z, a):
@@ -163,11 +167,12 @@ class InverseGamma(Positive):
 
 class LogNormal(Positive):
     generator = stats.lognorm
+    exact = WITH_DENSITY
     is_closed = False
 
     @staticmethod
     def logpdf(z, s):
-        return Normal.logpdf(np.log(z) / s) - np.log(s * z)
+        return -(np.log(z) ** 2) / (2 * s * s) - np.log(s * z * math.sqrt(2 * math.pi))
 
     @staticmethod
     def cdf(z, s):
@@ -200,6 +205,7 @@ class LogNormal(Positive):
 
 class HalfNormal(Positive):
     generator = stats.halfnorm
+    exact = WITH_DENSITY
 
     @staticmethod
     def logpdf(z):
@@ -224,10 +230,11 @@ class HalfNormal(Positive):
 
 class HalfCauchy(Positive):
     generator = stats.halfcauchy
+    exact = WITH_DENSITY
 
     @staticmethod
     def logpdf(z):
-        return Cauchy.logpdf(z) + math.log(2)
+        return math.log(2 / math.pi) - np.log1p(z * z)
 
     @staticmethod
     def cdf(z):
@@ -248,15 +255,17 @@ class HalfCauchy(Positive):
 
 class InverseGaussian(Positive):
     generator = stats.invgauss
+    exact = ONLY_LOGARITHM
     is_closed = False
 
     @staticmethod
     def logpdf(z, mu):
-        return Normal.logpdf((z / mu - 1) / np.sqrt(z)) - 1.5 * np.log(z)
+        return -LOG_ROOT_TWO_PI - 1.5 * np.log(z) - np.square(z / mu - 1) / (2 * z)
 
 
 class Fisher(Positive):
     generator = stats.f
+    exact = ()
 
     @staticmethod
     def logpdf(z, dfn, dfd):

@@ -11,11 +11,12 @@ from scipy import stats
 
 from srcdiff.composites.elementwise import as_numbers
 from srcdiff.composites.scipy_stats import counts, half_line, real_line  # noqa: F401 - families
-from srcdiff.composites.scipy_stats.family import REGISTERED
+from srcdiff.composites.scipy_stats.family import REGISTERED, scipys_value, unless
 from srcdiff.infer.models import Model, StandIn, is_active, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime import distributions
 from srcdiff.runtime.arrays import is_zero, stop_gradient
+from srcdiff.runtime.own_values import with_slope
 
 FAMILIES = MappingProxyType(REGISTERED)
 GENERATORS = (stats.rv_continuous, stats.rv_discrete)
@@ -55,21 +56,26 @@ class Distribution(StandIn):
                 raise TypeError(f"a distribution got an unexpected keyword argument '{name}'")
             given[name] = kwds[name]
         self.family, self.args, self.kwds = family, args, kwds
-        self.shapes = tuple(as_wide(given[name]) for name in family.shapes)
+        self.given_shapes = tuple(as_wide(given[name]) for name in family.shapes)
         self.loc, self.scale = as_numbers(given["loc"]), as_numbers(given["scale"])
         self.valid = self.scale > 0
         if family.shapes:
-            self.valid = self.valid & family.is_valid(*self.shapes)
+            self.valid = self.valid & family.is_valid(*self.given_shapes)
+        # Where they are not allowed, NaN keeps Python's own floats from raising.
+        self.shapes = family.for_formulas(*[or_nan(each, self.valid) for each in self.given_shapes])
         #: The scale, or NaN where a parameter is not allowed.
         self.unit = or_nan(self.scale, self.valid)
 
     @property
     def parameters(self):
-        return (
-            (*self.shapes, self.loc)
-            if self.family.is_discrete
-            else (*self.shapes, self.loc, self.scale)
-        )
+        scale = () if self.family.is_discrete else (self.scale,)
+        return (*self.given_shapes, self.loc, *scale)
+
+    def own(self, name, *points):
+        """What SciPy's method gives, or None if the formula may give the value."""
+        if name in self.family.exact:
+            return None
+        return scipys_value(self.family.name, name, *points, *self.parameters)
 
     def original(self):
         return self.family.generator(*stop_gradient(self.parameters))
@@ -78,6 +84,10 @@ class Distribution(StandIn):
         if name.startswith("_"):
             raise AttributeError(name)
         no_rule_for(stats.rv_continuous, "this method")
+
+    def current(self):
+        """SciPy reads the parameters at each call, and so sees later writes to them."""
+        return Distribution(self.family, self.args, self.kwds)
 
     def standardised(self, x):
         shifted = as_numbers(x) if is_zero(self.loc) else as_numbers(x) - self.loc
@@ -90,7 +100,7 @@ class Distribution(StandIn):
         low, high = family.support(*self.shapes)
         if low is None:
             return formula(z, *self.shapes)
-        beyond = z < low if family.is_closed else z <= low
+        beyond = z < low if family.is_closed else (z <= low) | (z == np.inf)
         beyond = beyond if high is None else beyond | (z > high)
         if family.is_discrete:
             beyond = beyond | (z > np.floor(z))
@@ -102,74 +112,102 @@ class Distribution(StandIn):
         return np.where(beyond, outside, formula(np.where(beyond, family.inner, z), *self.shapes))
 
     def logpdf(self, x):
-        return finished(self.density(self.family.logpdf, x, -np.inf) - np.log(self.unit))
+        value = self.own("logpmf" if self.family.is_discrete else "logpdf", x)
+        found = self.density(self.family.logpdf, x, -np.inf) - np.log(self.unit)
+        return with_slope(value, finished(found))
 
     def pdf(self, x):
-        return finished(self.density(self.family.pdf, x, 0.0) / self.unit)
+        value = self.own("pmf" if self.family.is_discrete else "pdf", x)
+        if not self.family.has_density_at_infinity:
+            return with_slope(value, finished(self.density(self.family.pdf, x, 0.0) / self.unit))
+        # An infinite argument, such as a last bin's edge, must not meet the slope in the scale.
+        is_far = np.isinf(self.standardised(x))
+        near = self.density(self.family.pdf, unless(is_far, self.family.inner, x), 0.0)
+        return with_slope(value, finished(unless(is_far, 0.0, near) / self.unit))
 
     logpmf, pmf = logpdf, pdf
 
-    def tail(self, formula, x, before, after):
+    def tail(self, name, x, before, after):
         """A distribution function, and its values on either side of the support."""
-        family, z = self.family, self.standardised(x)
+        value, family, z = self.own(name, x), self.family, self.standardised(x)
         low, high = family.support(*self.shapes)
-        # An infinite argument, such as a last bin's edge, must not meet the slope in the scale.
         is_before, is_after = z == -np.inf, z == np.inf
         if low is not None:
             is_before = z < low if family.is_discrete else z <= low
         if high is not None:
             is_after = z >= high
+        # An infinite argument must not meet the slope in the scale here either.
         beyond = is_before | is_after
         z = np.where(beyond, family.inner, self.standardised(np.where(beyond, 0, as_numbers(x))))
-        inside = formula(np.floor(z) if family.is_discrete else z, *self.shapes)
+        inside = getattr(family, name)(np.floor(z) if family.is_discrete else z, *self.shapes)
         result = np.where(beyond, np.where(is_before, before, after), inside)
-        return finished(or_nan(result, self.valid) if family.is_discrete else result)
+        return with_slope(
+            value, finished(or_nan(result, self.valid) if family.is_discrete else result)
+        )
 
     def cdf(self, x):
-        return self.tail(self.family.cdf, x, 0.0, 1.0)
+        return self.tail("cdf", x, 0.0, 1.0)
 
     def sf(self, x):
-        return self.tail(self.family.sf, x, 1.0, 0.0)
+        return self.tail("sf", x, 1.0, 0.0)
 
     def logcdf(self, x):
-        return self.tail(self.family.logcdf, x, -np.inf, 0.0)
+        return self.tail("logcdf", x, -np.inf, 0.0)
 
     def logsf(self, x):
-        return self.tail(self.family.logsf, x, 0.0, -np.inf)
+        return self.tail("logsf", x, 0.0, -np.inf)
 
-    def quantile(self, formula, q):
-        q = as_numbers(q)
-        z = formula(or_nan(q, (q >= 0) & (q <= 1)), *self.shapes)
-        return finished(self.loc + self.unit * z)
+    def quantile(self, name, q, first, last):
+        """`first` and `last` are the probabilities of the two ends of the support."""
+        value, q = self.own(name, q), as_numbers(q)
+        q = or_nan(q, (q >= 0) & (q <= 1))
+        low, high = self.family.support(*self.shapes)
+        formula = getattr(self.family, name)
+        if low is None or is_active(q):
+            z = formula(q, *self.shapes)
+        else:
+            # An end stays where it is whatever the shapes, but the formula would give 0 * inf.
+            is_end = (q == first) | (q == last)
+            end = np.where(q == first, low, np.inf if high is None else high)
+            z = np.where(is_end, end, formula(np.where(is_end, 0.5, q), *self.shapes))
+        return with_slope(value, finished(self.loc + self.unit * z))
 
     def ppf(self, q):
-        return self.quantile(self.family.ppf, q)
+        return self.quantile("ppf", q, 0, 1)
 
     def isf(self, q):
-        return self.quantile(self.family.isf, q)
+        return self.quantile("isf", q, 1, 0)
 
     def median(self):
         return self.ppf(0.5)
 
     def mean(self):
-        return finished(self.loc + self.unit * self.family.moments(*self.shapes)[0])
+        value = self.own("mean")
+        return with_slope(
+            value, finished(self.loc + self.unit * self.family.moments(*self.shapes)[0])
+        )
 
     def var(self):
-        variance = self.unit**2 * self.family.moments(*self.shapes)[1]
-        return finished(variance + np.zeros(np.shape(self.loc)))
+        value, variance = (
+            self.own("var"),
+            self.unit * self.unit * self.family.moments(*self.shapes)[1],
+        )
+        return with_slope(value, finished(or_nan(variance, np.equal(self.loc, self.loc))))
 
     def std(self):
         return np.sqrt(self.var())
 
     def rvs(self, size=None, random_state=None):
-        if self.family.is_discrete or is_active(self.shapes):
+        if self.family.is_discrete or is_active(self.given_shapes):
             no_rule_for(stats.rv_continuous.rvs, "a shape parameter that needs a derivative")
         # Draws for location 0 and scale 1, from the same place in the stream.
         origin, unit = np.zeros(np.shape(self.loc)), np.sign(stop_gradient(self.scale))
         draws = self.family.generator.rvs(
-            *self.shapes, origin, unit, size, random_state=random_state
+            *self.given_shapes, origin, unit, size, random_state=random_state
         )
-        return self.family.wrapped(self.loc + self.scale * draws)
+        moved = self.loc + self.scale * draws
+        # For parameters of one entry, SciPy gives a number.
+        return self.family.wrapped(np.sum(moved) if np.ndim(moved) > np.ndim(draws) else moved)
 
 
 def family_of(cls):
@@ -221,12 +259,16 @@ for _family in FAMILIES.values():
     freezing(_family)
 
 
+def family_and_kinds(frozen):
+    parameters = distributions.parameters_of(frozen)
+    kinds = tuple((type(each), np.result_type(each), np.ndim(each)) for each in parameters)
+    return type(frozen.dist).__name__, kinds
+
+
 def traits(frozen):
     if type(frozen.dist) not in FAMILIES:
         return None
-    parameters = distributions.parameters_of(frozen)
-    kinds = tuple((type(each), np.result_type(each), np.ndim(each)) for each in parameters)
-    return FAMILIES[type(frozen.dist)].generator, kinds
+    return FAMILIES[type(frozen.dist)].generator, family_and_kinds(frozen)[1]
 
 
 def example(cls, traits, length):
@@ -245,7 +287,8 @@ def stand_in(frozen):
 
 
 _CLASSES = stats.distributions.rv_frozen.__subclasses__()
-model(Model(stats.distributions.rv_frozen, traits, example, stand_in), *_CLASSES)
+_BASE = stats.distributions.rv_frozen
+model(Model(_BASE, traits, example, stand_in, exported_traits=family_and_kinds), *_CLASSES)
 
 
 @composite(distributions.generator_class)

@@ -5,9 +5,11 @@ import math
 import numpy as np
 from scipy import linalg, special, stats
 
+from srcdiff.composites.scipy_stats.family import scipys_value
 from srcdiff.infer.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.own_values import with_slope
 
 NORMAL, DIRICHLET = type(stats.multivariate_normal), type(stats.dirichlet)
 
@@ -26,9 +28,21 @@ class Normal(StandIn):
         mean = np.zeros(len(cov) if cov.ndim else 1) if mean is None else mean
         self.mean = np.ravel(np.asarray(mean, float))
         self.dim = len(self.mean)
+        if self.dim == 0:
+            no_rule_for(NORMAL, "an empty mean")
         self.cov = cov if cov.ndim == 2 else np.diag(cov) if cov.ndim else cov * np.eye(self.dim)
+        if cov.ndim == 1 and len(cov) != self.dim:
+            no_rule_for(NORMAL, "variances that are not one for each entry of the mean")
         if self.cov.shape != (self.dim, self.dim):
             raise ValueError("Dimension mismatch: 'mean' and 'cov' are of different sizes.")
+
+    @property
+    def singular(self):
+        """By SciPy's measure, which is stricter than a Cholesky factorisation."""
+        if not np.all(np.isfinite(self.cov)):
+            raise ValueError("array must not contain infs or NaNs")
+        variances = np.linalg.eigvalsh(self.cov)
+        return variances[0] <= 1e6 * np.finfo(float).eps * variances[-1]
 
     def original(self):
         return stats.multivariate_normal(stop_gradient(self.mean), stop_gradient(self.cov))
@@ -45,6 +59,8 @@ class Normal(StandIn):
         return np.sum(np.log(np.diag(root))), white
 
     def logpdf(self, x):
+        if self.singular:
+            raise np.linalg.LinAlgError("The covariance must be symmetric positive definite.")
         x = np.asarray(x, float)
         if x.ndim == 0 or (x.ndim == 1 and self.dim == 1):
             return squeezed(self.at_points(np.reshape(x, (-1, 1))))
@@ -63,6 +79,8 @@ class Normal(StandIn):
         return np.exp(self.logpdf(x))
 
     def entropy(self):
+        if self.singular:
+            no_rule_for(NORMAL, "the entropy of a singular covariance")
         return self.whitened(self.mean)[0] + 0.5 * self.dim * (1 + math.log(2 * math.pi))
 
 
@@ -108,11 +126,8 @@ _FROZEN = type(stats.multivariate_normal())
 model(Model(_FROZEN, traits, example, stand_in), _FROZEN)
 
 
-@composite(DIRICHLET.logpdf)
-def dirichlet_logpdf(self, x, alpha):
+def log_dirichlet(x, alpha):
     x, alpha = np.asarray(x), np.asarray(alpha)
-    # SciPy's own checks that `x` lies on the simplex.
-    stats.dirichlet.logpdf(stop_gradient(x), stop_gradient(alpha))
     if len(x) < len(alpha):
         x = np.concatenate([x, 1 - np.sum(x, axis=0, keepdims=True)])
     volume = np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
@@ -120,6 +135,11 @@ def dirichlet_logpdf(self, x, alpha):
     return values if x.ndim == 1 else squeezed(values)
 
 
+@composite(DIRICHLET.logpdf)
+def dirichlet_logpdf(self, x, alpha):
+    return with_slope(scipys_value("dirichlet", "logpdf", x, alpha), log_dirichlet(x, alpha))
+
+
 @composite(DIRICHLET.pdf)
 def dirichlet_pdf(self, x, alpha):
-    return np.exp(dirichlet_logpdf(self, x, alpha))
+    return with_slope(scipys_value("dirichlet", "pdf", x, alpha), np.exp(log_dirichlet(x, alpha)))

@@ -5,17 +5,24 @@ import math
 import numpy as np
 from scipy import special, stats
 
-from srcdiff.composites.scipy_stats.family import Family, Symmetric
+from srcdiff.composites.scipy_stats.family import (
+    ONLY_LOGARITHM,
+    WITH_DENSITY,
+    Family,
+    Symmetric,
+    unless,
+)
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
 class Normal(Symmetric):
     generator = stats.norm
+    exact = ("logpdf", "pdf", "cdf", "sf", "logcdf", "logsf", "ppf", "isf", "mean", "var")
 
     @staticmethod
     def logpdf(z):
-        return -0.5 * z**2 - LOG_ROOT_TWO_PI
+        return -0.5 * (z * z) - LOG_ROOT_TWO_PI
 
     @staticmethod
     def cdf(z):
@@ -36,6 +43,12 @@ class Normal(Symmetric):
 
 class Student(Symmetric):
     generator = stats.t
+    exact = WITH_DENSITY
+
+    @staticmethod
+    def for_formulas(df):
+        # Long before this many, it is the normal distribution to every digit.
+        return (unless(df == np.inf, 1e100, df),)
 
     @staticmethod
     def logpdf(z, df):
@@ -53,6 +66,7 @@ class Student(Symmetric):
 
 class Cauchy(Symmetric):
     generator = stats.cauchy
+    exact = WITH_DENSITY
 
     @staticmethod
     def logpdf(z):
@@ -69,6 +83,7 @@ class Cauchy(Symmetric):
 
 class Laplace(Symmetric):
     generator = stats.laplace
+    exact = ("pdf", "cdf", "sf")
 
     @staticmethod
     def logpdf(z):
@@ -92,6 +107,7 @@ class Laplace(Symmetric):
 
 class Logistic(Symmetric):
     generator = stats.logistic
+    exact = WITH_DENSITY
 
     @staticmethod
     def logpdf(z):
@@ -176,6 +192,7 @@ class LeftGumbel(Family):
 
 class SkewNormal(Family):
     generator = stats.skewnorm
+    exact = ()
 
     @staticmethod
     def is_valid(a):
@@ -188,6 +205,7 @@ class SkewNormal(Family):
 
 class VonMises(Family):
     generator = stats.vonmises
+    exact = ONLY_LOGARITHM
 
     @staticmethod
     def is_valid(kappa):
@@ -195,7 +213,12 @@ class VonMises(Family):
 
     @staticmethod
     def logpdf(z, kappa):
-        return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * special.i0e(kappa))
+        scaled = special.i0e(kappa)
+        if np.any(kappa == 0):
+            # `i0e` has a kink there, since it scales by the absolute value.
+            near = np.where(kappa == 0, kappa, 0.0)
+            scaled = np.where(kappa == 0, special.i0(near) * np.exp(-near), scaled)
+        return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * scaled)
 
     @staticmethod
     def wrapped(draws):
@@ -204,6 +227,7 @@ class VonMises(Family):
 
 class Uniform(Family):
     generator = stats.uniform
+    exact = WITH_DENSITY
 
     @staticmethod
     def support():
@@ -211,7 +235,7 @@ class Uniform(Family):
 
     @staticmethod
     def logpdf(z):
-        return np.zeros_like(z)
+        return np.where(np.isnan(z), np.nan, 0.0)
 
     @staticmethod
     def cdf(z):
@@ -270,6 +294,7 @@ def log_normal_mass(low, high):
 
 class TruncatedNormal(Family):
     generator = stats.truncnorm
+    exact = ONLY_LOGARITHM
 
     @staticmethod
     def support(a, b):

@@ -16,11 +16,11 @@ from srcdiff.ir.nodes import Const, Method
 from srcdiff.native.affine import ZERO, Affine
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import STABLE, Apply, Array, Element, apply, cast, dtype_of, number
-from srcdiff.native.machine import checks, scalars
+from srcdiff.native.machine import checks, exits, integers, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.machine.special import polygamma
 from srcdiff.native.table import LOWERINGS, literal, lowers, require
-from srcdiff.runtime import arrays
+from srcdiff.runtime import arrays, kinks, repeats, slopes
 
 Formula = Callable[..., Any]
 LARGEST_UNROLLED_POWER = 16
@@ -108,19 +108,33 @@ def compute(function: Any, dtype: str, *operands: Element) -> Any:
 
 
 @elementwise(*with_synonyms(*named(operator, "add sub mul truediv neg and_ or_ xor invert")))
-@elementwise(*with_synonyms(operator.lshift, operator.rshift))
 def arithmetic(b: Builder, *operands: Element) -> Any:
-    return compute(function_of(b), b.dtype, *operands)
+    function, result = function_of(b), walk.numeric(b.op.result)
+    if b.dtype == "int64" and not (result and result.is_python):
+        function = integers.WRAPPING.get(function, function)
+    return compute(function, b.dtype, *operands)
+
+
+@elementwise(*with_synonyms(operator.lshift, operator.rshift))
+def shifted(b: Builder, x: Element, count: Element) -> Any:
+    function = integers.shift_left if function_of(b) is operator.lshift else integers.shift_right
+    return apply(function, b.dtype, cast(x, b.dtype), cast(count, b.dtype))
 
 
 @elementwise(*with_synonyms(operator.floordiv, operator.mod))
 def quotient(b: Builder, x: Element, y: Element) -> Any:
     function, result = function_of(b), walk.numeric(b.op.result)
     if not (result and result.is_python and b.dtype == "int64"):
-        return compute(function, b.dtype, x, y)
+        plain = compute(function, b.dtype, x, y)
+        is_natural = isinstance(y, Affine) and b.is_natural(y)
+        if function is operator.mod or b.dtype != "int64" or is_natural:
+            return plain
+        # For the lowest integer over -1, NumPy wraps and Numba gives 0.
+        return where(b, Apply(operator.eq, (y, Affine(-1)), "bool"), -cast(x, "int64"), plain)
     divisor = cast(y, "int64")
     if not divisor.fixed:
-        b.check(checks.check_divisor, divisor, ZERO)
+        check = checks.check_modulus if function is operator.mod else checks.check_divisor
+        b.check(check, divisor, ZERO)
     found = b.settled(compute(function, b.dtype, x, y))
     if b.is_natural(divisor) and function is operator.mod:
         b.bounds.note(found.atom, [ZERO], [divisor - 1])
@@ -138,9 +152,13 @@ def power(b: Builder, base: Element, exponent: Element) -> Any:
             return apply(scalars.raised, b.dtype, base, Affine(int(known.real)))
         if is_inexact and -known in range(1, LARGEST_UNROLLED_POWER + 1):
             return reciprocal(b, power(b, base, Affine(-int(known.real))))
-        if is_inexact and known == 0.5:
+        if is_inexact and known == 0.5 and b.op.function is not math.pow:
             return compute(np.sqrt, b.dtype, base)
-    return compute(np.power if is_inexact else operator.pow, b.dtype, base, exponent)
+    if is_inexact:
+        return compute(np.power, b.dtype, base, exponent)
+    if kind(exponent) == "i" and (known is None or known < 0):
+        exponent = apply(integers.checked_exponent, "int64", cast(exponent, "int64"))
+    return cast(Apply(integers.wrapped_power, (base, exponent), "uint64"), b.dtype)
 
 
 @elementwise(np.square)
@@ -161,6 +179,35 @@ def elementary(b: Builder, *operands: Element) -> Any:
     if result and result.rank and kind(b.dtype) == "f":
         function = VECTORISABLE.get(function, function)
     return compute(function, b.dtype, *operands)
+
+
+@elementwise(slopes.tanh_slope, slopes.expit_slope, count=2)
+def logistic_slope(b: Builder, x: Element, y: Element) -> Any:
+    """From `x` alone, since a test of `y` would keep the loop from being vectorised."""
+    require(kind(b.dtype) == "f")
+    rate = 2.0 if b.op.function is slopes.tanh_slope else 1.0
+    size = compute(abs, b.dtype, x)
+    small = compute(vector_exp, b.dtype, compute(operator.mul, b.dtype, Const(-rate), size))
+    below = square(b, compute(operator.add, b.dtype, Const(1.0), small))
+    above = compute(operator.mul, b.dtype, Const(rate * rate), small)
+    return compute(operator.truediv, b.dtype, above, below)
+
+
+@elementwise(slopes.over_squares, count=3)
+def over_squares(b: Builder, x: Element, y: Element, squares: Element) -> Any:
+    limit, factor = (1e30, 2.0**80) if b.dtype == "float32" else (1e300, 2.0**600)
+    scale: Element = Const(1.0)
+    for test, bound, chosen in (operator.gt, limit, 1 / factor), (operator.lt, 1 / limit, factor):
+        is_out = Apply(test, (cast(squares, b.dtype), number(bound, b.dtype)), "bool")
+        scale = where(b, is_out, Const(chosen), scale)
+    x, y = (compute(operator.mul, b.dtype, each, scale) for each in (x, y))
+    squares = compute(operator.add, b.dtype, square(b, x), square(b, y))
+    return compute(operator.mul, b.dtype, compute(operator.truediv, b.dtype, x, squares), scale)
+
+
+@elementwise(repeats.in_use, count=2)
+def marked(b: Builder, x: Element, marks: Element) -> Any:
+    return x
 
 
 @elementwise(math.log)
@@ -231,7 +278,7 @@ def whole(b: Builder, x: Any) -> Any:
         return cast(x, "int64")
     function = {round: np.rint, math.floor: np.floor, math.ceil: np.ceil}.get(b.op.function)
     x = cast(x, "float64")
-    return apply(checks.whole, "int64", Apply(function, (x,), "float64") if function else x)
+    return apply(exits.whole, "int64", Apply(function, (x,), "float64") if function else x)
 
 
 def only_element(b: Builder, value: Any) -> Any:
@@ -330,6 +377,11 @@ def where(b: Builder, condition: Element, chosen: Element, other: Element) -> An
 @elementwise(arrays.keep)
 def keep(b: Builder, mask: Element, value: Element) -> Any:
     return where(b, mask, value, ZERO)
+
+
+@elementwise(kinks.divisor)
+def divisor(b: Builder, norm: Element) -> Any:
+    return where(b, norm, norm, number(math.inf, b.dtype))
 
 
 def closeness(b: Builder, test: Any, *operands: Any) -> Any:

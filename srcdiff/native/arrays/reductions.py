@@ -15,9 +15,10 @@ from srcdiff.native.arrays.elementwise import compute, kind
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import AXES, Array, Assignment, Element
-from srcdiff.native.machine import checks, scalars
+from srcdiff.native.machine import checks, nan_count, scalars
 from srcdiff.native.table import axes_of, axis_of, literal, lowers, require
 from srcdiff.runtime import arrays
+from srcdiff.runtime.nan_count import note_nan
 
 #: A single running total in these dtypes would lose what NumPy's pairwise sums keep.
 WIDER = {"float32": "float64", "complex64": "complex128"}
@@ -125,6 +126,11 @@ def logical(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> A
     array, is_all = b.array(a), b.op.function is np.all
     combine = operator.and_ if is_all else operator.or_
     return fold(b, array, axes_of(axis, array.rank), combine, Const(is_all), keepdims)
+
+
+@lowers(note_nan)
+def count_nan(b: Builder, is_found: Any) -> None:
+    b.perform(nan_count.note_nan, (b.value(is_found),))
 
 
 def extreme(b: Builder, array: Array, axes: Sequence[int], is_max: bool, keepdims: Any) -> Array:

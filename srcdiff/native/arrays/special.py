@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import sys
 from collections.abc import Callable
@@ -17,7 +18,7 @@ from srcdiff.native.arrays.shapes import squeeze
 from srcdiff.native.builder import Builder
 from srcdiff.native.elements import Apply, Array, Element, cast
 from srcdiff.native.machine.elementary import vector_exp, vector_log
-from srcdiff.native.machine.special import special_function
+from srcdiff.native.machine.special import polygamma, special_function
 from srcdiff.native.table import axes_of, literal, require
 
 
@@ -40,6 +41,19 @@ def in_c(b: Builder, *operands: Any) -> Any:
         return Apply(routine, tuple(cast(each, "float64") for each in elements), "float64")
 
     return mapped(b, formula, *operands)
+
+
+def zeta(b: Builder, x: Any, q: Any) -> Any:
+    """At a whole `x` above 1, this is a multiple of a derivative of `lgamma`."""
+    order = literal(x)
+    require(type(order) is int and order > 1 and kind(b.dtype) == "f")
+    factor = Const((-1.0) ** order / math.factorial(order - 1))
+
+    def formula(b: Builder, q: Element) -> Any:
+        slope = Apply(polygamma, (cast(Const(order - 1), "int64"), cast(q, "float64")), "float64")
+        return compute(operator.mul, "float64", factor, slope)
+
+    return mapped(b, formula, q)
 
 
 def expit(b: Builder, x: Any) -> Any:
@@ -88,5 +102,5 @@ def log_softmax(b: Builder, x: Any, axis: Any = None) -> Any:
 
 
 BY_NAME: dict[str, Callable[..., Any]] = {
-    each.__name__: each for each in (expit, logsumexp, softmax, log_softmax)
+    each.__name__: each for each in (expit, zeta, logsumexp, softmax, log_softmax)
 }

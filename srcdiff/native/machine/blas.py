@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,11 +13,24 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic
 
+from srcdiff.native.machine.polling import spend
+
 DTYPES = ("float32", "float64")
 PREFIXES = {types.float32: "s", types.float64: "d"}
 #: With fewer multiplications than this, plain loops finish before BLAS has started.
 FEW = 96
+MODULE, ROUTINES = "scipy.linalg.cython_blas", ("sgemm", "dgemm", "sgemv", "dgemv")
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
+#: BLAS takes integers by reference, of 32 bits or in an ILP64 build of 64. Where the low bytes come
+#: first, it reads the same small number from 64 bits either way, so cached code suits both builds.
+PASSED = INT64 if sys.byteorder == "little" else INT32
+
+
+def takes_our_integers(capsule: object) -> bool:
+    """Judging by the C signature that names a routine's capsule, in which a size follows flags."""
+    found = re.search(r'"void \((?:char \*, )+([\w ]+) \*', repr(capsule))
+    size = found[1] if found else ""
+    return size == "int" or (PASSED == INT64 and ("int" in size or "long" in size))
 
 
 @cache
@@ -22,9 +38,11 @@ def link() -> bool:
     """Make the routines known to LLVM by name, so that cached code holds no address."""
     if not find_spec("scipy"):
         return False
-    for name in ("sgemm", "dgemm", "sgemv", "dgemv"):
-        address = get_cython_function_address("scipy.linalg.cython_blas", name)
-        binding.add_symbol(f"srcdiff_{name}", address)
+    exported = import_module(MODULE).__pyx_capi__
+    if not all(takes_our_integers(exported.get(name)) for name in ROUTINES):
+        return False
+    for name in ROUTINES:
+        binding.add_symbol(f"srcdiff_{name}", get_cython_function_address(MODULE, name))
     return True
 
 
@@ -35,17 +53,20 @@ class Matrix:
         self, context: Any, builder: Any, type_: Any, value: Any, as_row: bool = False
     ) -> None:
         array = context.make_array(type_)(context, builder, value)
-        size = INT64(type_.dtype.bitwidth // 8)
-        self.builder, self.data = builder, array.data
+        self.builder, self.data, self.size = builder, array.data, INT64(type_.dtype.bitwidth // 8)
         self.shape = cgutils.unpack_tuple(builder, array.shape)
-        self.steps = [builder.sdiv(s, size) for s in cgutils.unpack_tuple(builder, array.strides)]
+        self.strides = cgutils.unpack_tuple(builder, array.strides)
         if type_.ndim == 1:
             self.shape.insert(not as_row, INT64(1))
-            self.steps.insert(not as_row, INT64(1))
+            self.strides.insert(not as_row, self.size)
+        #: The strides in items, which mean something only if the matrix `fits`.
+        self.steps = [builder.sdiv(stride, self.size) for stride in self.strides]
 
     def at(self, row: Any, column: Any) -> Any:
-        offsets = map(self.builder.mul, (row, column), self.steps)
-        return self.builder.gep(self.data, [self.builder.add(*offsets)])
+        offsets = map(self.builder.mul, (row, column), self.strides)
+        start = self.builder.bitcast(self.data, cgutils.voidptr_t)
+        place = self.builder.gep(start, [self.builder.add(*offsets)])
+        return self.builder.bitcast(place, self.data.type)
 
     def runs_along(self, axis: int) -> Any:
         """Whether the entries along an axis are adjacent, and the lines do not overlap."""
@@ -59,6 +80,9 @@ class Matrix:
         fits = builder.or_(self.runs_along(0), self.runs_along(1))
         for number in (*self.shape, *self.steps):
             fits = builder.and_(fits, builder.icmp_unsigned("<", number, limit))
+        # A field of a record array may start, or advance, by part of an item.
+        for count in (builder.ptrtoint(self.data, INT64), *self.strides):
+            fits = builder.and_(fits, cgutils.is_null(builder, builder.urem(count, self.size)))
         return fits
 
     def leading(self) -> Any:
@@ -72,7 +96,7 @@ class Matrix:
 def call_fortran(builder: Any, name: str, *args: Any) -> None:
     def by_reference(value: Any) -> Any:
         if not isinstance(value.type, ir.PointerType):
-            value = builder.trunc(value, INT32) if value.type == INT64 else value
+            value = builder.trunc(value, PASSED) if value.type == INT64 else value
             value = cgutils.alloca_once_value(builder, value)
         return builder.bitcast(value, cgutils.voidptr_t)
 
@@ -104,7 +128,8 @@ def by_loops(builder: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> No
     with cgutils.loop_nest(builder, (a.shape[0], b.shape[1]), INT64) as (row, column):
         builder.store(number(0), total)
         with cgutils.for_range(builder, a.shape[1]) as inner:
-            factors = builder.load(a.at(row, inner.index)), builder.load(b.at(inner.index, column))
+            places = a.at(row, inner.index), b.at(inner.index, column)
+            factors = (builder.load(place, align=1) for place in places)
             builder.store(builder.fadd(builder.load(total), builder.fmul(*factors)), total)
         builder.store(builder.load(total), out.at(row, column))
 
@@ -140,6 +165,10 @@ def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
             function.linkage = "internal"
             function.attributes.add("noinline")
             define(context, function, signature)
+        first, second = (
+            Matrix(context, builder, type_, arg) for type_, arg in zip((a, b), args, strict=False)
+        )
+        spend(context, builder, *first.shape, second.shape[1])
         builder.call(function, args)
 
     return types.none(a, b, out), generate

@@ -8,6 +8,8 @@ from numba.core import cgutils, types
 from numba.cpython.listobj import ListInstance
 from numba.extending import NativeValue, box, intrinsic, models, register_model, unbox
 
+from srcdiff.native.machine.frame import arriving
+
 
 class Borrowed(types.Opaque):
     """A Python object that the kernel's caller keeps alive. Calling it gives a `result`."""
@@ -101,7 +103,7 @@ def in_python(typing: Any, function: Any, operands: Any) -> Any:
         returned = python.call(args[0], boxed)
         python.decref(boxed)
         leave_if(cgutils.is_null(builder, returned))
-        result = python.to_native_value(function.result, returned)
+        result = python.to_native_value(arriving(function.result), returned)
         python.decref(returned)
         leave_if(result.is_error)
         python.gil_release(lock)

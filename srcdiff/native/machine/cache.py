@@ -13,6 +13,7 @@ import sys
 import tempfile
 from contextlib import suppress
 from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +24,6 @@ from numba.core import serialize
 from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-
-from srcdiff.runtime import special
 
 #: Past this many entries, those that were used longest ago are deleted.
 MOST_ENTRIES = 2000
@@ -49,8 +48,10 @@ def toolchain() -> str:
         for name, value in settings.items()
         if isinstance(value, (int, str)) and "THREAD" not in name
     )
-    files = *sorted(Path(__file__).parent.glob("*.py")), Path(special.__file__)
-    helpers = [path.read_bytes() for path in files]
+    # The package may be inside a zip, where its files have no paths of their own.
+    files = [*resources.files("srcdiff.native.machine").iterdir()]
+    files += [f for f in resources.files("srcdiff.runtime").iterdir() if "special." in f.name]
+    helpers = sorted(file.read_bytes() for file in files if file.is_file())
     return repr((versions, cpu_target.target_context.codegen().magic_tuple(), plain, helpers))
 
 

@@ -5,11 +5,14 @@ A failing check sets an ordinary Python exception, so its message can hold the o
 
 from __future__ import annotations
 
+import operator
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+
+from srcdiff.native.machine.frame import cold_function
 
 INT64 = ir.IntType(64)
 ZERO = INT64(0)
@@ -22,13 +25,9 @@ class Stretched(Exception):
 
 def raiser(context: Any, module: Any) -> Any:
     """One function a module that sets an exception, which keeps each check small."""
-    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * 2 + [INT64] * 2)
-    function = cgutils.get_or_insert_function(module, signature, "srcdiff_set_error")
-    if function.is_declaration:
-        function.linkage = "internal"
-        function.attributes.add("cold")
-        function.attributes.add("noinline")
-        builder = ir.IRBuilder(function.append_basic_block())
+    params = [cgutils.voidptr_t] * 2 + [INT64] * 2
+    function, builder = cold_function(module, "srcdiff_set_error", ir.VoidType(), *params)
+    if builder:
         python = context.get_python_api(builder)
         lock = python.gil_ensure()
         python.err_format(*function.args)
@@ -91,6 +90,14 @@ def requirement(name: str, relation: str, error: type[Exception], message: str) 
     return intrinsic(check)
 
 
+def by_zero(function: Any) -> str:
+    """Python's words for it, which change from one version to the next."""
+    try:
+        return str(function(1, 0))
+    except ZeroDivisionError as error:
+        return str(error)
+
+
 MISMATCH = "operands could not be broadcast together: lengths %lld and %lld"
 check_equal = requirement("check_equal", "==", ValueError, "shape mismatch: lengths %lld and %lld")
 check_mask = requirement(
@@ -102,9 +109,8 @@ check_size = requirement(
 check_length = requirement("check_length", ">=", ValueError, "negative dimensions are not allowed")
 check_step = requirement("check_step", "!=", ValueError, "the step cannot be zero")
 check_stack = requirement("check_stack", ">", ValueError, "need at least one array to stack")
-check_divisor = requirement(
-    "check_divisor", "!=", ZeroDivisionError, "integer division or modulo by zero"
-)
+check_divisor = requirement("check_divisor", "!=", ZeroDivisionError, by_zero(operator.floordiv))
+check_modulus = requirement("check_modulus", "!=", ZeroDivisionError, by_zero(operator.mod))
 check_filled = requirement(
     "check_filled", ">", ValueError, "zero-size array to a reduction which has no identity"
 )
@@ -134,23 +140,6 @@ def expect_equal(typing: Any, left: Any, right: Any) -> Any:
             context.call_conv.return_user_exc(builder, Stretched, ())
 
     return of_integers(types.none, 2), generate
-
-
-@intrinsic
-def whole(typing: Any, number: Any) -> Any:
-    """`int(number)`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (number,) = args
-        is_nan = builder.fcmp_unordered("uno", number, number)
-        fail_if(context, builder, is_nan, ValueError, "cannot convert float NaN to integer")
-        above = builder.fcmp_ordered(">=", number, number.type(2.0**63))
-        below = builder.fcmp_ordered("<", number, number.type(-(2.0**63)))
-        message = "cannot convert this float to a 64-bit integer"
-        fail_if(context, builder, builder.or_(above, below), OverflowError, message)
-        return builder.fptosi(number, INT64)
-
-    return types.int64(types.float64), generate
 
 
 @intrinsic

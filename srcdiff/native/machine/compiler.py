@@ -11,6 +11,8 @@ from numba.core.compiler_machinery import FunctionPass, PassManager, register_pa
 from numba.core.registry import cpu_target
 
 from srcdiff.native.machine import cache
+from srcdiff.native.machine.allocation import allocate
+from srcdiff.native.machine.frame import KernelLower, owns
 
 _loaded: dict[str, Any] = {}
 
@@ -42,20 +44,76 @@ class IndexFromStart(FunctionPass):
         return True
 
 
+@register_pass(mutates_CFG=False, analysis_only=False)
+class AllocateInPlace(FunctionPass):
+    """Call `allocate` for `np.empty`, the only attribute of that name in a kernel."""
+
+    _name = "srcdiff_allocate_in_place"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for stmt in block.find_insts(ir.Assign):
+                if getattr(stmt.value, "op", "") == "getattr" and stmt.value.attr == "empty":
+                    stmt.value = ir.Global("allocate", allocate, stmt.loc)
+        return True
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class KeepReceivers(FunctionPass):
+    """Read a list once more after each call of a method, so that it is not freed before."""
+
+    _name = "srcdiff_keep_receivers"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        blocks = state.func_ir.blocks.values()
+        receivers = {
+            stmt.target.name: stmt.value.value
+            for block in blocks
+            for stmt in block.find_insts(ir.Assign)
+            if getattr(stmt.value, "op", "") == "getattr"
+            and not owns(state.typemap[stmt.target.name])
+        }
+        for block in blocks:
+            body = []
+            for stmt in block.body:
+                body.append(stmt)
+                is_call = isinstance(stmt, ir.Assign) and getattr(stmt.value, "op", "") == "call"
+                if is_call and (receiver := receivers.get(stmt.value.func.name)):
+                    kept = block.scope.redefine("$kept", stmt.loc)
+                    state.typemap[kept.name] = state.typemap[receiver.name]
+                    body.append(ir.Assign(receiver, kept, stmt.loc))
+            block.body = body
+        return True
+
+
+@register_pass(mutates_CFG=True, analysis_only=False)
+class LowerKernel(typed_passes.NativeLowering):
+    _name = "srcdiff_lower_kernel"
+    lowering_class = KernelLower
+
+
 class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("kernel")
         for step in (
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,
+            AllocateInPlace,
             untyped_passes.IRProcessing,
             untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
             typed_passes.PreLowerStripPhis,
             IndexFromStart,
+            KeepReceivers,
             typed_passes.IRLegalization,
             typed_passes.AnnotateTypes,
-            typed_passes.NativeLowering,
+            LowerKernel,
             typed_passes.NoPythonBackend,
         ):
             passes.add_pass(step)

@@ -1,7 +1,7 @@
 """Write a version's guards as a function that raises, and that a person can read.
 
-Functions that were inlined are part of the exported text, so only data is checked outside the
-arguments.
+Functions that were inlined are part of the exported text. Outside the arguments, only data is
+checked, and which function or class a variable chooses.
 """
 
 from __future__ import annotations
@@ -9,19 +9,20 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from functools import partial
-from types import CellType, MethodType
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from srcdiff.errors import describe
+from srcdiff.infer.models import MODELS
 from srcdiff.ir import types as t
-from srcdiff.runtime import arguments, trees
+from srcdiff.runtime import arguments, sharing, trees
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.facts import ITEM, KEY
-from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step
+from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of
 from srcdiff.specialize.storage import family
-from srcdiff.tools.exporting import standalone
+from srcdiff.tools.exporting import locating, standalone
 from srcdiff.tools.exporting.layers import Layer, step_from
 from srcdiff.tools.exporting.preamble import NotImportable, Preamble
 
@@ -55,18 +56,63 @@ class KindChecks:
             if step.key in DEFINING and step.step is Step.ATTRIBUTE:
                 return False
             step = step.parent
-        return path.parent is not None and all(map(is_data, self.version.guards[path]))
+        if path.parent is None or path.step is Step.IDENTITY:
+            return False
+        return all(map(is_data, self.version.guards[path])) or self.is_in_data(path)
+
+    def is_in_data(self, path: Path) -> bool:
+        """Whether a container or an object holds the value, and not a module, class or function."""
+        holders = self.layer.values(path.parent) if path.parent else []
+        return any(path.parent in self.version.guards and not is_namespace(x) for x in holders)
 
     def statements(self) -> list[str]:
         found = [each for root in self.children[None] for each in self.from_root(root)]
-        return found + self.overlap()
+        return found + self.aliases() + self.lengths() + self.overlap() + self.routes()
+
+    def aliases(self) -> list[str]:
+        """For globals such as `ACTIVATION = np.tanh`, which alone do not justify an import."""
+        found = []
+        for path in self.version.guards:
+            if path in self.checked or path.parent is None or not path.is_single:
+                continue
+            (holder,), (value,) = self.layer.values(path.parent), self.layer.values(path)
+            module = (
+                holder if isinstance(holder, ModuleType) else locating.module_of_globals(holder)
+            )
+            if not module or trees.is_library_module(module.__name__):
+                continue
+            name = standalone.name_of(value) if not isinstance(value, ModuleType) else None
+            if isinstance(name, str) and name != path.key:
+                operands = self.preamble.literal((module.__name__, path.key, name))
+                test = self.preamble.expression(standalone.has_changed) + operands
+                label = f"{module.__name__}.{path.key}"
+                found.append(nested(f"if {test}:", [self.rejection(label, f"is {name}")]))
+        return found
+
+    def lengths(self) -> list[str]:
+        def length(path: Path, axis: int) -> tuple[str, str]:
+            if text := self.gathered(path):
+                return f"{text}.shape[{axis}]", f"axis {axis} of `{text}`"
+            # Nothing can reach the array, so the module stands for its present value.
+            return str(self.layer.values(path)[0].shape[axis]), "a constant array"
+
+        found = []
+        # If the example's lengths disagree, every operation has been kept, and checks for itself.
+        for pair in self.version.lengths if self.version.lengths_agree else ():
+            (first, one), (second, other) = (length(*side) for side in pair)
+            check = self.preamble.expression(standalone.require_same_length)
+            operands = f"{first}, {second}, {self.preamble.literal(f'{one} and {other}')}"
+            found.append(call_statement(check, operands))
+        return found
 
     def from_root(self, path: Path) -> list[str]:
         if path.step is Step.ARGUMENT:
             name = self.names[self.layer.operand(path.key)]
             return self.visit(path, name, name)
         is_named = path in self.checked and path.step in (Step.ATTRIBUTE, Step.ITEM)
-        if is_named and (text := self.layer.reach(path, self.preamble)):
+        # A function is checked where data holds it, but is no reason to import anything.
+        is_wanted = is_named and all(self.is_exact(path, k) for k in self.version.guards[path])
+        if is_wanted and (text := self.layer.reach(path, self.preamble)):
             return self.visit(path, text, text)
         single = (each for each in self.children[path] if each.is_single)
         return [statement for each in single for statement in self.from_root(each)]
@@ -107,8 +153,9 @@ class KindChecks:
             exists = f"{key} in {parent}"
         else:
             exists = f"-len({parent}) <= {key} < len({parent})"
-        body = self.visit(path, text, own) if len(kinds) > 1 else [self.rejection(own, "is absent")]
-        return [nested(f"if {exists}:", body)]
+        may_exist = len(kinds) > 1 or self.stored(path, text)
+        body = self.visit(path, text, own) if may_exist else [self.rejection(own, "is absent")]
+        return [nested(f"if {exists}:", body)] if body else []
 
     def require(self, demands: list[Demand], label: str) -> str:
         if not demands:
@@ -126,8 +173,7 @@ class KindChecks:
     def rejection(self, label: str, words: str) -> str:
         error = self.preamble.expression(standalone.wrong_kind)
         operands = self.preamble.literal((label, words))[1:-1]
-        is_long = len(error) + len(operands) > WIDTH - 16
-        return f"raise {error}(\n{INDENT}{operands}\n)" if is_long else f"raise {error}({operands})"
+        return call_statement(f"raise {error}", operands)
 
     def demand(self, path: Path, kind: Kind, text: str) -> Demand:
         expression, target = self.preamble.expression, kind.target
@@ -136,6 +182,12 @@ class KindChecks:
         if kind.match is Match.ARRAY:
             assert isinstance(kind.key, tuple)
             return self.array(text, *kind.key)
+        if kind.match in (Match.CODE, Match.IDENTITY) and not self.is_exact(path, kind):
+            # A decorator may have given a function another name than its code has.
+            values = (x for x in self.layer.values(path) if getattr(x, "__code__", x) is target)
+            name = standalone.name_of(next(values, target))
+            test = f"{expression(standalone.name_of)}({text}) == {expression(name)}"
+            return [test], f"is {name}"
         if kind.match is Match.CODE:
             test = f'getattr({text}, "__code__", None) is {expression(target)}'
             return [test], f"is the function {target.co_name}"
@@ -152,7 +204,17 @@ class KindChecks:
         if kind.match is Match.TUPLE and target is tuple:
             assert isinstance(kind.key, tuple)
             return [*tests, f"len({text}) == {kind.key[1]}"], f"is a tuple of {kind.key[1]}"
+        if kind.match is Match.TRAITS:
+            traits = MODELS[target].exported_traits or MODELS[target].traits
+            example = next(x for x in self.layer.values(path) if kind_of(x).key == kind.key)
+            tests.append(f"{expression(traits)}({text}) == {expression(traits(example))}")
+            return tests, f"has type {describe(target)}, and is of the same kind as the example"
         return tests, f"has type {describe(target)}"
+
+    def is_exact(self, path: Path, kind: Kind) -> bool:
+        """Whether to ask for the very object. A helper of the user's need not be importable."""
+        is_given = path.root.step is Step.ARGUMENT or path in self.version.lifted.values()
+        return is_given or is_data(kind)
 
     def array(self, text: str, dtype: np.dtype[Any], units: tuple[bool, ...]) -> Demand:
         expression = self.preamble.expression
@@ -171,7 +233,8 @@ class KindChecks:
             return []
         field = {Step.EACH: ITEM, Step.KEYS: KEY}.get(path.step, path.key)
         holders = self.layer.values(path.parent)
-        keys = [(owner, field) for each in holders for owner in (id(each), family(type(each)))]
+        owners = (owner for each in holders for owner in (id(each), type, family(type(each))))
+        keys = [(owner, field) for owner in owners]
         type_ = t.join_all(self.version.stored.get(key, t.NEVER) for key in keys)
         if type_ is t.NEVER:
             return []
@@ -221,6 +284,15 @@ class KindChecks:
         label = ", ".join(written)
         return [nested(heading, [self.rejection(label, "shares no memory with another array")])]
 
+    def routes(self) -> list[str]:
+        holders, states = (
+            ", ".join(filter(None, map(self.gathered, paths))) for paths in self.version.routes
+        )
+        if not (holders and states):
+            return []
+        heading = f"if {self.preamble.expression(sharing.shared_with)}([{holders}], [{states}]):"
+        return [nested(heading, [self.rejection(states, "is held by no library's object")])]
+
     def gathered(self, path: Path) -> str | None:
         """An item of a list that holds the values at a path."""
         if path.step is Step.ARGUMENT:
@@ -241,6 +313,16 @@ def is_data(kind: Kind) -> bool:
     if kind.match is Match.IDENTITY:
         return kind.target is None
     return kind.match is not Match.CODE and kind.target not in (CellType, MethodType, partial)
+
+
+def is_namespace(holder: Any) -> bool:
+    is_globals = type(holder) is dict and "__name__" in holder
+    return is_globals or isinstance(holder, (ModuleType, type, FunctionType, CellType))
+
+
+def call_statement(function: str, operands: str) -> str:
+    is_long = len(function) + len(operands) > WIDTH - 10
+    return f"{function}(\n{INDENT}{operands}\n)" if is_long else f"{function}({operands})"
 
 
 def negated(test: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
-from srcdiff.driver.derivative import Derivative, bind_as_python
+from srcdiff.driver.derivative import Derivative, bind_as_python, inner_options
 from srcdiff.driver.dispatcher import Bound
 from srcdiff.options import locate_wrt
 from srcdiff.specialize.paths import Path, Step
@@ -31,7 +31,12 @@ class Layer:
     def of(cls, derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Layer:
         bound = bind_as_python(derivative, args, dict(kwargs))
         function, own = derivative.function, args[: len(args) - derivative.options.extras]
-        inner = cls.of(function, own, kwargs) if isinstance(function, Derivative) else None
+        inner = None
+        if isinstance(function, Derivative):
+            options = inner_options(
+                function.options, derivative.options.careful, derivative.options.order
+            )
+            inner = cls.of(Derivative.of(function.function, options), own, kwargs)
         layer = cls(derivative, inner.bound.function if inner else function, bound, inner)
         named = dict(kwargs)
         for place in locate_wrt(function, derivative.options.entries, len(own), named):

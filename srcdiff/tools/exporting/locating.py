@@ -8,6 +8,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
+from srcdiff.runtime.portable import home_of
 from srcdiff.runtime.trees import is_library_module
 
 #: A module's name, and the dotted name of something in it.
@@ -36,7 +37,7 @@ def look_up(module: str, dotted: str) -> Any:
 
 def address_of(value: Any) -> Address | None:
     """By the object's own name if that leads to it, and otherwise by any global that holds it."""
-    home = getattr(value, "__module__", None)
+    home = home_of(value)
     name = getattr(value, "__qualname__", None) or getattr(value, "__name__", None)
     if isinstance(name, str):
         homes = [home] if isinstance(home, str) and is_importable(home) else []

@@ -95,7 +95,7 @@ class Preamble:
             return f"{self.expression(owner)}.{name}"
         if isinstance(value, FunctionType):
             return self.function(value)
-        if type(value).__module__.startswith("srcdiff."):
+        if type(value).__module__.partition(".")[0] == "srcdiff":
             raise NeedsSrcdiff
         raise NotImportable
 
@@ -125,7 +125,7 @@ class Preamble:
             raise NotImportable
         if function.__defaults__ or function.__kwdefaults__:
             raise NotImportable
-        is_own = function.__module__.startswith("srcdiff.")
+        is_own = function.__module__.partition(".")[0] == "srcdiff"
         namespace = "globals()" if is_own else self.expression(function.__globals__)
         code = self.code(function.__code__)
         return f"{self.expression(language.function_template)}({code}, {namespace})"

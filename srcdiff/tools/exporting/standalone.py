@@ -5,6 +5,7 @@ A definition takes the place of the one of the same name in `srcdiff.errors`.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
@@ -44,6 +45,23 @@ def wrong_kind(name: str, expected: str) -> TypeError:
         f"This derivative was made for calls in which `{name}` {expected}. "
         "Export it again with an example of the new kind."
     )
+
+
+def require_same_length(first: int, second: int, axes: str) -> None:
+    """For an operation that would compare them, but whose result the derivative does not need."""
+    if first != second:
+        raise ValueError(f"The function needs the same length on {axes}, not {first} and {second}.")
+
+
+def name_of(value: Any) -> Any:
+    """Tells functions, classes and dtypes apart, with no need to import them."""
+    return getattr(value, "__name__", None) or getattr(value, "name", None)
+
+
+def has_changed(module: str, variable: str, name: str) -> bool:
+    """Whether a global has stopped standing for `name`. It cannot have, if it is not loaded."""
+    loaded = sys.modules.get(module)
+    return hasattr(loaded, variable) and name_of(getattr(loaded, variable)) != name
 
 
 def items_of(*containers: Any) -> list[Any]:

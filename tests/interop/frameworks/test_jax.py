@@ -63,6 +63,10 @@ TRANSFORMS = {
     "grad of two vmaps": lambda f: both(jax.grad)(total(over_columns(over_rates(f)))),
     "empty batch": lambda f: lambda u, rate: jax.vmap(f, (None, 0))(u, jnp.zeros(0)),
     "grad of scan": lambda f: both(jax.grad)(total(in_scan(f))),
+    "grad of cond": lambda f: both(jax.grad)(
+        lambda u, rate: jax.lax.cond(rate > 0, total(f), lambda u, rate: rate, u, rate)
+    ),
+    "linearize": lambda f: lambda u, rate: jax.linearize(f, u, rate)[1](-u, rate),
     "grad of remat": lambda f: both(jax.grad)(total(jax.checkpoint(f))),
 }
 
@@ -126,6 +130,36 @@ def test_reverse_mode_needs_no_forward_rule():
     assert jax.jit(jax.grad(function))(2.0) == 12.0
     with pytest.raises(srcdiff.ForwardNotImplementedError):
         jax.jvp(function, (2.0,), (1.0,))
+
+
+@pytest.mark.parametrize("staged", [lambda f: f, jax.jit], ids=["eager", "jit"])
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float8_e4m3fn, jnp.float16])
+def test_short_floats(dtype, staged):
+    x, square = jnp.array([1.0, 2.0], dtype), wrap(lambda x: np.sum(x * x))
+    value, gradient = staged(jax.value_and_grad(square))(x)
+    assert (value.dtype, gradient.dtype, float(value), gradient.tolist()) == (
+        dtype,
+        dtype,
+        5,
+        [2, 4],
+    )
+    assert staged(wrap(np.square, out=x))(jnp.ones(2)).dtype == dtype
+
+
+def test_a_random_key_is_refused_but_its_data_is_a_seed():
+    noisy, key = wrap(lambda x, seed: x * np.random.default_rng(seed).random()), jax.random.key(0)
+    with pytest.raises(srcdiff.ArgumentError, match="takes no random key"):
+        noisy(1.0, key)
+    value, slope = jax.jit(jax.value_and_grad(noisy))(1.0, jax.random.key_data(key))
+    assert value == slope == np.float32(np.random.default_rng([0, 0]).random())
+
+
+def test_jit_reads_globals_at_each_call():
+    factor = [1.0]
+    scaled = wrap(lambda x: factor[0] * np.sum(x))
+    compiled = jax.jit(lambda: jax.value_and_grad(scaled)(jnp.ones(1)))
+    for factor[0] in 1.0, 5.0:
+        assert compiled() == (factor[0], factor[0])
 
 
 def test_no_leak():

@@ -64,6 +64,11 @@ def jacobian(f):
         [reverse, reverse, tf.function],
         [tf.function, reverse, reverse],
         [tf.function, forward],
+        [reverse, tf.function, forward],
+        [reverse, tf.function, reverse],
+        [tf.function, reverse, reverse, tf.function],
+        [reverse, jacobian, tf.function],
+        [jacobian, reverse, tf.function],
     ],
     ids=lambda transforms: "-".join(each.__name__ for each in transforms),
 )
@@ -84,7 +89,7 @@ def test_forward_mode_inside_a_graph_raises():
     cube = wrap(lambda x: x**3)
     with pytest.raises(srcdiff.ForwardNotImplementedError, match="eagerly"):
         tf.function(forward(cube), autograph=False)(U)
-    with pytest.raises(Exception, match="no forward mode"):
+    with pytest.raises(srcdiff.ForwardNotImplementedError, match="no forward mode"):
         tf.function(forward(reverse(cube)))(U)
 
 
@@ -146,7 +151,6 @@ def test_out():
     ("call", "message"),
     [
         (lambda: wrap(lambda x: tf.Variable(1.0))(U), "(?s)tf.Variable.*return NumPy arrays"),
-        (lambda: wrap(np.sin)(tf.cast(U, tf.bfloat16)), "bfloat16"),
         (lambda: wrap(len)(tf.constant(["a"])), "string"),
         (lambda: wrap(np.sin)(tf.sparse.from_dense(U)), "SparseTensor"),
     ],
@@ -154,6 +158,54 @@ def test_out():
 def test_bad_input(call, message):
     with pytest.raises(srcdiff.SrcdiffError, match=message):
         call()
+
+
+def test_a_graph_of_constants_reads_globals_at_each_call():
+    factor = [1.0]
+    scaled = wrap(lambda x: factor[0] * np.sum(x))
+    graph = tf.function(lambda: (scaled(U), reverse(scaled)(U), scaled(2.0)), autograph=False)
+    for factor[0] in 1.0, 5.0:
+        value, gradient, of_number = graph()
+        assert_close(value.numpy(), factor[0] * np.sum(fn.U))
+        assert_close(gradient.numpy(), np.full(4, 2 * factor[0] * value))
+        assert of_number == 2 * factor[0]
+
+
+def in_loop(f):
+    return lambda u: tf.while_loop(lambda i, u: i < 2, lambda i, u: (i + 1, f(u)), (0, u))[1]
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        in_loop,
+        tf.recompute_grad,
+        jacobian,
+        lambda f: lambda u: tf.cond(u[0] > 0, lambda: f(u), lambda: u),
+        lambda f: lambda u: tf.vectorized_map(f, tf.stack([u, -u])),
+        lambda f: lambda u: tf.map_fn(f, tf.stack([u, -u])),
+    ],
+)
+def test_control_flow_in_a_graph(transform):
+    found, expected = (reverse(transform(lambda u, f=f: f(u, 0.2))) for f in (diffuse, reference))
+    assert_close(tf.function(found, autograph=False)(U).numpy(), expected(U).numpy())
+
+
+def test_xla_is_refused():
+    with pytest.raises(srcdiff.UnsupportedError, match="graph that XLA compiles"):
+        tf.function(lambda u: diffuse(u, 0.2), jit_compile=True)(U)
+
+
+def test_a_result_with_no_tensors():
+    assert tf.function(wrap(lambda u: None))(U) is None
+
+
+@pytest.mark.parametrize("staged", [lambda f: f, tf.function], ids=["eager", "graph"])
+def test_short_floats(staged):
+    x, square = tf.constant([1.0, 2.0], tf.bfloat16), wrap(lambda x: x * x)
+    value, gradient = staged(square)(x), staged(reverse(square))(x)
+    assert value.dtype == gradient.dtype == tf.bfloat16
+    assert (value.numpy().tolist(), gradient.numpy().tolist()) == ([1, 4], [4, 32])
 
 
 def test_no_leak():

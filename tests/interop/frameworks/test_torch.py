@@ -145,7 +145,7 @@ PARAMETER = variable(1.0)
         (lambda x: srcdiff.grad(lambda s: torch.nn.functional.relu(s * x))(1.0), "no .*rule"),
         (lambda x: wrap(3), "Only a function"),
         (lambda x: wrap(np.sin, wrt=1), "no keyword `wrt`"),
-        (lambda x: wrap(np.sin)(x.bfloat16()), "bfloat16"),
+        (lambda x: wrap(np.sin)(x.view(torch.bits16)), "does not compute with bits16"),
         (lambda x: wrap(np.sin)(x.to_sparse()), "sparse"),
         (lambda x: wrap(lambda x: PARAMETER)(x), "Pass it as an argument"),
         (lambda x: wrap(lambda x: {x[0]})(x), "holds a set"),

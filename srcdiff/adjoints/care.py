@@ -1,0 +1,57 @@
+"""The helpers for singular points, so that a derivative which uses them has derivatives too."""
+
+import numpy as np
+
+from srcdiff.rules.registry import constant, d, elementwise
+from srcdiff.runtime import care, kinks
+from srcdiff.runtime.arrays import keep
+
+constant(care.is_live, care.tracer, care.linked, care.pattern, care.nudged)
+constant(care.is_swamped, care.has_overflowed, care.dead_zeros, care.dead_like)
+
+
+@elementwise(care.spared, constants=("live",))
+def spared(y, live, derivative):
+    d[derivative] = keep(live, d[y])
+
+
+@elementwise(care.finite_part)
+def finite_part(y, factor):
+    d[factor] = keep(np.isfinite(factor), d[y])
+
+
+@elementwise(care.still, constants=("mask",))
+def still(y, mask, value):
+    d[value] = keep(np.logical_not(mask), d[y])
+
+
+@elementwise(kinks.abs_from_above)
+def abs_from_above(y, x):
+    d[x] = np.where(x >= 0, d[y], -d[y])
+
+
+@elementwise(kinks.abs_from_below)
+def abs_from_below(y, x):
+    d[x] = np.where(x > 0, d[y], -d[y])
+
+
+@elementwise(kinks.maximum_or_first)
+def maximum_or_first(z, x, y):
+    d[x] = keep(x >= y, d[z])
+    d[y] = keep(y > x, d[z])
+
+
+@elementwise(kinks.minimum_or_first)
+def minimum_or_first(z, x, y):
+    d[x] = keep(x <= y, d[z])
+    d[y] = keep(y < x, d[z])
+
+
+@elementwise(kinks.root_of_squares)
+def root_of_squares(y, squares):
+    d[squares] = d[y] / kinks.divisor(2 * y)
+
+
+@elementwise(kinks.divisor)
+def divisor(y, norm):
+    d[norm] = np.where(norm == 0, np.nan, d[y])

@@ -1,0 +1,170 @@
+"""How a kernel stops where Python's numbers and the machine's part ways."""
+
+from __future__ import annotations
+
+import pkgutil
+from contextlib import ExitStack
+from functools import reduce
+from typing import Any, NoReturn
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import NativeValue, intrinsic, models, register_model, unbox
+
+from srcdiff.errors import Location, UnsupportedError
+from srcdiff.native.machine.frame import Arriving, Frame, cold_function, slot
+
+INT64, BIT = ir.IntType(64), ir.IntType(1)
+CAUSE = (
+    "This needs a Python number that jit=True cannot hold, such as an integer beyond 64 bits or "
+    "the complex power of a negative number. It is too late to start again in Python: the function "
+    "has printed, drawn random numbers or changed outside state, or its pullback is running."
+)
+ADVICE = "Use a float here, move the effects after this line, or pass jit=False."
+
+
+class GaveUp(UnsupportedError):
+    """A kernel cannot give Python's answer. Users see a refusal only if Python cannot take over."""
+
+    #: The kernel's line, counted from its `def`.
+    line = 0
+    #: Whether the kernel had done anything that must not be repeated.
+    has_acted = False
+
+    def refusal(self, where: Location | None) -> UnsupportedError:
+        return UnsupportedError(self.cause, self.advice, where)
+
+
+def stop(name: str = "", line: int = 0, has_acted: bool = False, *operands: Any) -> NoReturn:
+    """Let the named function raise in Python's own words. If it does not, give up."""
+    if name:
+        pkgutil.resolve_name(name)(*operands)
+    error = GaveUp(CAUSE, ADVICE)
+    error.line, error.has_acted = line, has_acted
+    raise error
+
+
+def call_stop(python: Any, name: str, given: list[tuple[Any, Any]]) -> None:
+    """Set the exception that `stop` raises, with the GIL held."""
+    objects = [python.string_from_string(python.context.insert_const_string(python.module, name))]
+    objects += [python.from_native_value(type_, value) for type_, value in given]
+    function = python.unserialize(python.serialize_object(stop))
+    python.call_function_objargs(function, objects)
+    for each in (function, *objects):
+        python.decref(each)
+
+
+def place(builder: Any) -> list[tuple[Any, Any]]:
+    has_acted = builder.load(slot(builder, "has_acted", BIT(0)))
+    return [(types.int64, INT64(Frame.of(builder).line)), (types.boolean, has_acted)]
+
+
+def stop_if(context: Any, builder: Any, test: Any, name: str = "", *operands: Any) -> None:
+    """Each operand is a pair of a type and a value."""
+    with cgutils.if_unlikely(builder, test):
+        types_, values = zip(*place(builder), *operands, strict=True)
+        symbol = "_".join(["srcdiff_stop", name, *map(str, types_)])
+        params = (value.type for value in values)
+        function, inner = cold_function(builder.module, symbol, ir.VoidType(), *params)
+        if inner:
+            python = context.get_python_api(inner)
+            lock = python.gil_ensure()
+            call_stop(python, name, list(zip(types_, function.args, strict=True)))
+            python.gil_release(lock)
+            inner.ret_void()
+        builder.call(function, values)
+        context.call_conv.return_exc(builder)
+
+
+def of_tests(tests: tuple[Any, ...]) -> Any:
+    return types.none(types.StarArgTuple.from_types([types.boolean] * len(tests)))
+
+
+@intrinsic(prefer_literal=True)
+def raise_if(typing: Any, test: Any, name: Any, operands: Any) -> Any:
+    """Raise what the Python function of this name does for the operands."""
+    if not isinstance(name, types.StringLiteral):
+        return None
+    plain = types.Tuple.from_types(list(map(types.unliteral, operands)))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pairs = zip(plain, cgutils.unpack_tuple(builder, args[2], len(plain)), strict=True)
+        stop_if(context, builder, args[0], name.literal_value, *pairs)
+
+    return types.none(types.boolean, name, plain), generate
+
+
+@intrinsic
+def give_up_if(typing: Any, *tests: Any) -> Any:
+    """If all the tests hold. LLVM computes each only once those before it have held."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        *earlier, last = cgutils.unpack_tuple(builder, args[0])
+        with ExitStack() as branches:
+            for test in earlier:
+                branches.enter_context(cgutils.if_unlikely(builder, test))
+            stop_if(context, builder, last)
+
+    return of_tests(tests), generate
+
+
+@intrinsic
+def doubt_if(typing: Any, *tests: Any) -> Any:
+    """Note a reason to give up. Without a jump, a loop can still be vectorised."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        doubt = slot(builder, "doubt", BIT(0))
+        holds = reduce(builder.and_, cgutils.unpack_tuple(builder, args[0]))
+        builder.store(builder.or_(builder.load(doubt), holds), doubt)
+
+    return of_tests(tests), generate
+
+
+@intrinsic
+def give_up_if_doubted(typing: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        doubt = slot(builder, "doubt", BIT(0))
+        stop_if(context, builder, builder.load(doubt))
+        # Saying so lets LLVM see that the next loop starts afresh.
+        builder.store(BIT(0), doubt)
+
+    return types.none(), generate
+
+
+@intrinsic
+def note_effect(typing: Any) -> Any:
+    """From here on, running the call again would repeat something."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(BIT(1), slot(builder, "has_acted", BIT(0)))
+
+    return types.none(), generate
+
+
+@intrinsic
+def whole(typing: Any, number: Any) -> Any:
+    """`int(number)`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (number,) = args
+        above = builder.fcmp_unordered(">=", number, number.type(2.0**63))
+        outside = builder.or_(above, builder.fcmp_ordered("<", number, number.type(-(2.0**63))))
+        stop_if(context, builder, outside, "builtins.int", (types.float64, number))
+        return builder.fptosi(number, INT64)
+
+    return types.int64(types.float64), generate
+
+
+@register_model(Arriving)
+class ArrivingModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, type_: Arriving) -> None:
+        super().__init__(manager, type_, INT64)
+
+
+@unbox(Arriving)
+def unbox_or_give_up(type_: Arriving, value: Any, boxing: Any) -> Any:
+    number = boxing.unbox(types.int64, value)
+    with cgutils.if_unlikely(boxing.builder, number.is_error):
+        boxing.pyapi.err_clear()
+        call_stop(boxing.pyapi, "", place(boxing.builder))
+    return NativeValue(number.value, is_error=number.is_error)

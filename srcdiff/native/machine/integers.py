@@ -1,0 +1,132 @@
+"""Integer operations that Numba leaves undefined or inexact, and tests for overflow."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic, register_jitable
+
+from srcdiff.native.machine.checks import fail_if, of_integers
+
+HALF = 2**62
+
+
+def wrapping(instruction: str) -> Any:
+    """Numba's own operators let LLVM assume that they never overflow, but NumPy's have to wrap."""
+
+    def function(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return of_integers(types.int64, 2), generate
+
+    function.__name__ = function.__qualname__ = f"wrapping_{instruction}"
+    return intrinsic(function)
+
+
+WRAPPING = {getattr(operator, name): wrapping(name) for name in ("add", "sub", "mul")}
+
+
+def overflow_test(name: str, instruction: str) -> Any:
+    def test(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.extract_value(getattr(builder, instruction)(*args), 1)
+
+        return of_integers(types.boolean, 2), generate
+
+    test.__name__ = test.__qualname__ = name
+    return intrinsic(test)
+
+
+sum_overflows = overflow_test("sum_overflows", "sadd_with_overflow")
+difference_overflows = overflow_test("difference_overflows", "ssub_with_overflow")
+product_overflows = overflow_test("product_overflows", "smul_with_overflow")
+
+
+@register_jitable
+def sum_may_overflow(left: int, right: int) -> bool:
+    return (left >= HALF) | (left <= -HALF) | (right >= HALF) | (right <= -HALF)
+
+
+@register_jitable
+def product_may_overflow(left: int, right: int) -> bool:
+    return abs(float(left) * float(right)) > HALF
+
+
+#: The processor's overflow flag has no vector form. These do, and err only on the safe side.
+VECTORISABLE = {
+    sum_overflows: sum_may_overflow,
+    difference_overflows: sum_may_overflow,
+    product_overflows: product_may_overflow,
+}
+
+
+@register_jitable
+def exceeds(number: int, limit: int) -> int:
+    return int((number > limit) | (number < -limit))
+
+
+@register_jitable
+def power_overflows(base: int, exponent: int) -> bool:
+    power = 1
+    for _ in range(0 if -1 <= base <= 1 else exponent):
+        if product_overflows(power, base):
+            return True
+        power *= base
+    return False
+
+
+@register_jitable
+def shift_overflows(value: int, count: int) -> bool:
+    return bool(shift_right(shift_left(value, count), count) != value)
+
+
+def shift(name: str, is_left: bool) -> Any:
+    """NumPy's shift, for which a count that is negative or too large moves all the bits out."""
+
+    def function(typing: Any, value: Any, count: Any) -> Any:
+        type_ = types.unliteral(value)
+
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            value, count = args
+            last = value.type(type_.bitwidth - 1)
+            is_within = builder.icmp_unsigned("<=", count, last)
+            count = builder.select(is_within, count, last)
+            if type_.signed and not is_left:
+                return builder.ashr(value, count)
+            moved = builder.shl(value, count) if is_left else builder.lshr(value, count)
+            return builder.select(is_within, moved, value.type(0))
+
+        return type_(type_, type_), generate
+
+    function.__name__ = function.__qualname__ = name
+    return intrinsic(function)
+
+
+shift_left, shift_right = shift("shift_left", True), shift("shift_right", False)
+
+
+@register_jitable
+def wrapped_power(base: Any, exponent: Any) -> Any:
+    """The last 64 bits of a power."""
+    power, square, rest, one = np.uint64(1), np.uint64(base), np.uint64(exponent), np.uint64(1)
+    while rest:
+        power *= square if rest & one else one
+        square *= square
+        rest >>= one
+    return power
+
+
+@intrinsic
+def checked_exponent(typing: Any, exponent: Any) -> Any:
+    """The exponent, which for a power of NumPy's integers must not be negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        message = "Integers to negative integer powers are not allowed."
+        fail_if(context, builder, cgutils.is_neg_int(builder, args[0]), ValueError, message)
+        return args[0]
+
+    return of_integers(types.int64, 1), generate

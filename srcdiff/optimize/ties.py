@@ -1,0 +1,46 @@
+"""Remove the ties between a library's value and a composite's formula, after differentiation.
+
+What is left is the library's call where the user wrote it, so a higher order starts afresh from
+that. The formula then runs only as far as the derivative reads it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Effect, Op, Stmt, Value, Var
+from srcdiff.runtime import heap
+from srcdiff.runtime.own_values import tied
+
+#: Given a library's call and the statements of its formula, whether to take the formula's value.
+Preference = Callable[[Op, list[Stmt]], bool]
+
+
+def remove_ties(block: Block, prefers_formula: Preference) -> None:
+    calls: dict[Value, Op] = {}
+    body: list[Stmt] = []
+    for stmt in block.body:
+        for inner in walk.blocks(stmt):
+            remove_ties(inner, prefers_formula)
+        if isinstance(stmt, Op) and stmt.function is tied:
+            value, formula = stmt.args
+            assert isinstance(stmt.result, Var)
+            call = calls.get(value)
+            if call and prefers_formula(call, body[body.index(call) + 1 :]):
+                stmt.function, stmt.args = heap.distinct, (formula,)
+            elif call and call.result and isinstance(value, Var):
+                call.result = walk.replaced(call.result, {value: stmt.result})
+                call.effect = Effect.PURE if takes_only_numbers(call) else call.effect
+                stmt.result.origin = call
+                continue
+        elif isinstance(stmt, Op) and stmt.effect is Effect.STATEFUL:
+            # Only the results of `own_value` have no type. Any other value keeps its tie.
+            calls |= {var: stmt for var in walk.results(stmt) if var.type == t.Opaque(object)}
+        body.append(stmt)
+    block.body = body
+
+
+def takes_only_numbers(call: Op) -> bool:
+    return all(map(walk.numeric, walk.reads(call)))

@@ -1,0 +1,40 @@
+"""Some refusals depend on values. Meet those now, and not where the exported module is used."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from srcdiff.driver.outline import Treatment
+from srcdiff.errors import (
+    ForwardNotImplementedError,
+    ReverseNotImplementedError,
+    SrcdiffError,
+    UnsupportedError,
+)
+from srcdiff.quiet import ignoring_warnings
+from srcdiff.specialize.externals import AnyReal
+from srcdiff.tools.exporting.layers import Layer
+
+REFUSALS = (ForwardNotImplementedError, ReverseNotImplementedError, UnsupportedError)
+#: The compiler does not know what these calls do.
+OPAQUE = (Treatment.USERS_RULE, Treatment.BLOCK)
+
+
+def refusal_of_example(layer: Layer, text: str) -> SrcdiffError | None:
+    """Run the derivative on its example, if `text` may refuse and nobody can tell that it ran."""
+    bound, lowest = layer.bound, layer.layers[0].bound.version
+    if not any(cls.__name__ in text for cls in REFUSALS):
+        return None
+    if lowest.has_effects or any(call.treatment in OPAQUE for call in lowest.calls):
+        return None
+    if any(isinstance(each, AnyReal) for each in bound.operands):
+        return None
+    # An example only has to show the kinds, so the function itself may well reject its values.
+    with suppress(Exception), ignoring_warnings(), np.errstate(all="ignore"):
+        try:
+            bound.version.function(*bound.operands, *bound.lifted)
+        except REFUSALS as error:
+            return error
+    return None
