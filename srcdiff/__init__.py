@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from srcdiff.tools.exporting.module import export
     from srcdiff.tools.stripping import differentiable
 
+__origin__ = "public"
 __version__ = "0.1.0"
 __all__ = [
     "UNIMPLEMENTED_ADJOINTS",

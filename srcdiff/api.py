@@ -19,6 +19,8 @@ from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize.standard import MOVERS
 from srcdiff.tape import interception
 
+__origin__ = "machinery"
+
 ENGINES = ("auto", "source", "tape")
 JACOBIAN_MODES = ("auto", "forward", "reverse")
 Function = Callable[..., Any]

@@ -19,6 +19,8 @@ from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.rules import table
 from srcdiff.tools import scripts
 
+__origin__ = "machinery"
+
 TRANSFORMS = {"grad": srcdiff.grad, "tangent": srcdiff.tangent}
 COLOURS = {table.Status.RULE: 32, table.Status.CONSTANT: 36, table.Status.MISSING: 31}
 

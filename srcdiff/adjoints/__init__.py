@@ -1,1 +1,3 @@
 """Reverse-mode templates, a file for each family. An elementwise one gives both modes."""
+
+__origin__ = "definition"

@@ -21,7 +21,7 @@ from srcdiff.transform.monitoring import spelled
 from srcdiff.transform.saving import STACK, turning_point
 
 
-class Treatment(Enum):
+class Outcome(Enum):
     RULE = "rule"
     USERS_RULE = "your rule"
     COMPILED = "compiled"
@@ -35,7 +35,7 @@ class Treatment(Enum):
 class TreatedCall:
     where: Location
     name: str
-    treatment: Treatment
+    outcome: Outcome
     reason: str = ""
 
 
@@ -53,12 +53,12 @@ def treated_calls(ctx: Context) -> list[TreatedCall]:
     for where, callee in ctx.calls:
         if where and isinstance(callee, CodeType):
             name = callee.co_qualname.rpartition("<locals>.")[2]
-            found.append(TreatedCall(where, name, Treatment.COMPILED))
+            found.append(TreatedCall(where, name, Outcome.COMPILED))
         elif where and library.module_of(callee) != "_operator" and RULES.knows(callee):
             is_users = (callee, ctx.mode) in RULES.user_defined
             has_rule = RULES.rule(callee, ctx.mode) or RULES.composite(callee, ctx.mode)
-            treatment = Treatment.USERS_RULE if is_users else Treatment.RULE
-            found += [TreatedCall(where, spelled(callee), treatment)] * bool(has_rule)
+            outcome = Outcome.USERS_RULE if is_users else Outcome.RULE
+            found += [TreatedCall(where, spelled(callee), outcome)] * bool(has_rule)
     found += filter(None, (left_to_run_time(ctx, op) for op in walk.operations(ctx.block.body)))
     return list(dict.fromkeys(found))
 
@@ -67,17 +67,17 @@ def left_to_run_time(ctx: Context, op: Op) -> TreatedCall | None:
     if op.where is None:
         return None
     if op.role is Role.INSERTED:
-        return TreatedCall(op.where, "insert_grad_of", Treatment.BLOCK)
+        return TreatedCall(op.where, "insert_grad_of", Outcome.BLOCK)
     if op.role is Role.DYNAMIC:
         callee = found_at(ctx, op.args[0])
         if isinstance(callee, language.Taped):
             reason = callee.reason.cause if callee.reason else ""
-            return TreatedCall(op.where, label(ctx, op.args[1]), Treatment.TAPED, reason)
+            return TreatedCall(op.where, label(ctx, op.args[1]), Outcome.TAPED, reason)
         is_traced = isinstance(callee, partial) and callee.func is call_traced
-        treatment = Treatment.TAPED if is_traced else Treatment.RUN_TIME
-        return TreatedCall(op.where, label(ctx, op.args[0]), treatment)
+        outcome = Outcome.TAPED if is_traced else Outcome.RUN_TIME
+        return TreatedCall(op.where, label(ctx, op.args[0]), outcome)
     if op.function is language.refuse and isinstance(error := op.args[0], Const):
-        return TreatedCall(op.where, "", Treatment.REFUSED, error.value.cause)
+        return TreatedCall(op.where, "", Outcome.REFUSED, error.value.cause)
     return None
 
 

@@ -29,8 +29,9 @@ from srcdiff.rules import coverage, registry
 from srcdiff.rules.registry import RULES, Template
 from srcdiff.runtime import reach
 from srcdiff.runtime.insertion import is_compiled
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.runtime.portable import publish
-from srcdiff.runtime.trees import cast_like, is_library_module
+from srcdiff.runtime.trees import cast_like
 from srcdiff.specialize.paths import UNPICKLED
 
 FORMAT = 2

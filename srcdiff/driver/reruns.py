@@ -25,6 +25,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import language
+from srcdiff.runtime.origins import is_own_module
 from srcdiff.specialize import standard
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.paths import Path, Step
@@ -121,7 +122,7 @@ def is_repeatable(op: Op) -> bool:
     if op.function in SEEDED:
         return bool(op.args) and not walk.is_none(op.args[0])
     is_mover = library.is_hashable(op.function) and op.function in standard.MOVERS
-    is_ours = library.module_of(op.function).startswith("srcdiff.") and not is_store(op)
+    is_ours = is_own_module(library.module_of(op.function)) and not is_store(op)
     return op.function in REPEATABLE or (is_mover and is_ours) or op.function is vars
 
 

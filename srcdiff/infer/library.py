@@ -11,12 +11,11 @@ from srcdiff.infer import purity
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
 from srcdiff.runtime import arrays, care, heap, kinks, layouts, slopes, tensors
+from srcdiff.runtime.origins import is_own_module, origin_of
 from srcdiff.runtime.portable import home_of
 
 #: Packages whose functions compute, and so need a rule. `purity.py` says which do nothing else.
-PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator", "srcdiff"})
-#: srcdiff's own entry points, which register rules, compile or print.
-ENTRY_POINTS = tuple(f"srcdiff.{name}" for name in ("api", "cli", "driver", "rules", "tools"))
+PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_operator"})
 PURE_BUILTINS = frozenset(
     {abs, bool, complex, divmod, float, int, len, max, min, pow, round, sum, any, all, range, ord}
 )
@@ -107,11 +106,10 @@ def is_numerical(function: Any) -> bool:
     if any(function is builtin for builtin in PURE_BUILTINS) or tensors.is_pure(function):
         return True
     module, name = module_of(function), name_of(function)
-    package = module.partition(".")[0]
-    if package not in PURE_PACKAGES:
+    if is_own_module(module):
+        return origin_of(module) != "machinery"
+    if module.partition(".")[0] not in PURE_PACKAGES:
         return False
-    if package == "srcdiff":
-        return not module.startswith(ENTRY_POINTS)
     if module.startswith("numpy.random"):
         # Only a method can be tried on a generator of our own.
         is_draw = name not in purity.NOT_DRAWS and not name.startswith("_")

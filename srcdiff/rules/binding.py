@@ -12,7 +12,7 @@ import numpy as np
 from srcdiff import signatures
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.origins import is_library_module
 
 
 class Unhandled(Exception):

@@ -9,6 +9,7 @@ from typing import Any
 
 from srcdiff.errors import ArgumentError
 from srcdiff.infer.library import is_hashable
+from srcdiff.rules.policy import Treatment, by_rule
 from srcdiff.rules.registry import RULES, Mode
 
 _covered = ["math", "numpy", "numpy.fft", "numpy.linalg", "numpy.random"]
@@ -62,11 +63,7 @@ class Unimplemented(Set[Any]):
         return set(iterable)
 
     def lacks_rule(self, function: Any) -> bool:
-        return not (
-            RULES.rule(function, self.mode)
-            or RULES.composite(function, self.mode)
-            or RULES.is_constant(function)
-        )
+        return by_rule(function, self.mode) is Treatment.REFUSE
 
     def __contains__(self, function: object) -> bool:
         RULES.load()

@@ -25,9 +25,11 @@ from srcdiff.errors import (
 )
 from srcdiff.infer.library import is_hashable
 from srcdiff.infer.purity import WITH_RULES
+from srcdiff.runtime.origins import is_own_module
 
 F = TypeVar("F", bound=Callable[..., Any])
-RULE_PACKAGES = ("srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
+TEMPLATE_PACKAGES = ("srcdiff.adjoints", "srcdiff.tangents")
+RULE_PACKAGES = (*TEMPLATE_PACKAGES, "srcdiff.composites")
 
 
 class Mode(Enum):
@@ -258,7 +260,7 @@ def registrar(
             into.overrides.update(dict.fromkeys(product(functions, modes), template))
             RULES.changed()
             return body
-        by_user = not (body.__module__ or "").startswith("srcdiff.")
+        by_user = not is_own_module(body.__module__ or "")
         for function, mode in product(functions, modes):
             RULES.add(function, mode, template, by_user)
         return body

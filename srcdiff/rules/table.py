@@ -9,6 +9,7 @@ from enum import StrEnum
 from typing import Any
 
 from srcdiff.rules.coverage import public_functions
+from srcdiff.rules.policy import Treatment, by_rule
 from srcdiff.rules.registry import RULES, Mode
 
 MODULES = ("math", "cmath", "numpy", "numpy.fft", "numpy.linalg", "numpy.random")
@@ -32,10 +33,8 @@ class Row:
 
 
 def status(function: Any, mode: Mode) -> Status:
-    if RULES.is_constant(function):
-        return Status.CONSTANT
-    has_rule = RULES.rule(function, mode) or RULES.composite(function, mode)
-    return Status.RULE if has_rule else Status.MISSING
+    others = {Treatment.CONSTANT: Status.CONSTANT, Treatment.REFUSE: Status.MISSING}
+    return others.get(by_rule(function, mode), Status.RULE)
 
 
 def coverage_table(modules: Iterable[str] = MODULES) -> list[Row]:

@@ -1,1 +1,3 @@
 """What generated code calls. It imports only NumPy and the errors."""
+
+__origin__ = "helper"

@@ -15,6 +15,7 @@ import numpy as np
 
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import distinct
+from srcdiff.runtime.origins import is_library_module
 
 HOOKS = ["__copy__", "__deepcopy__", "__reduce_ex__", "__reduce__", "__getstate__", "__setstate__"]
 
@@ -23,9 +24,7 @@ def hooks_of(cls: Any) -> tuple[str, ...]:
     """The methods of the protocol that the user has written."""
     methods = {name: getattr(cls, name, None) for name in HOOKS}
     written = (name for name in HOOKS if isinstance(methods[name], FunctionType))
-    return tuple(
-        name for name in written if not trees.is_library_module(str(methods[name].__module__))
-    )
+    return tuple(name for name in written if not is_library_module(str(methods[name].__module__)))
 
 
 def shallow_copy(x: Any) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from srcdiff.errors import Location, UnsupportedError
 from srcdiff.runtime import reach, trees
 from srcdiff.runtime.arguments import conform_leaf
+from srcdiff.runtime.origins import origin_of
 
 
 class insert_grad_of:
@@ -29,7 +30,7 @@ class insert_grad_of:
 
     def __init__(self, x: Any, /) -> None:
         self.x = x
-        if any(type(each).__module__.startswith("srcdiff.tape") for each in reach.reachable(x)):
+        if any(origin_of(type(each).__module__) == "machinery" for each in reach.reachable(x)):
             frame = sys._getframe(1)
             raise UnsupportedError(
                 "The tape cannot run a block of `insert_grad_of` in its backward pass.",

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.origins import is_library_module
 
 
 def referents(node: Any) -> list[Any]:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import copy
 import operator
-import sys
 from collections import deque
 from collections.abc import Callable
 from enum import Enum
-from functools import cache, cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any
 
@@ -16,25 +15,12 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError
 from srcdiff.runtime.callbacks import bound_into, rebound
+from srcdiff.runtime.origins import is_library_module, origin_of
 from srcdiff.runtime.portable import portable
 from srcdiff.runtime.tensors import Tensor
 
 INEXACT = (float, complex, np.inexact, Tensor)
 COMMON_LEAVES = (float, np.ndarray, int, str)
-#: Packages whose objects and functions are used as they are, like those of the standard library.
-LIBRARIES = {"numpy", "scipy", "numba", "pandas", "matplotlib", "srcdiff"}
-LIBRARIES |= {"jax", "jaxlib", "keras", "tensorflow", "torch"}
-
-
-@cache
-def is_library_module(name: str) -> bool:
-    top = name.partition(".")[0]
-    if top in LIBRARIES:
-        return True
-    # A user's own `statistics.py` or `code.py` hides the standard module of that name.
-    file = getattr(sys.modules.get(top), "__file__", None)
-    standard = file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
-    return top in sys.stdlib_module_names and standard
 
 
 def is_plain_class(cls: type) -> bool:
@@ -45,8 +31,7 @@ def is_plain_class(cls: type) -> bool:
     builtin = new is not object.__new__ and not isinstance(new, FunctionType)
     builtin |= issubclass(cls, (tuple, float, int, str, np.ndarray))
     # Higher orders differentiate the run-time classes of the order below.
-    ours = cls.__module__.startswith((__package__, "srcdiff.composites"))
-    foreign = is_library_module(cls.__module__) and not ours
+    foreign = origin_of(cls.__module__) not in ("user", "helper", "definition")
     return not (builtin or foreign or issubclass(cls, Enum))
 
 

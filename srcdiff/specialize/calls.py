@@ -18,9 +18,12 @@ from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.rules import policy
+from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import IN_USE, RULES
 from srcdiff.runtime import heap, language, roots, trees
 from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import (
     algebra,
     arrays,
@@ -46,7 +49,7 @@ from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic, try_intrinsic
-from srcdiff.specialize.paths import Path, is_library_function, is_transparent
+from srcdiff.specialize.paths import Path, is_transparent
 from srcdiff.specialize.primitives import Args, Keywords
 
 
@@ -123,9 +126,8 @@ def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) 
     """Binding one call at run time is quicker than binding each operation on an unknown value."""
     if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):
         return False
-    code = function.__code__
-    can_compile = code not in ctx.facts.taped and not inlining.obstacle(code, function.__globals__)
-    return can_compile and all(
+    treatment, _ = policy.by_source(function, False, ctx.facts.taped.get(function.__code__))
+    return treatment is Treatment.INLINE and all(
         primitives.is_data(ctx, each) or isinstance(each, Var) for each in operands
     )
 
@@ -134,14 +136,12 @@ def not_inlined(
     ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords
 ) -> Value:
     """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
-    code = function.__code__
-    error = inlining.obstacle(code, function.__globals__) or ctx.facts.taped.get(code)
+    learnt = ctx.facts.taped.get(function.__code__)
+    may_flow = bool(learnt) or not ctx.frames or ctx.active(callee, *args, *kwargs.values())
+    treatment, error = policy.by_source(function, ctx.externals.call.may_tape and may_flow, learnt)
     if error is None or ctx.plain:
         return primitives.call_dynamic(ctx, callee, args, kwargs)
-    may_flow = (
-        not ctx.frames or code in ctx.facts.taped or ctx.active(callee, *args, *kwargs.values())
-    )
-    if ctx.externals.call.may_tape and may_flow:
+    if treatment is Treatment.TAPE:
         taped = language.Taped(error, ctx.where or (None if ruled.is_root(ctx) else error.where))
         return primitives.call_dynamic(ctx, Const(taped), (callee, *args), kwargs)
     if ctx.where:
@@ -201,7 +201,7 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         )
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
-    if numerical and not is_internal(function):
+    if numerical and not policy.is_definition(function):
         if result := overwriting.call(ctx, function, args, kwargs):
             return result
         args, kwargs, out = outputs.split_out(function, args, kwargs)
@@ -223,10 +223,6 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     if isinstance(function, FunctionType) or hasattr(function, "py_func"):
         return call_python(ctx, function, args, kwargs)
     return primitives.call_library(ctx, function, args, kwargs)
-
-
-def is_internal(function: Any) -> bool:
-    return isinstance(function, FunctionType) and inlining.is_prelude(function.__globals__)
 
 
 def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
@@ -252,15 +248,15 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         if not active:
             return primitives.call_opaque(ctx, function, args, kwargs)
         function = function.py_func
-    if not is_internal(function):
+    if not policy.is_definition(function):
         reflection.require_no_named_locals(ctx, function, (*args, *kwargs.values()))
         tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
     if result := instances.call_generated(ctx, function, args, kwargs):
         return result
-    if is_library_function(function) and not is_internal(function):
-        own = library.module_of(function).startswith("srcdiff.runtime") and not ctx.plain
-        if not own:
-            return primitives.call_library(ctx, function, args, kwargs)
+    is_helper = origin_in(function.__globals__) == "helper"
+    if not policy.is_readable(function) or (is_helper and ctx.plain):
+        return primitives.call_library(ctx, function, args, kwargs)
+    if is_helper:
         # These serve every kind of value, and are far shorter once the kind is known.
         is_general = function is trees.map_leaves or any(map(primitives.is_unknown, args))
         if is_general and not ruled.is_root(ctx):

@@ -20,8 +20,8 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.syntax import identity
 from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.runtime.spelling import Spelled, SpelledBytes
-from srcdiff.runtime.trees import is_library_module
 from srcdiff.specialize.facts import Facts
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
 

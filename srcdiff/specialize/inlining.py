@@ -9,20 +9,22 @@ from functools import partial
 from types import CodeType, FunctionType
 from typing import Any
 
-from srcdiff.errors import SourceUnavailableError, SrcdiffError, UnsupportedError
+from srcdiff.errors import UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
 from srcdiff.frontend.tail_calls import parameters
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.rules import policy
 from srcdiff.runtime import language
+from srcdiff.runtime.origins import is_library_function, origin_in
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import iteration, sequences, variables
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import Unreachable
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.paths import UNPICKLED, Path, Step, is_library_function
+from srcdiff.specialize.paths import UNPICKLED, Path, Step
 from srcdiff.specialize.primitives import Args, Keywords
 from srcdiff.specialize.values import Closure, Frame
 
@@ -37,36 +39,18 @@ DEEPEST_BLOCK, DEEPEST_LOOP = 75, 16
 Defaults = Callable[[int | str], Value | None]
 
 
-def obstacle(code: CodeType, module_globals: dict[str, Any]) -> SrcdiffError | None:
-    """Why a function cannot be compiled, if it cannot."""
-    try:
-        found = lower(code, module_globals).unsupported
-    except SourceUnavailableError as error:
-        return error
-    # Generators of our own yield once in their text, and only as a statement.
-    if found is None or is_prelude(module_globals):
-        return None
-    return UnsupportedError(
-        f"`{code.co_name}` uses {found.construct}, which srcdiff cannot compile, and it is given "
-        "a value that needs a derivative.",
-        "Rewrite it without that, or give the function a rule with @srcdiff.adjoint.",
-        found.where,
-    )
-
-
 def can_inline(
     ctx: Context, code: CodeType, module_globals: dict[str, Any], identity: Hashable
 ) -> bool:
     running = [frame for frame in dict.fromkeys(ctx.frames) if frame.code is code]
-    # Callbacks do enter srcdiff's own helpers again, without any recursion.
-    recurses = any(frame.identity == identity for frame in running) and not is_prelude(
-        module_globals
-    )
-    if recurses or len(running) > MOST_NESTED or obstacle(code, module_globals):
+    is_definition = origin_in(module_globals) == "definition"
+    # Callbacks do enter srcdiff's own definitions again, without any recursion.
+    recurses = any(frame.identity == identity for frame in running) and not is_definition
+    if recurses or len(running) > MOST_NESTED or policy.obstacle(code, module_globals):
         return False
     if code in ctx.facts.taped and not ctx.plain:
         return False
-    if is_prelude(module_globals):
+    if is_definition:
         return True
     if ctx.depth >= DEEPEST_BLOCK or ctx.loop_depth >= DEEPEST_LOOP:
         return False
@@ -80,13 +64,6 @@ def can_inline(
         ctx.repeated_inlinings += 1
     places.add(here)
     return True
-
-
-def is_prelude(module_globals: dict[str, Any]) -> bool:
-    """Whether a module's functions are written to be inlined, and never run."""
-    families = ("srcdiff.specialize", "srcdiff.adjoints", "srcdiff.tangents", "srcdiff.composites")
-    others = ("srcdiff.runtime.flat", "srcdiff.interop.tensor_rules")
-    return str(module_globals.get("__name__")).startswith((*families, *others))
 
 
 def bind(
@@ -115,7 +92,7 @@ def bind(
             ctx.throw(TypeError, f"{code.co_name}() got multiple values for argument '{name}'")
     if code.co_flags & inspect.CO_VARKEYWORDS:
         bound[next(names)] = sequences.new_dict(ctx, [(Const(k), x) for k, x in extra.items()])
-    elif extra and is_prelude(module_globals):
+    elif extra and origin_in(module_globals) == "definition":
         cause = f"`{code.co_name}` has no rule for the keyword `{min(extra)}`."
         ctx.refuse(UnsupportedError(cause, "Leave it out, or give the function a rule."))
     elif extra:

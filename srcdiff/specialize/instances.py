@@ -12,7 +12,8 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value
 from srcdiff.rules import binding
 from srcdiff.runtime import language
-from srcdiff.runtime.trees import is_library_module, is_plain_class
+from srcdiff.runtime.origins import is_library_module
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import (
     objects,
     sequences,

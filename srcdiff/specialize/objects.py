@@ -23,7 +23,8 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import language
-from srcdiff.runtime.trees import is_library_module, is_plain_class
+from srcdiff.runtime.origins import is_library_module
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import (
     arrays,
     foreign,

@@ -17,6 +17,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
 from srcdiff.rules.registry import RULES
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize import (
     arrays,
     containers,
@@ -30,7 +31,6 @@ from srcdiff.specialize import (
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.paths import is_library_function
 
 BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")

@@ -19,7 +19,8 @@ from srcdiff.infer import models
 from srcdiff.ir import types as t
 from srcdiff.rules.registry import RULES, DerivativeOf
 from srcdiff.runtime import tensors
-from srcdiff.runtime.trees import attributes, is_library_module, is_plain_class
+from srcdiff.runtime.origins import is_library_function, is_library_module
+from srcdiff.runtime.trees import attributes, is_plain_class
 
 #: Longer tuples are not taken apart at compile time.
 LONGEST_TUPLE = 32
@@ -150,11 +151,6 @@ class Kind:
     #: The object, code or class; `key` holds only its identity.
     target: Any = field(default=None, compare=False)
     active: bool = False
-
-
-def is_library_function(function: Any) -> bool:
-    module = function.__globals__.get("__name__") if isinstance(function, FunctionType) else None
-    return is_library_module(module or "__main__")
 
 
 def is_fixed(value: Any) -> bool:

@@ -20,6 +20,8 @@ import numpy as np
 from srcdiff.composites import folds
 from srcdiff.runtime import copying, language, leftovers, stack
 
+__origin__ = "definition"
+
 DEFINITIONS: dict[Any, Any] = {}
 
 

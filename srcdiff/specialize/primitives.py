@@ -23,12 +23,13 @@ from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import arrays
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.runtime.tensors import name_of
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
-from srcdiff.specialize.paths import Path, is_library_function, is_transparent
+from srcdiff.specialize.paths import Path, is_transparent
 from srcdiff.specialize.storage import INERT, has_unknown
 
 Args = tuple[Value, ...]

@@ -10,13 +10,14 @@ from typing import Any
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir.nodes import Const, Value
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import values as v
 from srcdiff.specialize import variables
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM
 from srcdiff.specialize.intrinsics import intrinsic
-from srcdiff.specialize.paths import Path, is_library_function
+from srcdiff.specialize.paths import Path
 
 
 @intrinsic(vars)

@@ -18,7 +18,8 @@ from srcdiff.infer import library, samples
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Pack, Role, Value, Var
-from srcdiff.rules import binding, templates
+from srcdiff.rules import binding, policy, templates
+from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.tensors import is_pure
 from srcdiff.runtime.trees import is_plain_class
@@ -41,25 +42,27 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         return ctx.apply(function, *cast)
     if library.module_of(function) == "math" and function is not math.prod:
         args = tuple(real_part(ctx, arg) for arg in args)
-    detail = ""
+    detail, treatment = "", policy.by_rule(function, ctx.mode)
     try:
-        if definition := RULES.composite(function, ctx.mode):
-            if (
-                sum(frame.code is definition.__code__ for frame in ctx.frames)
-                > inlining.MOST_NESTED
-            ):
-                # It calls its own function on constants, which doubt has made look active.
-                return primitives.call_library(ctx, function, args, kwargs)
-            bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
-            if function not in RULES.restated:
-                return inlining.inline_bound(ctx, definition, bound)
-            value = own_values.own_value(ctx, Const(function), *args, **kwargs)
-            return own_values.with_slope(ctx, value, inlining.inline_bound(ctx, definition, bound))
-        if interface := templates.interface(function, ctx.mode):
-            return emit_rule(ctx, function, interface, args, kwargs)
+        if treatment is Treatment.COMPOSITE:
+            return inline_composite(ctx, function, args, kwargs)
+        if treatment is Treatment.TEMPLATE:
+            return emit_rule(ctx, function, args, kwargs)
     except binding.Unhandled as unhandled:
         detail = str(unhandled)
     return refused(ctx, function, args, kwargs, detail)
+
+
+def inline_composite(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    definition = RULES.composites[function]
+    if sum(frame.code is definition.__code__ for frame in ctx.frames) > inlining.MOST_NESTED:
+        # The definition calls its own function on constants that only look active.
+        return primitives.call_library(ctx, function, args, kwargs)
+    bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
+    if function not in RULES.restated:
+        return inlining.inline_bound(ctx, definition, bound)
+    value = own_values.own_value(ctx, Const(function), *args, **kwargs)
+    return own_values.with_slope(ctx, value, inlining.inline_bound(ctx, definition, bound))
 
 
 def cast_first(ctx: Context, args: Args, kwargs: Keywords) -> Args | None:
@@ -104,10 +107,9 @@ def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: s
     return primitives.call_opaque(ctx, function, args, kwargs)
 
 
-def emit_rule(
-    ctx: Context, function: Any, interface: templates.Interface, args: Args, kwargs: Keywords
-) -> Value:
-    numerical = library.is_numerical(function)
+def emit_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    numerical, interface = library.is_numerical(function), templates.interface(function, ctx.mode)
+    assert interface
     given = v.pack(*args, *kwargs.values())
     if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
         # Below, such operands become copies, which is right only if the function edits none.

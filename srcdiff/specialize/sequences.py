@@ -11,12 +11,13 @@ from typing import Any
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize import externals as ext
 from srcdiff.specialize import values as v
 from srcdiff.specialize import variables
 from srcdiff.specialize.context import Context
 from srcdiff.specialize.facts import ITEM, KEY
-from srcdiff.specialize.paths import Path, is_library_function
+from srcdiff.specialize.paths import Path
 
 #: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
 SHORT = 16

@@ -42,6 +42,7 @@ from srcdiff.runtime import (
     trees,
 )
 from srcdiff.runtime.checkpoints import checkpointed, first_stride
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize import arrays, foreign, iteration, objects, operators, primitives, sequences
 from srcdiff.specialize import values as v
 from srcdiff.specialize.context import Context
@@ -171,7 +172,7 @@ def may_import_now(ctx: Context, function: Any, args: tuple[Any, ...]) -> bool:
     name = args[0]
     if function is not __import__ and args[1:] and args[1]:
         name = importlib.util.resolve_name(name, args[1])
-    if name in sys.modules or trees.is_library_module(name):
+    if name in sys.modules or is_library_module(name):
         return True
     # The function may be about to make the module, or to put its folder on the path.
     has_acted = any(op.effect is Effect.VISIBLE for op in walk.operations(ctx.block.body))

@@ -1,1 +1,3 @@
 """Forward-mode templates, a file for each family."""
+
+__origin__ = "definition"

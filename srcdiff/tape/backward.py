@@ -15,7 +15,7 @@ from srcdiff.errors import SrcdiffError
 from srcdiff.rules.registry import Template
 from srcdiff.runtime import finite
 from srcdiff.runtime.arrays import is_zero, keep, survivors, unbroadcast
-from srcdiff.specialize.paths import is_library_function
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.tape import derivatives, nesting, templates
 from srcdiff.tape.derivatives import has_nan, is_complex
 from srcdiff.tape.dispatch import either

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.runtime.care import has_overflowed
-from srcdiff.specialize.paths import is_library_function
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.tape.backward import Call, Entry, Load, Plan, Store, Sweep
 from srcdiff.tape.values import Value, plain
 

@@ -21,7 +21,7 @@ from typing import Any
 
 from srcdiff.frontend.source import nested_codes
 from srcdiff.rules.registry import RULES, Registry
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.origins import is_library_function, origin_in
 from srcdiff.tape import dispatch, interception
 from srcdiff.tape.values import OPEN
 
@@ -100,8 +100,7 @@ def gate_for(function: FunctionType, code: CodeType) -> CodeType:
 def needs_gate(function: Any) -> bool:
     if type(function) is not FunctionType or function.__code__.co_flags & SUSPENDS:
         return False
-    module = function.__globals__.get("__name__") or "__main__"
-    return module == "srcdiff.nn" or not is_library_module(module)
+    return origin_in(function.__globals__) in ("user", "public")
 
 
 @cache
@@ -109,7 +108,7 @@ def with_default_rules(is_hooked: bool) -> list[Any]:
     """Hooked code finds the rules of `srcdiff.nn` by itself."""
     RULES.load()
     known = {function for table in RULES.tables for function in filter(needs_gate, table)}
-    return [f for f in known if not (is_hooked and f.__module__ == "srcdiff.nn")]
+    return [f for f in known if not (is_hooked and is_library_function(f))]
 
 
 def install(registry: Registry | None, is_hooked: bool = False) -> None:

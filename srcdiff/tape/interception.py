@@ -19,17 +19,19 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError
+from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.infer import library
 from srcdiff.infer.models import MODELS, WITH_STAND_INS, StandIn, is_active
 from srcdiff.ir.nodes import Method
+from srcdiff.rules import policy
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import heap, trees
+from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
-from srcdiff.runtime.trees import is_library_module, is_plain_class
+from srcdiff.runtime.insertion import insert_grad_of
+from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import arrays
-from srcdiff.specialize.paths import is_library_function
 from srcdiff.tape import bytecode, dispatch, memory, nesting, refusals, spelling
 from srcdiff.tape.adapters import (
     as_seen,
@@ -56,9 +58,6 @@ from srcdiff.tape.values import (
 )
 
 Function = Callable[..., Any]
-#: Library modules that are followed like a user's code, since they call it or `math`.
-FOLLOWED = ("contextlib", "functools", "statistics", "srcdiff")
-MACHINERY = ("tape", "driver", "api", "rules", "errors", "runtime.insertion")
 TAKE_FUNCTIONS = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate)
 TAKE_KEYS = (sorted, min, max)
 OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow", "@": "matmul"}
@@ -164,10 +163,7 @@ REFLECTION |= {id(getattr): get_attribute, id(hasattr): has_attribute}
 
 
 def is_followed_code(function: Any) -> bool:
-    is_python = type(function) is FunctionType
-    return is_python and (
-        not is_library_function(function) or function.__module__.startswith(FOLLOWED)
-    )
+    return type(function) is FunctionType and policy.is_followed(defining_module(function))
 
 
 class Operator:
@@ -299,7 +295,7 @@ def adapted(callee: Any) -> Any:
             return partial(call_method, callee.__name__, owner)
         if not isinstance(owner, (np.ufunc, *library.GENERATORS)):
             return callee
-    if not trees.is_library_module(module := defining_module(callee)):
+    if not is_library_module(module := defining_module(callee)):
         return partial(call_ruled, callee) if has_rule(callee) else opened(callee)
     RULES.load()
     found = for_library(callee, module)
@@ -347,7 +343,9 @@ def opened(callee: Any) -> Any:
 
 
 def for_library(callee: Any, module: str) -> Any:
-    if module.startswith("srcdiff.") and module.removeprefix("srcdiff.").startswith(MACHINERY):
+    # An error, and a block for the backward pass, look at the frames of their callers.
+    is_error = isinstance(callee, type) and issubclass(callee, SrcdiffError)
+    if origin_of(module) == "machinery" or is_error or callee is insert_grad_of:
         return callee
     if callee is stop_gradient or callee is heap.constant_copy:
         return stop
@@ -375,7 +373,7 @@ def for_library(callee: Any, module: str) -> Any:
         return partial(call_method, callee.__name__)
     if not has_rule(callee):
         inner = callee.__func__ if isinstance(callee, MethodType) else type(callee).__call__
-        if RULES.knows(inner) or (module.startswith(FOLLOWED) and not is_compiled(callee)):
+        if RULES.knows(inner) or (policy.is_followed(module) and not is_compiled(callee)):
             return opened(callee)
         package = module.partition(".")[0]
         if package not in library.PURE_PACKAGES:
@@ -421,8 +419,8 @@ def as_numbers(function: Any, arg: Any) -> Any:
     if type(arg) in (list, tuple) and package in ("numpy", "scipy"):
         items = [as_numbers(function, item) for item in arg]
         return arg if all(map(operator.is_, items, arg)) else type(arg)(items)
-    is_converted = package in ("numpy", "scipy", "math", "srcdiff") and is_users_array(arg)
-    return adapted(arg.__array__)() if is_converted else arg
+    converts = package in ("numpy", "scipy", "math") or is_own_module(package)
+    return adapted(arg.__array__)() if converts and is_users_array(arg) else arg
 
 
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:

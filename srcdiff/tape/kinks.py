@@ -16,6 +16,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.nn import relu
+from srcdiff.runtime.origins import is_own_module
 from srcdiff.runtime.sides import sided_abs
 from srcdiff.tape import dispatch, outcomes, refusals
 from srcdiff.tape.memory import BY_ORDER, current, is_followed
@@ -105,7 +106,7 @@ def copysign(function: Any, operands: tuple[Any, ...], keywords: dict[str, Any])
 
 def has_users_rule(key: Key, function: Any) -> bool:
     rule = key.recorder.rule_for(function, [0.0], ())
-    return rule is None or not rule.template.body.__module__.startswith("srcdiff.")
+    return rule is None or not is_own_module(rule.template.body.__module__)
 
 
 def slopes_at_zeros(kink: Kink) -> Any:

@@ -20,7 +20,9 @@ import numpy as np
 
 from srcdiff.errors import Location
 from srcdiff.nn import relu
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.rules.registry import TEMPLATE_PACKAGES
+from srcdiff.runtime import arrays
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.memory import current
 from srcdiff.tape.values import WATCHED, Value, plain
 
@@ -39,8 +41,6 @@ EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)
 OTHER_TESTS = (operator.eq, operator.ne, np.equal, np.not_equal, bool, np.any, np.all)
 CLOSENESS = (math.isclose, np.isclose, np.allclose, np.array_equal)
 NOTED = (*ORDERINGS, *SIGNS, *EXTREMES, *OTHER_TESTS, *CLOSENESS, relu)
-#: The modules whose tests are part of a derivative, rather than of the user's function.
-OF_RULES = ("srcdiff.adjoints", "srcdiff.tangents", "srcdiff.runtime.arrays")
 
 
 @dataclass(slots=True, eq=False)
@@ -77,7 +77,8 @@ def data_of(operand: Any) -> Any:
 @cache
 def is_skipped(module: str) -> bool | None:
     """Whether a frame is a library's. None for that of a rule."""
-    return None if module.startswith(OF_RULES) else is_library_module(module)
+    of_rules = module.startswith(TEMPLATE_PACKAGES) or module == arrays.__name__
+    return None if of_rules else is_library_module(module)
 
 
 def testing_frame() -> FrameType | None:

@@ -15,6 +15,7 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
+from srcdiff.runtime.origins import is_library_function, is_library_module
 from srcdiff.tape.nesting import LEAVES
 from srcdiff.tape.values import WATCHED, Value
 
@@ -65,7 +66,7 @@ class Exchange:
         cls = type(node)
         if cls in INERT:
             return node
-        if cls is ModuleType and trees.is_library_module(node.__name__):
+        if cls is ModuleType and is_library_module(node.__name__):
             return node
         if cls in WATCHED or cls is Value or trees.is_inexact(node):
             return self.convert(node)
@@ -119,7 +120,7 @@ class Exchange:
     def enter_namespace(self, node: type | ModuleType) -> None:
         if isinstance(node, ModuleType):
             self.modules.append(node)
-        elif isinstance(node.__module__, str) and not trees.is_library_module(node.__module__):
+        elif isinstance(node.__module__, str) and not is_library_module(node.__module__):
             self.visit(node.__bases__, is_global=True)
             for name, old in list(vars(node).items()):
                 is_own = not name.startswith("__") or callable(old)
@@ -133,7 +134,7 @@ class Exchange:
             self.visit(attributes, is_global=True)
         if (old := function.__defaults__) and (new := self.visit(old, is_global)) is not old:
             function.__defaults__ = new
-        if not trees.is_library_module(function.__globals__.get("__name__") or "__main__"):
+        if not is_library_function(function):
             self.names.update(names := names_in(function.__code__))
             self.update(function.__globals__, function.__globals__.keys() & names, is_global=True)
 

@@ -24,6 +24,7 @@ from srcdiff.errors import (
     UnsupportedError,
 )
 from srcdiff.runtime import trees
+from srcdiff.runtime.origins import origin_in
 from srcdiff.tape import memory, nesting
 from srcdiff.tape.values import WATCHED, Key, Value, plain, users_location, watched
 
@@ -90,7 +91,7 @@ def place_of(error: BaseException) -> Location | None:
     """The innermost line of a user's that an exception has passed."""
     place = None
     for frame, line in walk_tb(error.__traceback__):
-        if not trees.is_library_module(frame.f_globals.get("__name__") or "__main__"):
+        if origin_in(frame.f_globals) == "user":
             place = Location(frame.f_code.co_filename, line, frame.f_code.co_name)
     return place
 

@@ -16,8 +16,9 @@ from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, 
 from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Method, Pack, Var
-from srcdiff.rules import binding
+from srcdiff.rules import binding, policy
 from srcdiff.rules import templates as interfaces
+from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
 from srcdiff.runtime import finite
 from srcdiff.runtime.kinks import divisor
@@ -264,11 +265,12 @@ class RuleBook:
         skeletons: list[Any],
         row: Sequence[Any] | None,
     ) -> Rule | None:
-        rule = Rule(function, self.mode)
-        if RULES.is_constant(function):
+        rule, treatment = Rule(function, self.mode), policy.by_rule(function, self.mode)
+        if treatment is Treatment.CONSTANT:
             return None
         try:
-            if definition := RULES.composite(function, self.mode):
+            if treatment is Treatment.COMPOSITE:
+                definition = RULES.composites[function]
                 signature = binding.parameters_of(definition, 0)
                 parameters = bind(function, signature, names, skeletons, row)
                 cls = Restated if function in RULES.restated else Composite

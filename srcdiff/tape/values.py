@@ -18,7 +18,8 @@ from weakref import WeakSet
 import numpy as np
 
 from srcdiff.errors import Location
-from srcdiff.runtime.trees import is_inexact, is_library_module
+from srcdiff.runtime.origins import origin_in
+from srcdiff.runtime.trees import is_inexact
 
 Array = np.ndarray[Any, Any]
 #: Where a number or array is in a nested value.
@@ -189,7 +190,7 @@ def revived(value: Value, below: float = float("inf")) -> Any:
 def users_frame() -> FrameType | None:
     """The innermost running frame that is not a library's."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and is_library_module(frame.f_globals.get("__name__") or "__main__"):
+    while frame and origin_in(frame.f_globals) != "user":
         frame = frame.f_back
     return frame
 

@@ -1,1 +1,3 @@
 """Tools for reading, checking, debugging and exporting derivatives."""
+
+__origin__ = "machinery"

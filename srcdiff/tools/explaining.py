@@ -62,7 +62,7 @@ def call_rows(calls: list[TreatedCall]) -> list[list[str]]:
 
     names: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for call in sorted(calls, key=position):
-        outcome = ": ".join(filter(None, (call.treatment.value, call.reason)))
+        outcome = ": ".join(filter(None, (call.outcome.value, call.reason)))
         names[place(call.where), outcome][call.name or "a call"] = None
     return [[line, ", ".join(found), outcome] for (line, outcome), found in names.items()]
 

@@ -18,6 +18,8 @@ from srcdiff.rules.coverage import cover
 from srcdiff.rules.registry import RULES, constant
 from srcdiff.runtime import arrays, tensors, trees
 
+__origin__ = "definition"
+
 #: Nothing here is public.
 __all__: list[str] = []
 

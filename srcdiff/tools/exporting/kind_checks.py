@@ -18,6 +18,7 @@ from srcdiff.errors import describe
 from srcdiff.infer.models import MODELS
 from srcdiff.ir import types as t
 from srcdiff.runtime import arguments, sharing, trees
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.externals import AnyReal
 from srcdiff.specialize.facts import ITEM, KEY
 from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of
@@ -79,7 +80,7 @@ class KindChecks:
             module = (
                 holder if isinstance(holder, ModuleType) else locating.module_of_globals(holder)
             )
-            if not module or trees.is_library_module(module.__name__):
+            if not module or is_library_module(module.__name__):
                 continue
             name = standalone.name_of(value) if not isinstance(value, ModuleType) else None
             if isinstance(name, str) and name != path.key:

@@ -8,8 +8,8 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.runtime.portable import home_of
-from srcdiff.runtime.trees import is_library_module
 
 #: A module's name, and the dotted name of something in it.
 Address = tuple[str, str]

@@ -20,13 +20,10 @@ from srcdiff.backend.naming import identifier
 from srcdiff.backend.printer import quoted
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import language
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.origins import is_library_module, is_own_module, origin_of
 from srcdiff.tools.exporting import literals, locating, standalone
 from srcdiff.tools.exporting.definitions import Definition, Import, definitions
 from srcdiff.tools.exporting.transcribing import transcript
-
-#: These need the compiler or the tape, and so cannot be copied.
-MACHINERY = ("srcdiff.api", "srcdiff.driver", "srcdiff.tape", "srcdiff.rules")
 
 
 class NotImportable(Exception):
@@ -95,7 +92,7 @@ class Preamble:
             return f"{self.expression(owner)}.{name}"
         if isinstance(value, FunctionType):
             return self.function(value)
-        if type(value).__module__.partition(".")[0] == "srcdiff":
+        if is_own_module(type(value).__module__):
             raise NeedsSrcdiff
         raise NotImportable
 
@@ -105,7 +102,7 @@ class Preamble:
     def member(self, module: str, dotted: str) -> str:
         first, dot, rest = dotted.partition(".")
         value = locating.look_up(module, first)
-        if module.partition(".")[0] == "srcdiff":
+        if is_own_module(module):
             return self.copied(module, first) + dot + rest
         if module == "builtins":
             return dotted
@@ -125,7 +122,7 @@ class Preamble:
             raise NotImportable
         if function.__defaults__ or function.__kwdefaults__:
             raise NotImportable
-        is_own = function.__module__.partition(".")[0] == "srcdiff"
+        is_own = is_own_module(function.__module__)
         namespace = "globals()" if is_own else self.expression(function.__globals__)
         code = self.code(function.__code__)
         return f"{self.expression(language.function_template)}({code}, {namespace})"
@@ -151,7 +148,7 @@ class Preamble:
         if name not in function.__globals__:
             return name, False
         value, module = function.__globals__[name], locating.module_of_globals(function.__globals__)
-        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] == "srcdiff":
+        if isinstance(value, ModuleType) and is_own_module(value.__name__):
             return self.expression(getattr(value, attribute, value)), True
         if module is None or callable(value) or isinstance(value, ModuleType):
             return self.variable(name, value), False
@@ -193,7 +190,7 @@ class Preamble:
         raise NotImportable
 
     def imported(self, what: Import) -> str:
-        if what.module.partition(".")[0] == "srcdiff":
+        if is_own_module(what.module):
             raise NeedsSrcdiff
         if what not in self.imports:
             module = import_module(what.module)
@@ -208,9 +205,9 @@ class Preamble:
             module = standalone.__name__
         found = definitions(module).get(name)
         if isinstance(found, Import):
-            is_own = found.module.partition(".")[0] == "srcdiff"
+            is_own = is_own_module(found.module)
             return self.copied(found.module, found.member) if is_own else self.imported(found)
-        if module.startswith(MACHINERY) or not isinstance(found, Definition):
+        if origin_of(module) == "machinery" or not isinstance(found, Definition):
             raise NeedsSrcdiff
         if (module, name) not in self.names:
             self.names[module, name] = new = self.name_for(locating.look_up(module, name), name)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from srcdiff.driver.outline import Treatment
+from srcdiff.driver.outline import Outcome
 from srcdiff.errors import (
     ForwardNotImplementedError,
     ReverseNotImplementedError,
@@ -19,7 +19,7 @@ from srcdiff.tools.exporting.layers import Layer
 
 REFUSALS = (ForwardNotImplementedError, ReverseNotImplementedError, UnsupportedError)
 #: The compiler does not know what these calls do.
-OPAQUE = (Treatment.USERS_RULE, Treatment.BLOCK)
+OPAQUE = (Outcome.USERS_RULE, Outcome.BLOCK)
 
 
 def refusal_of_example(layer: Layer, text: str) -> SrcdiffError | None:
@@ -27,7 +27,7 @@ def refusal_of_example(layer: Layer, text: str) -> SrcdiffError | None:
     bound, lowest = layer.bound, layer.layers[0].bound.version
     if not any(cls.__name__ in text for cls in REFUSALS):
         return None
-    if lowest.has_effects or any(call.treatment in OPAQUE for call in lowest.calls):
+    if lowest.has_effects or any(call.outcome in OPAQUE for call in lowest.calls):
         return None
     if any(isinstance(each, AnyReal) for each in bound.operands):
         return None

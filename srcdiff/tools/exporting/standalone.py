@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+__origin__ = "helper"
+
 #: A file's name and a line number.
 Location = str
 

@@ -11,7 +11,7 @@ import gast
 
 from srcdiff.errors import SourceUnavailableError
 from srcdiff.frontend import blocks, source
-from srcdiff.runtime.trees import is_library_module
+from srcdiff.runtime.origins import is_library_function, is_own_module
 from srcdiff.tools.exporting import locating
 from srcdiff.tools.exporting.definitions import Definition
 
@@ -20,7 +20,7 @@ def transcript(function: Any, expression: Callable[[Any], str]) -> Definition | 
     """None if the function is better imported, or cannot stand apart from its module."""
     if not isinstance(function, FunctionType):
         return None
-    if is_library_module(function.__globals__.get("__name__", "__main__")):
+    if is_library_function(function):
         return None
     if locating.address_of(function) and not imports_srcdiff(function.__globals__):
         return None
@@ -66,4 +66,4 @@ def imports_srcdiff(namespace: dict[str, Any]) -> bool:
     def home(value: Any) -> Any:
         return value.__name__ if type(value) is ModuleType else getattr(value, "__module__", "")
 
-    return any(str(home(value)).partition(".")[0] == "srcdiff" for value in namespace.values())
+    return any(is_own_module(str(home(value))) for value in namespace.values())
