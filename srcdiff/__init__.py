@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from srcdiff.runtime.stack import Stack, pop, push
     from srcdiff.runtime.trees import flatten, tree_map
     from srcdiff.solvers import implicit
-    from srcdiff.tape.forward import ForwardAccumulator
-    from srcdiff.tape.reverse import Tape
+    from srcdiff.tape.recorders.forward import ForwardAccumulator
+    from srcdiff.tape.recorders.reverse import Tape
     from srcdiff.tools.checking import check_grad
     from srcdiff.tools.explaining import explain
     from srcdiff.tools.exporting.module import export
@@ -118,8 +118,8 @@ _HOMES = {
     "runtime.stack": ("Stack", "pop", "push"),
     "runtime.trees": ("flatten", "tree_map"),
     "solvers": ("implicit",),
-    "tape.forward": ("ForwardAccumulator",),
-    "tape.reverse": ("Tape",),
+    "tape.recorders.forward": ("ForwardAccumulator",),
+    "tape.recorders.reverse": ("Tape",),
     "tools.checking": ("check_grad",),
     "tools.explaining": ("explain",),
     "tools.exporting.module": ("export",),

@@ -16,8 +16,8 @@ from srcdiff.options import Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
 from srcdiff.signatures import positional_names, signature_of
-from srcdiff.specialize.standard import MOVERS
-from srcdiff.tape import interception
+from srcdiff.specialize.stdlib import MOVERS
+from srcdiff.tape.hooks import interception
 
 __origin__ = "machinery"
 

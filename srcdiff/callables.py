@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import ArgumentError, Location
-from srcdiff.infer import library
+from srcdiff.externals.calls import AnyReal
 from srcdiff.ir.types import numeric_type
+from srcdiff.ops import library
 from srcdiff.runtime import trees
-from srcdiff.specialize.externals import AnyReal
 
 
 def inner_function(callee: Any) -> Any:

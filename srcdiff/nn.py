@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import ArgumentError
-from srcdiff.runtime.networks import log_softmax, window_counts, windows
+from srcdiff.runtime.numerics.networks import log_softmax, window_counts, windows
 
 __all__ = [
     "avg_pool",

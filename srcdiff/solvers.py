@@ -14,9 +14,9 @@ from srcdiff.errors import ArgumentError
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.portable import publish
 from srcdiff.runtime.roots import standing_for
-from srcdiff.specialize.standard import MOVERS
-from srcdiff.tape import interception
-from srcdiff.tape.values import is_open_here
+from srcdiff.specialize.stdlib import MOVERS
+from srcdiff.tape.hooks import interception
+from srcdiff.tape.watched.values import is_open_here
 
 Function = Callable[..., Any]
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.borders import bordered, folded
+from srcdiff.runtime.numerics.borders import bordered, folded
 
 
 @adjoint(bordered)

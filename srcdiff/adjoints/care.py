@@ -3,8 +3,9 @@
 import numpy as np
 
 from srcdiff.rules.registry import constant, d, elementwise
-from srcdiff.runtime import care, kinks
+from srcdiff.runtime import care
 from srcdiff.runtime.arrays import keep
+from srcdiff.runtime.numerics import kinks
 
 constant(care.is_live, care.tracer, care.linked, care.pattern, care.nudged)
 constant(care.is_swamped, care.has_overflowed, care.dead_zeros, care.dead_like)

@@ -10,7 +10,7 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 
 @elementwise(complex, np.complex128, np.complex64)

@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.axes import flattened, shaped_like
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import unbroadcast
-from srcdiff.runtime.contractions import (
+from srcdiff.runtime.numerics.contractions import (
     convolve_part,
     einsum_plan,
     on_diagonal,

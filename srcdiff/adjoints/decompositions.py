@@ -11,7 +11,7 @@ from srcdiff.errors import ReverseNotImplementedError
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime.arrays import is_zero, keep
 from srcdiff.runtime.care import is_compiled
-from srcdiff.runtime.factors import (
+from srcdiff.runtime.numerics.factors import (
     anchors,
     drops_values,
     matching,
@@ -20,9 +20,9 @@ from srcdiff.runtime.factors import (
     pinv_change,
     quotient,
 )
-from srcdiff.runtime.matrices import lower_half
-from srcdiff.runtime.reflections import extra_change, from_twist, untwisted
-from srcdiff.runtime.spectra import resized
+from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.reflections import extra_change, from_twist, untwisted
+from srcdiff.runtime.numerics.spectra import resized
 
 constant(np.linalg.matrix_rank, anchors, drops_values, matching, nan_if_ambiguous)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import astype, divide
-from srcdiff.runtime.kinks import divisor
-from srcdiff.runtime.slopes import over_squares, tanh_slope
+from srcdiff.runtime.numerics.kinks import divisor
+from srcdiff.runtime.numerics.slopes import over_squares, tanh_slope
 
 
 @elementwise(np.exp, math.exp, cmath.exp)

@@ -7,7 +7,7 @@ transform cuts off, its adjoint pads, and the other way round.
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.spectra import resized, scale_paired
+from srcdiff.runtime.numerics.spectra import resized, scale_paired
 
 
 def opposite(norm):

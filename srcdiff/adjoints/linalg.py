@@ -3,9 +3,9 @@
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, constant, d
-from srcdiff.runtime import matrices
 from srcdiff.runtime.arrays import unbroadcast
-from srcdiff.runtime.matrices import (
+from srcdiff.runtime.numerics import matrices
+from srcdiff.runtime.numerics.matrices import (
     cholesky_adjoint,
     cofactor_change,
     cofactors,

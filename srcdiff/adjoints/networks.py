@@ -5,7 +5,13 @@ import numpy as np
 from srcdiff import nn
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime.arrays import keep, unbroadcast
-from srcdiff.runtime.networks import log_softmax, overlap_add, window_counts, windows, winners
+from srcdiff.runtime.numerics.networks import (
+    log_softmax,
+    overlap_add,
+    window_counts,
+    windows,
+    winners,
+)
 
 constant(window_counts, winners)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 
 @adjoint(np.linalg.norm)

@@ -7,7 +7,7 @@ import numpy as np
 from srcdiff.adjoints.axes import flattened, shaped_like
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep, unbroadcast
-from srcdiff.runtime.spectra import resized
+from srcdiff.runtime.numerics.spectra import resized
 
 
 @adjoint(operator.matmul, np.matmul, np.linalg.matmul)

@@ -6,7 +6,7 @@ from srcdiff.adjoints.axes import counting, flattened, leading, shaped_like, tra
 from srcdiff.adjoints.elementary import gap
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast, unreduce
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 MASK = ("where",)
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
-from srcdiff.runtime import repeats
 from srcdiff.runtime.arrays import unbroadcast
-from srcdiff.runtime.matrix_functions import function_adjoint, with_change
+from srcdiff.runtime.numerics import repeats
+from srcdiff.runtime.numerics.matrix_functions import function_adjoint, with_change
 
 constant(repeats.are_close, repeats.are_same_positions, repeats.is_diagonal, repeats.repeat_marks)
 constant(repeats.divided_differences, repeats.gap_weights, repeats.sum_weights)

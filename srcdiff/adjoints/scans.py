@@ -11,7 +11,7 @@ from srcdiff.adjoints.elementary import gap
 from srcdiff.adjoints.reductions import can_divide, merged_first
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.scans import recurrence
+from srcdiff.runtime.numerics.scans import recurrence
 
 RUNNING_EXTREMES = [each.accumulate for each in (np.maximum, np.minimum, np.fmax, np.fmin)]
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.curves import curve_at
+from srcdiff.runtime.numerics.curves import curve_at
 
 
 @adjoint(curve_at)

@@ -4,10 +4,10 @@ import numpy as np
 from scipy import signal
 
 from srcdiff.adjoints.borders import window_sums
-from srcdiff.infer.models import TRIED_INSTEAD
+from srcdiff.ops.models import TRIED_INSTEAD
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
-from srcdiff.runtime.borders import bordered, folded
+from srcdiff.runtime.numerics.borders import bordered, folded
 
 
 def as_full(seed, a, b, axes=None):

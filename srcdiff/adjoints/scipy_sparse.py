@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from srcdiff.infer.models import FIXED_RESULTS
+from srcdiff.ops.models import FIXED_RESULTS
 from srcdiff.rules.registry import adjoint, constant, d
-from srcdiff.runtime import sparse
-from srcdiff.runtime.sparse import sparse_product
+from srcdiff.runtime.numerics import sparse
+from srcdiff.runtime.numerics.sparse import sparse_product
 
 PATTERN, SLOTS, CELLS = sparse.all_positions((1, 1)), np.zeros(1, np.intp), [(0, 0)]
 STRUCTURAL: dict[object, object] = {

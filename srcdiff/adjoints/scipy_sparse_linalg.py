@@ -2,8 +2,8 @@
 
 from srcdiff.adjoints.scipy_sparse import sampled_product
 from srcdiff.rules.registry import adjoint, constant, d
-from srcdiff.runtime import sparse_solves
-from srcdiff.runtime.sparse_solves import sparse_solve
+from srcdiff.runtime.numerics import sparse_solves
+from srcdiff.runtime.numerics.sparse_solves import sparse_solve
 
 constant(sparse_solves.factorise, sparse_solves.factorise_for)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.distances import squared_distances
+from srcdiff.runtime.numerics.distances import squared_distances
 
 
 def centred(x, y):

@@ -6,7 +6,7 @@ from srcdiff.adjoints.axes import shaped_like
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import scatter
-from srcdiff.runtime.layouts import fixed_order, reading_order
+from srcdiff.runtime.numerics.layouts import fixed_order, reading_order
 
 constant(fixed_order, reading_order)
 

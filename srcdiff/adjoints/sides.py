@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from srcdiff.infer.models import is_active
+from srcdiff.ops.models import is_active
 from srcdiff.rules.registry import adjoint, d, elementwise
-from srcdiff.runtime.sides import sided_abs, unknown_slope
+from srcdiff.runtime.numerics.sides import sided_abs, unknown_slope
 
 
 @elementwise(sided_abs, constants=("slopes",))

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from srcdiff.rules.registry import d, elementwise
-from srcdiff.runtime.slopes import expit_slope
-from srcdiff.runtime.special import bessel_i, polygamma
+from srcdiff.runtime.numerics.slopes import expit_slope
+from srcdiff.runtime.numerics.special import bessel_i, polygamma
 
 
 @elementwise(math.erf)

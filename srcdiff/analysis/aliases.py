@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
 
-from srcdiff.infer import library
-from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Value, Var
 from srcdiff.ir.types import Regions
+from srcdiff.ops import library
+from srcdiff.ops.indexing import is_basic
 
 
 def viewed(op: Op, result: Var) -> list[Var]:

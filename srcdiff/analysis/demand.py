@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from srcdiff.analysis import aliases
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
+from srcdiff.ops import library
 from srcdiff.runtime import language
 
 STORES = (*syntax.ADDITIONS, *library.STORES, np.add.at)

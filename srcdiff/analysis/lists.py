@@ -10,10 +10,10 @@ import operator
 from collections.abc import Callable, Iterator
 
 from srcdiff.analysis.lifetimes import later_writes
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Method, Op, Pack, Role, Value, Var
+from srcdiff.ops import library
 
 APPEND, POP = Method("append"), Method("pop")
 

@@ -7,9 +7,9 @@ from collections import Counter
 from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.lifetimes import Lifetimes
-from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Var
+from srcdiff.ops import library
 
 
 def makes_new_array(op: Op) -> bool:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from srcdiff.backend.namespace import Namespace, attribute, call, name
-from srcdiff.infer.library import is_hashable
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
 from srcdiff.ir.types import Form
+from srcdiff.ops.library import is_hashable
 
 BINARY: dict[Any, type[ast.operator]] = {
     **{operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult},

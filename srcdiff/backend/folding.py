@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 
 from srcdiff.analysis.demand import contents_read, is_store
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ops import library
 
 #: The widest expression that is built by folding, in characters.
 WIDTH = 72

@@ -16,10 +16,10 @@ from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
-from srcdiff.infer import shapes
-from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ops import shapes
+from srcdiff.ops.indexing import is_basic
 from srcdiff.quiet import ignoring_warnings
 
 with ignoring_warnings():

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.infer import shapes
-from srcdiff.infer.library import name_of
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.ops import shapes
+from srcdiff.ops.library import name_of
 from srcdiff.runtime import arrays
 
 AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.linalg import dagger, to_triangle
 from srcdiff.rules.registry import composite, no_rule_for, restated
-from srcdiff.runtime.matrices import cholesky_adjoint, lower_half, lower_inverse
+from srcdiff.runtime.numerics.matrices import cholesky_adjoint, lower_half, lower_inverse
 from srcdiff.runtime.own_values import own_value, with_slope
 
 

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.infer.models import WITH_STAND_INS, StandIn
+from srcdiff.ops.models import WITH_STAND_INS, StandIn
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 

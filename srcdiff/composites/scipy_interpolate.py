@@ -6,10 +6,10 @@ import numpy as np
 from scipy import interpolate, linalg
 
 from srcdiff.adjoints.axes import counting
-from srcdiff.infer.models import WITH_STAND_INS, Model, StandIn, model
+from srcdiff.ops.models import WITH_STAND_INS, Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.curves import curve_at
+from srcdiff.runtime.numerics.curves import curve_at
 from srcdiff.runtime.own_values import own_value, with_slope
 
 

@@ -8,7 +8,7 @@ from srcdiff.adjoints.scipy_linalg.solves import single, triangle, unit_lower
 from srcdiff.composites.elementwise import length
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.pivots import row_order
+from srcdiff.runtime.numerics.pivots import row_order
 
 #: Before SciPy 1.18, `cho_factor` leaves the triangle that it does not read as it was.
 KEEPS_TRIANGLE = bool(linalg.cho_factor(np.tri(2))[0][1, 0])

@@ -8,9 +8,15 @@ from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.construction import triangle
 from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
-from srcdiff.infer.models import WITH_STAND_INS, Model, StandIn, model
+from srcdiff.ops.models import WITH_STAND_INS, Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
-from srcdiff.runtime.sparse_solves import Factored, dtype_of, factorise, factorise_for, sparse_solve
+from srcdiff.runtime.numerics.sparse_solves import (
+    Factored,
+    dtype_of,
+    factorise,
+    factorise_for,
+    sparse_solve,
+)
 
 
 class Factors(StandIn):

@@ -5,12 +5,12 @@ from scipy import spatial
 from scipy.spatial import distance
 
 from srcdiff.composites.elementwise import length
-from srcdiff.infer.models import is_active
+from srcdiff.ops.models import is_active
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.care import is_compiled
-from srcdiff.runtime.distances import squared_distances
-from srcdiff.runtime.kinks import root_of_squares
+from srcdiff.runtime.numerics.distances import squared_distances
+from srcdiff.runtime.numerics.kinks import root_of_squares
 from srcdiff.runtime.own_values import own_value, with_slope
 
 

@@ -4,7 +4,7 @@
 factors are constants, and the form is a series in the change of the matrix, up to some `order`.
 Vectors turn only towards those of distant values. Between near ones the change stays in a middle
 matrix, to which the function is applied by its Taylor series.
-This serves second and higher orders; `runtime/matrix_functions.py` has the first in closed form.
+This serves second and higher orders. The first is in `runtime/numerics/matrix_functions.py`.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 
 from srcdiff.adjoints.decompositions import as_row
 from srcdiff.adjoints.linalg import dagger
-from srcdiff.runtime import repeats
+from srcdiff.runtime.numerics import repeats
 
 
 def change_of(x, order):

@@ -12,7 +12,7 @@ from srcdiff.adjoints.axes import leading, trailing
 from srcdiff.adjoints.reductions import merged_first
 from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite, constant, restated
-from srcdiff.runtime.ranks import extremes_at
+from srcdiff.runtime.numerics.ranks import extremes_at
 
 REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.multiply: np.prod}
 REDUCTIONS |= {np.maximum: np.max, np.minimum: np.min, np.fmax: np.nanmax, np.fmin: np.nanmin}

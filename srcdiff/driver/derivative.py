@@ -21,17 +21,18 @@ from srcdiff.driver.guards import gather
 from srcdiff.driver.mending import require_fresh
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
-from srcdiff.infer.library import GENERATORS
+from srcdiff.externals.calls import AnyReal
+from srcdiff.externals.paths import is_fixed, is_remade
 from srcdiff.ir.nodes import Method
+from srcdiff.ops.library import GENERATORS
 from srcdiff.options import Options, Product, locate_wrt
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import jacobians, language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.care import CannotMend
 from srcdiff.signatures import signature_of
-from srcdiff.specialize.externals import AnyReal
-from srcdiff.specialize.paths import is_fixed, is_remade
-from srcdiff.tape import bridge, engine, interception
+from srcdiff.tape import bridge, engine
+from srcdiff.tape.hooks import interception
 
 TRACED = language.Taped()
 CALLS = {Mode.REVERSE: Product.RECORDED_CALL, Mode.FORWARD: Product.TANGENT_CALL}

@@ -21,8 +21,10 @@ from srcdiff.callables import inner_function, require_differentiable
 from srcdiff.driver.guards import GuardWriter
 from srcdiff.driver.mending import Retry, holds_nan
 from srcdiff.driver.pipeline import Version, compile_version
-from srcdiff.driver.singular_points import is_counted
+from srcdiff.driver.stages.singular_points import is_counted
 from srcdiff.errors import ArgumentError
+from srcdiff.externals.calls import Call
+from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step
 from srcdiff.ir.nodes import Method
 from srcdiff.ir.types import Numeric
 from srcdiff.options import Options, Product, locate_wrt
@@ -30,8 +32,6 @@ from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.mending import has_nan, states_of
 from srcdiff.runtime.nan_count import COUNT
-from srcdiff.specialize.externals import Call
-from srcdiff.specialize.paths import UNPICKLED, Kind, Path, Step
 
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048

@@ -10,11 +10,11 @@ import numpy as np
 
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.pipeline import Version
-from srcdiff.infer.models import traits_of
+from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
+from srcdiff.ops.models import traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.sharing import shared_with
 from srcdiff.runtime.trees import INEXACT
-from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
 
 PLAIN = frozenset({float, int, str, bool, np.float64})
 

@@ -23,8 +23,9 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import Location, SourceUnavailableError, SrcdiffError, UnsupportedError
+from srcdiff.externals.paths import UNPICKLED
 from srcdiff.frontend import source
-from srcdiff.infer import library
+from srcdiff.ops import library
 from srcdiff.rules import coverage, registry
 from srcdiff.rules.registry import RULES, Template
 from srcdiff.runtime import reach
@@ -32,7 +33,6 @@ from srcdiff.runtime.insertion import is_compiled
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.runtime.portable import publish
 from srcdiff.runtime.trees import cast_like
-from srcdiff.specialize.paths import UNPICKLED
 
 FORMAT = 2
 #: A public function, the user's function that it was given, and its keywords.

@@ -14,10 +14,19 @@ from typing import Any
 
 from srcdiff.backend.naming import identifier
 from srcdiff.callables import location_of, name_of
-from srcdiff.driver import assembly, outline, reruns, searches, singular_points, specialisation
-from srcdiff.driver.lengths import Axis, are_equal, guarded_lengths
-from srcdiff.driver.passes import build, improve, polish
+from srcdiff.driver.stages import (
+    assembly,
+    outline,
+    reruns,
+    searches,
+    singular_points,
+    specialisation,
+)
+from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
+from srcdiff.driver.stages.passes import build, improve, polish
 from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError, running_location
+from srcdiff.externals.calls import Call
+from srcdiff.externals.paths import Kind, Path, Step
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
@@ -27,12 +36,10 @@ from srcdiff.optimize.hoisting import hoist_invariants
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
-from srcdiff.specialize.externals import Call
+from srcdiff.specialize.control.variables import stored_fields
 from srcdiff.specialize.interpreter import Interpreter
-from srcdiff.specialize.paths import Kind, Path, Step
-from srcdiff.specialize.variables import stored_fields
+from srcdiff.transform.reverse.splitting import split
 from srcdiff.transform.spectral import Spectral
-from srcdiff.transform.splitting import split
 
 #: The compiler recurses about thirty frames deep for each inlined call or nested block.
 RECURSION_LIMIT = 20_000

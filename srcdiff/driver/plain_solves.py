@@ -14,8 +14,8 @@ from srcdiff.errors import ArgumentError, Location, UnsupportedError
 from srcdiff.rules.registry import Registry
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arguments import as_floating
-from srcdiff.tape import nesting
-from srcdiff.tape.values import OPEN, plain, unrecorded
+from srcdiff.tape.watched import nesting
+from srcdiff.tape.watched.values import OPEN, plain, unrecorded
 
 Function = Callable[..., Any]
 Array = np.ndarray[Any, Any]

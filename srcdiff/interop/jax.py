@@ -14,8 +14,9 @@ from srcdiff.api import Function, Keywords
 from srcdiff.errors import ArgumentError
 from srcdiff.interop import needing
 from srcdiff.interop.layouts import Spec
-from srcdiff.interop.operations import Arrays, Operation, moving
-from srcdiff.interop.wrapping import Host, Wrapped, numpy_dtype
+from srcdiff.interop.operations import Operation, moving
+from srcdiff.interop.results import Arrays, Host, numpy_dtype
+from srcdiff.interop.wrapping import Wrapped
 
 with needing("jax"):
     import jax

@@ -10,32 +10,27 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from srcdiff.interop import layouts
 from srcdiff.interop.layouts import Spec
-
-if TYPE_CHECKING:
-    from srcdiff.interop.wrapping import Result, Wrapped
+from srcdiff.interop.results import Arrays, Chain, Differentiable, Result
 
 #: Nothing here is public.
 __all__: list[str] = []
 
-Arrays = Sequence[Any]
 Places = tuple[int, ...]
 #: Enters an operation in the host's graph, and gives its outputs.
 Apply = Callable[["Operation", Arrays], Arrays]
-#: The `wrt` of each forward-mode transform in turn.
-Chain = tuple[tuple[int | str, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     """The function, or a tangent of it of any order, which has only the floating outputs."""
 
-    wrapped: Wrapped
+    wrapped: Differentiable
     result: Result
     #: The layouts of the arguments, and how many inputs fill them.
     args: tuple[Any, ...]
@@ -71,7 +66,7 @@ class Evaluation:
     def specs(self, inputs: Sequence[Spec]) -> list[Spec]:
         if self.parent:
             return [s for s in self.parent.specs(inputs[: self.parent.count]) if s.is_floating]
-        return self.result.predict(self, inputs)
+        return self.result.predict(self.arguments, inputs)
 
     def pushed(self, along: Places) -> Evaluation:
         holders = self.holders(along)

@@ -9,8 +9,9 @@ from typing import Any, Unpack
 from srcdiff.api import Function, Keywords
 from srcdiff.errors import ArgumentError
 from srcdiff.interop import layouts, needing
-from srcdiff.interop.operations import Arrays, Operation, moving
-from srcdiff.interop.wrapping import Host, Wrapped
+from srcdiff.interop.operations import Operation, moving
+from srcdiff.interop.results import Arrays, Host
+from srcdiff.interop.wrapping import Wrapped
 
 with needing("torch"):
     import torch

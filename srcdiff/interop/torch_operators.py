@@ -17,8 +17,8 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.interop.layouts import Spec
-from srcdiff.interop.operations import Apply, Arrays, Operation
-from srcdiff.interop.wrapping import numpy_dtype
+from srcdiff.interop.operations import Apply, Operation
+from srcdiff.interop.results import Arrays, numpy_dtype
 
 #: Nothing here is public.
 __all__: list[str] = []

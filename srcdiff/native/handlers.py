@@ -6,7 +6,7 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Op, Stmt, Value, Var
-from srcdiff.native.refusals import refusal
+from srcdiff.native.formulas.refusals import refusal
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.runtime import language

@@ -14,21 +14,22 @@ from srcdiff.backend import spelling
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
-from srcdiff.native import crossing, memory_order, outlining, refusals
-from srcdiff.native.buffers import hoist_allocations
-from srcdiff.native.control import Varying
-from srcdiff.native.emitter import alone_or_tuple
-from srcdiff.native.environment import Layout
-from srcdiff.native.expansion import expand
-from srcdiff.native.fusion import fuse
-from srcdiff.native.list_types import is_list, tabulated
-from srcdiff.native.lowering import Lowering
+from srcdiff.native.formulas import crossing, memory_order, refusals
+from srcdiff.native.formulas.emitter import alone_or_tuple
+from srcdiff.native.formulas.list_types import is_list, tabulated
+from srcdiff.native.formulas.table import LOWERINGS
+from srcdiff.native.loops.buffers import hoist_allocations
+from srcdiff.native.loops.expansion import expand
+from srcdiff.native.loops.fusion import fuse
+from srcdiff.native.loops.pruning import prune
+from srcdiff.native.lowering import outlining
+from srcdiff.native.lowering.control import Varying
+from srcdiff.native.lowering.environment import Layout
+from srcdiff.native.lowering.operations import Lowering
 from srcdiff.native.machine import bridge, exits
 from srcdiff.native.machine.frame import arriving
-from srcdiff.native.pruning import prune
-from srcdiff.native.table import LOWERINGS
 from srcdiff.optimize.dead_code import remove_dead_code
-from srcdiff.transform.saving import STACK
+from srcdiff.transform.reverse.saving import STACK
 
 GIVING_UP = exits.give_up_if, exits.give_up_if_doubted, exits.whole, tabulated
 

@@ -17,7 +17,8 @@ from srcdiff.backend.naming import identifier
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
-from srcdiff.native import handlers, kernel, list_types, refusals, uncompiled
+from srcdiff.native import handlers, kernel, uncompiled
+from srcdiff.native.formulas import list_types, refusals
 from srcdiff.native.installation import using_internals
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import checks

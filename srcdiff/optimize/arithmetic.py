@@ -12,13 +12,13 @@ from functools import reduce
 
 import numpy as np
 
-from srcdiff.infer import library, shapes
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Stmt, Value, Var
 from srcdiff.ir.types import Region, Regions
+from srcdiff.ops import library, shapes
 from srcdiff.specialize import algebra
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
 
 
 def simplify_arithmetic(ctx: Context, block: Block) -> None:

@@ -8,10 +8,10 @@ from collections.abc import Hashable
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, read_regions, with_identity
-from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Op, Value, Var
 from srcdiff.ir.types import Region
+from srcdiff.ops import library
 
 
 def merge_repeated_reads(block: Block) -> None:

@@ -14,9 +14,9 @@ from srcdiff.analysis.demand import contents_read
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.specialize import arrays
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
 
 DOUBLES = frozenset({(t.Form.ARRAY, "float64")})
 

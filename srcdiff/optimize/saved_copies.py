@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from srcdiff.analysis.demand import contents_read
-from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Stmt, Value, Var
 from srcdiff.ir.types import Numeric, Regions
+from srcdiff.ops import library
 
 
 def read_from_copies(block: Block) -> None:

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from srcdiff.errors import ArgumentError
-from srcdiff.infer.library import is_hashable
+from srcdiff.ops.library import is_hashable
 from srcdiff.rules.policy import Treatment, by_rule
 from srcdiff.rules.registry import RULES, Mode
 

@@ -23,8 +23,8 @@ from srcdiff.errors import (
     UnsupportedError,
     describe,
 )
-from srcdiff.infer.library import is_hashable
-from srcdiff.infer.purity import WITH_RULES
+from srcdiff.ops.library import is_hashable
+from srcdiff.ops.purity import WITH_RULES
 from srcdiff.runtime.origins import is_own_module
 
 F = TypeVar("F", bound=Callable[..., Any])

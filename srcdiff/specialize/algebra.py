@@ -13,16 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.infer import library, shapes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.ops import library, shapes
 from srcdiff.runtime import arrays, care
-from srcdiff.specialize import operators, powers, sequences, tensors
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.primitives import Args, Keywords
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize.control import sequences
+from srcdiff.specialize.data import operators, powers
+from srcdiff.specialize.library import tensors
+from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
 
 MATH = {getattr(np, name): getattr(math, name) for name in ("sin", "cos", "tan", "exp", "sqrt")}
 MATH |= {

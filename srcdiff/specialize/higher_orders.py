@@ -13,12 +13,13 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Pack, Value
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import Copies
-from srcdiff.specialize import arrays, standard
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize import stdlib
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.intrinsics import intrinsic
 
-standard.REPORTERS[Copies.check] = None
+stdlib.REPORTERS[Copies.check] = None
 
 
 @intrinsic(Copies)

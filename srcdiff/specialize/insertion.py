@@ -17,11 +17,11 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
 from srcdiff.runtime.portable import portable
-from srcdiff.specialize import externals as ext
-from srcdiff.specialize import sequences, variables
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.intrinsics import intrinsic
+from srcdiff.specialize.control import sequences, variables
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.intrinsics import intrinsic
 
 USAGE = "Write `with insert_grad_of(x) as dx:`, where the variable `x` holds floats or arrays."
 SHARED_WITH = "`insert_grad_of` shares its `with` with another kind of context manager."

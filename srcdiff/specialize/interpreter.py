@@ -8,46 +8,26 @@ from typing import Any
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
-from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import (
-    UNBOUND,
-    Const,
-    Effect,
-    Method,
-    Pack,
-    Value,
-    Var,
-)
+from srcdiff.ir.nodes import UNBOUND, Const, Effect, Method, Pack, Value, Var
+from srcdiff.ops.indexing import is_basic
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
-from srcdiff.specialize import (
-    algebra,
-    arrays,
-    backtracking,
-    calls,
-    iteration,
-    merging,
-    objects,
-    operators,
-    peeling,
-    prelude,
-    primitives,
-    protected,
-    sequences,
-    starring,
-    variables,
-)
-from srcdiff.specialize import values as v
-from srcdiff.specialize.carrying import LoopBuilder
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import Unreachable
+from srcdiff.specialize import algebra, dispatch, prelude, try_with
+from srcdiff.specialize.control import backtracking, merging, peeling, sequences, variables
+from srcdiff.specialize.control.carrying import LoopBuilder
+from srcdiff.specialize.data import arrays, objects, operators
+from srcdiff.specialize.iterators import iteration, starring
+from srcdiff.specialize.library import primitives
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import Unreachable
 
 
 class Interpreter(Context):
     def call(self, callee: Value, *args: Value, **kwargs: Value) -> Value:
-        return calls.call(self, callee, args, kwargs)
+        return dispatch.call(self, callee, args, kwargs)
 
     def zeros(self, like: Value | None) -> Value:
         return algebra.zeros(self, like)
@@ -88,9 +68,9 @@ class Interpreter(Context):
                     raise Unreachable
                 self.raise_(error, *cause)
             case s.Attempt():
-                protected.attempt(self, stmt)
+                try_with.attempt(self, stmt)
             case s.With():
-                protected.managed(self, stmt)
+                try_with.managed(self, stmt)
             case s.Delete():
                 self.delete(stmt.target)
             case s.Forget():
@@ -366,7 +346,7 @@ class Interpreter(Context):
             )
         operands = [self.evaluate(arg) for arg in expr.args]
         kwargs = {name or "": self.evaluate(value) for name, value in expr.keywords}
-        return calls.call(self, callee, (*receiver, *operands), kwargs)
+        return dispatch.call(self, callee, (*receiver, *operands), kwargs)
 
     def generator(self, expr: s.Generator) -> Value:
         self.run(expr.start)

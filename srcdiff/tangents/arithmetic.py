@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from srcdiff.rules.registry import d, linear, tangent_
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 linear(math.fsum, "seq")
 

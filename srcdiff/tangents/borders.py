@@ -1,7 +1,7 @@
 """The borders of filters."""
 
 from srcdiff.rules.registry import d, linear, tangent_
-from srcdiff.runtime.borders import bordered, folded
+from srcdiff.runtime.numerics.borders import bordered, folded
 
 linear(folded, "a")
 

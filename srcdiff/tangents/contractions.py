@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff.rules.registry import linear
-from srcdiff.runtime.contractions import convolve_part, on_diagonal
+from srcdiff.runtime.numerics.contractions import convolve_part, on_diagonal
 
 linear(np.einsum, "operands", separately=True)
 linear(on_diagonal, "values")

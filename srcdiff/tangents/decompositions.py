@@ -16,10 +16,10 @@ from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.errors import ForwardNotImplementedError
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.factors import over_gaps, pinv_change, quotient
-from srcdiff.runtime.matrices import lower_half
-from srcdiff.runtime.reflections import extra_change, from_twist, untwisted
-from srcdiff.runtime.spectra import resized
+from srcdiff.runtime.numerics.factors import over_gaps, pinv_change, quotient
+from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.reflections import extra_change, from_twist, untwisted
+from srcdiff.runtime.numerics.spectra import resized
 
 
 def diagonal_of(a):

@@ -3,7 +3,7 @@
 from numpy import fft
 
 from srcdiff.rules.registry import linear
-from srcdiff.runtime.spectra import resized, scale_paired
+from srcdiff.runtime.numerics.spectra import resized, scale_paired
 
 for transform in (
     *(fft.fft, fft.ifft, fft.rfft, fft.irfft, fft.hfft, fft.ihfft),

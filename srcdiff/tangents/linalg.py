@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.rules.registry import d, linear, tangent_
-from srcdiff.runtime.matrices import cofactor_change, cofactors, lower_half, lower_inverse
+from srcdiff.runtime.numerics.matrices import cofactor_change, cofactors, lower_half, lower_inverse
 
 linear(lower_half, "a")
 

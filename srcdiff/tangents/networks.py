@@ -6,7 +6,7 @@ from srcdiff import nn
 from srcdiff.adjoints.networks import errors, sparse_errors
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.networks import log_softmax, overlap_add, windows, winners
+from srcdiff.runtime.numerics.networks import log_softmax, overlap_add, windows, winners
 
 linear(nn.conv2d, "x", "kernel", separately=True)
 linear(nn.avg_pool, "x")

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.adjoints.norms import is_euclidean, restored, slope, vector_slope
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 
 @tangent_(np.linalg.norm)

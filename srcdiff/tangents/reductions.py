@@ -14,7 +14,7 @@ from srcdiff.adjoints.reductions import (
 )
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep, unreduce
-from srcdiff.runtime.kinks import divisor
+from srcdiff.runtime.numerics.kinks import divisor
 
 linear(np.sum, "a", "initial")
 linear(np.mean, "a")

@@ -1,8 +1,8 @@
 """The helpers that keep derivatives right or NaN at repeated eigenvalues and singular values."""
 
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.matrix_functions import function_change, with_change
-from srcdiff.runtime.repeats import in_use
+from srcdiff.runtime.numerics.matrix_functions import function_change, with_change
+from srcdiff.runtime.numerics.repeats import in_use
 
 
 @tangent_(in_use, constants=("marks",))

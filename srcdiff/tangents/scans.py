@@ -8,7 +8,7 @@ from srcdiff.adjoints.reductions import can_divide, merged_first
 from srcdiff.adjoints.scans import RUNNING_EXTREMES, products_before, restored, shares_of_extreme
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.scans import recurrence
+from srcdiff.runtime.numerics.scans import recurrence
 
 linear(np.cumsum, "a")
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.curves import curve_at
+from srcdiff.runtime.numerics.curves import curve_at
 
 
 @tangent_(curve_at)

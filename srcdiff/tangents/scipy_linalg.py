@@ -25,9 +25,9 @@ from srcdiff.adjoints.scipy_linalg.solves import (
 )
 from srcdiff.rules.registry import d, no_rule_for, tangent_
 from srcdiff.runtime.arrays import is_zero, keep
-from srcdiff.runtime.factors import over_gaps
-from srcdiff.runtime.matrices import lower_half
-from srcdiff.runtime.pivots import row_order
+from srcdiff.runtime.numerics.factors import over_gaps
+from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.pivots import row_order
 
 
 def turned(a, trans):

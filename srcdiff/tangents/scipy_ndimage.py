@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime.arrays import is_zero, stop_gradient
-from srcdiff.runtime.splines import spline_filter_transposed
+from srcdiff.runtime.numerics.splines import spline_filter_transposed
 
 linear(ndimage.spline_filter1d, "input")
 linear(spline_filter_transposed, "seed")

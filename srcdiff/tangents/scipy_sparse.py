@@ -1,6 +1,6 @@
 """Products with sparse matrices."""
 
 from srcdiff.rules.registry import linear
-from srcdiff.runtime.sparse import sparse_product
+from srcdiff.runtime.numerics.sparse import sparse_product
 
 linear(sparse_product, "x", "entries", separately=True)

@@ -2,8 +2,8 @@
 
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.sparse import sparse_product
-from srcdiff.runtime.sparse_solves import sparse_solve
+from srcdiff.runtime.numerics.sparse import sparse_product
+from srcdiff.runtime.numerics.sparse_solves import sparse_solve
 
 
 @tangent_(sparse_solve)

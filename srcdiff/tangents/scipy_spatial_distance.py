@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.scipy_spatial_distance import centred
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.distances import squared_distances
+from srcdiff.runtime.numerics.distances import squared_distances
 
 
 @tangent_(squared_distances)

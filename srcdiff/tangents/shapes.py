@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import d, linear, tangent_
-from srcdiff.runtime.layouts import fixed_order, reading_order
+from srcdiff.runtime.numerics.layouts import fixed_order, reading_order
 
 for function in (np.expand_dims, np.squeeze, np.transpose, np.swapaxes, np.moveaxis, np.roll):
     linear(function, "a")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.sides import unknown_slope
+from srcdiff.runtime.numerics.sides import unknown_slope
 
 
 @tangent_(unknown_slope, constants=("mask",))

@@ -16,8 +16,8 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import overlap
 from srcdiff.runtime.reach import reachable
-from srcdiff.tape.nesting import SCALARS
-from srcdiff.tape.values import plain
+from srcdiff.tape.watched.nesting import SCALARS
+from srcdiff.tape.watched.values import plain
 
 #: Up to this many bytes, comparing two copies is quicker than NumPy's comparison in place.
 SMALL = 1 << 16

@@ -24,13 +24,23 @@ from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.language import Taped
-from srcdiff.tape import derivatives, memory, nesting, spelling
-from srcdiff.tape.forward import ForwardAccumulator, Tangent
-from srcdiff.tape.interception import call_traced
-from srcdiff.tape.memory import current
+from srcdiff.tape.hooks.interception import call_traced
+from srcdiff.tape.recorders import derivatives
+from srcdiff.tape.recorders.forward import ForwardAccumulator, Tangent
+from srcdiff.tape.recorders.reverse import Tape
 from srcdiff.tape.references import Exchange
-from srcdiff.tape.reverse import Tape
-from srcdiff.tape.values import SPELLED, WATCHED, Key, Memory, Value, Watched, WatchedArray, watched
+from srcdiff.tape.watched import memory, nesting, number_text
+from srcdiff.tape.watched.memory import current
+from srcdiff.tape.watched.values import (
+    SPELLED,
+    WATCHED,
+    Key,
+    Memory,
+    Value,
+    Watched,
+    WatchedArray,
+    watched,
+)
 
 
 @dataclass(frozen=True)
@@ -265,9 +275,11 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         (function, *operands), named = before.run((args, dict(kwargs)))
         if any(value.tags for value in map(current, (w for _, w in border.entered.values()))):
             warn_once(how, function)
-        spelling.admit((*operands, *named.values()), [side.recorder.key for side in border.sides])
+        number_text.admit(
+            (*operands, *named.values()), [side.recorder.key for side in border.sides]
+        )
         result = call_traced(function, *operands, **named)
-        result = spelling.marked(result) if SPELLED else result
+        result = number_text.marked(result) if SPELLED else result
     finally:
         result = Exchange(outward).run(result, before.entered)
     return result

@@ -17,7 +17,7 @@ from types import CodeType
 from typing import Any
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.tape.values import users_location
+from srcdiff.tape.watched.values import users_location
 
 VERSION = sys.version_info[:2]
 NEWEST = (3, 15)

@@ -14,13 +14,23 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import owner
-from srcdiff.tape import aliases, derivatives, dispatch, memory, nesting
-from srcdiff.tape.forward import ForwardAccumulator
-from srcdiff.tape.interception import call_traced
-from srcdiff.tape.recorder import Recorder
+from srcdiff.tape import aliases
+from srcdiff.tape.hooks.interception import call_traced
+from srcdiff.tape.recorders import derivatives
+from srcdiff.tape.recorders.forward import ForwardAccumulator
+from srcdiff.tape.recorders.recorder import Recorder
+from srcdiff.tape.recorders.reverse import Tape
 from srcdiff.tape.references import Exchange
-from srcdiff.tape.reverse import Tape
-from srcdiff.tape.values import OPEN, WATCHED, Key, WatchedArray, buffer, is_open_here, plain
+from srcdiff.tape.watched import dispatch, memory, nesting
+from srcdiff.tape.watched.values import (
+    OPEN,
+    WATCHED,
+    Key,
+    WatchedArray,
+    buffer,
+    is_open_here,
+    plain,
+)
 
 
 def sees_watched(*roots: Any) -> bool:

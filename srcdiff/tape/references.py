@@ -16,8 +16,8 @@ from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_function, is_library_module
-from srcdiff.tape.nesting import LEAVES
-from srcdiff.tape.values import WATCHED, Value
+from srcdiff.tape.watched.nesting import LEAVES
+from srcdiff.tape.watched.values import WATCHED, Value
 
 INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
 INERT |= {type(len), type(np.sum), np.random.Generator}

@@ -22,7 +22,7 @@ from srcdiff.errors import (
     ReverseNotImplementedError,
     SrcdiffError,
 )
-from srcdiff.infer.library import GENERATORS
+from srcdiff.ops.library import GENERATORS
 from srcdiff.options import Wrt, locate_wrt
 from srcdiff.rules.registry import Registry
 from srcdiff.runtime import tensors, trees

@@ -8,8 +8,8 @@ from typing import Any
 
 from srcdiff.backend.loader import users_location
 from srcdiff.driver.derivative import Transformed, example_versions
-from srcdiff.driver.outline import Saved, TreatedCall
 from srcdiff.driver.pipeline import Version
+from srcdiff.driver.stages.outline import Saved, TreatedCall
 from srcdiff.errors import Location
 
 

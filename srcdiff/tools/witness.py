@@ -10,9 +10,9 @@ import numpy as np
 
 from srcdiff.errors import Location
 from srcdiff.rules.registry import RULES, Registry, using
-from srcdiff.tape.nesting import Flattened
-from srcdiff.tape.outcomes import CLOSENESS, ORDERINGS, OTHER_TESTS, Test, data_of
-from srcdiff.tape.reverse import Tape
+from srcdiff.tape.recorders.reverse import Tape
+from srcdiff.tape.watched.nesting import Flattened
+from srcdiff.tape.watched.outcomes import CLOSENESS, ORDERINGS, OTHER_TESTS, Test, data_of
 
 TESTS = (*ORDERINGS, *OTHER_TESTS, *CLOSENESS)
 

@@ -13,8 +13,8 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
 
 
 def split_into_columns(ctx: Context, block: Block) -> None:

@@ -12,8 +12,6 @@ import numpy as np
 
 from srcdiff.analysis.homes import Home, Homes, is_active
 from srcdiff.analysis.usefulness import Usefulness
-from srcdiff.infer import library
-from srcdiff.infer.indexing import is_basic
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
@@ -31,10 +29,14 @@ from srcdiff.ir.nodes import (
     Var,
 )
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
+from srcdiff.ops import library
+from srcdiff.ops.indexing import is_basic
 from srcdiff.runtime import care, heap
-from srcdiff.specialize import algebra, arrays, tensors
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize import algebra
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.library import tensors
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import preparation
 from srcdiff.transform.monitoring import Monitor
 

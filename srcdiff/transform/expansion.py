@@ -12,18 +12,19 @@ from contextlib import suppress
 
 import numpy as np
 
-from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.ops import library
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Linear, Mode, Template
 from srcdiff.runtime import arrays, trees
-from srcdiff.specialize import algebra, inlining
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import Restart, Unreachable
-from srcdiff.specialize.values import Zero
-from srcdiff.transform import care
+from srcdiff.specialize import algebra
+from srcdiff.specialize.calls import inlining
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import Restart, Unreachable
+from srcdiff.specialize.state.values import Zero
+from srcdiff.transform.singular import care
 
 Named = dict[str, Value]
 

@@ -26,10 +26,10 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import require_constant
-from srcdiff.specialize import arrays
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import expansion
 from srcdiff.transform.common import Transform, linked, stored_to
 

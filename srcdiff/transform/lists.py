@@ -17,12 +17,13 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var
 from srcdiff.ir.types import Form
 from srcdiff.runtime import language
-from srcdiff.specialize import iteration, standard
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import ITEM
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize import stdlib
+from srcdiff.specialize.iterators import iteration
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state.values import Zero
 
-READERS = {*standard.READERS, *standard.REPORTERS, language.sorting_order}
+READERS = {*stdlib.READERS, *stdlib.REPORTERS, language.sorting_order}
 
 
 def find_lists(ctx: Context, block: Block) -> dict[Var, t.Numeric]:

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from srcdiff.backend.loader import users_location
-from srcdiff.infer import library
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Value, Var
+from srcdiff.ops import library
 from srcdiff.runtime import finite
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.primitives import name_for
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize.library.primitives import name_for
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
 
 SYMBOLS = {
     "add": "+",

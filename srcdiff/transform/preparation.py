@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from srcdiff.analysis.homes import Home, Homes, is_active
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Role, Stmt, Value, Var
 from srcdiff.ir.types import Numeric
+from srcdiff.ops import library
+from srcdiff.optimize.result_names import name_results
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.runtime import heap
-from srcdiff.specialize.context import Context
+from srcdiff.specialize.state.context import Context
 from srcdiff.transform.columns import split_into_columns
 from srcdiff.transform.lists import Lists, find_lists
-from srcdiff.transform.nouns import name_results
 
 
 def prepare(ctx: Context, block: Block) -> tuple[set[Var], Lists]:

@@ -1,1 +1,1 @@
-"""Sample inputs for every rule, a file for each family. `tests/test_rules.py` checks them."""
+"""Sample inputs for every rule, a file for each family. `tests/rules/test_rules.py` checks them."""

@@ -2,7 +2,7 @@
 
 from numpy import fft
 
-from srcdiff.runtime.spectra import resized, scale_paired
+from srcdiff.runtime.numerics.spectra import resized, scale_paired
 from support.matrices import normal
 from support.samples import sample
 

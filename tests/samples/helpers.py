@@ -3,7 +3,8 @@
 import numpy as np
 
 from srcdiff.ir import syntax
-from srcdiff.runtime import arguments, arrays, care, heap, kinks, leftovers, own_values, trees
+from srcdiff.runtime import arguments, arrays, care, heap, leftovers, own_values, trees
+from srcdiff.runtime.numerics import kinks
 from support.samples import normal, sample, uniform
 
 MATRIX = normal((2, 3))

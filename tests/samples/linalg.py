@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import linalg
 
-from srcdiff.runtime import factors
-from srcdiff.runtime.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
+from srcdiff.runtime.numerics import factors
+from srcdiff.runtime.numerics.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
 from support.matrices import matrices, normal
 from support.samples import sample
 

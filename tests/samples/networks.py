@@ -3,7 +3,7 @@
 import numpy as np
 
 from srcdiff import nn
-from srcdiff.runtime.networks import log_softmax, overlap_add, windows
+from srcdiff.runtime.numerics.networks import log_softmax, overlap_add, windows
 from support.matrices import normal
 from support.samples import sample
 

@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 
-from srcdiff.runtime.contractions import convolve_part, on_diagonal
+from srcdiff.runtime.numerics.contractions import convolve_part, on_diagonal
 from support.matrices import normal
 from support.samples import sample
 

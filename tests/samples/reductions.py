@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.runtime.scans import recurrence
+from srcdiff.runtime.numerics.scans import recurrence
 from support.samples import normal, sample
 
 MASK = np.array([[True, False, True, True], [False, True, True, False], [True, True, False, True]])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.runtime import matrix_functions, reflections, repeats
+from srcdiff.runtime.numerics import matrix_functions, reflections, repeats
 from support.matrices import matrices
 from support.samples import sample
 

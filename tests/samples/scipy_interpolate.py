@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import interpolate
 
-from srcdiff.runtime.curves import curve_at
+from srcdiff.runtime.numerics.curves import curve_at
 from support.samples import sample
 
 NODES = np.array([0.0, 0.7, 1.1, 2.0, 2.4, 3.0])

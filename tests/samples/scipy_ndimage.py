@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from srcdiff.runtime import borders, splines
+from srcdiff.runtime.numerics import borders, splines
 from support.samples import sample, uniform
 
 IMAGE = uniform(-1, 1, (4, 5))

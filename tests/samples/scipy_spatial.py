@@ -4,7 +4,7 @@ import numpy as np
 from scipy import spatial
 from scipy.spatial import distance
 
-from srcdiff.runtime import distances
+from srcdiff.runtime.numerics import distances
 from support.samples import deprecated, sample, uniform
 
 WEIGHTS = np.array([0.5, 1.0, 2.0])

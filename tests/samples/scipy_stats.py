@@ -1,10 +1,10 @@
-"""`scipy.stats`. `tests/test_scipy_stats.py` checks each family's values."""
+"""`scipy.stats`. `tests/rules/test_scipy_stats.py` checks each family's values."""
 
 import numpy as np
 from scipy import stats
 
 from srcdiff.composites.scipy_stats.methods import FAMILIES
-from srcdiff.runtime import distributions
+from srcdiff.runtime.numerics import distributions
 from support.samples import sample, uniform
 
 PRIOR = stats.gamma(np.array([2.0, 3.0, 4.0]), scale=1.5)

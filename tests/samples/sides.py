@@ -1,6 +1,6 @@
 """`abs` at its kink, on the tape."""
 
-from srcdiff.runtime import sides
+from srcdiff.runtime.numerics import sides
 from support.samples import normal, sample
 
 sample(sides.sided_abs, normal(3), keywords={"slopes": 0.0})

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from srcdiff.runtime.slopes import expit_slope, over_squares, tanh_slope
-from srcdiff.runtime.special import bessel_i, polygamma
+from srcdiff.runtime.numerics.slopes import expit_slope, over_squares, tanh_slope
+from srcdiff.runtime.numerics.special import bessel_i, polygamma
 from support.samples import normal, sample
 
 for function in (math.erf, math.erfc, math.gamma, math.lgamma):

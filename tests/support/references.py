@@ -15,7 +15,7 @@ from scipy import special
 
 from srcdiff import nn
 from srcdiff.ir.nodes import Method
-from srcdiff.runtime import special as own_special
+from srcdiff.runtime.numerics import special as own_special
 
 #: Draws one operand, given the largest exponent of ten that the dtype holds.
 Draw = Callable[[np.random.Generator, float], Any]

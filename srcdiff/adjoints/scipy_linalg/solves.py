@@ -4,11 +4,11 @@ import numpy as np
 from scipy import linalg
 
 from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
-from srcdiff.infer.models import TRIED_INSTEAD
+from srcdiff.ops.models import TRIED_INSTEAD
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast
-from srcdiff.runtime.matrices import lower_half
-from srcdiff.runtime.pivots import row_order
+from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.pivots import row_order
 
 HERMITIAN = ("pos", "positive definite", "her", "hermitian")
 SYMMETRIC = ("sym", "symmetric")

@@ -5,7 +5,7 @@ from scipy import special
 
 from srcdiff.rules.registry import adjoint, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import divide, power, unbroadcast
-from srcdiff.runtime.slopes import expit_slope
+from srcdiff.runtime.numerics.slopes import expit_slope
 
 
 @elementwise(special.expit)

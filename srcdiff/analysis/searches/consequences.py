@@ -19,8 +19,8 @@ from srcdiff.analysis.searches.iterations import NUDGE, Iteration
 from srcdiff.analysis.searches.recognition import SELECTIONS, SUMS, Search, margin, probe
 from srcdiff.analysis.searches.samples import UNCHANGED, Samples
 from srcdiff.analysis.searches.terms import Graph, Term
-from srcdiff.infer import library
 from srcdiff.ir.nodes import Block
+from srcdiff.ops import library
 
 #: Two answers that are not special in any way.
 ANYWHERE = (0.83, 0.61)

@@ -16,8 +16,8 @@ import numpy as np
 
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.terms import Term
-from srcdiff.infer import library
 from srcdiff.ir import syntax
+from srcdiff.ops import library
 
 #: By name, the functions that give their first operand, if an array counts as one number.
 UNCHANGED_NAMES = """

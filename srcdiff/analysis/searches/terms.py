@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import Location
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Method, Op, Pack, Role, Value, Var
+from srcdiff.ops import library
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import stop_gradient

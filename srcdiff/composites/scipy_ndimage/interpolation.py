@@ -7,7 +7,7 @@ from srcdiff.adjoints.axes import counting, numbered
 from srcdiff.adjoints.scipy_ndimage import each_axis
 from srcdiff.rules.registry import no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.splines import source_index
+from srcdiff.runtime.numerics.splines import source_index
 
 MODES = (
     "constant",

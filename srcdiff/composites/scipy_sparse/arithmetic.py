@@ -6,10 +6,10 @@ import numpy as np
 import scipy.sparse
 
 from srcdiff.composites.scipy_sparse.dense import Matrix, as_array
-from srcdiff.infer.models import StandIn
+from srcdiff.ops.models import StandIn
 from srcdiff.rules.registry import no_rule_for
-from srcdiff.runtime import sparse
 from srcdiff.runtime.arrays import scatter
+from srcdiff.runtime.numerics import sparse
 
 SPARSE = scipy.sparse.sparray
 

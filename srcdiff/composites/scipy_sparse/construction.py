@@ -12,9 +12,9 @@ from srcdiff.composites.scipy_sparse.matrices import (
     as_sparse,
     stand_in,
 )
-from srcdiff.infer.models import WITH_STAND_INS, Model, model
+from srcdiff.ops.models import WITH_STAND_INS, Model, model
 from srcdiff.rules.registry import composite, no_rule_for
-from srcdiff.runtime import sparse
+from srcdiff.runtime.numerics import sparse
 
 
 def traits(matrix):

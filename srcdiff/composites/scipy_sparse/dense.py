@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.infer.models import Model, StandIn, model
+from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 

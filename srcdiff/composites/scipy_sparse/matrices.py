@@ -13,8 +13,8 @@ from srcdiff.composites.scipy_sparse.arithmetic import SPARSE, is_number, is_spa
 from srcdiff.composites.scipy_sparse.dense import Matrix, as_array
 from srcdiff.composites.scipy_sparse.subscripts import Subscripts, is_integer
 from srcdiff.rules.registry import no_rule_for
-from srcdiff.runtime import sparse
 from srcdiff.runtime.arrays import scatter, stop_gradient
+from srcdiff.runtime.numerics import sparse
 
 FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil", "dok")
 #: For each format, its two classes.

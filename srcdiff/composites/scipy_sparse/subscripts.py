@@ -5,8 +5,8 @@ import numpy as np
 from srcdiff.composites.scipy_sparse.arithmetic import SPARSE, Arithmetic, is_sparse
 from srcdiff.composites.scipy_sparse.dense import Matrix, as_array
 from srcdiff.rules.registry import no_rule_for
-from srcdiff.runtime import sparse
 from srcdiff.runtime.arrays import is_zero
+from srcdiff.runtime.numerics import sparse
 
 
 def is_integer(part):

@@ -12,10 +12,10 @@ from scipy import stats
 from srcdiff.composites.elementwise import as_numbers
 from srcdiff.composites.scipy_stats import counts, half_line, real_line  # noqa: F401 - families
 from srcdiff.composites.scipy_stats.family import REGISTERED, scipys_value, unless
-from srcdiff.infer.models import Model, StandIn, is_active, model
+from srcdiff.ops.models import Model, StandIn, is_active, model
 from srcdiff.rules.registry import composite, no_rule_for
-from srcdiff.runtime import distributions
 from srcdiff.runtime.arrays import is_zero, stop_gradient
+from srcdiff.runtime.numerics import distributions
 from srcdiff.runtime.own_values import with_slope
 
 FAMILIES = MappingProxyType(REGISTERED)

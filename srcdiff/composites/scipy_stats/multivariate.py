@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, special, stats
 
 from srcdiff.composites.scipy_stats.family import scipys_value
-from srcdiff.infer.models import Model, StandIn, model
+from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.own_values import with_slope

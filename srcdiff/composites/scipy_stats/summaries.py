@@ -5,7 +5,7 @@ from scipy import special, stats
 
 from srcdiff.rules.registry import composite, d, elementwise, restated
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.distributions import steep
+from srcdiff.runtime.numerics.distributions import steep
 
 
 @composite(stats.entropy)

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Method
-from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.arrays.elementwise import compute, where
 from srcdiff.native.arrays.indexing import steps_between
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, moveaxis, reshaped
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import AXES, Apply, Array, cast, number
-from srcdiff.native.list_types import is_list
+from srcdiff.native.formulas.affine import ONE, ZERO, Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import AXES, Apply, Array, cast, number
+from srcdiff.native.formulas.list_types import is_list
+from srcdiff.native.formulas.table import axis_of, integer, integers, literal, lowers, require
 from srcdiff.native.machine import checks
-from srcdiff.native.table import axis_of, integer, integers, literal, lowers, require
 from srcdiff.runtime import heap
 
 FILLS = {np.zeros: 0, np.zeros_like: 0, np.ones: 1, np.ones_like: 1}

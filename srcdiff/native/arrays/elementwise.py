@@ -10,17 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.infer import library
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method
-from srcdiff.native.affine import ZERO, Affine
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import STABLE, Apply, Array, Element, apply, cast, dtype_of, number
+from srcdiff.native.formulas.affine import ZERO, Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import (
+    STABLE,
+    Apply,
+    Array,
+    Element,
+    apply,
+    cast,
+    dtype_of,
+    number,
+)
+from srcdiff.native.formulas.table import LOWERINGS, literal, lowers, require
 from srcdiff.native.machine import checks, exits, integers, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.machine.special import polygamma
-from srcdiff.native.table import LOWERINGS, literal, lowers, require
-from srcdiff.runtime import arrays, kinks, repeats, slopes
+from srcdiff.ops import library
+from srcdiff.runtime import arrays
+from srcdiff.runtime.numerics import kinks, repeats, slopes
 
 Formula = Callable[..., Any]
 LARGEST_UNROLLED_POWER = 16

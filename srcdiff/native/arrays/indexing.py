@@ -9,15 +9,15 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method, Var
-from srcdiff.native import elements as e
-from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.arrays.elementwise import compute, kind, mapped
 from srcdiff.native.arrays.shapes import squeeze
-from srcdiff.native.builder import Builder
-from srcdiff.native.dependence import is_steady
-from srcdiff.native.elements import AXES, Array, Assignment, Load, Range
+from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas.affine import ONE, ZERO, Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.dependence import is_steady
+from srcdiff.native.formulas.elements import AXES, Array, Assignment, Load, Range
+from srcdiff.native.formulas.table import axis_of, integer, integers, lowers, require
 from srcdiff.native.machine import checks, scalars
-from srcdiff.native.table import axis_of, integer, integers, lowers, require
 from srcdiff.runtime import arrays
 
 COMBINING = {syntax.ADD_INTO: operator.add, syntax.SUBTRACT_FROM: operator.sub}

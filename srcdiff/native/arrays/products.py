@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.native import elements as e
-from srcdiff.native.affine import Affine
 from srcdiff.native.arrays.elementwise import compute, conjugate
 from srcdiff.native.arrays.reductions import fold
 from srcdiff.native.arrays.shapes import flattened, permuted
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import AXES, Array
+from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import AXES, Array
+from srcdiff.native.formulas.table import literal, lowers, require
 from srcdiff.native.machine import blas
-from srcdiff.native.table import literal, lowers, require
-from srcdiff.runtime.contractions import label_axes
+from srcdiff.runtime.numerics.contractions import label_axes
 
 
 def contract(b: Builder, operands: Sequence[Array], labels: Sequence[str], output: str) -> Array:

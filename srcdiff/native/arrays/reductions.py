@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Const, Var
-from srcdiff.native import elements as e
-from srcdiff.native.affine import ONE, ZERO, Affine
 from srcdiff.native.arrays.elementwise import compute, kind
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import AXES, Array, Assignment, Element
+from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas.affine import ONE, ZERO, Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element
+from srcdiff.native.formulas.table import axes_of, axis_of, literal, lowers, require
 from srcdiff.native.machine import checks, nan_count, scalars
-from srcdiff.native.table import axes_of, axis_of, literal, lowers, require
 from srcdiff.runtime import arrays
 from srcdiff.runtime.nan_count import note_nan
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
-from srcdiff.native.affine import ONE, ZERO, Affine
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import AXES, Array, Storage, apply, array_type
+from srcdiff.native.formulas.affine import ONE, ZERO, Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import AXES, Array, Storage, apply, array_type
+from srcdiff.native.formulas.table import axes_of, axis_of, integers, literal, lowers, require
 from srcdiff.native.machine import checks, views
-from srcdiff.native.table import axes_of, axis_of, integers, literal, lowers, require
 from srcdiff.runtime import arrays
 
 

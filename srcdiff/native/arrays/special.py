@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Const
-from srcdiff.native.affine import ZERO
 from srcdiff.native.arrays.elementwise import compute, kind, mapped, reciprocal, where
 from srcdiff.native.arrays.reductions import largest, total
 from srcdiff.native.arrays.shapes import squeeze
-from srcdiff.native.builder import Builder
-from srcdiff.native.elements import Apply, Array, Element, cast
+from srcdiff.native.formulas.affine import ZERO
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import Apply, Array, Element, cast
+from srcdiff.native.formulas.table import axes_of, literal, require
 from srcdiff.native.machine.elementary import vector_exp, vector_log
 from srcdiff.native.machine.special import polygamma, special_function
-from srcdiff.native.table import axes_of, literal, require
 
 
 def special_lowering(function: Any) -> Callable[..., Any] | None:

@@ -50,7 +50,9 @@ def toolchain() -> str:
     )
     # The package may be inside a zip, where its files have no paths of their own.
     files = [*resources.files("srcdiff.native.machine").iterdir()]
-    files += [f for f in resources.files("srcdiff.runtime").iterdir() if "special." in f.name]
+    files += [
+        f for f in resources.files("srcdiff.runtime.numerics").iterdir() if "special." in f.name
+    ]
     helpers = sorted(file.read_bytes() for file in files if file.is_file())
     return repr((versions, cpu_target.target_context.codegen().magic_tuple(), plain, helpers))
 

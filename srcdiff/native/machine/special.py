@@ -10,7 +10,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic, register_jitable
 
-from srcdiff.runtime import special
+from srcdiff.runtime.numerics import special
 
 MODULE = "scipy.special.cython_special"
 DOUBLE, INT32 = ir.DoubleType(), ir.IntType(32)

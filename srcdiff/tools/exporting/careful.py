@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from srcdiff.driver.derivative import Derivative, careful_options
+from srcdiff.externals.paths import Path, Step
 from srcdiff.options import Product
 from srcdiff.runtime import mending, trees
-from srcdiff.specialize.paths import Path, Step
 from srcdiff.tools.exporting.kind_checks import nested
 from srcdiff.tools.exporting.layers import Layer, step_from
 from srcdiff.tools.exporting.preamble import NotImportable, Preamble

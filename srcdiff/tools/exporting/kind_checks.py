@@ -15,14 +15,14 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import describe
-from srcdiff.infer.models import MODELS
+from srcdiff.externals.calls import AnyReal
+from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, kind_of
 from srcdiff.ir import types as t
+from srcdiff.ops.models import MODELS
 from srcdiff.runtime import arguments, sharing, trees
 from srcdiff.runtime.origins import is_library_module
-from srcdiff.specialize.externals import AnyReal
-from srcdiff.specialize.facts import ITEM, KEY
-from srcdiff.specialize.paths import MISSING, Kind, Match, Path, Step, kind_of
-from srcdiff.specialize.storage import family
+from srcdiff.specialize.state.facts import ITEM, KEY
+from srcdiff.specialize.state.storage import family
 from srcdiff.tools.exporting import locating, standalone
 from srcdiff.tools.exporting.layers import Layer, step_from
 from srcdiff.tools.exporting.preamble import NotImportable, Preamble

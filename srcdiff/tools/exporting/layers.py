@@ -9,8 +9,8 @@ from typing import Any
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.derivative import Derivative, bind_as_python, inner_options
 from srcdiff.driver.dispatcher import Bound
+from srcdiff.externals.paths import Path, Step
 from srcdiff.options import locate_wrt
-from srcdiff.specialize.paths import Path, Step
 from srcdiff.tools.exporting import literals, locating
 from srcdiff.tools.exporting.preamble import NeedsSrcdiff, NotImportable, Preamble
 

@@ -23,12 +23,12 @@ from srcdiff.driver.derivative import (
     completed_example,
 )
 from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
+from srcdiff.externals.calls import AnyReal
+from srcdiff.externals.paths import Path
 from srcdiff.runtime import jacobians, tensors
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.mending import with_care
 from srcdiff.signatures import signature_of
-from srcdiff.specialize.externals import AnyReal
-from srcdiff.specialize.paths import Path
 from srcdiff.tools.exporting import literals, standalone
 from srcdiff.tools.exporting.careful import CarefulTwin
 from srcdiff.tools.exporting.kind_checks import KindChecks, nested

@@ -6,15 +6,15 @@ from contextlib import suppress
 
 import numpy as np
 
-from srcdiff.driver.outline import Outcome
+from srcdiff.driver.stages.outline import Outcome
 from srcdiff.errors import (
     ForwardNotImplementedError,
     ReverseNotImplementedError,
     SrcdiffError,
     UnsupportedError,
 )
+from srcdiff.externals.calls import AnyReal
 from srcdiff.quiet import ignoring_warnings
-from srcdiff.specialize.externals import AnyReal
 from srcdiff.tools.exporting.layers import Layer
 
 REFUSALS = (ForwardNotImplementedError, ReverseNotImplementedError, UnsupportedError)

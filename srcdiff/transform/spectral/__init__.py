@@ -11,8 +11,8 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Op, Role
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import Mode
-from srcdiff.runtime.repeats import held
-from srcdiff.specialize.context import Context
+from srcdiff.runtime.numerics.repeats import held
+from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.decompositions import decomposition
 from srcdiff.transform.spectral.marking import Uses
 from srcdiff.transform.spectral.recognition import Recognition

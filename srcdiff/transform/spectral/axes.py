@@ -6,9 +6,9 @@ import operator
 
 import numpy as np
 
-from srcdiff.infer import shapes
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Op, Pack, Value
+from srcdiff.ops import shapes
 
 TRANSPOSITIONS = (np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis)
 EVERY, BACKWARDS = walk.literal(slice(None)), walk.literal(slice(None, None, -1))

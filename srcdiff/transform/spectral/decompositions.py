@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from srcdiff.infer import library
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Op, Role, Value, Var
+from srcdiff.ops import library
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Mode
 

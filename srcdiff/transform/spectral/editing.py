@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Stmt, Value
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.facts import Restart
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import Restart
 
 
 class Edits:

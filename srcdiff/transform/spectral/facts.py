@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from srcdiff.ir.nodes import Const, Value
-from srcdiff.specialize import values as v
+from srcdiff.specialize.state import values as v
 from srcdiff.transform.spectral.decompositions import Decomposition
 
 #: The indices that have been applied, one after another, along the axis of the values.

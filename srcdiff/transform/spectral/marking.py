@@ -18,8 +18,8 @@ from srcdiff.analysis.homes import Homes
 from srcdiff.analysis.usefulness import Usefulness
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Stmt, Value, Var
-from srcdiff.runtime import repeats
-from srcdiff.specialize.context import Context
+from srcdiff.runtime.numerics import repeats
+from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.axes import TRANSPOSITIONS
 from srcdiff.transform.spectral.decompositions import Decomposition, decomposition
 from srcdiff.transform.spectral.editing import Edits, emitting

@@ -12,9 +12,9 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Value, Var
 from srcdiff.rules.registry import RULES, Mode, Template
 from srcdiff.runtime import heap
-from srcdiff.runtime.contractions import label_axes
+from srcdiff.runtime.numerics.contractions import label_axes
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize import values as v
+from srcdiff.specialize.state import values as v
 from srcdiff.transform.expansion import may_be_complex
 from srcdiff.transform.spectral import axes
 from srcdiff.transform.spectral.axes import rank_of

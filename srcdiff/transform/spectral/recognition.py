@@ -16,9 +16,9 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Role, Value, Var
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.runtime import repeats
+from srcdiff.runtime.numerics import repeats
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize import values as v
+from srcdiff.specialize.state import values as v
 from srcdiff.transform.common import is_whole
 from srcdiff.transform.expansion import may_be_complex
 from srcdiff.transform.spectral import axes

@@ -19,13 +19,13 @@ from srcdiff.composites import spectral as forms
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Const, Op, Role, Value, Var
-from srcdiff.runtime import repeats
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.matrix_functions import with_change
+from srcdiff.runtime.numerics import repeats
+from srcdiff.runtime.numerics.matrix_functions import with_change
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize import arrays
-from srcdiff.specialize import values as v
-from srcdiff.specialize.context import Context
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.axes import rank_of
 from srcdiff.transform.spectral.decompositions import Decomposition
 from srcdiff.transform.spectral.editing import Edits, inlined

@@ -11,8 +11,8 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.specialize.context import Context
-from srcdiff.specialize.values import Zero
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import expansion
 
 

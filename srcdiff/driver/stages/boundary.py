@@ -1,0 +1,237 @@
+"""The edges of a generated function: arguments coming in, and derivatives going out."""
+
+from __future__ import annotations
+
+import operator
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from srcdiff.driver.stages.specialisation import argument
+from srcdiff.externals.paths import Path, Step
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.types import Form
+from srcdiff.runtime import heap, trees
+from srcdiff.runtime.arguments import Copies, conform, conform_leaf
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
+from srcdiff.transform.common import Transform, derivative_type
+
+PYTHON_CLASSES = {"float64": float, "complex128": complex}
+
+
+@contextmanager
+def at_boundary(ctx: Context) -> Iterator[None]:
+    start = len(ctx.block.body)
+    yield
+    for op in walk.operations(ctx.block.body[start:]):
+        op.boundary = True
+
+
+def opaque(ctx: Context, function: Any, *args: Value, effect: Effect = Effect.STATEFUL) -> Value:
+    with at_boundary(ctx):
+        return ctx.emit(function, args, t.UNKNOWN, effect=effect)
+
+
+class Entry:
+    """Takes over the function's parameters, and the operations that unpack them."""
+
+    def __init__(self, ctx: Context) -> None:
+        self.ctx, self.externals = ctx, ctx.externals
+        self.holders = [
+            self.externals.holder(argument(i), "") for i in range(len(ctx.externals.call.args))
+        ]
+        loads = [
+            op for op in self.externals.prologue if isinstance(op, Op) and op.role is Role.LOAD
+        ]
+        ctx.block.body[:0] = loads
+        self.externals.prologue = [op for op in self.externals.prologue if op not in loads]
+        self.copies = Var(t.Opaque(Copies), "copies", named=True)
+        self.copies_all = (
+            ext.COPY_ARGUMENTS in ctx.facts.flags and not self.externals.bound_at_run_time
+        )
+
+    def check_copies(self) -> None:
+        if self.copies_all:
+            opaque(self.ctx, Method("check"), self.copies, effect=Effect.VISIBLE)
+
+    def statements(self, written: t.Regions, uses_heap: bool) -> tuple[list[Var], list[Stmt]]:
+        """The parameters for the arguments, and the statements that come first."""
+        call, params = self.externals.call, list(self.holders)
+        body: list[Stmt] = []
+        for position, holder in enumerate(self.holders):
+            is_written = not written.isdisjoint(walk.regions(holder)) and walk.numeric(holder)
+            # The heap tells values apart by identity, and the caller may have passed one twice.
+            is_separated = is_written or (uses_heap and position in call.wrt)
+            if self.copies_all or (is_separated and not self.externals.bound_at_run_time):
+                params[position] = given = replace(holder)
+                if isinstance(given.type, t.Numeric) and given.type.regions:
+                    # The caller's own memory is never written.
+                    given.type = replace(given.type, regions=frozenset({("given", position)}))
+                if not self.copies_all:
+                    number = walk.numeric(holder)
+                    copy = (
+                        np.copy
+                        if number and number.is_array
+                        else heap.distinct
+                        if number
+                        else heap.snapshot
+                    )
+                    body.append(
+                        Op(
+                            copy,
+                            (params[position],),
+                            {},
+                            holder,
+                            Effect.STATEFUL,
+                            boundary=copy is not np.copy,
+                        )
+                    )
+        if self.copies_all:
+            keep_identity = Const(ext.ENTANGLED in self.ctx.facts.flags)
+            operands = v.pack(*params), walk.literal(call.wrt), keep_identity
+            body.append(Op(Copies, operands, {}, self.copies, Effect.STATEFUL, boundary=True))
+            body.append(
+                Op(
+                    getattr,
+                    (self.copies, Const("args")),
+                    {},
+                    v.pack(*self.holders),
+                    Effect.STATEFUL,
+                    boundary=True,
+                )
+            )
+        for op in walk.operations(self.externals.prologue):
+            op.boundary, op.effect = True, Effect.STATEFUL
+        for op in walk.operations([*body, *self.externals.prologue]):
+            op.generated = True
+        return params, [*body, *self.externals.prologue]
+
+    def leaves(self, position: int) -> dict[Path, Var]:
+        """The active numbers and arrays that were taken out of an argument."""
+        return {
+            path: value
+            for path, value in self.externals.values.items()
+            if path.root == argument(position) and isinstance(value, Var) and walk.numeric(value)
+        }
+
+    def tangents(self, position: int, given: Var) -> Iterator[tuple[Var, Value]]:
+        """Each leaf of an argument with its part of the tangent that was `given`."""
+        ctx, holder, leaves = self.ctx, self.holders[position], self.leaves(position)
+        if walk.numeric(holder):
+            yield holder, conformed_leaf(ctx, given, holder, "tangent")
+            return
+        parts = {
+            argument(position): opaque(
+                ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE
+            )
+        }
+
+        def part(path: Path) -> Value:
+            if path not in parts:
+                assert path.parent
+                read = getattr if path.step is Step.ATTRIBUTE else operator.getitem
+                parts[path] = opaque(ctx, read, part(path.parent), walk.literal(path.key))
+            return parts[path]
+
+        for path, var in leaves.items():
+            number = walk.numeric(var)
+            if number and number.active and self.is_own(path):
+                tangent = part(path)
+                assert isinstance(tangent, Var)
+                tangent.type, tangent.shape = (
+                    ctx.settle(ctx.fresh_array(derivative_type(number))),
+                    var.shape,
+                )
+                yield var, tangent
+
+    def is_own(self, path: Path) -> bool:
+        """Whether a path stays among the parts of its argument, as opposed to those of a class."""
+        if path.parent is None:
+            return True
+        parts = trees.children(self.externals.found(path.parent)[0])
+        return parts is not None and path.key in parts and self.is_own(path.parent)
+
+    def gradient(self, path: Path, leaf: Callable[[Var], Value]) -> Value:
+        """The gradient of what a path leads to, put together from those of its leaves."""
+        ctx, externals = self.ctx, self.externals
+        value, example = externals.values.get(path), externals.found(path)[0]
+        if isinstance(value, Var) and (number := walk.numeric(value)):
+            return leaf(value) if number.may_be_inexact else v.NOTHING
+        parts = trees.children(example)
+        if parts is None and path in externals.guards and not trees.is_inexact(example):
+            return v.NOTHING
+        if parts is None or not any(each.parent == path for each in externals.holders):
+            like = externals.holder(path, "")
+            if self.copies_all:
+                # The function may add entries, which the argument itself does not have.
+                original, like = like, Var(t.UNKNOWN, "given")
+                externals.prologue.append(Op(heap.frozen, (original,), {}, like, Effect.STATEFUL))
+            return opaque(ctx, trees.zeros_like_tree, like)
+        externals.layout(path)
+        is_container = isinstance(example, (dict, list, tuple, deque))
+        found = {
+            key: self.gradient(path.item(key) if is_container else path.attribute(key), leaf)
+            for key in parts
+        }
+        if type(example) in (list, tuple):
+            return Pack(type(example), tuple(found.values()))
+        if type(example) is dict:
+            return v.mapping(found)
+        return opaque(ctx, trees.rebuild, externals.holder(path, ""), v.mapping(found))
+
+
+def conformed_leaf(ctx: Context, given: Value, like: Var, what: str) -> Value:
+    number = walk.numeric(like)
+    assert number
+    with at_boundary(ctx):
+        type_ = ctx.fresh_array(derivative_type(number))
+        result = ctx.emit(conform_leaf, (given, like, Const(what)), type_, effect=Effect.VISIBLE)
+    assert isinstance(result, Var)
+    result.shape, result.hint, result.named = like.shape, f"d{like.hint}", True
+    result.shaped_like = like
+    return result
+
+
+def finished(transform: Transform, derivative: Value, like: Value, is_own: bool = False) -> Value:
+    """A derivative as the caller gets it: of the class and dtype of `like`, and unshared."""
+    ctx, number = transform.ctx, walk.numeric(like)
+    assert number
+    if isinstance(like, Var) and number.is_array and number.dtype and not number.optional:
+        # A loop that widens an array hands back its adjoint in the wider type.
+        is_own &= getattr(walk.numeric(derivative), "dtype", None) == number.dtype
+        return (
+            derivative
+            if is_own and not isinstance(derivative, Zero)
+            else transform.copied(derivative, like)
+        )
+    variants = derivative_type(number).variants
+    derivative = ctx.operand(derivative)
+    if walk.is_tensor(like):
+        return transform.conformed(derivative, like) if isinstance(like, Var) else derivative
+    if number.is_scalar and {dtype for _, dtype in variants} == {"float64"}:
+        # NumPy's float64 is a Python float too, and so serves where it may be either.
+        variants = frozenset({max(variants)})
+    if number.optional or len(variants) > 1:
+        return opaque(ctx, trees.cast_like, derivative, like)
+    ((form, dtype),) = variants
+    if getattr(walk.numeric(derivative), "variants", None) == variants:
+        return derivative
+    cls = PYTHON_CLASSES[dtype] if form is Form.PYTHON else np.dtype(dtype).type
+    if isinstance(derivative, Const):
+        return Const(cls(derivative.value))
+    with at_boundary(ctx):
+        return ctx.emit(cls, (derivative,), t.Numeric(variants))
+
+
+def uses(block: Block, *variables: Var) -> bool:
+    counts = walk.count_uses(block)
+    return any(counts[var] for var in variables)

@@ -1,0 +1,182 @@
+"""Specialise a call again and again, until a pass learns nothing new."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from srcdiff.analysis.demand import is_store
+from srcdiff.driver.stages.routes import review_routes
+from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.externals.calls import Call
+from srcdiff.externals.paths import Match, Path, Step
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
+from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
+from srcdiff.rules.registry import Mode
+from srcdiff.runtime import language
+from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
+from srcdiff.runtime.heap import owner
+from srcdiff.signatures import positional_names, signature_of
+from srcdiff.specialize import dispatch, number_text
+from srcdiff.specialize.data import powers
+from srcdiff.specialize.interpreter import Interpreter
+from srcdiff.specialize.iterators import lookahead
+from srcdiff.specialize.library import overwriting
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.facts import Facts, Restart, Unreachable
+
+CALLEE = Path(None, Step.CALLEE)
+#: Functions whose second argument names an attribute, and so is specialised on.
+BY_NAME = (getattr, hasattr, setattr, delattr, object.__setattr__)
+#: Operations that must run, and yet leave no trace if the function returns.
+HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar)
+
+
+def argument(position: int) -> Path:
+    return Path(None, Step.ARGUMENT, position)
+
+
+@dataclass
+class Specialised:
+    ctx: Interpreter
+    #: None if the function always raises.
+    result: Value | None
+    #: Arrays from outside that are written, and the others, with which they must share nothing.
+    written: list[Path]
+    unwritten: list[Path]
+    #: A library's objects, and the written state that none of them may hold.
+    routes: tuple[list[Path], list[Path]]
+
+    def edit(self, *passes: Callable[[Block], None]) -> None:
+        block = self.ctx.block
+        block.yields = [self.result] if self.result else []
+        for step in passes:
+            step(block)
+        self.result = block.yields.pop() if self.result else None
+
+
+def specialise(
+    call: Call,
+    mode: Mode,
+    finish: Callable[[Interpreter, Value], Value],
+    progress: list[Interpreter],
+) -> Specialised:
+    """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
+    facts = Facts()
+    while True:
+        facts.changed = False
+        ctx, result = Interpreter(call, facts, mode), None
+        progress[:] = [ctx]
+        try:
+            with suppress(Unreachable):
+                result = finish(ctx, run(ctx, call))
+            overwriting.review(ctx, result)
+            lookahead.review(ctx)
+        except Restart:
+            continue
+        written, unwritten = review_writes(ctx)
+        powers.review(ctx, result)
+        routes = ([], []) if facts.changed else review_routes(ctx)
+        if not facts.changed:
+            number_text.follow_spellings(ctx, result)
+            return Specialised(ctx, result, written, unwritten, routes)
+
+
+def has_tensors(ctx: Interpreter) -> bool:
+    made = walk.definitions(ctx.block.body)
+    return any(map(walk.is_tensor, (*ctx.externals.holders.values(), *made)))
+
+
+def argument_names(call: Call) -> list[str]:
+    count = len(call.args) - len(call.keywords)
+    names = positional_names(signature_of(call.callee))[:count]
+    return [*names, *(f"arg_{i}" for i in range(len(names), count)), *call.keywords]
+
+
+def run(ctx: Interpreter, call: Call) -> Value:
+    externals, values = ctx.externals, []
+    for position, name in enumerate(argument_names(call)):
+        holder = externals.holder(argument(position), name)
+        holder.named = True
+        values.append(externals.fetch(argument(position), name) or v.NOTHING)
+    if any(call.callee is each for each in BY_NAME) and isinstance(call.args[1], str):
+        externals.guard(Path(argument(1), Step.VALUE))
+        values[1] = Const(call.args[1])
+    callee = (
+        Const(call.callee)
+        if isinstance(call.callee, Method)
+        else externals.fetch(CALLEE, "function")
+    )
+    count = len(values) - len(call.keywords)
+    keywords = dict(zip(call.keywords, values[count:], strict=True))
+    return dispatch.call(ctx, callee or v.NOTHING, tuple(values[:count]), keywords)
+
+
+def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
+    """Note what the writes to arrays from outside demand of the entry."""
+    facts, externals = ctx.facts, ctx.externals
+    if externals.bound_at_run_time or ext.ENTANGLED in facts.flags:
+        return [], []
+    regions = walk.written(ctx.block.body)
+    if ctx.canonical(FOREIGN) in regions and any(
+        path.root.step is Step.ARGUMENT and kind.match is Match.TRAITS
+        for path, kinds in externals.guards.items()
+        for kind in kinds
+    ):
+        facts.flags.add(ext.COPY_ARGUMENTS)
+    written: list[Path] = []
+    unwritten: list[Path] = []
+    for path in externals.arrays():
+        region, is_argument = ctx.canonical(path), path.root.step is Step.ARGUMENT
+        if is_argument and region in regions and (region == SHARED or not ctx.is_private(path)):
+            facts.flags.add(ext.COPY_ARGUMENTS)
+        (written if region in regions and region != SHARED else unwritten).append(path)
+
+    def found(paths: list[Path], of_arguments: bool | None = None) -> list[Any]:
+        chosen = (p for p in paths if of_arguments in (None, p.root.step is Step.ARGUMENT))
+        return [value for path in chosen for value in externals.found(path)]
+
+    if any_overlap(found(written), found(unwritten)):
+        for side in (True, False):
+            if any(
+                any_overlap([each], found(written + unwritten, not side))
+                for each in found(written, side)
+            ):
+                raise ArgumentError(
+                    "An argument shares memory with a global or attribute, and one is written.",
+                    "Pass a copy of the argument.",
+                )
+        if any(
+            overlap(a, b) and owner(a) is not owner(b)
+            for a in found(written)
+            for b in found(written + unwritten)
+        ):
+            raise UnsupportedError(
+                "Two arrays are made from one buffer, and the function writes to one of them.",
+                "Make one array from the buffer, and take views of that.",
+            )
+        facts.flags |= {ext.ENTANGLED, ext.COPY_ARGUMENTS, ext.HEAP_ENTRY}
+        facts.active_regions.add(EXTERNAL)
+        facts.changed = True
+    return written, unwritten if written else []
+
+
+def has_effects(ctx: Interpreter, visible: Regions) -> bool:
+    """Whether anything outside the function may tell that it has run."""
+    ops = walk.operations(ctx.block.body)
+    return not all(is_private(op, visible) for op in ops if op.effect is Effect.VISIBLE)
+
+
+def is_private(op: Op, visible: Regions) -> bool:
+    if op.role is Role.RULE or op.function in HARMLESS:
+        return True
+    if is_store(op):
+        return visible.isdisjoint(op.writes)
+    owner = op.args[0].type if op.args and isinstance(op.args[0], Var) else None
+    is_edit = isinstance(op.function, Method) or op.function in (setattr, operator.setitem)
+    return is_edit and isinstance(owner, Ref) and not any(isinstance(s, Path) for s in owner.sites)

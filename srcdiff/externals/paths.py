@@ -1,0 +1,214 @@
+"""Paths to the values that a function finds outside itself, and the kinds of those values.
+
+A version of a derivative is valid while every path that it followed leads to the same kinds.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property, partial
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.ir import types as t
+from srcdiff.ops import models
+from srcdiff.rules.registry import RULES, DerivativeOf
+from srcdiff.runtime import tensors
+from srcdiff.runtime.origins import is_library_function, is_library_module
+from srcdiff.runtime.trees import attributes, is_plain_class
+
+#: Longer tuples are not taken apart at compile time.
+LONGEST_TUPLE = 32
+MISSING = type("Missing", (), {})()
+#: A key of globals that a pickle made. Each load makes new ones for the same code objects.
+UNPICKLED = "__unpickled__"
+
+
+class Step(Enum):
+    #: The roots: an argument by position, the function itself, and a fixed object.
+    ARGUMENT = auto()
+    CALLEE = auto()
+    OBJECT = auto()
+    ATTRIBUTE = auto()
+    ITEM = auto()
+    #: Every item of a sequence or value of a dict, and every key of a dict.
+    EACH = auto()
+    KEYS = auto()
+    #: The length of a sequence, or the keys of a dict or object, as one value.
+    LAYOUT = auto()
+    #: A literal, which must stay equal and not only keep its type.
+    VALUE = auto()
+    #: An object that must stay the very same.
+    IDENTITY = auto()
+    #: How many names a class defines itself, which tells if it has gained or lost a method.
+    MEMBERS = auto()
+
+
+@dataclass(frozen=True)
+class Path:
+    parent: Path | None
+    step: Step
+    key: Hashable = None
+    #: For `Step.OBJECT`, whose key is this object's identity.
+    target: Any = field(default=None, compare=False)
+
+    @staticmethod
+    def of(target: Any) -> Path:
+        return Path(None, Step.OBJECT, id(target), target)
+
+    def attribute(self, name: str) -> Path:
+        return Path(self, Step.ATTRIBUTE, name)
+
+    def item(self, key: Hashable) -> Path:
+        return Path(self, Step.ITEM, key)
+
+    @cached_property
+    def root(self) -> Path:
+        return self.parent.root if self.parent else self
+
+    @cached_property
+    def is_single(self) -> bool:
+        """Whether the path leads to one value."""
+        many = self.step in (Step.EACH, Step.KEYS)
+        return not many and (self.parent is None or self.parent.is_single)
+
+    @cached_property
+    def depth(self) -> int:
+        return self.parent.depth + 1 if self.parent else 0
+
+    def follow(self, callee: Any, args: tuple[Any, ...]) -> list[Any]:
+        if self.parent is None:
+            if self.step is Step.ARGUMENT:
+                assert isinstance(self.key, int)
+                return [args[self.key]]
+            return [callee if self.step is Step.CALLEE else self.target]
+        return [found for value in self.parent.follow(callee, args) for found in self.take(value)]
+
+    def take(self, value: Any) -> list[Any]:
+        try:
+            match self.step:
+                case Step.ATTRIBUTE:
+                    return [getattr(value, str(self.key))]
+                case Step.ITEM:
+                    # A lookup must not fill in a `defaultdict`.
+                    absent = isinstance(value, dict) and self.key not in value
+                    return [MISSING if absent else value[self.key]]
+                case Step.LAYOUT:
+                    return [Layout(layout_of(value))]
+                case Step.VALUE:
+                    return [Layout(value)]
+                case Step.IDENTITY:
+                    return [Layout(id(value))]
+                case Step.MEMBERS:
+                    return [Layout(len(vars(value)))]
+                case Step.EACH if isinstance(value, dict):
+                    return list(value.values())
+            return list(value) if isinstance(value, CONTAINERS) else []
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return [MISSING]
+
+
+CONTAINERS = (list, tuple, dict, deque, set, frozenset)
+
+
+@dataclass(frozen=True)
+class Layout:
+    value: Hashable
+
+
+def layout_of(value: Any) -> Hashable:
+    if isinstance(value, (list, tuple, deque)):
+        return len(value)
+    return tuple(value if isinstance(value, dict) else attributes(value))
+
+
+class Match(Enum):
+    """What two values of one kind have in common."""
+
+    IDENTITY = auto()
+    CODE = auto()
+    CLASS = auto()
+    #: Dtype, rank, and which axes have length 1.
+    ARRAY = auto()
+    #: Class and dtype.
+    TENSOR = auto()
+    #: Class and length.
+    TUPLE = auto()
+    #: Class, and the traits that its model names.
+    TRAITS = auto()
+    LAYOUT = auto()
+
+
+@dataclass(frozen=True)
+class Kind:
+    match: Match
+    key: Hashable
+    #: The object, code or class; `key` holds only its identity.
+    target: Any = field(default=None, compare=False)
+    active: bool = False
+
+
+def is_fixed(value: Any) -> bool:
+    """Whether the compiler takes `value` as a constant of the program."""
+    if value is None or value is MISSING or value is Ellipsis or value is NotImplemented:
+        return True
+    if isinstance(value, (ModuleType, type, CodeType, np.ufunc, np.dtype, DerivativeOf)):
+        return True
+    if tensors.name_of(value):
+        return True
+    if not callable(value):
+        return False
+    if RULES.knows(value) and not isinstance(value, MethodType):
+        return True
+    if isinstance(value, FunctionType):
+        return is_library_function(value) and "<locals>" not in value.__code__.co_qualname
+    owner = getattr(value, "__self__", None)
+    if owner is not None:
+        return isinstance(owner, (ModuleType, np.ufunc)) or owner is np.random.mtrand._rand
+    named = hasattr(value, "__name__") and not isinstance(value, partial)
+    return named and is_library_module(type(value).__module__)
+
+
+def is_remade(value: Any) -> bool:
+    """A ufunc's method, such as `np.add.at`, is a new object each time that it is named."""
+    return isinstance(getattr(value, "__self__", None), np.ufunc)
+
+
+def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
+    cls = type(value)
+    if t.numeric_type(value):
+        active = bool(is_active and is_active(value))
+        if cls is np.ndarray:
+            return Kind(
+                Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), None, active
+            )
+        if isinstance(value, tensors.Tensor):
+            return Kind(Match.TENSOR, (id(cls), value.dtype), cls, active)
+        return Kind(Match.CLASS, id(cls), cls, active)
+    if cls is Layout:
+        return Kind(Match.LAYOUT, value.value)
+    if is_fixed(value):
+        return Kind(Match.IDENTITY, value if is_remade(value) else id(value), value)
+    if cls in models.MODELS:
+        return Kind(Match.TRAITS, (id(cls), models.traits_of(value)), cls)
+    if cls is FunctionType:
+        return Kind(Match.CODE, id(value.__code__), value.__code__)
+    if (cls is tuple and len(value) <= LONGEST_TUPLE) or (
+        isinstance(value, tuple) and hasattr(cls, "_fields")
+    ):
+        return Kind(Match.TUPLE, (id(cls), len(value)), cls)
+    if cls is np.ndarray:
+        return Kind(Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)))
+    return Kind(Match.CLASS, id(cls), cls)
+
+
+def is_transparent(cls: type) -> bool:
+    """Whether the compiler looks inside objects of this class."""
+    if cls in (FunctionType, MethodType, CellType, partial):
+        return True
+    return issubclass(cls, CONTAINERS) or is_plain_class(cls)

@@ -1,1 +1,0 @@
-"""The types and shapes of the results of library functions."""

@@ -1,0 +1,89 @@
+"""Where the order of an array in memory shows, and whether NumPy would have it in C order.
+
+A kernel makes every array in C order, whereas NumPy's result may follow its operands. Where the
+difference could be seen, doubt means a refusal.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from srcdiff.analysis.lifetimes import Lifetimes, later_writes
+from srcdiff.errors import Location, UnsupportedError
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Method, Op, Value, Var
+from srcdiff.ops import library
+
+#: Functions that give a view or a copy, or a view that no formula stands for.
+MAY_VIEW = (np.reshape, np.ravel, np.ascontiguousarray, np.real, np.imag)
+LAYOUT_WORDS = ("a", "k", "flags", "strides")
+ALWAYS_BY_ROWS = (np.zeros, np.ones, np.empty, np.full, np.eye, Method("copy"), operator.matmul)
+KEEP_ORDER = (np.copy, np.array, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
+
+
+def aliasing_operations(block: Block) -> set[Op]:
+    """The operations for which it makes a difference whether the result is a view or a copy."""
+    candidates = [op for op in walk.operations(block.body) if op.function in MAY_VIEW]
+    if not candidates:
+        return set()
+    later, lifetimes = later_writes(block), Lifetimes(block)
+    sharing: dict[t.Region, list[Var]] = defaultdict(list)
+    outside = walk.free_variables(block)
+    for var in (*outside, *walk.definitions(block.body)):
+        for region in walk.regions(var):
+            sharing[region].append(var)
+    return {
+        op
+        for op in candidates
+        for region in walk.regions(op.args[0]) & later[op]
+        if any(var in outside or lifetimes.is_live_after(var, op) for var in sharing[region])
+    }
+
+
+def reads_order(op: Op) -> bool:
+    """Whether an operation's value depends on how its first operand lies in memory."""
+    words = [x.value for x in (*op.args, *op.kwargs.values()) if isinstance(x, Const)]
+    asks = any(isinstance(word, str) and word.lower() in LAYOUT_WORDS for word in words)
+    is_array = bool(op.args) and bool(walk.regions(op.args[0]))
+    return is_array and (op.function is np.isfortran or (asks and op.function not in KEEP_ORDER))
+
+
+def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:
+    """The inputs on whose being in C order it follows that NumPy has a value in C order."""
+    type_ = walk.numeric(value)
+    if not isinstance(value, Var) or not type_ or not type_.rank:
+        return set()
+    if (op := makers.get(value)) is None:
+        return {value}
+    is_fresh = walk.regions(value).isdisjoint(walk.regions(*walk.reads(op)))
+    if "order" in op.kwargs or any(isinstance(getattr(x, "value", 0), str) for x in op.args):
+        return None
+    if (type_.rank == 1 and is_fresh) or op.function in (*ALWAYS_BY_ROWS, np.ravel):
+        return set()
+    is_view = op.function in (operator.getitem, np.reshape, syntax.identity, np.expand_dims)
+    is_picked = op.function is operator.getitem and is_fresh
+    if is_picked or not (
+        is_view or op.function in KEEP_ORDER or library.is_elementwise(op.function)
+    ):
+        return None
+    found = [row_order_sources(var, makers) for var in walk.reads(op)]
+    return None if None in found else set().union(*filter(None, found))
+
+
+def in_row_order(array: Any, where: Location | None) -> None:
+    if not array.flags.c_contiguous:
+        raise order_error(where)
+
+
+def order_error(where: Location | None) -> UnsupportedError:
+    return UnsupportedError(
+        "What this does depends on the order of the array in memory, which jit=True can follow "
+        "only for a contiguous array in C order.",
+        "Call .copy() on the array first, or pass jit=False.",
+        where,
+    )

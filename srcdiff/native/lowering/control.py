@@ -1,0 +1,227 @@
+"""Branches, loops and stacks, and what is still known of the arrays that pass through them."""
+
+from __future__ import annotations
+
+import operator
+from abc import abstractmethod
+from dataclasses import replace
+from typing import Any
+
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.native.arrays.indexing import steps_between
+from srcdiff.native.formulas import crossing, refusals
+from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas.elements import Range
+from srcdiff.native.formulas.emitter import alone_or_tuple
+from srcdiff.native.lowering.deferring import defer_checks
+from srcdiff.native.lowering.environment import Layout
+from srcdiff.native.lowering.guarding import Guarding
+from srcdiff.native.machine import bridge, checks, exits
+from srcdiff.native.machine.polling import FEW_TRIPS
+from srcdiff.runtime.stack import Stack
+
+#: Stands beside the axes of a loop variable for its being contiguous.
+DENSITY = -1
+Varying = set[tuple[Var, int]]
+
+
+class Control(Guarding):
+    """A loop variable is taken to keep its layout, except where an attempt saw it `varying`."""
+
+    def __init__(self, block: Block, optimistic: bool, varying: Varying, may_defer: bool) -> None:
+        super().__init__(block, optimistic)
+        self.varying, self.may_defer = varying, may_defer
+        self.pushed: dict[Var, list[Layout]] = {}
+
+    @abstractmethod
+    def lower(self, block: Block) -> None:
+        """Emit the block's statements."""
+
+    def receive(self, variables: list[Var], parts: list[list[Var]], layouts: list[Layout]) -> None:
+        for var, own, layout in zip(variables, parts, layouts, strict=True):
+            self.declare(own)
+            self.env[var] = self.unflatten(var, iter(own), layout)
+
+    def on_stack(self, op: Op) -> None:
+        """A stack is a list of tuples, which Numba keeps in one growing buffer."""
+        stack: Any = self.operand(op.args[0]) if op.args else Pack(list, ())
+        if op.function in (Stack, Method("copy")):
+            assert isinstance(op.result, Var)
+            self.env[op.result] = made = replace(op.result)
+            self.perform(op.function if op.args else syntax.identity, [stack], made)
+        elif op.function == Method("push"):
+            saved: list[Any] = list(walk.leaves(op.args[1]))
+            self.require_native(walk.variables(*saved), op)
+            self.perform(Method("append"), (stack, alone_or_tuple(self.flatten_all(saved, saved))))
+            self.pushed[stack] = [self.layout_of(each, 0) for each in saved]
+        elif op.function == Method("pop"):
+            results = walk.results(op)
+            self.require_native(results, op)
+            parts = list(map(crossing.parts_of, results))
+            self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
+            self.receive(results, parts, self.pushed.get(stack, [Layout()] * len(results)))
+        else:
+            raise refusals.cannot_compile(op, self.in_loop)
+
+    def truth(self, value: Value, stmt: Stmt) -> Value:
+        if isinstance(value, Var) and not crossing.held_as(value.type):
+            raise refusals.cannot_hold(value, stmt)
+        self.op = Op(syntax.identity, ())
+        return self.value(self.array(self.operand(value)).element())
+
+    def branch(self, stmt: Branch) -> None:
+        self.require_native(stmt.results, stmt)
+        test, depth = self.truth(stmt.condition, stmt), len(self.scopes) - 1
+        sides, layouts = [], []
+        for side in walk.blocks(stmt):
+            with self.nested() as body:
+                self.lower(side)
+                yields = self.flatten_all(side.yields, stmt.results)
+                sides.append(Block(body, yields + self.forms_for(side.yields, stmt.results)))
+                layouts.append([self.layout_of(each, depth) for each in side.yields])
+        parts = list(map(crossing.parts_of, stmt.results))
+        self.add(Branch(test, sides[0], sides[1], joined(parts) + self.companions(stmt.results)))
+        self.receive(stmt.results, parts, list(map(common_layout, *layouts)))
+
+    def loop(self, stmt: Loop) -> None:
+        self.require_native(stmt.params, stmt)
+        self.require_small([stmt.iterable])
+        values = self.operand(stmt.iterable) if stmt.iterable else None
+        is_list = isinstance(getattr(values, "type", None), e.ListOf)
+        if stmt.iterable and not (is_list or isinstance(values, Range)):
+            cause = "a loop over anything but a range, an array or a list of the function's own"
+            raise refusals.refusal(cause, "Put the values in an array, or ", stmt.where)
+        inits = self.flatten_all(stmt.inits, stmt.params) + self.forms_for(stmt.inits, stmt.params)
+        layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
+        iterable = self.make_range(values) if isinstance(values, Range) else values
+        params = list(map(crossing.parts_of, stmt.params))
+        test = None if stmt.iterable else self.test_of(stmt, params)
+        with self.nested(is_loop=True) as body:
+            self.receive(stmt.params, params, layouts)
+            self.declare(forms := self.companions(stmt.params))
+            target = test or self.bind_target(stmt, values)
+            self.lower(stmt.block)
+            yields = self.flatten_all(stmt.block.yields, stmt.params)
+            yields += self.forms_for(stmt.block.yields, stmt.params)
+            stop = stmt.stop and self.truth(stmt.stop, stmt)
+            is_indexing = target in self.scopes[-1].indexing
+            for var, last, layout in zip(stmt.params, stmt.block.yields, layouts, strict=True):
+                self.verify(var, layout, self.layout_of(last, len(self.scopes)))
+        if self.optimistic and isinstance(values, Range) and stop is None:
+            assert isinstance(target, Var)
+            self.hoist_checks(body, target, values)
+        results = list(map(crossing.parts_of, stmt.results))
+        last_forms, block = self.companions(stmt.results), Block(body, yields)
+        loop = Loop(
+            iterable,
+            target,
+            block,
+            joined(params) + forms,
+            inits,
+            joined(results) + last_forms,
+            stop,
+        )
+        is_short = isinstance(values, Range) and (is_indexing or self.ranges.is_within_memory(stmt))
+        self.count_work(loop, values, is_short)
+        self.add(loop)
+        self.receive(stmt.results, results, layouts)
+        if self.may_defer and defer_checks(loop, self.urgent):
+            self.perform(exits.give_up_if_doubted, ())
+
+    def count_work(self, loop: Loop, values: Any, is_short: bool) -> None:
+        """Let Ctrl-C in. Doing so on each trip would keep a loop from being vectorised, so one that
+        `is_short`, having no more trips than an array has elements, is counted as a whole.
+        """
+        body = list(walk.statements(loop.block.body))
+        is_range = isinstance(values, Range) and values.step.fixed
+        span = (values.stop - values.start).fixed if is_range else None
+        if span is not None and abs(span) <= FEW_TRIPS:
+            if not any(isinstance(stmt, Loop) for stmt in body):
+                return
+        if not is_short:
+            with self.nested() as counting:
+                self.allow_interrupt(len(body) + 1)
+            loop.block.body[:0] = counting
+        elif self.in_loop:
+            trips = steps_between(self, values.start, values.stop, values.step)
+            self.allow_interrupt(len(body) + 1, trips)
+
+    def hoped_for(self, param: Var, init: Value) -> Layout:
+        first = self.layout_of(init, len(self.scopes))
+        lengths = (None if (param, i) in self.varying else n for i, n in enumerate(first.lengths))
+        return Layout(tuple(lengths), first.dense and (param, DENSITY) not in self.varying)
+
+    def verify(self, param: Var, hoped: Layout, last: Layout) -> None:
+        for axis, (length, final) in enumerate(zip(hoped.lengths, last.lengths, strict=False)):
+            if length and not (final and self.same(length, final)):
+                self.varying.add((param, axis))
+        if hoped.dense and not last.dense and walk.regions(param):
+            self.varying.add((param, DENSITY))
+
+    def make_range(self, given: Range) -> Var:
+        bounds = [given.start, given.stop, given.step]
+        shown = bounds if given.step != 1 else bounds[given.start == 0 : 2]
+        return self.compute(range, map(self.value, shown), crossing.RANGE)
+
+    def test_of(self, stmt: Loop, params: list[list[Var]]) -> Value:
+        """What a `while` loop tests, which in `while True` no trip changes."""
+        carried = (
+            parts[0] for var, parts in zip(stmt.params, params, strict=True) if var is stmt.target
+        )
+        return next(carried, None) or self.truth(stmt.target, stmt)
+
+    def bind_target(self, stmt: Loop, values: Any) -> Var:
+        assert isinstance(stmt.target, Var)
+        if not isinstance(values, Range):
+            item = Var(values.type.item, stmt.target.hint, stmt.target.named)
+            self.receive([stmt.target], [[item]], [Layout(dense=True)])
+            return item
+        (index,), start, stop = crossing.parts_of(stmt.target), values.start, values.stop
+        self.receive([stmt.target], [[index]], [Layout()])
+        if values.step.fixed and values.step.constant > 0:
+            # A loop that has a trip at all has a positive length, so its clamp did nothing.
+            inner = self.unclamped.get(stop) if self.is_natural(start) else None
+            self.bounds.note(index, [start], [stop - 1, *([inner - 1] if inner else [])])
+        elif values.step.fixed:
+            self.bounds.note(index, [stop + 1], [start])
+        return index
+
+    def hoist_checks(self, body: list[Stmt], index: Var, values: Range) -> None:
+        """Make before the loop the checks that every trip would make, for their worst case.
+
+        A function without effects cannot tell that it fails sooner, unless it raises by itself.
+        """
+        calls = (
+            s for s in walk.statements(body) if isinstance(s, Op) and s.function is bridge.in_python
+        )
+        if values.step.fixed not in (1, -1) or any(calls):
+            return
+        lowest, highest = (values.start, values.stop - values.step)[:: values.step.constant]
+        moved = []
+        for stmt in [stmt for stmt in body if stmt in self.checked]:
+            assert isinstance(stmt, Op)
+            first, second = self.checked[stmt]
+            if stmt.function is checks.check_index and (factor := first.terms.get(index)):
+                first += ((highest if factor > 0 else lowest) - Affine.of(index)) * factor
+            if all(home in self.scopes for home in self.homes_of(first, second)):
+                moved.append((stmt.function, first, second))
+                body.remove(stmt)
+        if moved:
+            has_trips = self.value(e.Apply(operator.le, (lowest, highest), "bool"))
+            with self.nested() as guarded:
+                for function, *operands in moved:
+                    self.check(function, *operands)
+            self.add(Branch(has_trips, Block(guarded), Block()))
+
+
+def joined(parts: list[list[Var]]) -> list[Var]:
+    return [part for own in parts for part in own]
+
+
+def common_layout(first: Layout, second: Layout) -> Layout:
+    pairs = zip(first.lengths, second.lengths, strict=False)
+    return Layout(
+        tuple(a if a and a == b else None for a, b in pairs), first.dense and second.dense
+    )

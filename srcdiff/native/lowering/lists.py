@@ -1,0 +1,92 @@
+"""How operations on the function's own lists become those of Numba's typed lists."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
+from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.elements import AXES, Array, ListOf
+from srcdiff.native.formulas.list_types import (
+    APPEND,
+    EXTEND,
+    MAKING,
+    PUTTING,
+    TAKING,
+    TO_LIST,
+    WHOLE,
+    is_list,
+)
+from srcdiff.native.formulas.table import integer, require
+
+
+def acts_on_list(op: Op) -> bool:
+    on_list = bool(op.args) and is_list(op.args[0]) and op.function in (*WHOLE, *PUTTING, *TAKING)
+    return on_list or is_list(op.result)
+
+
+def as_item(b: Builder, value: Any, item: t.Numeric) -> Value:
+    """The arrays in a list are all contiguous, since Numba wants one type for them."""
+    array = b.array(value)
+    assert item.dtype
+    if not item.is_array:
+        return b.value(e.cast(array.element(), item.dtype))
+    if array.dtype != item.dtype or b.offset(array) is None:
+        require(b.written.isdisjoint(item.regions))
+        array = b.copy(array, item.dtype)
+    return b.real(array)
+
+
+def make_list(b: Builder, source: Any, type_: ListOf) -> Any:
+    if is_list(source):
+        return source
+    made = b.new_list(type_)
+    if isinstance(source, Array):
+        require(b.op.function != TO_LIST or source.rank == 1)
+        b.reusable(source)
+        with b.counting(source.shape[0]) as i:
+            row = source.view(source.shape[1:], [i, *AXES[: source.rank - 1]])
+            b.perform(APPEND, (made, as_item(b, row, type_.item)))
+    else:
+        require(isinstance(source, (list, tuple)))
+        for value in source:
+            b.perform(APPEND, (made, as_item(b, value, type_.item)))
+    return made
+
+
+def lower_list_operation(b: Builder, *args: Any) -> Any:
+    function, result = b.op.function, b.op.result
+    type_ = next(var.type for var in walk.variables(result, *b.op.args) if is_list(var))
+    assert isinstance(type_, ListOf)
+    if function in (syntax.identity, list, TO_LIST) and not (args and is_list(args[0])):
+        return make_list(b, args[0] if args else (), type_)
+    require(function in (*WHOLE, *PUTTING, *TAKING, *MAKING))
+
+    def plain(arg: Any) -> Value:
+        if isinstance(arg, slice):
+            bounds = arg.start, arg.stop, arg.step
+            return Pack(slice, tuple(Const(None) if x is None else plain(x) for x in bounds))
+        is_sequence = is_list(arg) or isinstance(arg, (list, tuple, Array))
+        return make_list(b, arg, type_) if is_sequence else b.value(integer(arg))
+
+    is_put = function in PUTTING and not isinstance(args[-2], slice)
+    operands = [*map(plain, args[: len(args) - is_put])]
+    operands += [as_item(b, args[-1], type_.item)] if is_put else []
+    function = {operator.iadd: EXTEND, list: Method("copy")}.get(function, function)
+    if not isinstance(result, Var) or function == EXTEND:
+        b.perform(function, operands)
+        return args[0]
+    is_item = function in TAKING and not is_list(result)
+    made = Var(type_.item if is_item else crossing.held_as(result.type) or type_, result.hint)
+    b.perform(function, operands, made)
+    if function is len:
+        return b.natural(Affine.of(made))
+    if walk.regions(made):
+        return b.adopt(made, result, dense=True)
+    return e.normal(made) if walk.numeric(made) else made

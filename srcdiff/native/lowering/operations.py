@@ -1,0 +1,169 @@
+"""Turn a block of the core into one that has only numbers, loops and loads and stores."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from srcdiff.externals.paths import Path
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.native.arrays.special import special_lowering
+from srcdiff.native.formulas import crossing, memory_order, refusals
+from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas.elements import AXES, Array, Element, NotLowered
+from srcdiff.native.formulas.emitter import alone_or_tuple, tuple_of
+from srcdiff.native.formulas.table import LOWERINGS
+from srcdiff.native.lowering import lists, outlining
+from srcdiff.native.lowering.control import Control, Varying, joined
+from srcdiff.native.lowering.environment import Layout, elements_read
+from srcdiff.native.machine import exits
+from srcdiff.native.machine.bridge import in_python
+from srcdiff.ops import library
+from srcdiff.runtime import language
+from srcdiff.runtime.stack import Stack
+from srcdiff.transform.reverse.saving import STACK
+
+signature_of = cache(inspect.signature)
+#: Which operands of these functions can only be integers.
+TAKING_INTEGERS: dict[Any, slice] = {
+    range: slice(3),
+    **dict.fromkeys((np.zeros, np.ones, np.empty, np.full, np.eye), slice(1)),
+    **dict.fromkeys((operator.getitem, operator.setitem, *syntax.ADDITIONS), slice(1, 2)),
+    **dict.fromkeys((np.reshape, np.broadcast_to, np.roll, np.repeat, np.add.at), slice(1, 2)),
+}
+
+
+class Lowering(Control):
+    def __init__(self, block: Block, optimistic: bool, varying: Varying, may_defer: bool) -> None:
+        super().__init__(block, optimistic, varying, may_defer)
+        self.uses = walk.count_uses(block)
+        #: The Python functions that the kernel calls, by its parameter for each.
+        self.outlined: dict[Var, outlining.Outlined] = {}
+
+    def lower(self, block: Block) -> None:
+        outer, self.current, position = self.current, block, 0
+        while position < len(block.body):
+            stmt = block.body[position]
+            done: list[Any] = [stmt]
+            self.where, self.comment = stmt.where or self.where, stmt.comment
+            # Noting it before the outermost loop leaves the loops alone.
+            if not (self.in_loop or isinstance(stmt, Branch)) and writes_outside(stmt):
+                self.perform(exits.note_effect, ())
+            if isinstance(stmt, (Branch, Loop)):
+                self.before_writes(done, [])
+                self.branch(stmt) if isinstance(stmt, Branch) else self.loop(stmt)
+            elif not (isinstance(stmt, Op) and self.operation(stmt)):
+                self.call_python(done := outlining.span_from(block.body, position, self.uses))
+            for var in (var for each in done for var in elements_read(each)):
+                self.waiting.pop(var, None)
+            position += len(done)
+        self.current = outer
+
+    def operation(self, op: Op) -> bool:
+        """Whether the operation could be lowered."""
+        if op.function is syntax.TURN:
+            self.add(replace(op, args=(), writes=t.NO_REGIONS))
+            return True
+        if op.function is Stack or any(var.type == STACK for var in walk.variables(*op.args[:1])):
+            self.on_stack(op)
+            return True
+        lowering = lowering_for(op)
+        if not lowering or not all(map(crossing.is_native, (*walk.reads(op), *walk.results(op)))):
+            return False
+        held = crossing.held_as(op.result.type) if isinstance(op.result, Var) else None
+        self.op, self.dtype = op, (held and held.dtype) or "float64"
+        args = [self.operand(arg) for arg in op.args]
+        kwargs = {name: self.operand(arg) for name, arg in op.kwargs.items()}
+        try:
+            signature_of(lowering).bind(self, *args, **kwargs)
+        except TypeError:
+            return False
+        self.before_writes([op], walk.reads(op))
+        try:
+            self.guard_operands(op)
+            self.unpack(op.result, lowering(self, *args, **kwargs))
+        except NotLowered:
+            return self.with_integers(op, lowering, kwargs)
+        self.follow_form(op, args)
+        self.guard_result(op)
+        return True
+
+    def with_integers(self, op: Op, lowering: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
+        """Try again where a length or an index is held as a float."""
+        positions = op.args[TAKING_INTEGERS.get(op.function, slice(0))]
+        if not any(map(crossing.is_int_or_float, walk.variables(*positions))):
+            return False
+        args = [self.as_integer(x) if x in positions else self.operand(x) for x in op.args]
+        try:
+            self.unpack(op.result, lowering(self, *args, **kwargs))
+        except NotLowered:
+            return False
+        return True
+
+    def unpack(self, target: Value | None, value: Any) -> None:
+        if isinstance(target, Var):
+            self.define(target, value)
+        elif isinstance(target, Pack):
+            count = len(target.items)
+            if not isinstance(value, (tuple, list)):
+                rows = self.reusable(value)
+                self.require_equal(rows.shape[0], Affine(count))
+                rest = AXES[: rows.rank - 1]
+                value = [rows.view(rows.shape[1:], [Affine(i), *rest]) for i in range(count)]
+            for pair in zip(target.items, value, strict=True):
+                self.unpack(*pair)
+
+    def refuse_if(self, condition: Element, cause: str, advice: str) -> None:
+        test, error = self.value(condition), Const(refusals.refusal(cause, advice, self.where))
+        raising = Op(language.refuse, (error,), effect=Effect.VISIBLE, where=self.where)
+        with self.nested() as body:
+            self.call_python([raising])
+        self.add(Branch(test, Block(body), Block()))
+
+    def call_python(self, ops: list[Op]) -> None:
+        outlining.check_allowed(ops, self.in_loop)
+        for op in filter(memory_order.reads_order, ops):
+            self.follow_order(op)
+        self.before_writes(ops, [])
+        made = outlining.outline(ops, self.uses, self.written)
+        operands: list[Value] = []
+        for var in made.inputs:
+            value = self.env[var]
+            if isinstance(value, Array) and value.storage.formula is not None:
+                # This may be inside a block that the formula's one real reader comes after.
+                value = self.copy(value)
+            operands += self.flatten(value, var.type) if crossing.is_native(var) else [value]
+            if crossing.is_int_or_float(var):
+                # An integer serves wherever an equal float does, except that it prints otherwise.
+                operands.append(self.is_python_int(var, ops[-1].function not in outlining.TEXT))
+        function = Var(t.UNKNOWN, made.function.name, named=True)
+        self.outlined[function] = made
+        parts = list(map(crossing.parts_of, made.outputs))
+        result = alone_or_tuple(joined(parts)) if joined(parts) else None
+        if any(op.effect is Effect.VISIBLE for op in ops):
+            self.perform(exits.note_effect, ())
+        self.perform(in_python, (function, tuple_of(operands)), result, walk.written(ops))
+        viewed = walk.regions(*made.inputs) & self.written
+        layouts = [Layout(dense=viewed.isdisjoint(walk.regions(var))) for var in made.outputs]
+        self.receive(made.outputs, parts, layouts)
+
+
+def writes_outside(stmt: Stmt) -> bool:
+    """Whether a statement may write to an array that the function did not make."""
+    return any(isinstance(region, (Path, str)) for region in walk.written([stmt]))
+
+
+def lowering_for(op: Op) -> Callable[..., Any] | None:
+    if not library.is_hashable(op.function):
+        return None
+    if lists.acts_on_list(op):
+        return lists.lower_list_operation
+    return LOWERINGS.get(op.function) or special_lowering(op.function)

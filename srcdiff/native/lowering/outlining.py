@@ -1,0 +1,139 @@
+"""The statements that a kernel hands back to Python, each run of them as a function.
+
+Python is called for what a loop would not speed up: a library routine on whole arrays, a random
+draw, printing and raising. Anything else would make compiled code quietly slow, and is refused.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from srcdiff.backend.naming import identifier
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
+from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas.elements import ListOf
+from srcdiff.native.formulas.emitter import alone_or_tuple
+from srcdiff.native.formulas.refusals import cannot_compile, cannot_hold
+from srcdiff.native.machine.bridge import Borrowed
+from srcdiff.ops import library
+from srcdiff.runtime import arguments, language
+from srcdiff.transform.reverse.saving import STACK
+
+#: Python runs these anywhere: they print, raise, or make the text for either.
+TEXT: tuple[Any, ...] = (
+    *(print, format, str, repr, language.join_text),
+    *(syntax.RAISE, language.refuse, arguments.require_scalar),
+)
+#: Python runs these only outside loops, where they cost little.
+LOOKUPS: tuple[Any, ...] = (
+    *(getattr, setattr, operator.getitem, operator.setitem, operator.contains, len),
+    *(syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice),
+)
+
+
+@dataclass(frozen=True)
+class Outlined:
+    """A Python function that takes the components of `inputs`, and gives those of `outputs`."""
+
+    function: Function
+    inputs: list[Var]
+    outputs: list[Var]
+    type: Borrowed
+
+
+def is_always_allowed(op: Op) -> bool:
+    function = op.function
+    is_exception = isinstance(function, type) and issubclass(function, BaseException)
+    receiver = getattr(op.args[0], "type", None) if isinstance(function, Method) else None
+    draws = isinstance(receiver, t.Opaque) and issubclass(receiver.cls, library.GENERATORS)
+    return is_exception or function in TEXT or draws or library.is_random(function)
+
+
+def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
+    for op in ops:
+        # Python gets a copy of a kernel's list, and cannot give one back.
+        changed = op.args if op.effect is Effect.VISIBLE and op.function not in TEXT else ()
+        if any(isinstance(var.type, ListOf) for var in walk.variables(op.result, *changed)):
+            raise cannot_compile(op, in_loop)
+    if is_always_allowed(ops[-1]) and all(
+        op.effect is not Effect.VISIBLE or is_always_allowed(op) for op in ops
+    ):
+        return
+    for op in ops:
+        values = [*walk.reads(op), *walk.results(op)]
+        on_objects = not all(map(crossing.is_native, values))
+        is_library = library.is_numerical(op.function) or op.function in syntax.ADDITIONS
+        on_arrays = any((n := walk.numeric(var)) and n.rank != 0 for var in values)
+        on_arrays &= op.function not in (operator.getitem, operator.setitem) or not on_objects
+        if not is_always_allowed(op) and not (
+            (is_library and on_arrays) or (not in_loop and (is_library or op.function in LOOKUPS))
+        ):
+            raise cannot_compile(op, in_loop)
+
+
+def span_from(body: list[Stmt], start: int, uses: dict[Var, int]) -> list[Op]:
+    """The statements from `start` to the last use of whatever only Python can hold."""
+    ops: list[Op] = []
+    open_uses: dict[Var, int] = {}
+    for stmt in body[start:]:
+        if not isinstance(stmt, Op):
+            break
+        ops.append(stmt)
+        for var in walk.reads(stmt):
+            if var in open_uses:
+                open_uses[var] -= 1
+        open_uses |= {var: uses[var] for var in walk.results(stmt) if not crossing.is_native(var)}
+        if not any(open_uses.values()):
+            return ops
+    var = next(var for var, count in open_uses.items() if count)
+    raise cannot_hold(var, next(op for op in ops if var in walk.results(op)))
+
+
+def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined:
+    block = Block([replace(op, comment="") for op in ops])
+    inputs, inside = walk.free_variables(block), walk.count_uses(block)
+    outputs = [var for op in ops for var in walk.results(op) if uses[var] > inside[var]]
+    params: list[Var] = []
+    start: list[Stmt] = []
+    mapping: dict[Var, Value] = {}
+    for var in inputs:
+        if var.type == STACK:
+            raise cannot_compile(ops[0], in_loop=True)
+        if crossing.is_native(var):
+            params += (parts := crossing.parts_of(var))
+            mapping[var] = crossing.put_together(var.type, iter(parts), start)
+            if crossing.is_int_or_float(var):
+                params.append(flag := Var(t.BOOL, "is_int"))
+                mapping[var] = crossing.host_op(
+                    start, crossing.restored, mapping[var], flag, like=var
+                )
+        else:
+            params.append(var)
+    walk.substitute(block, mapping)
+    block.body[:0] = start
+    results, result_types = [], []
+    for part in (part for var in outputs for part in crossing.take_apart(var, block.body)):
+        held = crossing.held_as(part.type)
+        assert held and held.rank is not None
+        # A view has to stay one if its memory is written.
+        is_view = bool(walk.regions(part) & walk.regions(*inputs) & written)
+        result_types.append(crossing.numba_type(held, "A" if is_view else "C"))
+        form = [Const(np.dtype(held.dtype).type), Const(held.rank), *[Const("K")] * is_view]
+        if held.is_array:
+            part = crossing.host_op(block.body, crossing.kernel_array, part, *form, like=part)
+        results.append(part)
+    for stmt in block.body:
+        stmt.where = stmt.where or ops[-1].where
+    block.yields = [alone_or_tuple(results) if results else Const(None)]
+    result: Any = result_types[0] if len(results) == 1 else types.Tuple(result_types)
+    stem = library.name_of(ops[-1].function) or getattr(ops[-1].function, "name", "")
+    function = Function(identifier(f"call_{stem}"), params, block, where=ops[0].where)
+    return Outlined(function, inputs, outputs, Borrowed(result if results else types.none))

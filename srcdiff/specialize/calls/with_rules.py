@@ -1,0 +1,238 @@
+"""Calls to functions that have a rule, on active operands."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError, describe
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ops import library, samples
+from srcdiff.rules import binding, policy, templates
+from srcdiff.rules.policy import Treatment
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime.tensors import is_pure
+from srcdiff.runtime.trees import is_plain_class
+from srcdiff.specialize.calls import inlining
+from srcdiff.specialize.control import sequences
+from srcdiff.specialize.library import own_values, primitives
+from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import Unreachable
+
+CONVERTERS = (np.array, np.asarray, np.asanyarray)
+EDITS = (operator.setitem, operator.delitem, *map(Method, ("append", "insert", "pop", "reverse")))
+
+
+def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if holds_unknown(ctx, *args, *kwargs.values()) and not is_root(ctx):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    if not (ctx.frames and ctx.frames[-1].internal):
+        ctx.calls.append((ctx.where, function))
+    if isinstance(function, np.ufunc) and (cast := cast_first(ctx, args, kwargs)):
+        return ctx.apply(function, *cast)
+    if library.module_of(function) == "math" and function is not math.prod:
+        args = tuple(real_part(ctx, arg) for arg in args)
+    detail, treatment = "", policy.by_rule(function, ctx.mode)
+    try:
+        if treatment is Treatment.COMPOSITE:
+            return inline_composite(ctx, function, args, kwargs)
+        if treatment is Treatment.TEMPLATE:
+            return emit_rule(ctx, function, args, kwargs)
+    except binding.Unhandled as unhandled:
+        detail = str(unhandled)
+    return refused(ctx, function, args, kwargs, detail)
+
+
+def inline_composite(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    definition = RULES.composites[function]
+    if sum(frame.code is definition.__code__ for frame in ctx.frames) > inlining.MOST_NESTED:
+        # The definition calls its own function on constants that only look active.
+        return primitives.call_library(ctx, function, args, kwargs)
+    bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
+    if function not in RULES.restated:
+        return inlining.inline_bound(ctx, definition, bound)
+    value = own_values.own_value(ctx, Const(function), *args, **kwargs)
+    return own_values.with_slope(ctx, value, inlining.inline_bound(ctx, definition, bound))
+
+
+def cast_first(ctx: Context, args: Args, kwargs: Keywords) -> Args | None:
+    """A ufunc's operands in the floating type that its `dtype` asks for, if that is all it asks."""
+    wanted: Any = walk.constant(kwargs["dtype"]) if set(kwargs) - {"casting"} == {"dtype"} else None
+    if not wanted or wanted[0] is None or not all(map(walk.numeric, args)):
+        return None
+    kinds = {kind for arg in args for kind in walk.numeric(arg).kinds}  # type: ignore[union-attr]
+    if np.dtype(wanted[0]).kind not in ("c" if "c" in kinds else "fc"):
+        return None
+    return tuple(ctx.apply(np.asarray, arg, kwargs["dtype"]) for arg in args)
+
+
+def real_part(ctx: Context, value: Value) -> Value:
+    """`math` drops the imaginary part of NumPy's complex numbers, and rejects Python's."""
+    number = walk.numeric(value)
+    is_dropped = number and number.may_be_complex and t.Form.PYTHON not in number.forms
+    return ctx.apply(np.real, value) if is_dropped else value
+
+
+def holds_unknown(ctx: Context, *values: Value) -> bool:
+    """Whether any of the values, or an item of a list among them, is of unknown type."""
+    return any(
+        holds_unknown(ctx, ctx.contents(leaf))
+        if isinstance(leaf, v.Virtual) and leaf.cls is list
+        else primitives.is_unknown(leaf)
+        for value in values
+        for leaf in walk.leaves(value)
+    )
+
+
+def is_root(ctx: Context) -> bool:
+    """Whether this is the very call that was bound at run time, which must not be put off again."""
+    return ctx.externals.bound_at_run_time and not ctx.frames
+
+
+def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:
+    error = primitives.no_rule(ctx, function, detail)
+    if library.is_numerical(function) and not primitives.written(function, args, kwargs):
+        return primitives.emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
+    primitives.require_constant(ctx, (*args, *kwargs.values()), error)
+    return primitives.call_opaque(ctx, function, args, kwargs)
+
+
+def emit_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    numerical, interface = library.is_numerical(function), templates.interface(function, ctx.mode)
+    assert interface
+    given = v.pack(*args, *kwargs.values())
+    if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
+        # Below, such operands become copies, which is right only if the function edits none.
+        trial(ctx, function, args, kwargs)
+    if numerical and interface.elementwise and not is_pure(function):
+        args = tuple(unlisted(ctx, arg) for arg in args)
+        kwargs = {name: unlisted(ctx, value) for name, value in kwargs.items()}
+    # Binding stand-ins first tells which parameter each operand belongs to.
+    tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
+    shown: list[Value] = [value if is_literal(value) else tag for tag, value in tags.items()]
+    keywords = dict(zip(kwargs, shown[len(args) :], strict=True))
+    bound = binding.bind(function, interface.signature, tuple(shown[: len(args)]), keywords)
+    flows = False
+    for name, parameter in bound.items():
+        for tag in walk.variables(parameter):
+            if name in interface.differentiated:
+                as_array = numerical and function not in CONVERTERS and not is_pure(function)
+                tags[tag] = prepare(ctx, tags[tag], as_array, name in interface.sequences)
+                flows |= ctx.active(tags[tag])
+            elif name not in interface.constants and primitives.certainly_active(ctx, tags[tag]):
+                raise binding.Unhandled(f"an active `{name}`")
+            elif name not in interface.constants and ctx.active(tags[tag]):
+                error = primitives.no_rule(ctx, function, f"an active `{name}`")
+                primitives.require_constant(ctx, (tags[tag],), error)
+    operands = list(tags.values())
+    args, kwargs = (
+        tuple(operands[: len(args)]),
+        dict(zip(kwargs, operands[len(args) :], strict=True)),
+    )
+    role = Role.RULE if flows else Role.PLAIN
+    if numerical:
+        return primitives.emit_numerical(ctx, function, args, kwargs, role)
+    result = emit_users_call(ctx, function, args, kwargs, role)
+    if primitives.is_unknown(result):
+        ctx.facts.note(ctx.facts.active_regions, t.SHARED)
+    return result
+
+
+def is_literal(value: Value) -> bool:
+    """A constant that a template takes as it is. A range may have to become an array."""
+    return isinstance(value, Const) and type(value.value) is not range
+
+
+def unlisted(ctx: Context, value: Value) -> Value:
+    """An array in place of a sequence, such as the orders in `jv([0, 1], z)`."""
+    return ctx.apply(np.asarray, value) if ctx.class_of(value) in (list, tuple, range) else value
+
+
+def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Value:
+    """An operand as a template takes it: numbers, packs of them, or a list in the heap."""
+    if walk.numeric(value) or is_literal(value):
+        return value
+    cls = ctx.class_of(value)
+    if cls and is_plain_class(cls) and hasattr(cls, "__array__") and not as_array:
+        return prepare(ctx, ctx.apply(Method("__array__"), value), as_array, is_sequence)
+    if as_array and cls and issubclass(cls, np.ndarray) and cls.__mul__ is not np.ndarray.__mul__:
+        # Such as a matrix or a masked array, whose arithmetic is not the one that rules describe.
+        raise binding.Unhandled(f"a `{cls.__name__}`")
+    if as_array and not is_sequence:
+        return ctx.apply(np.asarray, value)
+    if isinstance(value, v.Virtual) and value.cls is dict:
+        value = ctx.contents(value)
+    if isinstance(value, Pack):
+        items = (prepare(ctx, item, as_array, False) for item in value.items)
+        return Pack(value.cls, tuple(items), value.keys)
+    if (items_ := sequences.static_items(ctx, value)) is not None:
+        return prepare(ctx, Pack(list, tuple(items_)), as_array, is_sequence)
+    if ctx.active(value):
+        if cls is None or not issubclass(cls, (list, tuple, deque)):
+            if cls and not issubclass(cls, Iterable):
+                raise binding.Unhandled(f"an active `{cls.__name__}`")
+            return prepare(ctx, ctx.apply(list, value), as_array, is_sequence)
+        ctx.use_heap_for(ctx.type_of(ctx.reify(value)))
+    return value
+
+
+def trial(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> tuple[t.Type, Block]:
+    """The type that a function's own source gives, if it has any, and its code.
+
+    That code never runs. The objects that it edits become real, since the call itself will run.
+    """
+    function = getattr(function, "py_func", function)
+    if not isinstance(function, FunctionType):
+        return t.UNKNOWN, Block()
+    (env, plain), type_, body = (ctx.env, ctx.plain), t.Type(), Block()
+    ctx.env, ctx.plain = dict(env), True
+    try:
+        with ctx.inside(body), suppress(Unreachable):
+            result = inlining.inline_object(ctx, function, args, kwargs)
+            if result and all(map(walk.numeric, walk.leaves(result))):
+                type_ = ctx.type_of(result)
+        edited = [key for key in env if ctx.env.get(key) is not env[key] and isinstance(key, int)]
+    finally:
+        ctx.env, ctx.plain = env, plain
+    for site in () if plain else edited:
+        ctx.facts.restart_with(ctx.facts.real, site)
+    is_known = isinstance(type_, (t.Numeric, t.TupleOf))
+    return type_ if is_known else t.UNKNOWN, body
+
+
+def emit_users_call(
+    ctx: Context, function: Any, args: Args, kwargs: Keywords, role: Role = Role.PLAIN
+) -> Value:
+    """Call a function that is not inlined, since it has a rule or needs none."""
+    type_, body = trial(ctx, function, args, kwargs)
+    operands, written = walk.variables(*args, *kwargs.values()), walk.written(body.body)
+    followed = [var for var in operands if ctx.active(var)]
+    edits = (
+        op.args[0] in followed and ctx.class_of(op.args[0]) in (list, dict, deque)
+        for op in walk.operations(body.body)
+        if op.effect is Effect.VISIBLE and op.function in EDITS
+    )
+    if (written & walk.regions(*followed)) - {t.SHARED} or (role is Role.RULE and any(edits)):
+        cause = f"`{describe(function)}` writes to an argument that needs a derivative, and its"
+        advice = "Make it work on a copy, and return what it changes."
+        ctx.refuse(UnsupportedError(f"{cause} rule describes only its result.", advice))
+    viewed = walk.regions(*args)
+
+    def place(number: t.Numeric) -> t.Numeric:
+        regions = (number.regions & viewed) | {ctx.site()}
+        return replace(number, regions=regions, active=role is Role.RULE)
+
+    type_, writes = samples.map_numeric(type_, place), written & walk.regions(*operands)
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=writes)

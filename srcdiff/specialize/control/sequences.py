@@ -1,0 +1,154 @@
+"""Make lists and dicts, and take apart those whose layout is known at compile time."""
+
+from __future__ import annotations
+
+import operator
+from collections import deque
+from collections.abc import Iterable
+from types import FunctionType
+from typing import Any
+
+from srcdiff.externals.paths import Path
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.runtime.origins import is_library_function
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context, new_virtual
+from srcdiff.specialize.state.facts import ITEM, KEY
+
+#: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
+SHORT = 16
+DICT_VIEWS = {name: type(getattr({}, name)()) for name in ("keys", "values", "items")}
+
+
+def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
+    site = ctx.site()
+    if cls is list and site not in ctx.facts.real:
+        return new_virtual(ctx, site, list, Pack(list, tuple(items)))
+    made, held = t.Ref(cls, frozenset({site})), tuple(map(ctx.reify, items))
+    for item in held:
+        ctx.store(made, ITEM, ctx.type_of(item))
+    builder = syntax.identity if cls is list else cls
+    operands = (Pack(list, held),) if held or cls is list else ()
+    return ctx.emit(builder, operands, made, effect=Effect.STATEFUL)
+
+
+def new_dict(ctx: Context, pairs: Iterable[tuple[Value, Value]]) -> Value:
+    site = ctx.site()
+    made: Value
+    if site in ctx.facts.real:
+        type_ = t.Ref(dict, frozenset({site}))
+        made = ctx.emit(syntax.identity, (v.mapping({}),), type_, effect=Effect.STATEFUL)
+    else:
+        made = new_virtual(ctx, site, dict, v.mapping({}))
+    for key, value in pairs:
+        ctx.apply(operator.setitem, made, key, value)
+    return made
+
+
+def overrides(cls: type | None, method: str) -> bool:
+    """Whether the user has written a method."""
+    found = getattr(cls, method, None)
+    return isinstance(found, FunctionType) and not is_library_function(found)
+
+
+def stable_path(ctx: Context, value: Value, base: type | tuple[type, ...]) -> Path | None:
+    """The path of an external container that nothing changes."""
+    path, type_ = ext.single_path(value), getattr(value, "type", None)
+    if path and isinstance(type_, t.Ref) and issubclass(type_.cls, base):
+        if any(overrides(type_.cls, name) for name in ("__getitem__", "__iter__", "__len__")):
+            # Paths would go through those methods, and so say nothing about what is stored.
+            ctx.use_heap_for(type_)
+            ctx.leak(type_)
+        return path if ctx.is_stable(type_, path, ITEM) else None
+    return None
+
+
+def is_short(ctx: Context, path: Path) -> bool:
+    """Whether an external container is part of the program's structure, rather than its data."""
+    container = ctx.externals.example(path)
+    if len(container) > SHORT or path in ctx.externals.call.varying:
+        return False
+    if ctx.externals.in_wrt(path) or ctx.externals.bound_at_run_time or isinstance(container, dict):
+        return True
+    return any(not isinstance(item, (int, float, complex, str)) for item in container)
+
+
+def item_hint(owner: Value, key: Any) -> str:
+    stem = owner.hint if isinstance(owner, Var) else ""
+    return key if isinstance(key, str) and key.isidentifier() else f"{stem}_{key}".replace("-", "")
+
+
+def fetch_item(ctx: Context, owner: Value, path: Path, key: Any) -> Value | None:
+    hint = item_hint(owner, key)
+    return ctx.externals.fetch(path.item(key), hint if hint.isidentifier() else "item")
+
+
+def static_items(ctx: Context, value: Value) -> list[Value] | None:
+    """The items of a tuple, list or view of a dict, if they are known one by one."""
+    if isinstance(value, Pack) and issubclass(value.cls, (tuple, list)):
+        return list(value.items)
+    if isinstance(value, v.Virtual) and value.cls is list:
+        return list(ctx.contents(value).items)
+    if isinstance(value, v.Virtual) and value.cls in DICT_VIEWS.values():
+        entries = static_entries(ctx, ctx.contents(value).items[0])
+        if entries is None:
+            ctx.realise(value)
+        keys = map(walk.literal, entries)
+        if value.cls is DICT_VIEWS["items"]:
+            return list(map(v.pack, keys, entries.values()))
+        return list(keys if value.cls is DICT_VIEWS["keys"] else entries.values())
+    path = stable_path(ctx, value, (list, deque))
+    if path is None or not is_short(ctx, path):
+        return None
+    count = ctx.externals.layout(path)
+    return [fetch_item(ctx, value, path, i) or v.NOTHING for i in range(count)]
+
+
+def static_entries(ctx: Context, value: Value) -> dict[Any, Value] | None:
+    """The entries of a dict, if they are known one by one."""
+    if isinstance(value, Pack) and value.cls is dict:
+        return v.entries(value)
+    if isinstance(value, v.Virtual) and value.cls is dict:
+        return v.entries(ctx.contents(value))
+    path = stable_path(ctx, value, dict)
+    if path is None or not is_short(ctx, path):
+        return None
+    keys = ctx.externals.example(path)
+    if not all(isinstance(key, (str, int, tuple)) for key in keys):
+        return None
+    return {k: fetch_item(ctx, value, path, k) or v.NOTHING for k in ctx.externals.layout(path)}
+
+
+def fixed_key(key: Value) -> tuple[Any] | None:
+    """`(key,)` if a key or an index is a literal."""
+    found = walk.constant(key)
+    return found if found and not isinstance(found[0], (list, dict)) else None
+
+
+def element_field(cls: type) -> str:
+    """The field that iterating over a container reads."""
+    return KEY if issubclass(cls, dict) else ITEM
+
+
+def real(ctx: Context, value: Value) -> Value:
+    """A real container for one that may be written out in place."""
+    if not isinstance(value, Pack):
+        return ctx.reify(value)
+    held = tuple(map(ctx.reify, value.items))
+    made = ctx.container(value.cls if value.cls in (list, dict) else tuple, t.NEVER)
+    for item in held:
+        ctx.store(made, ITEM, ctx.type_of(item))
+    for key in value.keys or ():
+        ctx.store(made, KEY, ctx.type_of(walk.literal(key)))
+    return ctx.emit(
+        syntax.identity, (Pack(value.cls, held, value.keys),), made, effect=Effect.STATEFUL
+    )
+
+
+def raise_like(ctx: Context, error: Exception) -> Value:
+    """Raise at run time what Python raised when the compiler tried an operation."""
+    args = (Const(arg) for arg in error.args)
+    ctx.raise_(ctx.emit(type(error), tuple(args), t.Opaque(type(error)), effect=Effect.STATEFUL))

@@ -1,0 +1,171 @@
+"""Operators, attributes and methods of the objects that `infer.models` describes.
+
+Such an object is never active. With an active operand, its stand-in does the operation. If active
+values are written into it, the next pass makes a stand-in from the start.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import ArgumentError
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
+from srcdiff.ops import library
+from srcdiff.ops.models import MODELS, WITH_STAND_INS, Model, is_active
+from srcdiff.rules.registry import RULES, no_rule_for
+from srcdiff.runtime.arrays import is_zero
+from srcdiff.specialize.calls import with_rules
+from srcdiff.specialize.library import primitives
+from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import Unreachable
+from srcdiff.specialize.state.intrinsics import intrinsic
+
+OPERATORS = frozenset({abs, getattr, setattr, *(getattr(operator, n) for n in operator.__all__)})
+OPERATORS -= {operator.call, operator.is_, operator.is_not, operator.truth, operator.not_}
+
+
+def type_of(value: Value) -> t.Foreign | None:
+    type_ = getattr(value, "type", None)
+    return type_ if isinstance(type_, t.Foreign) else None
+
+
+def attribute(ctx: Context, owner: Value, type_: t.Foreign, name: str) -> Value:
+    if any(callable(getattr(cls, name, None)) for cls, _ in type_.variants) and name != "__class__":
+        return v.bound(Const(Method(name)), owner)
+    return ctx.apply(getattr, owner, Const(name))
+
+
+def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """None unless this is an operation of such an object, or a question about its class."""
+    if not args or not library.is_hashable(function):
+        return None
+    if any(primitives.is_stand_in(ctx, arg) for arg in args):
+        if function in WITH_STAND_INS:
+            return ctx.apply(WITH_STAND_INS[function], *args, **kwargs)
+        if not type_of(args[0]) or RULES.is_constant(function):
+            return on_stand_in(ctx, function, args, kwargs)
+    if not (isinstance(function, Method) or function in OPERATORS):
+        is_numpys = library.module_of(function).startswith("numpy")
+        if is_numpys and any(map(type_of, args)) and ctx.active(*args):
+            return on_stand_in(ctx, function, tuple(stand_in(ctx, arg) for arg in args), kwargs)
+        return None
+    on_numbers = function in OPERATORS and walk.numeric(args[0]) and function not in library.STORES
+    if not (type_of(args[0]) or (on_numbers and any(map(type_of, args)))):
+        return None
+    operands = (*args, *kwargs.values())
+    writes = library.is_mutator(function) or library.name_of(function).startswith("set")
+    replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
+    fills = writes and (replaced or ctx.active(*operands))
+    is_local = walk.regions(args[0]).isdisjoint((t.FOREIGN, t.SHARED))
+    is_open = (
+        any(map(primitives.is_unknown, operands)) and not with_rules.is_root(ctx) and not ctx.plain
+    )
+    if is_open and not (fills and is_local):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    for region in walk.regions(args[0]) if fills else ():
+        ctx.facts.note(ctx.facts.active_regions, region)
+    if replaced or ctx.active(*operands) or primitives.will_be_active(ctx):
+        if any(map(is_mixed, args)):
+            return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+        primitives.require_intact(ctx, operands)
+        return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
+    if (
+        function is setattr
+        or not (function is getattr or library.is_numerical(function))
+        or "out" in kwargs
+        or not all(primitives.is_data(ctx, x) for x in operands)
+    ):
+        return primitives.call_opaque(ctx, function, args, kwargs)
+    return on_constants(ctx, function, args, kwargs, writes)
+
+
+def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """Keep a stand-in from showing: to questions about its class, and to NumPy."""
+    first, rest = args[0], args[1:]
+    if function in (isinstance, type) or library.is_metadata(function):
+        ours = ctx.frames and ctx.frames[-1].internal
+        if primitives.is_stand_in(ctx, first) and not ours:
+            return ctx.apply(function, primitives.original(ctx, first), *rest)
+    elif function in (*with_rules.CONVERTERS, np.ravel) and hasattr(
+        ctx.class_of(first), "__array__"
+    ):
+        return ctx.apply(function, ctx.apply(Method("__array__"), first), *rest, **kwargs)
+    elif RULES.is_constant(function) and library.is_numerical(function):
+        return ctx.apply(function, *(primitives.original(ctx, arg) for arg in args), **kwargs)
+    elif library.module_of(function).startswith("numpy"):
+        return primitives.call_library(ctx, function, args, kwargs)
+    elif (
+        function in OPERATORS
+        and any(map(primitives.is_unknown, args))
+        and not with_rules.is_root(ctx)
+    ):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    return None
+
+
+def for_caller(ctx: Context, value: Value, is_constant: bool) -> Value:
+    """A result, with the library's own objects in place of stand-ins. They carry no derivative."""
+    if primitives.is_stand_in(ctx, value):
+        if not is_constant and ctx.active(value):
+            kind = getattr(ctx.class_of(value), "description", "")
+            cause = f"The function returns {kind}, which cannot carry a derivative."
+            ctx.refuse(ArgumentError(cause, "Return arrays instead.", ctx.returned_at))
+        return primitives.original(ctx, value)
+    is_container = isinstance(value, v.Virtual) and value.cls in (list, dict)
+    held = ctx.contents(value) if isinstance(value, v.Virtual) and is_container else value
+    if not isinstance(held, Pack):
+        return value
+    return Pack(held.cls, tuple(for_caller(ctx, x, is_constant) for x in held.items), held.keys)
+
+
+def model_of(type_: t.Foreign) -> Model:
+    return MODELS[next(iter(type_.variants))[0]]
+
+
+def is_mixed(value: Value) -> bool:
+    """Whether only a run can tell which stand-in is the right one."""
+    type_ = type_of(value)
+    return bool(type_ and len(type_.variants) > 1 and not model_of(type_).mixes)
+
+
+def stand_in(ctx: Context, value: Value) -> Value:
+    type_ = type_of(value)
+    return ctx.apply(model_of(type_).stand_in, value) if type_ else value
+
+
+def on_constants(ctx: Context, function: Any, args: Args, kwargs: Keywords, writes: bool) -> Value:
+    args, kwargs = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+    is_store = function is operator.setitem
+    type_ = None if is_store else primitives.infer(ctx, function, args, kwargs, active=False)
+    # A method that returns nothing is there to change the object.
+    if writes or (type_ == t.NONE and isinstance(function, Method)):
+        regions = walk.regions(args[0])
+        return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=regions)
+    if type_ is t.UNKNOWN and function is getattr:
+        return ctx.emit_opaque(function, args)
+    return primitives.emit_numerical(ctx, function, args, kwargs)
+
+
+@intrinsic(no_rule_for)
+def refuse(ctx: Context, function: Value, detail: Value) -> Value:
+    if isinstance(function, Const) and isinstance(detail, Const):
+        ctx.refuse(primitives.no_rule(ctx, function.value, detail.value))
+    ctx.emit(no_rule_for, (function, detail), effect=Effect.VISIBLE)
+    raise Unreachable
+
+
+@intrinsic(is_zero)
+def is_literal_zero(ctx: Context, value: Value) -> Value:
+    return Const(isinstance(value, Const) and bool(walk.numeric(value)) and value.value == 0)
+
+
+@intrinsic(is_active)
+def needs_derivative(ctx: Context, value: Value) -> Value:
+    return Const(ctx.active(value))

@@ -1,0 +1,347 @@
+"""Decide what a call means: an intrinsic, a rule, an inlined body, or a call left to run time."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import operator
+import typing
+from dataclasses import replace
+from functools import partial
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError, UnsupportedError
+from srcdiff.externals.paths import Path, is_transparent
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.ops import library
+from srcdiff.rules import policy
+from srcdiff.rules.policy import Treatment
+from srcdiff.rules.registry import IN_USE, RULES
+from srcdiff.runtime import heap, language, roots, trees
+from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.origins import origin_in
+from srcdiff.specialize import (
+    algebra,
+    higher_orders,  # noqa: F401 - registers its intrinsics
+    prelude,
+    stdlib,
+)
+from srcdiff.specialize.calls import inlining, with_rules
+from srcdiff.specialize.control import sequences
+from srcdiff.specialize.data import (
+    arrays,
+    instances,
+    library_objects,
+    objects,
+    presence,  # noqa: F401 - registers its intrinsics
+    reflection,
+)
+from srcdiff.specialize.iterators import combinatorics  # noqa: F401 - registers its intrinsics
+from srcdiff.specialize.library import out_arguments, overwriting, primitives, tensors
+from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state.intrinsics import intrinsic, try_intrinsic
+
+
+def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
+    if isinstance(callee, Const):
+        return call_known(ctx, callee.value, args, kwargs)
+    if isinstance(callee, v.Closure):
+        tape_consumer(ctx, callee.code, (callee, *args, *kwargs.values()))
+        inlined = inlining.inline_closure(ctx, callee, args, kwargs)
+        return inlined or primitives.call_dynamic(ctx, callee, args, kwargs)
+    if isinstance(callee, Pack) and callee.cls is v.Bound:
+        return call(ctx, callee.items[0], (callee.items[1], *args), kwargs)
+    if isinstance(callee, Pack) and callee.cls is v.Partial:
+        function, first, named = callee.items
+        assert isinstance(first, Pack) and isinstance(named, Pack)
+        return call(
+            ctx,
+            function,
+            language.fill_placeholders(first.items, args, ctx.class_of),
+            v.entries(named) | kwargs,
+        )
+    if library_objects.type_of(callee):
+        return ctx.apply(Method("__call__"), callee, *args, **kwargs)
+    cls, path = ctx.class_of(callee), ext.single_path(callee)
+    if path and (result := call_external(ctx, callee, path, args, kwargs)):
+        return result
+    method = objects.find_member(cls.__mro__, "__call__")[1] if cls else None
+    if cls and (RULES.knows(method) or (isinstance(method, FunctionType) and is_transparent(cls))):
+        return ctx.apply(Method("__call__"), callee, *args, **kwargs)
+    if with_rules.is_root(ctx):
+        return call_refusing(
+            ctx, callee, args, kwargs, primitives.no_rule(ctx, ctx.externals.call.callee)
+        )
+    return primitives.call_dynamic(ctx, callee, args, kwargs)
+
+
+def call_external(
+    ctx: Context, callee: Value, path: Path, args: Args, kwargs: Keywords
+) -> Value | None:
+    """A function, bound method or partial from outside."""
+    example = ctx.externals.example(path)
+
+    def part(name: str) -> Value:
+        return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
+
+    if isinstance(example, FunctionType):
+        reflection.require_no_named_locals(ctx, example, (*args, *kwargs.values()))
+        tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
+        inlined = instances.call_generated(ctx, example, args, kwargs)
+        if not inlined and is_better_bound_later(ctx, example, (*args, *kwargs.values())):
+            return primitives.call_dynamic(ctx, callee, args, kwargs)
+        inlined = inlined or inlining.inline_external(ctx, example, path, args, kwargs)
+        return inlined or not_inlined(ctx, callee, example, args, kwargs)
+    if isinstance(example, MethodType):
+        return call(ctx, part("__func__"), (part("__self__"), *args), kwargs)
+    if type(example) is partial:
+        first = sequences.static_items(ctx, part("args"))
+        keywords = path.attribute("keywords")
+        names = ctx.externals.layout(keywords)
+        named = {
+            name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names
+        }
+        if first is not None:
+            return call(
+                ctx,
+                part("func"),
+                language.fill_placeholders(first, args, ctx.class_of),
+                named | kwargs,
+            )
+    return None
+
+
+def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) -> bool:
+    """Binding one call at run time is quicker than binding each operation on an unknown value."""
+    if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):
+        return False
+    treatment, _ = policy.by_source(function, False, ctx.facts.taped.get(function.__code__))
+    return treatment is Treatment.INLINE and all(
+        primitives.is_data(ctx, each) or isinstance(each, Var) for each in operands
+    )
+
+
+def not_inlined(
+    ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords
+) -> Value:
+    """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
+    learnt = ctx.facts.taped.get(function.__code__)
+    may_flow = bool(learnt) or not ctx.frames or ctx.active(callee, *args, *kwargs.values())
+    treatment, error = policy.by_source(function, ctx.externals.call.may_tape and may_flow, learnt)
+    if error is None or ctx.plain:
+        return primitives.call_dynamic(ctx, callee, args, kwargs)
+    if treatment is Treatment.TAPE:
+        taped = language.Taped(
+            error, ctx.where or (None if with_rules.is_root(ctx) else error.where)
+        )
+        return primitives.call_dynamic(ctx, Const(taped), (callee, *args), kwargs)
+    if ctx.where:
+        error = type(error)(error.cause, error.advice, ctx.where)
+    return call_refusing(ctx, callee, args, kwargs, error)
+
+
+def own_code(function: FunctionType) -> CodeType:
+    """A function's code, or that of the generator which `contextmanager` made it from."""
+    is_wrapper = function.__globals__ is vars(contextlib)
+    return getattr(function, "__wrapped__", function).__code__ if is_wrapper else function.__code__
+
+
+def tape_consumer(ctx: Context, code: CodeType, operands: Args) -> None:
+    """A generator computes as it is used, so the tape must take the function that calls it."""
+    if code.co_flags & inspect.CO_GENERATOR and ctx.externals.call.may_tape:
+        callers = [frame.code for frame in ctx.frames if not frame.internal]
+        if callers and callers[-1] not in ctx.facts.taped and ctx.active(*operands):
+            cause = f"It gives a value that needs a derivative to the generator `{code.co_name}`."
+            ctx.facts.restart_taping(callers[-1], UnsupportedError(cause, "", ctx.where))
+
+
+def call_refusing(
+    ctx: Context, callee: Value, args: Args, kwargs: Keywords, error: SrcdiffError
+) -> Value:
+    """A plain call of the user's code, which must not be given anything active."""
+    ctx.leak_group(ext.OUTSIDE)
+    operands = (callee, *args, *kwargs.values())
+    if ctx.active(*operands) or ctx.unknown_is_active:
+        primitives.require_constant(ctx, operands, error)
+    return primitives.call_opaque(ctx, syntax.CALL, (callee, *args), kwargs)
+
+
+def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if isinstance(function, language.Taped):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    for special in (tensors.call, library_objects.call):
+        if result := special(ctx, function, args, kwargs):
+            return result
+    if isinstance(origin := typing.get_origin(function), type):
+        return call_known(ctx, origin, args, kwargs)
+    if isinstance(function, Method):
+        return call_method(ctx, function, args, kwargs)
+    if getattr(function, "__objclass__", None) is np.ndarray and args and walk.numeric(args[0]):
+        return call_method(ctx, Method(function.__name__), args, kwargs)
+    if ctx.plain and (simplified := algebra.simplify(ctx, function, args, kwargs)):
+        return simplified
+    if result := try_intrinsic(ctx, function, args, kwargs):
+        return result
+    if result := stdlib.call_standard(ctx, function, args, kwargs):
+        return result
+    numerical = library.is_numerical(function)
+    operands = (*args, *kwargs.values())
+    if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
+        is_arithmetic = (
+            numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
+        )
+        if not is_arithmetic or ctx.active(*operands):
+            return call_known(ctx, definition, args, kwargs)
+    if numerical and not policy.is_definition(function):
+        if result := overwriting.call(ctx, function, args, kwargs):
+            return result
+        args, kwargs, out = out_arguments.split_out(function, args, kwargs)
+        if out:
+            return out_arguments.call_with_out(ctx, function, args, kwargs, out)
+        # Given a count, `fromiter` must not make the later items.
+        if not (function is np.fromiter and len(operands) > 2 and ctx.active(*operands)):
+            args = tuple(ctx.externals.as_option(stdlib.as_sequence(ctx, arg)) for arg in args)
+        kwargs = {name: ctx.externals.as_option(value) for name, value in kwargs.items()}
+    if RULES.knows(function):
+        if result := call_registered(ctx, function, args, kwargs):
+            return result
+    if isinstance(function, type) and (made := instances.instantiate(ctx, function, args, kwargs)):
+        return made
+    if isinstance(function, np.vectorize) and ctx.active(*operands):
+        return call_known(ctx, np.vectorize.__call__, (Const(function), *args), kwargs)
+    if isinstance(function, MethodType):
+        return call_known(ctx, function.__func__, (Const(function.__self__), *args), kwargs)
+    if isinstance(function, FunctionType) or hasattr(function, "py_func"):
+        return call_python(ctx, function, args, kwargs)
+    return primitives.call_library(ctx, function, args, kwargs)
+
+
+def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """A function that has a rule, or needs none. None if it is as good as any other here."""
+    operands, numerical = (*args, *kwargs.values()), library.is_numerical(function)
+    if RULES.is_constant(function) and numerical:
+        return primitives.emit_numerical(ctx, function, args, kwargs)
+    if RULES.is_constant(function) or (ctx.plain and not numerical):
+        result = with_rules.emit_users_call(ctx, function, args, kwargs)
+        # It may hand back the very object that it was given, which the heap would follow.
+        return result if ctx.plain else ctx.apply(stop_gradient, result)
+    takes_code = not all(primitives.is_data(ctx, each) for each in operands)
+    takes_code |= primitives.will_be_active(ctx)
+    if ctx.active(*operands) or (takes_code and RULES.composite(function, ctx.mode)):
+        return with_rules.call_with_rule(ctx, function, args, kwargs)
+    return primitives.call_library(ctx, function, args, kwargs) if numerical else None
+
+
+def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    active = ctx.active(*args, *kwargs.values())
+    if not isinstance(function, FunctionType):
+        # Numba's own machine code is the faster way to run what needs no derivative.
+        if not active:
+            return primitives.call_opaque(ctx, function, args, kwargs)
+        function = function.py_func
+    if not policy.is_definition(function):
+        reflection.require_no_named_locals(ctx, function, (*args, *kwargs.values()))
+        tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
+    if result := instances.call_generated(ctx, function, args, kwargs):
+        return result
+    is_helper = origin_in(function.__globals__) == "helper"
+    if not policy.is_readable(function) or (is_helper and ctx.plain):
+        return primitives.call_library(ctx, function, args, kwargs)
+    if is_helper:
+        # These serve every kind of value, and are far shorter once the kind is known.
+        is_general = function is trees.map_leaves or any(map(primitives.is_unknown, args))
+        if is_general and not with_rules.is_root(ctx):
+            return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    inlined = inlining.inline_object(ctx, function, args, kwargs)
+    return inlined or not_inlined(ctx, Const(function), function, args, kwargs)
+
+
+def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> Value:
+    owner, *rest = args
+    if isinstance(owner, v.Sink):
+        owner.take(rest[0])
+        return v.NOTHING
+    if isinstance(owner, v.Zero):
+        owner = ctx.operand(owner)
+    if isinstance(owner, Var) and owner.type is t.UNKNOWN:
+        return primitives.call_dynamic(ctx, Const(method), args, kwargs)
+    if not walk.numeric(owner) or not callable(getattr(np.ndarray, method.name, len)):
+        return call(ctx, objects.get_attribute(ctx, owner, method.name), tuple(rest), kwargs)
+    args, number = (owner, *rest), walk.numeric(owner)
+    if method.name in ("conj", "conjugate") and number and not (number.may_be_complex or rest):
+        # Unlike NumPy's function, the method gives a real array itself.
+        ctx.taken_for_real += walk.variables(owner)
+        return owner
+    if method.name in library.ENCODERS and ctx.active(owner):
+        ctx.refuse(primitives.no_rule(ctx, method))
+    if method.name == "resize":
+        cause = "`.resize()` changes an array's layout in place."
+        ctx.refuse(UnsupportedError(cause, "Use `np.pad` or a slice instead."))
+    if same := arrays.as_function(ctx, method.name, args):
+        return call_known(ctx, same[0], same[1], kwargs)
+    args, kwargs, out = out_arguments.split_out(method, args, kwargs)
+    if out:
+        return out_arguments.call_with_out(ctx, method, args, kwargs, out)
+    if ctx.active(*args, *kwargs.values()) and RULES.knows(method):
+        return with_rules.call_with_rule(ctx, method, args, kwargs)
+    return primitives.call_library(ctx, method, args, kwargs)
+
+
+@intrinsic(operator.call)
+def call_operator(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return call(ctx, function, args, kwargs)
+
+
+@intrinsic(stop_gradient)
+def stop(ctx: Context, x: Value) -> Value:
+    if isinstance(x, Pack):
+        return Pack(x.cls, tuple(stop(ctx, item) for item in x.items), x.keys)
+    if not ctx.active(x) and not primitives.is_unknown(x):
+        if isinstance(x, v.Virtual) and x.cls in (list, dict) and not ctx.plain:
+            held = ctx.contents(x)
+            items = tuple(stop(ctx, item) if walk.numeric(item) else item for item in held.items)
+            if items != held.items:
+                ctx.edit(x, Pack(held.cls, items, held.keys))
+        number = walk.numeric(x)
+        if ctx.plain or not (isinstance(x, Var) and number and number.may_be_inexact):
+            return x
+        # It may be a search's answer. `driver/stages/searches.py` reads this mark and removes it.
+        marked = ctx.emit(stop_gradient, (x,), number)
+        assert isinstance(marked, Var)
+        marked.shape = x.shape
+        return marked
+    if number := walk.numeric(x):
+        type_ = ctx.fresh_array(replace(number, active=False))
+        return ctx.emit(heap.constant_copy, (x,), type_, effect=Effect.STATEFUL)
+    return ctx.emit(heap.constant_copy, (x,), ctx.load(t.UNKNOWN, ITEM), effect=Effect.STATEFUL)
+
+
+@intrinsic(heap.constant_copy)
+def stop_again(ctx: Context, x: Value) -> Value:
+    return stop(ctx, x)
+
+
+@intrinsic(roots.compiled_rules)
+def compiled_rules(ctx: Context) -> Value:
+    rules = IN_USE.get()
+    return v.pack(Const(rules), Const(ctx.mode.name.lower())) if rules else v.NOTHING
+
+
+@intrinsic(language.splat)
+def splat(ctx: Context, function: Value, args: Value, kwargs: Value) -> Value:
+    items, named = sequences.static_items(ctx, args), sequences.static_entries(ctx, kwargs)
+    if items is not None and named is not None:
+        return call(ctx, function, tuple(items), named)
+    if isinstance(function, Const) and library.is_numerical(function.value):
+        if not ctx.active(args, kwargs):
+            return ctx.emit_opaque(language.splat, (function, args, kwargs), effect=Effect.VISIBLE)
+    return primitives.call_dynamic(ctx, Const(language.splat), (function, args, kwargs), {})

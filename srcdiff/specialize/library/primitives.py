@@ -1,0 +1,367 @@
+"""Calls that are not inlined: those with a rule, library calls, and calls to unknown code."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from contextlib import suppress
+from dataclasses import replace
+from fractions import Fraction
+from functools import partial
+from random import Random
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, describe
+from srcdiff.externals.paths import Path, is_transparent
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ir.types import SHARED, Numeric, Type
+from srcdiff.ops import library, models, samples, tensors, writes
+from srcdiff.rules.coverage import is_covered
+from srcdiff.rules.registry import RULES, Mode
+from srcdiff.runtime import arrays
+from srcdiff.runtime.origins import is_library_function
+from srcdiff.runtime.tensors import name_of
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state.storage import INERT, has_unknown
+
+Args = tuple[Value, ...]
+Keywords = dict[str, Value]
+JOINERS = (np.concatenate, np.append, np.hstack, np.insert, np.union1d, np.pad, np.resize)
+
+
+def name_for(function: Any) -> str:
+    if isinstance(function, Method):
+        return f".{function.name}()"
+    return name_of(function) or describe(function)
+
+
+def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
+    name, decorator = name_for(function), ctx.mode.value
+    mode = "reverse" if ctx.mode is Mode.REVERSE else "forward"
+    advice = advice_without_rule(None if isinstance(function, Method) else name, decorator)
+    if detail or RULES.knows(function) or library.is_numerical(function):
+        cause = f"`{name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result"
+        return ctx.mode.error(f"{cause} needs a derivative.", advice, ctx.where)
+    cause = f"`{name}` is given a value that needs a derivative, but it is library or compiled"
+    error = ctx.mode.error if is_covered(function) else UnsupportedError
+    return error(f"{cause} code and has no derivative rule.", advice, ctx.where)
+
+
+def is_unknown(value: Value) -> bool:
+    return any(var.type is t.UNKNOWN for var in walk.variables(value))
+
+
+def certainly_active(ctx: Context, *values: Value) -> bool:
+    """Memory that unknown code can reach counts as active just in case, which is not enough."""
+    return any(
+        walk.numeric(var) and ctx.active(var) and SHARED not in walk.regions(var)
+        for var in walk.variables(*values)
+    )
+
+
+def is_data(ctx: Context, value: Value) -> bool:
+    """Whether a value is numbers, text or containers of these, and runs no user's code."""
+    if isinstance(value, v.Virtual):
+        return value.cls in (list, dict) and is_data(ctx, ctx.contents(value))
+    if isinstance(value, Pack):
+        return value.cls not in (v.Bound, v.Partial) and all(is_data(ctx, i) for i in value.items)
+    if isinstance(value, Var) and isinstance(value.type, t.Ref):
+        return issubclass(value.type.cls, (list, tuple, dict))
+    if isinstance(value, Const) and callable(value.value) and hasattr(value.value, "__name__"):
+        return library.is_harmless_callback(value.value)
+    return not isinstance(value, v.Closure)
+
+
+def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> Type:
+    """The type of a numerical call's result, with its regions and activity."""
+    if function in (np.reshape, np.broadcast_to, arrays.unbroadcast) and len(args) >= 2:
+        # No sample has the right size, but only the number of lengths matters.
+        sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
+        if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
+            args = args[0], v.pack(*[Const(1)] * len(sizes)), *args[2:]
+    if function is arrays.scatter and len(args) == 3 and isinstance(args[2], Pack):
+        # No sample of an index is inside a sample of a length.
+        values = walk.numeric(args[0])
+        if values and not values.optional:
+            variants = frozenset((t.Form.ARRAY, dtype) for dtype in values.dtypes)
+            return Numeric(variants, len(args[2].items), frozenset({ctx.site()}), active)
+    if function in (min, max) and args[1:] and walk.regions(*args) and all(map(walk.numeric, args)):
+        # The result is one of the operands, which samples need not show to be of either form.
+        return t.join_all(map(ctx.type_of, args))
+    tried = args
+    if function in JOINERS:
+        tried = tuple(walk.map_leaves(arg, partial(as_joined, ctx)) for arg in args)
+    found = tensors.result_type(function, tried) or samples.result_type(
+        function, tried, kwargs, lambda owner: ctx.load(owner, ITEM)
+    )
+    viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
+
+    def place(type_: Numeric) -> Numeric:
+        if function in library.VIEWS and source and source.is_array:
+            return replace(type_, regions=viewed, active=active)
+        regions = (viewed if type_.regions else t.NO_REGIONS) | {ctx.site()}
+        return replace(type_, regions=regions, active=active)
+
+    def place_object(type_: t.Foreign) -> t.Foreign:
+        return replace(
+            type_, regions=(viewed if type_.regions else t.NO_REGIONS) | {made_here(ctx)}
+        )
+
+    return samples.map_numeric(samples.map_numeric(found, place), place_object, t.Foreign)
+
+
+def as_joined(ctx: Context, part: Value) -> Value:
+    """NumPy makes floats of an empty list, and so of whatever integers it is joined with."""
+    origin = part.origin if isinstance(part, Var) else None
+    is_converted = origin and origin.function in (np.array, np.asarray) and not origin.kwargs
+    source = origin.args[0] if origin and is_converted and len(origin.args) == 1 else part
+    if isinstance(source, Var) and ctx.class_of(source) in (list, tuple, deque):
+        item = ctx.load(source.type, ITEM)
+        if isinstance(item, Numeric) and item.is_scalar and not item.may_be_inexact:
+            names = {*item.dtypes, "float64"}
+            return Var(Numeric(frozenset((t.Form.ARRAY, name) for name in names), 1))
+    return part
+
+
+def made_here(ctx: Context) -> t.Region:
+    """The region of the `Foreign` object that the current call makes."""
+    return ctx.facts.number((ctx.position, t.Foreign))
+
+
+def will_be_active(ctx: Context) -> bool:
+    """Whether active values are written into that object later on."""
+    return not ctx.plain and made_here(ctx) in ctx.facts.active_regions
+
+
+def require_intact(ctx: Context, operands: Args) -> None:
+    """Refuse a `Foreign` object that holds active values, before it is taken for a constant."""
+    for var in () if ctx.plain else walk.variables(*operands):
+        if isinstance(var.type, t.Foreign) and (
+            found := var.type.regions & ctx.facts.active_regions
+        ):
+            error = UnsupportedError(
+                "Values that need a derivative are written into a library's object, such as a "
+                "sparse matrix, that was made outside this function.",
+                "Write into a copy that is made here, or build a new one from the values.",
+            )
+            if found != {SHARED}:
+                ctx.refuse(error)
+            require_constant(ctx, (var,), error)
+
+
+def is_stand_in(ctx: Context, value: Value) -> bool:
+    return issubclass(ctx.class_of(value) or object, models.StandIn)
+
+
+def original(ctx: Context, value: Value) -> Value:
+    """What a library's code should get: its own object, in place of one that stands in for it."""
+    return ctx.apply(Method("original"), value) if is_stand_in(ctx, value) else value
+
+
+def purity(function: Any, operands: Args) -> Effect:
+    if library.is_random(function):
+        return Effect.VISIBLE
+    stable = all(
+        isinstance(type_ := var.type, Numeric)
+        or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
+        for var in walk.variables(*operands)
+    )
+    return Effect.PURE if stable and function not in library.DISTINCT else Effect.STATEFUL
+
+
+def written(function: Any, args: Args, kwargs: Keywords) -> list[Value]:
+    """The operands that a library call changes."""
+    operands = writes.written(function, args, kwargs)
+    return [each for each in operands if not (isinstance(each, Const) or is_setting(each))]
+
+
+def is_setting(value: Value) -> bool:
+    """A dtype or a generator, which may stand beside or in place of an array to write to."""
+    type_ = value.type if isinstance(value, Var) else None
+    return isinstance(type_, t.Opaque) and issubclass(type_.cls, (np.dtype, *library.GENERATORS))
+
+
+def encodes(function: Any, options: Args, result: Type) -> bool:
+    """Whether a call gives an array that holds all of a float, and yet is not of floats."""
+    if function == Method("view"):
+        return isinstance(result, Numeric) and not result.may_be_inexact
+    for option in (each.value for each in options if isinstance(each, Const)):
+        if library.name_of(function) in ("astype", "array", "asarray") and option is not None:
+            with suppress(TypeError):
+                return np.dtype(option).kind in "SUTV"
+    return False
+
+
+def holds_object(type_: Type) -> bool:
+    return samples.map_numeric(type_, lambda _: t.NEVER, t.Foreign) != type_
+
+
+def emit_numerical(
+    ctx: Context,
+    function: Any,
+    args: Args,
+    kwargs: Keywords,
+    role: Role = Role.PLAIN,
+    refusal: SrcdiffError | None = None,
+) -> Value:
+    """Emit a library function that only computes its result from its operands."""
+    args, kwargs = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+    operands = (*args, *kwargs.values())
+    require_intact(ctx, operands)
+    type_ = infer(ctx, function, args, kwargs, active=role is Role.RULE)
+    if type_ == samples.OBJECTS:
+        if role is Role.RULE:
+            cause = "This puts values that need a derivative into an array of dtype `object`."
+            error = UnsupportedError(cause, "Use a list, or an array of floats.", ctx.where)
+            require_constant(ctx, operands, error)
+        type_, role = t.UNKNOWN, Role.PLAIN
+    if role is Role.RULE and encodes(function, (*args[1:], *kwargs.values()), type_):
+        cause = "This turns values that need a derivative into text or bits, which have none."
+        advice = "Pass srcdiff.stop_gradient(...) of them if the result is meant to be a constant."
+        require_constant(ctx, operands, UnsupportedError(cause, advice, ctx.where))
+    if role is Role.RULE and holds_object(type_):
+        # A refusal waits until the result's derivative is read, and an object has none to read.
+        require_constant(ctx, operands, refusal or no_rule(ctx, function, "this kind of result"))
+        role, refusal = Role.PLAIN, None
+    targets = written(function, args, kwargs)
+    effect = Effect.VISIBLE if targets else purity(function, operands)
+    for target in targets:
+        if not walk.numeric(target):
+            ctx.leak(ctx.type_of(ctx.reify(target)))
+    if has_unknown(type_) or isinstance(type_, samples.Many):
+        effect = Effect.STATEFUL if effect is Effect.PURE else effect
+    if has_unknown(type_):
+        ctx.load(t.UNKNOWN, ITEM)
+        if role is Role.RULE:
+            ctx.facts.note(ctx.facts.active_regions, SHARED)
+        # What nobody could infer may be a view of an operand.
+        for var in () if RULES.is_constant(function) else walk.variables(*operands):
+            if isinstance(var.type, Numeric) and function not in library.ARITHMETIC:
+                ctx.leak(var.type)
+    options = {"effect": effect, "role": role, "writes": walk.regions(*targets), "refusal": refusal}
+    return ctx.emit(function, args, type_, kwargs, **options)  # type: ignore[arg-type]
+
+
+def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    """A function that has no rule and is not inlined."""
+    operands = (*args, *kwargs.values())
+    if replaced := [ctx.class_of(each) for each in operands if is_stand_in(ctx, each)]:
+        error = no_rule(ctx, function, getattr(replaced[0], "description", ""))
+        if ctx.active(*operands):
+            require_constant(ctx, operands, error)
+        args = tuple(original(ctx, arg) for arg in args)
+        kwargs = {name: original(ctx, each) for name, each in kwargs.items()}
+        if any(is_stand_in(ctx, each) for each in (*args, *kwargs.values())):
+            # Its parts look active even as constants, so the library's object is never made.
+            ctx.refuse(error)
+        return call_library(ctx, function, args, kwargs)
+    numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
+    if ctx.active(*operands):
+        error = no_rule(ctx, function)
+        if numerical and not written(function, args, kwargs):
+            shown = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
+            if not has_unknown(infer(ctx, function, *shown, active=False)):
+                return emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
+        require_constant(ctx, operands, error)
+    if numerical:
+        return emit_numerical(ctx, function, args, kwargs)
+    if may_read_active_globals(ctx, function, operands):
+        require_constant(ctx, (Const(function), *operands), no_rule(ctx, function))
+    return call_opaque(ctx, function, args, kwargs)
+
+
+def wraps_users_code(function: Any) -> bool:
+    """Whether a library's callable, such as a cache, runs a Python function of the user's."""
+    wrapped = getattr(function, "pyfunc", None) or getattr(function, "__wrapped__", None)
+    is_compiled = hasattr(function, "py_func")
+    is_users = isinstance(wrapped, FunctionType) and not is_library_function(wrapped)
+    return is_users and not is_compiled
+
+
+def may_read_active_globals(ctx: Context, function: Any, operands: Args) -> bool:
+    """Whether a library runs the user's code after something active was stored outside."""
+    runs_code = wraps_users_code(function) or not all(is_data(ctx, each) for each in operands)
+    return runs_code and ctx.is_active(t.Ref(FunctionType, frozenset({Path.of(function)})))
+
+
+def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
+    """Refuse if anything active is among the operands, at run time if that is not yet known."""
+    if certainly_active(ctx, *operands):
+        ctx.refuse(error)
+    held = tuple(map(ctx.reify, operands))
+    for var in walk.variables(*held):
+        ctx.use_heap_for(var.type)
+    options = {
+        "effect": Effect.VISIBLE,
+        "role": Role.REQUIRE_CONSTANT,
+        "refusal": error.at(ctx.where),
+    }
+    ctx.emit(syntax.MARKER, held, **options)  # type: ignore[arg-type]
+
+
+def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    """A plain call of code that may keep or change whatever it is given."""
+    args, kwargs = tuple(map(ctx.escape, args)), {k: ctx.escape(x) for k, x in kwargs.items()}
+    operands = walk.variables(*args, *kwargs.values())
+    reaches_arrays = any(not is_inert(var.type) for var in operands)
+    if wraps_users_code(function) or any(var.type is t.UNKNOWN for var in operands):
+        ctx.leak_group(ext.OUTSIDE)
+    foreign = isinstance(function, type) and not is_transparent(function)
+    type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
+    changed = (
+        frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
+    )
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=changed)
+
+
+def is_final(cls: type) -> bool:
+    """Whether calling a library's class certainly gives an instance of just that class."""
+    others = np.errstate, *library.GENERATORS, Random, Fraction
+    return issubclass(cls, BaseException) or cls in others
+
+
+def is_inert(type_: Type) -> bool:
+    if isinstance(type_, Numeric):
+        return type_.is_scalar
+    return isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT)
+
+
+def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
+    """A call that is bound at run time: to its derivative, if anything may be active."""
+    ctx.leak_group(ext.OUTSIDE)
+    operands = tuple(map(ctx.escape, (callee, *args)))
+    kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}
+    role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
+    changed = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
+    type_ = ctx.load(t.UNKNOWN, ITEM)
+    result = ctx.emit(
+        syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=changed
+    )
+    if isinstance(callee, Const) and gives_float(callee.value, len(args)) and not kwargs:
+        return ctx.emit_load(
+            syntax.identity, (result,), replace(t.FLOAT, active=role is Role.DYNAMIC)
+        )
+    return result
+
+
+def gives_float(function: Any, count: int) -> bool:
+    """Whether the result is a float whatever the operands, so that doubt about them ends here."""
+    if function is not float and (library.module_of(function) != "math" or function is math.prod):
+        return False
+    found = samples.result_type(function, (Var(t.FLOAT),) * count, {}, lambda owner: t.NEVER)
+    return found == t.FLOAT
+
+
+def call_on_unknown(ctx: Context, function: Any, *args: Value) -> Value:
+    """An operator or lookup on a value of unknown type, which is assumed to have no effects."""
+    if ctx.active(*args):
+        return call_dynamic(ctx, Const(function), args, {})
+    return ctx.emit_opaque(function, args)

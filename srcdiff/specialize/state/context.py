@@ -1,0 +1,419 @@
+"""The state of one pass, and the means to emit operations."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NoReturn, TypeVar
+
+from srcdiff.errors import Location, SrcdiffError
+from srcdiff.externals.calls import Call
+from srcdiff.externals.paths import Path, Step
+from srcdiff.frontend import surface as s
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Const, Dim, Effect, Op, Pack, Role, Value, Var
+from srcdiff.ir.types import Numeric, Ref, Region, Regions, Site, Type
+from srcdiff.ops import library, shapes
+from srcdiff.ops.samples import Many
+from srcdiff.rules.registry import Mode
+from srcdiff.runtime import language
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.externals import NAMESPACE
+from srcdiff.specialize.state.facts import CHANGE, ITEM, Facts, Snapshot, Unreachable
+from srcdiff.specialize.state.storage import Storage
+from srcdiff.specialize.state.values import Closure, Frame, Key, Unmerged, Virtual, Zero
+
+T = TypeVar("T")
+NO_KEYWORDS: Mapping[str, Value] = {}
+REAL_CLASSES: dict[type, type] = {v.Bound: MethodType, v.Partial: partial}
+
+
+class Context(Storage, ABC):
+    def __init__(self, call: Call, facts: Facts, mode: Mode) -> None:
+        super().__init__(call, facts)
+        self.mode = mode
+        self.env: dict[Key, Value] = {}
+        self.block = Block()
+        self.frames: list[Frame] = []
+        self.where: Location | None = None
+        #: Where the outermost function last set its result.
+        self.returned_at: Location | None = None
+        #: The current inlined call or loop, the current node in it, and a count within that node.
+        self.position: tuple[Hashable, Hashable] = (None, None)
+        self.ordinal = 0
+        #: For a function and a call of it in the source, the places where it has been inlined.
+        self.inlined: dict[tuple[CodeType, Hashable], set[Site]] = {}
+        self.repeated_inlinings = 0
+        #: The counter and site of each enclosing loop that is short enough to unroll.
+        self.short_loops: dict[Var, Site] = {}
+        self.unrolled_trips = 1
+        #: How many blocks enclose the current one, and how many of them are loops.
+        self.depth = self.loop_depth = 0
+        #: How many enclosing loops have been emitted before, and the virtual objects made so far.
+        self.repeated_loops = 0
+        self.made: list[Site] = []
+        #: The lists and dicts that enclosing loops read by position.
+        self.indexed: set[Site] = set()
+        #: The snapshots that are being taken, those that have been, and the keys that those read.
+        self.taking: list[Snapshot] = []
+        self.snapshots: list[Snapshot] = []
+        self.depended_on: set[Key] = set()
+        #: The objects that were merged by their contents, each with the variable that did so.
+        self.frozen: dict[Site, Key] = {}
+        #: The powers that are typed as real, by site, and the values that are asked whether they
+        #: are, or for their real parts; see `powers.py`.
+        self.powers: dict[Var, int] = {}
+        self.taken_for_real: list[Var] = []
+        #: For derivative code: memory that changes, and where to read each length.
+        self.changing: set[Region] = set()
+        self.witnesses: dict[Dim, tuple[Var, int]] = {}
+        #: Whether a template may use `math` for floats, because the function itself did.
+        self.scalar_math = False
+        self.checks_finite = False
+        #: Whether the derivative is a careful one, and whether it is to be differentiated again.
+        self.is_careful = self.is_inner = False
+        #: How the user spelled each operation that has been made to take a side of its kink.
+        self.spellings: dict[Op, Any] = {}
+        #: The user's calls that were inlined or took a rule: the place, and the code or function.
+        self.calls: list[tuple[Location | None, Any]] = []
+
+    @abstractmethod
+    def call(self, callee: Value, *args: Value, **kwargs: Value) -> Value:
+        """Emit a call."""
+
+    @abstractmethod
+    def run(self, body: list[s.Stmt]) -> None:
+        """Emit statements of the innermost frame."""
+
+    @abstractmethod
+    def evaluate(self, expr: s.Expr) -> Value:
+        """Emit an expression of the innermost frame."""
+
+    @abstractmethod
+    def assign(self, target: s.Expr, value: Value) -> None:
+        """Emit an assignment in the innermost frame."""
+
+    @abstractmethod
+    def zeros(self, like: Value | None) -> Value:
+        """Emit a zero derivative for `like`."""
+
+    def apply(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
+        return self.call(Const(function), *args, **kwargs)
+
+    def site(self) -> int:
+        """A new name for this place in the program, the same in every pass."""
+        self.ordinal += 1
+        return self.facts.number((self.position, self.ordinal))
+
+    @contextmanager
+    def at(self, scope: Hashable, node: Hashable = None) -> Iterator[None]:
+        before = self.position, self.ordinal
+        self.position, self.ordinal = (scope, node), 0
+        try:
+            yield
+        finally:
+            self.position, self.ordinal = before
+
+    def in_frames(self, frames: list[Frame], action: Callable[..., T], *args: Value) -> T:
+        """Go back into frames that are waiting for another one."""
+        before, self.frames = self.frames, self.frames + frames
+        try:
+            return action(*args)
+        finally:
+            self.frames = before
+
+    @contextmanager
+    def inside(self, block: Block) -> Iterator[Block]:
+        before, self.block = self.block, block
+        self.depth += 1
+        try:
+            yield block
+        finally:
+            self.block = before
+            self.depth -= 1
+
+    def variable(self, type_: Type, hint: str = "") -> Var:
+        type_ = self.settle(type_)
+        rank = type_.rank if isinstance(type_, Numeric) else None
+        return Var(type_, hint, shape=None if rank is None else shapes.unknown(rank))
+
+    def emit(
+        self,
+        function: Any,
+        args: tuple[Value, ...],
+        type_: Type | None = None,
+        kwargs: Mapping[str, Value] = NO_KEYWORDS,
+        *,
+        effect: Effect = Effect.PURE,
+        role: Role = Role.PLAIN,
+        writes: Regions = t.NO_REGIONS,
+        refusal: SrcdiffError | None = None,
+    ) -> Value:
+        """Add an operation whose result has this type, and return the result."""
+        operands = tuple(map(self.operand, args))
+        keywords = {name: self.operand(value) for name, value in kwargs.items()}
+        op = Op(function, operands, keywords, None, effect, role, writes, refusal, where=self.where)
+        self.block.body.append(op)
+        op.generated = self.plain
+        if type_ is None:
+            return v.NOTHING
+        if type_ is t.NEVER:
+            # It reads a container that never holds anything, so it raises.
+            op.effect = Effect.VISIBLE
+            self.raise_(self.emit(AssertionError, (Const("unreachable"),), t.UNKNOWN))
+        op.result = self.outputs(op, type_)
+        if isinstance(op.result, Var) and op.result.shape:
+            op.result.shape = shapes.result_shape(op, len(op.result.shape))
+        return walk.map_leaves(op.result, folded)
+
+    def outputs(self, op: Op, type_: Type) -> Value:
+        if isinstance(type_, t.TupleOf):
+            return Pack(type_.cls, tuple(self.outputs(op, item) for item in type_.items))
+        var = self.variable(self.materialise(type_))
+        var.origin = op
+        return var
+
+    def materialise(self, type_: Type) -> Type:
+        """An inferred type, with a site for each sequence in it."""
+        if isinstance(type_, t.TupleOf):
+            return t.TupleOf(type_.cls, tuple(map(self.materialise, type_.items)))
+        if not isinstance(type_, Many):
+            return type_
+        return self.container(type_.cls, self.materialise(type_.item))
+
+    def container(self, cls: type, item: Type) -> Ref:
+        """The type of a new real container."""
+        made = Ref(cls, frozenset({self.site()}))
+        self.store(made, ITEM, item)
+        return made
+
+    def emit_load(
+        self, function: Any, args: tuple[Value, ...], type_: Type, effect: Effect = Effect.STATEFUL
+    ) -> Value:
+        """Add an operation that takes a value out of a container."""
+        return self.emit(function, args, type_, effect=effect, role=Role.LOAD)
+
+    def raise_(self, *operands: Value) -> NoReturn:
+        self.emit(syntax.RAISE, operands, effect=Effect.VISIBLE)
+        raise Unreachable
+
+    def throw(self, cls: type[BaseException], message: str) -> NoReturn:
+        """Raise what Python itself would raise here."""
+        self.raise_(self.emit(cls, (Const(message),), t.Opaque(cls), effect=Effect.STATEFUL))
+
+    def refuse(self, error: SrcdiffError) -> NoReturn:
+        """Refuse at run time, since this path may never be taken."""
+        self.emit(language.refuse, (Const(error.at(self.where)),), effect=Effect.VISIBLE)
+        raise Unreachable
+
+    def read(self, key: Key) -> Value:
+        value = self.env[key]
+        for snapshot in self.taking:
+            snapshot.reads |= {key} & snapshot.earlier
+        if isinstance(value, Unmerged):
+            known = self.facts.real if value.needs_real_object else self.facts.needed
+            self.facts.restart_with(known, value.key)
+        return value
+
+    def contents(self, virtual: Virtual) -> Pack:
+        held = self.read(virtual.site)
+        if not isinstance(held, Pack):
+            self.realise(virtual)
+        return held
+
+    def edit(self, virtual: Virtual, contents: Pack) -> None:
+        self.require_identity(virtual)
+        is_resized = len(contents.items) != len(self.contents(virtual).items)
+        if is_resized and virtual.site in self.indexed:
+            self.realise(virtual)
+        self.write(virtual.site, contents)
+
+    def write(self, key: Key, value: Value, is_private: bool = False) -> None:
+        """Nothing but its own comprehension or statement reads a key that `is_private`."""
+        self.env[key] = value
+        for snapshot in self.taking:
+            snapshot.has_effects |= key in snapshot.earlier and not is_private
+            snapshot.earlier.discard(key)
+        if key in self.depended_on and not is_private:
+            self.block.body.append(Op(CHANGE, (Const(key),), where=self.where))
+
+    def require_identity(self, value: Value) -> None:
+        """Start again if a merge has made a copy of an object, or the object is such a copy."""
+        if isinstance(value, Virtual) and value.site in self.frozen:
+            self.facts.restart_with(self.facts.by_reference, self.frozen[value.site])
+
+    def realise(self, virtual: Virtual) -> NoReturn:
+        self.require_identity(virtual)
+        self.facts.restart_with(self.facts.real, virtual.site)
+
+    def unroll_for(self, index: Value) -> None:
+        """Start again with a short loop unrolled, if that would make `index` a constant."""
+        pending, sites = walk.variables(index), []
+        while pending:
+            var = pending.pop()
+            if var in self.short_loops:
+                sites.append(self.short_loops[var])
+            elif var.origin and var.origin.function in library.ARITHMETIC:
+                pending += walk.reads(var.origin)
+            else:
+                return
+        if sites:
+            self.facts.restart_with(self.facts.unrolled, sites[0])
+
+    def operand(self, value: Value) -> Value:
+        """The core's form of a value, for an operation that only looks at it."""
+        match value:
+            case Var() | Const():
+                return value
+            case Pack() if value.cls not in (v.Bound, v.Partial, v.Super):
+                return Pack(value.cls, tuple(map(self.operand, value.items)), value.keys)
+            case Virtual() if value.cls in (list, dict):
+                return self.operand(self.contents(value))
+            case Zero():
+                return self.zeros(value.like)
+        return self.reify(value)
+
+    def reify(self, value: Value) -> Value:
+        """The core's form of a value that is about to be stored, or passed to unknown code."""
+        match value:
+            case Var():
+                if isinstance(value.type, Numeric) and self.is_active(value.type):
+                    self.emit(syntax.MARKER, (value,), effect=Effect.VISIBLE, role=Role.PUBLISH)
+            case Virtual():
+                self.realise(value)
+            case Closure():
+                return self.build_function(value)
+            case Zero():
+                return self.operand(value)
+            case Pack() if value.cls in (v.Bound, v.Partial, v.Super):
+                return self.build_callable(value)
+            case Pack():
+                return Pack(value.cls, tuple(map(self.reify, value.items)), value.keys)
+        return value
+
+    def build_callable(self, value: Pack) -> Value:
+        if value.cls is v.Bound and isinstance(value.items[0], Const):
+            name = library.name_of(value.items[0].value)
+            if not isinstance(value.items[0].value, FunctionType) and name:
+                return self.emit_opaque(getattr, (value.items[1], Const(name)))
+        if value.cls is not v.Partial:
+            return self.emit_opaque(MethodType if value.cls is v.Bound else super, value.items)
+        function, args, keywords = value.items
+        assert isinstance(args, Pack) and isinstance(keywords, Pack)
+        return self.emit_opaque(partial, (function, *args.items), v.entries(keywords))
+
+    def pinned_globals(self, frame: Frame) -> dict[str, Any]:
+        """A frame's globals, for code that holds on to them and so fits no copy's."""
+        if frame.globals_path:
+            self.externals.guard(Path(frame.globals_path, Step.IDENTITY))
+        return frame.globals
+
+    def build_function(self, closure: Closure) -> Value:
+        cells = []
+        for capture in closure.captures.values():
+            if not callable(capture):
+                self.facts.restart_with(self.facts.real, capture)
+            cells.append(capture())
+        namespace = self.pinned_globals(closure.definer)
+        template = Const(language.function_template(closure.code, namespace))
+        defaults = self.read(closure.site)
+        assert isinstance(defaults, Pack)
+        return self.emit_opaque(language.make_function, (template, v.pack(*cells), *defaults.items))
+
+    def escape(self, value: Value) -> Value:
+        """Reify a value that the compiler then loses track of."""
+        value = self.reify(value)
+        self.leak(self.type_of(value))
+        for leaf in () if self.plain else walk.leaves(value):
+            if isinstance(leaf, Const) and isinstance(leaf.value, ModuleType):
+                self.facts.note(self.facts.leaked, (NAMESPACE, id(vars(leaf.value))))
+        return value
+
+    def emit_opaque(
+        self,
+        function: Any,
+        args: tuple[Value, ...],
+        kwargs: Mapping[str, Value] = NO_KEYWORDS,
+        effect: Effect = Effect.STATEFUL,
+    ) -> Value:
+        """Add a call that may keep or rearrange references, but computes nothing from them."""
+        keywords = {name: self.escape(value) for name, value in kwargs.items()}
+        unknown = self.load(t.UNKNOWN, ITEM)
+        return self.emit(function, tuple(map(self.escape, args)), unknown, keywords, effect=effect)
+
+    def type_of(self, value: Value) -> Type:
+        """The type of a value in the core's form."""
+        if isinstance(value, (Var, Const)):
+            return value.type
+        assert isinstance(value, Pack)
+        items = tuple(map(self.type_of, value.items))
+        if issubclass(value.cls, tuple):
+            return t.TupleOf(value.cls, items)
+        if value.cls is slice:
+            return t.Opaque(slice)
+        for item in items:
+            self.leak(item)
+        return t.UNKNOWN
+
+    def class_of(self, value: Value) -> type | None:
+        """The exact class of a value that is not a number or an array, if it is known."""
+        match value:
+            case Virtual() | Pack():
+                self.externals.rely_on(value.cls)
+                return REAL_CLASSES.get(value.cls, value.cls)
+            case Const():
+                return None if walk.numeric(value) else type(value.value)
+            case Closure():
+                return FunctionType
+            case Var(type=Ref(cls=cls) | t.Opaque(cls=cls)):
+                self.externals.rely_on(cls)
+                return cls
+        return None
+
+    def active(self, *values: Value, seen: set[Key] | None = None) -> bool:
+        """Whether any of the values may be, or may hold, an active one."""
+        seen = set() if seen is None else seen
+        for value in () if self.plain else values:
+            keys: list[Key] = []
+            match value:
+                case Var() if self.is_active(value.type):
+                    return True
+                case Pack() if self.active(*value.items, seen=seen):
+                    return True
+                case v.Thunk() | Unmerged():
+                    return True
+                case Virtual():
+                    keys = [value.site]
+                case Closure():
+                    keys = [value.site, *(c for c in value.captures.values() if not callable(c))]
+                    if self.active(*(c() for c in value.captures.values() if callable(c))):
+                        return True
+            fresh = [key for key in keys if key not in seen and key in self.env]
+            seen.update(fresh)
+            if fresh and self.active(*(self.env[key] for key in fresh), seen=seen):
+                return True
+        return False
+
+    def fresh_array(self, type_: Numeric, *viewed: Value) -> Numeric:
+        """The type of a new array, or of one that may also be a view of some others."""
+        return replace(type_, regions=walk.regions(*viewed) | {self.site()})
+
+
+def folded(value: Value) -> Value:
+    return (
+        Const(value.type.value)
+        if isinstance(value, Var) and isinstance(value.type, t.Known)
+        else value
+    )
+
+
+def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:
+    ctx.env[site] = contents
+    ctx.frozen.pop(site, None)
+    ctx.made.append(site)
+    return v.Virtual(site, cls)

@@ -1,0 +1,138 @@
+"""What one pass of the specialiser learns for the next.
+
+Each pass starts from the hope that nothing escapes, nothing is written and containers are empty,
+and records where that fails. Facts only grow, so the passes end; the last one learns nothing new,
+and so was right throughout.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import NoReturn
+
+from srcdiff.errors import Location, SrcdiffError
+from srcdiff.ir.nodes import Stmt, Value
+from srcdiff.ir.syntax import Statement
+from srcdiff.ir.types import Region, Site, Type
+from srcdiff.specialize.state.unseen import Assignments
+from srcdiff.specialize.state.values import Key, Unmerged
+
+#: The fields of a container, beside the attribute names of an object.
+ITEM, KEY = "[item]", "[key]"
+#: A variable, and the place of one leaf in the packs that it holds. -1 steps into an object.
+Leaf = tuple[Key, tuple[int, ...]]
+
+
+class Restart(Exception):
+    """The pass made a choice that it cannot go on with."""
+
+    def __init__(self, site: Hashable = None) -> None:
+        #: The allocation that must be real, if that is all that was wrong.
+        self.site = site
+
+
+class Unreachable(Exception):
+    """The code emitted last always raises, so the rest of its block never runs."""
+
+
+@dataclass
+class LoopFacts:
+    """How one loop's variables change from trip to trip."""
+
+    types: dict[Leaf, Type] = field(default_factory=dict)
+    #: For each axis whose length changes, whether it is 1 on every trip, or on none.
+    varying: dict[tuple[Leaf, int], bool | None] = field(default_factory=dict)
+    #: The layout of variables that are first assigned in the loop, and read on a later trip.
+    placeholders: dict[Key, Value] = field(default_factory=dict)
+    #: The class and layout of each object that is carried by its contents.
+    records: dict[Leaf, tuple[type, Value]] = field(default_factory=dict)
+    unmerged: dict[Key, Unmerged] = field(default_factory=dict)
+    #: The variables that a trip may delete, and that therefore carry a flag.
+    deleted: set[Key] = field(default_factory=set)
+
+    def forget(self, key: Key) -> None:
+        """Drop what is known of a variable's leaves, since its layout has changed."""
+        self.types = {leaf: each for leaf, each in self.types.items() if leaf[0] != key}
+        self.records = {leaf: each for leaf, each in self.records.items() if leaf[0] != key}
+
+
+#: Marks a change to the variable or virtual object whose key is its operand, until the pass ends.
+CHANGE = Statement("change")
+
+
+@dataclass
+class Snapshot:
+    """The items of an iterator, made all at once; see `lookahead.py`."""
+
+    #: The user's functions that were running, outermost first.
+    callers: list[CodeType]
+    where: Location | None
+    #: The keys of the environment that were there before, and those of them that were read.
+    earlier: set[Key]
+    reads: set[Key] = field(default_factory=set)
+    has_effects: bool = False
+    body: list[Stmt] = field(default_factory=list)
+    items: Value | None = None
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.changed = False
+        self.numbers: dict[Hashable, int] = {}
+        #: Allocations and captured variables that need a real object.
+        self.real: set[Hashable] = set()
+        #: Variables whose values must be merged at any cost.
+        self.needed: set[Key] = set()
+        #: Variables whose objects cannot be merged by their contents; see `records.py`.
+        self.by_reference: set[Key] = set()
+        #: Lists that are edited during a loop over them.
+        self.resized: set[Site] = set()
+        self.unrolled: set[Site] = set()
+        #: Loops whose first trip stands on its own; see `peeling.py`.
+        self.peeled: set[Site] = set()
+        self.loops: dict[Site, LoopFacts] = {}
+        #: What real objects may hold, by site and field.
+        self.fields: dict[Site, dict[Hashable, Type]] = {}
+        #: Sites and regions that code unknown to the compiler can reach.
+        self.leaked: set[Hashable] = set()
+        self.active_regions: set[Region] = set()
+        #: Conditions of the whole program; `externals.py` names them.
+        self.flags: set[str] = set()
+        #: Powers of floats that may be complex; see `powers.py`.
+        self.complex_powers: set[Hashable] = set()
+        #: Operands that are used after a call may have destroyed them; see `overwriting.py`.
+        self.spent: set[Hashable] = set()
+        #: What unseen code may assign to, once somebody has asked; see `unseen.py`.
+        self.assignments: Assignments | None = None
+        #: Functions that are left to the tape for how they use an iterator, and why.
+        self.taped: dict[CodeType, SrcdiffError] = {}
+        #: The code of functions whose last call could not be made a loop after all.
+        self.unlooped: set[Hashable] = set()
+
+    def number(self, key: Hashable) -> int:
+        """A small stand-in for `key` that is the same in every pass."""
+        return self.numbers.setdefault(key, len(self.numbers))
+
+    def note(self, known: set[Hashable] | set[str], fact: Hashable) -> bool:
+        """Add a fact to one of the sets, and say whether it is new."""
+        if fact in known:
+            return False
+        known.add(fact)  # type: ignore[arg-type]
+        self.changed = True
+        return True
+
+    def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
+        assert fact not in known, "a pass would repeat itself"
+        known.add(fact)
+        self.restart(fact if known is self.real else None)
+
+    def restart_taping(self, code: CodeType, obstacle: SrcdiffError) -> NoReturn:
+        assert code not in self.taped, "a pass would repeat itself"
+        self.taped[code] = obstacle
+        self.restart()
+
+    def restart(self, site: Hashable = None) -> NoReturn:
+        self.loops.clear()
+        raise Restart(site)

@@ -1,0 +1,340 @@
+"""Built-in and standard functions that only look at their operands, or only move references."""
+
+from __future__ import annotations
+
+import bisect
+import contextlib
+import copy
+import functools
+import heapq
+import importlib
+import importlib.util
+import inspect
+import io
+import logging
+import pprint
+import sys
+import time
+import typing
+import warnings
+from collections import OrderedDict, deque
+from random import Random
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.externals.paths import Path
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.ops import library
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime import (
+    arguments,
+    care,
+    copying,
+    flat,
+    heap,
+    jacobians,
+    language,
+    leftovers,
+    trees,
+)
+from srcdiff.runtime.checkpoints import checkpointed, first_stride
+from srcdiff.runtime.numerics import contractions
+from srcdiff.runtime.origins import is_library_module
+from srcdiff.specialize.control import sequences
+from srcdiff.specialize.data import arrays, library_objects, objects, operators
+from srcdiff.specialize.iterators import iteration
+from srcdiff.specialize.library import primitives
+from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state.intrinsics import intrinsic
+
+TEXT = t.Opaque(str)
+LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "log")
+#: Functions that only look at their operands, and the types of their results.
+READERS: dict[Any, t.Type] = {
+    **dict.fromkeys((str, repr, ascii, format, language.join_text, pprint.pformat), TEXT),
+    **dict.fromkeys((hash, id, list.index, list.count, tuple.index, tuple.count), t.INT),
+    **dict.fromkeys((deque.index, deque.count, bisect.bisect_left, bisect.bisect_right), t.INT),
+    **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
+    **dict.fromkeys((heap.Marks.reaches, heap.Heap.has_shadow, heap.may_repeat_elements), t.BOOL),
+}
+# A plan that is not folded has a layout that depends on values, which samples cannot tell.
+READERS |= {contractions.tensordot_plan: t.UNKNOWN}
+#: The same, for those that must run even if nobody reads the result.
+REPORTERS: dict[Any, t.Type | None] = {
+    **dict.fromkeys((print, warnings.warn, pprint.pprint, time.sleep, breakpoint), None),
+    **{getattr(owner, level): None for owner in (logging, logging.Logger) for level in LEVELS},
+    **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
+    **dict.fromkeys((np.save, np.savez, np.savetxt), None),
+    **dict.fromkeys((arguments.require_constant, arguments.require_scalar, language.refuse), None),
+    **dict.fromkeys((leftovers.require_unused, care.give_up), None),
+    language.catches: t.BOOL,
+    logging.getLogger: t.Opaque(logging.Logger),
+    np.errstate: t.Opaque(np.errstate),
+    np.random.default_rng: t.Opaque(np.random.Generator),
+    warnings.catch_warnings: t.Opaque(warnings.catch_warnings),
+}
+#: Functions that keep or rearrange references, and compute nothing from what they refer to.
+MOVERS: set[Any] = {
+    *(
+        heap.Marks.mark,
+        heap.Heap.shadow,
+        heap.Heap.release,
+        heap.first_visits,
+        heap.Heap.elements,
+        heap.owner,
+        heap.frozen,
+    ),
+    *(trees.children, trees.all_children, trees.attributes, trees.slots),
+    *(trees.shell, trees.fill, trees.rebuild, trees.matching_children),
+    *(trees.new_twin, trees.relinked, trees.cached_names, arguments.dropped_caches),
+    *(language.make_function, language.Unwinding, language.half_done, copying.bound_method),
+    *(jacobians.prepare, first_stride, language.template),
+    *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
+}
+#: What the methods of a `random.Random` give for Python's real numbers.
+DRAWS: dict[str, t.Type] = {
+    **dict.fromkeys(("random", "uniform", "gauss", "normalvariate", "lognormvariate"), t.FLOAT),
+    **dict.fromkeys(("expovariate", "gammavariate", "betavariate", "weibullvariate"), t.FLOAT),
+    **dict.fromkeys(("randint", "randrange", "getrandbits"), t.INT),
+}
+HEAP_EDITS = [getattr(heapq, name) for name in vars(heapq) if name.startswith("heap")]
+IMPORTS = (language.import_from, importlib.import_module, __import__)
+#: Functions that the compiler runs itself when their operands are constants.
+FOLDED: set[Any] = {
+    *(*IMPORTS, language.init_fields, language.join_text, copying.hooks_of),
+    *(range, issubclass, callable, int, float, format, min, max),
+    *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.float64),
+    *(contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan),
+}
+
+
+def draw(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """A draw from the standard library's generator that needs no derivative."""
+    name = library.name_of(function)
+    if name not in DRAWS:
+        return None
+    if inspect.isbuiltin(function) and type(function.__self__) is Random:
+        parameters = args
+    elif function is getattr(Random, name) and args and ctx.class_of(args[0]) is Random:
+        parameters = args[1:]
+    else:
+        return None
+    numbers = map(walk.numeric, (*parameters, *kwargs.values()))
+    are_real = all(each and each.is_python and not each.may_be_complex for each in numbers)
+    if not are_real or ctx.active(*parameters, *kwargs.values()):
+        return None
+    return ctx.emit(function, args, DRAWS[name], kwargs, effect=Effect.VISIBLE)
+
+
+def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """None if the function is none of those above."""
+    if not library.is_hashable(function):
+        return None
+    if drawn := draw(ctx, function, args, kwargs):
+        return drawn
+    on_text = getattr(function, "__objclass__", None) is str
+    known: Any = walk.constant(v.pack(*args)) if not kwargs else None
+    if function in IMPORTS and not (known and may_import_now(ctx, function, known[0])):
+        return primitives.call_opaque(ctx, function, args, kwargs)
+    if known and (function in FOLDED or on_text):
+        try:
+            result = function(*known[0])
+        except Exception as error:
+            return sequences.raise_like(ctx, error)
+        if function in IMPORTS:
+            RULES.load()
+        return (
+            sequences.new_list(ctx, [*map(Const, result)])
+            if type(result) is list
+            else walk.literal(result)
+        )
+    if function in REPORTERS or is_assertion(function):
+        return ctx.emit(function, args, REPORTERS.get(function), kwargs, effect=Effect.VISIBLE)
+    if function in READERS or on_text:
+        args = tuple(map(ctx.reify, args)) if function is id else args
+        args = tuple(as_sequence(ctx, arg) for arg in args)
+        type_ = text_result(ctx, function.__name__) if on_text else READERS[function]
+        return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
+    if function in MOVERS or isinstance(function, language.Binder):
+        return ctx.emit_opaque(function, args, kwargs, Effect.VISIBLE)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        args = tuple(map(ctx.escape, args))
+        return ctx.emit(function, args, t.Opaque(function), kwargs, effect=Effect.STATEFUL)
+    return None
+
+
+def may_import_now(ctx: Context, function: Any, args: tuple[Any, ...]) -> bool:
+    """Importing runs a module's code, so compiling does it only where the function surely would."""
+    name = args[0]
+    if function is not __import__ and args[1:] and args[1]:
+        name = importlib.util.resolve_name(name, args[1])
+    if name in sys.modules or is_library_module(name):
+        return True
+    # The function may be about to make the module, or to put its folder on the path.
+    has_acted = any(op.effect is Effect.VISIBLE for op in walk.operations(ctx.block.body))
+    if ctx.depth or has_acted or not importlib.util.find_spec(name.partition(".")[0]):
+        # Once it has been imported, the next call gets a version that knows the module.
+        ctx.externals.guard(Path.of(sys.modules).item(name))
+        return False
+    return True
+
+
+@intrinsic(copying.library_copy)
+def library_copy(ctx: Context, x: Value, *memo: Value) -> Value:
+    if ctx.active(x):
+        primitives.require_constant(ctx, (x,), primitives.no_rule(ctx, copy.deepcopy))
+    return ctx.emit_opaque(copying.library_copy, (x, *memo), effect=Effect.VISIBLE)
+
+
+def is_assertion(function: Any) -> bool:
+    compares = library.name_of(function).endswith(("close", "equal", "less"))
+    return compares and library.module_of(function).startswith("numpy.testing")
+
+
+def as_sequence(ctx: Context, value: Value) -> Value:
+    """A list in place of an iterator or a view that exists only at compile time."""
+    if ctx.class_of(value) is flat.Flat:
+        return ctx.apply(flat.Flat.copy, value)
+    is_view = isinstance(value, v.Virtual) and value.cls in sequences.DICT_VIEWS.values()
+    return ctx.apply(list, value) if is_view or iteration.is_lazy(value) else value
+
+
+def text_result(ctx: Context, method: str) -> t.Type:
+    if "split" in method or "partition" in method:
+        return ctx.container(list if "split" in method else tuple, TEXT)
+    if method.startswith(("is", "starts", "ends")):
+        return t.BOOL
+    if method.lstrip("r") in ("find", "index", "count"):
+        return t.INT
+    return t.UNKNOWN if method in ("encode", "maketrans") or method.startswith("_") else TEXT
+
+
+@intrinsic(language.sorting_order)
+def sorting_order(ctx: Context, keys: Value, reverse: Value) -> Value:
+    order = ctx.container(list, t.INT)
+    return ctx.emit(language.sorting_order, (keys, reverse), order, effect=Effect.STATEFUL)
+
+
+@intrinsic(*HEAP_EDITS, bisect.insort_left, bisect.insort_right, pass_function=True)
+def keep_ordered(ctx: Context, function: Any, items: Value, /, *new: Value) -> Value | None:
+    if len(new) > 1:
+        return None
+    operands = tuple(map(ctx.reify, (items, *new)))
+    owner = ctx.type_of(operands[0])
+    ctx.store(owner, ITEM, ctx.type_of(operands[1]) if new else t.NEVER)
+    if "pop" in function.__name__ or "replace" in function.__name__:
+        return ctx.emit_load(function, operands, ctx.load(owner, ITEM), Effect.VISIBLE)
+    return ctx.emit(function, operands, effect=Effect.VISIBLE)
+
+
+@intrinsic(len)
+def length(ctx: Context, value: Value, /) -> Value:
+    if (number := walk.numeric(value)) and number.rank and number.is_array:
+        return arrays.dimension(ctx, value, 0)
+    if result := operators.special_method(ctx, "__len__", value):
+        return result
+    if isinstance(value, Const) and isinstance(value.value, (str, range)):
+        return Const(len(value.value))
+    for parts in (sequences.static_items(ctx, value), sequences.static_entries(ctx, value)):
+        if parts is not None:
+            return Const(len(parts))
+    return ctx.emit(len, (value,), t.INT, effect=primitives.purity(len, (ctx.operand(value),)))
+
+
+@intrinsic(range)
+def range_(ctx: Context, *bounds: Value) -> Value | None:
+    return None if walk.constant(v.pack(*bounds)) else ctx.emit(range, bounds, t.Opaque(range))
+
+
+@intrinsic(slice)
+def slice_(ctx: Context, *bounds: Value) -> Value:
+    return Pack(slice, (*(bounds if len(bounds) > 1 else (v.NOTHING, *bounds)), v.NOTHING)[:3])
+
+
+def possible_classes(ctx: Context, value: Value) -> set[type] | None:
+    if number := walk.numeric(value):
+        return objects.classes_of(number)
+    if modelled := library_objects.type_of(value):
+        return {cls for cls, _ in modelled.variants}
+    cls = ctx.class_of(value)
+    # Dtypes, files and iterators are typed by a class that stands for several.
+    if cls is None or cls in (np.dtype, io.TextIOBase, type(iter([]))):
+        return None
+    return {cls, type(None)} if getattr(getattr(value, "type", None), "optional", False) else {cls}
+
+
+@intrinsic(isinstance)
+def isinstance_(ctx: Context, value: Value, classes: Value, /) -> Value:
+    wanted: Any = walk.constant(classes)
+    if wanted == (complex,):
+        ctx.taken_for_real += walk.variables(value)
+    if wanted and (options := possible_classes(ctx, value)):
+        with contextlib.suppress(TypeError):
+            if len(answers := {issubclass(cls, wanted[0]) for cls in options}) == 1:
+                return Const(answers.pop())
+    return ctx.emit(isinstance, (value, classes), t.BOOL)
+
+
+@intrinsic(type)
+def type_(ctx: Context, value: Value, /) -> Value:
+    options = possible_classes(ctx, value)
+    if options and len(options) == 1:
+        return Const(options.pop())
+    return ctx.emit(type, (value,), t.UNKNOWN)
+
+
+@intrinsic(np.isscalar)
+def is_scalar(ctx: Context, value: Value, /) -> Value:
+    return isinstance_(ctx, value, walk.literal((int, float, complex, str, bytes, np.generic)))
+
+
+@intrinsic(int, round, pass_function=True)
+def whole_number(ctx: Context, function: Any, value: Value, /) -> Value | None:
+    if ctx.type_of(value) == t.INT if isinstance(value, Var) else False:
+        return value
+    result = operators.fold(function, value)
+    result = result or operators.special_method(ctx, f"__{function.__name__}__", value)
+    return result or ctx.emit(function, (value,), t.INT, effect=primitives.purity(int, (value,)))
+
+
+@intrinsic(float)
+def float_(ctx: Context, value: Value, /) -> Value | None:
+    number = walk.numeric(value)
+    if number and number.variants == t.FLOAT.variants:
+        return value
+    if ctx.class_of(value) is str or (primitives.is_unknown(value) and not ctx.active(value)):
+        return operators.fold(float, value) or ctx.emit(
+            float, (value,), t.FLOAT, effect=Effect.STATEFUL
+        )
+    return operators.special_method(ctx, "__float__", value)
+
+
+@intrinsic(functools.partial)
+def partial(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return Pack(v.Partial, (function, v.pack(*args), v.mapping(kwargs)))
+
+
+@intrinsic(typing.cast)
+def cast(ctx: Context, annotation: Value, value: Value) -> Value:
+    return value
+
+
+@intrinsic(checkpointed)
+def checkpointed_(ctx: Context, steps: Value, snapshots: Value) -> Value:
+    count = snapshots.value if isinstance(snapshots, Const) else None
+    is_valid = ctx.class_of(steps) is range and type(count) is int and count > 0
+    effect = Effect.PURE if is_valid else Effect.VISIBLE
+    return ctx.emit(checkpointed, (steps, snapshots), t.Opaque(range), effect=effect)
+
+
+@intrinsic(callable)
+def callable_(ctx: Context, value: Value, /) -> Value | None:
+    cls = ctx.class_of(value)
+    return v.TRUE if cls in (FunctionType, MethodType, functools.partial) else None

@@ -1,0 +1,120 @@
+"""Calls that a taped function makes on code which the tape does not look inside."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import UnsupportedError, advice_without_rule, describe
+from srcdiff.ops.models import StandIn
+from srcdiff.runtime import trees
+from srcdiff.runtime.flat import Flat
+from srcdiff.tape.watched import dispatch, memory, nesting, number_text
+from srcdiff.tape.watched.values import (
+    WATCHED,
+    WatchedArray,
+    buffer,
+    plain,
+    users_frame,
+    users_location,
+)
+
+FLAT = np.empty(0).flat
+
+
+def may_hide_watched(arg: Any) -> bool:
+    if type(arg) is slice:
+        return dispatch.follows_any((arg.start, arg.stop, arg.step))
+    if type(arg) is tuple:
+        return any(type(item) is slice and may_hide_watched(item) for item in arg)
+    if isinstance(arg, (FunctionType, MethodType, partial, np.vectorize, Iterator, StandIn)):
+        return True
+    cls: Any = type(arg)
+    return callable(arg) and trees.is_plain_class(cls)
+
+
+def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Code that is compiled, or of another library. It gets plain arrays, and may write to them."""
+    if dispatch.follows_any((args, kwargs)):
+        raise no_rule(function)
+    for arg in (*args, *kwargs.values()):
+        if type(arg) is WatchedArray:
+            memory.prepare_plain_write(arg)
+    named = {name: plain(arg) for name, arg in kwargs.items()}
+    result = number_text.read(function, function, *map(plain, args), **named)
+    if type(result) is memoryview or isinstance(result, np.ndarray) or hasattr(result, "__dict__"):
+        dispatch.expose_kept(result, (*args, *kwargs.values()))
+    return result
+
+
+def no_rule(function: Any) -> UnsupportedError:
+    name = describe(function)
+    return UnsupportedError(
+        f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
+        "and has no derivative rule.",
+        advice_without_rule(name),
+        users_location(),
+    )
+
+
+def as_seen(value: Any) -> Any:
+    """What the function that called a hook would hold, if it were not taped."""
+    if type(value) in WATCHED:
+        return value.raw
+    # Our own composites must be able to tell a stand-in from the library's object.
+    if isinstance(value, (StandIn, Flat)) and users_frame() is sys._getframe(2):
+        return value.original() if isinstance(value, StandIn) else FLAT
+    return value
+
+
+def type_of(*args: Any, **kwargs: Any) -> Any:
+    return type(*map(as_seen, args), **kwargs)
+
+
+def is_instance(value: Any, classes: Any, /) -> bool:
+    if type(value) in WATCHED:
+        return isinstance(value.raw, classes)
+    # Some stand-ins cannot make the library's object, and only its own classes need that.
+    is_unrelated = isinstance(value, StandIn) and not re.search("numpy|scipy", repr(classes))
+    return isinstance(value if is_unrelated else as_seen(value), classes)
+
+
+def stop(x: Any) -> Any:
+    """`stop_gradient`, whose copy of a watched array can hold watched values in turn."""
+
+    def stopped(leaf: Any) -> Any:
+        data = dispatch.stop(leaf)
+        return buffer(data) if data is not leaf and type(data) is np.ndarray else data
+
+    return nesting.mapped(stopped, x)
+
+
+def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, ...]) -> Any:
+    """Apply the rule of a user's function, and make sure that it wrote to nothing watched."""
+    given = [leaf for _, leaf in nesting.leaves(operands) if type(leaf) is WatchedArray]
+    before = [(array.raw.tobytes(), memory.current(array)) for array in given]
+    if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
+        flat, row = nesting.flattened(function, operands, names)
+        flat.refusal = partial(hidden_write, function)
+        result = dispatch.call(flat, row, nested=operands)
+    else:
+        result = dispatch.call(function, operands, names)
+    for array, (contents, value) in zip(given, before, strict=True):
+        if memory.current(array) is value and array.raw.tobytes() != contents:
+            raise hidden_write(function)
+    return result
+
+
+def hidden_write(function: Any) -> UnsupportedError:
+    return UnsupportedError(
+        f"`{describe(function)}` has a rule, which covers only its result, but it writes to an "
+        "argument.",
+        "Pass it a copy, and have it return what it changes.",
+        users_location(),
+    )

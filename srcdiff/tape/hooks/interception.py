@@ -1,0 +1,517 @@
+"""What a taped function calls in place of each callee and operator.
+
+NumPy dispatches most calls on watched values by itself. This reaches the rest: `math`, `float`,
+functions that make arrays, those that have a user's rule, and the functions that these call.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache, partial
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import SrcdiffError, UnsupportedError
+from srcdiff.ir.nodes import Method
+from srcdiff.ops import library
+from srcdiff.ops.models import MODELS, WITH_STAND_INS, StandIn, is_active
+from srcdiff.rules import policy
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime import heap
+from srcdiff.runtime.arrays import is_zero, stop_gradient
+from srcdiff.runtime.flat import Flat
+from srcdiff.runtime.insertion import insert_grad_of
+from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
+from srcdiff.runtime.trees import is_plain_class
+from srcdiff.specialize.data import arrays
+from srcdiff.tape import bytecode
+from srcdiff.tape.hooks.adapters import (
+    as_seen,
+    call_foreign,
+    call_unchanging,
+    is_instance,
+    may_hide_watched,
+    no_rule,
+    stop,
+    type_of,
+)
+from srcdiff.tape.watched import dispatch, memory, nesting, number_text, refusals
+from srcdiff.tape.watched.values import (
+    OPEN,
+    SPELLED,
+    WATCHED,
+    WatchedArray,
+    WatchedNumber,
+    buffer,
+    is_known_zero,
+    is_open_here,
+    plain,
+    users_frame,
+    users_location,
+)
+
+Function = Callable[..., Any]
+TAKE_FUNCTIONS = (map, filter, functools.reduce, itertools.starmap, itertools.accumulate)
+TAKE_KEYS = (sorted, min, max)
+OPERATORS = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "**": "pow", "@": "matmul"}
+#: Classes whose operators and subscripts need no help.
+NATIVE = frozenset({int, float, bool, np.float64, np.ndarray, list, tuple, dict, str, *WATCHED})
+NUMERIC = (int, float, complex, np.generic, np.ndarray)
+
+
+class Callees:
+    def __getitem__(self, callee: Any) -> Any:
+        found = _of_library.get(id(callee))
+        return found[1] if found else adapted(callee)
+
+
+class Subscripted:
+    def __getitem__(self, owner: Any) -> Any:
+        if type(owner) is WatchedNumber and isinstance(owner.raw, np.generic):
+            return dispatch.call(np.asarray, (owner,))
+        method = None if type(owner) in NATIVE else special_method(owner, "getitem")
+        return Indexed(method) if method else owner
+
+
+class Indexed:
+    def __init__(self, method: Function) -> None:
+        self.method = method
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.method(index)
+
+
+class Attribute:
+    """`self[a]` is `a.name`, with the function of a property adapted."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __getitem__(self, owner: Any) -> Any:
+        cls = type(owner)
+        if cls in NATIVE or cls is ModuleType:
+            try:
+                return getattr(owner, self.name)
+            except AttributeError:
+                if cls not in WATCHED:
+                    raise
+            return lacking_attribute(owner, self.name)
+        member = getattr(cls, self.name, None)
+        if type(member) is FunctionType and issubclass(cls, StandIn) and hasattr(cls, "current"):
+            # What it has worked out from its operands may be out of date by the user's next call.
+            owner = adapted(owner.current)() if users_frame() is sys._getframe(1) else owner
+        if type(member) is cached_property and is_followed_code(member.func):
+            if self.name not in getattr(owner, "__dict__", [self.name]):
+                vars(owner)[self.name] = adapted(member.func)(owner)
+        if type(member) is not property or cls in MODELS or not is_followed_code(member.fget):
+            return getattr(owner, self.name)
+        try:
+            return adapted(member.fget)(owner)
+        except AttributeError:
+            if not hasattr(cls, "__getattr__"):
+                raise
+        return cls.__getattr__(owner, self.name)
+
+
+def lacking_attribute(owner: Any, name: str) -> Any:
+    """One that only the plain value has, such as `__array_interface__`, or else its own error."""
+    found = getattr(owner.raw, name)
+    if isinstance(found, (float, str)):
+        return found
+    if callable(found):
+        return partial(call_method, name, owner)
+    if memory.is_followed(owner):
+        raise UnsupportedError(
+            f"`.{name}` would lose the derivative of a watched value.",
+            "Use NumPy's functions. For a constant, use srcdiff.stop_gradient.",
+            users_location(),
+        )
+    if type(owner) is WatchedArray:
+        memory.expose(owner)
+    return found
+
+
+def get_attribute(owner: Any, name: str, /, *default: Any) -> Any:
+    try:
+        if type(owner) in WATCHED:
+            getattr(owner.raw, name)
+        return Attribute(name)[owner]
+    except AttributeError:
+        if len(default) != 1:
+            raise
+        return default[0]
+
+
+def has_attribute(owner: Any, name: str, /) -> bool:
+    # A stand-in that cannot make the library's object answers for itself, or refuses.
+    with suppress(UnsupportedError):
+        if (seen := as_seen(owner)) is not owner:
+            return hasattr(seen, name)
+    return get_attribute(owner, name, dispatch.ABSENT) is not dispatch.ABSENT
+
+
+#: By identity, the built-ins that ask what a value is. A watched one answers as its data would.
+REFLECTION: dict[int, Function] = {id(type): type_of, id(isinstance): is_instance}
+REFLECTION |= {id(getattr): get_attribute, id(hasattr): has_attribute}
+
+
+def is_followed_code(function: Any) -> bool:
+    return type(function) is FunctionType and policy.is_followed(defining_module(function))
+
+
+class Operator:
+    """`self[a, b]` is `a + b`, or its like."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.function = name, getattr(operator, name)
+
+    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
+        left, right = type(pair[0]), type(pair[1])
+        if left not in NATIVE or right not in NATIVE:
+            return self.on_objects(*pair)
+        if (left in WATCHED or right in WATCHED) and left is not str:
+            return dispatch.operate(self.function, *pair)
+        return storable(self.function(*pair))
+
+    def __call__(self, left: Any, right: Any, /) -> Any:
+        return self[left, right]
+
+    def on_objects(self, left: Any, right: Any) -> Any:
+        left, right = stood_in(left, right)
+        if type(right) is type(left) or not issubclass(type(right), type(left)):
+            direct = special_method(left, self.name)
+            if direct and (result := direct(right)) is not NotImplemented:
+                return result
+            # An array on the left would take the object for an element.
+            is_array = isinstance(left, np.ndarray) and not isinstance(right, StandIn)
+            if direct or (type(left) in NATIVE and not is_array):
+                reflected = special_method(right, f"r{self.name}")
+                if reflected and (result := reflected(left)) is not NotImplemented:
+                    return result
+        if type(left) in WATCHED or type(right) in WATCHED:
+            left, right = as_operand(left, right), as_operand(right, left)
+        result = self.function(left, right)
+        # Another class may hand out an array that it keeps.
+        is_numpys = isinstance(left, NUMERIC) and isinstance(right, NUMERIC)
+        return storable(result) if is_numpys else result
+
+
+class Negated:
+    """`self[a]` is `-a`."""
+
+    def __getitem__(self, operand: Any) -> Any:
+        if type(operand) in NATIVE:
+            return storable(-operand)
+        method = special_method(operand, "neg")
+        return method() if method else -operand
+
+
+def storable(new: Any) -> Any:
+    """A result that nothing else refers to, in a form that watched values can be stored in."""
+    is_array = type(new) is np.ndarray and new.dtype.kind in "fc"
+    return buffer(new) if is_array and is_open_here() else new
+
+
+HOOKS = bytecode.Hooks(
+    Callees(),
+    Subscripted(),
+    Attribute,
+    {symbol: Operator(name) for symbol, name in OPERATORS.items()},
+    Negated(),
+    refusals.Caught(),
+)
+#: By identity, each lasting library function beside what stands in for it.
+_of_library: dict[int, tuple[Any, Any]] = {}
+RULES.listeners.append(_of_library.clear)
+
+
+def special_method(owner: Any, name: str) -> Function | None:
+    """A special method that is written in Python, adapted."""
+    method = getattr(type(owner), f"__{name}__", None)
+    if type(method) is not FunctionType or type(owner) in WATCHED or type(owner) in MODELS:
+        return None
+    return partial(adapted(method), owner)
+
+
+def stood_in(*operands: Any) -> list[Any]:
+    """Beside a watched value, a library's object such as a sparse matrix gives way to ours."""
+    if not any(type(each) in MODELS for each in operands):
+        return list(operands)
+    if not dispatch.follows_any(operands) and not any(isinstance(x, StandIn) for x in operands):
+        return list(map(plain, operands))
+    return [adapted(MODELS[type(x)].stand_in)(x) if type(x) in MODELS else x for x in operands]
+
+
+@lru_cache(maxsize=2048)
+def hooked_code(code: CodeType, filename: str) -> CodeType:
+    """`filename` is part of the key, since code objects compare equal without it."""
+    return bytecode.hooked(code, HOOKS)
+
+
+def hooked(function: FunctionType) -> FunctionType:
+    """A function that does the same with the same variables, but whose callees are adapted."""
+    code = function.__code__
+    if bytecode.is_hooked(code):
+        return function
+    return with_code(function, hooked_code(code, code.co_filename))
+
+
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    made = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    made.__kwdefaults__ = function.__kwdefaults__
+    return made
+
+
+def adapted(callee: Any) -> Any:
+    """A callable that does what `callee` does, and keeps the derivatives of watched values."""
+    if type(callee) is FunctionType and not is_library_function(callee):
+        return partial(call_ruled, callee) if has_rule(callee) else hooked(callee)
+    if not callable(callee):
+        return callee
+    if isinstance(callee, partial) and not has_rule(callee):
+        # A derivative knows how the tape carries it out.
+        on_tape = getattr(callee, "on_tape", None)
+        return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
+    if callee is eval or callee is exec or callee is compile:
+        return partial(number_text.evaluate, callee) if SPELLED else callee
+    if type(callee) in MODELS:
+        return partial(call_modelled, "__call__", callee)
+    if isinstance(callee, StandIn):
+        return special_method(callee, "call")
+    owner = getattr(callee, "__self__", None)
+    if type(owner) in MODELS:
+        return partial(call_modelled, callee.__name__, owner)
+    if isinstance(callee, BuiltinFunctionType) and type(owner) not in (ModuleType, type(None)):
+        if isinstance(owner, (np.ndarray, np.generic)):
+            return partial(call_method, callee.__name__, owner)
+        if not isinstance(owner, (np.ufunc, *library.GENERATORS)):
+            return callee
+    if not is_library_module(module := defining_module(callee)):
+        return partial(call_ruled, callee) if has_rule(callee) else opened(callee)
+    RULES.load()
+    found = for_library(callee, module)
+    is_named = type(callee) is np.ufunc or "<" not in getattr(callee, "__qualname__", "<")
+    if is_named and (owner is None or isinstance(owner, ModuleType)) and not is_overridden(callee):
+        _of_library[id(callee)] = callee, found
+    return found
+
+
+def defining_module(callee: Any) -> str:
+    callee = getattr(callee, "__func__", callee)
+    callee = getattr(callee, "py_func", callee)
+    if isinstance(callee, FunctionType):
+        return callee.__globals__.get("__name__") or "__main__"
+    return library.module_of(type(callee) if isinstance(callee, np.vectorize) else callee)
+
+
+def has_rule(callee: Any) -> bool:
+    return RULES.knows(callee) or is_overridden(callee)
+
+
+def is_overridden(callee: Any) -> bool:
+    """Whether the registry of an open recorder has a template for `callee`."""
+    for key in tuple(OPEN):
+        rules = getattr(key.recorder, "rules", None)
+        if rules and library.is_hashable(callee) and rules.overrides_function(callee):
+            return True
+    return False
+
+
+def opened(callee: Any) -> Any:
+    """A callable with the Python functions that it is made of hooked."""
+    callee = getattr(callee, "py_func", callee)
+    if isinstance(callee, FunctionType):
+        return hooked(callee)
+    if isinstance(callee, MethodType):
+        return MethodType(adapted(callee.__func__), callee.__self__)
+    if isinstance(callee, type):
+        has_code = isinstance(callee.__init__, FunctionType)  # type: ignore[misc]
+        is_ordinary = type(callee).__call__ is type.__call__
+        return partial(construct, callee) if has_code and is_ordinary else callee
+    method = special_method(callee, "call")
+    is_standard = type(callee).__module__ == "functools" or hasattr(callee, "__objclass__")
+    return method or (callee if is_standard else partial(call_foreign, callee))
+
+
+def for_library(callee: Any, module: str) -> Any:
+    # An error, and a block for the backward pass, look at the frames of their callers.
+    is_error = isinstance(callee, type) and issubclass(callee, SrcdiffError)
+    if origin_of(module) == "machinery" or is_error or callee is insert_grad_of:
+        return callee
+    if callee is stop_gradient or callee is heap.constant_copy:
+        return stop
+    if callee is is_zero:
+        return is_known_zero
+    if callee is is_active:
+        return dispatch.follows_any
+    if id(callee) in REFLECTION:
+        return REFLECTION[id(callee)]
+    if module == "json" and library.name_of(callee).startswith(number_text.WRITERS):
+        return partial(number_text.write, callee)
+    if module == "marshal" or callee in (bytearray, memoryview):
+        return partial(call_foreign, callee)
+    if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
+        return partial(with_functions_adapted, callee)
+    for hook in HOOKS.operators.values():
+        if callee is hook.function:
+            return hook
+    if module in ("builtins", "operator", "_operator") and callee not in (float, complex):
+        # These turn to the special methods of their operands.
+        return callee
+    if isinstance(callee, np.ufunc):
+        return partial(dispatch.invoke, callee)
+    if getattr(callee, "__objclass__", None) is np.ndarray:
+        return partial(call_method, callee.__name__)
+    if not has_rule(callee):
+        inner = callee.__func__ if isinstance(callee, MethodType) else type(callee).__call__
+        if RULES.knows(inner) or (policy.is_followed(module) and not is_compiled(callee)):
+            return opened(callee)
+        package = module.partition(".")[0]
+        if package not in library.PURE_PACKAGES:
+            if package not in sys.stdlib_module_names:
+                return partial(call_foreign, callee)
+            # Others, such as those of `logging`, must see the user's frame as their caller.
+            return (
+                partial(number_text.read, callee, callee)
+                if number_text.is_reader(callee)
+                else callee
+            )
+    is_real = module == "math" and callee is not math.prod
+    return partial(call_library, on_real_parts if is_real else dispatch.caller_for(callee), callee)
+
+
+def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`math` drops the imaginary part of NumPy's complex numbers, so its rules must not see it."""
+    for position, arg in enumerate(args):
+        if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
+            args = (*args[:position], dispatch.call(np.real, (arg,)), *args[position + 1 :])
+    return dispatch.invoke(function, *args, **kwargs)
+
+
+def is_compiled(callee: Any) -> bool:
+    return isinstance(callee, BuiltinFunctionType)
+
+
+def is_users_array(value: Any) -> bool:
+    cls = type(value)
+    return (
+        hasattr(cls, "__array__") and not is_library_module(cls.__module__) and is_plain_class(cls)
+    )
+
+
+def as_operand(value: Any, other: Any) -> Any:
+    """An object as the operators of NumPy's `other` take it, which is by its `__array__`."""
+    opts_out = hasattr(value, "__array_ufunc__") or hasattr(value, "__array_priority__")
+    is_taken = isinstance(other, (np.ndarray, np.generic)) and is_users_array(value)
+    return adapted(value.__array__)() if is_taken and not opts_out else value
+
+
+def as_numbers(function: Any, arg: Any) -> Any:
+    """An operand, with each object that a numerical `function` takes for an array made one."""
+    package = library.module_of(function).partition(".")[0]
+    if type(arg) is Flat:
+        return arg.copy()
+    if type(arg) in (list, tuple) and package in ("numpy", "scipy"):
+        items = [as_numbers(function, item) for item in arg]
+        return arg if all(map(operator.is_, items, arg)) else type(arg)(items)
+    converts = package in ("numpy", "scipy", "math") or is_own_module(package)
+    return adapted(arg.__array__)() if converts and is_users_array(arg) else arg
+
+
+def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    for arg in (*args, *kwargs.values()):
+        cls = type(arg)
+        if NATIVE.issuperset(map(type, arg)) if cls is list or cls is tuple else cls in NATIVE:
+            continue
+        if (new := as_numbers(function, arg)) is not arg:
+            args = tuple(new if each is arg else each for each in args)
+            kwargs = {name: new if each is arg else each for name, each in kwargs.items()}
+        elif may_hide_watched(arg):
+            replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
+            if definition := RULES.composites.get(function, replacement):
+                return opened(definition)(*args, **kwargs)
+            if isinstance(arg, StandIn):
+                raise no_rule(function)
+            if isinstance(arg, Iterator) and library.module_of(function) == "math":
+                args = tuple(list(each) if each is arg else each for each in args)
+        if callable(arg) and not isinstance(arg, type):
+            allow_writes((*args, *kwargs.values()))
+    if not SPELLED:
+        return caller(function, *args, **kwargs)
+    number = number_text.number_spelled_as(args[0]) if function is float and args else None
+    if number is not None:
+        return caller(float, number)
+    return number_text.read(function, partial(caller, function), *args, **kwargs)
+
+
+def allow_writes(operands: tuple[Any, ...]) -> None:
+    """A library hands a callback its plain views of constant arrays, which that may write to."""
+    for operand in operands:
+        if type(operand) is WatchedArray and not memory.current(operand).tags:
+            memory.prepare_plain_write(operand)
+
+
+def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A user's function that has a template or is constant. Its operands may be any objects."""
+    operands = (*args, *kwargs.values())
+    if not dispatch.follows_any(operands):
+        result = opened(function)(*args, **kwargs)
+        return stop(result) if RULES.is_constant(function) else result
+    return call_unchanging(function, operands, tuple(kwargs))
+
+
+def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+    receiver, *operands = stood_in(owner, *args, *kwargs.values())
+    method = getattr(receiver, name)
+    if not callable(method):
+        # `np.matrix.getA1` and its kin are the functions of properties, and have their names.
+        return method
+    return nesting.apply(method if receiver is owner else adapted(method), operands, tuple(kwargs))
+
+
+def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """A method of a number or an array, as the function that has its rule."""
+    if name in ("reshape", "transpose"):
+        if len(args) > 1 or (args and isinstance(args[0], (int, np.integer))):
+            args = (args,)
+    elif name in library.OPERATOR_METHODS:
+        return library.OPERATOR_METHODS[name](receiver, *args)
+    elif name not in arrays.METHODS:
+        method = Method(name)
+        if SPELLED:
+            call = partial(dispatch.caller_for(method), method)
+            return number_text.read(method, call, receiver, *args, **kwargs)
+        return dispatch.caller_for(method)(method, receiver, *args, **kwargs)
+    return HOOKS.callees[getattr(np, name)](receiver, *args, **kwargs)
+
+
+def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+    made = adapted(cls.__new__)(cls, *args, **kwargs)
+    if isinstance(made, cls):
+        adapted(type(made).__init__)(made, *args, **kwargs)
+    return made
+
+
+def call_traced(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Where each taped call begins. Compiled code takes `trace` over the bridge to get here."""
+    if not is_open_here():
+        return function(*args, **kwargs)
+    return refusals.call_unless_refused(adapted(function), *args, **kwargs)
+
+
+def with_functions_adapted(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if function in TAKE_FUNCTIONS:
+        position = int(function is itertools.accumulate)
+        args = tuple(adapted(arg) if i == position else arg for i, arg in enumerate(args))
+    kwargs |= {name: adapted(kwargs[name]) for name in kwargs.keys() & {"key", "func"}}
+    return function(*args, **kwargs)

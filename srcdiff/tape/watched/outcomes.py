@@ -1,0 +1,112 @@
+"""Tell the recorders of each test of a watched value, and of each `abs` that meets its kink.
+
+A test has no derivative, but it shows where the path taken may mislead: see `kinks.py` and
+`searches.py`.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from types import CodeType, FrameType
+from typing import Any
+
+import numpy as np
+
+from srcdiff.errors import Location
+from srcdiff.nn import relu
+from srcdiff.rules.registry import TEMPLATE_PACKAGES
+from srcdiff.runtime import arrays
+from srcdiff.runtime.origins import is_library_module
+from srcdiff.tape.watched.memory import current
+from srcdiff.tape.watched.values import WATCHED, Value, plain
+
+#: For each test of `a` against `b`, the sign of `a - b` that a tie is treated as.
+ORDERINGS: dict[Any, float] = {operator.ge: 1, operator.lt: 1, operator.gt: -1, operator.le: -1}
+ORDERINGS |= {np.greater_equal: 1, np.less: 1, np.greater: -1, np.less_equal: -1}
+#: For each function that takes the sign of an operand, that operand's position.
+SIGNS: dict[Any, int] = {
+    np.sign: 0,
+    np.signbit: 0,
+    np.heaviside: 0,
+    np.copysign: 1,
+    math.copysign: 1,
+}
+EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)
+OTHER_TESTS = (operator.eq, operator.ne, np.equal, np.not_equal, bool, np.any, np.all)
+CLOSENESS = (math.isclose, np.isclose, np.allclose, np.array_equal)
+NOTED = (*ORDERINGS, *SIGNS, *EXTREMES, *OTHER_TESTS, *CLOSENESS, relu)
+
+
+@dataclass(slots=True, eq=False)
+class Test:
+    function: Any
+    #: Each is a value if it is watched, and otherwise as it was given.
+    operands: list[Any]
+    keywords: dict[str, Any]
+    code: CodeType
+    #: Where the user's instruction is in `code`.
+    offset: int
+
+    @property
+    def difference(self) -> list[Any]:
+        """Two operands, of whose difference the sign matters."""
+        if self.function in SIGNS:
+            return [self.operands[SIGNS[self.function]], 0]
+        return [*self.operands, 0][:2]
+
+    @property
+    def where(self) -> Location:
+        code = self.code
+        line, last, start, end = next(islice(code.co_positions(), self.offset // 2, None))
+        end = end if last == line else None
+        return Location(
+            code.co_filename, line or code.co_firstlineno, code.co_name, start or 0, end
+        )
+
+
+def data_of(operand: Any) -> Any:
+    return operand.raw if type(operand) is Value else operand
+
+
+@cache
+def is_skipped(module: str) -> bool | None:
+    """Whether a frame is a library's. None for that of a rule."""
+    of_rules = module.startswith(TEMPLATE_PACKAGES) or module == arrays.__name__
+    return None if of_rules else is_library_module(module)
+
+
+def testing_frame() -> FrameType | None:
+    """The user's frame, unless the operation at hand belongs to a built-in rule."""
+    frame: FrameType | None = sys._getframe(3)
+    while frame and (skipped := is_skipped(frame.f_globals.get("__name__") or "__main__")):
+        frame = frame.f_back
+    return frame if frame and skipped is False else None
+
+
+def note(function: Any, operands: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    if "out" in keywords or (frame := testing_frame()) is None:
+        return
+    test, keys = Test(function, [*operands], keywords, frame.f_code, frame.f_lasti), None
+    for position, operand in enumerate(operands):
+        if type(operand) in WATCHED:
+            test.operands[position] = value = current(operand)
+            keys = keys | value.tags if keys else value.tags
+    for key in keys or ():
+        if key.recording:
+            key.recorder.note_test(test, frame)
+
+
+def noting(function: Any) -> Callable[..., Any]:
+    """The method of a watched value that makes a test."""
+
+    def method(self: Any, *others: Any) -> Any:
+        note(function, (self, *others), {})
+        return function(self.raw, *map(plain, others))
+
+    return method

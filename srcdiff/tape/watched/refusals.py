@@ -1,0 +1,119 @@
+"""When a refusal is raised.
+
+It ends a taped call, even if something catches it on the way. The function alone would not have
+raised it. So whatever runs on after an `except Exception`, or after compiled code has dropped the
+error, is no longer that function. A deferred one waits until a derivative is needed.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from contextvars import ContextVar
+from traceback import walk_tb
+from typing import Any, TypeVar
+
+import numpy as np
+
+from srcdiff.errors import (
+    ForwardNotImplementedError,
+    InternalError,
+    Location,
+    ReverseNotImplementedError,
+    SrcdiffError,
+    UnsupportedError,
+)
+from srcdiff.runtime import trees
+from srcdiff.runtime.origins import origin_in
+from srcdiff.tape.watched import memory, nesting
+from srcdiff.tape.watched.values import WATCHED, Key, Value, plain, users_location, watched
+
+Error = TypeVar("Error", bound=BaseException)
+REFUSALS = (UnsupportedError, ForwardNotImplementedError, ReverseNotImplementedError)
+#: Python's complaint about a watched value, where the plain one would have done.
+NEEDS_THE_REAL_THING = re.compile(
+    r"(?=.*Watched(Array|Number)).*(bytes-like|buffer|descriptor|conversion from)"
+)
+#: The first refusal, if there has been one, in the innermost taped call.
+_raised: ContextVar[list[BaseException]] = ContextVar("raised")
+
+
+def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any) -> Any:
+    """`result`, as it depends in no known way on what has these tags."""
+
+    def tagged(leaf: Any) -> Any:
+        if not trees.is_inexact(leaf):
+            return leaf
+        if type(leaf) not in WATCHED and type(leaf) not in (float, complex, np.ndarray):
+            if not isinstance(leaf, np.generic):
+                raise error
+        value = Value(plain(leaf), dict(memory.current(leaf).tags) if type(leaf) in WATCHED else {})
+        for key, tags in sources.items():
+            key.recorder.note_refusal(error, tags, value)
+        return watched(value)
+
+    return nesting.mapped(tagged, result)
+
+
+def remembered(error: Error) -> Error:
+    if (raised := _raised.get(None)) == []:
+        if refusal := error if isinstance(error, REFUSALS) else refusal_behind(error):
+            raised.append(refusal)
+    return error
+
+
+def refusal_behind(error: BaseException | None) -> UnsupportedError | None:
+    """What an error of Python's amounts to, if only a value's being watched has caused it."""
+    if error and isinstance(error.__cause__, UnsupportedError) and not isinstance(error, REFUSALS):
+        # A library has put an error of its own in its place, as `scipy.sparse` does.
+        return error.__cause__
+    if type(error) is not TypeError or not NEEDS_THE_REAL_THING.search(str(error)):
+        return None
+    return UnsupportedError(
+        f"Code written in C needs a true float or array, not a watched one: {error}.",
+        "Use NumPy's functions. For a constant, pass srcdiff.stop_gradient of it.",
+        place_of(error) or users_location(),
+    )
+
+
+def raise_if_crash(error: Exception) -> None:
+    """An error of the backward pass is srcdiff's own, unless a user's template raised it."""
+    if isinstance(error, (SrcdiffError, np.linalg.LinAlgError)) or place_of(error):
+        return
+    raise InternalError(
+        f"The tape's backward pass failed, which is a fault of srcdiff's own ({error!r}).",
+        "Please report it. Meanwhile, spell the code another way, or give the function a rule.",
+        users_location(),
+    ) from error
+
+
+def place_of(error: BaseException) -> Location | None:
+    """The innermost line of a user's that an exception has passed."""
+    place = None
+    for frame, line in walk_tb(error.__traceback__):
+        if origin_in(frame.f_globals) == "user":
+            place = Location(frame.f_code.co_filename, line, frame.f_code.co_name)
+    return place
+
+
+class Caught:
+    """`self[error]` is `error`, on its way into a handler."""
+
+    def __getitem__(self, error: Error) -> Error:
+        return remembered(error)
+
+
+def call_unless_refused(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    raised: list[BaseException] = []
+    token = _raised.set(raised)
+    try:
+        result = function(*args, **kwargs)
+    except Exception as error:
+        remembered(error)
+        if not raised:
+            raise
+    finally:
+        _raised.reset(token)
+    if raised:
+        raise remembered(raised.pop())
+    return result

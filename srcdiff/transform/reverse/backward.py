@@ -1,0 +1,445 @@
+"""The backward pass: each statement's adjoint, last statement first.
+
+It reads the forward pass's variables freely. `saving` later carries them out of loops.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from srcdiff.analysis import aliases
+from srcdiff.analysis.homes import Home
+from srcdiff.analysis.lists import APPEND, POP, entering
+from srcdiff.ir import syntax, walk
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.types import Regions
+from srcdiff.ops import library, shapes
+from srcdiff.ops.indexing import is_basic
+from srcdiff.runtime import arrays as helpers
+from srcdiff.runtime import language
+from srcdiff.specialize import algebra
+from srcdiff.specialize.data import arrays
+from srcdiff.specialize.iterators import loops
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.values import Zero
+from srcdiff.transform import expansion
+from srcdiff.transform.common import is_whole, linked, stored_to
+from srcdiff.transform.reverse import insertion
+from srcdiff.transform.reverse.recording import Recording
+
+#: How many statements before a branch are considered for reversal inside it.
+SINKING_RANGE = 200
+
+
+class Reverse(Recording):
+    def __init__(self, ctx: Context, block: Block, binder: object, changed_later: Regions) -> None:
+        super().__init__(ctx, block, binder, changed_later)
+        #: Whether the backward pass may run again, and so must leave the mirrors as it found them.
+        self.reusable = bool(changed_later)
+        self.adjoints: dict[Var, Value] = {}
+        #: The arrays whose adjoints are updated in place, and so belong to them alone.
+        self.owned = linked(block, set(self.updated_in_place(block)), loops_only=True)
+        self.owned.update(self.lists.items)
+        #: Those among them whose adjoints an enclosing branch or loop relies on staying put.
+        self.pinned: set[Var] = set()
+        self.witness([var for s in block.body if isinstance(s, Op) for var in walk.results(s)])
+
+    def updated_in_place(self, block: Block) -> Iterator[Var]:
+        yield from (var for var, op in stored_to(block, self.homes) if not is_whole(op.args[1]))
+        for stmt in walk.statements(block.body):
+            if isinstance(stmt, Loop):
+                yield from (
+                    var
+                    for var in self.outsiders([stmt.block], stmt.params, stmt.params)
+                    if (number := walk.numeric(var)) and number.is_array
+                )
+            elif (
+                isinstance(stmt, Op)
+                and stmt.function is operator.getitem
+                and stmt.role is Role.RULE
+            ):
+                if walk.regions(stmt.args[0]) and stmt.result in self.needed:
+                    yield from walk.variables(stmt.args[0])
+
+    def outsiders(self, blocks: list[Block], targets: list[Var], local: list[Var]) -> list[Var]:
+        """The variables from outside whose plain adjoints the blocks' reversal may change."""
+        body = [stmt for block in blocks for stmt in block.body]
+        inside = walk.definitions(body) | set(local)
+        found = dict.fromkeys(self.usefulness.reached(body))
+        for block in blocks:
+            for target, value in zip(targets, block.yields, strict=True):
+                found |= dict.fromkeys(walk.variables(value) if target in self.needed else ())
+        return [
+            var
+            for var in found
+            if var not in inside and var in self.needed and self.homes.of(var) is Home.VALUE
+        ]
+
+    # Adjoints
+
+    def add(self, value: Value, share: Value, movable: bool = False) -> None:
+        """Add to the adjoint of a value. A `movable` share is an array that nobody else holds."""
+        if isinstance(share, Zero):
+            return
+        if isinstance(value, Pack):
+            for item, part in expansion.parts(self.ctx, value, share):
+                self.add(item, part)
+            return
+        if not (isinstance(value, Var) and self.is_needed(value)):
+            return
+        if value in self.lists:
+            if value in self.adjoints:
+                self.lists.add_all(value, self.adjoints[value], share)
+            else:
+                self.adjoints[value] = self.lists.converted(value, share)
+            return
+        share, home = self.conformed(share, value), self.homes.of(value)
+        if value in self.holding or home is Home.HEAP:
+            self.on_heap("add", value, share)
+        elif home is Home.MIRROR or (value in self.owned and value in self.adjoints):
+            self.add_into(self.in_place(value), arrays.EVERYTHING, share)
+        elif value in self.owned:
+            self.adjoints[value] = share if movable else self.owned_copy(share, value)
+        else:
+            total = algebra.total(self.ctx, self.adjoints.get(value, Zero()), share)
+            self.adjoints[value] = self.name(self.conformed(total, value), value)
+
+    def in_place(self, array: Var) -> Value:
+        """The adjoint of an array, as memory that may be updated."""
+        home = self.homes.of(array)
+        if home is Home.HEAP:
+            return self.name(self.on_heap("writable", array, like=array), array)
+        if home is Home.MIRROR:
+            return self.mirrors[array]
+        if array not in self.adjoints and array in self.lists:
+            self.adjoints[array] = self.lists.zeros(array)
+        elif array not in self.adjoints:
+            self.adjoints[array] = self.owned_copy(Zero(), array)
+        return self.adjoints[array]
+
+    def take(self, value: Value, may_be_view: bool = False) -> Value:
+        """The finished adjoint of a value, at the point where it was made."""
+        if isinstance(value, Pack):
+            return Pack(value.cls, tuple(self.take(item, may_be_view) for item in value.items))
+        if not (isinstance(value, Var) and self.is_needed(value)):
+            return Zero(value)
+        home = self.homes.of(value)
+        if value in self.holding or home is Home.HEAP:
+            return self.name(self.on_heap("take", value, like=value), value)
+        if home is Home.VALUE:
+            return self.adjoints.pop(value, Zero(value))
+        if not (may_be_view or self.reusable):
+            return self.mirrors[value]
+        taken = self.copied(self.mirrors[value], value)
+        arrays.store(self.ctx, self.mirrors[value], arrays.EVERYTHING, self.zero)
+        return taken
+
+    def withdraw(self, value: Value) -> Value:
+        """The adjoint that a value has so far, which then starts again from zero."""
+        if not (isinstance(value, Var) and value in self.pinned and value in self.adjoints):
+            return self.take(value, may_be_view=True)
+        taken = self.copied(self.adjoints[value], value)
+        arrays.store(self.ctx, self.adjoints[value], arrays.EVERYTHING, self.zero)
+        return taken
+
+    # Statements
+
+    def reverse(self, body: list[Stmt]) -> None:
+        ctx, body = self.ctx, list(body)
+        while body:
+            stmt, start = body.pop(), len(ctx.block.body)
+            with self.working_on(stmt, "reverse"):
+                if isinstance(stmt, Op):
+                    self.operation(stmt)
+                elif isinstance(stmt, Branch):
+                    self.branch(stmt, self.sink(body, stmt))
+                elif isinstance(stmt, Loop):
+                    self.loop(stmt)
+            for new in ctx.block.body[start:] if isinstance(stmt, Op) and stmt.where else ():
+                new.comment = stmt.where.statement if stmt.where else ""
+                # A user's template has lines of its own, but this is the line being reversed.
+                for part in walk.statements([new]):
+                    part.where = stmt.where
+
+    def operation(self, op: Op) -> None:
+        if op.role is Role.RULE and op in self.seen:
+            self.rule(op)
+        elif op.role is Role.STORE and op.args[0] in self.needed:
+            self.store(op)
+        elif op.role is Role.LIST:
+            self.list_operation(op)
+        elif op.role is Role.DYNAMIC:
+            operands = self.pullbacks[op], self.heap
+            self.ctx.emit(
+                syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({t.SHADOWS})
+            )
+        elif op.role is Role.INSERTED:
+            for value, share in insertion.run_block(self.ctx, op, self.seen[op], self.withdraw):
+                self.add(value, share)
+        elif op.role is Role.PUBLISH and self.homes.of(op.args[0]) is Home.VALUE:
+            self.add(op.args[0], self.on_heap("take", op.args[0], like=op.args[0]))
+        for var in walk.results(op) if op.role is not Role.RULE else ():
+            if op.role is Role.LOAD and var in self.adjoints:
+                self.on_heap("add", var, self.adjoints[var])
+            elif (
+                self.homes.of(var) is Home.MIRROR and self.reusable and not aliases.viewed(op, var)
+            ):
+                self.take(var)
+            self.adjoints.pop(var, None)
+
+    def list_operation(self, op: Op) -> None:
+        lists, owner = self.lists, op.args[0]
+        if isinstance(made := op.result, Var) and made in lists:
+            shares = self.adjoints.get(made)
+            if shares and isinstance(owner, Var) and owner in lists:
+                lists.add_all(owner, self.in_place(owner), shares, *op.args[1:])
+            for position, item in enumerate(entering(op) if shares else ()):
+                if shares and item in self.needed:
+                    self.add(item, lists.read(made, operator.getitem, shares, Const(position)))
+        elif isinstance(owner, Var) and owner in self.needed:
+            self.list_access(op, owner)
+
+    def list_access(self, op: Op, owner: Var) -> None:
+        lists, totals = self.lists, self.in_place(owner)
+        if op.function == APPEND:
+            self.add(op.args[1], lists.read(owner, POP, totals))
+        elif op.function is operator.setitem:
+            share = lists.read(owner, operator.getitem, totals, op.args[1])
+            lists.edit(operator.setitem, totals, op.args[1], self.ctx.zeros(share))
+            self.add(op.args[2], share)
+        elif op.function == POP:
+            lists.edit(APPEND, totals, self.ctx.operand(self.take(op.result or self.zero, True)))
+        elif not isinstance(share := self.take(op.result or self.zero, True), Zero):
+            lists.add(owner, totals, op.args[1], share)
+
+    def rule(self, op: Op) -> None:
+        assert op.result
+        results = walk.results(op)
+        home = self.homes.of(results[0])
+        may_be_view = any(aliases.viewed(op, var) for var in results)
+        if home is Home.HEAP and self.is_heap_view(op):
+            return
+        if home is Home.MIRROR and aliases.is_view(op, results[0]):
+            return
+        held = self.held[op]
+        adjoint = self.take(walk.replaced(op.result, held), may_be_view)
+        if all(isinstance(leaf, Zero) for leaf in walk.leaves(adjoint)):
+            return
+        if op.refusal:
+            self.ctx.emit(language.refuse, (Const(op.refusal),), effect=Effect.VISIBLE)
+        elif op.function is operator.getitem:
+            self.scatter(op, adjoint)
+        else:
+            shares = expansion.adjoints(self.ctx, op, self.seen[op], adjoint, self.is_needed)
+            if self.monitor:
+                self.monitor.report(op, [adjoint], (share for _, share in shares), self.seen[op])
+            for operand, share in shares:
+                self.add(walk.replaced(operand, held), share)
+
+    def scatter(self, op: Op, adjoint: Value) -> None:
+        """The adjoint of indexing, at the cost of the elements that were read."""
+        array, index = op.args[0], walk.replaced(op.args[1], self.seen[op])
+        assert isinstance(array, Var)
+        if not walk.regions(array):
+            self.add(array, self.ctx.apply(np.sum, adjoint))
+            return
+        once = is_basic(index) or (
+            self.is_distinct(index) and self.homes.of(array) is not Home.HEAP
+        )
+        self.add_into(self.in_place(array), index, adjoint, syntax.ADD_INTO if once else np.add.at)
+
+    def is_distinct(self, index: Value) -> bool:
+        """Whether an advanced index certainly selects no element twice."""
+        items = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
+        picking = [item for item in items if not is_basic(item)]
+        numbers = [walk.numeric(item) for item in picking]
+        if len(picking) == 1 and numbers[0] and numbers[0].kinds == {"b"}:
+            return True
+        if not all(number and number.rank == 1 and "b" not in number.kinds for number in numbers):
+            return False
+        return any(
+            isinstance(item, Var)
+            and item.origin
+            and item.origin.function is np.arange
+            and len(item.origin.args) == 1
+            and self.ctx.changing.isdisjoint(walk.regions(item))
+            # A range of length 1 would be broadcast.
+            and shapes.fills_shape(
+                item.shape, shapes.broadcast([shapes.shape_of(p) or () for p in picking])
+            )
+            for item in picking
+        )
+
+    def store(self, op: Op) -> None:
+        ctx, (array, index, value) = self.ctx, op.args
+        assert isinstance(array, Var)
+        index, overwrites = walk.replaced(index, self.seen[op]), op.function is operator.setitem
+        is_plain = self.homes.of(array) is Home.VALUE
+        if is_plain and array not in self.adjoints:
+            return
+        keeps_memory = array in self.pinned or (array in self.owned and not overwrites)
+        if is_plain and is_whole(index) and not keeps_memory:
+            share = self.adjoints.pop(array) if overwrites else self.adjoints[array]
+        else:
+            adjoint = self.in_place(array)
+            share = adjoint if is_whole(index) else ctx.apply(operator.getitem, adjoint, index)
+            if isinstance(share, Var) and not walk.regions(share).isdisjoint(walk.regions(adjoint)):
+                share = self.copied(share, share)
+            if overwrites and not is_basic(index) and not self.is_distinct(index):
+                lasting = ctx.apply(helpers.survivors, ctx.apply(np.shape, array), index)
+                share = ctx.apply(helpers.keep, lasting, share)
+            if overwrites:
+                arrays.store(ctx, adjoint, index, self.zero)
+        if value in self.needed:
+            share = ctx.apply(helpers.unbroadcast, share, value)
+            self.add(
+                value,
+                ctx.apply(operator.neg, share) if op.function is syntax.SUBTRACT_FROM else share,
+            )
+
+    def sink(self, before: list[Stmt], stmt: Branch) -> list[list[Stmt]]:
+        """Take from `before` the operations that matter to only one side of a branch.
+
+        Reversing them on that side alone saves time, and never multiplies an infinity by zero.
+        """
+        reached = [set(self.outsiders([side], stmt.results, [])) for side in walk.blocks(stmt)]
+        sunk: list[list[Stmt]] = [[], []]
+        others: set[Var] = set()
+        written = t.NO_REGIONS
+        for position in reversed(range(max(len(before) - SINKING_RANGE, 0), len(before))):
+            op = before[position]
+            results = walk.results(op)
+            sides = [i for i, side in enumerate(reached) if not side.isdisjoint(results)]
+            if (
+                isinstance(op, Op)
+                and op.role is Role.RULE
+                and len(sides) == 1
+                and not any(var in others or var in self.adjoints for var in results)
+                and all(
+                    var not in self.holding and self.homes.of(var) is Home.VALUE for var in results
+                )
+                and written.isdisjoint(walk.regions(*walk.reads(op), *results))
+            ):
+                sunk[sides[0]].insert(0, before.pop(position))
+                reached[sides[0]].update(self.usefulness.reached([op]))
+            else:
+                others.update(self.usefulness.reached([op]))
+                written |= walk.written([op])
+        return sunk
+
+    @contextmanager
+    def pinning(self, outsiders: list[Var]) -> Iterator[None]:
+        before = self.pinned
+        for var in outsiders:
+            if var in self.owned:
+                self.in_place(var)
+        self.pinned = before | self.owned.intersection(outsiders)
+        yield
+        self.pinned = before
+
+    def branch(self, stmt: Branch, sunk: list[list[Stmt]]) -> None:
+        ctx = self.ctx
+        sides = [
+            Block([] if always_raises(side) else [*extra, *side.body], side.yields)
+            for side, extra in zip(walk.blocks(stmt), sunk, strict=True)
+        ]
+        given = {var: self.adjoints.pop(var) for var in stmt.results if var in self.adjoints}
+        outsiders = self.outsiders(sides, stmt.results, [])
+        new = Branch(stmt.condition, Block(), Block(), reverses=stmt, where=stmt.where)
+        outcomes = []
+        with self.pinning(outsiders):
+            before = self.adjoints
+            for side, block in zip(sides, walk.blocks(new), strict=True):
+                self.adjoints = dict(before)
+                with ctx.inside(block):
+                    for var, value in zip(stmt.results, side.yields, strict=True):
+                        self.add(value, given.get(var, Zero()), movable=var in self.owned)
+                    self.reverse(side.body)
+                outcomes.append(self.adjoints)
+        self.adjoints = before
+        for var in outsiders:
+            values = [outcome.get(var) for outcome in outcomes]
+            if values[0] is values[1]:
+                self.adjoints.pop(var, None)
+                self.adjoints.update({var: values[0]} if values[0] else {})
+                continue
+            for block, adjoint in zip(walk.blocks(new), values, strict=True):
+                with ctx.inside(block):
+                    block.yields.append(adjoint or ctx.zeros(var))
+            self.adjoints[var] = merged = self.merged([b.yields[-1] for b in walk.blocks(new)], var)
+            new.results.append(merged)
+        ctx.block.body.append(new)
+
+    def loop(self, stmt: Loop) -> None:
+        ctx = self.ctx
+        chosen = [
+            i
+            for i, var in enumerate(stmt.params)
+            if var in self.needed and self.homes.of(var) is Home.VALUE
+        ]
+        carried = [stmt.params[i] for i in chosen]
+        outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
+        summed = [var for var in outsiders if var not in self.owned]
+
+        def finished(var: Var) -> Value:
+            adjoint = self.in_place(var) if var in self.owned else self.adjoints.get(var)
+            self.adjoints.pop(var, None)
+            return adjoint or ctx.zeros(var)
+
+        def trip(params: list[Var]) -> list[Value]:
+            self.adjoints = before | dict(zip(summed, params[len(chosen) :], strict=True))
+            for i, param in zip(chosen, params, strict=False):
+                # An array may grow from trip to trip, and this is the adjoint of what one yields.
+                last = shapes.shape_of(stmt.block.yields[i])
+                if param.shape and last and len(last) == len(param.shape):
+                    param.shape = last
+                movable = stmt.params[i] in self.owned
+                ctx.changing |= walk.regions(param) if movable else set()
+                self.add(stmt.block.yields[i], param, movable)
+            self.reverse(stmt.block.body)
+            return [finished(var) for var in (*carried, *summed)]
+
+        inits = [finished(var) for var in (*(stmt.results[i] for i in chosen), *summed)]
+        counts = True
+        with self.pinning(outsiders):
+            before = self.adjoints
+            if stmt in self.trips:
+                counter = ctx.apply(range, self.trips[stmt])
+                if counts := counts_from_zero(stmt):
+                    counter = loops.reversed_range(ctx, counter)
+            else:
+                assert stmt.iterable
+                counter = loops.reversed_range(ctx, stmt.iterable)
+            new = Loop(counter, Var(t.INT), Block(), reverses=stmt, where=stmt.where)
+            results = self.carry(new, [*carried, *summed], inits, trip)
+        if counts and isinstance(stmt.target, Var) and isinstance(new.target, Var):
+            new.target.hint, new.target.named = stmt.target.hint, stmt.target.named
+            new.counts_for = stmt.target
+        ctx.block.body.append(new)
+        self.adjoints = before | dict(zip(summed, results[len(chosen) :], strict=True))
+        for i, result in zip(chosen, results, strict=False):
+            result.shape = result.shape and stmt.params[i].shape
+            self.add(stmt.inits[i], result, movable=stmt.params[i] in self.owned)
+
+    def read_shapes_from_originals(self, block: Block) -> None:
+        """Nothing need be copied just for its shape."""
+        for op in walk.operations(block.body):
+            if library.is_metadata(op.function):
+                walk.replace_reads(op, self.originals)
+
+
+def counts_from_zero(loop: Loop) -> bool:
+    if isinstance(source := loop.iterable, Const):
+        return type(source.value) is range and (source.value.start, source.value.step) == (0, 1)
+    origin = source.origin if isinstance(source, Var) else None
+    return bool(origin and origin.function is range and len(origin.args) == 1)
+
+
+def always_raises(block: Block) -> bool:
+    last = block.body[-1] if block.body else None
+    return isinstance(last, Op) and last.function in (syntax.RAISE, language.refuse)

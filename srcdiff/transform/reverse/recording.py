@@ -1,0 +1,199 @@
+"""The forward pass of reverse mode: the function itself, and what its reversal will need."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import replace
+
+from srcdiff.analysis import aliases
+from srcdiff.analysis.homes import Home
+from srcdiff.analysis.lifetimes import later_writes
+from srcdiff.ir import types as t
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Value, Var
+from srcdiff.ir.types import Regions
+from srcdiff.runtime import heap
+from srcdiff.runtime.arguments import require_constant
+from srcdiff.specialize.state import externals as ext
+from srcdiff.specialize.state import values as v
+from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state.facts import ITEM
+from srcdiff.transform.common import Transform
+
+
+class Recording(Transform):
+    """Edits the function in place. What turns out not to be read is dropped as dead code."""
+
+    def __init__(self, ctx: Context, block: Block, binder: object, changed_later: Regions) -> None:
+        super().__init__(ctx, block)
+        self.binder = binder
+        self.later = later_writes(block, changed_later)
+        self.marks = Var(t.Opaque(heap.Marks), "marks", named=True)
+        asks = (op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT) for op in self.later)
+        self.keeps_marks = ctx.externals.bound_at_run_time or any(asks)
+        self.mirrors: dict[Value, Value] = {}
+        #: For each operation, its operands and results as they were when it ran,
+        self.seen: dict[Op, dict[Var, Value]] = {}
+        #: and its containers, with the very items that they held then.
+        self.held: dict[Op, dict[Var, Value]] = {}
+        self.pullbacks: dict[Op, Value] = {}
+        self.trips: dict[Loop, Var] = {}
+        #: The original of each copy that was made for the backward pass.
+        self.originals: dict[Var, Value] = {}
+
+    def record(self, block: Block) -> None:
+        """Emit a block's statements into the current one."""
+        for stmt in block.body:
+            with self.working_on(stmt, "record"):
+                if isinstance(stmt, Op):
+                    self.record_operation(stmt)
+                elif isinstance(stmt, Branch):
+                    self.record_branch(stmt)
+                elif isinstance(stmt, Loop):
+                    self.record_loop(stmt)
+
+    def enter(self, var: Var) -> None:
+        """Prepare for an array or number that is not computed here."""
+        if self.homes.of(var) is Home.MIRROR:
+            self.mirrors[var] = self.new_mirror(var)
+
+    def mark(self, value: Value, method: str = "mark") -> None:
+        if self.keeps_marks:
+            self.ctx.emit(Method(method), (self.marks, value), effect=Effect.VISIBLE)
+
+    def record_operation(self, op: Op) -> None:
+        ctx, results = self.ctx, walk.results(op)
+        if op.role is Role.REQUIRE_CONSTANT:
+            operands = self.marks, v.pack(*op.args), Const(op.refusal)
+            ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
+            return
+        if op.role is Role.DYNAMIC:
+            bound = ctx.emit(
+                self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
+            )
+            self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
+            op.args, op.kwargs = (bound,), {}
+            op.result = v.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
+        if op.role is Role.INSERTED:
+            self.preserve(op, list(filter(walk.numeric, walk.variables(op.args[2]))))
+        reversed_ = op.role is Role.STORE or (
+            op.role is Role.RULE and any(map(self.is_needed, results))
+        )
+        if reversed_:
+            is_indexing = op.role is Role.STORE or op.function is operator.getitem
+            self.preserve(op, walk.variables(op.args[1]) if is_indexing else walk.reads(op))
+        ctx.block.body.append(op)
+        if reversed_ and op.function is not operator.getitem:
+            self.preserve(op, results)
+        # What lives in the heap is marked where it gets its values, and the rest as it enters.
+        if op.role in (Role.PUBLISH, Role.STORE):
+            if (self.homes.of(op.args[0]) is Home.HEAP) == (op.role is Role.STORE):
+                self.mark(op.args[0])
+        for var in results:
+            if op.role is Role.RULE and var in self.holding:
+                self.mark(var, "mark_all")
+            elif op.role is Role.RULE and self.homes.of(var) is Home.HEAP:
+                if not self.is_heap_view(op):
+                    self.mark(var)
+            elif self.homes.of(var) is Home.MIRROR and aliases.viewed(op, var):
+                self.mirrors[var] = self.same_view(op, self.mirror(op.args[0]))
+            else:
+                self.enter(var)
+
+    def preserve(self, op: Op, values: list[Var]) -> None:
+        """Copy whatever may change before the operation is reversed."""
+        ctx, later = self.ctx, self.later[op] | op.writes
+        seen, held = self.seen.setdefault(op, {}), self.held.setdefault(op, {})
+        for var in dict.fromkeys(values):
+            if number := walk.numeric(var):
+                if not later.isdisjoint(number.regions):
+                    copy = (
+                        Method("copy") if number.is_array and not number.optional else heap.distinct
+                    )
+                    seen[var] = kept = ctx.emit(copy, (var,), ctx.fresh_array(number))
+                    assert isinstance(kept, Var)
+                    kept.shape, kept.hint = (
+                        var.shape,
+                        f"saved_{var.hint}" if var.named else var.hint,
+                    )
+                    self.originals[kept] = var
+            elif var in self.lists:
+                if var is not op.result:
+                    seen[var] = ctx.emit(Method("copy"), (var,), var.type, effect=Effect.STATEFUL)
+            elif isinstance(var.type, t.Foreign):
+                if not later.isdisjoint(var.type.regions) and hasattr(var.type.cls, "copy"):
+                    type_ = replace(var.type, regions=frozenset({ctx.site()}))
+                    seen[var] = ctx.emit(Method("copy"), (var,), type_, effect=Effect.STATEFUL)
+            elif var.type is t.UNKNOWN or (
+                isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
+            ):
+                path = ext.single_path(var)
+                is_stable = (
+                    path and isinstance(var.type, t.Ref) and not ctx.facts.fields.get(ext.STORED)
+                )
+                if not is_stable or ctx.has_leaked(path) or later:
+                    held[var] = ctx.emit(heap.frozen, (var,), var.type, effect=Effect.STATEFUL)
+                    self.holding.update(walk.variables(held[var]) if var in self.holding else ())
+                    item = ctx.load(var.type, ITEM)
+                    unwritten = not later or (
+                        isinstance(item, t.Numeric) and later.isdisjoint(item.regions)
+                    )
+                    copy_ = (
+                        held[var]
+                        if unwritten
+                        else ctx.emit(heap.snapshot, (var,), var.type, effect=Effect.STATEFUL)
+                    )
+                    seen[var] = copy_
+
+    def mirror(self, value: Value) -> Value:
+        return self.mirrors.get(value) or self.new_mirror(value)
+
+    def mirrored(self, variables: list[Var]) -> list[int]:
+        return [i for i, var in enumerate(variables) if self.homes.of(var) is Home.MIRROR]
+
+    def record_branch(self, stmt: Branch) -> None:
+        chosen, count = self.mirrored(stmt.results), len(stmt.results)
+        for side in walk.blocks(stmt):
+            with self.ctx.inside(Block()) as block:
+                self.record(side)
+                side.yields += [self.mirror(side.yields[i]) for i in chosen]
+            side.body = block.body
+        for place, i in enumerate(chosen, count):
+            var = stmt.results[i]
+            merged = self.merged([side.yields[place] for side in walk.blocks(stmt)], var)
+            self.mirrors[var] = merged
+            stmt.results.append(merged)
+        self.ctx.block.body.append(stmt)
+
+    def record_loop(self, stmt: Loop) -> None:
+        ctx, chosen = self.ctx, self.mirrored(stmt.params)
+        pending = [ctx.site() for _ in chosen]
+        for i, region in zip(chosen, pending, strict=True):
+            init, like = self.mirror(stmt.inits[i]), walk.numeric(stmt.params[i])
+            assert like
+            type_ = replace(like, regions=walk.regions(init) | {region}, active=False)
+            param = Var(type_, f"d{stmt.params[i].hint}", True, stmt.params[i].shape)
+            result = replace(param, shape=stmt.results[i].shape)
+            self.mirrors[stmt.params[i]], self.mirrors[stmt.results[i]] = param, result
+            ctx.changing.add(region)
+            stmt.params.append(param)
+            stmt.inits.append(init)
+            stmt.results.append(result)
+        with ctx.inside(Block()) as block:
+            counted = []
+            if stmt.stop or not (stmt.iterable and ctx.class_of(stmt.iterable) is range):
+                self.trips[stmt], before = Var(t.INT, "trips", True), Var(t.INT, "trips", True)
+                counted = [ctx.emit(operator.add, (before, Const(1)), t.INT)]
+                stmt.params.append(before)
+                stmt.inits.append(Const(0))
+                stmt.results.append(self.trips[stmt])
+            self.record(stmt.block)
+            mirrors = [self.mirror(stmt.block.yields[i]) for i in chosen]
+        stmt.block.body = block.body
+        stmt.block.yields += [*mirrors, *counted]
+        walk.widen_regions([stmt], dict(zip(pending, map(walk.regions, mirrors), strict=True)))
+        ctx.block.body.append(stmt)
+
+
+def callable_class(cls: type) -> bool:
+    return cls.__module__ in ("builtins", "functools") and "__call__" in vars(cls)

@@ -1,0 +1,108 @@
+"""Prepare a function for a careful derivative: find the zeros at which nothing moves.
+
+The diagonal of a matrix of distances is 0 whatever the points are, and a square root there has an
+infinite slope. To tell such a zero from one that is an accident, the expression is computed again
+from nudged inputs. The root of a sum of squares is also a norm, whose slope at 0 is taken as 0.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+
+import numpy as np
+
+from srcdiff.analysis.homes import is_active
+from srcdiff.ir import syntax, walk
+from srcdiff.ir.nodes import Block, Const, Op, Role, Value, Var
+from srcdiff.ops import library
+from srcdiff.rules.registry import RULES, Linear, Mode
+from srcdiff.runtime import care
+from srcdiff.runtime.numerics import kinks
+from srcdiff.runtime.own_values import tied
+from srcdiff.specialize.state.context import Context
+from srcdiff.transform.singular.editing import pure_origin, rewrite
+from srcdiff.transform.singular.squares import is_norm, is_root, is_sum_of_squares
+
+#: How many operations back an expression is computed again.
+DEEPEST = 12
+SMOOTH = (*library.ARITHMETIC - {operator.floordiv, operator.mod}, operator.getitem, abs, np.abs)
+SMOOTH += (kinks.abs_from_above, kinks.abs_from_below)
+SMOOTH += (np.subtract, np.multiply, np.divide, np.square, np.sqrt, np.sin, np.cos, np.tanh, np.exp)
+
+
+def pin_zeros(ctx: Context, block: Block) -> None:
+    written, salts = walk.written(block.body), dict[Var, int]()
+
+    def nudged(value: Value, known: dict[Value, Value], depth: int) -> Value:
+        if not (isinstance(value, Var) and is_active(value)):
+            return value
+        if value not in known:
+            origin = pure_origin(value, written) if depth else None
+            if origin and origin.function is tied:
+                known[value] = nudged(origin.args[1], known, depth - 1)
+            elif origin and is_smooth(origin):
+                known[value] = again(origin, known, depth - 1)
+            else:
+                known[value] = ctx.apply(
+                    care.nudged, value, Const(salts.setdefault(value, len(salts)))
+                )
+        return known[value]
+
+    def again(op: Op, known: dict[Value, Value], depth: int) -> Value:
+        def moved(arg: Value) -> Value:
+            return walk.map_leaves(arg, lambda leaf: nudged(leaf, known, depth))
+
+        kwargs = {name: moved(value) for name, value in op.kwargs.items()}
+        return ctx.apply(op.function, *map(moved, op.args), **kwargs)
+
+    def change(op: Op) -> Value | None:
+        if op.role is not Role.RULE or op.refusal or not (is_norm(op) or has_cusp(op)):
+            return None
+        result = op.result
+        assert result
+        if is_norm(op):
+            here, nearby = result, again(op, {}, DEEPEST)
+        else:
+            here, nearby = op.args[0], nudged(op.args[0], {}, DEEPEST)
+            if is_root(op) and is_sum_of_squares(here):
+                result = ctx.apply(kinks.root_of_squares, here)
+        zeros = (ctx.apply(operator.eq, x, Const(0)) for x in (here, nearby))
+        return ctx.apply(care.still, ctx.apply(operator.and_, *zeros), result)
+
+    rewrite(ctx, block, "pin", change)
+    add_instead_of_subtracting(ctx, block)
+
+
+def is_smooth(op: Op) -> bool:
+    """A nudge must not step off a kink, nor out of the domain of a function that then raises."""
+    is_linear = isinstance(RULES.rule(op.function, Mode.FORWARD), Linear)
+    is_known = op.function in SMOOTH or is_linear or is_norm(op)
+    is_known |= library.name_of(op.function) == "squared_distances"
+    return is_known and op.role is Role.RULE and all(map(walk.numeric, walk.reads(op)))
+
+
+def has_cusp(op: Op) -> bool:
+    """Whether some derivative of an operation is infinite where its first operand is 0."""
+    if not (op.args and is_active(op.args[0]) and walk.numeric(op.result)):
+        return False
+    if op.function in (operator.pow, np.power, math.pow):
+        exponent = walk.numeric(op.args[1])
+        is_whole = isinstance(op.args[1], Const) and op.args[1].value in range(9)
+        return bool(exponent and exponent.may_be_inexact and not is_whole)
+    return is_root(op) or op.function in (np.cbrt, math.cbrt)
+
+
+def add_instead_of_subtracting(ctx: Context, block: Block) -> None:
+    """Subtracting a tangent in place would turn its +0.0 into -0.0. A rule takes care of that."""
+    statements, block.body = block.body, []
+    with ctx.inside(block):
+        for stmt in statements:
+            for inner in walk.blocks(stmt):
+                add_instead_of_subtracting(ctx, inner)
+            if isinstance(stmt, Op) and stmt.function is syntax.SUBTRACT_FROM:
+                if is_active(stmt.args[2]):
+                    with ctx.at("negate", stmt):
+                        negated = ctx.apply(operator.neg, stmt.args[2])
+                    stmt.function, stmt.args = syntax.ADD_INTO, (*stmt.args[:2], negated)
+            block.body.append(stmt)
