@@ -12,11 +12,11 @@ from srcdiff.driver import derivative
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError
+from srcdiff.ops.records import declare
 from srcdiff.options import Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians
 from srcdiff.signatures import positional_names, signature_of
-from srcdiff.specialize.stdlib import MOVERS
 from srcdiff.tape.hooks import interception
 
 __origin__ = "machinery"
@@ -187,8 +187,17 @@ def source(df: Any, /, *args: Any, **kwargs: Any) -> str:
     return "\n\n".join(version.text for version in versions)
 
 
-MOVERS.update(
-    (trace, grad, value_and_grad, vjp, tangent, value_and_tangent, jacobian, hessian, hvp)
+declare(
+    trace,
+    grad,
+    value_and_grad,
+    vjp,
+    tangent,
+    value_and_tangent,
+    jacobian,
+    hessian,
+    hvp,
+    handles="moves",
 )
 
 

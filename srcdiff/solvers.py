@@ -11,10 +11,10 @@ from srcdiff.composites.roots import root
 from srcdiff.driver import pickling
 from srcdiff.driver.plain_solves import solve_and_linearise
 from srcdiff.errors import ArgumentError
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.portable import publish
 from srcdiff.runtime.roots import standing_for
-from srcdiff.specialize.stdlib import MOVERS
 from srcdiff.tape.hooks import interception
 from srcdiff.tape.watched.values import is_open_here
 
@@ -51,7 +51,7 @@ def implicit_solver(solver: Function, residual: Function, solve: Function | None
     return standing_for(solver, partial(call_solver, solver, linearise, residual))
 
 
-MOVERS.update((implicit, implicit_solver, solve_and_linearise))
+declare(implicit, implicit_solver, solve_and_linearise, handles="moves")
 
 
 def call_solver(

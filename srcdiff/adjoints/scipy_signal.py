@@ -4,7 +4,7 @@ import numpy as np
 from scipy import signal
 
 from srcdiff.adjoints.borders import window_sums
-from srcdiff.ops.models import TRIED_INSTEAD
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
 from srcdiff.runtime.numerics.borders import bordered, folded
@@ -100,7 +100,7 @@ def without_delays(b, a, x, axis=-1, zi=None):
     return y if zi is None else (y, y.copy())
 
 
-TRIED_INSTEAD[signal.lfilter] = without_delays
+declare(signal.lfilter, tried_instead=without_delays)
 
 
 @adjoint(signal.lfilter)

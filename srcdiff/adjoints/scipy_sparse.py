@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.ops.models import FIXED_RESULTS
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.numerics import sparse
 from srcdiff.runtime.numerics.sparse import sparse_product
@@ -21,7 +21,8 @@ STRUCTURAL: dict[object, object] = {
     sparse.cells_of: CELLS,
     sparse.block_of: (PATTERN, CELLS),
 }
-FIXED_RESULTS.update(STRUCTURAL)
+for function, example in STRUCTURAL.items():
+    declare(function, example=example)
 constant(*STRUCTURAL, sparse.rebuilt)
 
 

@@ -13,8 +13,8 @@ from itertools import combinations
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Value, Var
 from srcdiff.ir.types import Regions
-from srcdiff.ops import library
 from srcdiff.ops.indexing import is_basic
+from srcdiff.ops.records import record_of
 
 
 def viewed(op: Op, result: Var) -> list[Var]:
@@ -30,7 +30,11 @@ def is_view(op: Op, result: Var) -> bool:
     if not (number and number.is_array and source and source == number.regions):
         return False
     # Equal regions prove nothing, since all that has leaked is one region.
-    return is_basic(op.args[1]) if op.function is operator.getitem else op.function in library.VIEWS
+    return (
+        is_basic(op.args[1])
+        if op.function is operator.getitem
+        else record_of(op.function).view == "always"
+    )
 
 
 class Aliases:

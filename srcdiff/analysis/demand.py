@@ -12,6 +12,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import language
 
 STORES = (*syntax.ADDITIONS, *library.STORES, np.add.at)
@@ -25,7 +26,7 @@ def is_store(op: Op) -> bool:
 def read_regions(op: Op) -> Regions:
     """The memory whose contents an operation depends on."""
     every = walk.regions(*op.args, *op.kwargs.values())
-    if every and (is_store(op) or (library.is_metadata(op.function) and walk.numeric(op.args[0]))):
+    if every and (is_store(op) or (record_of(op.function).reads_only and walk.numeric(op.args[0]))):
         return walk.regions(*op.args[1:], *op.kwargs.values())
     return every
 

@@ -17,9 +17,12 @@ CONTAINERS = "containers"
 
 
 class Flow:
-    """Values flow through branches, loops and memory, and the operations that `passes` accepts."""
+    """Values flow through branches, loops and memory, and from the operands that `passing` picks.
 
-    def __init__(self, block: Block, passes: Callable[[Op], bool]) -> None:
+    That may also say True for all the operands, or False for none.
+    """
+
+    def __init__(self, block: Block, passing: Callable[[Op], bool | list[Var]]) -> None:
         self.after: dict[Hashable, list[Hashable]] = defaultdict(list)
         self.before: dict[Hashable, list[Hashable]] = defaultdict(list)
         for stmt in walk.statements(block.body):
@@ -27,8 +30,8 @@ class Flow:
                 self.link(walk.variables(value), [result])
             if isinstance(stmt, Loop):
                 self.link(walk.variables(stmt.iterable), walk.variables(stmt.target))
-            if isinstance(stmt, Op) and passes(stmt):
-                self.link(walk.reads(stmt), outputs(stmt))
+            if isinstance(stmt, Op) and (picked := passing(stmt)):
+                self.link(walk.reads(stmt) if picked is True else picked, outputs(stmt))
             if isinstance(stmt, Op) and stmt.role is Role.LOAD:
                 self.link([CONTAINERS], walk.results(stmt))
         for var in (*walk.free_variables(block), *walk.definitions(block.body)):
@@ -41,20 +44,22 @@ class Flow:
             for target in targets:
                 self.before[target].append(source)
 
-    def targets(self, seeds: Iterable[Var]) -> set[Var]:
-        """`seeds`, and all that they flow into."""
-        return closure(self.after, seeds)
+    def targets(self, seeds: Iterable[Var], admits: Callable[[Var], bool] = bool) -> set[Var]:
+        """`seeds`, and all that they flow into by way of the variables that `admits` accepts."""
+        return closure(self.after, seeds, admits)
 
     def sources(self, seeds: Iterable[Var]) -> set[Var]:
         """`seeds`, and all that flows into them."""
-        return closure(self.before, seeds)
+        return closure(self.before, seeds, bool)
 
 
-def closure(links: dict[Hashable, list[Hashable]], seeds: Iterable[Var]) -> set[Var]:
+def closure(
+    links: dict[Hashable, list[Hashable]], seeds: Iterable[Var], admits: Callable[[Var], bool]
+) -> set[Var]:
     pending: list[Hashable] = list(seeds)
     found: set[Hashable] = set()
     while pending:
-        if (node := pending.pop()) not in found:
+        if (node := pending.pop()) not in found and (not isinstance(node, Var) or admits(node)):
             found.add(node)
             pending += links.get(node, ())
     return {node for node in found if isinstance(node, Var)}

@@ -7,33 +7,24 @@ mirror of each view if all views are in sight, and through the heap if they are 
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 from enum import IntEnum
 
 import numpy as np
 
 from srcdiff.analysis import aliases
+from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, NO_REGIONS, SHARED, Form, Region
-
-#: Given an array with the same strides, these make the same writable view, or the same copy.
-MIRRORABLE = frozenset(
-    {operator.getitem, np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.flip}
-    | {np.reshape, np.ravel, np.expand_dims, np.squeeze, np.fliplr, np.flipud, np.rot90}
-)
+from srcdiff.ops.records import record_of
 
 
 class Home(IntEnum):
     VALUE = 0
     MIRROR = 1
     HEAP = 2
-
-
-def is_active(value: Value) -> bool:
-    return bool((number := walk.numeric(value)) and number.active)
 
 
 class Homes:
@@ -71,7 +62,7 @@ class Homes:
                     yield var
         elif op.role is Role.STORE and may_truncate(op.args[0]):
             yield from walk.variables(op.args[0])
-        elif op.function not in MIRRORABLE:
+        elif not record_of(op.function).is_mirrorable:
             mirrored = (var for var in walk.results(op) if self.of(var) is Home.MIRROR)
             yield from (var for var in mirrored if aliases.viewed(op, var))
 

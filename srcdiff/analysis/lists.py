@@ -14,6 +14,8 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Method, Op, Pack, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
+from srcdiff.runtime import language
 
 APPEND, POP = Method("append"), Method("pop")
 
@@ -44,9 +46,9 @@ def entering(op: Op) -> tuple[Value, ...]:
 
 
 def plain_lists(
-    block: Block, items: dict[Var, t.Numeric], is_active: Callable[..., bool], readers: set[object]
+    block: Block, items: dict[Var, t.Numeric], is_active: Callable[..., bool]
 ) -> set[Var]:
-    """Those of the active lists in `items` that qualify. `readers` only look at their operands."""
+    """Those of the active lists in `items` that qualify."""
     found, later = set(items), later_writes(block)
     copies: list[tuple[Var, Var]] = []
     for stmt in walk.statements(block.body):
@@ -54,7 +56,7 @@ def plain_lists(
             ends = (var for inner in walk.blocks(stmt) for var in walk.reads_at_end(stmt, inner))
             found.difference_update(walk.reads(stmt), ends, walk.results(stmt))
             continue
-        found.difference_update(lost_sight_of(stmt, is_active, readers))
+        found.difference_update(lost_sight_of(stmt, is_active))
         for var in found.intersection([*walk.reads(stmt), *walk.results(stmt)]):
             arriving = items[var].regions if var is stmt.result else walk.regions(*entering(stmt))
             if not arriving.isdisjoint(later[stmt] | {t.SHARED, t.EXTERNAL}):
@@ -67,7 +69,7 @@ def plain_lists(
     return found
 
 
-def lost_sight_of(op: Op, is_active: Callable[..., bool], readers: set[object]) -> Iterator[Var]:
+def lost_sight_of(op: Op, is_active: Callable[..., bool]) -> Iterator[Var]:
     """The operands and results of an operation that cannot be plain lists."""
     if op.role is Role.RULE:
         yield from () if isinstance(op.result, Var) else walk.results(op)
@@ -80,12 +82,15 @@ def lost_sight_of(op: Op, is_active: Callable[..., bool], readers: set[object]) 
     yield from () if is_display or is_repeat else walk.results(op)
     if is_access(op):
         yield from walk.variables(*op.args[1:], None if isinstance(op.args[0], Var) else op.args[0])
-    elif not (op.role is Role.PLAIN and only_looks(op, readers)):
+    elif not (op.role is Role.PLAIN and only_looks(op)):
         yield from walk.reads(op)
 
 
-def only_looks(op: Op, readers: set[object]) -> bool:
-    if library.is_hashable(op.function) and op.function in readers:
+def only_looks(op: Op) -> bool:
+    if (
+        record_of(op.function).handles in ("reads", "reports")
+        or op.function is language.sorting_order
+    ):
         return True
     computes = library.is_numerical(op.function) and not isinstance(op.function, Method)
     return computes and bool(walk.numeric(op.result)) and not library.is_mutator(op.function)

@@ -6,27 +6,15 @@ bring in a NaN. Whatever enters shared memory is taken to be needed.
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
 from collections.abc import Container, Iterable
 
-from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.analysis.activity import differentiated, is_active
+from srcdiff.analysis.homes import Home, Homes
 from srcdiff.analysis.lists import POP, entering
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Op, Role, Stmt, Value, Var
-from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import Mode
-
-
-def differentiated(op: Op, mode: Mode) -> list[Var]:
-    """The operands of a rule through which derivatives pass."""
-    if op.function is operator.getitem:
-        return walk.variables(op.args[0])
-    interface = None if op.refusal else templates.interface(op.function, mode)
-    if interface is None:
-        return walk.reads(op)
-    bound = binding.bind(op.function, interface.signature, op.args, op.kwargs)
-    return walk.variables(*(bound[name] for name in bound if name in interface.differentiated))
 
 
 class Usefulness:

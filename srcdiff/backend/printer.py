@@ -20,17 +20,13 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.ops.indexing import is_basic
+from srcdiff.ops.records import record_of
 from srcdiff.quiet import ignoring_warnings
 
 with ignoring_warnings():
     import astor
 
 INDENT = "    "
-IN_PLACE: dict[Any, type[ast.operator]] = {
-    getattr(operator, f"i{function.__name__.rstrip('_')}"): node
-    for function, node in BINARY.items()
-}
-ADDITIONS = {syntax.ADD_INTO: ast.Add, syntax.SUBTRACT_FROM: ast.Sub}
 
 
 @dataclass(frozen=True)
@@ -206,12 +202,14 @@ class Printer(Expressions):
         if function in syntax.ADDITIONS:
             by_name = walk.constant(args[1]) == (...,) and args[0] not in self.folded
             target: Any = self.value(args[0]) if by_name else self.item(*args[:2])
-            return ast.AugAssign(target, ADDITIONS[function](), self.value(args[2]))
-        if function in list(IN_PLACE) and op.result is None:
+            return ast.AugAssign(
+                target, BINARY[syntax.AS_OPERATOR[function]](), self.value(args[2])
+            )
+        if (plain := record_of(function).updates_by) and op.result is None:
             target = (
                 self.item(args[0], Const(...)) if args[0] in self.folded else self.value(args[0])
             )
-            return ast.AugAssign(target, IN_PLACE[function](), self.value(args[1]))
+            return ast.AugAssign(target, BINARY[plain](), self.value(args[1]))
         if function is setattr and isinstance(args[1], Const) and is_name(args[1].value):
             return ast.Assign([attribute(self.value(args[0]), args[1].value)], self.value(args[2]))
         if function is syntax.RAISE:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from itertools import pairwise, takewhile
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +12,10 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.ops.library import name_of
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays
 
-AS_METHODS = (np.sum, np.mean, np.max, np.min, np.prod, np.reshape, np.ravel, np.cumsum, np.argmax)
 WITH_AXIS = (np.sum, np.mean, np.max, np.min, np.prod, np.var, np.std, np.cumsum, np.cumprod)
-AS_ATTRIBUTES: dict[Any, str] = {
-    np.transpose: "T",
-    np.real: "real",
-    np.imag: "imag",
-    np.size: "size",
-}
-AS_ATTRIBUTES |= {np.shape: "shape", np.matrix_transpose: "mT"}
 FULL_SLICE = Pack(slice, (Const(None),) * 3)
 
 
@@ -223,18 +215,15 @@ def respell_operation(op: Op) -> None:
     if op.generated and op.function is np.full and isinstance(one := op.args[-1], Const):
         if len(op.args) == 2 and type(one.value) is float and one.value == 1:
             op.function, op.args = np.ones, op.args[:1]
+    record = record_of(op.function)
     if op.function in WITH_AXIS:
         drop_defaults(op)
     if not number.is_array or number.optional:
         return
-    if op.function in AS_METHODS and not {"a", "shape", "newshape"} & op.kwargs.keys():
+    if record.prints_as_method and not {"a", "shape", "newshape"} & op.kwargs.keys():
         op.function = Method(op.function.__name__)
-    elif op.function in list(AS_ATTRIBUTES) and len(op.args) == 1 and not op.kwargs:
-        name = (
-            "T"
-            if op.function is np.matrix_transpose and number.rank == 2
-            else AS_ATTRIBUTES[op.function]
-        )
+    elif record.attribute not in ("", "ndim", "dtype") and len(op.args) == 1 and not op.kwargs:
+        name = "T" if op.function is np.matrix_transpose and number.rank == 2 else record.attribute
         op.function, op.args = getattr, (op.args[0], Const(name))
     elif op.function is np.expand_dims and number.rank is not None and len(op.args) == 2:
         if isinstance(axis := op.args[1], Const) and -number.rank - 1 <= axis.value <= number.rank:

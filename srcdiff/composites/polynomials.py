@@ -5,7 +5,8 @@ import warnings
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.ops.models import WITH_STAND_INS, StandIn
+from srcdiff.ops.models import StandIn
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 
@@ -131,7 +132,9 @@ def times(self, other):
     return Polynomial(coefficients_of(self)) * other
 
 
-WITH_STAND_INS.update({np.poly1d.__add__: plus, np.poly1d.__sub__: minus, np.poly1d.__mul__: times})
+declare(np.poly1d.__add__, with_stand_ins=plus)
+declare(np.poly1d.__sub__, with_stand_ins=minus)
+declare(np.poly1d.__mul__, with_stand_ins=times)
 
 
 @composite(np.polyder)

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import interpolate, linalg
 
 from srcdiff.adjoints.axes import counting
-from srcdiff.ops.models import WITH_STAND_INS, Model, StandIn, model
+from srcdiff.ops.models import Model, StandIn, model
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.runtime.numerics.curves import curve_at
@@ -37,7 +38,7 @@ def call(curve, x, nu=0):
     return curve(x, nu) if nu else curve(x)
 
 
-WITH_STAND_INS[curve_at] = call
+declare(curve_at, with_stand_ins=call)
 
 
 def curve_traits(curve):

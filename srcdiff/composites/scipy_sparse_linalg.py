@@ -8,7 +8,8 @@ from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.construction import triangle
 from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
-from srcdiff.ops.models import WITH_STAND_INS, Model, StandIn, model
+from srcdiff.ops.models import Model, StandIn, model
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.numerics.sparse_solves import (
     Factored,
@@ -69,7 +70,7 @@ def solve_again(factors, b, trans="N", a=None, entries=None):
     return sparse_solve(factors, b, trans, a, entries)
 
 
-WITH_STAND_INS[sparse_solve] = solve_again
+declare(sparse_solve, with_stand_ins=solve_again)
 
 
 @composite(linalg.splu)

@@ -1,7 +1,7 @@
-"""Choose the version that fits a call, and compile one if none does.
+"""Find or compile the version that fits a call, from the user or from generated code.
 
-The choice is itself generated code, with every guard written inline, since for a small function it
-would otherwise cost more than the derivative.
+For a callee that was unknown, generated code calls a `CalleeBinder`. That asks a `Dispatcher`,
+which compiles more code that calls the binder. That circle is why they share this file.
 """
 
 from __future__ import annotations
@@ -9,42 +9,53 @@ from __future__ import annotations
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from textwrap import indent
-from types import FunctionType
+from operator import attrgetter, itemgetter
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
-from srcdiff.backend.loader import note_reversed_line
+import numpy as np
+
 from srcdiff.callables import inner_function, require_differentiable
-from srcdiff.driver.guards import GuardWriter
-from srcdiff.driver.mending import Retry, holds_nan
+from srcdiff.driver.dispatch_text import DispatchWriter
+from srcdiff.driver.guards import gather
+from srcdiff.driver.mending import Retry, require_fresh
 from srcdiff.driver.pipeline import Version, compile_version
-from srcdiff.driver.stages.singular_points import is_counted
 from srcdiff.errors import ArgumentError
 from srcdiff.externals.calls import Call
-from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step
+from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step, is_fixed, is_remade
 from srcdiff.ir.nodes import Method
-from srcdiff.ir.types import Numeric
+from srcdiff.ops.library import GENERATORS
 from srcdiff.options import Options, Product, locate_wrt
-from srcdiff.rules.registry import RULES
+from srcdiff.rules.registry import RULES, Mode, using
+from srcdiff.runtime import language
 from srcdiff.runtime.arguments import as_floating
-from srcdiff.runtime.mending import has_nan, states_of
-from srcdiff.runtime.nan_count import COUNT
+from srcdiff.runtime.care import CannotMend
+from srcdiff.runtime.mending import states_of
+from srcdiff.tape import bridge, engine
+from srcdiff.tape.hooks import interception
 
 #: A dispatcher forgets its oldest version past this many, and so does the table of dispatchers.
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
 #: A container is taken apart for so many different sets of keys, or lengths, and then no more.
 MOST_LAYOUTS = 4
 COMPILING = threading.RLock()
-#: So many arguments have a parameter each, which is quicker than packing and unpacking them.
-SLOTS = 8
-ABSENT = object()
+TRACED = language.Taped()
+CALLS = {Mode.REVERSE: Product.RECORDED_CALL, Mode.FORWARD: Product.TANGENT_CALL}
+
+
+class Differentiated:
+    """What a transform returns, as far as binding goes: a function and what is asked of it."""
+
+    function: Any
+    options: Options
 
 
 @dataclass(frozen=True)
-class Bound:
+class Prepared:
     """A version, with the values of its parameters for one call."""
 
     version: Version
@@ -54,12 +65,7 @@ class Bound:
     generators: tuple[Any, ...]
 
     def run(
-        self,
-        options: Options,
-        callee: Any,
-        args: tuple[Any, ...],
-        kwargs: dict[str, Any],
-        run_carefully: Callable[..., Any],
+        self, options: Options, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> Any:
         """Make the call that this was bound for, as a dispatcher's own text does."""
         states = states_of(self.generators)
@@ -82,129 +88,27 @@ class Dispatcher:
     For a call that is bound at run time, `call` returns a function that runs it.
     """
 
-    def __init__(self, options: Options, binder: Any) -> None:
-        self.options, self.binder = options, binder
+    def __init__(self, options: Options) -> None:
+        self.options = options
         self.versions: list[Version] = []
-        self.namespace: dict[str, Any] = {
-            "miss": self.miss,
-            "retry": self.retry,
-            "call_missed": self.call_missed,
-            "Bound": Bound,
-            "ABSENT": ABSENT,
-            "given": given,
-            "note": note_reversed_line,
-        }
+        self.writer = DispatchWriter(
+            options,
+            miss=self.miss,
+            retry=self.retry,
+            call_missed=self.call_missed,
+            Prepared=Prepared,
+        )
         #: Tells a thread that waited to compile whether the versions it tried are still all.
         self.generation = 0
-        #: The names in `namespace` that the latest functions use.
-        self.constants: set[str] = set()
-        self.call, self.bind = self.generate([], 0)
+        self.call, self.bind = self.writer.functions([], 0)
         _dispatchers.add(self)
 
-    def constant(self, value: Any) -> str:
-        name = f"c_{id(value):x}"
-        self.namespace[name] = value
-        self.constants.add(name)
-        return name
-
-    def generate(self, versions: list[Version], generation: int) -> list[Any]:
-        cases = [self.case(version) for version in versions]
-        slots = [f"p{i}" for i in range(SLOTS)]
-        text = ""
-        for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
-            body = "".join(test + indent(actions[position], " " * 8) for test, actions in cases)
-            args = f"given({listed(slots)}*more)"
-            body += f"return {fallback}(callee, {args}, kwargs, {generation})\n"
-            header = "".join(f"{slot}=ABSENT, " for slot in slots)
-            text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
-            text += f"    try:\n{indent(body, ' ' * 8)}"
-            text += "    except Exception as error:\n        note(error)\n        raise\n"
-        made: dict[str, Any] = {}
-        exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
-        return list(made.values())
-
-    def case(self, version: Version) -> tuple[str, tuple[str, str]]:
-        """The test for a version, and the statements that call it and bind it."""
-        count = version.count + self.options.extras
-        positional = [f"p{i}" for i in range(count)]
-        keywords = [f"k{i}" for i in range(len(version.keywords))]
-        marks = positional[-1] if self.options.product.is_call else ""
-        writer = GuardWriter(version, self.constant, positional[: version.count] + keywords, marks)
-        arity = [f"p{count - 1} is not ABSENT"] if 0 < count <= SLOTS else []
-        arity += [f"p{count} is ABSENT" if count < SLOTS else f"len(more) == {count - SLOTS}"]
-        arity += [
-            f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
-        ]
-        lines = [f"if {' and '.join(arity)}:"]
-        lines += [f"    {listed(positional[SLOTS:])} = more"] if count > SLOTS else []
-        lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
-        lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
-        lines += ["    except (AttributeError, LookupError, TypeError, ValueError):"]
-        lines += ["        fits = False", "    if fits:"]
-        operands = listed(positional + keywords)
-        lifted = listed(list(map(writer.value, version.lifted.values())))
-        call = f"{self.constant(version.function)}({operands}{lifted})"
-        if marks:
-            call = (
-                f"{self.constant(partial)}({self.constant(version.function)}, {operands}{lifted})"
-            )
-        generators = listed(list(map(writer.value, version.generators)))
-        bind = f"Bound({self.constant(version)}, ({operands}), ({lifted}), ({generators}))"
-        calling = f"return {call}\n"
-        if self.mends(version):
-            named = f"dict(zip({self.constant(version.keywords)}, ({listed(keywords)})))"
-            operands = f"{self.constant(version)}, callee, ({listed(positional)}), {named}"
-            calling = self.mending(version, writer, call, operands)
-        return "".join(f"{line}\n" for line in lines), (calling, f"return {bind}\n")
-
-    def mends(self, version: Version) -> bool:
-        return bool(version.rerun) and not (self.options.product.is_call or self.options.careful)
-
-    def mending(self, version: Version, writer: GuardWriter, call: str, operands: str) -> str:
-        """Statements that make a call, and turn to the careful version if it gives NaN."""
-        generators = listed(list(map(writer.value, version.generators)))
-        start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
-        parts, states = version.parts, "states" if generators else "[]"
-        tests = [
-            self.nan_test(f"result{part}", type_)
-            for part, type_ in parts.items()
-            if not is_counted(type_, self.options)
-        ]
-        if len(tests) < len(parts):
-            count = f"{self.constant(COUNT)}[0]"
-            start, tests = f"{start}before = {count}\n", [f"{count} != before", *tests]
-        test = "True" if self.options.product is Product.VJP else " or ".join(tests) or "False"
-        return (
-            f"{start}result = {call}\n"
-            f"return retry({operands}, {states}).finished(result) if {test} else result\n"
-        )
-
-    def nan_test(self, text: str, type_: Numeric | None) -> str:
-        if not type_ or type_.optional:
-            return f"{self.constant(holds_nan)}({text})"
-        if type_.is_scalar:
-            return f"(part := {text}) != part"
-        general = f"{self.constant(has_nan)}({text})"
-        # `argmax` stops at the first NaN, and is the quickest call for a small array.
-        small = "(part := part.item(part.argmax())) != part"
-        is_small = f"0 < (part := {text}).size < 2048"
-        return f"({small} if {is_small} else {general})" if type_.rank else general
-
     def retry(self, *call: Any) -> Retry:
-        return Retry(self.options, *call, self.binder.run_carefully)  # type: ignore[call-arg]
+        return Retry(self.options, *call, run_carefully)  # type: ignore[call-arg]
 
     def install(self, versions: list[Version]) -> None:
         """An interrupt may come at any line, and each leaves functions that are right."""
-        # Another thread may still be in the functions that are replaced, so their constants stay.
-        for name in self.namespace.keys() - self.constants:
-            if name.startswith("c_"):
-                del self.namespace[name]
-        earlier, self.constants = self.constants, set()
-        try:
-            call, bind = self.generate(versions, self.generation + 1)
-        except BaseException:
-            self.constants |= earlier
-            raise
+        call, bind = self.writer.functions(versions, self.generation + 1)
         # Each function reports its own generation, and one that is behind asks `bind` again.
         self.bind.__code__ = bind.__code__
         self.versions, self.generation = versions, self.generation + 1
@@ -225,12 +129,14 @@ class Dispatcher:
         if self.options.product.is_call:
             bound = self.miss(callee, args, kwargs, seen)
             return partial(bound.version.function, *bound.operands, *bound.lifted)
-        if self.binder.sees_watched(callee, args, kwargs):
-            return self.binder.run_on_tape(self.options, callee, *args, **kwargs)
+        if engine.sees_watched(callee, args, kwargs):
+            return engine.run(self.options, callee, *args, **kwargs)
         bound = self.miss(callee, args, dict(kwargs), seen)
-        return bound.run(self.options, callee, args, kwargs, self.binder.run_carefully)
+        return bound.run(self.options, callee, args, kwargs)
 
-    def miss(self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int) -> Bound:
+    def miss(
+        self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
+    ) -> Prepared:
         options, named_count = self.options, len(kwargs)
         count = len(args) - options.extras
         if count < 0:
@@ -242,7 +148,7 @@ class Dispatcher:
             a is not b for a, b in zip(values, floating, strict=True)
         ):
             named = dict(zip(kwargs, floating[count:], strict=True))
-            bound: Bound = self.bind(callee, *floating[:count], *args[count:], **named)
+            bound: Prepared = self.bind(callee, *floating[:count], *args[count:], **named)
             return bound
         for position in wrt:
             require_differentiable(callee, values[position])
@@ -253,21 +159,13 @@ class Dispatcher:
         call = call if options.jit else replace(call, varying=self.varying())
         with COMPILING:
             if self.generation > seen:
-                again: Bound = self.bind(callee, *args, **kwargs)
+                again: Prepared = self.bind(callee, *args, **kwargs)
                 return again
-            version = compile_version(call, options, self.binder)
+            version = compile_version(call, options, binder_for(options_of_callees(options)))
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
         generators = tuple(path.follow(callee, call.args)[0] for path in version.generators)
-        return Bound(version, (*args, *kwargs.values()), lifted, generators)
-
-
-def given(*slots: Any) -> tuple[Any, ...]:
-    return tuple(value for value in slots if value is not ABSENT)
-
-
-def listed(names: list[str]) -> str:
-    return "".join(f"{name}, " for name in names)
+        return Prepared(version, (*args, *kwargs.values()), lifted, generators)
 
 
 _dispatchers: WeakSet[Dispatcher] = WeakSet()
@@ -283,17 +181,149 @@ def forget_versions() -> None:
 RULES.listeners.append(forget_versions)
 
 
-def dispatcher_for(callee: Any, options: Options, binder: Any) -> Dispatcher:
+def dispatcher_for(callee: Any, options: Options) -> Dispatcher:
     """One for each code object, however many closures and instances share it."""
+    if options.check_finite and options.jit:
+        # The checks are Python, and so must be the code that calls them.
+        options = replace(options, jit=False)
     inner = inner_function(callee)
     key: object = type(inner), getattr(inner, "__name__", None)
     if isinstance(inner, FunctionType):
         key = id(inner.__code__), UNPICKLED in inner.__globals__ or id(inner.__globals__)
     elif isinstance(inner, Method):
         key = inner
-    return shared_dispatcher(key, options, binder)
+    return shared_dispatcher(key, options)
 
 
 @lru_cache(maxsize=MOST_DISPATCHERS)
-def shared_dispatcher(key: Hashable, options: Options, binder: Any) -> Dispatcher:
-    return Dispatcher(options, binder)
+def shared_dispatcher(key: Hashable, options: Options) -> Dispatcher:
+    return Dispatcher(options)
+
+
+def bind(
+    function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Prepared:
+    if options.engine == "tape":
+        function, options = partial(TRACED, function), replace(options, engine="auto")
+    if isinstance(function, Differentiated):
+        # The inner derivative's generated text is differentiated like any other function.
+        count = len(args) - options.extras
+        places = locate_wrt(function, options.entries, count, kwargs)
+        options = replace(options, wrt=places if isinstance(options.wrt, tuple) else places[0])
+        inner = bind_inner(function, args[:count], kwargs, options.careful, options.order)
+        function, args, kwargs = inner.function, (*inner.operands, *args[count:]), {}
+    bound: Prepared = dispatcher_for(function, options).bind(function, *args, **kwargs)
+    return bound
+
+
+def bind_inner(
+    derivative: Differentiated,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    careful: bool,
+    outer: int = 1,
+) -> Prepared:
+    """A derivative whose generated text is to be differentiated, `outer` more times."""
+    options = inner_options(derivative.options, careful, outer)
+    return bind(derivative.function, options, args, kwargs)
+
+
+def inner_options(options: Options, careful: bool, outer: int) -> Options:
+    return replace(
+        options, is_inner=True, order=outer + 1, careful=careful, jit=False, check_finite=False
+    )
+
+
+def options_of_callees(options: Options) -> Options:
+    product = CALLS[options.product.mode]
+    return replace(options, product=product, wrt=(), has_aux=False, jit=False, verbose=False)
+
+
+def careful_options(options: Options) -> Options:
+    return replace(options, careful=True, jit=False, check_finite=False, verbose=False)
+
+
+def run_carefully(
+    function: Any, options: Options, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    bound = bind(function, careful_options(options), args, kwargs)
+    return bound.version.function(*bound.operands, *bound.lifted)
+
+
+class CalleeBinder(language.Binder):
+    """Binds a callee to its derivative, and returns a function that makes the call."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        #: By identity, the callees that hold nothing, each with its dispatcher's entry.
+        self.entries: dict[int, tuple[Any, Callable[..., Any]]] = {}
+
+    def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if known := self.entries.get(id(callee)):
+            return known[1](callee, *args, marks, **kwargs)
+        given = callee
+        with using(self.options.rules) if self.options.rules else nullcontext():
+            callee, args, kwargs = unwrapped(callee, args, kwargs, self.options.careful)
+        if self.options.careful:
+            return self.with_care(marks, callee, args, kwargs)
+        if isinstance(callee, (language.Taped, bridge.TapedCall)):
+            level = bridge.Level(self.options.product.mode, marks, self.options.rules)
+            return bridge.bound(callee, level, args, kwargs)
+        entry = dispatcher_for(callee, self.options).call
+        if callee is given and holds_nothing(callee):
+            if len(self.entries) > MOST_DISPATCHERS:
+                self.entries.clear()
+            self.entries[id(callee)] = callee, entry
+        return entry(callee, *args, marks, **kwargs)
+
+    def with_care(
+        self, marks: Any, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if isinstance(callee, (language.Taped, bridge.TapedCall)):
+            raise CannotMend
+        bound = dispatcher_for(callee, self.options).bind(callee, *args, marks, **kwargs)
+        paths = bound.version.rerun.targets if bound.version.rerun else []
+        require_fresh(gather(paths, callee, (*args, *kwargs.values())))
+        return partial(bound.version.function, *bound.operands, *bound.lifted)
+
+
+def holds_nothing(callee: Any) -> bool:
+    if isinstance(callee, FunctionType):
+        return not callee.__closure__ and "<" not in callee.__qualname__
+    return isinstance(callee, Method) or (is_fixed(callee) and not is_remade(callee))
+
+
+binder_for = lru_cache(maxsize=256)(CalleeBinder)
+
+
+def unwrapped(
+    callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], careful: bool
+) -> tuple[Any, tuple[Any, ...], dict[str, Any]]:
+    """The same call, with everything that the callee holds passed as an argument."""
+    while not RULES.knows(callee):
+        if isinstance(callee, Differentiated) and callee.options.engine == "tape":
+            callee, args = TRACED, (callee, *args)
+        elif callee is interception.call_traced:
+            callee = TRACED
+        elif isinstance(callee, Differentiated):
+            bound = bind_inner(callee, args, dict(kwargs), careful)
+            callee, args, kwargs = bound.version.function, (*bound.operands, *bound.lifted), {}
+        elif isinstance(callee, partial):
+            args = language.fill_placeholders(callee.args, args)
+            callee, kwargs = callee.func, callee.keywords | kwargs
+        elif isinstance(callee, MethodType):
+            callee, args = callee.__func__, (callee.__self__, *args)
+        elif isinstance(callee, (itemgetter, attrgetter)):
+            callee, args = language.apply_getter, (*callee.__reduce__(), *args)
+        elif callee is language.splat:
+            callee, args, kwargs = args[0], tuple(args[1]), dict(args[2])
+        elif isinstance(callee, (BuiltinMethodType, MethodWrapperType)) and has_receiver(callee):
+            callee, args = Method(callee.__name__), (callee.__self__, *args)
+        else:
+            break
+    return callee, args, kwargs
+
+
+def has_receiver(method: Any) -> bool:
+    owner = method.__self__
+    return owner is not None and not isinstance(owner, (ModuleType, type, np.ufunc, *GENERATORS))

@@ -13,22 +13,17 @@ from traceback import walk_tb
 from typing import Any
 
 from srcdiff.backend.naming import identifier
+from srcdiff.building.builder import Builder
 from srcdiff.callables import location_of, name_of
-from srcdiff.driver.stages import (
-    assembly,
-    outline,
-    reruns,
-    searches,
-    singular_points,
-    specialisation,
-)
+from srcdiff.driver.stages import assembly, outline, reruns, searches, specialisation
 from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
-from srcdiff.driver.stages.passes import build, improve, polish
+from srcdiff.driver.stages.passes import build, improve, observe, polish, run
+from srcdiff.driver.stages.singular_points import SingularPoints
 from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Kind, Path, Step
+from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
@@ -98,7 +93,7 @@ class Version:
 
 
 @contextmanager
-def compiling(progress: list[Interpreter], where: Location | None) -> Iterator[None]:
+def compiling(progress: list[Builder], where: Location | None) -> Iterator[None]:
     """Give the compiler room to recurse, and turn whatever stops it into an error of srcdiff's."""
     # A library function that is bound at run time has no line of its own.
     where, limit = where or running_location(), sys.getrecursionlimit()
@@ -137,38 +132,45 @@ def is_size_limit(error: Exception) -> bool:
     return isinstance(error, MemoryError)
 
 
-def compile_version(call: Call, options: Options, binder: Any) -> Version:
+def compile_version(call: Call, options: Options, binder: language.Binder) -> Version:
     """`binder` is what generated code calls to bind a callee at run time."""
-    progress: list[Interpreter] = []
+    progress: list[Builder] = []
     where = location_of(call.callee)
     with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
         specialised = specialisation.specialise(call, options.product.mode, finish, progress)
-        specialised.edit(partial(searches.refuse_searches, specialised.ctx))
-        externals = specialised.ctx.externals
+        ctx, block, externals = specialised.ctx, specialised.ctx.block, specialised.ctx.externals
+        observe("specialise", block)
+        run(searches.refuse_searches, ctx, block)
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
-        has_effects = specialisation.has_effects(specialised.ctx, visible)
-        has_tensors = specialisation.has_tensors(specialised.ctx)
+        has_effects = specialisation.has_effects(ctx, visible)
+        has_tensors = specialisation.has_tensors(ctx)
         if has_tensors and options.jit:
             raise tensors.refusal("`jit=True`")
-        calls = outline.treated_calls(specialised.ctx)
-        lengths = guarded_lengths(specialised.ctx.block)
+        calls = outline.treated_calls(ctx)
+        lengths = guarded_lengths(block)
         agree = all(map(partial(are_equal, externals), chain(*lengths.values())))
         # The function may well raise, which only its own operations can tell.
         options = options if agree else replace(options, optimize=False)
         if options.optimize:
-            specialised.edit(merge_repeated_reads, partial(hoist_invariants, cheap_only=True))
-        rerun = singular_points.prepare(specialised, options, visible)
-        spectral = Spectral(specialised.ctx, options.order)
-        specialised.edit(spectral.prepare)
-        assembled = assembly.Assembler(specialised, options, binder, where).assemble()
-        spectral.finish(assembled.block)
-        derivative_at, parts = singular_points.finish(
-            specialised.ctx, assembled.block, options, bool(rerun)
+            run(merge_repeated_reads, block)
+            run(hoist_invariants, block, True)
+        singular, spectral = (
+            SingularPoints(specialised, options, visible),
+            Spectral(ctx, options.order),
         )
+        run(spectral.add_second_forms, block)
+        always_raises, assembler = not block.yields, assembly.Assembler(specialised, options, where)
+        progress[0] = emitter = assembler.ctx
+        assembled = assembler.assemble()
+        for op in walk.operations(assembled.block.body):
+            op.function = binder if op.function is syntax.BIND else op.function
+        observe("differentiate", assembled.block)
+        run(spectral.drop_second_forms, assembled.block)
+        derivative_at, parts = singular.finish(emitter, assembled.block)
         count, name = len(call.args) - len(call.keywords), name_of(call.callee)
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
         wrt = ", ".join(assembled.params[i].hint for i in call.wrt)
@@ -176,9 +178,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         function = Function(
             identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where
         )
-        improve(
-            specialised.ctx, function.block, options, visible, separate=assembled.late is not None
-        )
+        improve(emitter, function.block, options, visible, separate=assembled.late is not None)
         is_reverse = options.product.mode is Mode.REVERSE
         saved = outline.saved_values(function.block) if is_reverse else None
         functions = (
@@ -194,7 +194,7 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         lifted = {path: var for path, var in externals.lifted.items() if used[var]}
         functions[0].params += lifted.values()
         for each in functions:
-            validate(each)
+            validate(each.block, each.params)
         raise_certain_refusal(functions[0].block)
         runnable, module = build(functions, options, has_effects)
     if options.verbose:
@@ -213,12 +213,12 @@ def compile_version(call: Call, options: Options, binder: Any) -> Version:
         list(dict.fromkeys(chain(*lengths.values()))),
         agree,
         has_effects,
-        rerun,
+        singular.rerun,
         derivative_at,
         parts,
-        specialised.result is None,
+        always_raises,
         has_tensors,
-        stored_fields(specialised.ctx),
+        stored_fields(ctx),
         calls,
         saved,
     )

@@ -31,7 +31,11 @@ Shape = tuple[Dim, ...]
 
 
 class Value:
-    """An operand. The specialiser adds kinds of its own, which never reach the core."""
+    """An operand. Only a `Var`, a `Const` or a `Pack` ever stands in a statement."""
+
+
+Args = tuple[Value, ...]
+Keywords = dict[str, Value]
 
 
 @dataclass(eq=False)
@@ -63,6 +67,9 @@ class Const(Value):
 
 #: What a variable holds on a path that never assigned it.
 UNBOUND = Const(None)
+NOTHING, TRUE, FALSE = Const(None), Const(True), Const(False)
+#: The index in `array[...]`.
+EVERYTHING = Const(...)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +79,13 @@ class Pack(Value):
     cls: type
     items: tuple[Value, ...]
     keys: tuple[Hashable, ...] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Zero(Value):
+    """A derivative that is known to be zero. It has the shape of `like`, or is a scalar."""
+
+    like: Value | None = None
 
 
 class Effect(Enum):

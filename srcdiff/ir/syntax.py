@@ -7,6 +7,7 @@ type inference can try them on samples.
 from __future__ import annotations
 
 import math
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,12 +28,16 @@ EXIT_WITH = Statement("end with")
 ADD_INTO = Statement("+=")
 SUBTRACT_FROM = Statement("-=")
 ADDITIONS = (ADD_INTO, SUBTRACT_FROM)
+AS_UPDATE = {operator.add: ADD_INTO, operator.sub: SUBTRACT_FROM}
+AS_OPERATOR = {update: function for function, update in AS_UPDATE.items()}
 #: Does nothing in the function itself; see `Role.PUBLISH` and `Role.REQUIRE_CONSTANT`.
 MARKER = Statement("marker")
 #: Stands between the forward and backward passes. Its operand is what the first one returns.
 TURN = Statement("turn")
 #: `callee(*args, **kwargs)`, where the callee is the first operand.
 CALL = Statement("call")
+#: Finds the derivative of a callee at run time. The driver puts its binder in this one's place.
+BIND = Statement("bind")
 
 
 def identity(value: Any) -> Any:

@@ -171,6 +171,7 @@ class Never(Type):
 UNKNOWN = Unknown()
 NEVER: Type = Never()
 NONE = Known(None)
+TEXT = Opaque(str)
 
 
 @cache

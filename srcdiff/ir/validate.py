@@ -1,18 +1,22 @@
-"""Check the invariants of the core. The tests run this on every function that is printed."""
+"""Check the invariants of the core: before printing, and in the tests after every pass."""
 
 from __future__ import annotations
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Const, Function, Loop, Op, Var
+from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Var
 
 
-def validate(function: Function) -> None:
+def validate(block: Block, params: list[Var] | None = None) -> None:
     """Raise AssertionError unless each variable is defined once, and before it is read.
 
     A variable of a branch counts as defined after it: the backward pass reads such variables
-    under the same condition.
+    under the same condition. Without `params` the function is unfinished. It may then read what
+    no statement defines, and a loop's reversal may read the loop's own variables.
     """
-    seen = set(function.params)
+    is_finished = params is not None
+    if params is None:
+        params = [var for var in walk.free_variables(block) if var.origin is None]
+    seen = set(params)
 
     def define(new: list[Var], visible: set[Var]) -> None:
         assert seen.isdisjoint(new), f"defined twice: {new}"
@@ -29,6 +33,8 @@ def validate(function: Function) -> None:
                 for operand in (*stmt.args, *stmt.kwargs.values()):
                     assert all(isinstance(leaf, (Var, Const)) for leaf in walk.leaves(operand))
             inside = set(visible) if isinstance(stmt, Loop) else visible
+            if isinstance(stmt, Loop) and stmt.reverses and not is_finished:
+                inside |= walk.definitions([stmt.reverses])
             define(walk.bound_inside(stmt), inside)
             for inner in walk.blocks(stmt):
                 assert isinstance(stmt, (Branch, Loop))
@@ -37,6 +43,6 @@ def validate(function: Function) -> None:
                 require(walk.reads_at_end(stmt, inner), inside)
             define(walk.results(stmt), visible)
 
-    outermost = set(function.params)
-    check(function.block, outermost)
-    require(walk.variables(*function.block.yields), outermost)
+    outermost = set(params)
+    check(block, outermost)
+    require(walk.variables(*block.yields), outermost)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import compress
+from typing import Any
 
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.ir.types import NO_REGIONS, Form, Numeric, Region, Regions, regions_of
@@ -266,3 +267,15 @@ def widen_regions(body: list[Stmt], extra: Mapping[Region, Regions]) -> None:
             var.type = replace(var.type, regions=closure(var.type.regions))
     for op in operations(body):
         op.writes = closure(op.writes)
+
+
+def pack(*items: Value) -> Pack:
+    return Pack(tuple, items)
+
+
+def mapping(entries: dict[Any, Value]) -> Pack:
+    return Pack(dict, tuple(entries.values()), tuple(entries))
+
+
+def entries(contents: Pack) -> dict[Any, Value]:
+    return dict(zip(contents.keys or (), contents.items, strict=True))

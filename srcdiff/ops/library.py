@@ -1,4 +1,4 @@
-"""What the compiler assumes about library functions, apart from their derivatives."""
+"""What holds for whole families of functions, which are known by their modules and names."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import syntax
+from srcdiff.errors import describe
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import purity
-from srcdiff.runtime import arrays, care, heap, tensors
-from srcdiff.runtime.numerics import kinks, layouts, slopes
+from srcdiff.ops.records import having, record_of
+from srcdiff.runtime import tensors
 from srcdiff.runtime.origins import is_own_module, origin_of
 from srcdiff.runtime.portable import home_of
 
@@ -20,51 +20,23 @@ PURE_PACKAGES = frozenset({"numpy", "scipy", "math", "cmath", "operator", "_oper
 PURE_BUILTINS = frozenset(
     {abs, bool, complex, divmod, float, int, len, max, min, pow, round, sum, any, all, range, ord}
 )
-IN_PLACE = ("iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow", "imatmul")
 #: By name, the functions that write to their first argument.
 MUTATORS = frozenset(
     {"at", "copyto", "fill", "fill_diagonal", "place", "put", "put_along_axis", "putmask"}
     | {"setitem", "delitem", "setfield", "setflags"}
-    | {*IN_PLACE, "iand", "ior", "ixor", "ilshift", "irshift"}
+    | {function.__name__ for function in having("updates_by")}
 )
 MUTATING_METHODS = frozenset({"sort", "partition", "resize", "byteswap"})
 #: Methods that spell a float exactly, in values that would pass for constants.
 ENCODERS = frozenset({"as_integer_ratio", "hex"})
-#: Special methods of arrays that mean just what the operator does.
-OPERATOR_METHODS = {
-    f"__{name}__": getattr(operator, name)
-    for name in ("getitem", "setitem", "neg", "pos", "abs", *IN_PLACE)
-}
+#: By name, the functions that the methods and attributes of an array mean.
+ARRAY_METHODS = {name: function for function, names in having("methods").items() for name in names}
+ARRAY_ATTRIBUTES = {name: function for function, name in having("attribute").items()}
 GENERATORS = (np.random.Generator, np.random.RandomState)
 
-ARITHMETIC = frozenset(
-    getattr(operator, name)
-    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "neg", "pos", "abs")
-)
-COMPARISONS = frozenset(getattr(operator, name) for name in ("lt", "le", "gt", "ge", "eq", "ne"))
-BITWISE = frozenset(
-    getattr(operator, name) for name in ("and_", "or_", "xor", "invert", "lshift", "rshift")
-)
-OTHER_ELEMENTWISE = frozenset({abs, np.where, np.clip, np.real, np.imag})
-OTHER_ELEMENTWISE |= {care.is_live, care.spared, care.tracer, care.still, care.finite_part}
-OTHER_ELEMENTWISE |= {kinks.abs_from_above, kinks.abs_from_below, kinks.divisor}
-OTHER_ELEMENTWISE |= {kinks.maximum_or_first, kinks.minimum_or_first, kinks.root_of_squares}
-OTHER_ELEMENTWISE |= {arrays.keep, arrays.divide, arrays.power, arrays.real_power}
-OTHER_ELEMENTWISE |= {slopes.tanh_slope, slopes.expit_slope, slopes.over_squares}
 #: By name, functions whose templates only multiply or divide a derivative by the other operand.
 PRODUCTS = frozenset({"mul", "multiply", "matmul", "dot", "truediv", "divide"})
 STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv)
-#: Functions whose result is always a view of the first operand.
-VIEWS = frozenset(
-    {np.transpose, np.swapaxes, np.moveaxis, np.broadcast_to, np.matrix_transpose, np.diagonal}
-    | {np.fliplr, np.flipud, np.rot90, np.lib.stride_tricks.sliding_window_view}
-)
-#: Functions that read only the shape and dtype of the first operand.
-SHAPE_READS = (syntax.dimension, np.shape, np.ndim, np.size, np.result_type, np.iscomplexobj, len)
-METADATA = frozenset({*SHAPE_READS, np.zeros_like, np.ones_like, np.empty_like})
-METADATA |= {layouts.fixed_order, layouts.reading_order}
-#: Functions whose results must stay separate objects, even when they are equal.
-DISTINCT = frozenset({heap.distinct, heap.constant_copy, heap.snapshot, heap.frozen})
 
 
 def module_of(function: Any) -> str:
@@ -115,7 +87,7 @@ def is_numerical(function: Any) -> bool:
         # Only a method can be tried on a generator of our own.
         is_draw = name not in purity.NOT_DRAWS and not name.startswith("_")
         return is_draw and is_draw_method(function)
-    if is_hashable(function) and function in purity.WITH_RULES:
+    if record_of(function).is_pure:
         return True
     return purity.is_known_function(function, name)
 
@@ -137,12 +109,7 @@ def is_harmless_callback(function: Any) -> bool:
 def is_elementwise(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return function.signature is None
-    groups = ARITHMETIC, COMPARISONS, BITWISE, OTHER_ELEMENTWISE
-    return is_hashable(function) and any(function in group for group in groups)
-
-
-def is_metadata(function: Any) -> bool:
-    return is_hashable(function) and function in METADATA
+    return record_of(function).shape == "broadcast"
 
 
 def is_hashable(value: Any) -> bool:
@@ -151,3 +118,9 @@ def is_hashable(value: Any) -> bool:
     except TypeError:
         return False
     return True
+
+
+def name_for(function: Any) -> str:
+    if isinstance(function, Method):
+        return f".{function.name}()"
+    return tensors.name_of(function) or describe(function)

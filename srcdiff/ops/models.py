@@ -51,12 +51,6 @@ class StandIn:
 
 
 MODELS: dict[type, Model] = {}
-#: An example of the result of each helper whose result has one type, whatever the operands.
-FIXED_RESULTS: dict[Any, Any] = {}
-#: What a function for constant objects does when it is given a stand-in.
-WITH_STAND_INS: dict[Any, Callable[..., Any]] = {}
-#: For a function that no samples suit, one whose results have the same types.
-TRIED_INSTEAD: dict[Any, Callable[..., Any]] = {}
 
 
 def model(description: Model, *classes: type) -> None:

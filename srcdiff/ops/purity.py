@@ -1,8 +1,8 @@
-"""The library functions that are known to touch nothing but their arguments.
+"""The library functions that have no rule, and yet touch nothing but their arguments.
 
-Only these may be tried on samples, merged, moved or dropped. Any other call may print, draw random
-numbers or write a file, so it runs once, in its place, and its result has no known type. A name
-that is missing here therefore costs speed, and never correctness.
+They are listed by name, since their modules may not have been imported. Only pure functions are
+tried on samples, merged, moved or dropped. Any other call may print or write a file, so it runs
+once, in its place, and its result has no known type. A missing name only costs speed.
 """
 
 from __future__ import annotations
@@ -12,9 +12,6 @@ from collections import defaultdict
 from typing import Any
 
 import numpy as np
-
-#: The functions that have a built-in rule. The registry adds them.
-WITH_RULES: set[Any] = set()
 
 #: Modules that hold only mathematics, with the names in them that do more.
 WHOLE_MODULES = {

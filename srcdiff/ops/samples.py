@@ -21,6 +21,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Pack, Value, Var
 from srcdiff.ir.types import Form, Numeric, Type
 from srcdiff.ops import library, models
+from srcdiff.ops.records import record_of
 from srcdiff.quiet import ignoring_warnings
 from srcdiff.runtime.heap import is_view
 from srcdiff.runtime.reach import reachable
@@ -73,12 +74,12 @@ def result_type(
 ) -> Type:
     """The type of a call's result. `item_type` tells what a list holds."""
     try:
-        if function in models.FIXED_RESULTS:
-            return type_of_result(models.FIXED_RESULTS[function], [])
+        if (record := record_of(function)).example is not None:
+            return type_of_result(record.example, [])
         if not (function is getattr or library.is_numerical(function)):
             return t.UNKNOWN
         specs = tuple(specify(value, item_type) for value in (*args, *kwargs.values()))
-        return infer(models.TRIED_INSTEAD.get(function, function), specs, tuple(kwargs))
+        return infer(record.tried_instead or function, specs, tuple(kwargs))
     except (NoSample, TypeError):
         return t.UNKNOWN
 

@@ -16,27 +16,10 @@ import numpy as np
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Shape, Value, Var
 from srcdiff.ops import library
-from srcdiff.runtime import arrays, care, heap
-from srcdiff.runtime.numerics import contractions, matrices, repeats
+from srcdiff.ops.records import record_of
+from srcdiff.runtime.numerics import contractions
 
 ONE = Dim(1, True)
-SAME_SHAPE = frozenset(
-    {np.copy, np.array, np.asarray, np.zeros_like, np.ones_like, np.empty_like, np.full_like}
-    | {np.tril, np.triu, np.astype, np.ascontiguousarray, np.linalg.inv, np.linalg.cholesky}
-    | {np.roll, np.flip, np.sort, np.cumsum, np.cumprod}
-    | {matrices.lower_half, matrices.lower_inverse, matrices.cholesky_adjoint}
-    | {arrays.astype, heap.constant_copy, heap.distinct, heap.snapshot}
-    | {repeats.held, repeats.in_use}
-)
-#: Functions that only move axes about, or add and drop those of length 1.
-REARRANGING = frozenset(
-    {np.transpose, np.matrix_transpose, np.swapaxes, np.moveaxis, np.expand_dims, np.squeeze}
-    | {np.fliplr, np.flipud, np.rot90}
-)
-REDUCTIONS = frozenset({np.sum, np.mean, np.max, np.min, np.prod, np.any, np.all})
-#: The position of the shape among each function's operands.
-SHAPED = {np.zeros: 0, np.ones: 0, np.empty: 0, np.full: 0, np.broadcast_to: 1, np.reshape: 1}
-SHAPED |= {care.dead_zeros: 0, arrays.unbroadcast: 1, arrays.scatter: 2}
 
 
 def unknown(rank: int, unit: bool | None = None) -> Shape:
@@ -89,14 +72,14 @@ def merged(left: Dim, right: Dim) -> Dim:
 
 
 def result_shape(op: Op, rank: int) -> Shape:
-    shape = known_shape(op) if library.is_hashable(op.function) else None
+    shape = known_shape(op)
     return shape if shape is not None and len(shape) == rank else unknown(rank)
 
 
 def known_shape(op: Op) -> Shape | None:
     function, args = op.function, op.args
-    if function in SHAPED and len(args) > SHAPED[function]:
-        given = args[SHAPED[function]]
+    if isinstance(rule := record_of(function).shape, int) and len(args) > rule:
+        given = args[rule]
         sizes = given.items if isinstance(given, Pack) else (given,)
         if function is np.reshape and not all(map(is_length, sizes)):
             return tuple(length(size) if is_length(size) else Dim(object()) for size in sizes)
@@ -110,13 +93,13 @@ def known_shape(op: Op) -> Shape | None:
         return contracted(args[0].value, [shape for shape in shapes[1:] if shape is not None])
     if not shapes or (first := shapes[0]) is None:
         return None
-    if function in SAME_SHAPE and "shape" not in op.kwargs:
+    if rule == "same" and "shape" not in op.kwargs:
         return first
     if function is operator.getitem:
         return indexed(first, args[1])
-    if function in REDUCTIONS:
+    if rule == "reduced":
         return reduced(first, op)
-    if function in REARRANGING:
+    if rule == "rearranged":
         return rearranged(first, op)
     complete = [shape for shape in shapes if shape is not None]
     if len(complete) < len(shapes) or op.kwargs:

@@ -12,16 +12,16 @@ from functools import reduce
 
 import numpy as np
 
+from srcdiff.building import algebra
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Stmt, Value, Var
 from srcdiff.ir.types import Region, Regions
 from srcdiff.ops import library, shapes
-from srcdiff.specialize import algebra
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
 
 
-def simplify_arithmetic(ctx: Context, block: Block) -> None:
+def simplify_arithmetic(ctx: Emitter, block: Block) -> None:
     simplifier = Simplifier(ctx, walk.count_uses(block))
     simplifier.visit(block)
     walk.substitute(block, simplifier.mapping)
@@ -41,7 +41,7 @@ def ranks(op: Op) -> list[int]:
 
 
 class Simplifier:
-    def __init__(self, ctx: Context, uses: Counter[Var]) -> None:
+    def __init__(self, ctx: Emitter, uses: Counter[Var]) -> None:
         self.ctx, self.uses = ctx, uses
         self.mapping: dict[Var, Value] = {}
         self.moved: dict[Region, Regions] = {}
@@ -96,9 +96,9 @@ class Simplifier:
                 return None
             total = ctx.apply(np.sum, self.product(arrays), *args[1:], **op.kwargs)
             return self.product([*(factor for factor in factors if extent(factor) <= 0), total])
-        if function not in library.ARITHMETIC or not all(map(walk.numeric, args)):
+        if function not in ARITHMETIC or not all(map(walk.numeric, args)):
             return None
-        if walk.constant(v.pack(*args)):
+        if walk.constant(walk.pack(*args)):
             return ctx.apply(function, *args)
         if function is operator.mul and not any(map(algebra.may_wrap, args)):
             factors = self.factors(args[0]) + self.factors(args[1])

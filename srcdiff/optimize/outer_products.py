@@ -11,17 +11,27 @@ import operator
 import numpy as np
 
 from srcdiff.analysis.demand import contents_read
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.specialize.data import arrays
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.ir.nodes import (
+    EVERYTHING,
+    NOTHING,
+    Block,
+    Const,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Stmt,
+    Value,
+    Var,
+)
 
 DOUBLES = frozenset({(t.Form.ARRAY, "float64")})
 
 
-def defer_outer_products(ctx: Context, block: Block) -> None:
+def defer_outer_products(ctx: Emitter, block: Block) -> None:
     statements, block.body = block.body, []
     with ctx.inside(block):
         for stmt in statements:
@@ -42,7 +52,7 @@ def countdown(loop: Loop) -> Value | None:
     if isinstance(source, Const) and type(source.value) is range:
         return source if (source.value.stop, source.value.step) == (-1, -1) else None
     origin = source.origin if isinstance(source, Var) else None
-    ends = origin and origin.function is range and walk.constant(v.pack(*origin.args[1:]))
+    ends = origin and origin.function is range and walk.constant(walk.pack(*origin.args[1:]))
     return source if ends == ((-1, -1),) else None
 
 
@@ -52,7 +62,7 @@ def has_rank(value: Value, rank: int) -> bool:
 
 
 class Deferral:
-    def __init__(self, ctx: Context, loop: Loop, trips: Value) -> None:
+    def __init__(self, ctx: Emitter, loop: Loop, trips: Value) -> None:
         self.ctx, self.loop, self.trips = ctx, loop, trips
         self.makers = {op.result: op for op in loop.block.body if isinstance(op, Op)}
         self.local, self.written = walk.definitions([loop]), walk.written([loop])
@@ -74,7 +84,7 @@ class Deferral:
         for op, (left, right) in deferred:
             start = len(ctx.block.body)
             product = ctx.apply(operator.matmul, ctx.apply(np.transpose, left), right)
-            arrays.store(ctx, op.args[0], arrays.EVERYTHING, product, op.function)
+            ctx.set_item(op.args[0], EVERYTHING, product, op.function)
             comment(ctx.block.body[start:], op)
 
     def vectors(self, op: Op) -> tuple[Value, Value] | None:
@@ -113,17 +123,15 @@ class Deferral:
         if maker and maker.function is operator.getitem and maker.args[1] is counter:
             table = maker.args[0]
             if table not in self.local and self.written.isdisjoint(walk.regions(table)):
-                return ctx.apply(
-                    operator.getitem, table, Pack(slice, (v.NOTHING, count, v.NOTHING))
-                )
+                return ctx.apply(operator.getitem, table, Pack(slice, (NOTHING, count, NOTHING)))
         if vector not in self.rows or not self.written.isdisjoint(walk.regions(vector)):
-            shape = v.pack(count, arrays.dimension(ctx, op.args[0], axis))
+            shape = walk.pack(count, ctx.dimension(op.args[0], axis))
             rows = self.rows[vector] = ctx.apply(np.empty, shape)
             assert isinstance(rows, Var) and isinstance(vector, Var)
             rows.hint, rows.named = f"{vector.hint}_rows", True
             start = len(body.body)
             with ctx.inside(body):
-                arrays.store(ctx, rows, counter, vector)
+                ctx.set_item(rows, counter, vector)
             comment(body.body[start:], op)
         return self.rows[vector]
 

@@ -9,6 +9,7 @@ import numpy as np
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import BITWISE, COMPARISONS
 from srcdiff.runtime import arrays, language
 
 NOUNS: dict[object, str] = {
@@ -19,7 +20,7 @@ NOUNS: dict[object, str] = {
 NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
 NOUNS |= {operator.neg: "negated", syntax.dimension: "length", len: "length", range: "indices"}
 NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
-NOUNS |= dict.fromkeys((*library.COMPARISONS, *library.BITWISE, operator.not_, bool), "condition")
+NOUNS |= dict.fromkeys((*COMPARISONS, *BITWISE, operator.not_, bool), "condition")
 NOUNS |= {syntax.select: "chosen", arrays.keep: "chosen", syntax.float_divide: "ratio"}
 #: For an operator on two short names, or on a name and a certain number.
 PHRASES = {operator.mul: "{}_{}", operator.truediv: "{}_over_{}", operator.matmul: "{}_{}"}

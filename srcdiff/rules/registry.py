@@ -24,7 +24,7 @@ from srcdiff.errors import (
     describe,
 )
 from srcdiff.ops.library import is_hashable
-from srcdiff.ops.purity import WITH_RULES
+from srcdiff.ops.records import declare
 from srcdiff.runtime.origins import is_own_module
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -97,8 +97,6 @@ class Rules:
     def __init__(self) -> None:
         self.templates: dict[Mode, dict[Hashable, Template | Linear]] = {mode: {} for mode in Mode}
         self.composites: dict[Hashable, FunctionType] = {}
-        #: The functions whose composites give only the derivative; see `restated`.
-        self.restated: set[Hashable] = set()
         self.constant_functions: set[Hashable] = set()
         self.tables: list[Collection[Hashable]] = [*self.templates.values(), self.composites]
         self.tables.append(self.constant_functions)
@@ -145,7 +143,7 @@ class Rules:
             self.registered_by_user.add((function, mode))
         elif mode is Mode.REVERSE and isinstance(rule, Template):
             self.built_in_adjoints[function] = rule
-            WITH_RULES.add(function)
+            declare(function, is_pure=True)
         if by_user or (function, mode) not in self.registered_by_user:
             self.templates[mode][function] = rule
         if by_user:
@@ -316,7 +314,7 @@ def composite(*functions: Any) -> Callable[[F], F]:
     def register(definition: F) -> F:
         assert isinstance(definition, FunctionType)
         RULES.composites.update(dict.fromkeys(functions, definition))
-        WITH_RULES.update(functions)
+        declare(*functions, is_pure=True)
         return definition
 
     return register
@@ -328,7 +326,7 @@ def restated(*functions: Any) -> Callable[[F], F]:
     The library is called too, on the same arguments as constants. It gives the value and raises
     its own errors, and the definition gives only the derivative.
     """
-    RULES.restated.update(functions)
+    declare(*functions, is_restated=True)
     return composite(*functions)
 
 
@@ -341,7 +339,7 @@ def constant(*functions: Any) -> None:
     """Declare built-in functions to have derivative zero."""
     overridden = {function for function, _ in RULES.registered_by_user}
     RULES.constant_functions.update(set(functions) - overridden)
-    WITH_RULES.update(functions)
+    declare(*functions, is_pure=True)
 
 
 def non_differentiable(function: F) -> F:

@@ -13,7 +13,6 @@ from types import ModuleType
 from typing import Any
 
 from srcdiff.errors import UnsupportedError
-from srcdiff.runtime.arrays import unbroadcast
 
 Function = Callable[..., Any]
 
@@ -26,19 +25,12 @@ class Library:
     #: The functions that only compute one tensor from their operands, and those that draw one.
     pure: Set[Function]
     random: Set[Function]
-    #: For tensors, what stands for `**`, `@`, indexing and the like, and for `np.zeros_like`,
-    #: `np.ones_like`, `np.asarray` and `unbroadcast`. The last gives any value its `like`'s class.
-    spellings: Mapping[Function, Function]
+    #: Gives a value the class, shape and dtype of another.
+    cast_like: Function
     #: NumPy's letter for the kind of a tensor's dtype.
     kind: Callable[[Any], str]
-    #: The class of a tensor's `shape`, and the mutable classes that hold a tensor.
-    shape: type
-    variables: tuple[type, ...]
     #: A nested value, with what each of its variables holds now. The same object if it has none.
     read_variables: Function
-
-    def cast_like(self, value: Any, like: Any) -> Any:
-        return self.spellings[unbroadcast](value, like)
 
 
 class Tensor(ABC):
@@ -63,6 +55,11 @@ def is_pure(function: Any) -> bool:
 
 def name_of(value: Any) -> str | None:
     return library().names.get(id(value)) if Tensor.library else None
+
+
+def conformed(derivative: Any, like: Any) -> Any:
+    """A template's output as the derivative of `like`, where either is a tensor."""
+    return library().cast_like(derivative, like)
 
 
 def refusal(feature: str) -> UnsupportedError:

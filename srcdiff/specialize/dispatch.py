@@ -17,8 +17,9 @@ from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Method, Pack, Value, Var, Zero
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.rules import policy
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import IN_USE, RULES
@@ -26,9 +27,7 @@ from srcdiff.runtime import heap, language, roots, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import (
-    algebra,
     higher_orders,  # noqa: F401 - registers its intrinsics
-    prelude,
     stdlib,
 )
 from srcdiff.specialize.calls import inlining, with_rules
@@ -42,13 +41,12 @@ from srcdiff.specialize.data import (
     reflection,
 )
 from srcdiff.specialize.iterators import combinatorics  # noqa: F401 - registers its intrinsics
-from srcdiff.specialize.library import out_arguments, overwriting, primitives, tensors
-from srcdiff.specialize.library.primitives import Args, Keywords
+from srcdiff.specialize.library import out_arguments, overwriting, primitives
 from srcdiff.specialize.state import externals as ext
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic, try_intrinsic
+from srcdiff.specialize.state.intrinsics import EXTENSIONS, intrinsic, try_intrinsic
 
 
 def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
@@ -67,7 +65,7 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
             ctx,
             function,
             language.fill_placeholders(first.items, args, ctx.class_of),
-            v.entries(named) | kwargs,
+            walk.entries(named) | kwargs,
         )
     if library_objects.type_of(callee):
         return ctx.apply(Method("__call__"), callee, *args, **kwargs)
@@ -91,7 +89,7 @@ def call_external(
     example = ctx.externals.example(path)
 
     def part(name: str) -> Value:
-        return ctx.externals.fetch(path.attribute(name), name.strip("_")) or v.NOTHING
+        return ctx.externals.fetch(path.attribute(name), name.strip("_")) or NOTHING
 
     if isinstance(example, FunctionType):
         reflection.require_no_named_locals(ctx, example, (*args, *kwargs.values()))
@@ -107,9 +105,7 @@ def call_external(
         first = sequences.static_items(ctx, part("args"))
         keywords = path.attribute("keywords")
         names = ctx.externals.layout(keywords)
-        named = {
-            name: ctx.externals.fetch(keywords.item(name), name) or v.NOTHING for name in names
-        }
+        named = {name: ctx.externals.fetch(keywords.item(name), name) or NOTHING for name in names}
         if first is not None:
             return call(
                 ctx,
@@ -137,7 +133,7 @@ def not_inlined(
     learnt = ctx.facts.taped.get(function.__code__)
     may_flow = bool(learnt) or not ctx.frames or ctx.active(callee, *args, *kwargs.values())
     treatment, error = policy.by_source(function, ctx.externals.call.may_tape and may_flow, learnt)
-    if error is None or ctx.plain:
+    if error is None or ctx.generated:
         return primitives.call_dynamic(ctx, callee, args, kwargs)
     if treatment is Treatment.TAPE:
         taped = language.Taped(
@@ -178,7 +174,7 @@ def call_refusing(
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     if isinstance(function, language.Taped):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
-    for special in (tensors.call, library_objects.call):
+    for special in (*(each.call for each in EXTENSIONS), library_objects.call):
         if result := special(ctx, function, args, kwargs):
             return result
     if isinstance(origin := typing.get_origin(function), type):
@@ -187,7 +183,7 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         return call_method(ctx, function, args, kwargs)
     if getattr(function, "__objclass__", None) is np.ndarray and args and walk.numeric(args[0]):
         return call_method(ctx, Method(function.__name__), args, kwargs)
-    if ctx.plain and (simplified := algebra.simplify(ctx, function, args, kwargs)):
+    if simplified := ctx.simplify(function, args, kwargs):
         return simplified
     if result := try_intrinsic(ctx, function, args, kwargs):
         return result
@@ -195,7 +191,7 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
         return result
     numerical = library.is_numerical(function)
     operands = (*args, *kwargs.values())
-    if library.is_hashable(function) and (definition := prelude.DEFINITIONS.get(function)):
+    if definition := record_of(function).definition:
         is_arithmetic = (
             numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
         )
@@ -230,10 +226,10 @@ def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -
     operands, numerical = (*args, *kwargs.values()), library.is_numerical(function)
     if RULES.is_constant(function) and numerical:
         return primitives.emit_numerical(ctx, function, args, kwargs)
-    if RULES.is_constant(function) or (ctx.plain and not numerical):
+    if RULES.is_constant(function) or (ctx.generated and not numerical):
         result = with_rules.emit_users_call(ctx, function, args, kwargs)
         # It may hand back the very object that it was given, which the heap would follow.
-        return result if ctx.plain else ctx.apply(stop_gradient, result)
+        return result if ctx.generated else ctx.apply(stop_gradient, result)
     takes_code = not all(primitives.is_data(ctx, each) for each in operands)
     takes_code |= primitives.will_be_active(ctx)
     if ctx.active(*operands) or (takes_code and RULES.composite(function, ctx.mode)):
@@ -254,7 +250,7 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
     if result := instances.call_generated(ctx, function, args, kwargs):
         return result
     is_helper = origin_in(function.__globals__) == "helper"
-    if not policy.is_readable(function) or (is_helper and ctx.plain):
+    if not policy.is_readable(function) or (is_helper and ctx.generated):
         return primitives.call_library(ctx, function, args, kwargs)
     if is_helper:
         # These serve every kind of value, and are far shorter once the kind is known.
@@ -269,8 +265,8 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
     owner, *rest = args
     if isinstance(owner, v.Sink):
         owner.take(rest[0])
-        return v.NOTHING
-    if isinstance(owner, v.Zero):
+        return NOTHING
+    if isinstance(owner, Zero):
         owner = ctx.operand(owner)
     if isinstance(owner, Var) and owner.type is t.UNKNOWN:
         return primitives.call_dynamic(ctx, Const(method), args, kwargs)
@@ -306,13 +302,13 @@ def stop(ctx: Context, x: Value) -> Value:
     if isinstance(x, Pack):
         return Pack(x.cls, tuple(stop(ctx, item) for item in x.items), x.keys)
     if not ctx.active(x) and not primitives.is_unknown(x):
-        if isinstance(x, v.Virtual) and x.cls in (list, dict) and not ctx.plain:
+        if isinstance(x, v.Virtual) and x.cls in (list, dict) and ctx.speculates:
             held = ctx.contents(x)
             items = tuple(stop(ctx, item) if walk.numeric(item) else item for item in held.items)
             if items != held.items:
                 ctx.edit(x, Pack(held.cls, items, held.keys))
         number = walk.numeric(x)
-        if ctx.plain or not (isinstance(x, Var) and number and number.may_be_inexact):
+        if ctx.generated or not (isinstance(x, Var) and number and number.may_be_inexact):
             return x
         # It may be a search's answer. `driver/stages/searches.py` reads this mark and removes it.
         marked = ctx.emit(stop_gradient, (x,), number)
@@ -333,7 +329,7 @@ def stop_again(ctx: Context, x: Value) -> Value:
 @intrinsic(roots.compiled_rules)
 def compiled_rules(ctx: Context) -> Value:
     rules = IN_USE.get()
-    return v.pack(Const(rules), Const(ctx.mode.name.lower())) if rules else v.NOTHING
+    return walk.pack(Const(rules), Const(ctx.mode.name.lower())) if rules else NOTHING
 
 
 @intrinsic(language.splat)

@@ -10,16 +10,13 @@ from types import SimpleNamespace
 
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Pack, Value
+from srcdiff.ir.nodes import EVERYTHING, Const, Effect, Pack, Value
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import Copies
-from srcdiff.specialize import stdlib
 from srcdiff.specialize.data import arrays
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.intrinsics import intrinsic
-
-stdlib.REPORTERS[Copies.check] = None
 
 
 @intrinsic(Copies)
@@ -38,10 +35,10 @@ def copies(ctx: Context, args: Value, wrt: Value, keep_identity: Value) -> Value
     results = []
     for original, copy in zip(args.items, walk.leaves(found), strict=True):
         if walk.regions(copy) and ctx.active(original):
-            arrays.store(ctx, copy, arrays.EVERYTHING, original)
+            arrays.store(ctx, copy, EVERYTHING, original)
         results.append(copy if walk.regions(copy) else ctx.apply(heap.distinct, original))
     check = v.bound(Const(Copies.check), made)
-    return ctx.apply(SimpleNamespace, args=v.pack(*results), check=check)
+    return ctx.apply(SimpleNamespace, args=walk.pack(*results), check=check)
 
 
 @intrinsic(heap.Heap.shadow, heap.Heap.release, pass_function=True)

@@ -11,7 +11,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.blocks import BackwardBlock
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Role, Value, Var
+from srcdiff.ir.nodes import NOTHING, TRUE, UNBOUND, Const, Effect, Pack, Role, Value, Var
 from srcdiff.ir.syntax import MARKER
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import heap
@@ -19,7 +19,6 @@ from srcdiff.runtime.insertion import insert_grad_of, is_compiled
 from srcdiff.runtime.portable import portable
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.intrinsics import intrinsic
 
@@ -35,7 +34,7 @@ def same_closure(ctx: Context, closure: Value) -> Value:
 
 @intrinsic(is_compiled)
 def compiled(ctx: Context) -> Value:
-    return v.TRUE
+    return TRUE
 
 
 @intrinsic(insert_grad_of)
@@ -49,7 +48,7 @@ def is_insertion(manager: Value) -> bool:
 
 def insert(ctx: Context, stmt: s.With, manager: Value, evaluate: Callable[[s.Expr], Value]) -> None:
     """Emit the marker, of the block's function, the adjoints' values, and what else it reads."""
-    if ctx.mode is Mode.FORWARD or ctx.plain:
+    if ctx.mode is Mode.FORWARD or ctx.generated:
         return
     frame = ctx.frames[-1]
     assert stmt.where
@@ -75,7 +74,7 @@ def insert(ctx: Context, stmt: s.With, manager: Value, evaluate: Callable[[s.Exp
     read = {name: value for name, value in found.items() if value}
     function = block.function(adjoints, list(read), frame.globals)
     others = [value if walk.numeric(value) else ctx.escape(value) for value in read.values()]
-    operands = Const(function), v.pack(*followed), v.pack(*others)
+    operands = Const(function), walk.pack(*followed), walk.pack(*others)
     ctx.emit(MARKER, operands, effect=Effect.VISIBLE, role=Role.INSERTED)
 
 
@@ -107,7 +106,7 @@ def renamed(ctx: Context, call: ast.expr, value: Value) -> Value:
 def taken_apart(ctx: Context, value: Value) -> Value:
     """The numbers in nested tuples, lists and dicts, with `None` for each constant."""
     if (entries := sequences.static_entries(ctx, value)) is not None:
-        return v.mapping({key: taken_apart(ctx, part) for key, part in entries.items()})
+        return walk.mapping({key: taken_apart(ctx, part) for key, part in entries.items()})
     if (items := sequences.static_items(ctx, value)) is not None:
         cls = value.cls if isinstance(value, Pack) else list
         return Pack(cls, tuple(taken_apart(ctx, item) for item in items))
@@ -118,7 +117,7 @@ def taken_apart(ctx: Context, value: Value) -> Value:
         return value
     if ctx.active(value):
         refuse(ctx, "What `insert_grad_of` is given has no fixed layout of floats and arrays.")
-    return v.NOTHING
+    return NOTHING
 
 
 def variable(ctx: Context, name: str, is_assigned: bool) -> Value | None:

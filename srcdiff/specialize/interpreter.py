@@ -6,18 +6,20 @@ import operator
 from functools import partial
 from typing import Any
 
+from srcdiff.building import algebra
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import UNBOUND, Const, Effect, Method, Pack, Value, Var
+from srcdiff.ir.nodes import FALSE, NOTHING, UNBOUND, Const, Effect, Method, Pack, Value, Var, Zero
 from srcdiff.ops.indexing import is_basic
+from srcdiff.ops.records import record_of
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
-from srcdiff.specialize import algebra, dispatch, prelude, try_with
+from srcdiff.specialize import dispatch, prelude, try_with
 from srcdiff.specialize.control import backtracking, merging, peeling, sequences, variables
 from srcdiff.specialize.control.carrying import LoopBuilder
-from srcdiff.specialize.data import arrays, objects, operators
+from srcdiff.specialize.data import arrays, objects
 from srcdiff.specialize.iterators import iteration, starring
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import values as v
@@ -61,7 +63,7 @@ class Interpreter(Context):
             case s.Raise():
                 operands = [stmt.exception, *([stmt.cause] if stmt.cause else [])]
                 error, *cause = (self.reify(self.evaluate(each)) for each in operands)
-                in_rule = self.plain or self.frames[-1].internal
+                in_rule = self.generated or self.frames[-1].internal
                 if in_rule and issubclass(self.class_of(error) or object, SrcdiffError):
                     # This gives a rule's own refusal the user's line.
                     self.emit(language.refuse, (error,), effect=Effect.VISIBLE)
@@ -103,7 +105,7 @@ class Interpreter(Context):
                     self.returned_at = self.where
                 # A template names its own results, and none of the function's.
                 origin = value.origin if isinstance(value, Var) else None
-                is_own = not self.plain or (origin and origin.generated)
+                is_own = not self.generated or (origin and origin.generated)
                 if is_own and not target.id.startswith("$"):
                     named = not frame.internal or frame.derivatives is not None
                     variables.suggest_name(value, target.id.partition(".")[0], named)
@@ -122,7 +124,7 @@ class Interpreter(Context):
     def unpack(self, value: Value, count: int, star: int | None) -> list[Value]:
         before = count if star is None else star
         after = count - before - (star is not None)
-        if isinstance(value, v.Zero):
+        if isinstance(value, Zero):
             return [value] * count
         cls = self.class_of(value)
         if primitives.is_unknown(value) and isinstance(value, Var) and star is None:
@@ -137,12 +139,12 @@ class Interpreter(Context):
         self.apply(prelude.unpack, value, Const(before), Const(star is not None), Const(after))
         parts = [self.apply(operator.getitem, value, Const(i)) for i in range(before)]
         if star is not None:
-            middle = Pack(slice, (Const(before), Const(-after or None), v.NOTHING))
+            middle = Pack(slice, (Const(before), Const(-after or None), NOTHING))
             parts.append(self.apply(list, self.apply(operator.getitem, value, middle)))
         return parts + [self.apply(operator.getitem, value, Const(i)) for i in range(-after, 0)]
 
     def augment(self, stmt: s.Augment) -> None:
-        target, plain = stmt.target, operators.PLAIN[stmt.function]
+        target, plain = stmt.target, record_of(stmt.function).updates_by
         if (key := self.output_key(target)) is not None:
             if key:
                 self.env[key] = self.apply(plain, self.read(key), self.evaluate(stmt.value))
@@ -161,7 +163,7 @@ class Interpreter(Context):
             self.assign(target, self.apply(stmt.function, old, self.evaluate(stmt.value)))
 
     def augment_item(self, owner: Value, index: Value, stmt: s.Augment) -> None:
-        old, plain = self.apply(operator.getitem, owner, index), operators.PLAIN[stmt.function]
+        old, plain = self.apply(operator.getitem, owner, index), record_of(stmt.function).updates_by
         start = len(self.block.body)
         value = self.evaluate(stmt.value)
         if not walk.numeric(owner):
@@ -171,8 +173,8 @@ class Interpreter(Context):
             return
         index = arrays.index_operand(self, index)
         undisturbed = walk.regions(owner).isdisjoint(walk.written(self.block.body[start:]))
-        if plain in arrays.ADDITIONS and walk.numeric(value) and is_basic(index) and undisturbed:
-            arrays.store(self, owner, index, value, arrays.ADDITIONS[plain])
+        if plain in syntax.AS_UPDATE and walk.numeric(value) and is_basic(index) and undisturbed:
+            arrays.store(self, owner, index, value, syntax.AS_UPDATE[plain])
         else:
             self.apply(operator.setitem, owner, index, self.apply(plain, old, value))
 
@@ -192,7 +194,7 @@ class Interpreter(Context):
 
     def loop(self, stmt: s.Loop) -> None:
         def stop() -> Value:
-            return self.evaluate(stmt.stop) if stmt.stop else v.FALSE
+            return self.evaluate(stmt.stop) if stmt.stop else FALSE
 
         def trip(item: Value) -> None:
             assert stmt.target
@@ -213,8 +215,8 @@ class Interpreter(Context):
             self.run(stmt.body)
             done = self.apply(operator.truth, stop())
             if not isinstance(stmt.source, s.Literal):
-                self.env[running] = merging.branch(self, done, lambda: v.FALSE, test)
-                return v.FALSE
+                self.env[running] = merging.branch(self, done, lambda: FALSE, test)
+                return FALSE
             return done
 
         def trips(site: int, spare: int) -> None:
@@ -322,7 +324,7 @@ class Interpreter(Context):
         receiver: tuple[Value, ...] = ()
         if isinstance(expr.callee, s.Attribute):
             owner = self.evaluate(expr.callee.owner)
-            if isinstance(owner, (v.Sink, v.Zero)) or getattr(owner, "type", None) is t.UNKNOWN:
+            if isinstance(owner, (v.Sink, Zero)) or getattr(owner, "type", None) is t.UNKNOWN:
                 callee: Value = Const(Method(expr.callee.name))
                 receiver = (owner,)
             else:
@@ -364,9 +366,9 @@ class Interpreter(Context):
     def closure(self, expr: s.MakeFunction) -> Value:
         frame, site = self.frames[-1], self.site()
         frame.outlives_call = True
-        defaults = v.pack(*map(self.evaluate, expr.defaults))
+        defaults = walk.pack(*map(self.evaluate, expr.defaults))
         by_name = {name: self.evaluate(value) for name, value in expr.keyword_defaults.items()}
-        self.env[site] = v.pack(defaults, v.mapping(by_name))
+        self.env[site] = walk.pack(defaults, walk.mapping(by_name))
         captures: dict[str, Any] = {}
         for name, capture in zip(expr.code.co_freevars, expr.captures, strict=True):
             if capture.scope is s.Scope.FREE:

@@ -16,15 +16,13 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Role, Stmt, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import language
 from srcdiff.runtime.number_text import Spelled, SpelledBytes, Spills, parsing_error, text_of
-from srcdiff.specialize import stdlib
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 
 SAVERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
-stdlib.MOVERS.update((text_of, Spills, Spills.written, Spills.result, Spills.before_program))
 
 
 def follow_spellings(ctx: Context, result: Value | None) -> None:
@@ -49,7 +47,7 @@ def follow_spellings(ctx: Context, result: Value | None) -> None:
     # A number that is parsed only to be printed does no harm.
     handling = {op for op in handling if not walk.numeric(op.result) or op.result in useful}
     is_parsed = any(may_give_numbers(op) and useful & {*walk.results(op)} for op in handling)
-    is_handed_on = ctx.externals.bound_at_run_time and not returned.isdisjoint(texts)
+    is_handed_on = ctx.bound_at_run_time and not returned.isdisjoint(texts)
     if is_handed_on or is_parsed or any(map(starts_program, ops)):
         spills = Var(t.Opaque(Spills), "spills", named=True)
         instrument(ctx, ctx.block, spills, births, saves, handling)
@@ -65,14 +63,14 @@ def given_spellings(ctx: Context) -> list[Var]:
 
 
 def makes_text(op: Op) -> bool:
-    is_text = isinstance(op.result, Var) and op.result.type == stdlib.TEXT
+    is_text = isinstance(op.result, Var) and op.result.type == t.TEXT
     return is_text and op.role is not Role.LOAD
 
 
 def is_report(op: Op) -> bool:
     type_ = op.result.type if isinstance(op.result, Var) else None
     is_error = isinstance(type_, t.Opaque) and issubclass(type_.cls, BaseException)
-    is_listed = library.is_hashable(op.function) and op.function in stdlib.REPORTERS
+    is_listed = record_of(op.function).handles == "reports"
     return is_error or is_listed or op.function in (syntax.RAISE, syntax.MARKER)
 
 
@@ -123,7 +121,7 @@ def instrument(
         if not isinstance(stmt, Op):
             body.append(stmt)
             continue
-        operands, result = v.pack(*stmt.args, *stmt.kwargs.values()), stmt.result
+        operands, result = walk.pack(*stmt.args, *stmt.kwargs.values()), stmt.result
         if starts_program(stmt):
             add(Spills.before_program, spills, operands)
         if stmt in handling and stmt.function is float and is_certainly_spelled(ctx, stmt.args[0]):
@@ -134,7 +132,7 @@ def instrument(
         if not isinstance(result, Var) or stmt.role not in (Role.PLAIN, Role.DYNAMIC):
             continue
         may_parse = Const(stmt.role is Role.PLAIN and not is_rearranging(stmt))
-        if stmt in handling and result.type not in (stdlib.TEXT, t.UNKNOWN):
+        if stmt in handling and result.type not in (t.TEXT, t.UNKNOWN):
             if walk.numeric(result) and may_give_numbers(stmt):
                 add(Spills.result, spills, result, operands, may_parse)
             elif library.module_of(stmt.function) == "builtins" and stmt.function is not iter:
@@ -151,5 +149,5 @@ def instrument(
 
 def is_rearranging(op: Op) -> bool:
     """Whether an operation only moves references, so that the numbers in its result are not new."""
-    is_mover = library.is_hashable(op.function) and op.function in stdlib.MOVERS
+    is_mover = record_of(op.function).handles == "moves"
     return is_mover or op.function in (syntax.identity, syntax.ENTER_WITH, getattr)

@@ -18,11 +18,10 @@ from typing import Any
 import numpy as np
 
 from srcdiff.composites import folds
+from srcdiff.ops.records import declare
 from srcdiff.runtime import copying, language, leftovers, stack
 
 __origin__ = "definition"
-
-DEFINITIONS: dict[Any, Any] = {}
 
 
 class ABSENT:
@@ -31,7 +30,7 @@ class ABSENT:
 
 def defines(*functions: Any) -> Any:
     def register(definition: Any) -> Any:
-        DEFINITIONS.update(dict.fromkeys(functions, definition))
+        declare(*functions, definition=definition)
         return definition
 
     return register
@@ -219,7 +218,8 @@ def batched(iterable, n, *, strict=False):
 
 # These are new since Python 3.11.
 for owner, name, definition in ((copy, "replace", replace_any), (itertools, "batched", batched)):
-    DEFINITIONS.update({getattr(owner, name): definition} if hasattr(owner, name) else {})
+    if hasattr(owner, name):
+        declare(getattr(owner, name), definition=definition)
 
 
 @defines(copy.copy)

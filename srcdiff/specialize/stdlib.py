@@ -11,93 +11,35 @@ import importlib
 import importlib.util
 import inspect
 import io
-import logging
-import pprint
 import sys
-import time
 import typing
-import warnings
-from collections import OrderedDict, deque
 from random import Random
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from srcdiff.building.algebra import fold
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, TRUE, Args, Const, Effect, Keywords, Pack, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.objects import IMPORTS
+from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import (
-    arguments,
-    care,
-    copying,
-    flat,
-    heap,
-    jacobians,
-    language,
-    leftovers,
-    trees,
-)
-from srcdiff.runtime.checkpoints import checkpointed, first_stride
-from srcdiff.runtime.numerics import contractions
+from srcdiff.runtime import copying, flat, language
+from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.control import sequences
-from srcdiff.specialize.data import arrays, library_objects, objects, operators
+from srcdiff.specialize.data import library_objects, objects, operators
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.library.primitives import Args, Keywords
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM
 from srcdiff.specialize.state.intrinsics import intrinsic
 
-TEXT = t.Opaque(str)
-LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "log")
-#: Functions that only look at their operands, and the types of their results.
-READERS: dict[Any, t.Type] = {
-    **dict.fromkeys((str, repr, ascii, format, language.join_text, pprint.pformat), TEXT),
-    **dict.fromkeys((hash, id, list.index, list.count, tuple.index, tuple.count), t.INT),
-    **dict.fromkeys((deque.index, deque.count, bisect.bisect_left, bisect.bisect_right), t.INT),
-    **dict.fromkeys((callable, issubclass, any, all, heap.is_view, heap.Marks.holds), t.BOOL),
-    **dict.fromkeys((heap.Marks.reaches, heap.Heap.has_shadow, heap.may_repeat_elements), t.BOOL),
-}
-# A plan that is not folded has a layout that depends on values, which samples cannot tell.
-READERS |= {contractions.tensordot_plan: t.UNKNOWN}
-#: The same, for those that must run even if nobody reads the result.
-REPORTERS: dict[Any, t.Type | None] = {
-    **dict.fromkeys((print, warnings.warn, pprint.pprint, time.sleep, breakpoint), None),
-    **{getattr(owner, level): None for owner in (logging, logging.Logger) for level in LEVELS},
-    **dict.fromkeys((time.time, time.perf_counter, time.monotonic, time.process_time), t.FLOAT),
-    **dict.fromkeys((np.save, np.savez, np.savetxt), None),
-    **dict.fromkeys((arguments.require_constant, arguments.require_scalar, language.refuse), None),
-    **dict.fromkeys((leftovers.require_unused, care.give_up), None),
-    language.catches: t.BOOL,
-    logging.getLogger: t.Opaque(logging.Logger),
-    np.errstate: t.Opaque(np.errstate),
-    np.random.default_rng: t.Opaque(np.random.Generator),
-    warnings.catch_warnings: t.Opaque(warnings.catch_warnings),
-}
-#: Functions that keep or rearrange references, and compute nothing from what they refer to.
-MOVERS: set[Any] = {
-    *(
-        heap.Marks.mark,
-        heap.Heap.shadow,
-        heap.Heap.release,
-        heap.first_visits,
-        heap.Heap.elements,
-        heap.owner,
-        heap.frozen,
-    ),
-    *(trees.children, trees.all_children, trees.attributes, trees.slots),
-    *(trees.shell, trees.fill, trees.rebuild, trees.matching_children),
-    *(trees.new_twin, trees.relinked, trees.cached_names, arguments.dropped_caches),
-    *(language.make_function, language.Unwinding, language.half_done, copying.bound_method),
-    *(jacobians.prepare, first_stride, language.template),
-    *(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars),
-}
 #: What the methods of a `random.Random` give for Python's real numbers.
 DRAWS: dict[str, t.Type] = {
     **dict.fromkeys(("random", "uniform", "gauss", "normalvariate", "lognormvariate"), t.FLOAT),
@@ -105,14 +47,6 @@ DRAWS: dict[str, t.Type] = {
     **dict.fromkeys(("randint", "randrange", "getrandbits"), t.INT),
 }
 HEAP_EDITS = [getattr(heapq, name) for name in vars(heapq) if name.startswith("heap")]
-IMPORTS = (language.import_from, importlib.import_module, __import__)
-#: Functions that the compiler runs itself when their operands are constants.
-FOLDED: set[Any] = {
-    *(*IMPORTS, language.init_fields, language.join_text, copying.hooks_of),
-    *(range, issubclass, callable, int, float, format, min, max),
-    *(np.dtype, np.finfo, np.iinfo, np.issubdtype, np.float64),
-    *(contractions.einsum_plan, contractions.spell_sublists, contractions.tensordot_plan),
-}
 
 
 def draw(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
@@ -135,15 +69,13 @@ def draw(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     """None if the function is none of those above."""
-    if not library.is_hashable(function):
-        return None
     if drawn := draw(ctx, function, args, kwargs):
         return drawn
-    on_text = getattr(function, "__objclass__", None) is str
-    known: Any = walk.constant(v.pack(*args)) if not kwargs else None
+    record, on_text = record_of(function), getattr(function, "__objclass__", None) is str
+    known: Any = walk.constant(walk.pack(*args)) if not kwargs else None
     if function in IMPORTS and not (known and may_import_now(ctx, function, known[0])):
         return primitives.call_opaque(ctx, function, args, kwargs)
-    if known and (function in FOLDED or on_text):
+    if known and (record.folds or on_text):
         try:
             result = function(*known[0])
         except Exception as error:
@@ -155,14 +87,14 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
             if type(result) is list
             else walk.literal(result)
         )
-    if function in REPORTERS or is_assertion(function):
-        return ctx.emit(function, args, REPORTERS.get(function), kwargs, effect=Effect.VISIBLE)
-    if function in READERS or on_text:
+    if record.handles == "reports" or is_assertion(function):
+        return ctx.emit(function, args, record.result, kwargs, effect=Effect.VISIBLE)
+    if record.handles == "reads" or on_text:
         args = tuple(map(ctx.reify, args)) if function is id else args
         args = tuple(as_sequence(ctx, arg) for arg in args)
-        type_ = text_result(ctx, function.__name__) if on_text else READERS[function]
+        type_ = text_result(ctx, function.__name__) if on_text else record.result
         return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
-    if function in MOVERS or isinstance(function, language.Binder):
+    if record.handles == "moves" or isinstance(function, language.Binder):
         return ctx.emit_opaque(function, args, kwargs, Effect.VISIBLE)
     if isinstance(function, type) and issubclass(function, BaseException):
         args = tuple(map(ctx.escape, args))
@@ -208,12 +140,12 @@ def as_sequence(ctx: Context, value: Value) -> Value:
 
 def text_result(ctx: Context, method: str) -> t.Type:
     if "split" in method or "partition" in method:
-        return ctx.container(list if "split" in method else tuple, TEXT)
+        return ctx.container(list if "split" in method else tuple, t.TEXT)
     if method.startswith(("is", "starts", "ends")):
         return t.BOOL
     if method.lstrip("r") in ("find", "index", "count"):
         return t.INT
-    return t.UNKNOWN if method in ("encode", "maketrans") or method.startswith("_") else TEXT
+    return t.UNKNOWN if method in ("encode", "maketrans") or method.startswith("_") else t.TEXT
 
 
 @intrinsic(language.sorting_order)
@@ -237,7 +169,7 @@ def keep_ordered(ctx: Context, function: Any, items: Value, /, *new: Value) -> V
 @intrinsic(len)
 def length(ctx: Context, value: Value, /) -> Value:
     if (number := walk.numeric(value)) and number.rank and number.is_array:
-        return arrays.dimension(ctx, value, 0)
+        return ctx.dimension(value, 0)
     if result := operators.special_method(ctx, "__len__", value):
         return result
     if isinstance(value, Const) and isinstance(value.value, (str, range)):
@@ -250,12 +182,12 @@ def length(ctx: Context, value: Value, /) -> Value:
 
 @intrinsic(range)
 def range_(ctx: Context, *bounds: Value) -> Value | None:
-    return None if walk.constant(v.pack(*bounds)) else ctx.emit(range, bounds, t.Opaque(range))
+    return None if walk.constant(walk.pack(*bounds)) else ctx.emit(range, bounds, t.Opaque(range))
 
 
 @intrinsic(slice)
 def slice_(ctx: Context, *bounds: Value) -> Value:
-    return Pack(slice, (*(bounds if len(bounds) > 1 else (v.NOTHING, *bounds)), v.NOTHING)[:3])
+    return Pack(slice, (*(bounds if len(bounds) > 1 else (NOTHING, *bounds)), NOTHING)[:3])
 
 
 def possible_classes(ctx: Context, value: Value) -> set[type] | None:
@@ -299,7 +231,7 @@ def is_scalar(ctx: Context, value: Value, /) -> Value:
 def whole_number(ctx: Context, function: Any, value: Value, /) -> Value | None:
     if ctx.type_of(value) == t.INT if isinstance(value, Var) else False:
         return value
-    result = operators.fold(function, value)
+    result = fold(function, value)
     result = result or operators.special_method(ctx, f"__{function.__name__}__", value)
     return result or ctx.emit(function, (value,), t.INT, effect=primitives.purity(int, (value,)))
 
@@ -310,15 +242,13 @@ def float_(ctx: Context, value: Value, /) -> Value | None:
     if number and number.variants == t.FLOAT.variants:
         return value
     if ctx.class_of(value) is str or (primitives.is_unknown(value) and not ctx.active(value)):
-        return operators.fold(float, value) or ctx.emit(
-            float, (value,), t.FLOAT, effect=Effect.STATEFUL
-        )
+        return fold(float, value) or ctx.emit(float, (value,), t.FLOAT, effect=Effect.STATEFUL)
     return operators.special_method(ctx, "__float__", value)
 
 
 @intrinsic(functools.partial)
 def partial(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
-    return Pack(v.Partial, (function, v.pack(*args), v.mapping(kwargs)))
+    return Pack(v.Partial, (function, walk.pack(*args), walk.mapping(kwargs)))
 
 
 @intrinsic(typing.cast)
@@ -337,4 +267,4 @@ def checkpointed_(ctx: Context, steps: Value, snapshots: Value) -> Value:
 @intrinsic(callable)
 def callable_(ctx: Context, value: Value, /) -> Value | None:
     cls = ctx.class_of(value)
-    return v.TRUE if cls in (FunctionType, MethodType, functools.partial) else None
+    return TRUE if cls in (FunctionType, MethodType, functools.partial) else None

@@ -11,7 +11,7 @@ import numpy as np
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import UNBOUND, Branch, Effect, Method, Role, Value, Var
+from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, UNBOUND, Branch, Effect, Method, Role, Value, Var
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import insertion
@@ -63,14 +63,14 @@ def attempt(ctx: Context, stmt: s.Attempt) -> None:
             else error
         )
         variables.store(ctx, s.Name(stmt.error), noted)
-        variables.store(ctx, s.Name(stmt.failed), v.TRUE)
+        variables.store(ctx, s.Name(stmt.failed), TRUE)
 
     failed = merging.run_side(ctx, before, failure)
     if tried.env is None:
         tried.env = (failed.env or {}) | {(frame.key, stmt.error): UNBOUND}
     branch = Branch(succeeded, tried.block, failed.block, [succeeded], error, where=ctx.where)
-    tried.block.yields.append(v.TRUE)
-    failed.block.yields.append(v.FALSE)
+    tried.block.yields.append(TRUE)
+    failed.block.yields.append(FALSE)
     ctx.block.body.append(branch)
     ctx.env = merging.BranchMerger(ctx, branch, (tried, failed)).merged()
     del ctx.env[merging.VALUE]
@@ -111,4 +111,4 @@ def managed(ctx: Context, stmt: s.With) -> None:
     ctx.where = where
     ctx.emit(syntax.EXIT_WITH, (), effect=Effect.VISIBLE)
     if cls is None:
-        ctx.apply(Method("__exit__"), manager, v.NOTHING, v.NOTHING, v.NOTHING)
+        ctx.apply(Method("__exit__"), manager, NOTHING, NOTHING, NOTHING)

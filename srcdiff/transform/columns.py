@@ -9,15 +9,14 @@ import operator
 from dataclasses import replace
 
 from srcdiff.analysis.lists import entering, is_access
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
 
 
-def split_into_columns(ctx: Context, block: Block) -> None:
+def split_into_columns(ctx: Emitter, block: Block) -> None:
     rows: dict[Var, t.TupleOf] = {}
     for op in walk.operations(block.body):
         if op.function is Stack and not op.args and isinstance(op.result, Var):
@@ -26,7 +25,7 @@ def split_into_columns(ctx: Context, block: Block) -> None:
             op.function, op.args = syntax.identity, (Pack(list, ()),)
             op.result.type = replace(op.result.type, cls=list)
         if isinstance(var := op.result, Var) and op.function is syntax.identity and is_display(op):
-            if ctx.active(var) and isinstance(item := ctx.load(var.type, ITEM), t.TupleOf):
+            if ctx.active(var) and isinstance(item := ctx.item_type(var.type), t.TupleOf):
                 rows[var] = item
     if not rows:
         return

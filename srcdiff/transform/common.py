@@ -10,8 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.analysis.homes import Home, Homes
 from srcdiff.analysis.usefulness import Usefulness
+from srcdiff.building import algebra
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
@@ -27,26 +30,26 @@ from srcdiff.ir.nodes import (
     Stmt,
     Value,
     Var,
+    Zero,
 )
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
 from srcdiff.ops import library
 from srcdiff.ops.indexing import is_basic
-from srcdiff.runtime import care, heap
-from srcdiff.specialize import algebra
-from srcdiff.specialize.data import arrays
-from srcdiff.specialize.library import tensors
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
+from srcdiff.ops.records import record_of
+from srcdiff.runtime import care, heap, tensors
 from srcdiff.transform import preparation
+from srcdiff.transform.lists import Lists
 from srcdiff.transform.monitoring import Monitor
 
 
 class Transform:
-    def __init__(self, ctx: Context, block: Block) -> None:
+    def __init__(self, function: Emitter, ctx: Emitter, block: Block, checks_finite: bool) -> None:
+        """`function` made the block and knows what is active in it. `ctx` emits the derivative."""
         self.ctx = ctx
-        #: The containers, and values of unknown type, that may hold something active.
-        self.holding, self.lists = preparation.prepare(ctx, block)
-        self.monitor = Monitor(ctx, block) if ctx.checks_finite else None
+        #: The containers, and values of unknown type, whose derivatives are in the heap.
+        self.holding, items = preparation.prepare(function, block)
+        self.lists = Lists(ctx, items)
+        self.monitor = Monitor(ctx, block) if checks_finite else None
         self.homes = Homes(block)
         preparation.publish_at_edges(block, self.homes)
         self.usefulness = Usefulness(block, self.homes, ctx.mode, self.lists)
@@ -55,7 +58,6 @@ class Transform:
         self.zero = algebra.zero(ctx)
         self.widened: dict[Var, t.Type] = {}
         self.weakly_named: set[Var] = set()
-        ctx.plain = True
         ctx.changing |= {SHADOWS, *walk.written(block.body)}
         self.witness(walk.free_variables(block))
 
@@ -84,7 +86,7 @@ class Transform:
             array = walk.numeric(op.result)
             return bool(array and array.is_array and is_basic(op.args[1]))
         source = walk.numeric(op.args[0])
-        return op.function in library.VIEWS and bool(source and source.is_array)
+        return record_of(op.function).view == "always" and bool(source and source.is_array)
 
     def name(self, derivative: Value, var: Var) -> Value:
         """Call a derivative after its variable, unless it has a better name."""
@@ -125,7 +127,7 @@ class Transform:
         if isinstance(derivative, Zero) or like is None:
             return derivative
         if walk.is_tensor(var) or walk.is_tensor(derivative):
-            return tensors.conformed(ctx, derivative, var)
+            return ctx.apply(tensors.conformed, derivative, var)
         number = walk.numeric(derivative)
         if number is None or (like.rank is not None and number.rank != like.rank):
             dtype = algebra.derivative_dtype(like)
@@ -208,7 +210,7 @@ class Transform:
             value, how = negated.args[0], syntax.ADDITIONS[how is syntax.ADD_INTO]
         if how in syntax.ADDITIONS and (positive := algebra.without_sign(ctx, value)):
             value, how = positive, syntax.ADDITIONS[how is syntax.ADD_INTO]
-        arrays.store(ctx, target, index, value, how)
+        ctx.set_item(target, index, value, how)
 
     def merged(self, values: list[Value], var: Var) -> Var:
         """A variable for a derivative of `var` that comes from one of several paths."""

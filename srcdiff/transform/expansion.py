@@ -8,64 +8,19 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from contextlib import suppress
 
 import numpy as np
 
+from srcdiff.building import algebra
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.ir.nodes import Const, Effect, Keywords, Op, Pack, Value, Var, Zero
 from srcdiff.ops import library
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Linear, Mode, Template
 from srcdiff.runtime import arrays, trees
-from srcdiff.specialize import algebra
-from srcdiff.specialize.calls import inlining
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Restart, Unreachable
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform.singular import care
-
-Named = dict[str, Value]
-
-
-def run_template(
-    ctx: Context, template: Template, values: Named, known: Named, wanted: Named
-) -> Named:
-    """Each `d[name]` that is `wanted`, given the parameters' `values` and the `known` ones.
-
-    Like a function, a template is specialised again until a pass learns nothing new.
-    """
-    env, start, site = ctx.env, len(ctx.block.body), ctx.site()
-    while True:
-        ctx.facts.changed = False
-        del ctx.block.body[start:]
-        with suppress(Restart), ctx.at(site):
-            found = run_once(ctx, template, values, known, wanted)
-            if not ctx.facts.changed:
-                ctx.env = env
-                return found
-
-
-def run_once(ctx: Context, template: Template, values: Named, known: Named, wanted: Named) -> Named:
-    frame = inlining.frame_for(ctx, template.body)
-    frame.derivatives = {name: (frame.key, f"$d{name}.in") for name in known}
-    frame.outputs = {name: (frame.key, f"$d{name}.out") for name in wanted}
-    ctx.env = {frame.derivatives[name]: value for name, value in known.items()}
-    ctx.env |= {frame.outputs[name]: Zero(like) for name, like in wanted.items()}
-    try:
-        inlining.run_frame(ctx, frame, inlining.with_dicts(ctx, values))
-    except Unreachable:
-        # A template that raises has left the statement that does so.
-        return {name: Zero(like) for name, like in wanted.items()}
-    return {name: settled(ctx, ctx.read(key)) for name, key in frame.outputs.items()}
-
-
-def settled(ctx: Context, value: Value) -> Value:
-    """A template's output, in a form that does not depend on its environment."""
-    if isinstance(value, Pack):
-        return Pack(value.cls, tuple(settled(ctx, item) for item in value.items), value.keys)
-    return value if isinstance(value, Zero) else ctx.operand(value)
 
 
 def result_name(template: Template) -> str:
@@ -77,17 +32,19 @@ def may_be_complex(*values: Value | None) -> bool:
     return any(number.may_be_complex for number in types if number)
 
 
-def conjugate(ctx: Context, value: Value) -> Value:
+def conjugate(ctx: Emitter, value: Value) -> Value:
     def leaf(part: Value) -> Value:
         if isinstance(part, Var) and part.type is t.UNKNOWN:
             # It may be a tuple of arrays that differ in shape.
-            return ctx.emit_opaque(trees.tree_map, (Const(np.conj), part))
+            return ctx.emit(
+                trees.tree_map, (Const(np.conj), part), t.UNKNOWN, effect=Effect.STATEFUL
+            )
         return part if isinstance(part, Zero) else ctx.apply(np.conj, part)
 
     return walk.map_leaves(value, leaf)
 
 
-def widened(ctx: Context, op: Op, operands: Named, interface: templates.Interface) -> Named:
+def widened(ctx: Emitter, op: Op, operands: Keywords, interface: templates.Interface) -> Keywords:
     """The operands, with wider types where a template's `y - 1` or `y * y` could wrap around."""
     if not library.is_numerical(op.function) or library.name_of(op.function) in library.PRODUCTS:
         return operands
@@ -106,7 +63,7 @@ def widened(ctx: Context, op: Op, operands: Named, interface: templates.Interfac
 
 
 def adjoints(
-    ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
+    ctx: Emitter, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
     """Pairs of an operand and its share of `adjoint`. The template reads values through `seen`."""
     if not ctx.is_careful or getattr(RULES.rule(op.function, Mode.REVERSE), "elementwise", False):
@@ -124,7 +81,7 @@ def adjoints(
 
 
 def expand_adjoint(
-    ctx: Context, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
+    ctx: Emitter, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
     template, interface = (
         RULES.rule(op.function, Mode.REVERSE),
@@ -147,7 +104,7 @@ def expand_adjoint(
     known = {result_name(template): conjugate(ctx, adjoint) if is_complex else adjoint}
     # An operand that is given twice, as in `x * x`, gets its shares as one.
     shares: dict[Value, Value] = {}
-    for name, share in run_template(ctx, template, values, known, wanted).items():
+    for name, share in ctx.expand(template, values, known, wanted).items():
         by_user = (op.function, Mode.REVERSE) in RULES.user_defined
         is_broadcast = walk.numeric(share) and walk.numeric(wanted[name])
         if ctx.is_careful and template.elementwise:
@@ -161,7 +118,7 @@ def expand_adjoint(
     return list(shares.items())
 
 
-def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
+def tangent(ctx: Emitter, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
     """The tangent of an operation's result."""
     if not ctx.is_careful or getattr(RULES.rule(op.function, Mode.FORWARD), "elementwise", False):
         return expand_tangent(ctx, op, tangent_of)
@@ -181,7 +138,7 @@ def tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value
     return care.outputs(ctx, op, {}, list(given.values()), run)[0]
 
 
-def expand_tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
+def expand_tangent(ctx: Emitter, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
     rule, interface = (
         RULES.rule(op.function, Mode.FORWARD),
         templates.interface(op.function, Mode.FORWARD),
@@ -199,13 +156,13 @@ def expand_tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -
         total: Value = Zero(op.result)
         for name, seed in known.items():
             if not isinstance(seed, Zero):
-                term = run_template(ctx, rule, values, {result: seed}, {name: op.result})[name]
+                term = ctx.expand(rule, values, {result: seed}, {name: op.result})[name]
                 if ctx.is_careful:
                     place, moves = list(operands).index(name), [*map(known.get, operands)]
                     term = care.of_tangent(ctx, op, list(values.values()), place, moves, term)
                 total = algebra.total(ctx, total, term)
     else:
-        total = run_template(ctx, rule, values, known, {result: op.result})[result]
+        total = ctx.expand(rule, values, known, {result: op.result})[result]
     spreads = rule.elementwise or (op.function, Mode.FORWARD) in RULES.user_defined
     if spreads and walk.numeric(total) and walk.numeric(op.result):
         if walk.is_tensor(op.result) or walk.is_tensor(total):
@@ -215,7 +172,7 @@ def expand_tangent(ctx: Context, op: Op, tangent_of: Callable[[Value], Value]) -
 
 
 def linear_tangent(
-    ctx: Context,
+    ctx: Emitter,
     op: Op,
     rule: Linear,
     interface: templates.Interface,
@@ -225,7 +182,7 @@ def linear_tangent(
     operands = [*op.args, *op.kwargs.values()]
     tags = [Const(each.value) if isinstance(each, Const) else Var(t.UNKNOWN) for each in operands]
     count = len(op.args)
-    keywords: Named = dict(zip(op.kwargs, tags[count:], strict=True))
+    keywords: Keywords = dict(zip(op.kwargs, tags[count:], strict=True))
     bound = binding.bind(op.function, interface.signature, tuple(tags[:count]), keywords)
     linear = [leaf for name in rule.parameters for leaf in walk.leaves(bound[name])]
     places = [i for i, tag in enumerate(tags) if tag in linear and not walk.is_none(tag)]
@@ -242,7 +199,7 @@ def linear_tangent(
     return total
 
 
-def parts(ctx: Context, whole: Pack, derivative: Value) -> list[tuple[Value, Value]]:
+def parts(ctx: Emitter, whole: Pack, derivative: Value) -> list[tuple[Value, Value]]:
     """Each item of a pack with its part of a derivative, which may be any sequence or mapping."""
     if isinstance(derivative, Pack) and whole.keys == derivative.keys:
         return list(zip(whole.items, derivative.items, strict=True))

@@ -8,9 +8,11 @@ import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import (
+    EVERYTHING,
     UNBOUND,
     Block,
     Branch,
@@ -23,21 +25,17 @@ from srcdiff.ir.nodes import (
     Stmt,
     Value,
     Var,
+    Zero,
 )
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import require_constant
-from srcdiff.specialize.data import arrays
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import expansion
 from srcdiff.transform.common import Transform, linked, stored_to
 
 
 class Forward(Transform):
-    def __init__(self, ctx: Context, block: Block, binder: object) -> None:
-        super().__init__(ctx, block)
-        self.binder = binder
+    def __init__(self, function: Emitter, ctx: Emitter, block: Block, checks_finite: bool) -> None:
+        super().__init__(function, ctx, block, checks_finite)
         self.tangents: dict[Var, Value] = {}
         #: The arrays whose tangents are updated in place, and so belong to them alone.
         self.owned = linked(
@@ -72,7 +70,7 @@ class Forward(Transform):
         if home is Home.MIRROR:
             given, tangent = tangent, self.new_mirror(var)
             if not isinstance(given, Zero):
-                arrays.store(self.ctx, tangent, arrays.EVERYTHING, given)
+                self.ctx.set_item(tangent, EVERYTHING, given)
         elif var in self.owned:
             tangent = self.owned_copy(tangent, var)
         elif not is_view and not self.ctx.changing.isdisjoint(walk.regions(tangent)):
@@ -100,11 +98,11 @@ class Forward(Transform):
                 if not isinstance(tangent, Zero):
                     self.on_heap("set", op.args[0], tangent)
         elif op.role is Role.REQUIRE_CONSTANT:
-            operands = self.heap, v.pack(*op.args), Const(op.refusal)
+            operands = self.heap, walk.pack(*op.args), Const(op.refusal)
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
         elif op.role is Role.DYNAMIC:
             bound = ctx.emit(
-                self.binder, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
+                syntax.BIND, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
             )
             call = Op(
                 syntax.CALL, (bound,), {}, op.result, op.effect, writes=op.writes | {t.SHADOWS}

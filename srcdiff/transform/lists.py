@@ -10,31 +10,24 @@ import operator
 
 import numpy as np
 
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.lists import APPEND, POP, entering, is_access, is_copy, plain_lists
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var, Zero
 from srcdiff.ir.types import Form
-from srcdiff.runtime import language
-from srcdiff.specialize import stdlib
-from srcdiff.specialize.iterators import iteration
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.values import Zero
-
-READERS = {*stdlib.READERS, *stdlib.REPORTERS, language.sorting_order}
 
 
-def find_lists(ctx: Context, block: Block) -> dict[Var, t.Numeric]:
+def find_lists(ctx: Emitter, block: Block) -> dict[Var, t.Numeric]:
     """Give the operations on plain lists their role, and return each list's type of item."""
     items = {}
     for op in walk.operations(block.body):
         if isinstance(var := op.result, Var) and ctx.class_of(var) is list and ctx.active(var):
-            item = ctx.load(var.type, ITEM)
+            item = ctx.item_type(var.type)
             if isinstance(item, t.Numeric) and not (item.optional or item.may_be_complex):
                 items[var] = item
-    found = plain_lists(block, items, ctx.active, READERS) if items else set()
+    found = plain_lists(block, items, ctx.active) if items else set()
 
     def assign_roles(current: Block) -> None:
         for stmt in list(current.body):
@@ -63,7 +56,7 @@ def unpublish(block: Block, user: Op, value: Value) -> None:
 class Lists:
     """Emits the operations on derivative lists. Their arrays are replaced, and never written."""
 
-    def __init__(self, ctx: Context, items: dict[Var, t.Numeric]) -> None:
+    def __init__(self, ctx: Emitter, items: dict[Var, t.Numeric]) -> None:
         self.ctx, self.items = ctx, items
 
     def __contains__(self, value: object) -> bool:
@@ -91,7 +84,7 @@ class Lists:
                 like, operator.mul, Pack(list, (ctx.zeros(None),)), ctx.apply(len, like)
             )
         made = self.new(like, syntax.identity, Pack(list, ()))
-        iteration.iterate(ctx, like, lambda item: self.edit(APPEND, made, ctx.zeros(item)))
+        ctx.for_each(like, lambda item: self.edit(APPEND, made, ctx.zeros(item)))
         return made
 
     def converted(self, like: Var, sequence: Value) -> Value:
@@ -130,7 +123,7 @@ class Lists:
             share = ctx.apply(np.real, ctx.apply(operator.getitem, shares, counter))
             self.add(like, totals, position, share)
 
-        iteration.iterate(ctx, ctx.apply(range, ctx.apply(len, shares)), add_one)
+        ctx.for_each(ctx.apply(range, ctx.apply(len, shares)), add_one)
 
     def repeat_on_tangents(self, op: Op, tangents: tuple[Value, ...]) -> Value | None:
         """Forward mode. `tangents` are those of the operands; the result is that of the result."""

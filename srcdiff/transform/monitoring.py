@@ -7,15 +7,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from srcdiff.backend.loader import users_location
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Value, Var
+from srcdiff.ir.nodes import NOTHING, Block, Const, Effect, Loop, Op, Value, Var, Zero
 from srcdiff.ops import library
+from srcdiff.ops.library import name_for
 from srcdiff.runtime import finite
-from srcdiff.specialize.library.primitives import name_for
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 
 SYMBOLS = {
     "add": "+",
@@ -39,7 +37,7 @@ def spelled(function: Any) -> str:
 class Monitor:
     """Gives each loop of a function a count of its trips, so it must come before any analysis."""
 
-    def __init__(self, ctx: Context, block: Block) -> None:
+    def __init__(self, ctx: Emitter, block: Block) -> None:
         self.ctx = ctx
         self.loops: dict[Op, tuple[tuple[Loop, Var], ...]] = {}
         self.count_trips(block, ())
@@ -80,8 +78,8 @@ class Monitor:
             tuple(names),
             tuple(zip(lines, variables, strict=True)),
         )
-        values = v.pack(*(walk.replaced(each, seen) for each in operands))
-        trips = v.pack(*(v.pack(trip, item or v.NOTHING) for _, trip, item in loops))
+        values = walk.pack(*(walk.replaced(each, seen) for each in operands))
+        trips = walk.pack(*(walk.pack(trip, item or NOTHING) for _, trip, item in loops))
         arguments = Const(site), non_zero(given), non_zero(made), values, trips
         self.ctx.emit(finite.note_derivatives, arguments, effect=Effect.VISIBLE)
 
@@ -96,4 +94,4 @@ def counter(loop: Loop) -> Var | None:
 
 def non_zero(derivatives: Iterable[Value]) -> Value:
     leaves = (leaf for each in derivatives for leaf in walk.leaves(each))
-    return v.pack(*(leaf for leaf in leaves if not isinstance(leaf, Zero)))
+    return walk.pack(*(leaf for leaf in leaves if not isinstance(leaf, Zero)))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from srcdiff.analysis.homes import Home, Homes, is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.analysis.homes import Home, Homes
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Role, Stmt, Value, Var
 from srcdiff.ir.types import Numeric
@@ -10,24 +12,23 @@ from srcdiff.ops import library
 from srcdiff.optimize.result_names import name_results
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.runtime import heap
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.columns import split_into_columns
-from srcdiff.transform.lists import Lists, find_lists
+from srcdiff.transform.lists import find_lists
 
 
-def prepare(ctx: Context, block: Block) -> tuple[set[Var], Lists]:
+def prepare(ctx: Emitter, block: Block) -> tuple[set[Var], dict[Var, Numeric]]:
     """Tidy the function, and return the variables whose contents are in the heap, and the lists."""
     remove_trivial_variables(block)
     name_results(block)
     split_into_columns(ctx, block)
-    lists = Lists(ctx, find_lists(ctx, block))
+    lists = find_lists(ctx, block)
     ops = list(walk.operations(block.body))
     candidates = walk.variables(*block.yields)
     for op in ops:
         candidates += (*walk.reads(op), *walk.results(op)) if op.role is Role.RULE else ()
     holding = {var for var in candidates if not walk.numeric(var) and ctx.active(var)}
-    holding -= lists.items.keys()
-    if holding or ctx.externals.bound_at_run_time or any(map(reads_heap, ops)):
+    holding -= lists.keys()
+    if holding or ctx.bound_at_run_time or any(map(reads_heap, ops)):
         separate_results_of_users_rules(ctx, block)
     else:
         walk.remove_operations(block, lambda op: op.role is Role.PUBLISH)
@@ -40,7 +41,7 @@ def reads_heap(op: Op) -> bool:
     return op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT)
 
 
-def separate_results_of_users_rules(ctx: Context, block: Block) -> None:
+def separate_results_of_users_rules(ctx: Emitter, block: Block) -> None:
     """A user's function may return its operand, and yet have a derivative of its own."""
     body: list[Stmt] = []
     for stmt in block.body:

@@ -10,6 +10,7 @@ from scipy import interpolate, linalg, ndimage, signal, sparse, stats
 from scipy.spatial import distance
 
 import srcdiff
+from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
 from support import rule_checks as checks
 from support.rule_checks import Point
@@ -152,7 +153,9 @@ def restated_samples():
     samples = all_samples()
     RULES.load()
     families = ("scipy_interpolate", "scipy_spatial", "scipy_stats.cdf", "scipy_stats.pmf")
-    chosen = [s for s in samples if s.function in RULES.restated or s.name.startswith(families)]
+    chosen = [
+        s for s in samples if record_of(s.function).is_restated or s.name.startswith(families)
+    ]
     chosen = [s for s in chosen if s.smooth and s.function in RULES.composites]
     return {RULES.composites[s.function].__code__: s for s in reversed(chosen)}
 

@@ -333,7 +333,7 @@ def test_effects_happen_once_and_leave_plain_values(engine):
 def test_an_exception_passes_through_and_leaves_no_tape_open(engine):
     with pytest.raises(IndexError):
         grad(scalar_code, engine=engine)(X, 4)
-    assert not srcdiff.tape.values.OPEN
+    assert not srcdiff.tape.watched.values.OPEN
 
 
 def test_a_pullback_is_not_changed_by_writes_to_the_result():

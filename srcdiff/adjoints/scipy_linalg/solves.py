@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
-from srcdiff.ops.models import TRIED_INSTEAD
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast
 from srcdiff.runtime.numerics.matrices import lower_half
@@ -207,7 +207,7 @@ def with_one_band(l_and_u, ab, b, check_finite=True):
     return linalg.solve_banded((0, 0), np.asarray(ab)[..., :1, :], b)
 
 
-TRIED_INSTEAD[linalg.solve_banded] = with_one_band
+declare(linalg.solve_banded, tried_instead=with_one_band)
 
 
 @adjoint(linalg.solve_banded)

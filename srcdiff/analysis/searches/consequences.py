@@ -12,8 +12,6 @@ from collections.abc import Callable
 from functools import cached_property, partial
 from itertools import permutations
 
-import numpy as np
-
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.iterations import NUDGE, Iteration
 from srcdiff.analysis.searches.recognition import SELECTIONS, SUMS, Search, margin, probe
@@ -21,10 +19,12 @@ from srcdiff.analysis.searches.samples import UNCHANGED, Samples
 from srcdiff.analysis.searches.terms import Graph, Term
 from srcdiff.ir.nodes import Block
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
+from srcdiff.ops.records import spellings
 
 #: Two answers that are not special in any way.
 ANYWHERE = (0.83, 0.61)
-QUOTIENTS = (operator.truediv, np.divide)
+QUOTIENTS = spellings(operator.truediv)
 #: By name, the functions that are zero where an operand is.
 FACTORS = UNCHANGED | {"mul", "multiply", "truediv", "divide", "neg", "negative", "clip"}
 #: The relative step of a difference quotient.
@@ -191,7 +191,7 @@ class Consequences:
         # A slope that a branch drops for these inputs may be there for others.
         all_move = all(slopes(operand)[0] for operand in term.flows if operand in reached)
         if elsewhere < 1e-12 * abs(self.near_root[0][1].number(term)):
-            return all_move and term.function in library.ARITHMETIC and reached >= {*term.flows}
+            return all_move and term.function in ARITHMETIC and reached >= {*term.flows}
         return all_move and at_root < 1e-3 * elsewhere
 
     @cached_property

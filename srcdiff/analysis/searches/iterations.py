@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice, pairwise, product
 
-import numpy as np
-
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.recognition import CLOSED, SELECTIONS, SUMS
 from srcdiff.analysis.searches.samples import Samples, in_order, inputs_of
 from srcdiff.analysis.searches.terms import Cycle, Term
+from srcdiff.ops.records import spellings
 
 #: The trips that count as many, and those that Newton's method takes from a fair start.
 MANY_TRIPS, NEWTONS_TRIPS = 30, 5
@@ -26,7 +25,7 @@ MANY_TRIPS, NEWTONS_TRIPS = 30, 5
 LONGEST, MOST_CONDITIONS = 300, 3
 #: A change of the start, what is left of it once it is forgotten, and the size of a move by then.
 NUDGE, TINY, SETTLED = 1e-6, 1e-11, 1e-3
-PRODUCTS = (operator.mul, np.multiply, operator.truediv, np.divide)
+PRODUCTS = spellings(operator.mul, operator.truediv)
 #: Whether each condition of the loop's exits holds.
 Outcomes = dict[Term, bool]
 

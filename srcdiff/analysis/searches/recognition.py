@@ -16,11 +16,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
 
-import numpy as np
-
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.samples import Samples, in_order, inputs_of
 from srcdiff.analysis.searches.terms import Cycle, Graph, Term
+from srcdiff.ops.records import spellings
 
 #: A search has closed once its moves are this much shorter than its longest. One that stops sooner,
 #: as a quantiser of 12 bits does, is a step function, whose slope really is 0.
@@ -35,7 +34,7 @@ LEVELS = (0.42, 1.4)
 #: A test's setting: the sign that it always finds, or this for the coin's.
 COIN = 0
 Setting = dict[Term, int]
-SUMS = (operator.add, operator.sub, np.add, np.subtract)
+SUMS = spellings(operator.add, operator.sub)
 SELECTIONS = (*t.CHOICES, t.STORED, t.CARRIED, t.FINAL, t.ITEMS, *t.READS)
 
 

@@ -18,6 +18,7 @@ from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.terms import Term
 from srcdiff.ir import syntax
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import BITWISE
 
 #: By name, the functions that give their first operand, if an array counts as one number.
 UNCHANGED_NAMES = """
@@ -154,7 +155,7 @@ def calculated(function: Any, numbers: list[Any]) -> Any:
     if not (is_simple or function in ARITHMETIC or function is syntax.float_divide):
         return None
     # Powers and factorials of Python's integers could take for ever.
-    numbers = numbers if function in library.BITWISE else list(map(float, numbers))
+    numbers = numbers if function in BITWISE else list(map(float, numbers))
     try:
         result = function(*numbers[: getattr(function, "nin", None)])
         result = result.item() if isinstance(result, (np.generic, np.ndarray)) else result

@@ -19,26 +19,18 @@ from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Method, Op, Pack, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import having, record_of
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import heap
-from srcdiff.runtime.arrays import stop_gradient
 
 ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
-ORDERINGS_OF_ARRAYS = (np.less, np.less_equal, np.greater, np.greater_equal)
-#: For each function that tests a sign, the operand whose sign that is.
-SIGNS: dict[Any, int] = {np.sign: 0, np.signbit: 0, np.heaviside: 0}
-SIGNS |= {np.copysign: 1, math.copysign: 1}
 #: These compare the entries of their operand, as a search on ever finer grids does.
 POSITIONS = (np.argmin, np.argmax, np.nanargmin, np.nanargmax)
-SIGNS |= dict.fromkeys(POSITIONS, 0)
-TESTS = frozenset({*ORDERINGS, *ORDERINGS_OF_ARRAYS, *SIGNS})
-STOPS = (stop_gradient, heap.constant_copy)
+#: For each function that tests a sign, the operand whose sign that is.
+SIGNS = having("sign_of") | dict.fromkeys(POSITIONS, 0)
+TESTS = frozenset({*having("tie"), *SIGNS})
 CHOICES = (syntax.select, np.where)
 READS = (operator.getitem, getattr)
 WRITES = (operator.setitem, setattr, object.__setattr__)
-#: For each operator that works in place, the one that does not.
-UPDATES = {getattr(operator, name): getattr(operator, name[1:]) for name in library.IN_PLACE}
-UPDATES |= {operator.iand: operator.and_, operator.ior: operator.or_}
 #: The functions of terms that no operation computes. The comments list their operands.
 CONSTANT = syntax.Statement("constant")
 INPUT = syntax.Statement("input")
@@ -152,7 +144,7 @@ class Graph:
             elif op.function in READS:
                 unslotted.add(owner)
             is_part = op.function in READS and not walk.numeric(op.result)
-            if isinstance(op.result, Var) and op.function not in STOPS:
+            if isinstance(op.result, Var) and not record_of(op.function).stops:
                 if is_part or walk.regions(op.result) & walk.regions(op.args[0]):
                     self.views[op.result] = owner, slot if is_direct else WHOLE
         # A view of what never changes is a value like any other.
@@ -398,8 +390,8 @@ class Graph:
             return args[1], self.add(combine, old, args[2])
         if function is np.copyto:
             return mask, args[1]
-        if function in UPDATES:
-            return None, self.add(UPDATES[function], old, args[1])
+        if plain := record_of(function).updates_by:
+            return None, self.add(plain, old, args[1])
         if isinstance(function, np.ufunc):
             return mask, self.add(function, *args[: function.nin])
         return None, self.add(ITEMS, old, *args[1:])
@@ -435,9 +427,9 @@ def flowing(term: Term) -> tuple[Term, ...]:
     function = term.function
     if function in (np.copysign, math.copysign, *READS):
         return term.args[:1] if term.is_real else ()
-    if not term.is_real or term.is_test or function in STOPS or RULES.is_constant(function):
+    if not term.is_real or term.is_test or record_of(function).stops or RULES.is_constant(function):
         return ()
-    return () if library.is_metadata(function) else term.args[function in CHOICES :]
+    return () if record_of(function).reads_only else term.args[function in CHOICES :]
 
 
 def closure(

@@ -12,7 +12,8 @@ from srcdiff.composites.scipy_sparse.matrices import (
     as_sparse,
     stand_in,
 )
-from srcdiff.ops.models import WITH_STAND_INS, Model, model
+from srcdiff.ops.models import Model, model
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.numerics import sparse
 
@@ -42,7 +43,7 @@ def product(a, x):
     return a @ x
 
 
-WITH_STAND_INS[sparse.sparse_product] = product
+declare(sparse.sparse_product, with_stand_ins=product)
 
 
 @composite(sparse.unpacked)

@@ -6,14 +6,15 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
-from srcdiff.analysis.homes import Home, is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.analysis.homes import Home
 from srcdiff.driver.stages import boundary
 from srcdiff.driver.stages.boundary import Entry, finished, opaque
 from srcdiff.driver.stages.specialisation import Specialised, argument
 from srcdiff.errors import ArgumentError, Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Effect, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import NOTHING, TRUE, Block, Const, Effect, Op, Pack, Stmt, Value, Var, Zero
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import care, heap, trees
@@ -21,9 +22,7 @@ from srcdiff.runtime.arguments import conform, require_scalar, scalar_error
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import library_objects
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform.common import Transform
 from srcdiff.transform.forward import Forward
 from srcdiff.transform.reverse.backward import Reverse
@@ -47,7 +46,7 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
         return ctx.escape(result)
     if options.product not in GRADIENTS:
         return written_out(ctx, library_objects.for_caller(ctx, result, is_constant=False))
-    aux: Value = v.NOTHING
+    aux: Value = NOTHING
     if options.has_aux:
         items = sequences.static_items(ctx, result)
         if walk.numeric(result) or (items is not None and len(items) != 2):
@@ -66,7 +65,9 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
     ):
         ctx.where = ctx.returned_at
         ctx.emit(require_scalar, (result,), effect=Effect.VISIBLE)
-    return v.pack(result, written_out(ctx, library_objects.for_caller(ctx, aux, is_constant=True)))
+    return walk.pack(
+        result, written_out(ctx, library_objects.for_caller(ctx, aux, is_constant=True))
+    )
 
 
 def written_out(ctx: Context, value: Value) -> Value:
@@ -77,20 +78,16 @@ def written_out(ctx: Context, value: Value) -> Value:
 
 
 class Assembler:
-    def __init__(
-        self, specialised: Specialised, options: Options, binder: Any, where: Location | None
-    ) -> None:
-        self.ctx, self.options, self.binder, self.where = specialised.ctx, options, binder, where
+    def __init__(self, specialised: Specialised, options: Options, where: Location | None) -> None:
+        self.function, self.ctx = specialised.ctx, specialised.ctx.for_derivatives()
+        self.options, self.primal, self.ctx.where = options, self.function.block, where
         self.call = self.ctx.externals.call
-        self.entry = Entry(self.ctx)
-        self.raises = specialised.result is None
-        self.result = specialised.result or v.pack(Const(0.0), v.NOTHING)
+        self.entry = Entry(self.ctx, self.primal)
+        self.result = specialised.result or walk.pack(Const(0.0), NOTHING)
         self.by_heap = ext.HEAP_ENTRY in self.ctx.facts.flags
-        self.primal, self.ctx.block = self.ctx.block, Block()
         self.written = walk.written(self.primal.body)
 
     def assemble(self) -> Assembled:
-        self.ctx.where, self.ctx.checks_finite = self.where, self.options.check_finite
         return self.forward() if self.options.product.mode is Mode.FORWARD else self.reverse()
 
     def complete(
@@ -110,7 +107,7 @@ class Assembler:
     def forward(self) -> Assembled:
         ctx, entry = self.ctx, self.entry
         self.primal.yields = [self.result]
-        transform = Forward(ctx, self.primal, self.binder)
+        transform = Forward(self.function, ctx, self.primal, self.options.check_finite)
         (result,) = self.primal.yields
         extras = [Var(t.UNKNOWN, f"d{entry.holders[i].hint}", named=True) for i in self.call.wrt]
         given: dict[Var, Value] = {}
@@ -134,9 +131,7 @@ class Assembler:
             if number := walk.numeric(value):
                 is_constant = not number.may_be_inexact and value is not result
                 return (
-                    v.NOTHING
-                    if is_constant
-                    else finished(transform, transform.tangent(value), value)
+                    NOTHING if is_constant else finished(transform, transform.tangent(value), value)
                 )
             if value in transform.holding:
                 return transform.on_heap("read_tree", value, like=value)
@@ -148,7 +143,7 @@ class Assembler:
         with_value = self.options.product is Product.VALUE_AND_TANGENT
         return self.complete(
             transform,
-            v.pack(result, tangent_) if with_value else tangent_,
+            walk.pack(result, tangent_) if with_value else tangent_,
             extras,
             [transform.heap],
         )
@@ -160,15 +155,19 @@ class Assembler:
         value, aux = (
             self.result.items
             if isinstance(self.result, Pack) and is_gradient
-            else (self.result, v.NOTHING)
+            else (self.result, NOTHING)
         )
         # Whoever gets a pullback may change the arguments and results before calling it.
         outside = walk.regions(value, *ctx.externals.holders.values()) | {t.SHARED, t.EXTERNAL}
         changed_later = t.NO_REGIONS if is_gradient else outside
-        turn = Op(syntax.TURN, (v.pack(value, aux),), effect=Effect.VISIBLE, writes=changed_later)
+        turn = Op(
+            syntax.TURN, (walk.pack(value, aux),), effect=Effect.VISIBLE, writes=changed_later
+        )
         self.primal.body.append(turn)
         self.primal.yields = [value]
-        transform = Reverse(ctx, self.primal, self.binder, changed_later)
+        transform = Reverse(
+            self.function, ctx, self.primal, self.options.check_finite, changed_later
+        )
         returned = turn.args[0]
         assert isinstance(returned, Pack)
         value, aux = returned.items
@@ -206,7 +205,7 @@ class Assembler:
         elif product is Product.VJP:
             self.seed(transform, kept, seed)
         transform.reverse(recorded)
-        result = v.NOTHING if product.is_call else self.gradients(transform, roots)
+        result = NOTHING if product.is_call else self.gradients(transform, roots)
         if transform.reusable:
             # Taking a gradient cleared its mirror for the next call. Do so for the other inputs.
             wrt = () if self.by_heap else self.call.wrt
@@ -216,9 +215,9 @@ class Assembler:
                     transform.take(var)
         transform.read_shapes_from_originals(ctx.block)
         if product is Product.VALUE_AND_GRADIENT:
-            result = v.pack(v.pack(value, aux) if self.options.has_aux else value, result)
+            result = walk.pack(walk.pack(value, aux) if self.options.has_aux else value, result)
         elif self.options.has_aux:
-            result = v.pack(result, aux)
+            result = walk.pack(result, aux)
         assembled = self.complete(
             transform, result, [transform.marks] * product.is_call, [transform.marks]
         )
@@ -265,7 +264,7 @@ class Assembler:
             else self.entry.gradient(argument(i), leaf)
             for i in self.call.wrt
         ]
-        return v.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]
+        return walk.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]
 
     def new_table(self, var: Var) -> Op:
         assert isinstance(var.type, t.Opaque)
@@ -280,7 +279,7 @@ class Assembler:
         function = care.revived if self.options.is_inner else care.as_seed
         if not walk.numeric(seed):
             return opaque(self.ctx, function, seed)
-        is_live = v.TRUE if self.options.is_inner else self.ctx.apply(operator.ne, seed, Const(0))
+        is_live = TRUE if self.options.is_inner else self.ctx.apply(operator.ne, seed, Const(0))
         return self.ctx.apply(care.spared, is_live, seed)
 
     def on_leaves(self, function: Any, tree: Value, *others: Value) -> Value:

@@ -11,32 +11,44 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.driver.stages.specialisation import argument
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    NOTHING,
+    Block,
+    Const,
+    Effect,
+    Method,
+    Op,
+    Pack,
+    Role,
+    Stmt,
+    Value,
+    Var,
+    Zero,
+)
 from srcdiff.ir.types import Form
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arguments import Copies, conform, conform_leaf
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform.common import Transform, derivative_type
 
 PYTHON_CLASSES = {"float64": float, "complex128": complex}
 
 
 @contextmanager
-def at_boundary(ctx: Context) -> Iterator[None]:
+def at_boundary(ctx: Emitter) -> Iterator[None]:
     start = len(ctx.block.body)
     yield
     for op in walk.operations(ctx.block.body[start:]):
         op.boundary = True
 
 
-def opaque(ctx: Context, function: Any, *args: Value, effect: Effect = Effect.STATEFUL) -> Value:
+def opaque(ctx: Emitter, function: Any, *args: Value, effect: Effect = Effect.STATEFUL) -> Value:
     with at_boundary(ctx):
         return ctx.emit(function, args, t.UNKNOWN, effect=effect)
 
@@ -44,7 +56,7 @@ def opaque(ctx: Context, function: Any, *args: Value, effect: Effect = Effect.ST
 class Entry:
     """Takes over the function's parameters, and the operations that unpack them."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Context, primal: Block) -> None:
         self.ctx, self.externals = ctx, ctx.externals
         self.holders = [
             self.externals.holder(argument(i), "") for i in range(len(ctx.externals.call.args))
@@ -52,7 +64,7 @@ class Entry:
         loads = [
             op for op in self.externals.prologue if isinstance(op, Op) and op.role is Role.LOAD
         ]
-        ctx.block.body[:0] = loads
+        primal.body[:0] = loads
         self.externals.prologue = [op for op in self.externals.prologue if op not in loads]
         self.copies = Var(t.Opaque(Copies), "copies", named=True)
         self.copies_all = (
@@ -97,14 +109,14 @@ class Entry:
                     )
         if self.copies_all:
             keep_identity = Const(ext.ENTANGLED in self.ctx.facts.flags)
-            operands = v.pack(*params), walk.literal(call.wrt), keep_identity
+            operands = walk.pack(*params), walk.literal(call.wrt), keep_identity
             body.append(Op(Copies, operands, {}, self.copies, Effect.STATEFUL, boundary=True))
             body.append(
                 Op(
                     getattr,
                     (self.copies, Const("args")),
                     {},
-                    v.pack(*self.holders),
+                    walk.pack(*self.holders),
                     Effect.STATEFUL,
                     boundary=True,
                 )
@@ -165,10 +177,10 @@ class Entry:
         ctx, externals = self.ctx, self.externals
         value, example = externals.values.get(path), externals.found(path)[0]
         if isinstance(value, Var) and (number := walk.numeric(value)):
-            return leaf(value) if number.may_be_inexact else v.NOTHING
+            return leaf(value) if number.may_be_inexact else NOTHING
         parts = trees.children(example)
         if parts is None and path in externals.guards and not trees.is_inexact(example):
-            return v.NOTHING
+            return NOTHING
         if parts is None or not any(each.parent == path for each in externals.holders):
             like = externals.holder(path, "")
             if self.copies_all:
@@ -185,11 +197,11 @@ class Entry:
         if type(example) in (list, tuple):
             return Pack(type(example), tuple(found.values()))
         if type(example) is dict:
-            return v.mapping(found)
-        return opaque(ctx, trees.rebuild, externals.holder(path, ""), v.mapping(found))
+            return walk.mapping(found)
+        return opaque(ctx, trees.rebuild, externals.holder(path, ""), walk.mapping(found))
 
 
-def conformed_leaf(ctx: Context, given: Value, like: Var, what: str) -> Value:
+def conformed_leaf(ctx: Emitter, given: Value, like: Var, what: str) -> Value:
     number = walk.numeric(like)
     assert number
     with at_boundary(ctx):

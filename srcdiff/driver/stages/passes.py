@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.repeating import repeat_trivial_operations
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Function, Op, Role, Stmt
-from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.optimize.arithmetic import simplify_arithmetic
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
@@ -26,15 +27,29 @@ from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.transform.reverse.saving import NATIVE_BUDGET, PYTHON_BUDGET, Saving
 
 WITHOUT_VALUE = (Product.GRADIENT, Product.TANGENT)
+#: Each is called after every pass, with its name and the block. The tests validate from here.
+OBSERVERS: list[Callable[[str, Block], object]] = []
+T = TypeVar("T")
+
+
+def observe(name: str, block: Block) -> None:
+    for observer in OBSERVERS:
+        observer(name, block)
+
+
+def run(step: Callable[..., T], *args: Any) -> T:
+    """Run a pass, which edits the block among its arguments."""
+    result = step(*args)
+    observe(step.__name__, next(arg for arg in args if isinstance(arg, Block)))
+    return result
 
 
 def sweep(block: Block, options: Options, visible: t.Regions) -> None:
-    remove_trivial_variables(block)
-    remove_dead_code(block, visible, lambda op: options.optimize or op.generated)
+    run(remove_trivial_variables, block)
+    run(remove_dead_code, block, visible, lambda op: options.optimize or op.generated)
 
 
 def prefers_formula(options: Options, call: Op, formula: list[Stmt]) -> bool:
@@ -49,41 +64,42 @@ def prefers_formula(options: Options, call: Op, formula: list[Stmt]) -> bool:
 
 
 def improve(
-    ctx: Interpreter, block: Block, options: Options, visible: t.Regions, separate: bool
+    ctx: Emitter, block: Block, options: Options, visible: t.Regions, separate: bool
 ) -> None:
     """Optimise both passes together, then save what the backward one still reads."""
-    remove_ties(block, partial(prefers_formula, options))
+    run(remove_ties, block, partial(prefers_formula, options))
     sweep(block, options, visible)
     if options.optimize:
         if options.jit:
-            copy_whole_grids(block)
-        read_from_copies(block)
-        merge_common_subexpressions(block)
-        simplify_arithmetic(ctx, block)
-        remove_last_stores(block, visible)
+            run(copy_whole_grids, block)
+        run(read_from_copies, block)
+        run(merge_common_subexpressions, block)
+        run(simplify_arithmetic, ctx, block)
+        run(remove_last_stores, block, visible)
         sweep(block, options, visible)
-        hoist_invariants(block)
+        run(hoist_invariants, block)
         # Hoisting brings together equal operations from different loops.
-        merge_common_subexpressions(block)
-    name_results(block)
+        run(merge_common_subexpressions, block)
+    run(name_results, block)
     if options.product.mode is Mode.REVERSE:
         budget = (NATIVE_BUDGET if options.jit else PYTHON_BUDGET) if options.optimize else None
         Saving(block, visible, budget).run(separate)
+        observe("save", block)
         if options.optimize and not options.jit:
             # Lengths may no longer be read off arrays of the forward pass, which is complete.
             ctx.witnesses.clear()
-            defer_outer_products(ctx, block)
+            run(defer_outer_products, ctx, block)
         sweep(block, options, visible)
 
 
 def polish(block: Block, options: Options, visible: t.Regions) -> None:
     if options.optimize:
-        merge_common_subexpressions(block)
-        elide_copies(block)
-        merge_stores(block)
+        run(merge_common_subexpressions, block)
+        run(elide_copies, block)
+        run(merge_stores, block)
         # A copy that only outlasted a store of zeros has now lost its reason.
-        elide_copies(block)
-    name_results(block)
+        run(elide_copies, block)
+    run(name_results, block)
 
 
 def build(
@@ -96,12 +112,12 @@ def build(
 
         return native.build(functions, has_effects)
     for function in functions:
-        spelling.respell(function.block, keeps_value=options.product not in WITHOUT_VALUE)
+        run(spelling.respell, function.block, options.product not in WITHOUT_VALUE)
         repeat_trivial_operations(function)
         remove_dead_code(
             function.block,
             walk.written(function.block.body),
-            lambda op: op.function in library.SHAPE_READS,
+            lambda op: record_of(op.function).reads_only == "shape",
         )
     module = printer.print_module(functions)
     return loader.load(module, functions[0].name)[functions[0].name], module

@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.demand import Demand, is_store, read_regions
 from srcdiff.analysis.flow import Flow
-from srcdiff.analysis.homes import is_active
 from srcdiff.callables import inner_function
 from srcdiff.driver.stages.specialisation import is_private
 from srcdiff.errors import ORIGINS
@@ -24,6 +24,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_own_module
@@ -88,7 +89,7 @@ def may_need_care(block: Block, drops: bool) -> bool:
 def plan_rerun(ctx: Context, result: Value | None, visible: t.Regions) -> Rerun | None:
     """None if a second run would repeat an effect, or see what the first one has changed."""
     plan, is_generated = Rerun(), is_derivative(ctx.externals.call.callee)
-    is_bound, ops = ctx.externals.bound_at_run_time, list(walk.operations(ctx.block.body))
+    is_bound, ops = ctx.bound_at_run_time, list(walk.operations(ctx.block.body))
     for op in (each for each in ops if each.effect is Effect.VISIBLE):
         if op.role is Role.INSERTED:
             return None
@@ -121,7 +122,7 @@ def is_argument(path: Path) -> bool:
 def is_repeatable(op: Op) -> bool:
     if op.function in SEEDED:
         return bool(op.args) and not walk.is_none(op.args[0])
-    is_mover = library.is_hashable(op.function) and op.function in stdlib.MOVERS
+    is_mover = record_of(op.function).handles == "moves"
     is_ours = is_own_module(library.module_of(op.function)) and not is_store(op)
     return op.function in REPEATABLE or (is_mover and is_ours) or op.function is vars
 
@@ -182,7 +183,7 @@ def can_leave_out(ctx: Context, left_out: set[Op], result: Value | None) -> bool
         return False
     stores = [op for op in left_out if is_edit_of_state(op)]
     changed = {place for op in stores for place in places(ctx, op)}
-    has_callees = ctx.externals.bound_at_run_time or any(op.role is Role.DYNAMIC for op in kept)
+    has_callees = ctx.bound_at_run_time or any(op.role is Role.DYNAMIC for op in kept)
     if has_callees and (stores or written):
         # Code that is out of sight may read them.
         return False
@@ -197,7 +198,7 @@ def can_leave_out(ctx: Context, left_out: set[Op], result: Value | None) -> bool
 
 
 def is_edit_of_state(op: Op) -> bool:
-    is_report = library.is_hashable(op.function) and op.function in stdlib.REPORTERS
+    is_report = record_of(op.function).handles == "reports"
     return not (is_report or is_store(op))
 
 

@@ -54,7 +54,7 @@ def outside_loops(function: Block, inner: Block) -> Block:
 def may_search(ctx: Context, block: Block) -> bool:
     """A quick test that most functions fail."""
     loops = [stmt for stmt in walk.statements(block.body) if isinstance(stmt, Loop)]
-    for op in walk.operations(block.body if ctx.externals.bound_at_run_time else loops):
+    for op in walk.operations(block.body if ctx.bound_at_run_time else loops):
         is_test = library.is_hashable(op.function) and op.function in TESTS
         if (is_test or op.function is syntax.CALL) and ctx.active(*op.args):
             return True

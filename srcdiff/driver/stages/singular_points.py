@@ -5,10 +5,13 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from functools import partial, reduce
+from typing import Any
 
 import numpy as np
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.driver.stages import reruns
+from srcdiff.driver.stages.passes import run
 from srcdiff.driver.stages.specialisation import Specialised, has_tensors
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -16,51 +19,51 @@ from srcdiff.ir.nodes import Block, Effect, Op, Pack, Value, Var
 from srcdiff.options import Options, Product
 from srcdiff.runtime import care
 from srcdiff.runtime.nan_count import note_nan
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.singular import kinks, pinning, squares
 
 
-def prepare(specialised: Specialised, options: Options, visible: t.Regions) -> reruns.Rerun | None:
-    """Edit the function before it is differentiated, and tell how it can run again with care."""
-    ctx, block = specialised.ctx, specialised.ctx.block
-    ctx.is_careful, ctx.is_inner = options.careful, options.is_inner
-    rerun = None
-    if not has_tensors(ctx):
-        if options.careful or reruns.may_need_care(block, options.product is Product.VJP):
-            rerun = reruns.plan_rerun(ctx, specialised.result, visible)
-        kinks.take_sides(ctx, block, options.is_inner)
-        if options.is_inner:
-            squares.square_norms(ctx, block)
-    if options.careful and rerun:
-        reruns.leave_out(block, rerun)
-        pinning.pin_zeros(ctx, block)
-    elif options.careful:
-        block.body.insert(0, Op(care.give_up, (), effect=Effect.VISIBLE))
-    return rerun
+class SingularPoints:
+    def __init__(self, specialised: Specialised, options: Options, visible: t.Regions) -> None:
+        """Edit the function before it is differentiated."""
+        ctx, block = specialised.ctx, specialised.ctx.block
+        ctx.is_careful, ctx.is_inner = options.careful, options.is_inner
+        self.options, self.callee = options, ctx.externals.call.callee
+        #: How the function can run again with care, if it can and may need to.
+        self.rerun: reruns.Rerun | None = None
+        self.spellings: dict[Op, Any] = {}
+        if not has_tensors(ctx):
+            if options.careful or reruns.may_need_care(block, options.product is Product.VJP):
+                self.rerun = reruns.plan_rerun(ctx, specialised.result, visible)
+            self.spellings = run(kinks.take_sides, ctx, block, options.is_inner)
+            if options.is_inner:
+                run(squares.square_norms, ctx, block)
+        if options.careful and self.rerun:
+            run(reruns.leave_out, block, self.rerun)
+            run(pinning.pin_zeros, ctx, block)
+        elif options.careful:
+            block.body.insert(0, Op(care.give_up, (), effect=Effect.VISIBLE))
 
-
-def finish(
-    ctx: Context, block: Block, options: Options, may_rerun: bool
-) -> tuple[int | None, dict[str, t.Numeric | None]]:
-    """Edit the differentiated function, and tell where in its result to look for NaN."""
-    if not options.is_inner:
-        kinks.restore_spellings(ctx, block)
-    (result,) = block.yields
-    place = 0 if options.has_aux else None
-    if options.product in (Product.VALUE_AND_GRADIENT, Product.VALUE_AND_TANGENT, Product.VJP):
-        # The value of a higher order is itself a derivative.
-        place = None if reruns.is_derivative(ctx.externals.call.callee) else 1
-    subscripts = ""
-    if place is not None and options.product is not Product.VJP and isinstance(result, Pack):
-        result, subscripts = result.items[place], f"[{place}]"
-    parts = dict(parts_of(result, subscripts))
-    counted = [part for part in parts.values() if is_counted(walk.numeric(part), options)]
-    if counted and may_rerun:
-        with ctx.inside(block):
-            tests = (has_nan(ctx, part) for part in counted)
-            is_found = reduce(partial(ctx.apply, operator.or_), tests)
-            ctx.emit(note_nan, (is_found,), effect=Effect.VISIBLE)
-    return place, {text: walk.numeric(part) for text, part in parts.items()}
+    def finish(self, ctx: Emitter, block: Block) -> tuple[int | None, dict[str, t.Numeric | None]]:
+        """Edit the differentiated function, and tell where in its result to look for NaN."""
+        options = self.options
+        if not options.is_inner:
+            run(kinks.restore_spellings, block, self.spellings)
+        (result,) = block.yields
+        place = 0 if options.has_aux else None
+        if options.product in (Product.VALUE_AND_GRADIENT, Product.VALUE_AND_TANGENT, Product.VJP):
+            # The value of a higher order is itself a derivative.
+            place = None if reruns.is_derivative(self.callee) else 1
+        subscripts = ""
+        if place is not None and options.product is not Product.VJP and isinstance(result, Pack):
+            result, subscripts = result.items[place], f"[{place}]"
+        parts = dict(parts_of(result, subscripts))
+        counted = [part for part in parts.values() if is_counted(walk.numeric(part), options)]
+        if counted and self.rerun:
+            with ctx.inside(block):
+                tests = (has_nan(ctx, part) for part in counted)
+                is_found = reduce(partial(ctx.apply, operator.or_), tests)
+                ctx.emit(note_nan, (is_found,), effect=Effect.VISIBLE)
+        return place, {text: walk.numeric(part) for text, part in parts.items()}
 
 
 def is_counted(type_: t.Numeric | None, options: Options) -> bool:
@@ -69,7 +72,7 @@ def is_counted(type_: t.Numeric | None, options: Options) -> bool:
     return bool(options.jit and is_known and options.product is not Product.VJP)
 
 
-def has_nan(ctx: Context, part: Value) -> Value:
+def has_nan(ctx: Emitter, part: Value) -> Value:
     # What puts a result into its final form runs after the kernel, and makes no NaN.
     while isinstance(part, Var) and part.origin and part.origin.boundary:
         if not (part.origin.args and walk.numeric(part.origin.args[0])):

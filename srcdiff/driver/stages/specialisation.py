@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
+from srcdiff.building.builder import Builder
 from srcdiff.driver.stages.routes import review_routes
 from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Match, Path, Step
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Role, Value, Var
+from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
@@ -23,11 +24,10 @@ from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
 from srcdiff.specialize.data import powers
-from srcdiff.specialize.interpreter import Interpreter
+from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.iterators import lookahead
 from srcdiff.specialize.library import overwriting
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.facts import Facts, Restart, Unreachable
 
 CALLEE = Path(None, Step.CALLEE)
@@ -43,34 +43,30 @@ def argument(position: int) -> Path:
 
 @dataclass
 class Specialised:
-    ctx: Interpreter
-    #: None if the function always raises.
-    result: Value | None
+    ctx: Specialiser
     #: Arrays from outside that are written, and the others, with which they must share nothing.
     written: list[Path]
     unwritten: list[Path]
     #: A library's objects, and the written state that none of them may hold.
     routes: tuple[list[Path], list[Path]]
 
-    def edit(self, *passes: Callable[[Block], None]) -> None:
-        block = self.ctx.block
-        block.yields = [self.result] if self.result else []
-        for step in passes:
-            step(block)
-        self.result = block.yields.pop() if self.result else None
+    @property
+    def result(self) -> Value | None:
+        """None if the function always raises."""
+        return next(iter(self.ctx.block.yields), None)
 
 
 def specialise(
     call: Call,
     mode: Mode,
-    finish: Callable[[Interpreter, Value], Value],
-    progress: list[Interpreter],
+    finish: Callable[[Specialiser, Value], Value],
+    progress: list[Builder],
 ) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
     facts = Facts()
     while True:
         facts.changed = False
-        ctx, result = Interpreter(call, facts, mode), None
+        ctx, result = Specialiser(call, facts, mode), None
         progress[:] = [ctx]
         try:
             with suppress(Unreachable):
@@ -84,10 +80,11 @@ def specialise(
         routes = ([], []) if facts.changed else review_routes(ctx)
         if not facts.changed:
             number_text.follow_spellings(ctx, result)
-            return Specialised(ctx, result, written, unwritten, routes)
+            ctx.block.yields = [result] if result else []
+            return Specialised(ctx, written, unwritten, routes)
 
 
-def has_tensors(ctx: Interpreter) -> bool:
+def has_tensors(ctx: Specialiser) -> bool:
     made = walk.definitions(ctx.block.body)
     return any(map(walk.is_tensor, (*ctx.externals.holders.values(), *made)))
 
@@ -98,12 +95,12 @@ def argument_names(call: Call) -> list[str]:
     return [*names, *(f"arg_{i}" for i in range(len(names), count)), *call.keywords]
 
 
-def run(ctx: Interpreter, call: Call) -> Value:
+def run(ctx: Specialiser, call: Call) -> Value:
     externals, values = ctx.externals, []
     for position, name in enumerate(argument_names(call)):
         holder = externals.holder(argument(position), name)
         holder.named = True
-        values.append(externals.fetch(argument(position), name) or v.NOTHING)
+        values.append(externals.fetch(argument(position), name) or NOTHING)
     if any(call.callee is each for each in BY_NAME) and isinstance(call.args[1], str):
         externals.guard(Path(argument(1), Step.VALUE))
         values[1] = Const(call.args[1])
@@ -114,10 +111,10 @@ def run(ctx: Interpreter, call: Call) -> Value:
     )
     count = len(values) - len(call.keywords)
     keywords = dict(zip(call.keywords, values[count:], strict=True))
-    return dispatch.call(ctx, callee or v.NOTHING, tuple(values[:count]), keywords)
+    return dispatch.call(ctx, callee or NOTHING, tuple(values[:count]), keywords)
 
 
-def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
+def review_writes(ctx: Specialiser) -> tuple[list[Path], list[Path]]:
     """Note what the writes to arrays from outside demand of the entry."""
     facts, externals = ctx.facts, ctx.externals
     if externals.bound_at_run_time or ext.ENTANGLED in facts.flags:
@@ -166,7 +163,7 @@ def review_writes(ctx: Interpreter) -> tuple[list[Path], list[Path]]:
     return written, unwritten if written else []
 
 
-def has_effects(ctx: Interpreter, visible: Regions) -> bool:
+def has_effects(ctx: Specialiser, visible: Regions) -> bool:
     """Whether anything outside the function may tell that it has run."""
     ops = walk.operations(ctx.block.body)
     return not all(is_private(op, visible) for op in ops if op.effect is Effect.VISIBLE)

@@ -1,4 +1,4 @@
-"""A NumPy function as one TensorFlow operation. Importing this also registers `tensor_rules`."""
+"""A NumPy function as one TensorFlow operation. Importing this also registers its rules."""
 
 from __future__ import annotations
 

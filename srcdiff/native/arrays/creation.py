@@ -13,7 +13,7 @@ from srcdiff.native.arrays.elementwise import compute, where
 from srcdiff.native.arrays.indexing import steps_between
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, moveaxis, reshaped
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Apply, Array, cast, number
 from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.formulas.table import axis_of, integer, integers, literal, lowers, require
@@ -24,7 +24,7 @@ FILLS = {np.zeros: 0, np.zeros_like: 0, np.ones: 1, np.ones_like: 1}
 
 
 @lowers(np.zeros, np.ones, np.empty)
-def filled(b: Builder, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
+def filled(b: ArrayBuilder, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     lengths = [b.given_length(length) for length in integers(shape)]
     if b.op.function not in FILLS:
         return b.empty(lengths, b.dtype)
@@ -32,23 +32,25 @@ def filled(b: Builder, shape: Any, dtype: Any = None, order: Any = "C") -> Array
 
 
 @lowers(np.zeros_like, np.ones_like, np.empty_like)
-def filled_like(b: Builder, a: Any, dtype: Any = None, order: Any = "K") -> Array:
+def filled_like(b: ArrayBuilder, a: Any, dtype: Any = None, order: Any = "K") -> Array:
     return filled(b, b.array(a).shape)
 
 
 @lowers(np.full)
-def full(b: Builder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Array:
+def full(
+    b: ArrayBuilder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C"
+) -> Array:
     lengths = [b.given_length(length) for length in integers(shape)]
     return b.copy(b.stretch(b.array(fill_value), lengths), b.dtype)
 
 
 @lowers(np.full_like)
-def full_like(b: Builder, a: Any, fill_value: Any, dtype: Any = None) -> Array:
+def full_like(b: ArrayBuilder, a: Any, fill_value: Any, dtype: Any = None) -> Array:
     return full(b, b.array(a).shape, fill_value)
 
 
 @lowers(np.copy, Method("copy"), np.array, heap.constant_copy, heap.distinct)
-def copy(b: Builder, a: Any, dtype: Any = None, *, order: Any = "K", copy: Any = True) -> Any:
+def copy(b: ArrayBuilder, a: Any, dtype: Any = None, *, order: Any = "K", copy: Any = True) -> Any:
     require(literal(copy) is True)
     if isinstance(a, (tuple, list)) and a:
         return b.stacked(list(map(b.array, a)), 0, b.dtype)
@@ -57,7 +59,7 @@ def copy(b: Builder, a: Any, dtype: Any = None, *, order: Any = "K", copy: Any =
 
 
 @lowers(np.asarray, np.asanyarray, np.ascontiguousarray)
-def as_array(b: Builder, a: Any, dtype: Any = None) -> Any:
+def as_array(b: ArrayBuilder, a: Any, dtype: Any = None) -> Any:
     if not isinstance(a, Array) or a.dtype != b.dtype:
         return copy(b, a)
     if b.op.function is np.ascontiguousarray and b.op in b.aliasing:
@@ -66,7 +68,7 @@ def as_array(b: Builder, a: Any, dtype: Any = None) -> Any:
 
 
 @lowers(np.arange)
-def arange(b: Builder, *bounds: Any, dtype: Any = None) -> Array:
+def arange(b: ArrayBuilder, *bounds: Any, dtype: Any = None) -> Array:
     given = integers(bounds)
     start, stop, step = (ZERO, *given, ONE) if len(given) == 1 else (*given, ONE)[:3]
     position = start + b.product(AXES[0], step)
@@ -74,7 +76,7 @@ def arange(b: Builder, *bounds: Any, dtype: Any = None) -> Array:
 
 
 @lowers(np.eye, np.identity)
-def eye(b: Builder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
+def eye(b: ArrayBuilder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
     require(b.op.function is np.eye or M is None)
     shape = [b.given_length(integer(each)) for each in (N, N if M is None else M)]
     on_diagonal = Apply(operator.eq, (AXES[0] + integer(k), AXES[1]), "bool")
@@ -82,7 +84,7 @@ def eye(b: Builder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Arr
 
 
 @lowers(np.tril, np.triu)
-def triangle(b: Builder, m: Any, k: Any = 0) -> Array:
+def triangle(b: ArrayBuilder, m: Any, k: Any = 0) -> Array:
     array = b.array(m)
     require(array.rank >= 2)
     row, column = AXES[array.rank - 2 : array.rank]
@@ -92,7 +94,7 @@ def triangle(b: Builder, m: Any, k: Any = 0) -> Array:
 
 
 @lowers(np.diag)
-def diag(b: Builder, v: Any, k: Any = 0) -> Array:
+def diag(b: ArrayBuilder, v: Any, k: Any = 0) -> Array:
     array = b.array(v)
     if array.rank == 2:
         return diagonal(b, array, k)
@@ -107,7 +109,7 @@ def diagonal_index(offset: int) -> list[Affine]:
 
 
 @lowers(np.repeat)
-def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> Array:
+def repeat(b: ArrayBuilder, a: Any, repeats: Any, axis: Any = None) -> Array:
     array, count = b.array(a), b.given_length(integer(repeats))
     axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank) + 1
     before, after = array.shape[:axis], array.shape[axis:]
@@ -116,7 +118,7 @@ def repeat(b: Builder, a: Any, repeats: Any, axis: Any = None) -> Array:
 
 
 @lowers(np.stack)
-def stack(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+def stack(b: ArrayBuilder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
     if is_list(arrays):
         b.check(checks.check_stack, b.count_items(arrays), ZERO)
     if not isinstance(arrays, (tuple, list)):
@@ -126,7 +128,7 @@ def stack(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array
 
 
 @lowers(np.concatenate)
-def concatenate(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
+def concatenate(b: ArrayBuilder, arrays: Any, axis: Any = 0, *, dtype: Any = None) -> Array:
     require(isinstance(arrays, (tuple, list)) and arrays)
     parts = list(map(b.array, arrays))
     if axis is None:
@@ -143,7 +145,7 @@ def concatenate(b: Builder, arrays: Any, axis: Any = 0, *, dtype: Any = None) ->
 
 
 @lowers(np.roll)
-def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
+def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
     axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
     length, result = array.shape[axis], b.empty(array.shape, b.dtype)
@@ -160,7 +162,7 @@ def roll(b: Builder, a: Any, shift: Any, axis: Any = None) -> Array:
 
 
 @lowers(np.diff)
-def diff(b: Builder, a: Any, n: Any = 1, axis: Any = -1) -> Array:
+def diff(b: ArrayBuilder, a: Any, n: Any = 1, axis: Any = -1) -> Array:
     array = b.array(a)
     axis = axis_of(axis, array.rank)
     require(b.dtype != "bool" and literal(n) > 0)

@@ -13,7 +13,7 @@ import numpy as np
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method
 from srcdiff.native.formulas.affine import ZERO, Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import (
     STABLE,
     Apply,
@@ -28,7 +28,8 @@ from srcdiff.native.formulas.table import LOWERINGS, literal, lowers, require
 from srcdiff.native.machine import checks, exits, integers, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.machine.special import polygamma
-from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
+from srcdiff.ops.records import record_of, spellings
 from srcdiff.runtime import arrays
 from srcdiff.runtime.numerics import kinks, repeats, slopes
 
@@ -40,19 +41,6 @@ def named(module: Any, names: str) -> list[Any]:
     return [getattr(module, name) for name in names.split() if hasattr(module, name)]
 
 
-SYNONYMS: dict[Any, Any] = dict(
-    zip(
-        named(np, "add subtract multiply divide floor_divide remainder power float_power negative")
-        + named(np, "positive less less_equal greater greater_equal equal not_equal bitwise_and")
-        + named(np, "bitwise_or bitwise_xor invert left_shift right_shift"),
-        named(operator, "add sub mul truediv floordiv mod pow pow neg pos lt le gt ge eq ne")
-        + named(operator, "and_ or_ xor invert lshift rshift"),
-        strict=True,
-    )
-)
-SYNONYMS |= {arrays.divide: operator.truediv, syntax.float_divide: operator.truediv}
-SYNONYMS |= {arrays.power: operator.pow, pow: operator.pow, math.pow: operator.pow}
-SYNONYMS |= {math.fmod: np.fmod, math.cbrt: np.cbrt, math.exp2: np.exp2}
 REAL_ONLY = (
     *named(np, "arctan2 hypot copysign fmod fmax fmin logaddexp logaddexp2 cbrt fabs deg2rad"),
     *named(np, "rad2deg degrees radians nextafter"),
@@ -66,7 +54,7 @@ ANY_INEXACT = (
 VECTORISABLE = {np.exp: vector_exp, np.log: vector_log, np.tanh: vector_tanh}
 
 
-def mapped(b: Builder, formula: Formula, *operands: Any) -> Any:
+def mapped(b: ArrayBuilder, formula: Formula, *operands: Any) -> Any:
     shape, elements = b.broadcast(operands)
     return b.formula(shape, cast(formula(b, *elements), b.dtype))
 
@@ -75,7 +63,7 @@ def elementwise(*functions: Any, count: int | None = None) -> Callable[[Formula]
     """Register a formula that takes the builder and one element of each operand."""
 
     def register(formula: Formula) -> Formula:
-        def lower(b: Builder, *operands: Any) -> Any:
+        def lower(b: ArrayBuilder, *operands: Any) -> Any:
             wanted = getattr(b.op.function, "nin", count)
             require(wanted in (None, len(operands)))
             return mapped(b, formula, *operands)
@@ -90,12 +78,8 @@ def kind(value: Element | str) -> str:
     return np.dtype(value if isinstance(value, str) else dtype_of(value)).kind
 
 
-def function_of(b: Builder) -> Any:
-    return SYNONYMS.get(b.op.function, b.op.function)
-
-
-def with_synonyms(*functions: Any) -> list[Any]:
-    return [*functions, *(each for each, meant in SYNONYMS.items() if meant in functions)]
+def function_of(b: ArrayBuilder) -> Any:
+    return record_of(b.op.function).means or b.op.function
 
 
 def compute(function: Any, dtype: str, *operands: Element) -> Any:
@@ -117,22 +101,22 @@ def compute(function: Any, dtype: str, *operands: Element) -> Any:
     return cast(Apply(function, tuple(args), "uint64"), dtype)
 
 
-@elementwise(*with_synonyms(*named(operator, "add sub mul truediv neg and_ or_ xor invert")))
-def arithmetic(b: Builder, *operands: Element) -> Any:
+@elementwise(*spellings(*named(operator, "add sub mul truediv neg and_ or_ xor invert")))
+def arithmetic(b: ArrayBuilder, *operands: Element) -> Any:
     function, result = function_of(b), walk.numeric(b.op.result)
     if b.dtype == "int64" and not (result and result.is_python):
         function = integers.WRAPPING.get(function, function)
     return compute(function, b.dtype, *operands)
 
 
-@elementwise(*with_synonyms(operator.lshift, operator.rshift))
-def shifted(b: Builder, x: Element, count: Element) -> Any:
+@elementwise(*spellings(operator.lshift, operator.rshift))
+def shifted(b: ArrayBuilder, x: Element, count: Element) -> Any:
     function = integers.shift_left if function_of(b) is operator.lshift else integers.shift_right
     return apply(function, b.dtype, cast(x, b.dtype), cast(count, b.dtype))
 
 
-@elementwise(*with_synonyms(operator.floordiv, operator.mod))
-def quotient(b: Builder, x: Element, y: Element) -> Any:
+@elementwise(*spellings(operator.floordiv, operator.mod))
+def quotient(b: ArrayBuilder, x: Element, y: Element) -> Any:
     function, result = function_of(b), walk.numeric(b.op.result)
     if not (result and result.is_python and b.dtype == "int64"):
         plain = compute(function, b.dtype, x, y)
@@ -153,8 +137,8 @@ def quotient(b: Builder, x: Element, y: Element) -> Any:
     return found
 
 
-@elementwise(*with_synonyms(operator.pow), count=2)
-def power(b: Builder, base: Element, exponent: Element) -> Any:
+@elementwise(*spellings(operator.pow), count=2)
+def power(b: ArrayBuilder, base: Element, exponent: Element) -> Any:
     known = exponent.fixed if isinstance(exponent, Affine) else getattr(exponent, "value", None)
     is_inexact, base = kind(b.dtype) in "fc", cast(base, b.dtype)
     if known is not None and b.dtype in STABLE:
@@ -172,18 +156,18 @@ def power(b: Builder, base: Element, exponent: Element) -> Any:
 
 
 @elementwise(np.square)
-def square(b: Builder, x: Element) -> Any:
+def square(b: ArrayBuilder, x: Element) -> Any:
     return power(b, x, Affine(2))
 
 
 @elementwise(np.reciprocal)
-def reciprocal(b: Builder, x: Element) -> Any:
+def reciprocal(b: ArrayBuilder, x: Element) -> Any:
     require(kind(b.dtype) in "fc")
     return compute(operator.truediv, b.dtype, Const(1.0), x)
 
 
-@elementwise(*with_synonyms(*REAL_ONLY), *ANY_INEXACT, count=None)
-def elementary(b: Builder, *operands: Element) -> Any:
+@elementwise(*spellings(*REAL_ONLY), *ANY_INEXACT, count=None)
+def elementary(b: ArrayBuilder, *operands: Element) -> Any:
     require(kind(b.dtype) in "fc")
     function, result = function_of(b), walk.numeric(b.op.result)
     if result and result.rank and kind(b.dtype) == "f":
@@ -192,7 +176,7 @@ def elementary(b: Builder, *operands: Element) -> Any:
 
 
 @elementwise(slopes.tanh_slope, slopes.expit_slope, count=2)
-def logistic_slope(b: Builder, x: Element, y: Element) -> Any:
+def logistic_slope(b: ArrayBuilder, x: Element, y: Element) -> Any:
     """From `x` alone, since a test of `y` would keep the loop from being vectorised."""
     require(kind(b.dtype) == "f")
     rate = 2.0 if b.op.function is slopes.tanh_slope else 1.0
@@ -204,7 +188,7 @@ def logistic_slope(b: Builder, x: Element, y: Element) -> Any:
 
 
 @elementwise(slopes.over_squares, count=3)
-def over_squares(b: Builder, x: Element, y: Element, squares: Element) -> Any:
+def over_squares(b: ArrayBuilder, x: Element, y: Element, squares: Element) -> Any:
     limit, factor = (1e30, 2.0**80) if b.dtype == "float32" else (1e300, 2.0**600)
     scale: Element = Const(1.0)
     for test, bound, chosen in (operator.gt, limit, 1 / factor), (operator.lt, 1 / limit, factor):
@@ -216,24 +200,24 @@ def over_squares(b: Builder, x: Element, y: Element, squares: Element) -> Any:
 
 
 @elementwise(repeats.in_use, count=2)
-def marked(b: Builder, x: Element, marks: Element) -> Any:
+def marked(b: ArrayBuilder, x: Element, marks: Element) -> Any:
     return x
 
 
 @elementwise(math.log)
-def logarithm(b: Builder, *operands: Element) -> Any:
+def logarithm(b: ArrayBuilder, *operands: Element) -> Any:
     logs = [compute(math.log, b.dtype, each) for each in operands]
     return compute(operator.truediv, b.dtype, *logs) if logs[1:] else logs[0]
 
 
 @elementwise(math.hypot)
-def hypot(b: Builder, *operands: Element) -> Any:
+def hypot(b: ArrayBuilder, *operands: Element) -> Any:
     require(len(operands) > 1)
     return reduce(lambda x, y: compute(math.hypot, b.dtype, x, y), operands)
 
 
-@lowers(*with_synonyms(*library.COMPARISONS))
-def compare(b: Builder, x: Any, y: Any, /) -> Any:
+@lowers(*spellings(*COMPARISONS))
+def compare(b: ArrayBuilder, x: Any, y: Any, /) -> Any:
     """Tuples, such as shapes, compare as wholes, unless an array is on the other side."""
     result = walk.numeric(b.op.result)
     if not (result and result.is_python and any(isinstance(z, (tuple, list)) for z in (x, y))):
@@ -246,7 +230,7 @@ def compare(b: Builder, x: Any, y: Any, /) -> Any:
     return reduce(lambda first, second: compute(join, "bool", first, second), tests)
 
 
-def comparison(b: Builder, x: Element, y: Element) -> Any:
+def comparison(b: ArrayBuilder, x: Element, y: Element) -> Any:
     types = map(walk.numeric, b.op.args)
     # A Python number takes the dtype of the other side.
     sides = [
@@ -261,7 +245,7 @@ def comparison(b: Builder, x: Element, y: Element) -> Any:
 
 
 @elementwise(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, operator.not_)
-def logical(b: Builder, *operands: Element) -> Any:
+def logical(b: ArrayBuilder, *operands: Element) -> Any:
     require(b.op.function is not operator.not_ or not walk.regions(*b.op.args))
     name = b.op.function.__name__.removeprefix("logical_").rstrip("_")
     return compute(
@@ -270,19 +254,19 @@ def logical(b: Builder, *operands: Element) -> Any:
 
 
 @elementwise(*named(np, "isnan isinf isfinite signbit"), *named(math, "isnan isinf isfinite"))
-def predicate(b: Builder, x: Element) -> Any:
+def predicate(b: ArrayBuilder, x: Element) -> Any:
     return Apply(b.op.function, (x if kind(x) in "fc" else cast(x, "float64"),), "bool")
 
 
 @elementwise(np.floor, np.ceil, np.trunc, np.rint, np.fix, np.round, np.around, count=1)
-def rounded(b: Builder, x: Element) -> Any:
+def rounded(b: ArrayBuilder, x: Element) -> Any:
     require(kind(x) != "c")
     function = {np.fix: np.trunc, np.round: np.rint, np.around: np.rint}.get(b.op.function)
     return compute(function or b.op.function, b.dtype, x) if kind(x) == "f" else x
 
 
 @lowers(int, round, math.floor, math.ceil, math.trunc)
-def whole(b: Builder, x: Any) -> Any:
+def whole(b: ArrayBuilder, x: Any) -> Any:
     x = only_element(b, x)
     if kind(x) != "f":
         return cast(x, "int64")
@@ -291,19 +275,19 @@ def whole(b: Builder, x: Any) -> Any:
     return apply(exits.whole, "int64", Apply(function, (x,), "float64") if function else x)
 
 
-def only_element(b: Builder, value: Any) -> Any:
+def only_element(b: ArrayBuilder, value: Any) -> Any:
     array = b.array(value)
     require(not array.rank)
     return array.element()
 
 
 @lowers(float, bool, operator.truth, operator.index, Method("item"))
-def converted(b: Builder, x: Any) -> Any:
+def converted(b: ArrayBuilder, x: Any) -> Any:
     return cast(only_element(b, x), b.dtype)
 
 
 @lowers(complex)
-def make_complex(b: Builder, real: Any, imag: Any = None) -> Any:
+def make_complex(b: ArrayBuilder, real: Any, imag: Any = None) -> Any:
     if imag is None:
         return converted(b, real)
     parts = [only_element(b, each) for each in (real, imag)]
@@ -311,29 +295,29 @@ def make_complex(b: Builder, real: Any, imag: Any = None) -> Any:
     return apply(complex, b.dtype, *(cast(each, "float64") for each in parts))
 
 
-@elementwise(*with_synonyms(operator.pos), *{np.dtype(code).type for code in "?bBhHiIlLqQfdFD"})
-def same(b: Builder, x: Element) -> Any:
+@elementwise(*spellings(operator.pos), *{np.dtype(code).type for code in "?bBhHiIlLqQfdFD"})
+def same(b: ArrayBuilder, x: Element) -> Any:
     return x
 
 
 @elementwise(abs, operator.abs, np.abs)
-def absolute(b: Builder, x: Element) -> Any:
+def absolute(b: ArrayBuilder, x: Element) -> Any:
     return apply(abs, b.dtype, x) if kind(x) in "ifc" else x
 
 
 @elementwise(np.sign)
-def sign(b: Builder, x: Element) -> Any:
+def sign(b: ArrayBuilder, x: Element) -> Any:
     require(kind(x) != "c")
     return cast(x, "bool") if kind(x) == "u" else compute(np.sign, b.dtype, x)
 
 
 @elementwise(np.conj)
-def conjugate(b: Builder, x: Element) -> Any:
+def conjugate(b: ArrayBuilder, x: Element) -> Any:
     return Apply(Method("conjugate"), (x,), b.dtype) if kind(x) == "c" else x
 
 
 @lowers(np.real, np.imag)
-def part(b: Builder, value: Any) -> Any:
+def part(b: ArrayBuilder, value: Any) -> Any:
     array, name = b.array(value), b.op.function.__name__
     if kind(array.dtype) != "c":
         return array if name == "real" else b.formula(array.shape, number(0, b.dtype))
@@ -342,21 +326,21 @@ def part(b: Builder, value: Any) -> Any:
 
 
 @elementwise(np.angle, count=1)
-def angle(b: Builder, z: Element) -> Any:
+def angle(b: ArrayBuilder, z: Element) -> Any:
     z = cast(z, np.result_type(b.dtype, 1j).name)
     parts = (Apply(getattr, (z, Const(name)), b.dtype) for name in ("imag", "real"))
     return compute(np.arctan2, b.dtype, *parts)
 
 
 @elementwise(np.maximum, np.minimum)
-def extreme(b: Builder, x: Element, y: Element) -> Any:
+def extreme(b: ArrayBuilder, x: Element, y: Element) -> Any:
     require(kind(b.dtype) != "c")
     function = scalars.larger if b.op.function is np.maximum else scalars.smaller
     return apply(function, b.dtype, cast(x, b.dtype), cast(y, b.dtype))
 
 
 @lowers(max, min)
-def builtin_extreme(b: Builder, *operands: Any) -> Any:
+def builtin_extreme(b: ArrayBuilder, *operands: Any) -> Any:
     if len(operands) == 1 and isinstance(operands[0], Array) and operands[0].rank == 1:
         require(kind(b.dtype) in "iub")
         return LOWERINGS[np.max if b.op.function is max else np.min](b, operands[0])
@@ -379,22 +363,22 @@ def builtin_extreme(b: Builder, *operands: Any) -> Any:
 
 
 @elementwise(np.where, syntax.select, count=3)
-def where(b: Builder, condition: Element, chosen: Element, other: Element) -> Any:
+def where(b: ArrayBuilder, condition: Element, chosen: Element, other: Element) -> Any:
     sides = cast(chosen, b.dtype), cast(other, b.dtype)
     return apply(scalars.choose, b.dtype, cast(condition, "bool"), *sides)
 
 
 @elementwise(arrays.keep)
-def keep(b: Builder, mask: Element, value: Element) -> Any:
+def keep(b: ArrayBuilder, mask: Element, value: Element) -> Any:
     return where(b, mask, value, ZERO)
 
 
 @elementwise(kinks.divisor)
-def divisor(b: Builder, norm: Element) -> Any:
+def divisor(b: ArrayBuilder, norm: Element) -> Any:
     return where(b, norm, norm, number(math.inf, b.dtype))
 
 
-def closeness(b: Builder, test: Any, *operands: Any) -> Any:
+def closeness(b: ArrayBuilder, test: Any, *operands: Any) -> Any:
     given = [Const(each) if isinstance(each, float) else each for each in operands]
     require(all(np.result_type(b.array(each).dtype, 0.0) == np.float64 for each in given))
     shape, elements = b.broadcast(given)
@@ -403,28 +387,28 @@ def closeness(b: Builder, test: Any, *operands: Any) -> Any:
 
 @lowers(math.isclose)
 def mutually_close(
-    b: Builder, x: Any, y: Any, /, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0
+    b: ArrayBuilder, x: Any, y: Any, /, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0
 ) -> Any:
     return closeness(b, scalars.close_to_each_other, x, y, rel_tol, abs_tol)
 
 
 @lowers(np.isclose)
-def close(b: Builder, x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+def close(b: ArrayBuilder, x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
     return closeness(b, scalars.close_to_second, x, y, rtol, atol)
 
 
 @elementwise(polygamma, count=2)
-def slope_of_lgamma(b: Builder, order: Element, x: Element) -> Any:
+def slope_of_lgamma(b: ArrayBuilder, order: Element, x: Element) -> Any:
     return Apply(polygamma, (cast(order, "int64"), cast(x, "float64")), "float64")
 
 
 @lowers(np.clip)
-def clip(b: Builder, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
+def clip(b: ArrayBuilder, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
     require(kind(b.dtype) != "c")
     limits = {scalars.larger: a_min, scalars.smaller: a_max}
     limits = {function: limit for function, limit in limits.items() if limit is not None}
 
-    def formula(b: Builder, x: Element, *bounds: Element) -> Any:
+    def formula(b: ArrayBuilder, x: Element, *bounds: Element) -> Any:
         for function, bound in zip(limits, bounds, strict=True):
             x = apply(function, b.dtype, cast(x, b.dtype), cast(bound, b.dtype))
         return x
@@ -433,7 +417,7 @@ def clip(b: Builder, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
 
 
 @lowers(arrays.astype, np.astype, Method("astype"))
-def astype(b: Builder, value: Any, dtype: Any, *, copy: Any = True) -> Any:
+def astype(b: ArrayBuilder, value: Any, dtype: Any, *, copy: Any = True) -> Any:
     array = b.array(value)
     may_stay = b.op.function is arrays.astype or not literal(copy)
     return array if may_stay and array.dtype == b.dtype else b.copy(array, b.dtype)

@@ -13,27 +13,26 @@ from srcdiff.native.arrays.elementwise import compute, kind, mapped
 from srcdiff.native.arrays.shapes import squeeze
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.dependence import is_steady
 from srcdiff.native.formulas.elements import AXES, Array, Assignment, Load, Range
 from srcdiff.native.formulas.table import axis_of, integer, integers, lowers, require
 from srcdiff.native.machine import checks, scalars
+from srcdiff.ops.records import having
 from srcdiff.runtime import arrays
 
-COMBINING = {syntax.ADD_INTO: operator.add, syntax.SUBTRACT_FROM: operator.sub}
-IN_PLACE = {
-    getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name)
-    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "and_", "or_", "xor")
-}
+IN_PLACE = having("updates_by")
+for unsupported in (operator.ipow, operator.imatmul, operator.ilshift, operator.irshift):
+    del IN_PLACE[unsupported]
 
 
 @lowers(range)
-def make_range(b: Builder, *bounds: Any) -> Range:
+def make_range(b: ArrayBuilder, *bounds: Any) -> Range:
     given = integers(bounds)
     return Range(ZERO, given[0], ONE) if len(given) == 1 else Range(*(*given, ONE)[:3])
 
 
-def steps_between(b: Builder, start: Affine, stop: Affine, step: Affine) -> Affine:
+def steps_between(b: ArrayBuilder, start: Affine, stop: Affine, step: Affine) -> Affine:
     if step.fixed in (1, -1):
         return b.clamped((stop - start) * step.constant)
     if not step.fixed:
@@ -44,14 +43,14 @@ def steps_between(b: Builder, start: Affine, stop: Affine, step: Affine) -> Affi
 
 
 @lowers(len)
-def length(b: Builder, value: Any) -> Affine:
+def length(b: ArrayBuilder, value: Any) -> Affine:
     if isinstance(value, Range):
         return steps_between(b, value.start, value.stop, value.step)
     require(isinstance(value, (tuple, list)) or (isinstance(value, Array) and value.rank))
     return value.shape[0] if isinstance(value, Array) else Affine(len(value))
 
 
-def sliced(b: Builder, length: Affine, piece: slice) -> tuple[Affine, Affine, Affine]:
+def sliced(b: ArrayBuilder, length: Affine, piece: slice) -> tuple[Affine, Affine, Affine]:
     """The start, the step and the number of entries."""
     step = ONE if piece.step is None else integer(piece.step)
     start, stop = (x if x is None else integer(x) for x in (piece.start, piece.stop))
@@ -88,7 +87,7 @@ def sliced(b: Builder, length: Affine, piece: slice) -> tuple[Affine, Affine, Af
 
 
 @lowers(np.nonzero)
-def nonzero(b: Builder, a: Any) -> tuple[Array, ...]:
+def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
     mask = b.reusable(b.copy(b.array(a), "bool"))
     require(mask.rank)
     count, flag = Var(e.scalar_type("int64"), "count"), e.cast(mask.element(), "int64")
@@ -102,7 +101,7 @@ def nonzero(b: Builder, a: Any) -> tuple[Array, ...]:
 
 
 @lowers(np.flatnonzero)
-def flatnonzero(b: Builder, a: Any) -> Array:
+def flatnonzero(b: ArrayBuilder, a: Any) -> Array:
     require(b.array(a).rank == 1)
     return nonzero(b, a)[0]
 
@@ -111,7 +110,7 @@ def is_fancy(item: Any) -> bool:
     return isinstance(item, (Array, list, tuple, Range))
 
 
-def expanded(b: Builder, array: Array, index: Any) -> list[Any]:
+def expanded(b: ArrayBuilder, array: Array, index: Any) -> list[Any]:
     """An index with one entry for each axis, besides `None`, and positions in place of masks."""
     items = [b.array(x) if is_fancy(x) else x for x in (index if type(index) is tuple else [index])]
     widths = [
@@ -134,7 +133,7 @@ def expanded(b: Builder, array: Array, index: Any) -> list[Any]:
     return found
 
 
-def select(b: Builder, array: Array, index: Any) -> tuple[Array, bool]:
+def select(b: ArrayBuilder, array: Array, index: Any) -> tuple[Array, bool]:
     """What an index picks, as a view whose formula may hold index arrays; and if it is basic."""
     items = expanded(b, array, index)
     fancy = [item for item in items if isinstance(item, Array)]
@@ -172,7 +171,7 @@ def select(b: Builder, array: Array, index: Any) -> tuple[Array, bool]:
 
 
 @lowers(operator.getitem)
-def get_item(b: Builder, owner: Any, index: Any) -> Any:
+def get_item(b: ArrayBuilder, owner: Any, index: Any) -> Any:
     if isinstance(owner, Range):
         if not isinstance(index, slice):
             return owner.start + b.product(b.position(integer(index), length(b, owner)), owner.step)
@@ -189,7 +188,7 @@ def get_item(b: Builder, owner: Any, index: Any) -> Any:
 
 
 @lowers(np.take)
-def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Array:
+def take(b: ArrayBuilder, a: Any, indices: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
     axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
     # Here booleans are the positions 0 and 1, and not a mask.
@@ -198,7 +197,7 @@ def take(b: Builder, a: Any, indices: Any, axis: Any = None) -> Array:
 
 
 @lowers(np.take_along_axis)
-def take_along_axis(b: Builder, arr: Any, indices: Any, axis: Any = -1) -> Array:
+def take_along_axis(b: ArrayBuilder, arr: Any, indices: Any, axis: Any = -1) -> Array:
     array = b.reusable(arr)
     axis = axis_of(axis, array.rank)
     require(b.array(indices).rank == array.rank)
@@ -209,7 +208,7 @@ def take_along_axis(b: Builder, arr: Any, indices: Any, axis: Any = -1) -> Array
     return b.copy(select(b, array, tuple(grids))[0])
 
 
-def is_safe(b: Builder, target: Array, load: Load) -> bool:
+def is_safe(b: ArrayBuilder, target: Array, load: Load) -> bool:
     """Whether a load sees the same values if the target is written element by element."""
     place = target.place()
     if b.memory.are_apart(place, load):
@@ -221,7 +220,7 @@ def is_safe(b: Builder, target: Array, load: Load) -> bool:
     return is_alike and b.memory.meet_only_in_step(place, place, target.shape)
 
 
-def write(b: Builder, target: Array, value: Any, combine: Any = None) -> None:
+def write(b: ArrayBuilder, target: Array, value: Any, combine: Any = None) -> None:
     """Like NumPy, this reads all of the value and of the index before it writes."""
     source = b.array(value)
     if source.rank > target.rank:
@@ -235,7 +234,7 @@ def write(b: Builder, target: Array, value: Any, combine: Any = None) -> None:
     b.assign(target, e.cast(wide.element(), dtype), combine)
 
 
-def detached(b: Builder, array: Array, index: Any) -> Any:
+def detached(b: ArrayBuilder, array: Array, index: Any) -> Any:
     """An index whose arrays stay as they are while `array` is written."""
     if type(index) is tuple:
         return tuple(detached(b, array, item) for item in index)
@@ -244,10 +243,10 @@ def detached(b: Builder, array: Array, index: Any) -> Any:
     return index if is_apart else b.force(b.copy(index))
 
 
-@lowers(operator.setitem, *COMBINING)
-def set_item(b: Builder, owner: Any, index: Any, value: Any) -> None:
+@lowers(operator.setitem, *syntax.AS_OPERATOR)
+def set_item(b: ArrayBuilder, owner: Any, index: Any, value: Any) -> None:
     require(isinstance(owner, Array))
-    owner, combine = b.force(owner), COMBINING.get(b.op.function)
+    owner, combine = b.force(owner), syntax.AS_OPERATOR.get(b.op.function)
     is_mask = isinstance(index, Array) and index.dtype == "bool" and index.rank == owner.rank
     if is_mask and not b.array(value).rank and not combine:
         for given, wanted in zip(index.shape, owner.shape, strict=True):
@@ -265,7 +264,7 @@ def set_item(b: Builder, owner: Any, index: Any, value: Any) -> None:
 
 
 @lowers(*IN_PLACE)
-def update(b: Builder, owner: Any, value: Any) -> Any:
+def update(b: ArrayBuilder, owner: Any, value: Any) -> Any:
     require(isinstance(owner, Array))
     b.dtype, function = (
         np.result_type(owner.dtype, b.array(value).dtype).name,
@@ -279,26 +278,26 @@ def update(b: Builder, owner: Any, value: Any) -> Any:
 
 
 @lowers(Method("fill"))
-def fill(b: Builder, owner: Any, value: Any) -> None:
+def fill(b: ArrayBuilder, owner: Any, value: Any) -> None:
     require(isinstance(owner, Array) and not b.array(value).rank)
     write(b, b.force(owner), value)
 
 
 @lowers(np.add.at)
-def add_at(b: Builder, a: Any, indices: Any, values: Any) -> None:
+def add_at(b: ArrayBuilder, a: Any, indices: Any, values: Any) -> None:
     require(isinstance(a, Array))
     write(b, select(b, a, detached(b, b.force(a), indices))[0], values, operator.add)
 
 
 @lowers(arrays.scatter)
-def scatter(b: Builder, values: Any, index: Any, shape: Any) -> Array:
+def scatter(b: ArrayBuilder, values: Any, index: Any, shape: Any) -> Array:
     result = b.force(b.formula(integers(shape), e.number(0, b.dtype)))
     add_at(b, result, index, values)
     return result
 
 
 @lowers(arrays.survivors)
-def survivors(b: Builder, shape: Any, index: Any) -> Array:
+def survivors(b: ArrayBuilder, shape: Any, index: Any) -> Array:
     writers = b.empty(integers(shape), "int64")
     selected, _ = select(b, writers, index)
     order = b.flat_index(selected.shape)

@@ -15,14 +15,16 @@ from srcdiff.native.arrays.reductions import fold
 from srcdiff.native.arrays.shapes import flattened, permuted
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array
 from srcdiff.native.formulas.table import literal, lowers, require
 from srcdiff.native.machine import blas
 from srcdiff.runtime.numerics.contractions import label_axes
 
 
-def contract(b: Builder, operands: Sequence[Array], labels: Sequence[str], output: str) -> Array:
+def contract(
+    b: ArrayBuilder, operands: Sequence[Array], labels: Sequence[str], output: str
+) -> Array:
     """`np.einsum`, as one nest."""
     require(b.dtype in e.STABLE)
     # The loops follow the operand with the most axes, which then is read in order.
@@ -47,7 +49,7 @@ def contract(b: Builder, operands: Sequence[Array], labels: Sequence[str], outpu
 
 
 @lowers(operator.matmul, np.matmul)
-def matmul(b: Builder, first: Any, second: Any) -> Array:
+def matmul(b: ArrayBuilder, first: Any, second: Any) -> Array:
     left, right = b.array(first), b.array(second)
     require(left.rank and right.rank)
     if max(left.rank, right.rank) > 2:
@@ -65,7 +67,7 @@ def matmul(b: Builder, first: Any, second: Any) -> Array:
     return result
 
 
-def stacked_product(b: Builder, left: Array, right: Array) -> Array:
+def stacked_product(b: ArrayBuilder, left: Array, right: Array) -> Array:
     require(b.dtype in blas.DTYPES and blas.link())
     factors = [b.force(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
     b.require_equal(left.shape[-1], right.shape[-2:][0])
@@ -82,7 +84,7 @@ def stacked_product(b: Builder, left: Array, right: Array) -> Array:
 
 
 @lowers(np.dot)
-def dot(b: Builder, first: Any, second: Any) -> Array:
+def dot(b: ArrayBuilder, first: Any, second: Any) -> Array:
     left, right = b.array(first), b.array(second)
     if left.rank and right.rank:
         return matmul(b, left, right)
@@ -91,25 +93,25 @@ def dot(b: Builder, first: Any, second: Any) -> Array:
 
 
 @lowers(np.inner)
-def inner(b: Builder, first: Any, second: Any) -> Array:
+def inner(b: ArrayBuilder, first: Any, second: Any) -> Array:
     left, right = b.array(first), b.array(second)
     return dot(b, left, permuted(right, range(right.rank)[::-1]) if left.rank else right)
 
 
 @lowers(np.vdot)
-def vdot(b: Builder, first: Any, second: Any) -> Array:
+def vdot(b: ArrayBuilder, first: Any, second: Any) -> Array:
     left, right = (x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second)))
     return matmul(b, b.formula(left.shape, conjugate(b, e.cast(left.element(), b.dtype))), right)
 
 
 @lowers(np.outer)
-def outer(b: Builder, first: Any, second: Any) -> Array:
+def outer(b: ArrayBuilder, first: Any, second: Any) -> Array:
     vectors = [x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second))]
     return contract(b, vectors, "ij", "ij")
 
 
 @lowers(np.cross, np.linalg.cross)
-def cross(b: Builder, first: Any, second: Any) -> Array:
+def cross(b: ArrayBuilder, first: Any, second: Any) -> Array:
     left, right = b.reusable(first), b.reusable(second)
     require(left.rank and right.rank)
     for array in left, right:
@@ -132,7 +134,7 @@ def cross(b: Builder, first: Any, second: Any) -> Array:
 
 
 @lowers(np.einsum)
-def einsum(b: Builder, subscripts: Any, *given: Any, optimize: Any = False) -> Array:
+def einsum(b: ArrayBuilder, subscripts: Any, *given: Any, optimize: Any = False) -> Array:
     require(isinstance(subscripts, str))
     operands = list(map(b.array, given))
     labels, output = label_axes(subscripts, tuple(array.rank for array in operands))

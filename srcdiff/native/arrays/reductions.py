@@ -13,7 +13,7 @@ from srcdiff.native.arrays.elementwise import compute, kind
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element
 from srcdiff.native.formulas.table import axes_of, axis_of, literal, lowers, require
 from srcdiff.native.machine import checks, nan_count, scalars
@@ -25,7 +25,12 @@ WIDER = {"float32": "float64", "complex64": "complex128"}
 
 
 def fold(
-    b: Builder, array: Array, axes: Sequence[int], combine: Any, initial: Element, keep: Any = False
+    b: ArrayBuilder,
+    array: Array,
+    axes: Sequence[int],
+    combine: Any,
+    initial: Element,
+    keep: Any = False,
 ) -> Array:
     """Combine the elements along some axes. The result has the dtype of `initial`."""
     dtype, kept = e.dtype_of(initial), [axis for axis in range(array.rank) if axis not in axes]
@@ -49,7 +54,7 @@ def fold(
 
 @lowers(np.sum)
 def total(
-    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+    b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
 ) -> Array:
     array = b.array(a)
     require(b.dtype in e.STABLE)
@@ -57,24 +62,24 @@ def total(
 
 
 @lowers(sum)
-def builtin_sum(b: Builder, a: Any) -> Array:
+def builtin_sum(b: ArrayBuilder, a: Any) -> Array:
     require(isinstance(a, Array))
     return total(b, a, 0)
 
 
 @lowers(np.count_nonzero)
-def count_nonzero(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def count_nonzero(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     return total(b, b.copy(b.array(a), "bool"), axis, keepdims=keepdims)
 
 
 @lowers(np.trace)
-def trace(b: Builder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+def trace(b: ArrayBuilder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
     return total(b, diagonal(b, a, offset, axis1, axis2), -1)
 
 
 @lowers(np.mean)
 def mean(
-    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+    b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
 ) -> Array:
     array = b.array(a)
     count = b.size([array.shape[each] for each in axes_of(axis, array.rank)])
@@ -84,7 +89,7 @@ def mean(
 
 @lowers(np.var, np.std)
 def spread(
-    b: Builder, a: Any, axis: Any = None, *, ddof: Any = ZERO, keepdims: Any = False
+    b: ArrayBuilder, a: Any, axis: Any = None, *, ddof: Any = ZERO, keepdims: Any = False
 ) -> Array:
     array = b.reusable(a)
     require(kind(array.dtype) != "c")
@@ -101,7 +106,9 @@ def spread(
 
 
 @lowers(np.linalg.norm)
-def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> Array:
+def norm(
+    b: ArrayBuilder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False
+) -> Array:
     array = b.array(x)
     count = len(axes_of(axis, array.rank))
     require(literal(ord) in (None, {1: 2, 2: "fro"}.get(count)) and (axis is None or count <= 2))
@@ -114,7 +121,7 @@ def norm(b: Builder, x: Any, ord: Any = None, axis: Any = None, keepdims: Any = 
 
 @lowers(np.prod)
 def prod(
-    b: Builder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
+    b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
 ) -> Array:
     array = b.array(a)
     require(b.dtype in e.STABLE)
@@ -122,18 +129,20 @@ def prod(
 
 
 @lowers(np.any, np.all)
-def logical(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def logical(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     array, is_all = b.array(a), b.op.function is np.all
     combine = operator.and_ if is_all else operator.or_
     return fold(b, array, axes_of(axis, array.rank), combine, Const(is_all), keepdims)
 
 
 @lowers(note_nan)
-def count_nan(b: Builder, is_found: Any) -> None:
+def count_nan(b: ArrayBuilder, is_found: Any) -> None:
     b.perform(nan_count.note_nan, (b.value(is_found),))
 
 
-def extreme(b: Builder, array: Array, axes: Sequence[int], is_max: bool, keepdims: Any) -> Array:
+def extreme(
+    b: ArrayBuilder, array: Array, axes: Sequence[int], is_max: bool, keepdims: Any
+) -> Array:
     require(kind(array.dtype) in "iuf")
     for axis in axes:
         if not b.is_natural(array.shape[axis] - 1):
@@ -145,19 +154,19 @@ def extreme(b: Builder, array: Array, axes: Sequence[int], is_max: bool, keepdim
 
 
 @lowers(np.max, np.amax)
-def largest(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def largest(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     array = b.array(a)
     return extreme(b, array, axes_of(axis, array.rank), True, keepdims)
 
 
 @lowers(np.min, np.amin)
-def smallest(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def smallest(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     array = b.array(a)
     return extreme(b, array, axes_of(axis, array.rank), False, keepdims)
 
 
 @lowers(np.argmax, np.argmin)
-def place_of_extreme(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def place_of_extreme(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     array = b.reusable(a)
     axes = axes_of(axis, array.rank)
     best = b.stretch(extreme(b, array, axes, b.op.function is np.argmax, True), array.shape)
@@ -172,7 +181,7 @@ def place_of_extreme(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = Fa
 
 
 @lowers(np.cumsum, np.cumprod)
-def running(b: Builder, a: Any, axis: Any = None, dtype: Any = None) -> Array:
+def running(b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None) -> Array:
     array = flattened(b, a) if axis is None and b.array(a).rank != 1 else b.array(a)
     axis = axis_of(0 if axis is None else axis, array.rank)
     result, shape, ahead = (
@@ -190,7 +199,7 @@ def running(b: Builder, a: Any, axis: Any = None, dtype: Any = None) -> Array:
 
 
 @lowers(arrays.unbroadcast)
-def unbroadcast(b: Builder, gradient: Any, like: Any) -> Array:
+def unbroadcast(b: ArrayBuilder, gradient: Any, like: Any) -> Array:
     array, shape = b.array(gradient), lengths_like(b, like)
     array = expand_dims(b, array, tuple(range(len(shape) - array.rank)))
     extra = array.rank - len(shape)

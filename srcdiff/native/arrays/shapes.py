@@ -11,7 +11,7 @@ import numpy as np
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array, Storage, apply, array_type
 from srcdiff.native.formulas.table import axes_of, axis_of, integers, literal, lowers, require
 from srcdiff.native.machine import checks, views
@@ -19,27 +19,27 @@ from srcdiff.runtime import arrays
 
 
 @lowers(syntax.identity, arrays.stop_gradient)
-def identity(b: Builder, value: Any) -> Any:
+def identity(b: ArrayBuilder, value: Any) -> Any:
     return value
 
 
 @lowers(syntax.dimension)
-def dimension(b: Builder, array: Any, axis: Any) -> Affine:
+def dimension(b: ArrayBuilder, array: Any, axis: Any) -> Affine:
     length: Affine = b.array(array).shape[literal(axis)]
     return length
 
 
 @lowers(np.shape)
-def shape_of(b: Builder, a: Any) -> tuple[Affine, ...]:
+def shape_of(b: ArrayBuilder, a: Any) -> tuple[Affine, ...]:
     return b.array(a).shape
 
 
 @lowers(np.size)
-def size(b: Builder, a: Any) -> Any:
+def size(b: ArrayBuilder, a: Any) -> Any:
     return b.size(b.array(a).shape)
 
 
-def lengths_like(b: Builder, like: Any) -> tuple[Affine, ...]:
+def lengths_like(b: ArrayBuilder, like: Any) -> tuple[Affine, ...]:
     return integers(like) if isinstance(like, tuple) else b.array(like).shape
 
 
@@ -50,13 +50,13 @@ def permuted(array: Array, order: Sequence[int]) -> Array:
 
 
 @lowers(np.transpose)
-def transpose(b: Builder, a: Any, axes: Any = None) -> Array:
+def transpose(b: ArrayBuilder, a: Any, axes: Any = None) -> Array:
     array = b.array(a)
     return permuted(array, axes_of(axes, array.rank)[:: -1 if axes is None else 1])
 
 
 @lowers(np.swapaxes, np.matrix_transpose)
-def swapaxes(b: Builder, a: Any, axis1: Any = -1, axis2: Any = -2) -> Array:
+def swapaxes(b: ArrayBuilder, a: Any, axis1: Any = -1, axis2: Any = -2) -> Array:
     array = b.array(a)
     order, first, second = (
         list(range(array.rank)),
@@ -67,7 +67,7 @@ def swapaxes(b: Builder, a: Any, axis1: Any = -1, axis2: Any = -2) -> Array:
 
 
 @lowers(np.moveaxis)
-def moveaxis(b: Builder, a: Any, source: Any, destination: Any) -> Array:
+def moveaxis(b: ArrayBuilder, a: Any, source: Any, destination: Any) -> Array:
     array = b.array(a)
     moved = dict(zip(axes_of(destination, array.rank), axes_of(source, array.rank), strict=False))
     others = (axis for axis in range(array.rank) if axis not in moved.values())
@@ -75,7 +75,7 @@ def moveaxis(b: Builder, a: Any, source: Any, destination: Any) -> Array:
 
 
 @lowers(np.expand_dims)
-def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
+def expand_dims(b: ArrayBuilder, a: Any, axis: Any) -> Array:
     array = b.array(a)
     rank = array.rank + (len(axis) if isinstance(axis, (tuple, list)) else 1)
     added, lengths = axes_of(axis, rank), iter(array.shape)
@@ -84,13 +84,13 @@ def expand_dims(b: Builder, a: Any, axis: Any) -> Array:
 
 
 @lowers(np.atleast_1d, np.atleast_2d)
-def at_least(b: Builder, a: Any) -> Array:
+def at_least(b: ArrayBuilder, a: Any) -> Array:
     array = b.array(a)
     return expand_dims(b, array, tuple(range(1 + (b.op.function is np.atleast_2d) - array.rank)))
 
 
 @lowers(np.squeeze)
-def squeeze(b: Builder, a: Any, axis: Any = None) -> Array:
+def squeeze(b: ArrayBuilder, a: Any, axis: Any = None) -> Array:
     array = b.array(a)
     if axis is None:
         require(all(length == 1 or b.is_long(length) for length in array.shape))
@@ -104,13 +104,13 @@ def squeeze(b: Builder, a: Any, axis: Any = None) -> Array:
 
 
 @lowers(np.broadcast_to)
-def broadcast_to(b: Builder, array: Any, shape: Any) -> Array:
+def broadcast_to(b: ArrayBuilder, array: Any, shape: Any) -> Array:
     return b.stretch(b.array(array), [b.given_length(length) for length in integers(shape)])
 
 
 @lowers(arrays.unreduce)
 def unreduce(
-    b: Builder, gradient: Any, like: Any, axis: Any = None, keepdims: Any = False
+    b: ArrayBuilder, gradient: Any, like: Any, axis: Any = None, keepdims: Any = False
 ) -> Array:
     if axis is not None and not literal(keepdims):
         gradient = expand_dims(b, gradient, axis)
@@ -118,7 +118,7 @@ def unreduce(
 
 
 @lowers(np.flip)
-def flip(b: Builder, m: Any, axis: Any = None) -> Array:
+def flip(b: ArrayBuilder, m: Any, axis: Any = None) -> Array:
     array = b.array(m)
     flipped = axes_of(axis, array.rank)
     index = [n - 1 - AXES[i] if i in flipped else AXES[i] for i, n in enumerate(array.shape)]
@@ -126,7 +126,7 @@ def flip(b: Builder, m: Any, axis: Any = None) -> Array:
 
 
 @lowers(np.diagonal)
-def diagonal(b: Builder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
+def diagonal(b: ArrayBuilder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
     array = b.array(a)
     first, second = axes_of((axis1, axis2), array.rank)
     starts = {first: max(-literal(offset), 0), second: max(literal(offset), 0)}
@@ -139,7 +139,7 @@ def diagonal(b: Builder, a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1
     return array.view([*(array.shape[axis] for axis in kept), length], index)
 
 
-def reshaped(b: Builder, array: Array, shape: Sequence[Affine]) -> Array:
+def reshaped(b: ArrayBuilder, array: Array, shape: Sequence[Affine]) -> Array:
     """The same elements in order, as a view if they lie that way."""
     old = [axis for axis, length in enumerate(array.shape) if length != 1]
     new = [axis for axis, length in enumerate(shape) if length != 1]
@@ -166,7 +166,7 @@ def reshaped(b: Builder, array: Array, shape: Sequence[Affine]) -> Array:
 
 
 @lowers(np.reshape)
-def reshape(b: Builder, a: Any, shape: Any, order: Any = "C") -> Array:
+def reshape(b: ArrayBuilder, a: Any, shape: Any, order: Any = "C") -> Array:
     require(order == "C")
     array, lengths = b.array(a), list(integers(shape))
     total = b.size(array.shape)
@@ -187,7 +187,7 @@ def reshape(b: Builder, a: Any, shape: Any, order: Any = "C") -> Array:
 
 
 @lowers(np.ravel)
-def ravel(b: Builder, a: Any, order: Any = "C") -> Array:
+def ravel(b: ArrayBuilder, a: Any, order: Any = "C") -> Array:
     require(order == "C")
     array = b.array(a)
     if b.op in b.aliasing:
@@ -196,7 +196,7 @@ def ravel(b: Builder, a: Any, order: Any = "C") -> Array:
 
 
 @lowers(Method("flatten"))
-def flattened(b: Builder, a: Any, order: Any = "C") -> Array:
+def flattened(b: ArrayBuilder, a: Any, order: Any = "C") -> Array:
     require(order == "C")
     array = b.copy(b.array(a))
     return reshaped(b, array, [b.size(array.shape)])

@@ -15,7 +15,7 @@ from srcdiff.native.arrays.elementwise import compute, kind, mapped, reciprocal,
 from srcdiff.native.arrays.reductions import largest, total
 from srcdiff.native.arrays.shapes import squeeze
 from srcdiff.native.formulas.affine import ZERO
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import Apply, Array, Element, cast
 from srcdiff.native.formulas.table import axes_of, literal, require
 from srcdiff.native.machine.elementary import vector_exp, vector_log
@@ -31,33 +31,33 @@ def special_lowering(function: Any) -> Callable[..., Any] | None:
     return BY_NAME.get(name, in_c if isinstance(function, np.ufunc) else None)
 
 
-def in_c(b: Builder, *operands: Any) -> Any:
+def in_c(b: ArrayBuilder, *operands: Any) -> Any:
     ufunc = b.op.function
     routine = special_function(ufunc.__name__, ufunc.nin)
     require(routine and kind(b.dtype) == "f" and (len(operands), 1) == (ufunc.nin, ufunc.nout))
     require(all(kind(b.array(each).dtype) != "c" for each in operands))
 
-    def formula(b: Builder, *elements: Element) -> Element:
+    def formula(b: ArrayBuilder, *elements: Element) -> Element:
         return Apply(routine, tuple(cast(each, "float64") for each in elements), "float64")
 
     return mapped(b, formula, *operands)
 
 
-def zeta(b: Builder, x: Any, q: Any) -> Any:
+def zeta(b: ArrayBuilder, x: Any, q: Any) -> Any:
     """At a whole `x` above 1, this is a multiple of a derivative of `lgamma`."""
     order = literal(x)
     require(type(order) is int and order > 1 and kind(b.dtype) == "f")
     factor = Const((-1.0) ** order / math.factorial(order - 1))
 
-    def formula(b: Builder, q: Element) -> Any:
+    def formula(b: ArrayBuilder, q: Element) -> Any:
         slope = Apply(polygamma, (cast(Const(order - 1), "int64"), cast(q, "float64")), "float64")
         return compute(operator.mul, "float64", factor, slope)
 
     return mapped(b, formula, q)
 
 
-def expit(b: Builder, x: Any) -> Any:
-    def formula(b: Builder, x: Element) -> Any:
+def expit(b: ArrayBuilder, x: Any) -> Any:
+    def formula(b: ArrayBuilder, x: Element) -> Any:
         small = compute(vector_exp, b.dtype, compute(operator.neg, b.dtype, x))
         return reciprocal(b, compute(operator.add, b.dtype, Const(1.0), small))
 
@@ -65,11 +65,11 @@ def expit(b: Builder, x: Any) -> Any:
     return mapped(b, formula, x)
 
 
-def combined(b: Builder, function: Any, *arrays: Array) -> Any:
+def combined(b: ArrayBuilder, function: Any, *arrays: Array) -> Any:
     return mapped(b, lambda b, *elements: compute(function, b.dtype, *elements), *arrays)
 
 
-def shifted(b: Builder, x: Any, axis: Any, spares_infinity: bool) -> tuple[Array, Array]:
+def shifted(b: ArrayBuilder, x: Any, axis: Any, spares_infinity: bool) -> tuple[Array, Array]:
     """The operand less its maximum, and that maximum."""
     require(kind(b.dtype) == "f" and b.array(x).rank)
     array = b.reusable(x)
@@ -81,22 +81,22 @@ def shifted(b: Builder, x: Any, axis: Any, spares_infinity: bool) -> tuple[Array
     return combined(b, operator.sub, array, top), top
 
 
-def log_of_sum(b: Builder, gaps: Array, axis: Any) -> Any:
+def log_of_sum(b: ArrayBuilder, gaps: Array, axis: Any) -> Any:
     return combined(b, vector_log, total(b, combined(b, vector_exp, gaps), axis, keepdims=True))
 
 
-def logsumexp(b: Builder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
+def logsumexp(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
     gaps, top = shifted(b, a, axis, spares_infinity=True)
     result: Array = combined(b, operator.add, log_of_sum(b, gaps, axis), top)
     return result if literal(keepdims) else squeeze(b, result, tuple(axes_of(axis, result.rank)))
 
 
-def softmax(b: Builder, x: Any, axis: Any = None) -> Any:
+def softmax(b: ArrayBuilder, x: Any, axis: Any = None) -> Any:
     weights = b.reusable(combined(b, vector_exp, shifted(b, x, axis, spares_infinity=False)[0]))
     return combined(b, operator.truediv, weights, total(b, weights, axis, keepdims=True))
 
 
-def log_softmax(b: Builder, x: Any, axis: Any = None) -> Any:
+def log_softmax(b: ArrayBuilder, x: Any, axis: Any = None) -> Any:
     gaps = b.reusable(shifted(b, x, axis, spares_infinity=True)[0])
     return combined(b, operator.sub, gaps, log_of_sum(b, gaps, axis))
 

@@ -19,12 +19,12 @@ from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
 from srcdiff.native.formulas.dependence import Memory
 from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element, Index, Nest, Storage
-from srcdiff.native.formulas.emitter import UPDATES, alone_or_tuple, tuple_of
+from srcdiff.native.formulas.emitter import alone_or_tuple, tuple_of
 from srcdiff.native.formulas.lengths import Lengths
 from srcdiff.native.machine import bridge, views
 
 
-class Builder(Lengths):
+class ArrayBuilder(Lengths):
     #: The operation that is being lowered, and the dtype of its result.
     op: Op
     dtype: str
@@ -220,8 +220,8 @@ class Builder(Lengths):
         if target.rank:
             self.nest(target.shape, Assignment(place, element, combine, None))
             return
-        how = UPDATES.get(combine, operator.setitem)
-        if combine and combine not in UPDATES:
+        how = syntax.AS_UPDATE.get(combine, operator.setitem)
+        if combine and combine not in syntax.AS_UPDATE:
             element = e.Apply(combine, (place, element), e.dtype_of(element))
         value = self.value(element if combine else e.cast(element, target.dtype))
         self.store(place.buffer, self.subscript(place), value, how)

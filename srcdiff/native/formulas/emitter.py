@@ -8,14 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from srcdiff.errors import Location
-from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
+from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas.affine import Affine, wrapped
 from srcdiff.native.formulas.elements import Apply, Element, Load, dtype_of, scalar_type
 from srcdiff.native.machine import polling
-
-UPDATES = {operator.add: syntax.ADD_INTO, operator.sub: syntax.SUBTRACT_FROM}
 
 
 def tuple_of(values: Iterable[Value]) -> Pack:

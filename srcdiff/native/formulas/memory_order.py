@@ -14,21 +14,24 @@ import numpy as np
 
 from srcdiff.analysis.lifetimes import Lifetimes, later_writes
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Method, Op, Value, Var
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Block, Const, Op, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 
-#: Functions that give a view or a copy, or a view that no formula stands for.
-MAY_VIEW = (np.reshape, np.ravel, np.ascontiguousarray, np.real, np.imag)
+#: These give a view that no formula stands for.
+HIDDEN_VIEWS = (np.ascontiguousarray, np.real, np.imag)
 LAYOUT_WORDS = ("a", "k", "flags", "strides")
-ALWAYS_BY_ROWS = (np.zeros, np.ones, np.empty, np.full, np.eye, Method("copy"), operator.matmul)
-KEEP_ORDER = (np.copy, np.array, np.zeros_like, np.ones_like, np.empty_like, np.full_like)
 
 
 def aliasing_operations(block: Block) -> set[Op]:
     """The operations for which it makes a difference whether the result is a view or a copy."""
-    candidates = [op for op in walk.operations(block.body) if op.function in MAY_VIEW]
+    candidates = [
+        op
+        for op in walk.operations(block.body)
+        if record_of(op.function).view == "by layout" or op.function in HIDDEN_VIEWS
+    ]
     if not candidates:
         return set()
     later, lifetimes = later_writes(block), Lifetimes(block)
@@ -50,7 +53,8 @@ def reads_order(op: Op) -> bool:
     words = [x.value for x in (*op.args, *op.kwargs.values()) if isinstance(x, Const)]
     asks = any(isinstance(word, str) and word.lower() in LAYOUT_WORDS for word in words)
     is_array = bool(op.args) and bool(walk.regions(op.args[0]))
-    return is_array and (op.function is np.isfortran or (asks and op.function not in KEEP_ORDER))
+    is_copy = record_of(op.function).order == "copied"
+    return is_array and (op.function is np.isfortran or (asks and not is_copy))
 
 
 def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:
@@ -63,13 +67,11 @@ def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:
     is_fresh = walk.regions(value).isdisjoint(walk.regions(*walk.reads(op)))
     if "order" in op.kwargs or any(isinstance(getattr(x, "value", 0), str) for x in op.args):
         return None
-    if (type_.rank == 1 and is_fresh) or op.function in (*ALWAYS_BY_ROWS, np.ravel):
+    order = record_of(op.function).order
+    if (type_.rank == 1 and is_fresh) or order == "rows":
         return set()
-    is_view = op.function in (operator.getitem, np.reshape, syntax.identity, np.expand_dims)
     is_picked = op.function is operator.getitem and is_fresh
-    if is_picked or not (
-        is_view or op.function in KEEP_ORDER or library.is_elementwise(op.function)
-    ):
+    if is_picked or not (order or library.is_elementwise(op.function)):
         return None
     found = [row_order_sources(var, makers) for var in walk.reads(op)]
     return None if None in found else set().union(*filter(None, found))

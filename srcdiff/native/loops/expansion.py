@@ -18,7 +18,7 @@ from srcdiff.ir.nodes import Block, Loop, Op, Stmt, Value, Var
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.dependence import Memory
 from srcdiff.native.formulas.elements import AXES, Assignment, Element, Load, Nest
-from srcdiff.native.formulas.emitter import UPDATES, Emitter
+from srcdiff.native.formulas.emitter import Emitter
 from srcdiff.native.machine import views
 from srcdiff.native.machine.polling import FEW_TRIPS
 from srcdiff.native.machine.scalars import add_term
@@ -149,9 +149,9 @@ class Expansion(Emitter):
                 self.totals[position] = total
                 continue
             assert isinstance(target, Load)
-            if each.combine in UPDATES and self.accesses[target] == 2:
+            if each.combine in syntax.AS_UPDATE and self.accesses[target] == 2:
                 subscript, term = self.subscript(target), self.value(each.value)
-                self.store(target.buffer, subscript, term, UPDATES[each.combine])
+                self.store(target.buffer, subscript, term, syntax.AS_UPDATE[each.combine])
                 self.loaded.add(target.buffer)
                 continue
             element = each.value

@@ -15,7 +15,6 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Effect, Method, Op, Stmt
 from srcdiff.native.formulas.dependence import Memory
 from srcdiff.native.formulas.elements import Load, Nest, axes_in, loads
-from srcdiff.native.formulas.emitter import UPDATES
 from srcdiff.native.machine.bridge import in_python
 from srcdiff.transform.reverse.saving import STACK
 
@@ -33,7 +32,7 @@ class Group:
         #: The places that are only added to, which may happen in any order.
         self.sums: set[Load] = set()
         for each in nest.assignments:
-            is_sum = each.combine in UPDATES and each.initial is None
+            is_sum = each.combine in syntax.AS_UPDATE and each.initial is None
             if is_sum and isinstance(each.target, Load) and each.target not in loads(each.value):
                 self.sums.add(each.target)
         #: The held groups that must run first.

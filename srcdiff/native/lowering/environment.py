@@ -20,9 +20,9 @@ from srcdiff.ir.nodes import UNBOUND, Block, Const, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas import crossing, memory_order, refusals
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import Array, Range, Storage
-from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays
 
 #: A formula with more parts than this gets memory of its own, which bounds the time to compile.
@@ -39,14 +39,14 @@ class Layout:
 
 def elements_read(stmt: Stmt) -> list[Var]:
     """What a statement reads, apart from arrays of which it takes only the shape."""
-    if isinstance(stmt, Op) and library.is_metadata(stmt.function):
+    if isinstance(stmt, Op) and record_of(stmt.function).reads_only:
         return walk.variables(*stmt.args[1:], *stmt.kwargs.values())
     if isinstance(stmt, Op) and stmt.function in (arrays.unbroadcast, arrays.unreduce):
         return walk.variables(*stmt.args[:1])
     return walk.reads(stmt)
 
 
-class Environment(Builder):
+class Environment(ArrayBuilder):
     def __init__(self, block: Block, optimistic: bool) -> None:
         super().__init__(optimistic)
         self.env: dict[Var, Any] = {}

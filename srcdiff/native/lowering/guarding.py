@@ -32,7 +32,7 @@ from srcdiff.native.lowering.forms import (
 )
 from srcdiff.native.lowering.ranges import ANY, Ranges, fits, size
 from srcdiff.native.machine import exits, integers
-from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
 from srcdiff.runtime import arrays
 
 
@@ -223,7 +223,7 @@ class Guarding(Forms):
             return
         if op.function in OPERATORS and all(min(possible_forms(x)) != NUMPY for x in op.args):
             self.guard_operator(op, *operands)
-        elif op.function in library.COMPARISONS:
+        elif op.function in COMPARISONS:
             self.guard_comparison(op, *operands)
         elif op.function is math.sqrt:
             self.raise_if(holds(operator.lt, operands[0], ZERO), op.function, *operands)

@@ -11,7 +11,7 @@ from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
 from srcdiff.native.formulas import crossing
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import Builder
+from srcdiff.native.formulas.builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array, ListOf
 from srcdiff.native.formulas.list_types import (
     APPEND,
@@ -31,7 +31,7 @@ def acts_on_list(op: Op) -> bool:
     return on_list or is_list(op.result)
 
 
-def as_item(b: Builder, value: Any, item: t.Numeric) -> Value:
+def as_item(b: ArrayBuilder, value: Any, item: t.Numeric) -> Value:
     """The arrays in a list are all contiguous, since Numba wants one type for them."""
     array = b.array(value)
     assert item.dtype
@@ -43,7 +43,7 @@ def as_item(b: Builder, value: Any, item: t.Numeric) -> Value:
     return b.real(array)
 
 
-def make_list(b: Builder, source: Any, type_: ListOf) -> Any:
+def make_list(b: ArrayBuilder, source: Any, type_: ListOf) -> Any:
     if is_list(source):
         return source
     made = b.new_list(type_)
@@ -60,7 +60,7 @@ def make_list(b: Builder, source: Any, type_: ListOf) -> Any:
     return made
 
 
-def lower_list_operation(b: Builder, *args: Any) -> Any:
+def lower_list_operation(b: ArrayBuilder, *args: Any) -> Any:
     function, result = b.op.function, b.op.result
     type_ = next(var.type for var in walk.variables(result, *b.op.args) if is_list(var))
     assert isinstance(type_, ListOf)

@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import Any
-
-import numpy as np
 
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, walk
@@ -27,18 +24,12 @@ from srcdiff.native.lowering.environment import Layout, elements_read
 from srcdiff.native.machine import exits
 from srcdiff.native.machine.bridge import in_python
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import language
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK
 
 signature_of = cache(inspect.signature)
-#: Which operands of these functions can only be integers.
-TAKING_INTEGERS: dict[Any, slice] = {
-    range: slice(3),
-    **dict.fromkeys((np.zeros, np.ones, np.empty, np.full, np.eye), slice(1)),
-    **dict.fromkeys((operator.getitem, operator.setitem, *syntax.ADDITIONS), slice(1, 2)),
-    **dict.fromkeys((np.reshape, np.broadcast_to, np.roll, np.repeat, np.add.at), slice(1, 2)),
-}
 
 
 class Lowering(Control):
@@ -98,7 +89,7 @@ class Lowering(Control):
 
     def with_integers(self, op: Op, lowering: Callable[..., Any], kwargs: dict[str, Any]) -> bool:
         """Try again where a length or an index is held as a float."""
-        positions = op.args[TAKING_INTEGERS.get(op.function, slice(0))]
+        positions = [x for i, x in enumerate(op.args) if i in record_of(op.function).integers]
         if not any(map(crossing.is_int_or_float, walk.variables(*positions))):
             return False
         args = [self.as_integer(x) if x in positions else self.operand(x) for x in op.args]

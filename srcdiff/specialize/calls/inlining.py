@@ -15,13 +15,12 @@ from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
 from srcdiff.frontend.tail_calls import parameters
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.ir.nodes import NOTHING, Args, Const, Keywords, Pack, Value
 from srcdiff.rules import policy
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.iterators import iteration
-from srcdiff.specialize.library.primitives import Args, Keywords
 from srcdiff.specialize.state import externals as ext
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
@@ -49,7 +48,7 @@ def can_inline(
     recurses = any(frame.identity == identity for frame in running) and not is_definition
     if recurses or len(running) > MOST_NESTED or policy.obstacle(code, module_globals):
         return False
-    if code in ctx.facts.taped and not ctx.plain:
+    if code in ctx.facts.taped:
         return False
     if is_definition:
         return True
@@ -80,7 +79,7 @@ def bind(
     keyword_only = [next(names) for _ in range(code.co_kwonlyargcount)]
     bound = dict(zip(positional, args, strict=False))
     if code.co_flags & inspect.CO_VARARGS:
-        bound[next(names)] = v.pack(*args[count:])
+        bound[next(names)] = walk.pack(*args[count:])
     elif len(args) > count:
         ctx.throw(
             TypeError, f"{code.co_name}() takes {count} positional arguments, not {len(args)}"
@@ -111,19 +110,19 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         return run_body(ctx, frame, bound)
 
     # In the environment, the arguments pass through the branches that end before they are used.
-    ctx.env[frame.key] = v.mapping(bound)
+    ctx.env[frame.key] = walk.mapping(bound)
 
     def feed(sink: Value) -> None:
         given = ctx.read(frame.key)
         assert isinstance(given, Pack)
-        run_body(ctx, replace(frame, key=ctx.site()), v.entries(given) | {s.SINK: sink})
+        run_body(ctx, replace(frame, key=ctx.site()), walk.entries(given) | {s.SINK: sink})
 
     return iteration.generator(ctx, v.Thunk(feed))
 
 
 def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     definition, where = lower(frame.code, frame.globals), ctx.where
-    if where and not (frame.internal or ctx.plain):
+    if where and not frame.internal:
         ctx.calls.append((where, frame.code))
     ctx.frames.append(frame)
     try:
@@ -133,7 +132,7 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
                 if not frame.internal:
                     variables.suggest_name(value, name, named=False)
                 variables.store(ctx, s.Name(name), value)
-            may_loop = frame.defaults and not ctx.plain and frame.code not in ctx.facts.unlooped
+            may_loop = frame.defaults and ctx.speculates and frame.code not in ctx.facts.unlooped
             ctx.run((may_loop and definition.as_loop) or definition.body)
             if (frame.key, s.RESULT) not in ctx.env:
                 raise Unreachable
@@ -158,7 +157,7 @@ def next_arguments(ctx: Context, callee: Value, /, *args: Value, **kwargs: Value
         bound = bind(ctx, frame.code, frame.globals, args, kwargs, frame.defaults)
         changed = [x for name, x in bound.items() if x is not ctx.env.get(frame.key_of(name))]
         if all(map(walk.numeric, changed)):
-            return v.pack(*(bound[name] for name in parameters(frame.code)))
+            return walk.pack(*(bound[name] for name in parameters(frame.code)))
     ctx.facts.restart_with(ctx.facts.unlooped, frame.code)
 
 
@@ -180,7 +179,7 @@ def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) ->
 
 
 def fetch_cell(ctx: Context, path: Path, name: str) -> Value:
-    return ctx.externals.fetch(path, f"{name}_cell") or v.NOTHING
+    return ctx.externals.fetch(path, f"{name}_cell") or NOTHING
 
 
 def inline_bound(ctx: Context, function: FunctionType, bound: Keywords) -> Value:
@@ -193,7 +192,7 @@ def with_dicts(ctx: Context, bound: Keywords) -> Keywords:
     bound = dict(bound)
     for name, value in bound.items():
         if isinstance(value, Pack) and value.cls is dict:
-            pairs = [(Const(key), item) for key, item in v.entries(value).items()]
+            pairs = [(Const(key), item) for key, item in walk.entries(value).items()]
             bound[name] = sequences.new_dict(ctx, pairs)
     return bound
 
@@ -255,7 +254,7 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
         positional, by_name = held.items
         assert isinstance(positional, Pack) and isinstance(by_name, Pack)
         if isinstance(key, str):
-            return v.entries(by_name).get(key)
+            return walk.entries(by_name).get(key)
         return positional.items[key] if -key <= len(positional.items) else None
 
     frame = Frame(

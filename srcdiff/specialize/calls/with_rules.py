@@ -16,8 +16,9 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, describe
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ops import library, samples
+from srcdiff.ops.records import record_of
 from srcdiff.rules import binding, policy, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
@@ -26,12 +27,10 @@ from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.calls import inlining
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.library import own_values, primitives
-from srcdiff.specialize.library.primitives import Args, Keywords
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import Unreachable
 
-CONVERTERS = (np.array, np.asarray, np.asanyarray)
 EDITS = (operator.setitem, operator.delitem, *map(Method, ("append", "insert", "pop", "reverse")))
 
 
@@ -61,7 +60,7 @@ def inline_composite(ctx: Context, function: Any, args: Args, kwargs: Keywords) 
         # The definition calls its own function on constants that only look active.
         return primitives.call_library(ctx, function, args, kwargs)
     bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
-    if function not in RULES.restated:
+    if not record_of(function).is_restated:
         return inlining.inline_bound(ctx, definition, bound)
     value = own_values.own_value(ctx, Const(function), *args, **kwargs)
     return own_values.with_slope(ctx, value, inlining.inline_bound(ctx, definition, bound))
@@ -98,7 +97,7 @@ def holds_unknown(ctx: Context, *values: Value) -> bool:
 
 def is_root(ctx: Context) -> bool:
     """Whether this is the very call that was bound at run time, which must not be put off again."""
-    return ctx.externals.bound_at_run_time and not ctx.frames
+    return ctx.bound_at_run_time and not ctx.frames
 
 
 def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:
@@ -112,7 +111,7 @@ def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: s
 def emit_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     numerical, interface = library.is_numerical(function), templates.interface(function, ctx.mode)
     assert interface
-    given = v.pack(*args, *kwargs.values())
+    given = walk.pack(*args, *kwargs.values())
     if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
         # Below, such operands become copies, which is right only if the function edits none.
         trial(ctx, function, args, kwargs)
@@ -128,7 +127,7 @@ def emit_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Valu
     for name, parameter in bound.items():
         for tag in walk.variables(parameter):
             if name in interface.differentiated:
-                as_array = numerical and function not in CONVERTERS and not is_pure(function)
+                as_array = numerical and not (record_of(function).converts or is_pure(function))
                 tags[tag] = prepare(ctx, tags[tag], as_array, name in interface.sequences)
                 flows |= ctx.active(tags[tag])
             elif name not in interface.constants and primitives.certainly_active(ctx, tags[tag]):
@@ -196,20 +195,19 @@ def trial(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> tuple[t.
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
         return t.UNKNOWN, Block()
-    (env, plain), type_, body = (ctx.env, ctx.plain), t.Type(), Block()
-    ctx.env, ctx.plain = dict(env), True
-    try:
-        with ctx.inside(body), suppress(Unreachable):
-            result = inlining.inline_object(ctx, function, args, kwargs)
-            if result and all(map(walk.numeric, walk.leaves(result))):
-                type_ = ctx.type_of(result)
-        edited = [key for key in env if ctx.env.get(key) is not env[key] and isinstance(key, int)]
-    finally:
-        ctx.env, ctx.plain = env, plain
-    for site in () if plain else edited:
-        ctx.facts.restart_with(ctx.facts.real, site)
+    inner, type_ = ctx.for_derivatives(), t.Type()
+    # A generator can only run in the context that made it, so reading one asks for a real one.
+    env = {k: v.Unmerged(k, True) if isinstance(x, v.Thunk) else x for k, x in ctx.env.items()}
+    inner.env, inner.frames, inner.frozen = dict(env), list(ctx.frames), dict(ctx.frozen)
+    with suppress(Unreachable):
+        result = inlining.inline_object(inner, function, args, kwargs)
+        if result and all(map(walk.numeric, walk.leaves(result))):
+            type_ = inner.type_of(result)
+    for site in env if ctx.speculates else ():
+        if inner.env.get(site) is not env[site] and isinstance(site, int):
+            ctx.facts.restart_with(ctx.facts.real, site)
     is_known = isinstance(type_, (t.Numeric, t.TupleOf))
-    return type_ if is_known else t.UNKNOWN, body
+    return type_ if is_known else t.UNKNOWN, inner.block
 
 
 def emit_users_call(

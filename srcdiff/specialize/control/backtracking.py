@@ -31,7 +31,7 @@ class State:
 
 def run_block(ctx: Context, body: list[s.Stmt], run: Callable[[s.Stmt], None]) -> None:
     # What a loop has learnt from an earlier emission of its body may rest on that very object.
-    if len(body) < LONG_BLOCK or ctx.plain or ctx.repeated_loops:
+    if len(body) < LONG_BLOCK or not ctx.speculates or ctx.repeated_loops:
         for stmt in body:
             run(stmt)
         return

@@ -10,7 +10,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Pack, Value
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import NOTHING, Pack, Value
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.state import externals as ext
@@ -44,14 +45,15 @@ def opened(ctx: Context, value: Value, key: v.Key, depth: int) -> Record | None:
     if cls is list and (items := sequences.static_items(ctx, value)) is not None:
         return Record(cls, Pack(list, tuple(items)))
     entries = sequences.static_entries(ctx, value) if cls is dict else attributes(ctx, value)
-    return None if entries is None else in_order(cls, v.mapping(entries))
+    return None if entries is None else in_order(cls, walk.mapping(entries))
 
 
 def in_order(cls: type, contents: Pack) -> Record:
     """The order in which attributes were set does not matter."""
     is_container = cls in (list, dict)
     return Record(
-        cls, contents if is_container else v.mapping(dict(sorted(v.entries(contents).items())))
+        cls,
+        contents if is_container else walk.mapping(dict(sorted(walk.entries(contents).items()))),
     )
 
 
@@ -62,7 +64,7 @@ def attributes(ctx: Context, value: Value) -> dict[str, Value] | None:
     names = ctx.externals.layout(path)
     if len(names) > sequences.SHORT or not all(ctx.is_stable(type_, path, n) for n in names):
         return None
-    return {name: ctx.externals.fetch(path.attribute(name), name) or v.NOTHING for name in names}
+    return {name: ctx.externals.fetch(path.attribute(name), name) or NOTHING for name in names}
 
 
 def freeze(ctx: Context, key: v.Key, *originals: Value) -> None:
@@ -71,6 +73,6 @@ def freeze(ctx: Context, key: v.Key, *originals: Value) -> None:
 
 def merged(ctx: Context, key: v.Key, place: Hashable, cls: type) -> v.Virtual:
     """The object that stands for several at a merge. The caller supplies its contents."""
-    made = v.Virtual(ctx.facts.number(("merged", place)), cls)
+    made = v.Virtual(ctx.number(("merged", place)), cls)
     freeze(ctx, key, made)
     return made

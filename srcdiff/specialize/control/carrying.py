@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import UNBOUND, Block, Const, Dim, Loop, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, UNBOUND, Block, Const, Dim, Loop, Pack, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.specialize.control import by_contents, peeling
 from srcdiff.specialize.control.merging import (
@@ -37,7 +37,7 @@ class LoopBuilder:
 
     def __init__(self, ctx: Context, site: int, can_peel: bool) -> None:
         self.ctx, self.site = ctx, site
-        self.may_peel = can_peel and ctx.externals.call.is_native and not ctx.plain
+        self.may_peel = can_peel and ctx.is_native and ctx.speculates
         self.known = ctx.facts.loops.setdefault(site, LoopFacts())
         self.params: dict[Leaf, Var] = {}
         self.inits: list[Value] = []
@@ -64,7 +64,7 @@ class LoopBuilder:
             with ctx.at(self.site), self.emitting():
                 side = run_side(ctx, entry, body)
                 ctx.env = after = side.env or entry
-                stop = after.pop(VALUE, v.NOTHING)
+                stop = after.pop(VALUE, NOTHING)
                 with ctx.inside(side.block):
                     for key, value in list(after.items()):
                         if entry.get(key) is not value:
@@ -194,7 +194,7 @@ class LoopBuilder:
             self.compare_leaves(inside, self.made[first.site], self.contents(leaf, last))
             return
         peels = self.may_peel and peeling.outgrows(first, last)
-        if key not in ctx.facts.needed and not ctx.plain and (peels or not is_cheap(first, last)):
+        if key not in ctx.facts.needed and ctx.speculates and (peels or not is_cheap(first, last)):
             raise Costly
         if peels:
             ctx.facts.restart_with(ctx.facts.peeled, self.site)

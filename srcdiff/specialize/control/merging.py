@@ -7,17 +7,30 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+from srcdiff.building.builder import folded
 from srcdiff.frontend import surface as s
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Pack, Value, Var
+from srcdiff.ir.nodes import (
+    FALSE,
+    NOTHING,
+    TRUE,
+    UNBOUND,
+    Block,
+    Branch,
+    Const,
+    Pack,
+    Value,
+    Var,
+    Zero,
+)
 from srcdiff.ops import shapes
 from srcdiff.specialize.control import by_contents
 from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context, folded
+from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import Unreachable
 from srcdiff.specialize.state.storage import has_unknown
-from srcdiff.specialize.state.values import Key, MaybeBound, Unmerged, Zero
+from srcdiff.specialize.state.values import Key, MaybeBound, Unmerged
 
 Action = Callable[[], Value | None]
 #: Where a branch's own value waits to be merged.
@@ -60,7 +73,7 @@ def field_hints(pack: Pack, hint: str) -> list[str]:
 def run_side(ctx: Context, env: dict[Key, Value], action: Action) -> Side:
     ctx.env = dict(env)
     with ctx.inside(Block()) as block, suppress(Unreachable):
-        ctx.env[VALUE] = action() or v.NOTHING
+        ctx.env[VALUE] = action() or NOTHING
         return Side(block, ctx.env)
     return Side(block, None)
 
@@ -69,7 +82,7 @@ def branch(ctx: Context, test: Value, then: Action, otherwise: Action) -> Value:
     """Emit `then() if test else otherwise()`."""
     condition = ctx.apply(operator.truth, test)
     if isinstance(condition, Const):
-        return (then() if condition.value else otherwise()) or v.NOTHING
+        return (then() if condition.value else otherwise()) or NOTHING
     before = ctx.env
     sides = run_side(ctx, before, then), run_side(ctx, before, otherwise)
     stmt = Branch(condition, sides[0].block, sides[1].block, where=ctx.where)
@@ -102,7 +115,7 @@ def identical(left: Value, right: Value) -> bool:
 def placeholder(like: Value) -> Value:
     """What stands for `like` on a path that never assigned it."""
     if isinstance(like, Pack) and like.cls is MaybeBound:
-        return Pack(MaybeBound, (placeholder(like.items[0]), v.FALSE))
+        return Pack(MaybeBound, (placeholder(like.items[0]), FALSE))
     if isinstance(like, Pack):
         return Pack(like.cls, tuple(map(placeholder, like.items)), like.keys)
     return UNBOUND
@@ -111,7 +124,7 @@ def placeholder(like: Value) -> Value:
 def with_flag(value: Value) -> Value:
     if isinstance(value, Unmerged) or is_flagged(value):
         return value
-    return Pack(MaybeBound, (value, v.TRUE))
+    return Pack(MaybeBound, (value, TRUE))
 
 
 def unassigned(value: Value) -> Value:
@@ -175,7 +188,7 @@ class BranchMerger:
             rows = zip(left.items, right.items, field_hints(left, hint), strict=True)
             items = (self.merge(key, a, b, depth, name) for a, b, name in rows)
             return Pack(left.cls, tuple(items), left.keys)
-        forced = key == VALUE or key in self.ctx.facts.needed or self.ctx.plain
+        forced = key == VALUE or key in self.ctx.facts.needed or not self.ctx.speculates
         if not forced and not is_cheap(left, right):
             raise Costly
         return self.by_contents(key, left, right, depth) or self.join(key, [left, right], hint)

@@ -11,11 +11,11 @@ from typing import Any
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, Const, Effect, Pack, Value, Var
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize.state import externals as ext
 from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context, new_virtual
+from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM, KEY
 
 #: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
@@ -26,7 +26,7 @@ DICT_VIEWS = {name: type(getattr({}, name)()) for name in ("keys", "values", "it
 def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
     site = ctx.site()
     if cls is list and site not in ctx.facts.real:
-        return new_virtual(ctx, site, list, Pack(list, tuple(items)))
+        return ctx.new_virtual(site, list, Pack(list, tuple(items)))
     made, held = t.Ref(cls, frozenset({site})), tuple(map(ctx.reify, items))
     for item in held:
         ctx.store(made, ITEM, ctx.type_of(item))
@@ -40,9 +40,9 @@ def new_dict(ctx: Context, pairs: Iterable[tuple[Value, Value]]) -> Value:
     made: Value
     if site in ctx.facts.real:
         type_ = t.Ref(dict, frozenset({site}))
-        made = ctx.emit(syntax.identity, (v.mapping({}),), type_, effect=Effect.STATEFUL)
+        made = ctx.emit(syntax.identity, (walk.mapping({}),), type_, effect=Effect.STATEFUL)
     else:
-        made = new_virtual(ctx, site, dict, v.mapping({}))
+        made = ctx.new_virtual(site, dict, walk.mapping({}))
     for key, value in pairs:
         ctx.apply(operator.setitem, made, key, value)
     return made
@@ -71,7 +71,7 @@ def is_short(ctx: Context, path: Path) -> bool:
     container = ctx.externals.example(path)
     if len(container) > SHORT or path in ctx.externals.call.varying:
         return False
-    if ctx.externals.in_wrt(path) or ctx.externals.bound_at_run_time or isinstance(container, dict):
+    if ctx.externals.in_wrt(path) or ctx.bound_at_run_time or isinstance(container, dict):
         return True
     return any(not isinstance(item, (int, float, complex, str)) for item in container)
 
@@ -98,28 +98,28 @@ def static_items(ctx: Context, value: Value) -> list[Value] | None:
             ctx.realise(value)
         keys = map(walk.literal, entries)
         if value.cls is DICT_VIEWS["items"]:
-            return list(map(v.pack, keys, entries.values()))
+            return list(map(walk.pack, keys, entries.values()))
         return list(keys if value.cls is DICT_VIEWS["keys"] else entries.values())
     path = stable_path(ctx, value, (list, deque))
     if path is None or not is_short(ctx, path):
         return None
     count = ctx.externals.layout(path)
-    return [fetch_item(ctx, value, path, i) or v.NOTHING for i in range(count)]
+    return [fetch_item(ctx, value, path, i) or NOTHING for i in range(count)]
 
 
 def static_entries(ctx: Context, value: Value) -> dict[Any, Value] | None:
     """The entries of a dict, if they are known one by one."""
     if isinstance(value, Pack) and value.cls is dict:
-        return v.entries(value)
+        return walk.entries(value)
     if isinstance(value, v.Virtual) and value.cls is dict:
-        return v.entries(ctx.contents(value))
+        return walk.entries(ctx.contents(value))
     path = stable_path(ctx, value, dict)
     if path is None or not is_short(ctx, path):
         return None
     keys = ctx.externals.example(path)
     if not all(isinstance(key, (str, int, tuple)) for key in keys):
         return None
-    return {k: fetch_item(ctx, value, path, k) or v.NOTHING for k in ctx.externals.layout(path)}
+    return {k: fetch_item(ctx, value, path, k) or NOTHING for k in ctx.externals.layout(path)}
 
 
 def fixed_key(key: Value) -> tuple[Any] | None:

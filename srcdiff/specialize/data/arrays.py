@@ -11,37 +11,38 @@ import numpy as np
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ir.nodes import (
+    EVERYTHING,
+    NOTHING,
+    Const,
+    Effect,
+    Method,
+    Pack,
+    Role,
+    Value,
+    Var,
+    Zero,
+)
 from srcdiff.ir.types import Form, Numeric
 from srcdiff.ops import library, shapes
 from srcdiff.ops.indexing import is_basic, selection
+from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arrays import survivors
 from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import merging
-from srcdiff.specialize.library import primitives, tensors
+from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM
 from srcdiff.specialize.state.intrinsics import intrinsic
 
-#: Attributes, and methods, that mean the same as NumPy's function.
-ATTRIBUTES = {"T": np.transpose, "mT": np.matrix_transpose, "real": np.real, "imag": np.imag}
-ATTRIBUTES |= {"shape": np.shape, "ndim": np.ndim, "size": np.size, "dtype": np.result_type}
-METHODS = frozenset(
-    {"sum", "mean", "max", "min", "prod", "var", "std", "cumsum", "cumprod", "any", "all", "dot"}
-    | {"argmax", "argmin", "argsort", "argpartition", "nonzero", "searchsorted", "round"}
-    | {"ravel", "squeeze", "swapaxes", "repeat", "take", "diagonal", "trace", "conj", "conjugate"}
-    | {"choose", "put"}
-)
-EVERYTHING = Const(...)
-
 
 def index_operand(ctx: Context, index: Value) -> Value:
     """An index with each list that changes at run time replaced by an array of its own."""
     if isinstance(index, Pack) and issubclass(index.cls, tuple):
-        return v.pack(*(index_operand(ctx, item) for item in index.items))
+        return walk.pack(*(index_operand(ctx, item) for item in index.items))
     if isinstance(index, Var) and ctx.class_of(index) is list:
         type_ = ctx.load(index.type, ITEM)
         if isinstance(type_, Numeric) and type_.rank == 0 and type_.kinds <= {"i", "u"}:
@@ -53,9 +54,6 @@ def get_item(ctx: Context, array: Value, index: Value) -> Value:
     array, index = fuse_indices(array, index_operand(ctx, index))
     source = walk.numeric(array)
     assert source
-    if source.is_python and ctx.plain:
-        # A seed is a float even where the rank of its value is not known.
-        return get_item(ctx, ctx.apply(np.asarray, array), index)
     if source.is_python:
         ctx.throw(TypeError, "a Python number is not subscriptable")
     if ctx.class_of(index) is str:
@@ -98,7 +96,7 @@ def fuse_indices(array: Value, index: Value) -> tuple[Value, Value]:
     if not (whole and walk.numeric(base) and origin.effect is Effect.PURE):
         return array, index
     rest = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)
-    return base, v.pack(*leading, *rest)
+    return base, walk.pack(*leading, *rest)
 
 
 def store(
@@ -108,7 +106,7 @@ def store(
     if primitives.is_unknown(value) and ctx.active(array, value):
         operands = array, index, value
         return primitives.call_dynamic(ctx, Const(how), operands, {})
-    if not walk.numeric(value) and not isinstance(value, v.Zero):
+    if not walk.numeric(value) and not isinstance(value, Zero):
         value = ctx.apply(np.asarray, value)
     array, index = fuse_indices(array, index_operand(ctx, index))
     target = walk.numeric(array)
@@ -118,7 +116,7 @@ def store(
             ctx.facts.note(ctx.facts.active_regions, region)
     role = Role.STORE if ctx.active(array) else Role.PLAIN
     ctx.emit(how, (array, index, value), effect=Effect.VISIBLE, role=role, writes=target.regions)
-    return v.NOTHING
+    return NOTHING
 
 
 @intrinsic(np.add.at, np.subtract.at, pass_function=True)
@@ -138,8 +136,8 @@ def update(ctx: Context, function: Any, plain: Any, array: Value, value: Value) 
         return ctx.apply(plain, array, value)
 
     def in_place() -> Value:
-        if plain in ADDITIONS and walk.numeric(value):
-            store(ctx, array, EVERYTHING, value, ADDITIONS[plain])
+        if plain in syntax.AS_UPDATE and walk.numeric(value):
+            store(ctx, array, EVERYTHING, value, syntax.AS_UPDATE[plain])
         elif type_.may_be_inexact and ctx.active(array, value):
             store(ctx, array, EVERYTHING, ctx.apply(plain, array, value))
         else:
@@ -152,14 +150,11 @@ def update(ctx: Context, function: Any, plain: Any, array: Value, value: Value) 
     return merging.branch(ctx, is_array, in_place, lambda: ctx.apply(plain, array, value))
 
 
-ADDITIONS = {operator.add: syntax.ADD_INTO, operator.sub: syntax.SUBTRACT_FROM}
-
-
 def attribute(ctx: Context, array: Value, name: str) -> Value:
     if walk.is_tensor(array):
-        return tensors.attribute(ctx, array, name)
-    if name in ATTRIBUTES:
-        return ctx.apply(ATTRIBUTES[name], array)
+        return ctx.apply(getattr, array, Const(name))
+    if name in library.ARRAY_ATTRIBUTES:
+        return ctx.apply(library.ARRAY_ATTRIBUTES[name], array)
     if name in ("itemsize", "nbytes"):
         return ctx.emit(getattr, (array, Const(name)), t.INT)
     if name in ("flags", "strides", "device"):
@@ -184,35 +179,21 @@ def as_function(
     ctx: Context, name: str, args: tuple[Value, ...]
 ) -> tuple[Any, tuple[Value, ...]] | None:
     """The function, and its operands, that a call of an array's method amounts to."""
-    if name in ("reshape", "transpose"):
+    function = library.ARRAY_METHODS.get(name)
+    if record_of(function).takes_loose_items:
         loose = len(args) > 2 or (len(args) == 2 and getattr(walk.numeric(args[1]), "rank", 1) == 0)
-        return getattr(np, name), (args[0], v.pack(*args[1:])) if loose else args
-    if name in library.OPERATOR_METHODS:
-        return library.OPERATOR_METHODS[name], args
-    return (getattr(np, name), args) if name in METHODS else None
-
-
-def dimension(ctx: Context, array: Value, axis: int) -> Value:
-    shape = shapes.shape_of(array)
-    assert shape
-    dim = shape[axis]
-    if isinstance(dim.symbol, int):
-        return Const(dim.symbol)
-    source, position = ctx.witnesses.get(dim, (array, axis))
-    length = ctx.emit(syntax.dimension, (source, Const(position)), t.INT)
-    assert isinstance(length, Var)
-    length.length_of = dim
-    return length
+        args = (args[0], walk.pack(*args[1:])) if loose else args
+    return function and (function, args)
 
 
 @intrinsic(np.shape)
 def shape(ctx: Context, a: Value) -> Value | None:
-    a = a.like or Const(0.0) if isinstance(a, v.Zero) else a
+    a = a.like or Const(0.0) if isinstance(a, Zero) else a
     type_ = walk.numeric(a)
     if type_ is None or type_.rank is None or type_.optional:
         lengths = ctx.container(tuple, t.INT)
         return ctx.emit(np.shape, (a,), lengths, effect=Effect.PURE if type_ else Effect.STATEFUL)
-    return v.pack(*(dimension(ctx, a, axis) for axis in range(type_.rank)))
+    return walk.pack(*(ctx.dimension(a, axis) for axis in range(type_.rank)))
 
 
 @intrinsic(np.ndim)
@@ -224,12 +205,12 @@ def ndim(ctx: Context, a: Value) -> Value | None:
 
 
 @intrinsic(np.size)
-def size(ctx: Context, a: Value, axis: Value = v.NOTHING) -> Value | None:
+def size(ctx: Context, a: Value, axis: Value = NOTHING) -> Value | None:
     type_ = walk.numeric(a)
     if not walk.is_none(axis):
         return ctx.apply(operator.getitem, ctx.apply(np.shape, a), axis)
     if type_ and type_.rank in (0, 1):
-        return dimension(ctx, a, 0) if type_.rank else Const(1)
+        return ctx.dimension(a, 0) if type_.rank else Const(1)
     return ctx.emit(np.size, (a,), t.INT, effect=Effect.PURE if type_ else Effect.STATEFUL)
 
 
@@ -284,7 +265,7 @@ def is_complex(ctx: Context, function: Any, x: Value) -> Value | None:
 
 
 @intrinsic(np.asarray, np.asanyarray)
-def as_array(ctx: Context, a: Value, dtype: Value = v.NOTHING) -> Value | None:
+def as_array(ctx: Context, a: Value, dtype: Value = NOTHING) -> Value | None:
     """An array that already is what was asked for, or the one that a user's object gives."""
     if (cls := ctx.class_of(a)) and is_plain_class(cls) and hasattr(cls, "__array__"):
         return ctx.apply(np.asarray, ctx.apply(Method("__array__"), a), dtype)
@@ -301,7 +282,7 @@ def as_array(ctx: Context, a: Value, dtype: Value = v.NOTHING) -> Value | None:
 def real_part(ctx: Context, a: Value, /) -> Value | None:
     type_ = walk.numeric(a)
     ctx.taken_for_real += walk.variables(a)
-    return a if type_ and not type_.may_be_complex and (ctx.plain or type_.is_scalar) else None
+    return a if type_ and not type_.may_be_complex and type_.is_scalar else None
 
 
 @intrinsic(survivors)
@@ -317,4 +298,4 @@ def surviving(ctx: Context, shape: Value, index: Value) -> Value | None:
 @intrinsic(np.cross)
 def cross(ctx: Context, a: Value, b: Value) -> Value | None:
     """Vectors in the plane give a lower rank, so machine code takes only those in space."""
-    return ctx.apply(np.linalg.cross, a, b) if ctx.externals.call.is_native else None
+    return ctx.apply(np.linalg.cross, a, b) if ctx.is_native else None

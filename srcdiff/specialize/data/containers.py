@@ -16,7 +16,7 @@ import numpy as np
 from srcdiff.externals.paths import CONTAINERS
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Pack, Value, Var
 from srcdiff.runtime.stack import Stack
 from srcdiff.runtime.trees import library_base
 from srcdiff.specialize import prelude
@@ -25,8 +25,7 @@ from srcdiff.specialize.control.sequences import fixed_key
 from srcdiff.specialize.data import arrays
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context, new_virtual
+from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM, KEY
 from srcdiff.specialize.state.intrinsics import intrinsic
 from srcdiff.specialize.state.values import Virtual
@@ -101,7 +100,7 @@ def stored_item(ctx: Context, owner: Value, index: Value) -> Value:
         return evaluated(ctx, lambda: entries[key[0]])
     if key and items is not None and isinstance(key[0], slice):
         part = items[key[0]]
-        return sequences.new_list(ctx, part) if cls is list else v.pack(*part)
+        return sequences.new_list(ctx, part) if cls is list else walk.pack(*part)
     if key and items is not None:
         return evaluated(ctx, lambda: items[key[0]])
     if items is not None:
@@ -120,10 +119,10 @@ def edit(ctx: Context, owner: Value, action: Any) -> Value | None:
     if not isinstance(owner, Virtual):
         return None
     contents = ctx.contents(owner)
-    held: Any = v.entries(contents) if owner.cls is dict else list(contents.items)
+    held: Any = walk.entries(contents) if owner.cls is dict else list(contents.items)
     result = evaluated(ctx, lambda: action(held))
-    ctx.edit(owner, v.mapping(held) if owner.cls is dict else Pack(list, tuple(held)))
-    return result or v.NOTHING
+    ctx.edit(owner, walk.mapping(held) if owner.cls is dict else Pack(list, tuple(held)))
+    return result or NOTHING
 
 
 def put(ctx: Context, owner: Value, field: str, value: Value) -> Value:
@@ -174,7 +173,7 @@ def store_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
     if key and isinstance(owner, Virtual):
         new = sequences.static_items(ctx, stored) if is_stretch else stored
         if new is not None:
-            return edit(ctx, owner, lambda held: held.__setitem__(key[0], new)) or v.NOTHING
+            return edit(ctx, owner, lambda held: held.__setitem__(key[0], new)) or NOTHING
     if isinstance(owner, Virtual):
         ctx.unroll_for(index)
     if is_stretch:
@@ -215,7 +214,7 @@ def insert(ctx: Context, owner: Value, index: Value, item: Value) -> Value:
 
 @intrinsic(list.pop, deque.pop, deque.popleft, set.pop, pass_function=True)
 def pop(ctx: Context, function: Any, owner: Value, *index: Value) -> Value:
-    key: Any = walk.constant(v.pack(*index))
+    key: Any = walk.constant(walk.pack(*index))
     if key and (taken := edit(ctx, owner, lambda held: held.pop(*key[0]))):
         return taken
     type_ = ctx.type_of(owner := ctx.reify(owner))
@@ -254,7 +253,7 @@ def dict_view(ctx: Context, function: Any, owner: Value) -> Value:
     name, site = function.__name__, ctx.site()
     cls = sequences.DICT_VIEWS[name]
     if site not in ctx.facts.real and sequences.static_entries(ctx, owner) is not None:
-        return new_virtual(ctx, site, cls, v.pack(owner))
+        return ctx.new_virtual(site, cls, walk.pack(owner))
     owner = sequences.real(ctx, owner)
     type_ = ctx.type_of(owner)
     key = ctx.load(type_, KEY) if name != "values" else t.NEVER
@@ -281,7 +280,7 @@ def collect(
 ) -> Value:
     items = [] if source is None else sequences.static_items(ctx, source)
     if items is not None and not rest and not options and cls is not frozenset:
-        return v.pack(*items) if cls is tuple else sequences.new_list(ctx, items, cls)
+        return walk.pack(*items) if cls is tuple else sequences.new_list(ctx, items, cls)
     made: Value | None = None
     if (
         isinstance(source, Var)
@@ -295,8 +294,8 @@ def collect(
         if cls is list:
             return made
         if cls is tuple and (items := sequences.static_items(ctx, made)) is not None:
-            return v.pack(*items)
-    made = sequences.real(ctx, made or v.pack())
+            return walk.pack(*items)
+    made = sequences.real(ctx, made or walk.pack())
     type_ = ctx.container(cls, ctx.load(ctx.type_of(made), ITEM))
     return ctx.emit(cls, (made, *rest), type_, options, effect=Effect.STATEFUL)
 
@@ -318,7 +317,9 @@ def make_dict(ctx: Context, cls: Any, /, *args: Value, **named: Value) -> Value:
 def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
     first, second = (sequences.static_items(ctx, side) for side in (left, right))
     if first is not None and second is not None:
-        return sequences.new_list(ctx, first + second) if cls is list else v.pack(*first, *second)
+        return (
+            sequences.new_list(ctx, first + second) if cls is list else walk.pack(*first, *second)
+        )
     sides = [sequences.real(ctx, side) for side in (left, right)]
     item = ctx.widen(*(ctx.load(ctx.type_of(side), ITEM) for side in sides))
     return ctx.emit(operator.add, tuple(sides), ctx.container(cls, item), effect=Effect.STATEFUL)
@@ -328,7 +329,9 @@ def repeat(ctx: Context, cls: type, sequence: Value, times: Value) -> Value:
     items, count = sequences.static_items(ctx, sequence), fixed_key(times)
     if items is not None and count and len(items) * count[0] <= sequences.SHORT:
         return (
-            sequences.new_list(ctx, items * count[0]) if cls is list else v.pack(*items * count[0])
+            sequences.new_list(ctx, items * count[0])
+            if cls is list
+            else walk.pack(*items * count[0])
         )
     sequence = sequences.real(ctx, sequence if items is None else Pack(cls, tuple(items)))
     made = ctx.container(cls, ctx.load(ctx.type_of(sequence), ITEM))

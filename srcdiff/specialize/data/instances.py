@@ -10,7 +10,7 @@ from typing import Any
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Pack, Value
+from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Pack, Value
 from srcdiff.rules import binding
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_module
@@ -18,15 +18,13 @@ from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.calls.inlining import is_literal
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import objects
-from srcdiff.specialize.library.primitives import Args, Keywords
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context, new_virtual
+from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.intrinsics import intrinsic
 
 
 @intrinsic(object.__init__)
 def object_init(ctx: Context, instance: Value) -> Value:
-    return v.NOTHING
+    return NOTHING
 
 
 @intrinsic(object.__new__)
@@ -35,7 +33,7 @@ def allocate(ctx: Context, cls: Value) -> Value | None:
         return None
     site = ctx.site()
     if site not in ctx.facts.real:
-        return new_virtual(ctx, site, cls.value, v.mapping({}))
+        return ctx.new_virtual(site, cls.value, walk.mapping({}))
     type_ = t.Ref(cls.value, frozenset({site}))
     if cls.value is SimpleNamespace:
         return ctx.emit(SimpleNamespace, (), type_, effect=Effect.STATEFUL)
@@ -71,7 +69,7 @@ def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value |
             objects.get_attribute(ctx, Const(cls), "__new__"), Const(cls), *args, **kwargs
         )
     else:
-        instance = allocate(ctx, Const(cls)) or v.NOTHING
+        instance = allocate(ctx, Const(cls)) or NOTHING
     if cls is SimpleNamespace:
         for name, value in kwargs.items():
             objects.set_directly(ctx, instance, Const(name), value)
@@ -96,7 +94,7 @@ def as_value(ctx: Context, given: Any, hint: str) -> Value:
     if isinstance(given, Value):
         return given
     fixed = is_literal(given) or type(given).__module__ == "dataclasses"
-    return walk.literal(given) if fixed else ctx.externals.fetch(Path.of(given), hint) or v.NOTHING
+    return walk.literal(given) if fixed else ctx.externals.fetch(Path.of(given), hint) or NOTHING
 
 
 def call_generated(
@@ -132,4 +130,4 @@ def call_generated(
         stored = {field.name for field in fields_}
         extra = [value for key, value in list(bound.items())[1:] if key not in stored]
         ctx.call(objects.get_attribute(ctx, args[0], "__post_init__"), *extra)
-    return v.NOTHING
+    return NOTHING

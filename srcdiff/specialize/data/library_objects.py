@@ -14,14 +14,14 @@ import numpy as np
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
+from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Value
 from srcdiff.ops import library
-from srcdiff.ops.models import MODELS, WITH_STAND_INS, Model, is_active
+from srcdiff.ops.models import MODELS, Model, is_active
+from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.specialize.calls import with_rules
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.library.primitives import Args, Keywords
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import Unreachable
@@ -47,8 +47,8 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     if not args or not library.is_hashable(function):
         return None
     if any(primitives.is_stand_in(ctx, arg) for arg in args):
-        if function in WITH_STAND_INS:
-            return ctx.apply(WITH_STAND_INS[function], *args, **kwargs)
+        if definition := record_of(function).with_stand_ins:
+            return ctx.apply(definition, *args, **kwargs)
         if not type_of(args[0]) or RULES.is_constant(function):
             return on_stand_in(ctx, function, args, kwargs)
     if not (isinstance(function, Method) or function in OPERATORS):
@@ -65,7 +65,9 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     fills = writes and (replaced or ctx.active(*operands))
     is_local = walk.regions(args[0]).isdisjoint((t.FOREIGN, t.SHARED))
     is_open = (
-        any(map(primitives.is_unknown, operands)) and not with_rules.is_root(ctx) and not ctx.plain
+        any(map(primitives.is_unknown, operands))
+        and not with_rules.is_root(ctx)
+        and not ctx.generated
     )
     if is_open and not (fills and is_local):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
@@ -89,11 +91,11 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
 def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     """Keep a stand-in from showing: to questions about its class, and to NumPy."""
     first, rest = args[0], args[1:]
-    if function in (isinstance, type) or library.is_metadata(function):
+    if function in (isinstance, type) or record_of(function).reads_only:
         ours = ctx.frames and ctx.frames[-1].internal
         if primitives.is_stand_in(ctx, first) and not ours:
             return ctx.apply(function, primitives.original(ctx, first), *rest)
-    elif function in (*with_rules.CONVERTERS, np.ravel) and hasattr(
+    elif (record_of(function).converts or function is np.ravel) and hasattr(
         ctx.class_of(first), "__array__"
     ):
         return ctx.apply(function, ctx.apply(Method("__array__"), first), *rest, **kwargs)

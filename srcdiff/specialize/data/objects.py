@@ -20,7 +20,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import MISSING, Path, Step, is_fixed, is_transparent
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Pack, Value, Var
+from srcdiff.ir.nodes import EVERYTHING, NOTHING, Const, Effect, Pack, Value, Var
 from srcdiff.ops import library
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import language
@@ -129,7 +129,7 @@ def changing_member(ctx: Context, owner: Value, cls: type, name: str, member: An
     stored, type_ = variables.stored_fields(ctx), getattr(owner, "type", None)
     is_code = hasattr(member, "__get__") and not isinstance(member, MemberDescriptorType)
     if isinstance(owner, Virtual) and is_plain_class(cls):
-        if name in v.entries(ctx.contents(owner)) and not hasattr(member, "__set__"):
+        if name in walk.entries(ctx.contents(owner)) and not hasattr(member, "__set__"):
             return None
     on_class = (type, name) in stored
     if member is not MISSING and ext.OUTSIDE in ctx.facts.leaked and not with_rules.is_root(ctx):
@@ -155,7 +155,7 @@ def instance_attribute(
     ctx: Context, owner: Value, name: str, member: Any, is_code: bool
 ) -> Value | None:
     if isinstance(owner, Virtual):
-        return v.entries(ctx.contents(owner)).get(name) if is_plain_class(owner.cls) else None
+        return walk.entries(ctx.contents(owner)).get(name) if is_plain_class(owner.cls) else None
     if isinstance(owner, Pack) and owner.cls not in (v.Bound, v.Partial):
         return None
     owner = ctx.reify(owner)
@@ -230,7 +230,7 @@ def bind_member(
     path = Path.of(holder).attribute(name)
 
     def function_at(place: Path) -> Value:
-        return ctx.externals.fetch(place, name) or v.NOTHING
+        return ctx.externals.fetch(place, name) or NOTHING
 
     if isinstance(member, classmethod):
         return v.bound(function_at(path.attribute("__func__")), Const(cls))
@@ -246,7 +246,7 @@ def bind_member(
             function_at(path) if isinstance(member, FunctionType) else Const(member), instance
         )
     if isinstance(getattr(type(member), "__get__"), FunctionType):  # noqa: B009
-        descriptor = ctx.externals.fetch(Path.of(member), name) or v.NOTHING
+        descriptor = ctx.externals.fetch(Path.of(member), name) or NOTHING
         return ctx.call(get_attribute(ctx, descriptor, "__get__"), instance, Const(cls))
     return variables.load_field(ctx, ctx.reify(instance), name)
 
@@ -320,7 +320,7 @@ def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
         if name not in ("real", "imag", "flat"):
             cause = f"Assigning to `.{name}` changes an array's layout in place."
             ctx.refuse(UnsupportedError(cause, "Use `reshape` or `astype` instead."))
-        ctx.apply(operator.setitem, get_attribute(ctx, owner, name), arrays.EVERYTHING, value)
+        ctx.apply(operator.setitem, get_attribute(ctx, owner, name), EVERYTHING, value)
     elif library_objects.type_of(owner):
         ctx.apply(setattr, owner, Const(name), value)
     elif cls is None:
@@ -339,19 +339,19 @@ def set_directly(ctx: Context, owner: Value, name: Value, value: Value) -> Value
     _, member = find_member(cls.__mro__, name.value)
     if isinstance(member, property) and member.fset:
         setter = ctx.externals.fetch(Path.of(cls).attribute(name.value).attribute("fset"))
-        ctx.call(setter or v.NOTHING, owner, value)
+        ctx.call(setter or NOTHING, owner, value)
     elif isinstance(getattr(type(member), "__set__", None), FunctionType):
-        descriptor = ctx.externals.fetch(Path.of(member)) or v.NOTHING
+        descriptor = ctx.externals.fetch(Path.of(member)) or NOTHING
         ctx.call(get_attribute(ctx, descriptor, "__set__"), owner, value)
     elif name.value == "__dict__" or is_own_namespace(ctx, owner):
         # From now on, items and attributes are the same thing.
         variables.store_field(ctx, ctx.escape(owner), name.value, ctx.escape(value))
     elif isinstance(owner, Virtual) and not isinstance(member, property):
         variables.suggest_name(value, name.value, named=False)
-        ctx.edit(owner, v.mapping(v.entries(ctx.contents(owner)) | {name.value: value}))
+        ctx.edit(owner, walk.mapping(walk.entries(ctx.contents(owner)) | {name.value: value}))
     else:
         variables.store_field(ctx, ctx.reify(owner), name.value, value)
-    return v.NOTHING
+    return NOTHING
 
 
 def is_own_namespace(ctx: Context, owner: Value) -> bool:
@@ -387,7 +387,7 @@ def setattr_(ctx: Context, owner: Value, name: Value, value: Value, /) -> Value:
     if not isinstance(name, Const):
         return by_computed_name(ctx, setattr, owner, name, value)
     set_attribute(ctx, owner, name.value, value)
-    return v.NOTHING
+    return NOTHING
 
 
 @intrinsic(language.has_own)
@@ -400,7 +400,7 @@ def has_own(ctx: Context, owner: Value, name: Const) -> Value:
 @intrinsic(language.get_own)
 def get_own(ctx: Context, owner: Value, name: Const) -> Value:
     if isinstance(owner, Virtual):
-        return v.entries(ctx.contents(owner))[name.value]
+        return walk.entries(ctx.contents(owner))[name.value]
     type_ = ctx.load(ctx.type_of(owner), name.value, own=True)
     return ctx.emit_load(language.get_own, (owner, name), type_)
 

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.building.algebra import fold
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value, Var
-from srcdiff.ops import library
+from srcdiff.ir.nodes import NOTHING, TRUE, Const, Effect, Method, Pack, Value, Var, Zero
+from srcdiff.ops.catalogue.arithmetic import BITWISE, COMPARISONS
+from srcdiff.ops.records import having, record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize import prelude
@@ -30,11 +32,7 @@ from srcdiff.specialize.state.intrinsics import intrinsic
 
 BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")
-#: For each in-place operator, the plain one.
-PLAIN = {getattr(operator, f"i{name.rstrip('_')}"): getattr(operator, name) for name in BINARY}
 MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
-#: Folding stops at results this large.
-LARGEST_EXPONENT = 1024
 
 
 def stem(function: Any) -> str:
@@ -61,25 +59,10 @@ def overrides(cls: type | None, base: type | None, method: str) -> bool:
     return is_subclass and getattr(cls, method, None) is not getattr(base, method, None)
 
 
-def fold(function: Any, *operands: Value) -> Value | None:
-    known: Any = walk.constant(v.pack(*operands))
-    if known is None or not all(isinstance(each, Const) for each in operands):
-        return None
-    repeats_text = function is operator.mul and not all(map(walk.numeric, operands))
-    if function in (operator.pow, operator.lshift, pow) or repeats_text:
-        if any(isinstance(each, int) and abs(each) > LARGEST_EXPONENT for each in known[0][1:]):
-            return None
-    try:
-        with np.errstate(all="raise"):
-            return walk.literal(function(*known[0]))
-    except (ArithmeticError, TypeError, ValueError):
-        return None
-
-
 def on_numbers(ctx: Context, function: Any, *operands: Value) -> Value:
     if (
         not ctx.active(*operands)
-        or function in library.COMPARISONS | library.BITWISE
+        or function in COMPARISONS | BITWISE
         or RULES.is_constant(function)
     ):
         return primitives.emit_numerical(ctx, function, operands, {})
@@ -166,9 +149,9 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     return on_others(ctx, function, left, right)
 
 
-@intrinsic(*PLAIN, pass_function=True)
+@intrinsic(*having("updates_by"), pass_function=True)
 def in_place(ctx: Context, function: Any, left: Value, right: Value) -> Value:
-    plain, cls = PLAIN[function], ctx.class_of(left)
+    plain, cls = record_of(function).updates_by, ctx.class_of(left)
     number = walk.numeric(left)
     if number and not (primitives.is_unknown(right) and ctx.active(left, right)):
         return arrays.update(ctx, function, plain, left, right)
@@ -181,7 +164,7 @@ def in_place(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     if issubclass(cls, (list, deque)) and plain is operator.add:
         ctx.apply(prelude.extend, left, right)
     elif issubclass(cls, list) and plain is operator.mul:
-        whole = Pack(slice, (v.NOTHING,) * 3)
+        whole = Pack(slice, (NOTHING,) * 3)
         ctx.apply(operator.setitem, left, whole, ctx.apply(plain, left, right))
     elif issubclass(cls, dict) and plain is operator.or_:
         ctx.apply(prelude.update, left, right)
@@ -202,7 +185,7 @@ def unary(ctx: Context, function: Any, operand: Value) -> Value:
     )
 
 
-@intrinsic(*library.COMPARISONS, pass_function=True)
+@intrinsic(*COMPARISONS, pass_function=True)
 def compare(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     axis = left.length_of if isinstance(left, Var) else None
     is_one = isinstance(right, Const) and type(right.value) is int and right.value == 1
@@ -216,7 +199,7 @@ def compare(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     if result := result or special_method(ctx, f"__{MIRRORED[name]}__", right, left):
         return result
     operands = ctx.operand(left), ctx.operand(right)
-    known: Any = walk.constant(v.pack(*operands))
+    known: Any = walk.constant(walk.pack(*operands))
     if known and (name in ("eq", "ne") or type(known[0][0]) is type(known[0][1])):
         return Const(function(*known[0]))
     if any(map(may_be_array, operands)):
@@ -253,7 +236,7 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
         )
         if walk.numeric(one) and ctx.class_of(other) and not optional:
             return False
-        if isinstance(one, (v.Virtual, v.Closure, v.Zero)):
+        if isinstance(one, (v.Virtual, v.Closure, Zero)):
             return False
         if isinstance(one, Pack) and ctx.class_of(other) not in (None, ctx.class_of(one)):
             return False
@@ -290,7 +273,7 @@ def truth(ctx: Context, value: Value, /) -> Value:
             return truth(ctx, result)
     cls = ctx.class_of(value)
     if cls and not hasattr(cls, "__len__") and not hasattr(cls, "__bool__"):
-        return v.TRUE
+        return TRUE
     if isinstance(value, (Pack, v.Virtual)):
         return truth(ctx, ctx.apply(len, value))
     return ctx.emit(bool, (value,), t.BOOL, effect=Effect.STATEFUL)
@@ -308,7 +291,7 @@ def contains(ctx: Context, container: Value, item: Value) -> Value:
         return truth(ctx, result)
     key, entries = sequences.fixed_key(item), sequences.static_entries(ctx, container)
     if entries is not None:
-        container = v.pack(*map(walk.literal, entries))
+        container = walk.pack(*map(walk.literal, entries))
     elif iteration.is_lazy(container):
         return ctx.apply(prelude.is_among, item, container)
     elif isinstance(container, v.Virtual) and container.cls in sequences.DICT_VIEWS.values():

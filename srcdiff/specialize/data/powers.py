@@ -7,55 +7,28 @@ complex power ends in a complex result or a `TypeError`, and its rule refuses it
 
 from __future__ import annotations
 
-import math
-import operator
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from srcdiff.analysis.flow import Flow
-from srcdiff.ir import types as t
+from srcdiff.building.algebra import is_complex_power
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Op, Role, Value, Var
+from srcdiff.ir.nodes import Op, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import merging
 from srcdiff.specialize.state.context import Context
 
 #: These give a real number for a complex one.
 MAKE_REAL = (abs, np.abs, np.real, np.imag, np.angle, np.linalg.norm, np.real_if_close)
-NEVER_NEGATIVE = (abs, len, math.fabs, math.exp, math.sqrt, math.hypot, math.cosh)
-
-
-def may_be_complex(base: Value, exponent: Value) -> bool:
-    first, second = walk.numeric(base), walk.numeric(exponent)
-    if not (first and second) or t.Form.PYTHON not in first.forms & second.forms:
-        return False
-    if isinstance(exponent, Const) and exponent.value == np.real(exponent.value) // 1:
-        return False
-    return second.may_be_inexact and not first.may_be_complex and not is_never_negative(base)
-
-
-def is_never_negative(value: Value, depth: int = 8) -> bool:
-    if isinstance(value, Const):
-        return isinstance(value.value, (int, float)) and value.value >= 0
-    origin = value.origin if isinstance(value, Var) and depth else None
-    if origin is None:
-        return False
-    function, args = origin.function, origin.args
-    if function is operator.pow and isinstance(args[1], Const) and args[1].value in (2, 4):
-        return True
-    if function is operator.mul and args[0] is args[1]:
-        return True
-    if function in (operator.add, operator.mul, operator.truediv):
-        return all(is_never_negative(arg, depth - 1) for arg in args)
-    return function in NEVER_NEGATIVE
 
 
 def raised(ctx: Context, real: Callable[[], Value], base: Value, exponent: Value) -> Value:
     """`base ** exponent`, where `real` emits the usual case."""
-    if ctx.plain or ctx.externals.call.is_native or not may_be_complex(base, exponent):
+    if not ctx.speculates or ctx.is_native or not is_complex_power(base, exponent):
         return real()
     site = ctx.site()
     if site in ctx.facts.complex_powers:
@@ -85,7 +58,7 @@ def review(ctx: Context, result: Value | None) -> None:
 def computes(op: Op) -> bool:
     """`math` rejects a complex number, and a comparison passes none on."""
     is_real = library.module_of(op.function) == "math"
-    return not is_real and op.function not in (*library.COMPARISONS, print)
+    return not is_real and op.function not in (*COMPARISONS, print)
 
 
 def expects_complex(op: Op) -> bool:

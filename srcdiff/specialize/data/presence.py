@@ -8,7 +8,7 @@ from types import FunctionType, MemberDescriptorType, ModuleType
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Effect, Pack, Value
+from srcdiff.ir.nodes import FALSE, TRUE, Block, Const, Effect, Pack, Value
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import prelude
 from srcdiff.specialize.calls import with_rules
@@ -70,14 +70,14 @@ def known_presence(ctx: Context, owner: Value, name: str) -> Value | None:
             return ctx.apply(prelude.has_computed, owner, Const(name))
         # What the property changes, or caches, must be followed too.
         get_attribute(ctx, owner, name)
-        return v.TRUE
+        return TRUE
     if not (cls and isinstance(owner, (v.Virtual, Pack))) or (type, name) in stored:
         return None
     if isinstance(owner, v.Virtual) and is_plain_class(cls):
         if name in (ctx.contents(owner).keys or ()):
-            return v.TRUE
+            return TRUE
         if isinstance(getattr(cls, name, None), MemberDescriptorType):
-            return v.FALSE
+            return FALSE
     return Const(instances_have(cls, name))
 
 

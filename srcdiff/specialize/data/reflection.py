@@ -10,6 +10,7 @@ from typing import Any
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import Path
+from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Value
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.runtime.trees import is_plain_class
@@ -48,7 +49,7 @@ def fields(ctx: Context, instance: Value, /) -> Value | None:
     cls = ctx.class_of(instance)
     if isinstance(instance, Const) or cls is None or not dataclasses.is_dataclass(cls):
         return None
-    return v.pack(*map(Const, dataclasses.fields(cls)))
+    return walk.pack(*map(Const, dataclasses.fields(cls)))
 
 
 def require_no_named_locals(ctx: Context, function: Any, operands: Iterable[Value]) -> None:

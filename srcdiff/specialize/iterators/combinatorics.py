@@ -69,7 +69,7 @@ def pairwise(ctx: Context, source: Value, /) -> Value:
 @intrinsic(itertools.chain)
 def chain(ctx: Context, *sources: Value) -> Value:
     if any(is_compiled(ctx, source) for source in sources):
-        return ctx.apply(prelude.flattened, v.pack(*sources))
+        return ctx.apply(prelude.flattened, walk.pack(*sources))
     parts = [real_items(ctx, source) for source in sources]
     item = reduce(ctx.widen, (each.gives for each in parts), t.NEVER)
     return real_iterator(ctx, itertools.chain, tuple(each.iterable for each in parts), item)
@@ -92,7 +92,7 @@ def repeat_(ctx: Context, item: Value, /, *times: Value) -> Value:
 @intrinsic(itertools.count)
 def count(ctx: Context, *bounds: Value) -> Value | None:
     whole = all(ctx.type_of(ctx.operand(bound)) == t.INT for bound in bounds)
-    if whole and ctx.externals.call.is_native:
+    if whole and ctx.is_native:
         return ctx.apply(prelude.counting, *bounds)
     return real_iterator(ctx, itertools.count, bounds, t.INT) if whole else None
 
@@ -102,7 +102,7 @@ def ndindex(ctx: Context, *sizes: Value) -> Value:
     given = sequences.static_items(ctx, sizes[0]) if len(sizes) == 1 else None
     lengths = sizes if given is None else given
     known = all(map(walk.numeric, lengths))
-    if known and ctx.externals.call.is_native:
+    if known and ctx.is_native:
         return nests.product(ctx, tuple(ctx.apply(range, length) for length in lengths))
     item = tuples_of(ctx, [t.INT], Const(len(lengths)) if known else Var(t.INT))
     return real_iterator(ctx, np.ndindex, sizes, item)

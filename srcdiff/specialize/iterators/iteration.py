@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.building.ranges import reversed_range
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -21,7 +22,7 @@ from srcdiff.specialize.iterators import loops
 from srcdiff.specialize.iterators.loops import Body, Indexed, Items, Native, Static, Stop
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context, new_virtual
+from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM
 from srcdiff.specialize.state.intrinsics import intrinsic
 from srcdiff.specialize.state.values import Virtual
@@ -103,7 +104,7 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
-    is_array_in_kernel = ctx.externals.call.is_native and bool(getattr(item, "rank", None))
+    is_array_in_kernel = ctx.is_native and bool(getattr(item, "rank", None))
     if (
         cls is list
         and isinstance(type_, t.Ref)
@@ -166,11 +167,11 @@ def enumerated(ctx: Context, held: Held, source: Value, start: Value) -> Items:
 
     def counted(position: Value, item: Value) -> Value:
         first = walk.constant(start) == (0,)
-        return v.pack(position if first else ctx.apply(operator.add, position, start), item)
+        return walk.pack(position if first else ctx.apply(operator.add, position, start), item)
 
     def made(pair: Value) -> Value:
         assert isinstance(pair, Pack) and isinstance(items, Native)
-        return v.pack(pair.items[0], items.item(pair.items[1]))
+        return walk.pack(pair.items[0], items.item(pair.items[1]))
 
     match items:
         case Static(count, known):
@@ -197,7 +198,7 @@ def backwards(ctx: Context, held: Held, source: Value) -> Items:
             last = ctx.apply(operator.sub, length, Const(1))
             return Indexed(length, lambda i: item(ctx.apply(operator.sub, last, i)))
         case Native(iterable, gives) if ctx.class_of(source) is range:
-            return Native(loops.reversed_range(ctx, iterable), gives)
+            return Native(reversed_range(ctx, iterable), gives)
         case Native(iterable, gives):
             return Native(real_iterator(ctx, reversed, (iterable,), gives), gives)
     ctx.throw(TypeError, "a generator is not reversible")
@@ -214,14 +215,14 @@ COMBINATORS: dict[type, Callable[..., Items]] = {
 def lazily(ctx: Context, cls: type, *operands: Value) -> Value:
     site = ctx.site()
     if ctx.frames and site not in ctx.facts.real:
-        return new_virtual(ctx, site, cls, v.pack(*operands))
+        return ctx.new_virtual(site, cls, walk.pack(*operands))
     return as_iterator(ctx, COMBINATORS[cls](ctx, None, *operands))
 
 
 def generator(ctx: Context, thunk: v.Thunk) -> Value:
     site = ctx.site()
     if site not in ctx.facts.real:
-        return new_virtual(ctx, site, GeneratorType, thunk)
+        return ctx.new_virtual(site, GeneratorType, thunk)
     return as_iterator(ctx, thunk)
 
 

@@ -18,7 +18,6 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value
 from srcdiff.runtime import language
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import CHANGE, Snapshot
 
@@ -37,7 +36,7 @@ def watching(ctx: Context) -> Iterator[Snapshot]:
         yield snapshot
     finally:
         ctx.taking.pop()
-    if callers and not ctx.plain:
+    if callers and ctx.speculates:
         snapshot.body = ctx.block.body[start:]
         ctx.snapshots.append(snapshot)
         ctx.depended_on |= snapshot.reads
@@ -129,7 +128,7 @@ def read_by(ctx: Context, stmt: Stmt) -> set[Hashable]:
         return state_of(ctx, stmt.iterable) if isinstance(stmt, Loop) and stmt.iterable else set()
     if stmt.function in (syntax.identity, syntax.MARKER, Method("append")):
         return set()
-    others = (each for each in walk.leaves(v.pack(*stmt.args)) if not walk.numeric(each))
+    others = (each for each in walk.leaves(walk.pack(*stmt.args)) if not walk.numeric(each))
     return {*contents_read(stmt), *state_of(ctx, *others)}
 
 

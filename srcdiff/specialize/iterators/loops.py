@@ -12,7 +12,7 @@ from functools import partial
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Pack, Value, Var
+from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.specialize.control import merging, peeling, sequences
 from srcdiff.specialize.control.carrying import LoopBuilder
@@ -66,7 +66,7 @@ Items = Static | Indexed | Native | v.Thunk
 
 
 def never() -> Value:
-    return v.FALSE
+    return FALSE
 
 
 def run(ctx: Context, items: Items, body: Body, stop: Stop = never) -> None:
@@ -117,7 +117,7 @@ def unroll(ctx: Context, site: int, items: Static, body: Body, stop: Stop) -> No
     try:
         for position in range(items.count):
             with ctx.at((site, position)):
-                done = stop() if position else v.FALSE
+                done = stop() if position else FALSE
                 merging.branch(ctx, done, lambda: None, partial(trip, position))
     finally:
         ctx.unrolled_trips = outer_trips
@@ -170,7 +170,7 @@ def listed(ctx: Context, items: Items) -> Native:
     if isinstance(items, Native) and not items.make:
         return items
     if isinstance(items, Static):
-        made = sequences.real(ctx, v.pack(*items.all()))
+        made = sequences.real(ctx, walk.pack(*items.all()))
     else:
         made = sequences.real(ctx, Pack(list, ()))
         run(ctx, items, partial(ctx.apply, list.append, made))
@@ -185,38 +185,3 @@ def ahead_of_time(ctx: Context, items: Items) -> Native:
         made = listed(ctx, items)
         snapshot.items = made.iterable
     return made
-
-
-def reversed_range(ctx: Context, counter: Value) -> Value:
-    if isinstance(counter, Const):
-        return Const(counter.value[::-1])
-    origin = counter.origin if isinstance(counter, Var) else None
-    if origin and origin.function is checkpointed:
-        return reversed_range(ctx, origin.args[0])
-    if origin and origin.function is range:
-        bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
-        # An unsigned zero has nothing before it.
-        bounds = tuple(x if is_signed(x) else ctx.apply(int, x) for x in bounds)
-        step = walk.constant(bounds[2]) if bounds[2:] else (1,)
-        if step in ((1,), (-1,)):
-            back = Const(-1 if step == (1,) else 1)
-            ends = (offset(ctx, bound, back.value) for bound in (bounds[1], bounds[0]))
-            return ctx.apply(range, *ends, *([back] if back.value < 0 else []))
-    flip = Pack(slice, (v.NOTHING, v.NOTHING, Const(-1)))
-    return ctx.emit(operator.getitem, (counter, flip), t.Opaque(range))
-
-
-def is_signed(value: Value) -> bool:
-    number = walk.numeric(value)
-    return bool(number and number.kinds == {"i"})
-
-
-def offset(ctx: Context, value: Value, amount: int) -> Value:
-    """`value + amount`, folded into a constant that `value` already adds."""
-    origin = value.origin if isinstance(value, Var) else None
-    if origin and origin.function in (operator.add, operator.sub):
-        if isinstance(term := origin.args[1], Const):
-            value = origin.args[0]
-            amount += term.value if origin.function is operator.add else -term.value
-    function = operator.add if amount > 0 else operator.sub
-    return ctx.apply(function, value, Const(abs(amount))) if amount else value

@@ -29,7 +29,7 @@ def can_nest(ctx: Context, sources: tuple[Value, ...], times: Value) -> bool:
         return bool(number and number.rank) or ctx.class_of(source) is range
 
     is_fixed = isinstance(times, Const) and type(times.value) is int and times.value >= 0
-    return ctx.externals.call.is_native and is_fixed and all(map(has_positions, sources))
+    return ctx.is_native and is_fixed and all(map(has_positions, sources))
 
 
 def pool_of(ctx: Context, source: Value) -> Indexed:
@@ -51,12 +51,12 @@ def nest(
 
     def level(sink: v.Sink, outer: Positions) -> None:
         def trip(position: Value) -> None:
-            taken = v.pack(*outer) if is_distinct else v.pack()
+            taken = walk.pack(*outer) if is_distinct else walk.pack()
             is_taken = ctx.apply(prelude.is_among, position, taken)
             merging.branch(ctx, is_taken, lambda: None, partial(level, sink, (*outer, position)))
 
         if len(outer) == len(pools):
-            sink.take(v.pack(*map(operator.call, (pool.item for pool in pools), outer)))
+            sink.take(walk.pack(*map(operator.call, (pool.item for pool in pools), outer)))
         else:
             positions = ctx.apply(range, start(outer), pools[len(outer)].length)
             iterate(ctx, positions, trip, sink.has_enough)

@@ -49,4 +49,4 @@ def spread(ctx: Context, value: Value, count: int | None) -> Value:
         count = length.value
     if count is None or count > loops.MOST_UNROLLED:
         return value
-    return v.pack(*(ctx.apply(operator.getitem, value, Const(i)) for i in range(count)))
+    return walk.pack(*(ctx.apply(operator.getitem, value, Const(i)) for i in range(count)))

@@ -7,7 +7,7 @@ import operator
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Pack, Value, Var
+from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
 from srcdiff.specialize import prelude
 from srcdiff.specialize.iterators import loops
 from srcdiff.specialize.iterators.iteration import (
@@ -54,7 +54,7 @@ def zipped_with_generator(
         assert isinstance(pair, Pack)
         rest = rows.item(pair.items[0])
         assert isinstance(rest, Pack)
-        return v.pack(*rest.items[:place], pair.items[1], *rest.items[place:])
+        return walk.pack(*rest.items[:place], pair.items[1], *rest.items[place:])
 
     return v.Thunk(
         lambda sink: numbered.run(v.Sink(lambda pair: sink.take(row(pair)), sink.has_enough))
@@ -82,7 +82,7 @@ def as_indexed(ctx: Context, items: Items) -> Indexed:
 def picked(ctx: Context, items: Static, position: Value) -> Value:
     if isinstance(position, Const):
         return items.item(position.value)
-    return ctx.apply(operator.getitem, v.pack(*items.all()), position)
+    return ctx.apply(operator.getitem, walk.pack(*items.all()), position)
 
 
 def zipped_items(ctx: Context, held: Held, strict: Value, parts: list[Items]) -> Items:
@@ -98,9 +98,9 @@ def zipped_items(ctx: Context, held: Held, strict: Value, parts: list[Items]) ->
         ctx.apply(prelude.require_equal_lengths, strict, *lengths)
     if len(static) == len(parts):
         count = min(part.count for part in static)
-        return Static(count, lambda i: v.pack(*(part.item(i) for part in static)))
+        return Static(count, lambda i: walk.pack(*(part.item(i) for part in static)))
     length = ctx.apply(min, *lengths) if len(lengths) > 1 else lengths[0]
-    return Indexed(length, lambda i: v.pack(*(part.item(i) for part in indexed)), unrolls)
+    return Indexed(length, lambda i: walk.pack(*(part.item(i) for part in indexed)), unrolls)
 
 
 def zipped_natively(ctx: Context, held: Held, strict: Value, parts: list[Items]) -> Native:
@@ -111,7 +111,7 @@ def zipped_natively(ctx: Context, held: Held, strict: Value, parts: list[Items])
 
     def item(row: Value) -> Value:
         assert isinstance(row, Pack)
-        return v.pack(*map(Native.item, natives, row.items))
+        return walk.pack(*map(Native.item, natives, row.items))
 
     natives = list(map(as_native, parts))
     row = t.TupleOf(tuple, tuple(each.gives for each in natives))
@@ -133,5 +133,5 @@ COMBINATORS[zip] = zipped
 
 
 @intrinsic(zip)
-def zip_(ctx: Context, *sources: Value, strict: Value = v.FALSE) -> Value:
+def zip_(ctx: Context, *sources: Value, strict: Value = FALSE) -> Value:
     return lazily(ctx, zip, strict, *sources)

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.ir.nodes import Args, Const, Keywords, Pack, Value
 from srcdiff.ops import writes
-from srcdiff.specialize.library.primitives import Args, Keywords
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 
 
@@ -45,4 +43,4 @@ def call_with_out(ctx: Context, function: Any, args: Args, kwargs: Keywords, out
             value = value if mask is None else ctx.apply(np.where, mask, value, target)
             ctx.apply(operator.setitem, target, Const(...), value)
             results[position] = target
-    return v.pack(*results) if is_several else results[0]
+    return walk.pack(*results) if is_several else results[0]

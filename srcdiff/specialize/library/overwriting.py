@@ -13,13 +13,11 @@ from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Op, Role, Value, Var
+from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Op, Role, Value, Var
 from srcdiff.ir.syntax import Statement
 from srcdiff.ops import writes
 from srcdiff.runtime.leftovers import leftovers
 from srcdiff.specialize import prelude
-from srcdiff.specialize.library.primitives import Args, Keywords
-from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 
 #: Marks an array that a call may have destroyed, and names that call, until the pass ends.
@@ -32,7 +30,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     places = [place for place, flag in flags.items() if walk.constant(flag) not in ((0,), (None,))]
     given: dict[int | str, Value] = dict(enumerate(args)) | kwargs
     arrays = {place: given[place] for place in places if walk.regions(given[place])}
-    if not arrays or ctx.plain:
+    if not (arrays and ctx.speculates):
         return None
     site = ctx.site()
     spent = {place: x for place, x in arrays.items() if (site, place) in ctx.facts.spent}
@@ -40,7 +38,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     for place, operand in spent.items():
         number = walk.numeric(operand)
         left = ctx.fresh_array(t.Numeric(number.variants, number.rank)) if number else t.UNKNOWN
-        operands = Const(function), v.pack(*args), v.mapping(kwargs), Const(place)
+        operands = Const(function), walk.pack(*args), walk.mapping(kwargs), Const(place)
         type_ = t.TupleOf(tuple, (left, t.BOOL, t.BOOL))
         outcomes[place] = ctx.emit(leftovers, operands, type_, effect=Effect.STATEFUL)
     plain_args, plain_kwargs, _ = writes.split_out(function, args, kwargs)
@@ -50,7 +48,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     for place, operand in arrays.items():
         if place in spent:
             is_alike = walk.numeric(result) and walk.regions(result)
-            whole = result if is_alike else v.NOTHING
+            whole = result if is_alike else NOTHING
             returned = ctx.apply(prelude.spend, operand, outcomes[place], whole)
             result = returned if is_alike else result
         else:

@@ -12,7 +12,7 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Effect, Pack, Role, Value, Var
+from srcdiff.ir.nodes import NOTHING, Const, Effect, Pack, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.runtime import own_values
 from srcdiff.specialize.library import primitives
@@ -28,7 +28,7 @@ UNTYPED = t.Opaque(object)
 def own_value(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
     """None, which leaves the value to the formula, if the library could run the user's code."""
     if walk.is_none(function) or not all(is_plain(ctx, x) for x in (*args, *kwargs.values())):
-        return v.NOTHING
+        return NOTHING
     args = tuple(unlisted(ctx, arg) for arg in args)
     kwargs = {name: unlisted(ctx, each) for name, each in kwargs.items()}
     callee, args = (
@@ -58,7 +58,7 @@ def with_slope(ctx: Context, value: Value, formula: Value) -> Value:
         return formula
     if isinstance(formula, Pack) and formula.cls is tuple:
         pairs = zip(parts(value, len(formula.items)), formula.items, strict=True)
-        return v.pack(*(with_slope(ctx, *pair) for pair in pairs))
+        return walk.pack(*(with_slope(ctx, *pair) for pair in pairs))
     if isinstance(formula, Var) and formula.type is t.UNKNOWN and ctx.frames:
         return primitives.call_dynamic(ctx, Const(own_values.with_slope), (value, formula), {})
     number = walk.numeric(formula)

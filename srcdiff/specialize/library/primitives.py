@@ -14,33 +14,28 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, describe
+from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule
 from srcdiff.externals.paths import Path, is_transparent
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Effect, Method, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
-from srcdiff.ops import library, models, samples, tensors, writes
+from srcdiff.ops import library, models, samples, writes
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
+from srcdiff.ops.library import name_for
+from srcdiff.ops.records import record_of
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_function
-from srcdiff.runtime.tensors import name_of
 from srcdiff.specialize.state import externals as ext
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state.intrinsics import EXTENSIONS
 from srcdiff.specialize.state.storage import INERT, has_unknown
 
-Args = tuple[Value, ...]
-Keywords = dict[str, Value]
 JOINERS = (np.concatenate, np.append, np.hstack, np.insert, np.union1d, np.pad, np.resize)
-
-
-def name_for(function: Any) -> str:
-    if isinstance(function, Method):
-        return f".{function.name}()"
-    return name_of(function) or describe(function)
 
 
 def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
@@ -82,11 +77,11 @@ def is_data(ctx: Context, value: Value) -> bool:
 
 def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> Type:
     """The type of a numerical call's result, with its regions and activity."""
-    if function in (np.reshape, np.broadcast_to, arrays.unbroadcast) and len(args) >= 2:
+    if record_of(function).shape == 1 and len(args) >= 2:
         # No sample has the right size, but only the number of lengths matters.
         sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
         if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
-            args = args[0], v.pack(*[Const(1)] * len(sizes)), *args[2:]
+            args = args[0], walk.pack(*[Const(1)] * len(sizes)), *args[2:]
     if function is arrays.scatter and len(args) == 3 and isinstance(args[2], Pack):
         # No sample of an index is inside a sample of a length.
         values = walk.numeric(args[0])
@@ -99,13 +94,12 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
     tried = args
     if function in JOINERS:
         tried = tuple(walk.map_leaves(arg, partial(as_joined, ctx)) for arg in args)
-    found = tensors.result_type(function, tried) or samples.result_type(
-        function, tried, kwargs, lambda owner: ctx.load(owner, ITEM)
-    )
+    extended = next(filter(None, (each.result_type(function, tried) for each in EXTENSIONS)), None)
+    found = extended or samples.result_type(function, tried, kwargs, ctx.item_type)
     viewed, source = walk.regions(*args, *kwargs.values()), walk.numeric(args[0] if args else None)
 
     def place(type_: Numeric) -> Numeric:
-        if function in library.VIEWS and source and source.is_array:
+        if record_of(function).view == "always" and source and source.is_array:
             return replace(type_, regions=viewed, active=active)
         regions = (viewed if type_.regions else t.NO_REGIONS) | {ctx.site()}
         return replace(type_, regions=regions, active=active)
@@ -133,20 +127,18 @@ def as_joined(ctx: Context, part: Value) -> Value:
 
 def made_here(ctx: Context) -> t.Region:
     """The region of the `Foreign` object that the current call makes."""
-    return ctx.facts.number((ctx.position, t.Foreign))
+    return ctx.number((ctx.position, t.Foreign))
 
 
 def will_be_active(ctx: Context) -> bool:
     """Whether active values are written into that object later on."""
-    return not ctx.plain and made_here(ctx) in ctx.facts.active_regions
+    return made_here(ctx) in ctx.active_regions
 
 
 def require_intact(ctx: Context, operands: Args) -> None:
     """Refuse a `Foreign` object that holds active values, before it is taken for a constant."""
-    for var in () if ctx.plain else walk.variables(*operands):
-        if isinstance(var.type, t.Foreign) and (
-            found := var.type.regions & ctx.facts.active_regions
-        ):
+    for var in walk.variables(*operands):
+        if isinstance(var.type, t.Foreign) and (found := var.type.regions & ctx.active_regions):
             error = UnsupportedError(
                 "Values that need a derivative are written into a library's object, such as a "
                 "sparse matrix, that was made outside this function.",
@@ -174,7 +166,7 @@ def purity(function: Any, operands: Args) -> Effect:
         or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
         for var in walk.variables(*operands)
     )
-    return Effect.PURE if stable and function not in library.DISTINCT else Effect.STATEFUL
+    return Effect.PURE if stable and not record_of(function).is_distinct else Effect.STATEFUL
 
 
 def written(function: Any, args: Args, kwargs: Keywords) -> list[Value]:
@@ -244,7 +236,7 @@ def emit_numerical(
             ctx.facts.note(ctx.facts.active_regions, SHARED)
         # What nobody could infer may be a view of an operand.
         for var in () if RULES.is_constant(function) else walk.variables(*operands):
-            if isinstance(var.type, Numeric) and function not in library.ARITHMETIC:
+            if isinstance(var.type, Numeric) and function not in ARITHMETIC:
                 ctx.leak(var.type)
     options = {"effect": effect, "role": role, "writes": walk.regions(*targets), "refusal": refusal}
     return ctx.emit(function, args, type_, kwargs, **options)  # type: ignore[arg-type]
@@ -340,7 +332,7 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
     operands = tuple(map(ctx.escape, (callee, *args)))
     kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}
     role = Role.DYNAMIC if ctx.unknown_is_active else Role.PLAIN
-    changed = t.NO_REGIONS if ctx.plain else frozenset({SHARED})
+    changed = t.NO_REGIONS if ctx.generated else frozenset({SHARED})
     type_ = ctx.load(t.UNKNOWN, ITEM)
     result = ctx.emit(
         syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=changed

@@ -2,58 +2,57 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NoReturn, TypeVar
+from typing import Any, ClassVar, NoReturn, TypeVar
 
+from srcdiff.building.builder import NO_KEYWORDS
+from srcdiff.building.emitter import Emitter
 from srcdiff.errors import Location, SrcdiffError
-from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Path, Step
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Const, Dim, Effect, Op, Pack, Role, Value, Var
-from srcdiff.ir.types import Numeric, Ref, Region, Regions, Site, Type
-from srcdiff.ops import library, shapes
+from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Op, Pack, Role, Value, Var, Zero
+from srcdiff.ir.types import Numeric, Ref, Site, Type
+from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
 from srcdiff.ops.samples import Many
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.externals import NAMESPACE
-from srcdiff.specialize.state.facts import CHANGE, ITEM, Facts, Snapshot, Unreachable
+from srcdiff.specialize.state.externals import NAMESPACE, STORED, Externals, single_path
+from srcdiff.specialize.state.facts import CHANGE, ITEM, Snapshot, Unreachable
 from srcdiff.specialize.state.storage import Storage
-from srcdiff.specialize.state.values import Closure, Frame, Key, Unmerged, Virtual, Zero
+from srcdiff.specialize.state.values import Closure, Frame, Key, Unmerged, Virtual
 
 T = TypeVar("T")
-NO_KEYWORDS: Mapping[str, Value] = {}
 REAL_CLASSES: dict[type, type] = {v.Bound: MethodType, v.Partial: partial}
 
 
-class Context(Storage, ABC):
-    def __init__(self, call: Call, facts: Facts, mode: Mode) -> None:
-        super().__init__(call, facts)
-        self.mode = mode
+class Context(Storage, Emitter):
+    #: Whether a pass may rest on a guess, which is reviewed when the pass ends. Code that is
+    #: emitted after the last pass must take the safe choice at once.
+    speculates: ClassVar[bool] = True
+
+    def __init__(self, externals: Externals, mode: Mode) -> None:
+        Storage.__init__(self, externals)
+        Emitter.__init__(self, externals.facts.sites, mode)
+        self.is_native = externals.call.is_native
+        self.bound_at_run_time = externals.bound_at_run_time
         self.env: dict[Key, Value] = {}
-        self.block = Block()
         self.frames: list[Frame] = []
-        self.where: Location | None = None
         #: Where the outermost function last set its result.
         self.returned_at: Location | None = None
-        #: The current inlined call or loop, the current node in it, and a count within that node.
-        self.position: tuple[Hashable, Hashable] = (None, None)
-        self.ordinal = 0
         #: For a function and a call of it in the source, the places where it has been inlined.
         self.inlined: dict[tuple[CodeType, Hashable], set[Site]] = {}
         self.repeated_inlinings = 0
         #: The counter and site of each enclosing loop that is short enough to unroll.
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
-        #: How many blocks enclose the current one, and how many of them are loops.
-        self.depth = self.loop_depth = 0
+        self.loop_depth = 0
         #: How many enclosing loops have been emitted before, and the virtual objects made so far.
         self.repeated_loops = 0
         self.made: list[Site] = []
@@ -69,16 +68,6 @@ class Context(Storage, ABC):
         #: are, or for their real parts; see `powers.py`.
         self.powers: dict[Var, int] = {}
         self.taken_for_real: list[Var] = []
-        #: For derivative code: memory that changes, and where to read each length.
-        self.changing: set[Region] = set()
-        self.witnesses: dict[Dim, tuple[Var, int]] = {}
-        #: Whether a template may use `math` for floats, because the function itself did.
-        self.scalar_math = False
-        self.checks_finite = False
-        #: Whether the derivative is a careful one, and whether it is to be differentiated again.
-        self.is_careful = self.is_inner = False
-        #: How the user spelled each operation that has been made to take a side of its kink.
-        self.spellings: dict[Op, Any] = {}
         #: The user's calls that were inlined or took a rule: the place, and the code or function.
         self.calls: list[tuple[Location | None, Any]] = []
 
@@ -99,25 +88,21 @@ class Context(Storage, ABC):
         """Emit an assignment in the innermost frame."""
 
     @abstractmethod
-    def zeros(self, like: Value | None) -> Value:
-        """Emit a zero derivative for `like`."""
+    def for_derivatives(self) -> Context: ...
+
+    def simplify(self, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+        """Something simpler in a call's place. The user's own arithmetic stays as it is."""
+        return None
 
     def apply(self, function: Any, /, *args: Value, **kwargs: Value) -> Value:
         return self.call(Const(function), *args, **kwargs)
 
-    def site(self) -> int:
-        """A new name for this place in the program, the same in every pass."""
-        self.ordinal += 1
-        return self.facts.number((self.position, self.ordinal))
+    def item_type(self, owner: Type) -> Type:
+        return self.load(owner, ITEM)
 
-    @contextmanager
-    def at(self, scope: Hashable, node: Hashable = None) -> Iterator[None]:
-        before = self.position, self.ordinal
-        self.position, self.ordinal = (scope, node), 0
-        try:
-            yield
-        finally:
-            self.position, self.ordinal = before
+    def is_unchanging(self, container: Var) -> bool:
+        path = single_path(container)
+        return bool(path and not self.facts.fields.get(STORED) and not self.has_leaked(path))
 
     def in_frames(self, frames: list[Frame], action: Callable[..., T], *args: Value) -> T:
         """Go back into frames that are waiting for another one."""
@@ -127,56 +112,12 @@ class Context(Storage, ABC):
         finally:
             self.frames = before
 
-    @contextmanager
-    def inside(self, block: Block) -> Iterator[Block]:
-        before, self.block = self.block, block
-        self.depth += 1
-        try:
-            yield block
-        finally:
-            self.block = before
-            self.depth -= 1
-
-    def variable(self, type_: Type, hint: str = "") -> Var:
-        type_ = self.settle(type_)
-        rank = type_.rank if isinstance(type_, Numeric) else None
-        return Var(type_, hint, shape=None if rank is None else shapes.unknown(rank))
-
-    def emit(
-        self,
-        function: Any,
-        args: tuple[Value, ...],
-        type_: Type | None = None,
-        kwargs: Mapping[str, Value] = NO_KEYWORDS,
-        *,
-        effect: Effect = Effect.PURE,
-        role: Role = Role.PLAIN,
-        writes: Regions = t.NO_REGIONS,
-        refusal: SrcdiffError | None = None,
-    ) -> Value:
-        """Add an operation whose result has this type, and return the result."""
-        operands = tuple(map(self.operand, args))
-        keywords = {name: self.operand(value) for name, value in kwargs.items()}
-        op = Op(function, operands, keywords, None, effect, role, writes, refusal, where=self.where)
-        self.block.body.append(op)
-        op.generated = self.plain
-        if type_ is None:
-            return v.NOTHING
+    def result_of(self, op: Op, type_: Type) -> Value:
         if type_ is t.NEVER:
             # It reads a container that never holds anything, so it raises.
             op.effect = Effect.VISIBLE
             self.raise_(self.emit(AssertionError, (Const("unreachable"),), t.UNKNOWN))
-        op.result = self.outputs(op, type_)
-        if isinstance(op.result, Var) and op.result.shape:
-            op.result.shape = shapes.result_shape(op, len(op.result.shape))
-        return walk.map_leaves(op.result, folded)
-
-    def outputs(self, op: Op, type_: Type) -> Value:
-        if isinstance(type_, t.TupleOf):
-            return Pack(type_.cls, tuple(self.outputs(op, item) for item in type_.items))
-        var = self.variable(self.materialise(type_))
-        var.origin = op
-        return var
+        return super().result_of(op, self.materialise(type_))
 
     def materialise(self, type_: Type) -> Type:
         """An inferred type, with a site for each sequence in it."""
@@ -187,7 +128,6 @@ class Context(Storage, ABC):
         return self.container(type_.cls, self.materialise(type_.item))
 
     def container(self, cls: type, item: Type) -> Ref:
-        """The type of a new real container."""
         made = Ref(cls, frozenset({self.site()}))
         self.store(made, ITEM, item)
         return made
@@ -219,6 +159,12 @@ class Context(Storage, ABC):
             known = self.facts.real if value.needs_real_object else self.facts.needed
             self.facts.restart_with(known, value.key)
         return value
+
+    def new_virtual(self, site: int, cls: type, contents: Value) -> Virtual:
+        self.env[site] = contents
+        self.frozen.pop(site, None)
+        self.made.append(site)
+        return Virtual(site, cls)
 
     def contents(self, virtual: Virtual) -> Pack:
         held = self.read(virtual.site)
@@ -258,7 +204,7 @@ class Context(Storage, ABC):
             var = pending.pop()
             if var in self.short_loops:
                 sites.append(self.short_loops[var])
-            elif var.origin and var.origin.function in library.ARITHMETIC:
+            elif var.origin and var.origin.function in ARITHMETIC:
                 pending += walk.reads(var.origin)
             else:
                 return
@@ -305,7 +251,7 @@ class Context(Storage, ABC):
             return self.emit_opaque(MethodType if value.cls is v.Bound else super, value.items)
         function, args, keywords = value.items
         assert isinstance(args, Pack) and isinstance(keywords, Pack)
-        return self.emit_opaque(partial, (function, *args.items), v.entries(keywords))
+        return self.emit_opaque(partial, (function, *args.items), walk.entries(keywords))
 
     def pinned_globals(self, frame: Frame) -> dict[str, Any]:
         """A frame's globals, for code that holds on to them and so fits no copy's."""
@@ -323,13 +269,15 @@ class Context(Storage, ABC):
         template = Const(language.function_template(closure.code, namespace))
         defaults = self.read(closure.site)
         assert isinstance(defaults, Pack)
-        return self.emit_opaque(language.make_function, (template, v.pack(*cells), *defaults.items))
+        return self.emit_opaque(
+            language.make_function, (template, walk.pack(*cells), *defaults.items)
+        )
 
     def escape(self, value: Value) -> Value:
         """Reify a value that the compiler then loses track of."""
         value = self.reify(value)
         self.leak(self.type_of(value))
-        for leaf in () if self.plain else walk.leaves(value):
+        for leaf in walk.leaves(value) if self.speculates else ():
             if isinstance(leaf, Const) and isinstance(leaf.value, ModuleType):
                 self.facts.note(self.facts.leaked, (NAMESPACE, id(vars(leaf.value))))
         return value
@@ -361,7 +309,6 @@ class Context(Storage, ABC):
         return t.UNKNOWN
 
     def class_of(self, value: Value) -> type | None:
-        """The exact class of a value that is not a number or an array, if it is known."""
         match value:
             case Virtual() | Pack():
                 self.externals.rely_on(value.cls)
@@ -376,9 +323,8 @@ class Context(Storage, ABC):
         return None
 
     def active(self, *values: Value, seen: set[Key] | None = None) -> bool:
-        """Whether any of the values may be, or may hold, an active one."""
         seen = set() if seen is None else seen
-        for value in () if self.plain else values:
+        for value in values:
             keys: list[Key] = []
             match value:
                 case Var() if self.is_active(value.type):
@@ -398,22 +344,3 @@ class Context(Storage, ABC):
             if fresh and self.active(*(self.env[key] for key in fresh), seen=seen):
                 return True
         return False
-
-    def fresh_array(self, type_: Numeric, *viewed: Value) -> Numeric:
-        """The type of a new array, or of one that may also be a view of some others."""
-        return replace(type_, regions=walk.regions(*viewed) | {self.site()})
-
-
-def folded(value: Value) -> Value:
-    return (
-        Const(value.type.value)
-        if isinstance(value, Var) and isinstance(value.type, t.Known)
-        else value
-    )
-
-
-def new_virtual(ctx: Context, site: int, cls: type, contents: Value) -> v.Virtual:
-    ctx.env[site] = contents
-    ctx.frozen.pop(site, None)
-    ctx.made.append(site)
-    return v.Virtual(site, cls)

@@ -52,9 +52,7 @@ DEEPEST_PATH = 14
 
 class Externals:
     def __init__(self, call: Call, facts: Facts, settle: Callable[[Type], Type]) -> None:
-        self.call = call
-        self.facts = facts
-        self.settle = settle
+        self.call, self.facts, self.settle = call, facts, settle
         self.guards: dict[Path, frozenset[Kind]] = {}
         self.classes: set[type] = set()
         self.values: dict[Path, Value] = {}

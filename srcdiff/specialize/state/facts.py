@@ -80,7 +80,7 @@ class Snapshot:
 class Facts:
     def __init__(self) -> None:
         self.changed = False
-        self.numbers: dict[Hashable, int] = {}
+        self.sites: dict[Hashable, int] = {}
         #: Allocations and captured variables that need a real object.
         self.real: set[Hashable] = set()
         #: Variables whose values must be merged at any cost.
@@ -110,10 +110,6 @@ class Facts:
         self.taped: dict[CodeType, SrcdiffError] = {}
         #: The code of functions whose last call could not be made a loop after all.
         self.unlooped: set[Hashable] = set()
-
-    def number(self, key: Hashable) -> int:
-        """A small stand-in for `key` that is the same in every pass."""
-        return self.numbers.setdefault(key, len(self.numbers))
 
     def note(self, known: set[Hashable] | set[str], fact: Hashable) -> bool:
         """Add a fact to one of the sets, and say whether it is new."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from srcdiff.ir.nodes import Value
+from srcdiff.ir.nodes import Args, Keywords, Value
+from srcdiff.ir.types import Type
 from srcdiff.ops.library import is_hashable
 from srcdiff.specialize.state.context import Context
 
@@ -15,6 +17,17 @@ from srcdiff.specialize.state.context import Context
 Handler = Callable[..., Value | None]
 H = TypeVar("H", bound=Handler)
 
+
+@dataclass(frozen=True)
+class Extension:
+    """What an adapter in `interop` teaches the specialiser. Both give None for others' values."""
+
+    #: Sees every call of a known function first.
+    call: Callable[[Context, Any, Args, Keywords], Value | None]
+    result_type: Callable[[Any, Args], Type | None]
+
+
+EXTENSIONS: list[Extension] = []
 _handlers: dict[Any, tuple[Handler, bool]] = {}
 
 
@@ -23,6 +36,7 @@ def intrinsic(*functions: Any, pass_function: bool = False) -> Callable[[H], H]:
 
     def register(handler: H) -> H:
         for function in functions:
+            assert function not in _handlers, "which handler wins would depend on imports"
             _handlers[function] = handler, pass_function
         return handler
 

@@ -13,13 +13,12 @@ from random import Random
 
 import numpy as np
 
-from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t
 from srcdiff.ir.types import SHARED, Numeric, Ref, Region, Site, Type
 from srcdiff.ops.library import GENERATORS
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.facts import ITEM, KEY, Facts
+from srcdiff.specialize.state.facts import ITEM, KEY
 
 #: Objects of these classes refer to nothing that could be active.
 INERT = (str, bytes, range, slice, np.dtype, np.random.Generator, np.random.RandomState, Random)
@@ -31,17 +30,14 @@ def family(cls: type) -> type:
 
 
 class Storage:
-    def __init__(self, call: Call, facts: Facts) -> None:
-        self.facts = facts
-        self.externals = ext.Externals(call, facts, self.settle)
-        #: Set while derivative code is emitted, in which nothing is active or leaks.
-        self.plain = False
-        if self.externals.bound_at_run_time:
-            facts.active_regions.add(SHARED)
+    def __init__(self, externals: ext.Externals) -> None:
+        self.externals, self.facts = externals, externals.facts
+        #: The memory that active values are written into.
+        self.active_regions = self.facts.active_regions
 
     @property
     def unknown_is_active(self) -> bool:
-        return SHARED in self.facts.active_regions and not self.plain
+        return SHARED in self.active_regions
 
     def canonical(self, region: Region) -> Region:
         leaked = self.facts.leaked
@@ -68,8 +64,8 @@ class Storage:
         if not isinstance(type_, Numeric):
             return type_
         regions = frozenset(() if type_.is_scalar else map(self.canonical, type_.regions))
-        active = type_.active or not regions.isdisjoint(self.facts.active_regions)
-        active = active and type_.may_be_inexact and not self.plain
+        active = type_.active or not regions.isdisjoint(self.active_regions)
+        active = active and type_.may_be_inexact
         if regions == type_.regions and active == type_.active:
             return type_
         return Numeric(type_.variants, type_.rank, regions, active)
@@ -82,7 +78,7 @@ class Storage:
                 return active
             case t.TupleOf(items=items):
                 return any(self.is_active(item, seen) for item in items)
-            case Ref(sites=sites) if not self.plain:
+            case Ref(sites=sites):
                 fresh = sites - seen
                 seen |= fresh
                 return any(self.site_is_active(site, seen) for site in fresh)
@@ -113,8 +109,6 @@ class Storage:
     def leak(self, type_: Type) -> None:
         """Note that unknown code can reach a value of this type."""
         facts = self.facts
-        if self.plain:
-            return
         match type_:
             case Numeric() | t.Foreign():
                 if self.is_active(type_):
@@ -143,7 +137,7 @@ class Storage:
 
     def leak_group(self, group: str) -> None:
         facts, call = self.facts, self.externals.call
-        if self.plain or not facts.note(facts.leaked, group):
+        if not facts.note(facts.leaked, group):
             return
         for held in list(facts.fields.get(ext.STORED, {}).values()):
             self.leak(held)
@@ -235,7 +229,7 @@ class Storage:
     def use_heap_for(self, owner: Type, reached: Type | None = None) -> None:
         """Note that leaves of `owner` are reached at run time, and not by fixed paths."""
         sites = owner.sites if isinstance(owner, Ref) else ()
-        if self.plain or (reached is not None and not self.is_active(reached)):
+        if reached is not None and not self.is_active(reached):
             return
         if any(isinstance(site, Path) and self.externals.in_wrt(site) for site in sites):
             self.facts.note(self.facts.flags, ext.HEAP_ENTRY)

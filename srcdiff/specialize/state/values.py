@@ -8,11 +8,9 @@ from types import CodeType
 from typing import Any
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.ir.nodes import Pack, Value
 from srcdiff.ir.types import Site
 
-NOTHING = Const(None)
-TRUE, FALSE = Const(True), Const(False)
 #: The key of a variable, or of a virtual object's contents, in the environment.
 Key = Hashable
 
@@ -91,13 +89,6 @@ class Unmerged(Value):
     needs_real_object: bool = False
 
 
-@dataclass(frozen=True, eq=False)
-class Zero(Value):
-    """A derivative that is known to be zero. It has the shape of `like`, or is a scalar."""
-
-    like: Value | None = None
-
-
 class Bound:
     """The class of a pack that holds a function and its first argument."""
 
@@ -112,18 +103,6 @@ class Super:
 
 class MaybeBound:
     """The class of a pack that holds a variable's value, and whether it has been assigned."""
-
-
-def pack(*items: Value) -> Pack:
-    return Pack(tuple, items)
-
-
-def mapping(entries: dict[Any, Value]) -> Pack:
-    return Pack(dict, tuple(entries.values()), tuple(entries))
-
-
-def entries(contents: Pack) -> dict[Any, Value]:
-    return dict(zip(contents.keys or (), contents.items, strict=True))
 
 
 def bound(function: Value, receiver: Value) -> Pack:

@@ -22,7 +22,8 @@ import numpy as np
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library
-from srcdiff.ops.models import MODELS, WITH_STAND_INS, StandIn, is_active
+from srcdiff.ops.models import MODELS, StandIn, is_active
+from srcdiff.ops.records import record_of
 from srcdiff.rules import policy
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap
@@ -31,7 +32,6 @@ from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.runtime.trees import is_plain_class
-from srcdiff.specialize.data import arrays
 from srcdiff.tape import bytecode
 from srcdiff.tape.hooks.adapters import (
     as_seen,
@@ -437,7 +437,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
             args = tuple(new if each is arg else each for each in args)
             kwargs = {name: new if each is arg else each for name, each in kwargs.items()}
         elif may_hide_watched(arg):
-            replacement = WITH_STAND_INS.get(function) if isinstance(arg, StandIn) else None
+            replacement = record_of(function).with_stand_ins if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):
                 return opened(definition)(*args, **kwargs)
             if isinstance(arg, StandIn):
@@ -481,18 +481,18 @@ def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A method of a number or an array, as the function that has its rule."""
-    if name in ("reshape", "transpose"):
-        if len(args) > 1 or (args and isinstance(args[0], (int, np.integer))):
-            args = (args,)
-    elif name in library.OPERATOR_METHODS:
-        return library.OPERATOR_METHODS[name](receiver, *args)
-    elif name not in arrays.METHODS:
+    function = library.ARRAY_METHODS.get(name)
+    if function is None:
         method = Method(name)
         if SPELLED:
             call = partial(dispatch.caller_for(method), method)
             return number_text.read(method, call, receiver, *args, **kwargs)
         return dispatch.caller_for(method)(method, receiver, *args, **kwargs)
-    return HOOKS.callees[getattr(np, name)](receiver, *args, **kwargs)
+    if name.startswith("__"):
+        return function(receiver, *args)
+    if args and record_of(function).takes_loose_items:
+        args = (args,) if len(args) > 1 or isinstance(args[0], (int, np.integer)) else args
+    return HOOKS.callees[function](receiver, *args, **kwargs)
 
 
 def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:

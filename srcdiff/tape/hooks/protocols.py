@@ -20,7 +20,6 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library
 from srcdiff.runtime.flat import Flat
-from srcdiff.specialize.data.arrays import ATTRIBUTES
 from srcdiff.tape import bytecode
 from srcdiff.tape.hooks.interception import call_method
 from srcdiff.tape.watched import dispatch, memory, number_text, outcomes
@@ -132,7 +131,11 @@ for _name in METADATA:
     _getter = operator.attrgetter(f"raw.{_name}")
     setattr(Watched, _name, property(_getter, partial(refuse_assignment, _name)))
 for _name in ("T", "mT"):
-    setattr(Watched, _name, property(partial(attribute, _name, applying(ATTRIBUTES[_name]))))
+    setattr(
+        Watched,
+        _name,
+        property(partial(attribute, _name, applying(library.ARRAY_ATTRIBUTES[_name]))),
+    )
 
 
 def is_complex(self: Any) -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.nn import relu
+from srcdiff.ops.records import having
 from srcdiff.runtime.numerics.sides import sided_abs
 from srcdiff.runtime.origins import is_own_module
 from srcdiff.tape.recorders.slopes import inner, recent_entries, slopes_of
@@ -24,7 +25,7 @@ from srcdiff.tape.watched.memory import BY_ORDER, current, is_followed
 from srcdiff.tape.watched.outcomes import EXTREMES, ORDERINGS, SIGNS, Test, data_of, testing_frame
 from srcdiff.tape.watched.values import WATCHED, Array, Key, Value, plain
 
-ABSOLUTE = (abs, np.abs, np.fabs, math.fabs)
+ABSOLUTE = tuple(having("is_absolute_value"))
 COPYSIGN = (np.copysign, math.copysign)
 #: A sign of 0 is on neither side, and no slope of `abs` makes up for that.
 SIDES = ORDERINGS | dict.fromkeys(EXTREMES, 0) | dict.fromkeys(SIGNS, math.nan) | {relu: -1}

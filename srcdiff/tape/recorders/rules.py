@@ -16,6 +16,7 @@ from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule, 
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Method, Pack, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import record_of
 from srcdiff.rules import binding, policy
 from srcdiff.rules import templates as interfaces
 from srcdiff.rules.policy import Treatment
@@ -23,7 +24,6 @@ from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, usin
 from srcdiff.runtime import finite
 from srcdiff.runtime.numerics.kinks import divisor
 from srcdiff.runtime.own_values import with_slope
-from srcdiff.specialize.calls.with_rules import CONVERTERS
 from srcdiff.tape.hooks.interception import hooked, opened
 from srcdiff.tape.watched import dispatch, nesting
 from srcdiff.tape.watched.nesting import Flattened, Slot
@@ -160,7 +160,7 @@ class Templated(Rule):
     @cached_property
     def arrays(self) -> frozenset[str]:
         """The parameters that a template takes as arrays, whatever was passed."""
-        converts = library.is_numerical(self.function) and self.function not in CONVERTERS
+        converts = library.is_numerical(self.function) and not record_of(self.function).converts
         return self.interface.differentiated if converts else frozenset()
 
     def operand_of(self, position: int) -> int:
@@ -273,7 +273,7 @@ class RuleBook:
                 definition = RULES.composites[function]
                 signature = binding.parameters_of(definition, 0)
                 parameters = bind(function, signature, names, skeletons, row)
-                cls = Restated if function in RULES.restated else Composite
+                cls = Restated if record_of(function).is_restated else Composite
                 return cls(rule, hooked(definition), signature, parameters, names)
             template = RULES.rule(function, self.mode)
             if template and (interface := interfaces.interface(function, self.mode)):

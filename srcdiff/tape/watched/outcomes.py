@@ -20,23 +20,14 @@ import numpy as np
 
 from srcdiff.errors import Location
 from srcdiff.nn import relu
+from srcdiff.ops.records import having
 from srcdiff.rules.registry import TEMPLATE_PACKAGES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.watched.memory import current
 from srcdiff.tape.watched.values import WATCHED, Value, plain
 
-#: For each test of `a` against `b`, the sign of `a - b` that a tie is treated as.
-ORDERINGS: dict[Any, float] = {operator.ge: 1, operator.lt: 1, operator.gt: -1, operator.le: -1}
-ORDERINGS |= {np.greater_equal: 1, np.less: 1, np.greater: -1, np.less_equal: -1}
-#: For each function that takes the sign of an operand, that operand's position.
-SIGNS: dict[Any, int] = {
-    np.sign: 0,
-    np.signbit: 0,
-    np.heaviside: 0,
-    np.copysign: 1,
-    math.copysign: 1,
-}
+ORDERINGS, SIGNS = having("tie"), having("sign_of")
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)
 OTHER_TESTS = (operator.eq, operator.ne, np.equal, np.not_equal, bool, np.any, np.all)
 CLOSENESS = (math.isclose, np.isclose, np.allclose, np.array_equal)

@@ -8,7 +8,8 @@ import tokenize
 from dataclasses import dataclass, field
 from typing import Any
 
-from srcdiff.driver.derivative import Derivative, careful_options
+from srcdiff.driver.derivative import Derivative
+from srcdiff.driver.dispatcher import careful_options
 from srcdiff.externals.paths import Path, Step
 from srcdiff.options import Product
 from srcdiff.runtime import mending, trees

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
-from srcdiff.driver.derivative import Derivative, bind_as_python, inner_options
-from srcdiff.driver.dispatcher import Bound
+from srcdiff.driver.derivative import Derivative, bind_as_python
+from srcdiff.driver.dispatcher import Prepared, inner_options
 from srcdiff.externals.paths import Path, Step
 from srcdiff.options import locate_wrt
 from srcdiff.tools.exporting import literals, locating
@@ -21,7 +21,7 @@ class Layer:
 
     derivative: Derivative
     callee: Any
-    bound: Bound
+    bound: Prepared
     inner: Layer | None
     #: The arguments in `wrt` as they were given, by their places among the parameters.
     differentiated: dict[int, Any] = field(default_factory=dict)

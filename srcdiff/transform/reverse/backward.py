@@ -14,19 +14,32 @@ import numpy as np
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lists import APPEND, POP, entering
+from srcdiff.building import algebra
+from srcdiff.building.emitter import Emitter
+from srcdiff.building.ranges import reversed_range
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    EVERYTHING,
+    Block,
+    Branch,
+    Const,
+    Effect,
+    Loop,
+    Op,
+    Pack,
+    Role,
+    Stmt,
+    Value,
+    Var,
+    Zero,
+)
 from srcdiff.ir.types import Regions
-from srcdiff.ops import library, shapes
+from srcdiff.ops import shapes
 from srcdiff.ops.indexing import is_basic
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays as helpers
 from srcdiff.runtime import language
-from srcdiff.specialize import algebra
-from srcdiff.specialize.data import arrays
-from srcdiff.specialize.iterators import loops
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import expansion
 from srcdiff.transform.common import is_whole, linked, stored_to
 from srcdiff.transform.reverse import insertion
@@ -37,8 +50,15 @@ SINKING_RANGE = 200
 
 
 class Reverse(Recording):
-    def __init__(self, ctx: Context, block: Block, binder: object, changed_later: Regions) -> None:
-        super().__init__(ctx, block, binder, changed_later)
+    def __init__(
+        self,
+        function: Emitter,
+        ctx: Emitter,
+        block: Block,
+        checks_finite: bool,
+        changed_later: Regions,
+    ) -> None:
+        super().__init__(function, ctx, block, checks_finite, changed_later)
         #: Whether the backward pass may run again, and so must leave the mirrors as it found them.
         self.reusable = bool(changed_later)
         self.adjoints: dict[Var, Value] = {}
@@ -102,7 +122,7 @@ class Reverse(Recording):
         if value in self.holding or home is Home.HEAP:
             self.on_heap("add", value, share)
         elif home is Home.MIRROR or (value in self.owned and value in self.adjoints):
-            self.add_into(self.in_place(value), arrays.EVERYTHING, share)
+            self.add_into(self.in_place(value), EVERYTHING, share)
         elif value in self.owned:
             self.adjoints[value] = share if movable else self.owned_copy(share, value)
         else:
@@ -136,7 +156,7 @@ class Reverse(Recording):
         if not (may_be_view or self.reusable):
             return self.mirrors[value]
         taken = self.copied(self.mirrors[value], value)
-        arrays.store(self.ctx, self.mirrors[value], arrays.EVERYTHING, self.zero)
+        self.ctx.set_item(self.mirrors[value], EVERYTHING, self.zero)
         return taken
 
     def withdraw(self, value: Value) -> Value:
@@ -144,7 +164,7 @@ class Reverse(Recording):
         if not (isinstance(value, Var) and value in self.pinned and value in self.adjoints):
             return self.take(value, may_be_view=True)
         taken = self.copied(self.adjoints[value], value)
-        arrays.store(self.ctx, self.adjoints[value], arrays.EVERYTHING, self.zero)
+        self.ctx.set_item(self.adjoints[value], EVERYTHING, self.zero)
         return taken
 
     # Statements
@@ -294,7 +314,7 @@ class Reverse(Recording):
                 lasting = ctx.apply(helpers.survivors, ctx.apply(np.shape, array), index)
                 share = ctx.apply(helpers.keep, lasting, share)
             if overwrites:
-                arrays.store(ctx, adjoint, index, self.zero)
+                ctx.set_item(adjoint, index, self.zero)
         if value in self.needed:
             share = ctx.apply(helpers.unbroadcast, share, value)
             self.add(
@@ -411,10 +431,10 @@ class Reverse(Recording):
             if stmt in self.trips:
                 counter = ctx.apply(range, self.trips[stmt])
                 if counts := counts_from_zero(stmt):
-                    counter = loops.reversed_range(ctx, counter)
+                    counter = reversed_range(ctx, counter)
             else:
                 assert stmt.iterable
-                counter = loops.reversed_range(ctx, stmt.iterable)
+                counter = reversed_range(ctx, stmt.iterable)
             new = Loop(counter, Var(t.INT), Block(), reverses=stmt, where=stmt.where)
             results = self.carry(new, [*carried, *summed], inits, trip)
         if counts and isinstance(stmt.target, Var) and isinstance(new.target, Var):
@@ -429,7 +449,7 @@ class Reverse(Recording):
     def read_shapes_from_originals(self, block: Block) -> None:
         """Nothing need be copied just for its shape."""
         for op in walk.operations(block.body):
-            if library.is_metadata(op.function):
+            if record_of(op.function).reads_only:
                 walk.replace_reads(op, self.originals)
 
 

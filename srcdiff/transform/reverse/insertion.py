@@ -5,17 +5,17 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Value, Var
 from srcdiff.runtime import trees
 from srcdiff.runtime.insertion import rebound_adjoint
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.common import derivative_type
 
 
 def run_block(
-    ctx: Context, marker: Op, seen: dict[Var, Value], withdraw: Callable[[Value], Value]
+    ctx: Emitter, marker: Op, seen: dict[Var, Value], withdraw: Callable[[Value], Value]
 ) -> list[tuple[Value, Value]]:
     """Call the block on the adjoints that `withdraw` takes away. Returns what each value gets."""
     function, values, others = marker.args

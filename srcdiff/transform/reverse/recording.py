@@ -8,29 +8,32 @@ from dataclasses import replace
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lifetimes import later_writes
+from srcdiff.building.emitter import Emitter
+from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Value, Var
 from srcdiff.ir.types import Regions
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import require_constant
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
 from srcdiff.transform.common import Transform
 
 
 class Recording(Transform):
     """Edits the function in place. What turns out not to be read is dropped as dead code."""
 
-    def __init__(self, ctx: Context, block: Block, binder: object, changed_later: Regions) -> None:
-        super().__init__(ctx, block)
-        self.binder = binder
+    def __init__(
+        self,
+        function: Emitter,
+        ctx: Emitter,
+        block: Block,
+        checks_finite: bool,
+        changed_later: Regions,
+    ) -> None:
+        super().__init__(function, ctx, block, checks_finite)
         self.later = later_writes(block, changed_later)
         self.marks = Var(t.Opaque(heap.Marks), "marks", named=True)
         asks = (op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT) for op in self.later)
-        self.keeps_marks = ctx.externals.bound_at_run_time or any(asks)
+        self.keeps_marks = ctx.bound_at_run_time or any(asks)
         self.mirrors: dict[Value, Value] = {}
         #: For each operation, its operands and results as they were when it ran,
         self.seen: dict[Op, dict[Var, Value]] = {}
@@ -64,16 +67,16 @@ class Recording(Transform):
     def record_operation(self, op: Op) -> None:
         ctx, results = self.ctx, walk.results(op)
         if op.role is Role.REQUIRE_CONSTANT:
-            operands = self.marks, v.pack(*op.args), Const(op.refusal)
+            operands = self.marks, walk.pack(*op.args), Const(op.refusal)
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
             return
         if op.role is Role.DYNAMIC:
             bound = ctx.emit(
-                self.binder, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
+                syntax.BIND, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
             )
             self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
             op.args, op.kwargs = (bound,), {}
-            op.result = v.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
+            op.result = walk.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
         if op.role is Role.INSERTED:
             self.preserve(op, list(filter(walk.numeric, walk.variables(op.args[2]))))
         reversed_ = op.role is Role.STORE or (
@@ -127,14 +130,10 @@ class Recording(Transform):
             elif var.type is t.UNKNOWN or (
                 isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
             ):
-                path = ext.single_path(var)
-                is_stable = (
-                    path and isinstance(var.type, t.Ref) and not ctx.facts.fields.get(ext.STORED)
-                )
-                if not is_stable or ctx.has_leaked(path) or later:
+                if later or not ctx.is_unchanging(var):
                     held[var] = ctx.emit(heap.frozen, (var,), var.type, effect=Effect.STATEFUL)
                     self.holding.update(walk.variables(held[var]) if var in self.holding else ())
-                    item = ctx.load(var.type, ITEM)
+                    item = ctx.item_type(var.type)
                     unwritten = not later or (
                         isinstance(item, t.Numeric) and later.isdisjoint(item.regions)
                     )

@@ -17,13 +17,14 @@ from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
 from srcdiff.ops.indexing import is_basic
+from srcdiff.ops.records import record_of
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.replay import Replay, is_checkpointed
 
 STACK = t.Opaque(Stack)
-CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *library.COMPARISONS})
+CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *COMPARISONS})
 
 
 @dataclass(frozen=True)
@@ -166,13 +167,13 @@ class Saving:
             (number := walk.numeric(r)) and not number.may_be_inexact and number.is_scalar
             for r in walk.results(op)
         )
-        if op not in self.running or library.is_metadata(op.function) or op.function is range:
+        if op not in self.running or record_of(op.function).reads_only or op.function is range:
             return 0
         if op.function is operator.getitem:
             return 0 if is_basic(op.args[1]) else math.inf
         is_square = op.function is operator.pow and walk.constant(op.args[1]) == (2,)
-        if op.function in CHEAP or op.function in library.VIEWS or is_square:
-            return 0 if is_whole or op.function in library.VIEWS else 1
+        if op.function in CHEAP or record_of(op.function).view == "always" or is_square:
+            return 0 if is_whole or record_of(op.function).view == "always" else 1
         return math.inf
 
     def carry_loop(self, loop: Loop) -> None:
@@ -290,7 +291,7 @@ def move_shape_reads(forward: Loop, backward: Block) -> None:
     """Take the lengths of an array in the forward pass, if nothing else of it is read."""
     reads: dict[Var, list[Op]] = {}
     for op in walk.operations(backward.body):
-        if op.function in library.SHAPE_READS and isinstance(op.args[0], Var):
+        if record_of(op.function).reads_only == "shape" and isinstance(op.args[0], Var):
             reads.setdefault(op.args[0], []).append(op)
     uses = walk.count_uses(backward)
     moved: set[Stmt] = set()

@@ -21,17 +21,17 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.building import algebra
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Op, Pack, Value, Var
+from srcdiff.ir.nodes import Const, Effect, Method, Op, Pack, Value, Var, Zero
 from srcdiff.ops import library
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import arrays, care
 from srcdiff.runtime.numerics import matrices
-from srcdiff.specialize import algebra
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
+from srcdiff.runtime.origins import origin_of
 
 #: Gives a rule's outputs for changed operands and a changed input.
 Run = Callable[[dict[Var, Value], Callable[[Value], Value]], list[Value]]
@@ -42,25 +42,25 @@ QUOTIENTS = ("truediv", "divide", "float_divide")
 POWERS = ("pow", "power", "float_power", "real_power")
 ARITHMETIC = (*SUMS, *PRODUCTS, *QUOTIENTS, *POWERS)
 GROWING = (*ARITHMETIC, "exp", "exp2", "expm1", "sinh", "cosh", "square", "i0", "i1", "iv", "erfi")
-TRACEABLE = ("numpy", "scipy.special", "math", "operator", "_operator", "srcdiff.runtime")
+TRACEABLE = ("numpy", "scipy.special", "math", "operator", "_operator")
 #: The solvers and factorisations among those.
 UNTRACEABLE = ("numpy.linalg", "numpy.polynomial", matrices.__name__)
 
 
-def all_of(ctx: Context, *masks: Value) -> Value:
+def all_of(ctx: Emitter, *masks: Value) -> Value:
     return reduce(lambda a, b: ctx.apply(operator.and_, a, b), masks)
 
 
-def any_of(ctx: Context, *masks: Value) -> Value:
+def any_of(ctx: Emitter, *masks: Value) -> Value:
     return reduce(lambda a, b: ctx.apply(operator.or_, a, b), masks)
 
 
-def compared(ctx: Context, function: Any, value: Value) -> Value:
+def compared(ctx: Emitter, function: Any, value: Value) -> Value:
     return ctx.apply(function, value, Const(0))
 
 
 def of_adjoint(
-    ctx: Context, op: Op, seen: list[Value], place: int, adjoint: Value, share: Value
+    ctx: Emitter, op: Op, seen: list[Value], place: int, adjoint: Value, share: Value
 ) -> Value:
     """An elementwise rule's share for the operand at `place`. `seen` starts with the result."""
 
@@ -76,7 +76,7 @@ def of_adjoint(
 
 
 def of_tangent(
-    ctx: Context, op: Op, seen: list[Value], place: int, tangents: list[Value | None], term: Value
+    ctx: Emitter, op: Op, seen: list[Value], place: int, tangents: list[Value | None], term: Value
 ) -> Value:
     """The term of an elementwise rule's tangent that comes from the operand at `place`."""
 
@@ -90,7 +90,7 @@ def of_tangent(
 
 
 def elementwise(
-    ctx: Context,
+    ctx: Emitter,
     op: Op,
     seen: list[Value],
     place: int,
@@ -125,7 +125,7 @@ def elementwise(
     return ctx.apply(care.spared, all_of(ctx, *live), share)
 
 
-def gathered(ctx: Context, share: Value, like: Value) -> Value:
+def gathered(ctx: Emitter, share: Value, like: Value) -> Value:
     """`unbroadcast`, whose sums may start from +0.0."""
     total = ctx.apply(arrays.unbroadcast, share, like)
     if total is share:
@@ -134,7 +134,7 @@ def gathered(ctx: Context, share: Value, like: Value) -> Value:
     return ctx.apply(care.spared, ctx.apply(np.isnan, traced), total)
 
 
-def revived(ctx: Context, derivative: Value) -> Value:
+def revived(ctx: Emitter, derivative: Value) -> Value:
     """A derivative of which nothing is known, and in which -0.0 may be an accident."""
     if isinstance(derivative, Pack):
         return Pack(
@@ -148,7 +148,7 @@ def revived(ctx: Context, derivative: Value) -> Value:
 
 
 def outputs(
-    ctx: Context, op: Op, seen: dict[Var, Value], inputs: list[Value], run: Run
+    ctx: Emitter, op: Op, seen: dict[Var, Value], inputs: list[Value], run: Run
 ) -> list[Value]:
     """What a rule that is not elementwise makes of its `inputs`."""
     plain = run({}, lambda given: given)
@@ -192,14 +192,15 @@ def is_product(op: Op) -> bool:
     return isinstance(rule, Linear) and rule.separately and is_direct and bool(takes_numbers)
 
 
-def is_traceable(ctx: Context, op: Op) -> bool:
+def is_traceable(ctx: Emitter, op: Op) -> bool:
     module = library.module_of(op.function)
     if (op.function, ctx.mode) in RULES.user_defined:
         return False
     if isinstance(op.function, Method) or library.name_of(op.function).endswith("norm"):
         return True
     is_linear = isinstance(RULES.rule(op.function, Mode.FORWARD), Linear)
-    return is_linear or (module.startswith(TRACEABLE) and not module.startswith(UNTRACEABLE))
+    is_known = module.startswith(TRACEABLE) or origin_of(module) == "helper"
+    return is_linear or (is_known and not module.startswith(UNTRACEABLE))
 
 
 def row_axis(op: Op) -> Value | None:
@@ -216,7 +217,7 @@ def row_axis(op: Op) -> Value | None:
 
 
 def of_product(
-    ctx: Context, op: Op, seen: dict[Var, Value], plain: list[Value], run: Run
+    ctx: Emitter, op: Op, seen: dict[Var, Value], plain: list[Value], run: Run
 ) -> list[Value]:
     factors = {var: seen.get(var, var) for var in walk.reads(op) if is_factor(var)}
 

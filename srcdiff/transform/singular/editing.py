@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Op, Value, Var
-from srcdiff.specialize.state.context import Context
 
 
-def rewrite(ctx: Context, block: Block, phase: str, change: Callable[[Op], Value | None]) -> None:
+def rewrite(ctx: Emitter, block: Block, phase: str, change: Callable[[Op], Value | None]) -> None:
     """Call `change` just after each operation. What it emits and returns replaces the result."""
     statements, block.body = block.body, []
     with ctx.inside(block):

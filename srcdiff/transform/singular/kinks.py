@@ -20,29 +20,28 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.flow import Flow
-from srcdiff.analysis.homes import is_active
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Method, Op, Role, Value, Var
+from srcdiff.ops.records import having, spellings
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import heap, own_values
 from srcdiff.runtime.numerics import kinks
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.singular.editing import pure_origin, rewrite
 from srcdiff.transform.singular.sign_tests import kink_of, kink_of_whole, sides_of_tests
 from srcdiff.transform.singular.squares import PRODUCTS, QUOTIENTS, operands_of
 
-ABSOLUTE = (abs, np.abs, np.fabs, math.fabs)
+ABSOLUTE = tuple(having("is_absolute_value"))
 CLIPS = (np.clip, Method("clip"))
 KINKED = (*ABSOLUTE, *CLIPS, np.maximum, np.minimum)
 COPYSIGN = (np.copysign, math.copysign)
 EXPONENTIALS = (np.exp, math.exp, np.expm1, math.expm1, np.exp2)
 SELECTIONS = (np.where, syntax.select)
 #: Entry by entry, these are linear on each side of their own kinks.
-PIECEWISE_LINEAR = (
-    *(operator.add, operator.sub, operator.neg, operator.getitem, np.add, np.subtract, float),
-    *(*SELECTIONS, np.maximum, np.minimum, *CLIPS, np.reshape, np.ravel, np.transpose),
-)
+PIECEWISE_LINEAR = (*spellings(operator.add, operator.sub), operator.neg, float, *having("view"))
+PIECEWISE_LINEAR += (*SELECTIONS, np.maximum, np.minimum, *CLIPS)
 TOTALS = (np.sum, np.mean, np.max, np.min, np.nansum, np.nanmean, np.cumsum, np.trapezoid)
 #: What each function that takes a side is, once no more derivatives will be taken.
 PLAIN = {kinks.abs_from_above: abs, kinks.abs_from_below: abs}
@@ -71,14 +70,16 @@ def bounds(clip: Op) -> list[tuple[Any, Value]]:
     return [(names[name], given[name]) for name in names if not walk.is_none(given[name])]
 
 
-def take_sides(ctx: Context, block: Block, is_differentiated_again: bool) -> None:
+def take_sides(ctx: Emitter, block: Block, is_differentiated_again: bool) -> dict[Op, Any]:
+    """Returns how the user spelled each `abs`, for `restore_spellings`."""
     tested = sides_of_tests(block)
     if tested:
         take_factors_out(ctx, block, tested)
     ops = list(walk.operations(block.body))
     places = [(op, kink_of(*operands)[0]) for op in ops for operands in kinks_in(op)]
+    spellings = {op: op.function for op, _ in places if op.function in ABSOLUTE}
     if not places:
-        return
+        return spellings
     for operands in (each for op in ops for each in kinks_in(op)):
         (key, sign), whole = kink_of(*operands), kink_of_whole(operands)
         if whole and whole[0] in tested and key not in tested:
@@ -107,9 +108,10 @@ def take_sides(ctx: Context, block: Block, is_differentiated_again: bool) -> Non
         sides |= {key: min(tested[key]) for key in sides if len(tested.get(key, ())) == 1}
     if sides:
         rewrite(ctx, block, "sides", lambda op: on_its_side(ctx, op, sides))
+    return spellings
 
 
-def take_factors_out(ctx: Context, block: Block, tested: dict[object, set[int]]) -> None:
+def take_factors_out(ctx: Emitter, block: Block, tested: dict[object, set[int]]) -> None:
     """Give `abs(k * x)` the slope of `abs(k) * abs(x)` if it is `x` whose sign is tested."""
 
     def has_tested_factor(value: Value) -> bool:
@@ -175,7 +177,7 @@ def curved(block: Block, ops: list[Op], kinked: list[Op]) -> set[Op]:
     return {op for op in kinked if op.result in sources}
 
 
-def on_its_side(ctx: Context, op: Op, sides: dict[object, int]) -> Value | None:
+def on_its_side(ctx: Emitter, op: Op, sides: dict[object, int]) -> Value | None:
     """Change an operation in place, or emit what replaces it."""
 
     def side(*operands: Value) -> int:
@@ -212,7 +214,6 @@ def on_its_side(ctx: Context, op: Op, sides: dict[object, int]) -> Value | None:
     is_sided = any(side(*operands) for operands in kinks_in(op))
     if is_sided and function in ABSOLUTE:
         op.function = kinks.abs_from_above if side(args[0]) > 0 else kinks.abs_from_below
-        ctx.spellings[op] = function
     elif is_sided and function in CLIPS:
         clipped = args[0]
         for extreme, bound in bounds(op):
@@ -242,15 +243,15 @@ def ordered(extreme: Any, side: int, args: tuple[Value, ...]) -> tuple[Any, tupl
     return function, args if (side > 0) == is_larger else args[::-1]
 
 
-def with_slope(ctx: Context, value: Value, formula: Value) -> Value:
+def with_slope(ctx: Emitter, value: Value, formula: Value) -> Value:
     return ctx.emit(own_values.tied, (value, formula), ctx.type_of(value), role=Role.RULE)
 
 
-def restore_spellings(ctx: Context, block: Block) -> None:
+def restore_spellings(block: Block, spellings: dict[Op, Any]) -> None:
     """After the last differentiation, the sides make no more difference."""
     plain: dict[Any, Any] = PLAIN | PLAIN_EXTREMES
     for op in walk.operations(block.body):
         if op.function in tuple(plain):
-            op.function = ctx.spellings.get(op, plain[op.function])
+            op.function = spellings.get(op, plain[op.function])
         elif op.function is own_values.tied and pure_origin(op.args[0], frozenset()):
             op.function, op.args = heap.distinct, op.args[:1]

@@ -12,26 +12,27 @@ import operator
 
 import numpy as np
 
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import care
 from srcdiff.runtime.numerics import kinks
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.singular.editing import pure_origin, rewrite
 from srcdiff.transform.singular.squares import is_norm, is_root, is_sum_of_squares
 
 #: How many operations back an expression is computed again.
 DEEPEST = 12
-SMOOTH = (*library.ARITHMETIC - {operator.floordiv, operator.mod}, operator.getitem, abs, np.abs)
+SMOOTH = (*ARITHMETIC - {operator.floordiv, operator.mod}, operator.getitem, abs, np.abs)
 SMOOTH += (kinks.abs_from_above, kinks.abs_from_below)
 SMOOTH += (np.subtract, np.multiply, np.divide, np.square, np.sqrt, np.sin, np.cos, np.tanh, np.exp)
 
 
-def pin_zeros(ctx: Context, block: Block) -> None:
+def pin_zeros(ctx: Emitter, block: Block) -> None:
     written, salts = walk.written(block.body), dict[Var, int]()
 
     def nudged(value: Value, known: dict[Value, Value], depth: int) -> Value:
@@ -93,7 +94,7 @@ def has_cusp(op: Op) -> bool:
     return is_root(op) or op.function in (np.cbrt, math.cbrt)
 
 
-def add_instead_of_subtracting(ctx: Context, block: Block) -> None:
+def add_instead_of_subtracting(ctx: Emitter, block: Block) -> None:
     """Subtracting a tangent in place would turn its +0.0 into -0.0. A rule takes care of that."""
     statements, block.body = block.body, []
     with ctx.inside(block):

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import operator
 from collections import Counter, defaultdict
-from typing import Any
 
 import numpy as np
 
 from srcdiff import nn
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Const, Method, Op, Value, Var
+from srcdiff.ops.records import record_of
 from srcdiff.transform.singular.editing import pure_origin
 from srcdiff.transform.singular.squares import PRODUCTS, QUOTIENTS, structure
 
 OTHER_TIE = {operator.gt: operator.ge, operator.lt: operator.le}
 OTHER_TIE |= {weak: strict for strict, weak in OTHER_TIE.items()}
-#: For each test of `a` against `b`, the sign of `a - b` that a tie is treated as.
-TIES: dict[Any, int] = {operator.ge: 1, operator.lt: 1, operator.gt: -1, operator.le: -1}
-TIES |= {np.greater_equal: 1, np.less: 1, np.greater: -1, np.less_equal: -1}
 COPIES = (np.copy, np.array, np.asarray, Method("copy"), Method("astype"), float)
 #: A difference whose zero is a kink, and whether some value is that difference (1) or minus it.
 Kink = tuple[object, int]
@@ -64,13 +61,16 @@ def kink_of_whole(operands: tuple[Value, ...]) -> Kink | None:
 def side_of_test(op: Op) -> tuple[tuple[Value, ...], int] | None:
     """The operands of a test of a sign, and the sign that it takes their zero difference for."""
     function, args = op.function, op.args
-    if function not in (*TIES, nn.relu, np.heaviside, np.signbit) or not any(map(is_active, args)):
+    tie = record_of(function).tie
+    if not (tie or function in (nn.relu, np.heaviside, np.signbit)) or not any(
+        map(is_active, args)
+    ):
         return None
     if function is np.heaviside:
         at_zero = walk.constant(args[1])
         return (args[:1], 1 if at_zero == (1,) else -1) if at_zero in ((0,), (1,)) else None
-    if function in TIES:
-        return args[:2], TIES[function]
+    if tie:
+        return args[:2], tie
     return args[:1], 1 if function is np.signbit else -1
 
 

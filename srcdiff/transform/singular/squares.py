@@ -13,26 +13,25 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.records import having, spellings
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import care
 from srcdiff.runtime.numerics import kinks
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.singular.editing import pure_origin, rewrite
 
-POWERS = (operator.pow, np.power, math.pow, np.float_power)
-PRODUCTS = (operator.mul, np.multiply)
-QUOTIENTS = (operator.truediv, np.divide)
+POWERS, PRODUCTS, QUOTIENTS = map(spellings, (operator.pow, operator.mul, operator.truediv))
 INNER_PRODUCTS = (operator.matmul, np.matmul, np.dot, np.vdot, np.inner, np.vecdot)
 ABSOLUTE = (abs, np.abs)
 VECTOR_NORMS = (np.linalg.norm, np.linalg.vector_norm)
 #: These only pick or move entries, so they can be done before squaring or after.
-MOVES = (operator.getitem, operator.neg, np.reshape, np.ravel, np.transpose, np.expand_dims, float)
+MOVES = (*having("view"), operator.neg, float)
 #: These give a sum of squares if all their active operands are such.
 TOTALS = (operator.add, np.add, np.sum, np.mean, np.real, np.trace, operator.getitem, float, tied)
 
@@ -107,7 +106,7 @@ def structure(value: Value, depth: int = 4) -> object:
     return origin.function, *(tuple(structure(x, depth - 1) for x in part) for part in parts)
 
 
-def square_norms(ctx: Context, block: Block) -> None:
+def square_norms(ctx: Emitter, block: Block) -> None:
     written = walk.written(block.body)
     #: The square of each norm, and of what is only a multiple or a part of one.
     squares: dict[Value, Value] = {}

@@ -7,12 +7,12 @@ each a second form for when values are close, and `marking` sees to every other 
 
 from __future__ import annotations
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Op, Role
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime.numerics.repeats import held
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.decompositions import decomposition
 from srcdiff.transform.spectral.marking import Uses
 from srcdiff.transform.spectral.recognition import Recognition
@@ -22,12 +22,12 @@ from srcdiff.transform.spectral.rewriting import Rewriting
 class Spectral:
     """The pass, for code that will be differentiated `order` times, this one included."""
 
-    def __init__(self, ctx: Context, order: int) -> None:
+    def __init__(self, ctx: Emitter, order: int) -> None:
         self.ctx, self.order = ctx, order
         #: The operations that give a product's value the derivative of its second form.
         self.joins: list[Op] = []
 
-    def prepare(self, block: Block) -> None:
+    def add_second_forms(self, block: Block) -> None:
         ops = list(walk.operations(block.body))
         for op in ops:
             if op.function is held and isinstance(orders := op.args[1], Const) and orders.value:
@@ -46,7 +46,7 @@ class Spectral:
         if self.ctx.mode is Mode.REVERSE:
             uses.mark()
 
-    def finish(self, block: Block) -> None:
+    def drop_second_forms(self, block: Block) -> None:
         """After the last differentiation, only the value of each product is of any use."""
         if self.order == 1 and self.joins:
             walk.substitute(block, {walk.results(op)[0]: op.args[0] for op in self.joins})

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Stmt, Value
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Restart
+from srcdiff.ir.nodes import Block, Stmt
 
 
 class Edits:
     """Statements that wait to go before and after others."""
 
-    def __init__(self, ctx: Context) -> None:
+    def __init__(self, ctx: Emitter) -> None:
         self.ctx = ctx
         self.added: dict[tuple[Stmt, bool], list[Stmt]] = {}
 
@@ -41,7 +40,7 @@ class Edits:
 
 
 @contextmanager
-def emitting(ctx: Context, block: Block, stmt: Stmt) -> Iterator[Block]:
+def emitting(ctx: Emitter, block: Block, stmt: Stmt) -> Iterator[Block]:
     """Emit at the end of a block, on behalf of the user's line for a statement."""
     where, ctx.where = ctx.where, stmt.where
     try:
@@ -49,16 +48,3 @@ def emitting(ctx: Context, block: Block, stmt: Stmt) -> Iterator[Block]:
             yield block
     finally:
         ctx.where = where
-
-
-def inlined(ctx: Context, function: object, *args: Value) -> Value:
-    """Like a template, a function is specialised again until a pass learns nothing new."""
-    env, start, site = ctx.env, len(ctx.block.body), ctx.site()
-    while True:
-        ctx.facts.changed, ctx.env = False, {}
-        del ctx.block.body[start:]
-        with suppress(Restart), ctx.at(site):
-            found = ctx.operand(ctx.apply(function, *args))
-            if not ctx.facts.changed:
-                ctx.env = env
-                return found

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Value
-from srcdiff.specialize.state import values as v
 from srcdiff.transform.spectral.decompositions import Decomposition
 
 #: The indices that have been applied, one after another, along the axis of the values.
@@ -83,7 +83,7 @@ class Vectors:
             # A weight may be one number for all the vectors.
             ones = Formula(ONES, (Const(self.sign), *self.picks))
             whole = Formula(operator.mul, (weights, ones))
-            weights = Formula(operator.getitem, (whole, v.pack(Const(...), index)))
+            weights = Formula(operator.getitem, (whole, walk.pack(Const(...), index)))
         read = tuple((*picks, index) for picks in self.read)
         return replace(self, picks=(*self.picks, index), weights=weights, read=read)
 

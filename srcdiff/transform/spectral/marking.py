@@ -16,10 +16,10 @@ import numpy as np
 
 from srcdiff.analysis.homes import Homes
 from srcdiff.analysis.usefulness import Usefulness
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Stmt, Value, Var
 from srcdiff.runtime.numerics import repeats
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.axes import TRANSPOSITIONS
 from srcdiff.transform.spectral.decompositions import Decomposition, decomposition
 from srcdiff.transform.spectral.editing import Edits, emitting
@@ -44,7 +44,7 @@ class Side:
 
 
 class Uses:
-    def __init__(self, ctx: Context, block: Block, ignored: list[Op]) -> None:
+    def __init__(self, ctx: Emitter, block: Block, ignored: list[Op]) -> None:
         """Products that are `ignored` have another form wherever values repeat."""
         self.ctx, self.block, self.edits = ctx, block, Edits(ctx)
         self.ignored = ignored

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import is_active
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Value, Var
+from srcdiff.ops.records import spellings
 from srcdiff.rules.registry import RULES, Mode, Template
 from srcdiff.runtime import heap
 from srcdiff.runtime.numerics.contractions import label_axes
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.state import values as v
 from srcdiff.transform.expansion import may_be_complex
 from srcdiff.transform.spectral import axes
 from srcdiff.transform.spectral.axes import rank_of
@@ -33,7 +33,7 @@ from srcdiff.transform.spectral.facts import (
 
 COPIES = (np.copy, np.array, np.asarray, np.ascontiguousarray, Method("copy"), heap.distinct)
 PRODUCTS = (operator.matmul, np.matmul, np.dot, np.linalg.matmul)
-TIMES, OVER = (operator.mul, np.multiply), (operator.truediv, np.divide)
+TIMES, OVER = spellings(operator.mul), spellings(operator.truediv)
 
 
 class Operations:
@@ -158,7 +158,7 @@ class Operations:
         ):
             return None
         formula = Formula(function, tuple(parts[x].formula if x in parts else x for x in args))
-        picks = {walk.fingerprint(v.pack(*p)): p for each in parts.values() for p in each.picks}
+        picks = {walk.fingerprint(walk.pack(*p)): p for each in parts.values() for p in each.picks}
         return replace(first, formula=formula, picks=tuple(picks.values()))
 
     def indexed(self, op: Op, fact: Fact, index: Value) -> Fact | None:

@@ -18,7 +18,6 @@ from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Role, Value, Var
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime.numerics import repeats
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.state import values as v
 from srcdiff.transform.common import is_whole
 from srcdiff.transform.expansion import may_be_complex
 from srcdiff.transform.spectral import axes
@@ -37,8 +36,6 @@ from srcdiff.transform.spectral.facts import (
     operands,
 )
 from srcdiff.transform.spectral.operations import COPIES, TIMES, Operations, is_aligned
-
-UPDATES = {syntax.ADD_INTO: operator.add, syntax.SUBTRACT_FROM: operator.sub}
 
 
 class Recognition(Operations):
@@ -164,8 +161,8 @@ class Recognition(Operations):
             return self.filled(op, fact, new)
         if not isinstance(fact, Weights):
             return None
-        if op.function in UPDATES and is_whole(index):
-            return self.combined(UPDATES[op.function], (target, value))
+        if op.function in syntax.AS_OPERATOR and is_whole(index):
+            return self.combined(syntax.AS_OPERATOR[op.function], (target, value))
         if op.function is operator.setitem and rank_of(value) == 0:
             return replace(fact, formula=Formula(overwritten, (fact.formula, index, value)))
         return None
@@ -182,7 +179,7 @@ class Recognition(Operations):
         if not (isinstance(old, Weights) and is_aligned(old, new) and rank_of(value) == 1):
             return None
         chains = (*new.picks, *((*picks, index) for picks in old.picks))
-        if len({walk.fingerprint(v.pack(*picks)) for picks in chains}) > 1:
+        if len({walk.fingerprint(walk.pack(*picks)) for picks in chains}) > 1:
             return None
         length = Formula(ONES, (Const(0), *old.picks[0]))
         return replace(old, formula=Formula(placed, (old.formula, index, new.formula, length)))

@@ -14,21 +14,19 @@ from functools import partial, reduce
 import numpy as np
 
 from srcdiff.adjoints.linalg import from_triangle
-from srcdiff.analysis.homes import is_active
+from srcdiff.analysis.activity import activate, is_active
+from srcdiff.building.emitter import Emitter
 from srcdiff.composites import spectral as forms
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Const, Op, Role, Value, Var
+from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, Block, Branch, Const, Op, Role, Value, Var
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.numerics import repeats
 from srcdiff.runtime.numerics.matrix_functions import with_change
 from srcdiff.runtime.own_values import tied
-from srcdiff.specialize.data import arrays
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
 from srcdiff.transform.spectral.axes import rank_of
 from srcdiff.transform.spectral.decompositions import Decomposition
-from srcdiff.transform.spectral.editing import Edits, inlined
+from srcdiff.transform.spectral.editing import Edits
 from srcdiff.transform.spectral.facts import (
     AS_MADE,
     ONES,
@@ -40,11 +38,11 @@ from srcdiff.transform.spectral.facts import (
     product_of,
 )
 from srcdiff.transform.spectral.recognition import Recognition
-from srcdiff.transform.spectral.tables import NoSlope, Slopes, activate
+from srcdiff.transform.spectral.tables import NoSlope, Slopes
 
 
 class Rewriting:
-    def __init__(self, ctx: Context, block: Block, found: Recognition, order: int) -> None:
+    def __init__(self, ctx: Emitter, block: Block, found: Recognition, order: int) -> None:
         self.ctx, self.block, self.found, self.order = ctx, block, found, order
         self.edits = Edits(ctx)
         #: The products that have a second form.
@@ -79,7 +77,7 @@ class Rewriting:
                 tested.yields = [reduce(partial(ctx.apply, operator.and_), (x() for x in tests))]
             both = Var(t.BOOL, "has_repeats", named=True)
             ctx.block.body.append(
-                Branch(is_close, tested, Block([], [v.FALSE]), [both], where=op.where)
+                Branch(is_close, tested, Block([], [FALSE]), [both], where=op.where)
             )
             is_close = both
         own = replace(result)
@@ -93,7 +91,7 @@ class Rewriting:
         return joined.origin
 
     def are_close(self, source: Decomposition, values: Value) -> Value:
-        with_zero = [v.TRUE] * (source.kind == "singular")
+        with_zero = [TRUE] * (source.kind == "singular")
         found = self.ctx.emit(repeats.are_close, (values, Const(self.order), *with_zero), t.BOOL)
         walk.variables(found)[0].hint = "has_repeats"
         return found
@@ -159,7 +157,7 @@ class SecondForm:
         """Which vectors some picks leave on one side, or which values for a `sign` of 0."""
         var = self.source.vectors[sign < 0] if sign else self.source.values
         axis = (rank_of(var) or 0) + self.source.axis_of(var)
-        found = self.ctx.apply(np.arange, arrays.dimension(self.ctx, var, axis))
+        found = self.ctx.apply(np.arange, self.ctx.dimension(var, axis))
         return reduce(partial(self.ctx.apply, operator.getitem), picks, found)
 
     def tests(self) -> list[Callable[[], Value]]:
@@ -171,7 +169,7 @@ class SecondForm:
         ]
         read = [(0, picks) for side in sides for picks in side.read]
         chosen = [*((side.sign, side.picks) for side in sides), *read]
-        is_alike = len({walk.fingerprint(v.pack(*picks)) for _, picks in chosen}) == 1
+        is_alike = len({walk.fingerprint(walk.pack(*picks)) for _, picks in chosen}) == 1
         # The product of all the values, or of both kinds of vectors, has room for no extra vectors.
         is_thin = not self.left.picks and (read or self.left.sign != self.right.sign)
 
@@ -192,17 +190,17 @@ class SecondForm:
             for var in walk.results(source.op)
         }
         self.values, matrix = factors[source.values], source.matrix
-        sides: Value = v.NOTHING
-        before, after = (self.value(side.outer or v.NOTHING) for side in (self.left, self.right))
+        sides: Value = NOTHING
+        before, after = (self.value(side.outer or NOTHING) for side in (self.left, self.right))
         if (rank_of(after) or 0) > 1:
             after = ctx.apply(np.matrix_transpose, after)
         if source.kind == "singular":
             sides = walk.literal((self.left.sign, self.right.sign))
         else:
-            matrix = inlined(ctx, from_triangle, matrix, Const(source.kind == "upper"))
-        given = v.pack(*factors.values()), self.tables(), sides, before, after
+            matrix = ctx.inline(from_triangle, matrix, Const(source.kind == "upper"))
+        given = walk.pack(*factors.values()), self.tables(), sides, before, after
         is_first = rewriting.order == 1
-        form = inlined(ctx, forms.series, matrix, *given, Const(0 if is_first else rewriting.order))
+        form = ctx.inline(forms.series, matrix, *given, Const(0 if is_first else rewriting.order))
         for op in walk.operations(ctx.block.body):
             op.role = Role.PLAIN if op.function is repeats.held else op.role
         if is_first:
@@ -225,30 +223,29 @@ class SecondForm:
         """The weights and their derivatives at all the values, to one order more than is needed."""
         ctx, picks, order = self.ctx, self.left.picks, self.rewriting.order
         if self.is_complemented:
-            chosen = inlined(
-                ctx, forms.membership, self.values, self.positions(self.left.sign, picks)
+            chosen = ctx.inline(
+                forms.membership, self.values, self.positions(self.left.sign, picks)
             )
-            return v.pack(chosen, *[Const(0.0)] * (order + 1))
-        ctx.plain = True
+            return walk.pack(chosen, *[Const(0.0)] * (order + 1))
+        # The slopes come from the rules, and then count as a part of the function.
+        inner = self.ctx = ctx.for_derivatives()
         try:
-            with ctx.inside(Block()) as block:
-                ones = ctx.apply(np.broadcast_to, Const(1.0), ctx.apply(np.shape, self.values))
-                tables = [
-                    self.value(product_of(self.left.weights, self.right.weights) or Const(1.0))
-                ]
-            for _ in range(order + 1):
-                slopes = Slopes(ctx, self.values, ones)
-                slopes.extend(block)
-                with ctx.inside(block):
-                    tables.append(ctx.operand(slopes.of(tables[-1])))
+            ones = inner.apply(np.broadcast_to, Const(1.0), inner.apply(np.shape, self.values))
+            tables = [self.value(product_of(self.left.weights, self.right.weights) or Const(1.0))]
         finally:
-            ctx.plain = False
-        activate(block, ctx.mode)
-        ctx.block.body += block.body
+            self.ctx = ctx
+        for _ in range(order + 1):
+            slopes = Slopes(inner, self.values, ones)
+            slopes.extend(inner.block)
+            tables.append(inner.operand(slopes.of(tables[-1])))
+        for op in walk.operations(inner.block.body):
+            op.generated = False
+        activate(inner.block, filter(is_active, walk.free_variables(inner.block)), ctx.mode)
+        ctx.block.body += inner.block.body
         if picks:
             positions = self.positions(self.left.sign, picks)
-            tables = [inlined(ctx, forms.at_positions, x, self.values, positions) for x in tables]
-        return v.pack(*tables)
+            tables = [ctx.inline(forms.at_positions, x, self.values, positions) for x in tables]
+        return walk.pack(*tables)
 
     def value(self, formula: Formula | Value) -> Value:
         if not isinstance(formula, Formula):

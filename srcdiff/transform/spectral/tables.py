@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import operator
-from dataclasses import replace
 
-from srcdiff.analysis.homes import is_active
-from srcdiff.analysis.usefulness import differentiated
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Stmt, Value, Var, Zero
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 from srcdiff.transform import expansion
 
 
@@ -23,7 +19,7 @@ class NoSlope(Exception):
 class Slopes:
     """Forward mode along all the values at once, which suits an elementwise formula."""
 
-    def __init__(self, ctx: Context, values: Value, ones: Value) -> None:
+    def __init__(self, ctx: Emitter, values: Value, ones: Value) -> None:
         self.ctx, self.slopes = ctx, {values: ones}
 
     def of(self, value: Value) -> Value:
@@ -72,25 +68,3 @@ class Slopes:
 
 def read_within(stmt: Stmt) -> list[Var]:
     return walk.free_variables(Block([stmt])) if isinstance(stmt, Loop) else walk.reads(stmt)
-
-
-def activate(block: Block, mode: Mode) -> None:
-    """Let derivatives pass through code that was emitted as part of a rule."""
-
-    def make_active(var: Var) -> None:
-        if isinstance(var.type, t.Numeric) and var.type.may_be_inexact:
-            var.type = replace(var.type, active=True)
-
-    for stmt in block.body:
-        for inner in walk.blocks(stmt):
-            activate(inner, mode)
-        for var, value in walk.edges(stmt):
-            if is_active(value):
-                make_active(var)
-        if isinstance(stmt, Op):
-            stmt.generated = False
-            has_rule = stmt.function is operator.getitem or RULES.rule(stmt.function, mode)
-            if has_rule and any(map(is_active, differentiated(stmt, mode))):
-                stmt.role = Role.RULE
-                for var in walk.results(stmt):
-                    make_active(var)

@@ -5,14 +5,12 @@ Templates name their parameters as TensorFlow does, since calls may pass them by
 
 from __future__ import annotations
 
-import operator
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
-from srcdiff.interop.tensorflow import helpers
+from srcdiff.interop.tensorflow import helpers, specialising
 from srcdiff.interop.tensorflow.rules import (
     elementary,  # noqa: F401
     networks,  # noqa: F401
@@ -20,7 +18,8 @@ from srcdiff.interop.tensorflow.rules import (
 )
 from srcdiff.rules.coverage import cover
 from srcdiff.rules.registry import RULES, constant
-from srcdiff.runtime import arrays, tensors, trees
+from srcdiff.runtime import tensors, trees
+from srcdiff.specialize.state.intrinsics import EXTENSIONS, Extension
 
 __origin__ = "definition"
 
@@ -86,23 +85,11 @@ def register() -> None:
             *functions(MAKERS + " " + DRAWS),
         },
         random=set(functions(DRAWS)),
-        spellings={
-            **dict.fromkeys((operator.pow, pow), tf.pow),
-            **dict.fromkeys((operator.abs, abs), tf.abs),
-            operator.matmul: tf.matmul,
-            operator.mod: tf.math.floormod,
-            operator.floordiv: tf.math.floordiv,
-            operator.getitem: helpers.take,
-            np.zeros_like: tf.zeros_like,
-            np.ones_like: tf.ones_like,
-            np.asarray: tf.convert_to_tensor,
-            arrays.unbroadcast: helpers.unbroadcast,
-        },
+        cast_like=helpers.unbroadcast,
         kind=kind,
-        shape=tf.TensorShape,
-        variables=(tf.Variable,),
         read_variables=read_variables,
     )
+    EXTENSIONS.append(Extension(specialising.call, specialising.result_type))
     cover(*COVERED.values())
 
 

@@ -13,34 +13,23 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Const, Op, Pack, Value, Var
+from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, Args, Const, Keywords, Op, Pack, Value, Var, Zero
 from srcdiff.ops import library, shapes
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
+from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays, care
-from srcdiff.specialize.control import sequences
-from srcdiff.specialize.data import operators, powers
-from srcdiff.specialize.library import tensors
-from srcdiff.specialize.library.primitives import Args, Keywords
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.values import Zero
 
-MATH = {getattr(np, name): getattr(math, name) for name in ("sin", "cos", "tan", "exp", "sqrt")}
-MATH |= {
-    getattr(np, name): getattr(math, name) for name in ("sinh", "cosh", "tanh", "log", "hypot")
-}
-#: Functions that give zero if their first operand is zero.
-KEEP_ZERO: tuple[Any, ...] = (
-    operator.neg,
-    operator.truediv,
-    arrays.divide,
-    arrays.unbroadcast,
-    arrays.astype,
-)
-KEEP_ZERO += (np.conj, np.real, np.imag)
+#: For floats, `math` is quicker than NumPy.
+IN_BOTH = ("sin", "cos", "tan", "exp", "sqrt", "sinh", "cosh", "tanh", "log", "hypot")
+MATH = {getattr(np, name): getattr(math, name) for name in IN_BOTH}
 #: How many statements are searched for writes, to see that an operand is still intact.
 LOOK_BACK = 16
+#: Folding stops at results this large.
+LARGEST_EXPONENT = 1024
+NEVER_NEGATIVE = (abs, len, math.fabs, math.exp, math.sqrt, math.hypot, math.cosh)
 
 
 def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
@@ -50,11 +39,11 @@ def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
     return np.result_type(*inexact or ["float64"])
 
 
-def zeros(ctx: Context, like: Value | None) -> Value:
+def zeros(ctx: Emitter, like: Value | None) -> Value:
     if isinstance(like, Pack):
         return Pack(like.cls, tuple(zeros(ctx, item) for item in like.items), like.keys)
     if like and walk.is_tensor(like):
-        return tensors.filled(ctx, 0.0, like)
+        return ctx.apply(arrays.unbroadcast, Const(0.0), like)
     type_ = walk.numeric(like)
     if like is None or (type_ and type_.is_scalar) or (isinstance(like, Const) and not type_):
         return zero(ctx)
@@ -65,27 +54,27 @@ def zeros(ctx: Context, like: Value | None) -> Value:
     )
 
 
-def zero(ctx: Context) -> Const:
+def zero(ctx: Emitter) -> Const:
     """The derivative of a number on which nothing depends."""
     return Const(care.DEAD if ctx.is_careful else 0.0)
 
 
-def short_shape(ctx: Context, like: Value) -> Value:
+def short_shape(ctx: Emitter, like: Value) -> Value:
     shape = ctx.apply(np.shape, like)
     return shape.items[0] if isinstance(shape, Pack) and len(shape.items) == 1 else shape
 
 
-def total(ctx: Context, left: Value, right: Value) -> Value:
+def total(ctx: Emitter, left: Value, right: Value) -> Value:
     """The sum of two contributions, either of which may be a structure of them."""
     if isinstance(left, Zero) or isinstance(right, Zero):
         return right if isinstance(left, Zero) else left
-    first, second = (sequences.static_items(ctx, side) for side in (left, right))
+    first, second = ctx.items(left), ctx.items(right)
     if first is not None and second is not None:
-        return v.pack(*(total(ctx, a, b) for a, b in zip(first, second, strict=True)))
+        return walk.pack(*(total(ctx, a, b) for a, b in zip(first, second, strict=True)))
     return ctx.apply(operator.add, left, right)
 
 
-def made_by(ctx: Context, value: Value, function: Any) -> Op | None:
+def made_by(ctx: Emitter, value: Value, function: Any) -> Op | None:
     """The operation of derivative code that made `value`, if its operands are still intact."""
     origin = value.origin if isinstance(value, Var) else None
     if origin is None or not origin.generated or origin.function is not function:
@@ -112,7 +101,7 @@ def may_wrap(value: Value) -> bool:
     return any(form > t.Form.PYTHON and np.dtype(name).kind in "biu" for form, name in variants)
 
 
-def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     if not library.is_hashable(function):
         return None
     if function is arrays.is_zero:
@@ -123,8 +112,13 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return unreduce(ctx, *args, **kwargs)
     if function is np.sum and args and (negated := made_by(ctx, args[0], operator.neg)):
         return ctx.apply(operator.neg, ctx.apply(np.sum, negated.args[0], *args[1:], **kwargs))
-    if kwargs or not args or not walk.numeric(args[0]):
+    if kwargs or not args or not (first := walk.numeric(args[0])):
         return None
+    if function is operator.getitem and first.is_python:
+        # A seed is a float even where the rank of its value is not known.
+        return ctx.apply(function, ctx.apply(np.asarray, args[0]), args[1])
+    if function in (np.real, np.conj) and len(args) == 1 and not first.may_be_complex:
+        return args[0]
     if function in (arrays.unbroadcast, arrays.astype, np.broadcast_to) and len(args) == 2:
         return {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)(
             ctx, *args
@@ -134,14 +128,14 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
     is_python = all(
         type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args)
     )
-    if function in MATH and is_python and (ctx.scalar_math or walk.constant(v.pack(*args))):
-        return operators.fold(MATH[function], *args) or ctx.apply(MATH[function], *args)
+    if function in MATH and is_python and (ctx.scalar_math or walk.constant(walk.pack(*args))):
+        return fold(MATH[function], *args) or ctx.apply(MATH[function], *args)
     if function is arrays.divide:
         if not is_python or number(args[1]):
             return ctx.apply(operator.truediv, *args)
         return ctx.emit(syntax.float_divide, args, t.FLOAT)
-    if function is arrays.power and is_python and powers.may_be_complex(*args):
-        if not ctx.externals.call.is_native:
+    if function is arrays.power and is_python and is_complex_power(*args):
+        if not ctx.is_native:
             return ctx.emit(arrays.real_power, args, t.FLOAT)
     if function is arrays.power and (
         not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0
@@ -155,7 +149,7 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return args[0]
     if function in (operator.neg, np.conj) and (inner := made_by(ctx, args[0], function)):
         return inner.args[0]
-    if walk.constant(v.pack(*args)):
+    if walk.constant(walk.pack(*args)):
         return None
     conjugated = [made_by(ctx, arg, np.conj) for arg in args]
     if function in (operator.add, operator.sub, operator.neg, np.real) and all(conjugated):
@@ -166,10 +160,10 @@ def simplify(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value
         return add(ctx, function, *args)
     if function in (operator.mul, operator.truediv, operator.neg):
         return scale(ctx, function, args)
-    return without_broadcast(ctx, function, args) if function in library.COMPARISONS else None
+    return without_broadcast(ctx, function, args) if function in COMPARISONS else None
 
 
-def without_broadcast(ctx: Context, function: Any, args: Args) -> Value | None:
+def without_broadcast(ctx: Emitter, function: Any, args: Args) -> Value | None:
     """An elementwise operation on two operands, one of which it would broadcast anyway."""
     for position, (side, other) in enumerate((args, args[::-1])):
         if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
@@ -179,14 +173,14 @@ def without_broadcast(ctx: Context, function: Any, args: Args) -> Value | None:
     return None
 
 
-def with_zero(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+def with_zero(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     first = isinstance(args[0], Zero)
     if function in (operator.add, operator.iadd):
         return args[1] if first else args[0]
     if function in (operator.sub, operator.isub):
         return ctx.apply(operator.neg, args[1]) if first else args[0]
     if function in (operator.mul, operator.matmul, arrays.keep) or (
-        first and function in KEEP_ZERO
+        first and record_of(function).keeps_zero
     ):
         return (
             args[0]
@@ -198,13 +192,13 @@ def with_zero(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Valu
     return ctx.apply(function, *map(ctx.operand, args), **kwargs)
 
 
-def shaped_like(ctx: Context, function: Any, args: Args) -> Value | None:
+def shaped_like(ctx: Emitter, function: Any, args: Args) -> Value | None:
     """A value with the shape that an operation on a zero would have. Nothing ever computes it."""
     likes = tuple((arg.like or Const(0.0)) if isinstance(arg, Zero) else arg for arg in args)
     return ctx.apply(function, *likes) if all(map(walk.numeric, likes)) else None
 
 
-def select(ctx: Context, condition: Value, chosen: Value, other: Value) -> Value:
+def select(ctx: Emitter, condition: Value, chosen: Value, other: Value) -> Value:
     if isinstance(condition, Const):
         return chosen if condition.value else other
     return ctx.emit(
@@ -212,7 +206,7 @@ def select(ctx: Context, condition: Value, chosen: Value, other: Value) -> Value
     )
 
 
-def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
+def keep(ctx: Emitter, mask: Value, value: Value) -> Value | None:
     if inner := made_by(ctx, value, arrays.keep):
         if inner.args[0] is mask:
             return value
@@ -226,7 +220,7 @@ def keep(ctx: Context, mask: Value, value: Value) -> Value | None:
     return None
 
 
-def covers(ctx: Context, part: Value, whole: Value) -> bool:
+def covers(ctx: Emitter, part: Value, whole: Value) -> bool:
     """Whether broadcasting `part` against `whole` certainly leaves its shape as it is."""
     first, second = shapes.shape_of(part), shapes.shape_of(whole)
     if first is None or second is None:
@@ -234,7 +228,7 @@ def covers(ctx: Context, part: Value, whole: Value) -> bool:
     return shapes.fills_shape(first, shapes.broadcast([first, second]))
 
 
-def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
+def add(ctx: Emitter, function: Any, left: Value, right: Value) -> Value | None:
     opposite = operator.sub if function is operator.add else operator.add
     if number(right) == 0:
         return left
@@ -245,7 +239,7 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
         first, second = masks[0].args, masks[1].args
         if first[0] is second[0]:
             return ctx.apply(arrays.keep, first[0], ctx.apply(function, first[1], second[1]))
-        both = operators.on_numbers(ctx, function, left, right)
+        both = ctx.compute(function, left, right)
         return ctx.apply(arrays.keep, ctx.apply(operator.or_, first[0], second[0]), both)
     if function is operator.add and is_same_product(ctx, left, right):
         return ctx.apply(operator.mul, Const(2), left)
@@ -261,7 +255,7 @@ def add(ctx: Context, function: Any, left: Value, right: Value) -> Value | None:
     return without_broadcast(ctx, function, (left, right))
 
 
-def without_sign(ctx: Context, value: Value) -> Value | None:
+def without_sign(ctx: Emitter, value: Value) -> Value | None:
     """Minus a product, if its factor is a negative constant."""
     product = made_by(ctx, value, operator.mul)
     factor = product and number(product.args[0])
@@ -270,12 +264,12 @@ def without_sign(ctx: Context, value: Value) -> Value | None:
     return None
 
 
-def is_same_product(ctx: Context, left: Value, right: Value) -> bool:
+def is_same_product(ctx: Emitter, left: Value, right: Value) -> bool:
     first, second = (made_by(ctx, side, operator.mul) for side in (left, right))
     return left is right or bool(first and second and all(map(walk.same, first.args, second.args)))
 
 
-def scale(ctx: Context, function: Any, args: Args) -> Value | None:
+def scale(ctx: Emitter, function: Any, args: Args) -> Value | None:
     """A product, quotient or negation, which is linear in each of its leading operands."""
     linear_in = range(len(args) if function is operator.mul else 1)
 
@@ -310,7 +304,7 @@ def scale(ctx: Context, function: Any, args: Args) -> Value | None:
     return gather_constants(ctx, *args) if function is operator.mul else None
 
 
-def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
+def gather_constants(ctx: Emitter, left: Value, right: Value) -> Value | None:
     if number(right) is not None:
         return None if number(left) is not None else ctx.apply(operator.mul, right, left)
     inner = made_by(ctx, right, operator.mul)
@@ -324,7 +318,7 @@ def gather_constants(ctx: Context, left: Value, right: Value) -> Value | None:
     return None
 
 
-def as_shape(ctx: Context, like: Value) -> Value:
+def as_shape(ctx: Emitter, like: Value) -> Value:
     return like if ctx.class_of(like) is tuple else ctx.apply(np.shape, like)
 
 
@@ -332,7 +326,7 @@ def lengths(shape: Value) -> tuple[Any, ...] | None:
     return tuple(map(shapes.length, shape.items)) if isinstance(shape, Pack) else None
 
 
-def spread(ctx: Context, value: Value, shape: Value) -> Value | None:
+def spread(ctx: Emitter, value: Value, shape: Value) -> Value | None:
     """`np.broadcast_to`."""
     if shapes.fills_shape(shapes.shape_of(value), lengths(shape)):
         return value
@@ -340,7 +334,7 @@ def spread(ctx: Context, value: Value, shape: Value) -> Value | None:
     return ctx.apply(np.broadcast_to, inner.args[0], shape) if inner else None
 
 
-def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
+def unbroadcast(ctx: Emitter, gradient: Value, like: Value) -> Value | None:
     if all(
         (each := walk.numeric(x)) and each.rank == 0 and each.kinds == {"f"}
         for x in (gradient, like)
@@ -363,7 +357,7 @@ def unbroadcast(ctx: Context, gradient: Value, like: Value) -> Value | None:
             if extra:
                 gradient = ctx.apply(np.sum, gradient, axis=axes(range(extra)))
             if stretched:
-                gradient = ctx.apply(np.sum, gradient, axis=axes(stretched), keepdims=v.TRUE)
+                gradient = ctx.apply(np.sum, gradient, axis=axes(stretched), keepdims=TRUE)
             return gradient
     return None if shape is like else ctx.apply(arrays.unbroadcast, gradient, shape)
 
@@ -373,7 +367,7 @@ def axes(positions: Any) -> Value:
 
 
 def unreduce(
-    ctx: Context, gradient: Value, like: Value, axis: Value = v.NOTHING, keepdims: Value = v.FALSE
+    ctx: Emitter, gradient: Value, like: Value, axis: Value = NOTHING, keepdims: Value = FALSE
 ) -> Value:
     shape, axis_, keep_ = as_shape(ctx, like), walk.constant(axis), walk.constant(keepdims)
     if axis_ is None or keep_ is None:
@@ -386,7 +380,7 @@ def unreduce(
     return ctx.apply(np.broadcast_to, gradient, shape)
 
 
-def spread_type(ctx: Context, gradient: Value, shape: Value) -> t.Type:
+def spread_type(ctx: Emitter, gradient: Value, shape: Value) -> t.Type:
     type_ = walk.numeric(gradient)
     if type_ is None:
         return t.UNKNOWN
@@ -395,9 +389,50 @@ def spread_type(ctx: Context, gradient: Value, shape: Value) -> t.Type:
     return ctx.fresh_array(t.Numeric(variants, rank), gradient)
 
 
-def astype(ctx: Context, value: Value, like: Value) -> Value | None:
+def astype(ctx: Emitter, value: Value, like: Value) -> Value | None:
     dtype = ctx.apply(np.result_type, like) if walk.numeric(like) else like
     type_ = walk.numeric(value)
     if type_ and isinstance(dtype, Const) and np.dtype(dtype.value).name == type_.dtype:
         return value
     return None if dtype is like else ctx.apply(arrays.astype, value, dtype)
+
+
+def fold(function: Any, *operands: Value) -> Value | None:
+    known: Any = walk.constant(walk.pack(*operands))
+    if known is None or not all(isinstance(each, Const) for each in operands):
+        return None
+    repeats_text = function is operator.mul and not all(map(walk.numeric, operands))
+    if function in (operator.pow, operator.lshift, pow) or repeats_text:
+        if any(isinstance(each, int) and abs(each) > LARGEST_EXPONENT for each in known[0][1:]):
+            return None
+    try:
+        with np.errstate(all="raise"):
+            return walk.literal(function(*known[0]))
+    except (ArithmeticError, TypeError, ValueError):
+        return None
+
+
+def is_complex_power(base: Value, exponent: Value) -> bool:
+    """Whether Python's `**` may make a complex number of these, as of `(-1.0) ** 0.5`."""
+    first, second = walk.numeric(base), walk.numeric(exponent)
+    if not (first and second) or t.Form.PYTHON not in first.forms & second.forms:
+        return False
+    if isinstance(exponent, Const) and exponent.value == np.real(exponent.value) // 1:
+        return False
+    return second.may_be_inexact and not first.may_be_complex and not is_never_negative(base)
+
+
+def is_never_negative(value: Value, depth: int = 8) -> bool:
+    if isinstance(value, Const):
+        return isinstance(value.value, (int, float)) and value.value >= 0
+    origin = value.origin if isinstance(value, Var) and depth else None
+    if origin is None:
+        return False
+    function, args = origin.function, origin.args
+    if function is operator.pow and isinstance(args[1], Const) and args[1].value in (2, 4):
+        return True
+    if function is operator.mul and args[0] is args[1]:
+        return True
+    if function in (operator.add, operator.mul, operator.truediv):
+        return all(is_never_negative(arg, depth - 1) for arg in args)
+    return function in NEVER_NEGATIVE

@@ -1,4 +1,4 @@
-"""Operations on the tensors that `runtime.tensors` describes.
+"""What calls on tensors mean to the specialiser, and the types of their results.
 
 To the rest of the core a tensor is a scalar. That holds for `+ - * /` and comparisons. Whatever
 else would depend on it comes here first.
@@ -11,57 +11,68 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
+from srcdiff.interop.tensorflow import helpers
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Effect, Method, Value, Var
+from srcdiff.ir.nodes import FALSE, Args, Const, Effect, Keywords, Method, Value, Var
 from srcdiff.ops import library
+from srcdiff.ops.catalogue.arithmetic import COMPARISONS
 from srcdiff.rules.registry import RULES, Mode
-from srcdiff.runtime import arrays, tensors
+from srcdiff.runtime import arguments, arrays, heap, tensors, trees
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.library.primitives import Args, Keywords
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.context import Context
 
 NUMPY_PACKAGES = ("numpy", "scipy", "math", "cmath")
-#: In a user's code these give NumPy's arrays, whatever the library's spellings of them.
-CONVERTERS = (np.asarray, np.zeros_like, np.ones_like)
+DTYPES = ("bool", "int64", "float32", "float64")
+ANY_ARRAY = t.Numeric(frozenset((t.Form.ARRAY, name) for name in DTYPES), rank=None)
+#: What stands for each of these when an operand is a tensor.
+SPELLINGS: dict[Any, Any] = {
+    **dict.fromkeys((operator.pow, pow), tf.pow),
+    **dict.fromkeys((operator.abs, abs), tf.abs),
+    operator.matmul: tf.matmul,
+    operator.mod: tf.math.floormod,
+    operator.floordiv: tf.math.floordiv,
+    operator.getitem: helpers.take,
+}
 
 
 def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     """None if the general case is right."""
-    if not (tensors.Tensor.library and args and library.is_hashable(function)):
+    if not (args and library.is_hashable(function)):
         return None
-    own, operands = tensors.library(), (*args, *kwargs.values())
-    if function is operator.getitem and ctx.class_of(args[0]) is own.shape:
+    operands = (*args, *kwargs.values())
+    if function is tensors.conformed:
+        return conformed(ctx, *args)
+    if function is getattr and len(args) == 2 and walk.is_tensor(args[0]):
+        return attribute(ctx, args[0], args[1].value) if isinstance(args[1], Const) else None
+    if function is operator.getitem and ctx.class_of(args[0]) is tf.TensorShape:
         return ctx.emit(function, args, t.INT) if walk.numeric(args[1]) else None
     on_first = function in (operator.getitem, operator.setitem) or isinstance(function, Method)
     computes = library.is_numerical(function) and not on_first
-    if computes and any(issubclass(ctx.class_of(x) or object, own.variables) for x in operands):
+    if computes and any(issubclass(ctx.class_of(x) or object, tf.Variable) for x in operands):
         return with_operands(ctx, function, args, kwargs, read)
     if function is arrays.unbroadcast and all(map(walk.numeric, args)):
         return fitted(ctx, *args) if any(map(walk.is_tensor, args)) else None
     if function in (isinstance, type, hasattr) and walk.is_tensor(args[0]):
         if function is isinstance and is_certain(args[0]) and are_numbers(args[1]):
-            return v.FALSE
+            return FALSE
         return ctx.emit(function, args, t.UNKNOWN if function is type else t.BOOL)
     if not any(map(walk.is_tensor, walk.variables(*operands))) or tensors.is_pure(function):
         return None
     if on_first and not walk.numeric(args[0]):
         return None
-    if (
-        function in own.spellings
-        and function not in CONVERTERS
-        and (walk.is_tensor(args[0]) or not on_first)
-    ):
+    if function in SPELLINGS and (walk.is_tensor(args[0]) or not on_first):
         if any(map(is_certain, args[:1] if on_first else args)):
-            return ctx.apply(own.spellings[function], *args, **kwargs)
+            return ctx.apply(SPELLINGS[function], *args, **kwargs)
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     if function is np.array and walk.is_tensor(args[0]) and len(operands) == 1:
         return None
     if on_first and walk.is_tensor(args[0]):
         if function == Method("numpy"):
-            return ctx.apply(operator.getitem, ctx.apply(np.array, args[0]), v.pack())
+            return ctx.apply(operator.getitem, ctx.apply(np.array, args[0]), walk.pack())
         return unfollowed(ctx, function, args, kwargs)
     if on_first or library.module_of(function).partition(".")[0] in NUMPY_PACKAGES:
         return with_operands(ctx, function, args, kwargs, as_array)
@@ -99,10 +110,9 @@ def is_certain(value: Value) -> bool:
 
 def read(ctx: Context, value: Value) -> Value:
     """What a variable holds now."""
-    own = tensors.library()
-    if not issubclass(ctx.class_of(value) or object, own.variables):
+    if not issubclass(ctx.class_of(value) or object, tf.Variable):
         return value
-    return ctx.emit(own.spellings[np.asarray], (value,), t.TENSOR, effect=Effect.STATEFUL)
+    return ctx.emit(tf.convert_to_tensor, (value,), t.TENSOR, effect=Effect.STATEFUL)
 
 
 def unfollowed(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
@@ -114,7 +124,7 @@ def unfollowed(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
 
 def attribute(ctx: Context, tensor: Value, name: str) -> Value:
     if name == "shape" and is_certain(tensor):
-        return ctx.emit(getattr, (tensor, Const(name)), t.Opaque(tensors.library().shape))
+        return ctx.emit(getattr, (tensor, Const(name)), t.Opaque(tf.TensorShape))
     if name in ("shape", "dtype", "ndim", "device"):
         return ctx.emit(
             getattr, (tensor, Const(name)), t.INT if name == "ndim" else t.Opaque(np.dtype)
@@ -127,7 +137,7 @@ def attribute(ctx: Context, tensor: Value, name: str) -> Value:
 
 
 def filled(ctx: Context, number: float, like: Value) -> Value:
-    spelling = tensors.library().spellings[np.ones_like if number else np.zeros_like]
+    spelling = tf.ones_like if number else tf.zeros_like
     return ctx.apply(spelling, like) if is_certain(like) else summed(ctx, Const(number), like)
 
 
@@ -146,10 +156,9 @@ def fitted(ctx: Context, derivative: Value, like: Value) -> Value:
 
 def summed(ctx: Context, derivative: Value, like: Value) -> Value:
     origin = derivative.origin if isinstance(derivative, Var) else None
-    function = tensors.library().spellings[arrays.unbroadcast]
-    if origin and origin.function is function and origin.args[1] is like:
+    if origin and origin.function is helpers.unbroadcast and origin.args[1] is like:
         return derivative
-    return shaped(ctx.apply(function, derivative, like), like)
+    return shaped(ctx.apply(helpers.unbroadcast, derivative, like), like)
 
 
 def conformed(ctx: Context, derivative: Value, like: Value) -> Value:
@@ -185,3 +194,26 @@ def is_elementwise(function: Any) -> bool:
 def is_plain_scalar(value: Value) -> bool:
     number = walk.numeric(value)
     return bool(number and number.is_scalar and not walk.is_tensor(value))
+
+
+def result_type(function: Any, args: tuple[Value, ...]) -> t.Type | None:
+    """None if no tensor is involved. What is not listed here gets no samples, and so no type."""
+    numbers = list(map(walk.numeric, args))
+    if function is helpers.unbroadcast:
+        return numbers[1] or t.UNKNOWN
+    if tensors.is_pure(function):
+        return t.TENSOR
+    if not any(map(walk.is_tensor, args)):
+        return None
+    if function in (trees.cast_like, arguments.conform_leaf, heap.distinct):
+        return numbers[function is not heap.distinct] or t.UNKNOWN
+    if function is np.array:
+        return ANY_ARRAY
+    if function is float:
+        return t.FLOAT
+    if library.is_elementwise(function) and all(numbers):
+        if any(number and number.forms == {t.Form.TENSOR} for number in numbers):
+            return t.INT_TENSOR if function in COMPARISONS else t.TENSOR
+        if all(number and number.is_scalar for number in numbers):
+            return t.join_all([t.FLOAT, *filter(None, numbers)])
+    return t.UNKNOWN

@@ -1,0 +1,143 @@
+"""Write the functions that choose among a derivative's versions.
+
+Every guard is written inline, since for a small function the choice would otherwise cost more than
+the derivative.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from textwrap import indent
+from typing import Any
+
+from srcdiff.backend.loader import note_reversed_line
+from srcdiff.driver.guards import GuardWriter
+from srcdiff.driver.mending import holds_nan
+from srcdiff.driver.pipeline import Version
+from srcdiff.driver.stages.singular_points import is_counted
+from srcdiff.ir.types import Numeric
+from srcdiff.options import Options, Product
+from srcdiff.runtime.mending import has_nan, states_of
+from srcdiff.runtime.nan_count import COUNT
+
+#: So many arguments have a parameter each, which is quicker than packing and unpacking them.
+SLOTS = 8
+ABSENT = object()
+
+
+class DispatchWriter:
+    def __init__(self, options: Options, **fallbacks: Any) -> None:
+        """The text calls `miss`, `call_missed`, `retry` and `Prepared` among the `fallbacks`."""
+        self.options = options
+        self.namespace = {**fallbacks, "ABSENT": ABSENT, "given": given, "note": note_reversed_line}
+        #: The names in `namespace` that the latest functions use.
+        self.constants: set[str] = set()
+
+    def functions(self, versions: list[Version], generation: int) -> list[Any]:
+        """`call` and `bind`. Another thread may still be in the last pair, whose constants stay."""
+        for name in self.namespace.keys() - self.constants:
+            if name.startswith("c_"):
+                del self.namespace[name]
+        earlier, self.constants = self.constants, set()
+        try:
+            return self.generate(versions, generation)
+        except BaseException:
+            self.constants |= earlier
+            raise
+
+    def constant(self, value: Any) -> str:
+        name = f"c_{id(value):x}"
+        self.namespace[name] = value
+        self.constants.add(name)
+        return name
+
+    def generate(self, versions: list[Version], generation: int) -> list[Any]:
+        cases = [self.case(version) for version in versions]
+        slots = [f"p{i}" for i in range(SLOTS)]
+        text = ""
+        for position, (name, fallback) in enumerate((("call", "call_missed"), ("bind", "miss"))):
+            body = "".join(test + indent(actions[position], " " * 8) for test, actions in cases)
+            args = f"given({listed(slots)}*more)"
+            body += f"return {fallback}(callee, {args}, kwargs, {generation})\n"
+            header = "".join(f"{slot}=ABSENT, " for slot in slots)
+            text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
+            text += f"    try:\n{indent(body, ' ' * 8)}"
+            text += "    except Exception as error:\n        note(error)\n        raise\n"
+        made: dict[str, Any] = {}
+        exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
+        return list(made.values())
+
+    def case(self, version: Version) -> tuple[str, tuple[str, str]]:
+        """The test for a version, and the statements that call it and bind it."""
+        count = version.count + self.options.extras
+        positional = [f"p{i}" for i in range(count)]
+        keywords = [f"k{i}" for i in range(len(version.keywords))]
+        marks = positional[-1] if self.options.product.is_call else ""
+        writer = GuardWriter(version, self.constant, positional[: version.count] + keywords, marks)
+        arity = [f"p{count - 1} is not ABSENT"] if 0 < count <= SLOTS else []
+        arity += [f"p{count} is ABSENT" if count < SLOTS else f"len(more) == {count - SLOTS}"]
+        arity += [
+            f"tuple(kwargs) == {self.constant(version.keywords)}" if keywords else "not kwargs"
+        ]
+        lines = [f"if {' and '.join(arity)}:"]
+        lines += [f"    {listed(positional[SLOTS:])} = more"] if count > SLOTS else []
+        lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
+        lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
+        lines += ["    except (AttributeError, LookupError, TypeError, ValueError):"]
+        lines += ["        fits = False", "    if fits:"]
+        operands = listed(positional + keywords)
+        lifted = listed(list(map(writer.value, version.lifted.values())))
+        call = f"{self.constant(version.function)}({operands}{lifted})"
+        if marks:
+            call = (
+                f"{self.constant(partial)}({self.constant(version.function)}, {operands}{lifted})"
+            )
+        generators = listed(list(map(writer.value, version.generators)))
+        bind = f"Prepared({self.constant(version)}, ({operands}), ({lifted}), ({generators}))"
+        calling = f"return {call}\n"
+        if self.mends(version):
+            named = f"dict(zip({self.constant(version.keywords)}, ({listed(keywords)})))"
+            operands = f"{self.constant(version)}, callee, ({listed(positional)}), {named}"
+            calling = self.mending(version, writer, call, operands)
+        return "".join(f"{line}\n" for line in lines), (calling, f"return {bind}\n")
+
+    def mends(self, version: Version) -> bool:
+        return bool(version.rerun) and not (self.options.product.is_call or self.options.careful)
+
+    def mending(self, version: Version, writer: GuardWriter, call: str, operands: str) -> str:
+        """Statements that make a call, and turn to the careful version if it gives NaN."""
+        generators = listed(list(map(writer.value, version.generators)))
+        start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
+        parts, states = version.parts, "states" if generators else "[]"
+        tests = [
+            self.nan_test(f"result{part}", type_)
+            for part, type_ in parts.items()
+            if not is_counted(type_, self.options)
+        ]
+        if len(tests) < len(parts):
+            count = f"{self.constant(COUNT)}[0]"
+            start, tests = f"{start}before = {count}\n", [f"{count} != before", *tests]
+        test = "True" if self.options.product is Product.VJP else " or ".join(tests) or "False"
+        return (
+            f"{start}result = {call}\n"
+            f"return retry({operands}, {states}).finished(result) if {test} else result\n"
+        )
+
+    def nan_test(self, text: str, type_: Numeric | None) -> str:
+        if not type_ or type_.optional:
+            return f"{self.constant(holds_nan)}({text})"
+        if type_.is_scalar:
+            return f"(part := {text}) != part"
+        general = f"{self.constant(has_nan)}({text})"
+        # `argmax` stops at the first NaN, and is the quickest call for a small array.
+        small = "(part := part.item(part.argmax())) != part"
+        is_small = f"0 < (part := {text}).size < 2048"
+        return f"({small} if {is_small} else {general})" if type_.rank else general
+
+
+def given(*slots: Any) -> tuple[Any, ...]:
+    return tuple(value for value in slots if value is not ABSENT)
+
+
+def listed(names: list[str]) -> str:
+    return "".join(f"{name}, " for name in names)
