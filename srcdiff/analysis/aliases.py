@@ -29,7 +29,7 @@ def is_view(op: Op, result: Var) -> bool:
     number = walk.numeric(result)
     if not (number and number.is_array and source and source == number.regions):
         return False
-    # Equal regions prove nothing, since all that has leaked is one region.
+    # Equal regions are not enough, since all leaked arrays share one region.
     return (
         is_basic(op.args[1])
         if op.function is operator.getitem

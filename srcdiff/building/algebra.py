@@ -153,7 +153,7 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
         return None
     conjugated = [made_by(ctx, arg, np.conj) for arg in args]
     if function in (operator.add, operator.sub, operator.neg, np.real) and all(conjugated):
-        # Outermost, it meets the one that the next template begins with.
+        # `conj(a) + conj(b)` becomes `conj(a + b)`, which the next template's `conj` cancels.
         plain = ctx.apply(function, *(op.args[0] for op in conjugated if op))
         return plain if function is np.real else ctx.apply(np.conj, plain)
     if function in (operator.add, operator.sub):

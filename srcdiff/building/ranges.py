@@ -19,7 +19,7 @@ def reversed_range(ctx: Emitter, counter: Value) -> Value:
         return reversed_range(ctx, origin.args[0])
     if origin and origin.function is range:
         bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
-        # An unsigned zero has nothing before it.
+        # `start - 1` would wrap around for an unsigned 0.
         bounds = tuple(x if is_signed(x) else ctx.apply(int, x) for x in bounds)
         step = walk.constant(bounds[2]) if bounds[2:] else (1,)
         if step in ((1,), (-1,)):

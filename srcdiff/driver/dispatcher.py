@@ -98,7 +98,7 @@ class Dispatcher:
             call_missed=self.call_missed,
             Prepared=Prepared,
         )
-        #: Tells a thread that waited to compile whether the versions it tried are still all.
+        #: Counts changes to `versions`, so a thread that waited for the lock can try new ones.
         self.generation = 0
         self.call, self.bind = self.writer.functions([], 0)
         _dispatchers.add(self)

@@ -185,11 +185,18 @@ def substitute(block: Block, mapping: Mapping[Var, Value]) -> None:
     block.yields = [replaced(value, mapping) for value in block.yields]
 
 
-def remove_operations(block: Block, is_gone: Callable[[Op], bool]) -> None:
-    block.body = [stmt for stmt in block.body if not (isinstance(stmt, Op) and is_gone(stmt))]
+def rewrite(block: Block, change: Callable[[Op], Iterable[Stmt]]) -> None:
+    """Put what `change` returns in the place of each operation, at any depth."""
+    body: list[Stmt] = []
     for stmt in block.body:
         for inner in blocks(stmt):
-            remove_operations(inner, is_gone)
+            rewrite(inner, change)
+        body += change(stmt) if isinstance(stmt, Op) else [stmt]
+    block.body = body
+
+
+def remove_operations(block: Block, is_gone: Callable[[Op], bool]) -> None:
+    rewrite(block, lambda op: () if is_gone(op) else (op,))
 
 
 def fingerprint(value: Value) -> object:
@@ -247,10 +254,8 @@ def keep_variables(stmt: Branch | Loop, kept: list[bool]) -> None:
     for block in blocks(stmt):
         block.yields = list(compress(block.yields, kept))
     if isinstance(stmt, Loop):
-        stmt.params, stmt.inits = (
-            list(compress(stmt.params, kept)),
-            list(compress(stmt.inits, kept)),
-        )
+        stmt.params = list(compress(stmt.params, kept))
+        stmt.inits = list(compress(stmt.inits, kept))
 
 
 def widen_regions(body: list[Stmt], extra: Mapping[Region, Regions]) -> None:

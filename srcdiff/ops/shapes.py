@@ -223,6 +223,6 @@ def sliced(dim: Dim, bounds: Pack) -> Dim:
     piece: Any = fixed[0]
     start, stop = piece.start or 0, piece.stop or 0
     if piece.step in (None, 1) and start >= 0 >= stop and piece.stop != 0:
-        # Trimming so many entries gives one length, whichever ends they come from.
+        # `x[1:]` and `x[:-1]` have the same length, so only the count that is cut matters.
         return Dim((dim, start - stop)) if start - stop else dim
     return dim if piece == slice(None, None, -1) else Dim((dim, walk.fingerprint(bounds)))

@@ -228,7 +228,7 @@ def call_registered(ctx: Context, function: Any, args: Args, kwargs: Keywords) -
         return primitives.emit_numerical(ctx, function, args, kwargs)
     if RULES.is_constant(function) or (ctx.generated and not numerical):
         result = with_rules.emit_users_call(ctx, function, args, kwargs)
-        # It may hand back the very object that it was given, which the heap would follow.
+        # It may return its own operand, whose derivative the heap would find by identity.
         return result if ctx.generated else ctx.apply(stop_gradient, result)
     takes_code = not all(primitives.is_data(ctx, each) for each in operands)
     takes_code |= primitives.will_be_active(ctx)
@@ -253,7 +253,7 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
     if not policy.is_readable(function) or (is_helper and ctx.generated):
         return primitives.call_library(ctx, function, args, kwargs)
     if is_helper:
-        # These serve every kind of value, and are far shorter once the kind is known.
+        # A helper has a branch for each kind of value, so wait until the kind is known.
         is_general = function is trees.map_leaves or any(map(primitives.is_unknown, args))
         if is_general and not with_rules.is_root(ctx):
             return primitives.call_dynamic(ctx, Const(function), args, kwargs)

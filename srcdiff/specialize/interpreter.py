@@ -103,7 +103,7 @@ class Interpreter(Context):
                 frame = self.frames[-1]
                 if target.id == s.RESULT and [f for f in self.frames if not f.internal] == [frame]:
                     self.returned_at = self.where
-                # A template names its own results, and none of the function's.
+                # A template's `y = x` must not rename the user's variable `x`.
                 origin = value.origin if isinstance(value, Var) else None
                 is_own = not self.generated or (origin and origin.generated)
                 if is_own and not target.id.startswith("$"):
@@ -152,7 +152,7 @@ class Interpreter(Context):
             owner = self.evaluate(target.owner)
             old = objects.get_attribute(self, owner, target.name)
             new = self.apply(stmt.function, old, self.evaluate(stmt.value))
-            # An array that was updated in place is already where it belongs.
+            # `obj.a += x` on an array needs no store, unless a property must see it.
             cls = self.class_of(owner)
             if new is not old or isinstance(getattr(cls, target.name, None), property):
                 objects.set_attribute(self, owner, target.name, new)
@@ -243,7 +243,7 @@ class Interpreter(Context):
         where, position, ordinal = self.where, self.position, self.ordinal
         if expr.where and not self.frames[-1].internal:
             self.where = expr.where
-        # This is `at`, which would cost a tenth of the time here.
+        # `self.at`, written out: here a context manager costs a tenth of the compile time.
         self.position, self.ordinal = (position[0], expr), 0
         try:
             value = self.value_of(expr)

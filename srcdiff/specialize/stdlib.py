@@ -196,7 +196,7 @@ def possible_classes(ctx: Context, value: Value) -> set[type] | None:
     if modelled := library_objects.type_of(value):
         return {cls for cls, _ in modelled.variants}
     cls = ctx.class_of(value)
-    # Dtypes, files and iterators are typed by a class that stands for several.
+    # For dtypes, files and iterators, the recorded class is only a base of the real one.
     if cls is None or cls in (np.dtype, io.TextIOBase, type(iter([]))):
         return None
     return {cls, type(None)} if getattr(getattr(value, "type", None), "optional", False) else {cls}

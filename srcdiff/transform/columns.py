@@ -12,7 +12,7 @@ from srcdiff.analysis.lists import entering, is_access
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import Block, Op, Pack, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Op, Pack, Role, Value, Var
 from srcdiff.runtime.stack import Stack
 
 
@@ -39,7 +39,7 @@ def split_into_columns(ctx: Emitter, block: Block) -> None:
             for var, row in rows.items()
             if not uses[var]
         }
-    rewrite(block, columns)
+    walk.rewrite(block, lambda op: by_column(op, columns))
 
 
 def is_display(op: Op) -> bool:
@@ -51,15 +51,6 @@ def is_by_row(op: Op) -> bool:
         return True
     has_rows = all(isinstance(row, Pack) for row in (*entering(op), *filter(None, [op.result])))
     return op.role is not Role.DYNAMIC and is_access(op) and has_rows
-
-
-def rewrite(block: Block, columns: dict[Var, list[Var]]) -> None:
-    body: list[Stmt] = []
-    for stmt in block.body:
-        for inner in walk.blocks(stmt):
-            rewrite(inner, columns)
-        body += by_column(stmt, columns) if isinstance(stmt, Op) else [stmt]
-    block.body = body
 
 
 def by_column(op: Op, columns: dict[Var, list[Var]]) -> list[Op]:

@@ -47,7 +47,7 @@ class Transform:
         """`function` made the block and knows what is active in it. `ctx` emits the derivative."""
         self.ctx = ctx
         #: The containers, and values of unknown type, whose derivatives are in the heap.
-        self.holding, items = preparation.prepare(function, block)
+        self.in_heap, items = preparation.prepare(function, block)
         self.lists = Lists(ctx, items)
         self.monitor = Monitor(ctx, block) if checks_finite else None
         self.homes = Homes(block)
@@ -78,7 +78,7 @@ class Transform:
         ctx.where = before
 
     def is_needed(self, var: Var) -> bool:
-        return var in self.needed or var in self.holding
+        return var in self.needed or var in self.in_heap
 
     def is_heap_view(self, op: Op) -> bool:
         """Whether the heap sees to an operation's derivative, since the result is a view."""

@@ -37,8 +37,8 @@ class Forward(Transform):
     def __init__(self, function: Emitter, ctx: Emitter, block: Block, checks_finite: bool) -> None:
         super().__init__(function, ctx, block, checks_finite)
         self.tangents: dict[Var, Value] = {}
-        #: The arrays whose tangents are updated in place, and so belong to them alone.
-        self.owned = linked(
+        #: The arrays whose tangent is a private buffer, which is updated in place.
+        self.buffered = linked(
             block, {var for var, _ in stored_to(block, self.homes)}, loops_only=False
         )
 
@@ -47,7 +47,7 @@ class Forward(Transform):
             return Pack(value.cls, tuple(map(self.tangent, value.items)), value.keys)
         if not (isinstance(value, Var) and self.is_needed(value)):
             return Zero(value)
-        if value in self.holding or self.homes.of(value) is Home.HEAP:
+        if value in self.in_heap or self.homes.of(value) is Home.HEAP:
             return self.name(self.on_heap("get", value, like=value), value)
         return self.tangents.get(value, Zero(value))
 
@@ -63,7 +63,7 @@ class Forward(Transform):
             self.tangents[var] = self.lists.converted(var, tangent)
             return
         tangent, home = self.conformed(tangent, var), self.homes.of(var)
-        if var in self.holding or home is Home.HEAP:
+        if var in self.in_heap or home is Home.HEAP:
             if not isinstance(tangent, Zero):
                 self.on_heap("set", var, tangent)
             return
@@ -71,7 +71,7 @@ class Forward(Transform):
             given, tangent = tangent, self.new_mirror(var)
             if not isinstance(given, Zero):
                 self.ctx.set_item(tangent, EVERYTHING, given)
-        elif var in self.owned:
+        elif var in self.buffered:
             tangent = self.owned_copy(tangent, var)
         elif not is_view and not self.ctx.changing.isdisjoint(walk.regions(tangent)):
             tangent = self.copied(tangent, var)
@@ -196,7 +196,7 @@ class Forward(Transform):
             return UNBOUND if value is UNBOUND else tangent
         if self.homes.of(to) is Home.MIRROR:
             return self.new_mirror(value)
-        if to in self.owned and isinstance(value, Var) and walk.regions(value):
+        if to in self.buffered and isinstance(value, Var) and walk.regions(value):
             return self.owned_copy(tangent, value)
         return self.ctx.zeros(value if walk.numeric(value) else None)
 
@@ -226,7 +226,7 @@ class Forward(Transform):
         def trip(params: list[Var]) -> list[Value]:
             self.tangents.update(zip(likes, params, strict=True))
             for like, param in zip(likes, params, strict=True):
-                if like in self.owned or self.homes.of(like) is Home.MIRROR:
+                if like in self.buffered or self.homes.of(like) is Home.MIRROR:
                     self.ctx.changing |= walk.regions(param)
             self.run(stmt.block.body)
             return [self.passed(stmt.block.yields[i], stmt.params[i]) for i in chosen]

@@ -26,13 +26,13 @@ def prepare(ctx: Emitter, block: Block) -> tuple[set[Var], dict[Var, Numeric]]:
     candidates = walk.variables(*block.yields)
     for op in ops:
         candidates += (*walk.reads(op), *walk.results(op)) if op.role is Role.RULE else ()
-    holding = {var for var in candidates if not walk.numeric(var) and ctx.active(var)}
-    holding -= lists.keys()
-    if holding or ctx.bound_at_run_time or any(map(reads_heap, ops)):
-        separate_results_of_users_rules(ctx, block)
+    in_heap = {var for var in candidates if not walk.numeric(var) and ctx.active(var)}
+    in_heap -= lists.keys()
+    if in_heap or ctx.bound_at_run_time or any(map(reads_heap, ops)):
+        walk.rewrite(block, lambda op: with_distinct_results(ctx, op))
     else:
         walk.remove_operations(block, lambda op: op.role is Role.PUBLISH)
-    return holding, lists
+    return in_heap, lists
 
 
 def reads_heap(op: Op) -> bool:
@@ -41,31 +41,19 @@ def reads_heap(op: Op) -> bool:
     return op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT)
 
 
-def separate_results_of_users_rules(ctx: Emitter, block: Block) -> None:
-    """A user's function may return its operand, and yet have a derivative of its own."""
-    body: list[Stmt] = []
-    for stmt in block.body:
-        body.append(stmt)
-        for inner in walk.blocks(stmt):
-            separate_results_of_users_rules(ctx, inner)
-        if (
-            isinstance(stmt, Op)
-            and stmt.role is Role.RULE
-            and not library.is_numerical(stmt.function)
-        ):
-            returned: dict[Var, Value] = {}
-            for var in filter(is_active, walk.results(stmt)):
-                assert isinstance(var.type, Numeric)
-                returned[var] = Var(
-                    ctx.settle(ctx.fresh_array(var.type)), var.hint, shape=var.shape
-                )
-                var.origin = Op(
-                    heap.distinct, (returned[var],), {}, var, Effect.STATEFUL, Role.RULE
-                )
-                var.origin.where = stmt.where
-                body.append(var.origin)
-            stmt.result = stmt.result and walk.replaced(stmt.result, returned)
-    block.body = body
+def with_distinct_results(ctx: Emitter, op: Op) -> list[Op]:
+    """A user's function with a rule may return its operand, which the heap must not confuse."""
+    if op.role is not Role.RULE or library.is_numerical(op.function):
+        return [op]
+    returned: dict[Var, Value] = {}
+    body = [op]
+    for var in filter(is_active, walk.results(op)):
+        assert isinstance(var.type, Numeric)
+        returned[var] = raw = Var(ctx.settle(ctx.fresh_array(var.type)), var.hint, shape=var.shape)
+        var.origin = Op(heap.distinct, (raw,), {}, var, Effect.STATEFUL, Role.RULE, where=op.where)
+        body.append(var.origin)
+    op.result = op.result and walk.replaced(op.result, returned)
+    return body
 
 
 def publish_at_edges(block: Block, homes: Homes) -> None:

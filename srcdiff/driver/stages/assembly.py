@@ -133,7 +133,7 @@ class Assembler:
                 return (
                     NOTHING if is_constant else finished(transform, transform.tangent(value), value)
                 )
-            if value in transform.holding:
+            if value in transform.in_heap:
                 return transform.on_heap("read_tree", value, like=value)
             return opaque(ctx, trees.zeros_like_tree, value)
 
@@ -230,7 +230,7 @@ class Assembler:
             return leaf
         frozen = opaque(self.ctx, heap.frozen, leaf)
         assert isinstance(frozen, Var)
-        transform.holding.update([frozen] if leaf in transform.holding else [])
+        transform.in_heap.update([frozen] if leaf in transform.in_heap else [])
         return frozen
 
     def seed(self, transform: Reverse, value: Value, given: Var) -> None:
@@ -240,7 +240,7 @@ class Assembler:
             if isinstance(part, Pack):
                 for key, item in zip(part.keys or range(len(part.items)), part.items, strict=True):
                     distribute(item, opaque(ctx, operator.getitem, seed, walk.literal(key)))
-            elif part in transform.holding:
+            elif part in transform.in_heap:
                 transform.on_heap("add_tree", part, self.with_care(seed))
             elif isinstance(part, Var) and part in transform.needed:
                 conformed = boundary.conformed_leaf(ctx, seed, part, "seed")
@@ -255,7 +255,7 @@ class Assembler:
 
     def gradients(self, transform: Reverse, roots: dict[int, Value]) -> Value:
         def leaf(var: Var) -> Value:
-            is_own = var in transform.owned and transform.homes.of(var) is Home.VALUE
+            is_own = var in transform.buffered and transform.homes.of(var) is Home.VALUE
             return transform.name(finished(transform, transform.take(var), var, is_own), var)
 
         gradients = [

@@ -89,38 +89,13 @@ class Entry:
                     # The caller's own memory is never written.
                     given.type = replace(given.type, regions=frozenset({("given", position)}))
                 if not self.copies_all:
-                    number = walk.numeric(holder)
-                    copy = (
-                        np.copy
-                        if number and number.is_array
-                        else heap.distinct
-                        if number
-                        else heap.snapshot
-                    )
-                    body.append(
-                        Op(
-                            copy,
-                            (params[position],),
-                            {},
-                            holder,
-                            Effect.STATEFUL,
-                            boundary=copy is not np.copy,
-                        )
-                    )
+                    body.append(copy_into(holder, given))
         if self.copies_all:
             keep_identity = Const(ext.ENTANGLED in self.ctx.facts.flags)
             operands = walk.pack(*params), walk.literal(call.wrt), keep_identity
             body.append(Op(Copies, operands, {}, self.copies, Effect.STATEFUL, boundary=True))
-            body.append(
-                Op(
-                    getattr,
-                    (self.copies, Const("args")),
-                    {},
-                    walk.pack(*self.holders),
-                    Effect.STATEFUL,
-                    boundary=True,
-                )
-            )
+            attribute, holders = (self.copies, Const("args")), walk.pack(*self.holders)
+            body.append(Op(getattr, attribute, {}, holders, Effect.STATEFUL, boundary=True))
         for op in walk.operations(self.externals.prologue):
             op.boundary, op.effect = True, Effect.STATEFUL
         for op in walk.operations([*body, *self.externals.prologue]):
@@ -159,10 +134,8 @@ class Entry:
             if number and number.active and self.is_own(path):
                 tangent = part(path)
                 assert isinstance(tangent, Var)
-                tangent.type, tangent.shape = (
-                    ctx.settle(ctx.fresh_array(derivative_type(number))),
-                    var.shape,
-                )
+                tangent.type = ctx.settle(ctx.fresh_array(derivative_type(number)))
+                tangent.shape = var.shape
                 yield var, tangent
 
     def is_own(self, path: Path) -> bool:
@@ -201,6 +174,14 @@ class Entry:
         return opaque(ctx, trees.rebuild, externals.holder(path, ""), walk.mapping(found))
 
 
+def copy_into(holder: Var, given: Var) -> Op:
+    number = walk.numeric(holder)
+    if number and number.is_array:
+        return Op(np.copy, (given,), {}, holder, Effect.STATEFUL)
+    copy = heap.distinct if number else heap.snapshot
+    return Op(copy, (given,), {}, holder, Effect.STATEFUL, boundary=True)
+
+
 def conformed_leaf(ctx: Emitter, given: Value, like: Var, what: str) -> Value:
     number = walk.numeric(like)
     assert number
@@ -220,11 +201,8 @@ def finished(transform: Transform, derivative: Value, like: Value, is_own: bool 
     if isinstance(like, Var) and number.is_array and number.dtype and not number.optional:
         # A loop that widens an array hands back its adjoint in the wider type.
         is_own &= getattr(walk.numeric(derivative), "dtype", None) == number.dtype
-        return (
-            derivative
-            if is_own and not isinstance(derivative, Zero)
-            else transform.copied(derivative, like)
-        )
+        is_fit = is_own and not isinstance(derivative, Zero)
+        return derivative if is_fit else transform.copied(derivative, like)
     variants = derivative_type(number).variants
     derivative = ctx.operand(derivative)
     if walk.is_tensor(like):

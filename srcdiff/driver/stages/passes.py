@@ -97,7 +97,7 @@ def polish(block: Block, options: Options, visible: t.Regions) -> None:
         run(merge_common_subexpressions, block)
         run(elide_copies, block)
         run(merge_stores, block)
-        # A copy that only outlasted a store of zeros has now lost its reason.
+        # Some copies were needed only because of a store of zeros, which has just gone.
         run(elide_copies, block)
     run(name_results, block)
 

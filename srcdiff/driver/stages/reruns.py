@@ -101,7 +101,7 @@ def plan_rerun(ctx: Context, result: Value | None, visible: t.Regions) -> Rerun 
                 return None
             plan.generators += [path for path in generators if path not in plan.generators]
         elif is_generated:
-            # The order below has seen to its own effects.
+            # The function is itself a derivative, whose effects were checked when it compiled.
             continue
         elif (paths := owners(ctx, op)) is not None and all(map(is_argument, paths)):
             # A derivative works on copies of its arguments, so the second run starts afresh.

@@ -44,7 +44,7 @@ def can_inline(
 ) -> bool:
     running = [frame for frame in dict.fromkeys(ctx.frames) if frame.code is code]
     is_definition = origin_in(module_globals) == "definition"
-    # Callbacks do enter srcdiff's own definitions again, without any recursion.
+    # A definition such as `sum` is entered again by its callbacks, which is no recursion.
     recurses = any(frame.identity == identity for frame in running) and not is_definition
     if recurses or len(running) > MOST_NESTED or policy.obstacle(code, module_globals):
         return False
@@ -109,7 +109,7 @@ def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     if not frame.code.co_flags & inspect.CO_GENERATOR:
         return run_body(ctx, frame, bound)
 
-    # In the environment, the arguments pass through the branches that end before they are used.
+    # The generator runs later. Stored in the environment, its arguments survive branch merges.
     ctx.env[frame.key] = walk.mapping(bound)
 
     def feed(sink: Value) -> None:
@@ -170,7 +170,7 @@ def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) ->
     if path and UNPICKLED in frame.globals:
         frame.globals_path = path.attribute("__globals__")
         if path.root.step is Step.ARGUMENT:
-            # What is reached through an argument would count as a part of it.
+            # A path through an argument would make the globals count as part of that argument.
             ctx.pinned_globals(frame)
             frame.globals_path = None
     for position, name in enumerate(code.co_freevars):

@@ -30,7 +30,7 @@ class State:
 
 
 def run_block(ctx: Context, body: list[s.Stmt], run: Callable[[s.Stmt], None]) -> None:
-    # What a loop has learnt from an earlier emission of its body may rest on that very object.
+    # Inside a loop that is being emitted again, the loop's facts may assume a virtual object.
     if len(body) < LONG_BLOCK or not ctx.speculates or ctx.repeated_loops:
         for stmt in body:
             run(stmt)

@@ -42,7 +42,7 @@ class LoopBuilder:
         self.params: dict[Leaf, Var] = {}
         self.inits: list[Value] = []
         self.yields: dict[Leaf, Value] = {}
-        #: The contents of the objects that are carried by them, and the name of each leaf.
+        #: The fields of each object that the loop carries field by field, and their names.
         self.made: dict[Key, Value] = {}
         self.hints: dict[Leaf, str] = {}
         self.grew = False

@@ -212,7 +212,7 @@ class BranchMerger:
         ctx, stmt = self.ctx, self.stmt
         truths = [value.value for value in values if isinstance(value, Const)]
         if len(truths) == 2 and truths[0] is True and truths[1] is False:
-            # The compiler's own flags only steer, so NumPy's kind will do for them.
+            # Our own flags are only ever tested, so `np.bool_` may stand for `bool` in them.
             is_own = isinstance(key, tuple) and not user_name(key) and key[1] != s.RESULT
             flag = walk.numeric(stmt.condition)
             if flag and (flag == t.BOOL or is_own) and isinstance(stmt.condition, Var):

@@ -15,7 +15,7 @@ from srcdiff.ir.nodes import UNBOUND, Const, Value, Var
 from srcdiff.specialize.control import merging
 from srcdiff.specialize.state.context import Context
 
-#: A recurrence in two terms takes two trips to settle. One that adds an axis on each never does.
+#: The types in `a, b = b, a + x` settle after two trips. Some never do, so stop peeling there.
 MOST_TRIPS = 2
 
 

@@ -1,1 +1,1 @@
-"""TODO."""
+"""Operators, subscripts and attributes, for each kind of value. Most are intrinsics."""

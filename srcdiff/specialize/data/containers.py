@@ -30,7 +30,7 @@ from srcdiff.specialize.state.facts import ITEM, KEY
 from srcdiff.specialize.state.intrinsics import intrinsic
 from srcdiff.specialize.state.values import Virtual
 
-#: A subscript of these changes, or is a new array each time.
+#: Indexing these constants is not folded: a dict may change, and `np.r_` makes a new array.
 UNFOLDED = (dict, *map(type, (np.r_, np.c_, np.mgrid, np.ogrid)))
 
 

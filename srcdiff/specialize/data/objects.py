@@ -107,7 +107,7 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
             return v.bound(Const(member), owner)
         found = ctx.emit_opaque(getattr, (owner, Const(name)))
         if issubclass(cls, BaseException) and ctx.active(found):
-            # What a statement computed before it raised is not reversed.
+            # The statement that raised is not reversed, so this value would lose its slope.
             cause = "A value that needs a derivative is read from an exception."
             error = UnsupportedError(cause, "Return the value instead of raising it.", ctx.where)
             primitives.require_constant(ctx, (found,), error)
@@ -215,7 +215,7 @@ def attribute_of_dict(ctx: Context, owner: Value, type_: t.Ref, name: str) -> Va
     path = ext.single_path(owner)
     if path and ctx.is_stable(type_, path, ITEM) and not ctx.externals.in_wrt(path):
         return variables.load_field(ctx, owner, name)
-    # Only identity can tell which item this is.
+    # The attribute may alias any item, so its derivative must go through the heap.
     ctx.use_heap_for(type_)
     ctx.leak(type_)
     return variables.load_field(ctx, owner, name)

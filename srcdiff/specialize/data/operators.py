@@ -119,7 +119,7 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
             return result
     if result := special_method(ctx, f"__{stem(function)}__", left, right):
         return result
-    # An array takes an object for an element, unless the object's class asks it not to.
+    # In `array + obj` NumPy broadcasts the object, unless its class opts out.
     asks = hasattr(cls, "__array_priority__") or hasattr(cls, "__array_ufunc__")
     defers = asks or not may_be_array(left)
     if defers and (result := special_method(ctx, reflected, right, left)):
@@ -190,7 +190,7 @@ def compare(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     axis = left.length_of if isinstance(left, Var) else None
     is_one = isinstance(right, Const) and type(right.value) is int and right.value == 1
     if axis and axis.unit is False and is_one and function in (operator.eq, operator.ne):
-        # A version knows which axes have length 1.
+        # `len(x) == 1` folds, since the guards fix which axes have length 1.
         return Const(function is operator.ne)
     if walk.numeric(left) and walk.numeric(right):
         return fold(function, left, right) or on_numbers(ctx, function, left, right)

@@ -75,7 +75,7 @@ def span_of_use(snapshot: Snapshot, order: dict[Stmt, int]) -> list[Stmt]:
     for stmt in statements:
         if any(value in holders for _, value in walk.edges(stmt)):
             return statements[min(start, order[stmt]) :]
-    # All of a loop runs again before a demand that is made inside it.
+    # If items are drawn inside a loop, its whole body runs between two draws.
     loops = (stmt for stmt in statements[start:end] if isinstance(stmt, Loop))
     return statements[start : max([end, *map(after, loops)])]
 

@@ -61,7 +61,7 @@ class Native:
         return self.make(given) if self.make else given
 
 
-#: The code of a generator takes in the body of its consumer.
+#: A `Thunk` is a generator: its code is inlined, with the loop's body in place of its `yield`.
 Items = Static | Indexed | Native | v.Thunk
 
 

@@ -1,1 +1,1 @@
-"""TODO."""
+"""Calls that stay one operation: to NumPy, to other libraries, and to unknown code."""

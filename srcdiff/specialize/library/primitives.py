@@ -78,18 +78,18 @@ def is_data(ctx: Context, value: Value) -> bool:
 def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: bool) -> Type:
     """The type of a numerical call's result, with its regions and activity."""
     if record_of(function).shape == 1 and len(args) >= 2:
-        # No sample has the right size, but only the number of lengths matters.
+        # A sample would not fit the real shape. Only the rank matters, so try all ones.
         sizes = args[1].items if isinstance(args[1], Pack) else (args[1],)
         if all((size := walk.numeric(each)) and size.rank == 0 for each in sizes):
             args = args[0], walk.pack(*[Const(1)] * len(sizes)), *args[2:]
     if function is arrays.scatter and len(args) == 3 and isinstance(args[2], Pack):
-        # No sample of an index is inside a sample of a length.
+        # Sample indices may be out of range for sample lengths, so work the type out.
         values = walk.numeric(args[0])
         if values and not values.optional:
             variants = frozenset((t.Form.ARRAY, dtype) for dtype in values.dtypes)
             return Numeric(variants, len(args[2].items), frozenset({ctx.site()}), active)
     if function in (min, max) and args[1:] and walk.regions(*args) and all(map(walk.numeric, args)):
-        # The result is one of the operands, which samples need not show to be of either form.
+        # The result is either operand, whereas samples would show only one of the two types.
         return t.join_all(map(ctx.type_of, args))
     tried = args
     if function in JOINERS:
@@ -220,7 +220,7 @@ def emit_numerical(
         advice = "Pass srcdiff.stop_gradient(...) of them if the result is meant to be a constant."
         require_constant(ctx, operands, UnsupportedError(cause, advice, ctx.where))
     if role is Role.RULE and holds_object(type_):
-        # A refusal waits until the result's derivative is read, and an object has none to read.
+        # Refuse now. Refusing when the derivative is read would never happen for an object.
         require_constant(ctx, operands, refusal or no_rule(ctx, function, "this kind of result"))
         role, refusal = Role.PLAIN, None
     targets = written(function, args, kwargs)
@@ -234,7 +234,7 @@ def emit_numerical(
         ctx.load(t.UNKNOWN, ITEM)
         if role is Role.RULE:
             ctx.facts.note(ctx.facts.active_regions, SHARED)
-        # What nobody could infer may be a view of an operand.
+        # A result of unknown type may be a view of any operand.
         for var in () if RULES.is_constant(function) else walk.variables(*operands):
             if isinstance(var.type, Numeric) and function not in ARITHMETIC:
                 ctx.leak(var.type)
@@ -252,7 +252,8 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
         args = tuple(original(ctx, arg) for arg in args)
         kwargs = {name: original(ctx, each) for name, each in kwargs.items()}
         if any(is_stand_in(ctx, each) for each in (*args, *kwargs.values())):
-            # Its parts look active even as constants, so the library's object is never made.
+            # `original` could not prove that the stand-in's parts are constant, so it did not turn
+            # it back into the library's object. The library must never be given a stand-in.
             ctx.refuse(error)
         return call_library(ctx, function, args, kwargs)
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)

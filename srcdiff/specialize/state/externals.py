@@ -26,7 +26,7 @@ from srcdiff.runtime.number_text import Spelled, SpelledBytes
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.state.facts import Facts
 
-#: Stands for all arguments' objects, and for all others: members of a group may be one object.
+#: The two groups of external objects. Those in one group may alias, so they leak together.
 ARGUMENTS, OUTSIDE = "arguments", "outside"
 #: The site that records stores into any external object, by class and field.
 STORED = "stored"

@@ -62,10 +62,10 @@ class Reverse(Recording):
         #: Whether the backward pass may run again, and so must leave the mirrors as it found them.
         self.reusable = bool(changed_later)
         self.adjoints: dict[Var, Value] = {}
-        #: The arrays whose adjoints are updated in place, and so belong to them alone.
-        self.owned = linked(block, set(self.updated_in_place(block)), loops_only=True)
-        self.owned.update(self.lists.items)
-        #: Those among them whose adjoints an enclosing branch or loop relies on staying put.
+        #: The arrays whose adjoint is a private buffer, which is updated in place.
+        self.buffered = linked(block, set(self.updated_in_place(block)), loops_only=True)
+        self.buffered.update(self.lists.items)
+        #: Those whose buffer an enclosing branch or loop refers to, so it must not be replaced.
         self.pinned: set[Var] = set()
         self.witness([var for s in block.body if isinstance(s, Op) for var in walk.results(s)])
 
@@ -119,11 +119,11 @@ class Reverse(Recording):
                 self.adjoints[value] = self.lists.converted(value, share)
             return
         share, home = self.conformed(share, value), self.homes.of(value)
-        if value in self.holding or home is Home.HEAP:
+        if value in self.in_heap or home is Home.HEAP:
             self.on_heap("add", value, share)
-        elif home is Home.MIRROR or (value in self.owned and value in self.adjoints):
+        elif home is Home.MIRROR or (value in self.buffered and value in self.adjoints):
             self.add_into(self.in_place(value), EVERYTHING, share)
-        elif value in self.owned:
+        elif value in self.buffered:
             self.adjoints[value] = share if movable else self.owned_copy(share, value)
         else:
             total = algebra.total(self.ctx, self.adjoints.get(value, Zero()), share)
@@ -149,7 +149,7 @@ class Reverse(Recording):
         if not (isinstance(value, Var) and self.is_needed(value)):
             return Zero(value)
         home = self.homes.of(value)
-        if value in self.holding or home is Home.HEAP:
+        if value in self.in_heap or home is Home.HEAP:
             return self.name(self.on_heap("take", value, like=value), value)
         if home is Home.VALUE:
             return self.adjoints.pop(value, Zero(value))
@@ -187,7 +187,7 @@ class Reverse(Recording):
                     part.where = stmt.where
 
     def operation(self, op: Op) -> None:
-        if op.role is Role.RULE and op in self.seen:
+        if op.role is Role.RULE and op in self.copies:
             self.rule(op)
         elif op.role is Role.STORE and op.args[0] in self.needed:
             self.store(op)
@@ -199,7 +199,7 @@ class Reverse(Recording):
                 syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({t.SHADOWS})
             )
         elif op.role is Role.INSERTED:
-            for value, share in insertion.run_block(self.ctx, op, self.seen[op], self.withdraw):
+            for value, share in insertion.run_block(self.ctx, op, self.copies[op], self.withdraw):
                 self.add(value, share)
         elif op.role is Role.PUBLISH and self.homes.of(op.args[0]) is Home.VALUE:
             self.add(op.args[0], self.on_heap("take", op.args[0], like=op.args[0]))
@@ -246,8 +246,8 @@ class Reverse(Recording):
             return
         if home is Home.MIRROR and aliases.is_view(op, results[0]):
             return
-        held = self.held[op]
-        adjoint = self.take(walk.replaced(op.result, held), may_be_view)
+        frozen = self.frozen[op]
+        adjoint = self.take(walk.replaced(op.result, frozen), may_be_view)
         if all(isinstance(leaf, Zero) for leaf in walk.leaves(adjoint)):
             return
         if op.refusal:
@@ -255,15 +255,15 @@ class Reverse(Recording):
         elif op.function is operator.getitem:
             self.scatter(op, adjoint)
         else:
-            shares = expansion.adjoints(self.ctx, op, self.seen[op], adjoint, self.is_needed)
+            shares = expansion.adjoints(self.ctx, op, self.copies[op], adjoint, self.is_needed)
             if self.monitor:
-                self.monitor.report(op, [adjoint], (share for _, share in shares), self.seen[op])
+                self.monitor.report(op, [adjoint], (share for _, share in shares), self.copies[op])
             for operand, share in shares:
-                self.add(walk.replaced(operand, held), share)
+                self.add(walk.replaced(operand, frozen), share)
 
     def scatter(self, op: Op, adjoint: Value) -> None:
         """The adjoint of indexing, at the cost of the elements that were read."""
-        array, index = op.args[0], walk.replaced(op.args[1], self.seen[op])
+        array, index = op.args[0], walk.replaced(op.args[1], self.copies[op])
         assert isinstance(array, Var)
         if not walk.regions(array):
             self.add(array, self.ctx.apply(np.sum, adjoint))
@@ -298,11 +298,11 @@ class Reverse(Recording):
     def store(self, op: Op) -> None:
         ctx, (array, index, value) = self.ctx, op.args
         assert isinstance(array, Var)
-        index, overwrites = walk.replaced(index, self.seen[op]), op.function is operator.setitem
+        index, overwrites = walk.replaced(index, self.copies[op]), op.function is operator.setitem
         is_plain = self.homes.of(array) is Home.VALUE
         if is_plain and array not in self.adjoints:
             return
-        keeps_memory = array in self.pinned or (array in self.owned and not overwrites)
+        keeps_memory = array in self.pinned or (array in self.buffered and not overwrites)
         if is_plain and is_whole(index) and not keeps_memory:
             share = self.adjoints.pop(array) if overwrites else self.adjoints[array]
         else:
@@ -341,7 +341,7 @@ class Reverse(Recording):
                 and len(sides) == 1
                 and not any(var in others or var in self.adjoints for var in results)
                 and all(
-                    var not in self.holding and self.homes.of(var) is Home.VALUE for var in results
+                    var not in self.in_heap and self.homes.of(var) is Home.VALUE for var in results
                 )
                 and written.isdisjoint(walk.regions(*walk.reads(op), *results))
             ):
@@ -356,9 +356,9 @@ class Reverse(Recording):
     def pinning(self, outsiders: list[Var]) -> Iterator[None]:
         before = self.pinned
         for var in outsiders:
-            if var in self.owned:
+            if var in self.buffered:
                 self.in_place(var)
-        self.pinned = before | self.owned.intersection(outsiders)
+        self.pinned = before | self.buffered.intersection(outsiders)
         yield
         self.pinned = before
 
@@ -378,7 +378,7 @@ class Reverse(Recording):
                 self.adjoints = dict(before)
                 with ctx.inside(block):
                     for var, value in zip(stmt.results, side.yields, strict=True):
-                        self.add(value, given.get(var, Zero()), movable=var in self.owned)
+                        self.add(value, given.get(var, Zero()), movable=var in self.buffered)
                     self.reverse(side.body)
                 outcomes.append(self.adjoints)
         self.adjoints = before
@@ -404,21 +404,21 @@ class Reverse(Recording):
         ]
         carried = [stmt.params[i] for i in chosen]
         outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
-        summed = [var for var in outsiders if var not in self.owned]
+        summed = [var for var in outsiders if var not in self.buffered]
 
         def finished(var: Var) -> Value:
-            adjoint = self.in_place(var) if var in self.owned else self.adjoints.get(var)
+            adjoint = self.in_place(var) if var in self.buffered else self.adjoints.get(var)
             self.adjoints.pop(var, None)
             return adjoint or ctx.zeros(var)
 
         def trip(params: list[Var]) -> list[Value]:
             self.adjoints = before | dict(zip(summed, params[len(chosen) :], strict=True))
             for i, param in zip(chosen, params, strict=False):
-                # An array may grow from trip to trip, and this is the adjoint of what one yields.
+                # If the array grows in the loop, the adjoint has its shape after the trip.
                 last = shapes.shape_of(stmt.block.yields[i])
                 if param.shape and last and len(last) == len(param.shape):
                     param.shape = last
-                movable = stmt.params[i] in self.owned
+                movable = stmt.params[i] in self.buffered
                 ctx.changing |= walk.regions(param) if movable else set()
                 self.add(stmt.block.yields[i], param, movable)
             self.reverse(stmt.block.body)
@@ -444,7 +444,7 @@ class Reverse(Recording):
         self.adjoints = before | dict(zip(summed, results[len(chosen) :], strict=True))
         for i, result in zip(chosen, results, strict=False):
             result.shape = result.shape and stmt.params[i].shape
-            self.add(stmt.inits[i], result, movable=stmt.params[i] in self.owned)
+            self.add(stmt.inits[i], result, movable=stmt.params[i] in self.buffered)
 
     def read_shapes_from_originals(self, block: Block) -> None:
         """Nothing need be copied just for its shape."""

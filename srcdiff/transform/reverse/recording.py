@@ -35,10 +35,11 @@ class Recording(Transform):
         asks = (op.role in (Role.DYNAMIC, Role.REQUIRE_CONSTANT) for op in self.later)
         self.keeps_marks = ctx.bound_at_run_time or any(asks)
         self.mirrors: dict[Value, Value] = {}
-        #: For each operation, its operands and results as they were when it ran,
-        self.seen: dict[Op, dict[Var, Value]] = {}
-        #: and its containers, with the very items that they held then.
-        self.held: dict[Op, dict[Var, Value]] = {}
+        #: For each operation, the copy that its adjoint reads in place of an overwritten value.
+        self.copies: dict[Op, dict[Var, Value]] = {}
+        #: For each operation, a shallow copy of each container. It keeps the very items that the
+        #: operation saw, under whose identities the heap collects their adjoints.
+        self.frozen: dict[Op, dict[Var, Value]] = {}
         self.pullbacks: dict[Op, Value] = {}
         self.trips: dict[Loop, Var] = {}
         #: The original of each copy that was made for the backward pass.
@@ -88,12 +89,12 @@ class Recording(Transform):
         ctx.block.body.append(op)
         if reversed_ and op.function is not operator.getitem:
             self.preserve(op, results)
-        # What lives in the heap is marked where it gets its values, and the rest as it enters.
+        # Callees learn from marks what is active: a heap array once written, others once stored.
         if op.role in (Role.PUBLISH, Role.STORE):
             if (self.homes.of(op.args[0]) is Home.HEAP) == (op.role is Role.STORE):
                 self.mark(op.args[0])
         for var in results:
-            if op.role is Role.RULE and var in self.holding:
+            if op.role is Role.RULE and var in self.in_heap:
                 self.mark(var, "mark_all")
             elif op.role is Role.RULE and self.homes.of(var) is Home.HEAP:
                 if not self.is_heap_view(op):
@@ -105,44 +106,39 @@ class Recording(Transform):
 
     def preserve(self, op: Op, values: list[Var]) -> None:
         """Copy whatever may change before the operation is reversed."""
-        ctx, later = self.ctx, self.later[op] | op.writes
-        seen, held = self.seen.setdefault(op, {}), self.held.setdefault(op, {})
+        later, copies = self.later[op] | op.writes, self.copies.setdefault(op, {})
+        self.frozen.setdefault(op, {})
         for var in dict.fromkeys(values):
-            if number := walk.numeric(var):
-                if not later.isdisjoint(number.regions):
-                    copy = (
-                        Method("copy") if number.is_array and not number.optional else heap.distinct
-                    )
-                    seen[var] = kept = ctx.emit(copy, (var,), ctx.fresh_array(number))
-                    assert isinstance(kept, Var)
-                    kept.shape, kept.hint = (
-                        var.shape,
-                        f"saved_{var.hint}" if var.named else var.hint,
-                    )
-                    self.originals[kept] = var
-            elif var in self.lists:
-                if var is not op.result:
-                    seen[var] = ctx.emit(Method("copy"), (var,), var.type, effect=Effect.STATEFUL)
-            elif isinstance(var.type, t.Foreign):
-                if not later.isdisjoint(var.type.regions) and hasattr(var.type.cls, "copy"):
-                    type_ = replace(var.type, regions=frozenset({ctx.site()}))
-                    seen[var] = ctx.emit(Method("copy"), (var,), type_, effect=Effect.STATEFUL)
-            elif var.type is t.UNKNOWN or (
-                isinstance(var.type, t.Ref) and not callable_class(var.type.cls)
-            ):
-                if later or not ctx.is_unchanging(var):
-                    held[var] = ctx.emit(heap.frozen, (var,), var.type, effect=Effect.STATEFUL)
-                    self.holding.update(walk.variables(held[var]) if var in self.holding else ())
-                    item = ctx.item_type(var.type)
-                    unwritten = not later or (
-                        isinstance(item, t.Numeric) and later.isdisjoint(item.regions)
-                    )
-                    copy_ = (
-                        held[var]
-                        if unwritten
-                        else ctx.emit(heap.snapshot, (var,), var.type, effect=Effect.STATEFUL)
-                    )
-                    seen[var] = copy_
+            if copy := self.copy_for(op, var, later):
+                copies[var] = copy
+
+    def copy_for(self, op: Op, var: Var, later: Regions) -> Value | None:
+        """None if the original will do, although the regions `later` are written."""
+        ctx, type_ = self.ctx, var.type
+
+        def emit(function: object, result: t.Type = type_) -> Value:
+            return ctx.emit(function, (var,), result, effect=Effect.STATEFUL)
+
+        if isinstance(type_, (t.Numeric, t.Foreign)) and later.isdisjoint(type_.regions):
+            return None
+        if isinstance(type_, t.Numeric):
+            copy = Method("copy") if type_.is_array and not type_.optional else heap.distinct
+            (kept,) = walk.variables(ctx.emit(copy, (var,), ctx.fresh_array(type_)))
+            kept.shape, kept.hint = var.shape, f"saved_{var.hint}" if var.named else var.hint
+            self.originals[kept] = var
+            return kept
+        if var in self.lists:
+            return None if var is op.result else emit(Method("copy"))
+        if isinstance(type_, t.Foreign) and hasattr(type_.cls, "copy"):
+            return emit(Method("copy"), replace(type_, regions=frozenset({ctx.site()})))
+        is_container = isinstance(type_, t.Ref) and not callable_class(type_.cls)
+        if not (is_container or type_ is t.UNKNOWN) or (not later and ctx.is_unchanging(var)):
+            return None
+        frozen = self.frozen[op][var] = emit(heap.frozen)
+        self.in_heap.update(walk.variables(frozen) if var in self.in_heap else ())
+        item = ctx.item_type(type_)
+        is_intact = not later or (isinstance(item, t.Numeric) and later.isdisjoint(item.regions))
+        return frozen if is_intact else emit(heap.snapshot)
 
     def mirror(self, value: Value) -> Value:
         return self.mirrors.get(value) or self.new_mirror(value)

@@ -7,7 +7,6 @@ A replay has no effects: what an impure operation gave, such as a random draw, c
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.cloning import clone
-from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Stmt, Value, Var
 from srcdiff.runtime import heap, language
 from srcdiff.runtime.checkpoints import Schedule, checkpointed, copy_state
 from srcdiff.runtime.stack import Stack
@@ -37,17 +36,6 @@ def is_checkpointed(loop: Stmt | None) -> bool:
 def emitted(body: list[Stmt], function: object, *args: Value, result: Value | None = None) -> Value:
     body.append(Op(function, args, {}, result, Effect.VISIBLE, generated=True))
     return result or UNBOUND
-
-
-def packed(values: list[Value] | list[Var]) -> Pack:
-    return Pack(tuple, tuple(values))
-
-
-def rewrite(block: Block, change: Callable[[Op], list[Stmt]]) -> None:
-    block.body = [new for s in block.body for new in (change(s) if isinstance(s, Op) else [s])]
-    for stmt in block.body:
-        for inner in walk.blocks(stmt):
-            rewrite(inner, change)
 
 
 def is_push(op: Op) -> bool:
@@ -102,7 +90,11 @@ class Replay:
         )
         start = Var(t.UNKNOWN, "start", named=True)
         emitted(
-            self.before, copy_state, packed([first.get(v, v) for v in state]), written, result=start
+            self.before,
+            copy_state,
+            walk.pack(*[first.get(v, v) for v in state]),
+            written,
+            result=start,
         )
         # What is only written after the loop needs just one copy.
         kept: dict[Var, Value] = {
@@ -115,7 +107,7 @@ class Replay:
 
         body: list[Stmt] = []
         restored = [replace(var, origin=None) for var in state]
-        emitted(body, Method("restore"), schedule, result=packed(restored))
+        emitted(body, Method("restore"), schedule, result=walk.pack(*restored))
         kept |= dict(zip(state, restored, strict=True))
         missing = Var(t.Opaque(range), "missing")
         emitted(body, Method("missing"), schedule, result=missing)
@@ -123,9 +115,11 @@ class Replay:
         advance.inits = [kept[param] for param in forward.params]
         advance.params, advance.results = ([replace(p) for p in forward.params] for _ in range(2))
         advance.block = self.trip(kept, advance.target, advance.params)[0]
-        rewrite(advance.block, lambda op: [] if is_push(op) else [op])
+        walk.remove_operations(advance.block, is_push)
         reached = kept | dict(zip(forward.params, advance.block.yields, strict=True))
-        emitted(advance.block.body, Method("offer"), schedule, packed([reached[v] for v in state]))
+        emitted(
+            advance.block.body, Method("offer"), schedule, walk.pack(*[reached[v] for v in state])
+        )
         last, mapping = self.trip(kept, backward.target, advance.results)
         local = walk.definitions([forward]).difference(forward.results)
         walk.substitute(backward.block, {var: mapping[var] for var in local if var in mapping})
@@ -161,7 +155,7 @@ class Replay:
                 emitted(body, heap.snapshot, entry, result=op.result)
             return body
 
-        rewrite(block, from_log)
+        walk.rewrite(block, from_log)
         if self.has_log:
             start: list[Stmt] = []
             found = emitted(start, operator.getitem, self.log, counter, result=Var(t.UNKNOWN))
@@ -181,7 +175,7 @@ class Replay:
                 emitted(body, Method("append"), entries, entry)
             return body
 
-        rewrite(forward.block, logged)
+        walk.rewrite(forward.block, logged)
         if self.has_log:
             emitted(self.before, dict, result=self.log)
             start: list[Stmt] = []

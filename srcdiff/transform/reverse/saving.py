@@ -172,9 +172,9 @@ class Saving:
         if op.function is operator.getitem:
             return 0 if is_basic(op.args[1]) else math.inf
         is_square = op.function is operator.pow and walk.constant(op.args[1]) == (2,)
-        if op.function in CHEAP or record_of(op.function).view == "always" or is_square:
-            return 0 if is_whole or record_of(op.function).view == "always" else 1
-        return math.inf
+        if record_of(op.function).view == "always":
+            return 0
+        return int(not is_whole) if op.function in CHEAP or is_square else math.inf
 
     def carry_loop(self, loop: Loop) -> None:
         forward = loop.reverses
@@ -269,7 +269,7 @@ def generated(
 
 def recomputable(block: Block, backward: Block) -> dict[Var, Op]:
     """The operations that would give the same value in the backward pass, by result."""
-    # The heap finds a derivative by the identity of its value.
+    # The heap looks derivatives up by identity, so its keys cannot be recomputed.
     keys = {
         var
         for op in walk.operations(backward.body)

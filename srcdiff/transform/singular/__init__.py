@@ -1,1 +1,1 @@
-"""TODO."""
+"""Edits that keep a derivative right at kinks, and at zeros beside infinities."""

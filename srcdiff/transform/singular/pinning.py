@@ -15,7 +15,7 @@ import numpy as np
 from srcdiff.analysis.activity import is_active
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Const, Op, Role, Stmt, Value, Var
 from srcdiff.ops import library
 from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
 from srcdiff.rules.registry import RULES, Linear, Mode
@@ -72,7 +72,7 @@ def pin_zeros(ctx: Emitter, block: Block) -> None:
         return ctx.apply(care.still, ctx.apply(operator.and_, *zeros), result)
 
     rewrite(ctx, block, "pin", change)
-    add_instead_of_subtracting(ctx, block)
+    walk.rewrite(block, lambda op: as_addition(ctx, op))
 
 
 def is_smooth(op: Op) -> bool:
@@ -94,16 +94,10 @@ def has_cusp(op: Op) -> bool:
     return is_root(op) or op.function in (np.cbrt, math.cbrt)
 
 
-def add_instead_of_subtracting(ctx: Emitter, block: Block) -> None:
-    """Subtracting a tangent in place would turn its +0.0 into -0.0. A rule takes care of that."""
-    statements, block.body = block.body, []
-    with ctx.inside(block):
-        for stmt in statements:
-            for inner in walk.blocks(stmt):
-                add_instead_of_subtracting(ctx, inner)
-            if isinstance(stmt, Op) and stmt.function is syntax.SUBTRACT_FROM:
-                if is_active(stmt.args[2]):
-                    with ctx.at("negate", stmt):
-                        negated = ctx.apply(operator.neg, stmt.args[2])
-                    stmt.function, stmt.args = syntax.ADD_INTO, (*stmt.args[:2], negated)
-            block.body.append(stmt)
+def as_addition(ctx: Emitter, op: Op) -> list[Stmt]:
+    """Write `a += -x` for `a -= x`, which would turn a tangent's live +0.0 into a dead -0.0."""
+    if not (op.function is syntax.SUBTRACT_FROM and is_active(op.args[2])):
+        return [op]
+    with ctx.inside(Block()) as negation, ctx.at("negate", op):
+        op.function, op.args = syntax.ADD_INTO, (*op.args[:2], ctx.apply(operator.neg, op.args[2]))
+    return [*negation.body, op]

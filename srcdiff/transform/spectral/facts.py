@@ -90,14 +90,14 @@ class Vectors:
 
 @dataclass(frozen=True, eq=False)
 class Terms:
-    """The entries of two vectors multiplied, which add up to a `Product`."""
+    """The entries of two vectors multiplied, which add up to a `MatrixProduct`."""
 
     left: Vectors
     right: Vectors
 
 
 @dataclass(frozen=True, eq=False)
-class Product:
+class MatrixProduct:
     """The sum over the values of a left column times a right one: a function of the matrix."""
 
     left: Vectors

@@ -24,7 +24,7 @@ from srcdiff.transform.spectral.facts import (
     Diagonal,
     Fact,
     Formula,
-    Product,
+    MatrixProduct,
     Terms,
     Vectors,
     Weights,
@@ -41,7 +41,7 @@ class Operations:
         self.order, self.written = order, walk.written(block.body)
         self.stores = [op for op in walk.operations(block.body) if op.writes]
         self.facts: dict[Value, Fact] = {}
-        self.products: dict[Op, Product] = {}
+        self.products: dict[Op, MatrixProduct] = {}
         #: The determinants of orthogonal matrices, which only look active.
         self.signs: set[Op] = set()
 
@@ -85,7 +85,7 @@ class Operations:
 
     # Operations
 
-    def result(self, op: Op) -> Fact | Product | None:
+    def result(self, op: Op) -> Fact | MatrixProduct | None:
         function, args = op.function, op.args
         if function is tied:
             return self.facts.get(args[1])
@@ -130,7 +130,7 @@ class Operations:
                 return Diagonal(weights) if (weights := on_last_axis(value, fact)) else None
         return None
 
-    def of_terms(self, op: Op) -> Terms | Product | None:
+    def of_terms(self, op: Op) -> Terms | MatrixProduct | None:
         """An operation that weighs the terms of a quadratic form, or adds them up."""
         position = int(not isinstance(self.facts.get(op.args[0]), Terms))
         terms = self.facts.get(op.args[position])
@@ -225,7 +225,7 @@ class Operations:
             return None
         return on_last_axis(value, fact) if is_matrix or rank < 2 else None
 
-    def matrix_product(self, a: Value, b: Value) -> Vectors | Product | None:
+    def matrix_product(self, a: Value, b: Value) -> Vectors | MatrixProduct | None:
         left, right = self.facts.get(a), self.facts.get(b)
         if not (rank_of(a) and rank_of(b)):
             return None
@@ -259,7 +259,7 @@ class Operations:
         diagonal = Formula(np.diagonal, (matrix, Const(0), Const(-2), Const(-1)))
         return replace(vectors.times(Weights(diagonal)), diagonals=(*vectors.diagonals, matrix))
 
-    def contraction(self, op: Op) -> Product | None:
+    def contraction(self, op: Op) -> MatrixProduct | None:
         """An `einsum` of two sets of vectors and any weights, over the values alone."""
         subscripts, *arrays = op.args
         ranks = tuple(rank_of(x) or 0 for x in arrays)
@@ -328,7 +328,7 @@ def of_diagonal(op: Op, diagonal: Diagonal) -> Diagonal | None:
     return Diagonal(replace(diagonal.weights, formula=formula))
 
 
-def trace(op: Op, weights: Weights) -> Product | None:
+def trace(op: Op, weights: Weights) -> MatrixProduct | None:
     """A sum of weights. Its first derivative needs no vectors, but the next ones do."""
     source, given = weights.source, (*op.args[1:], *op.kwargs.values())
     is_last = len(given) == 1 and "keepdims" not in op.kwargs and walk.constant(given[0]) == (-1,)
@@ -343,7 +343,7 @@ def trace(op: Op, weights: Weights) -> Product | None:
         count = Formula(len, (Formula(ONES, (Const(0), *weights.picks[0])),))
         weights = replace(weights, formula=Formula(operator.truediv, (weights.formula, count)))
     vectors = Vectors(source, 1, -1, False, weights.picks[0])
-    return Product(vectors.times(weights), vectors.conjugated(), is_trace=True)
+    return MatrixProduct(vectors.times(weights), vectors.conjugated(), is_trace=True)
 
 
 def is_stack(weights: Weights) -> bool:
@@ -363,6 +363,6 @@ def belongs(weights: Weights, vectors: Vectors) -> bool:
     return weights.source is None or have_same_values(weights.source, vectors.source)
 
 
-def paired(left: Vectors, right: Vectors) -> Product | None:
+def paired(left: Vectors, right: Vectors) -> MatrixProduct | None:
     is_paired = left.is_conjugated != right.is_conjugated or not may_be_complex(left.source.matrix)
-    return Product(left, right) if left.source is right.source and is_paired else None
+    return MatrixProduct(left, right) if left.source is right.source and is_paired else None

@@ -30,7 +30,7 @@ from srcdiff.transform.spectral.facts import (
     Diagonal,
     Fact,
     Formula,
-    Product,
+    MatrixProduct,
     Vectors,
     Weights,
     operands,
@@ -88,7 +88,7 @@ class Recognition(Operations):
                 self.facts[op.result] = Diagonal(Weights(op.args[0]))
             elif not self.facts.keys().isdisjoint(walk.reads(op)) and not op.refusal:
                 found = None if (op.function, self.mode) in RULES.user_defined else self.result(op)
-                if isinstance(found, Product):
+                if isinstance(found, MatrixProduct):
                     self.products[op] = found
                 elif found:
                     self.define(op.result, found, op.function in (*COPIES, tied))

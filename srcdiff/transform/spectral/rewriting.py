@@ -32,8 +32,8 @@ from srcdiff.transform.spectral.facts import (
     ONES,
     VALUES,
     Formula,
+    MatrixProduct,
     Picks,
-    Product,
     operands,
     product_of,
 )
@@ -63,7 +63,7 @@ class Rewriting:
         self.edits.apply(self.block)
         return joins
 
-    def add_form(self, op: Op, product: Product) -> Op:
+    def add_form(self, op: Op, product: MatrixProduct) -> Op:
         ctx, source, result = self.ctx, product.left.source, op.result
         assert isinstance(result, Var)
         form = SecondForm(self, product)
@@ -135,7 +135,7 @@ class Rewriting:
 
 
 class SecondForm:
-    def __init__(self, rewriting: Rewriting, product: Product) -> None:
+    def __init__(self, rewriting: Rewriting, product: MatrixProduct) -> None:
         self.rewriting, self.ctx, self.source = rewriting, rewriting.ctx, product.left.source
         # A form has its conjugates on the right, so the other way round is its transpose.
         self.is_transposed = product.left.is_conjugated and not product.right.is_conjugated
