@@ -154,12 +154,6 @@ def running_location() -> Location | None:
     return None
 
 
-def advice_without_rule(name: str | None, decorator: str = "adjoint") -> str:
-    """The ways past a call that has no rule. An array's method has no `name` to register."""
-    first = f"Give it a template with @srcdiff.{decorator}({name})" if name else "Do without it"
-    return f"{first}, or pass srcdiff.stop_gradient(...) to treat the value as a constant."
-
-
 def search_refusal(where: Location | None) -> UnsupportedError:
     """The error for a bisection or its like, whose test is at `where`."""
     return UnsupportedError(

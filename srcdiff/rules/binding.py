@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from inspect import Parameter, Signature
 from types import BuiltinFunctionType, FunctionType
@@ -11,7 +12,8 @@ import numpy as np
 
 from srcdiff import signatures
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.ir.nodes import Const, Pack, Value, Var
+from srcdiff.ir.types import UNKNOWN
 from srcdiff.runtime.origins import is_library_module
 
 
@@ -24,6 +26,7 @@ signature_of = lru_cache(maxsize=4096)(signatures.signature_of)
 
 @lru_cache(maxsize=4096)
 def parameters_of(body: FunctionType, skip: int) -> Signature:
+    """Its signature without the first `skip` parameters, such as a template's result."""
     own = signatures.signature_of(body, follow_wrapped=False) or Signature()
     return Signature(list(own.parameters.values())[skip:])
 
@@ -72,6 +75,29 @@ def bind(
         raise Unhandled(f"these arguments ({error})") from None
     bound.apply_defaults()
     return {name: as_value(value) for name, value in bound.arguments.items()}
+
+
+def bind_tags(
+    function: Any, wanted: Signature, operands: Sequence[Value | None], names: Collection[str]
+) -> tuple[dict[str, Value], dict[Value, int]]:
+    """`bind` a distinct tag for each operand, and give the position of each tag too.
+
+    That tells apart two uses of one value, as in `x @ x`. The last operands have the `names`.
+    Only a constant's value is looked at, so any other operand may be None.
+    """
+    tags = [Const(each.value) if isinstance(each, Const) else Var(UNKNOWN) for each in operands]
+    count = len(tags) - len(names)
+    bound = bind(function, wanted, tuple(tags[:count]), dict(zip(names, tags[count:], strict=True)))
+    return bound, {tag: position for position, tag in enumerate(tags)}
+
+
+def destinations(
+    function: Any, wanted: Signature, operands: Sequence[Value], names: Collection[str]
+) -> dict[int, str]:
+    """By position, the parameter that each operand goes to, in the order of the parameters."""
+    bound, positions = bind_tags(function, wanted, operands, names)
+    pairs = ((tag, name) for name, value in bound.items() for tag in walk.leaves(value))
+    return {positions[tag]: name for tag, name in pairs if tag in positions}
 
 
 def complete(

@@ -14,6 +14,7 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import FALSE, NOTHING, UNBOUND, Const, Effect, Method, Pack, Value, Var, Zero
 from srcdiff.ops.indexing import is_basic
 from srcdiff.ops.records import record_of
+from srcdiff.rules.refusals import unreadable_derivative
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
 from srcdiff.specialize import dispatch, prelude, try_with
@@ -290,9 +291,7 @@ class Interpreter(Context):
     def derivative(self, name: str, derivatives: dict[str, v.Key]) -> Value:
         key = derivatives.get(name) or self.frames[-1].outputs.get(name)
         if key is None:
-            cause = f"`d[{name}]` is not something that this template can read."
-            advice = "An adjoint reads `d` of the result, and a tangent `d` of the parameters."
-            raise UnsupportedError(cause, advice, self.where)
+            raise unreadable_derivative(name, self.where)
         return self.read(key)
 
     def display(self, cls: type, items: list[s.Expr]) -> Value:

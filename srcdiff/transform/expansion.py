@@ -23,10 +23,6 @@ from srcdiff.runtime import arrays, trees
 from srcdiff.transform.singular import care
 
 
-def result_name(template: Template) -> str:
-    return template.body.__code__.co_varnames[0]
-
-
 def may_be_complex(*values: Value | None) -> bool:
     types = (walk.numeric(leaf) for value in values for leaf in walk.leaves(value))
     return any(number.may_be_complex for number in types if number)
@@ -46,7 +42,7 @@ def conjugate(ctx: Emitter, value: Value) -> Value:
 
 def widened(ctx: Emitter, op: Op, operands: Keywords, interface: templates.Interface) -> Keywords:
     """The operands, with wider types where a template's `y - 1` or `y * y` could wrap around."""
-    if not library.is_numerical(op.function) or library.name_of(op.function) in library.PRODUCTS:
+    if not interface.widened:
         return operands
     floating = np.finfo(algebra.derivative_dtype(walk.numeric(op.result))).dtype
 
@@ -54,10 +50,10 @@ def widened(ctx: Emitter, op: Op, operands: Keywords, interface: templates.Inter
         number = walk.numeric(value)
         if not (number and algebra.may_wrap(value)) or number.may_be_inexact or number.optional:
             return value
-        is_factor = name in interface.differentiated
-        if number.dtypes == {"int64"} or not (is_factor or isinstance(op.function, np.ufunc)):
+        dtype = interface.wider_dtype(name, floating)
+        if dtype is None or number.dtypes == {"int64"}:
             return value
-        return ctx.apply(arrays.astype, value, Const(floating if is_factor else np.dtype(np.int64)))
+        return ctx.apply(arrays.astype, value, Const(dtype))
 
     return {name: wide(name, value) for name, value in operands.items()}
 
@@ -65,7 +61,7 @@ def widened(ctx: Emitter, op: Op, operands: Keywords, interface: templates.Inter
 def adjoints(
     ctx: Emitter, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
-    """Pairs of an operand and its share of `adjoint`. The template reads values through `seen`."""
+    """Pairs of an operand and its share of `adjoint`. `seen` maps values to saved ones."""
     if not ctx.is_careful or getattr(RULES.rule(op.function, Mode.REVERSE), "elementwise", False):
         return expand_adjoint(ctx, op, seen, adjoint, is_needed)
     operands: list[Value] = []
@@ -83,35 +79,32 @@ def adjoints(
 def expand_adjoint(
     ctx: Emitter, op: Op, seen: dict[Var, Value], adjoint: Value, is_needed: Callable[[Var], bool]
 ) -> list[tuple[Value, Value]]:
-    template, interface = (
-        RULES.rule(op.function, Mode.REVERSE),
-        templates.interface(op.function, Mode.REVERSE),
-    )
-    assert isinstance(template, Template) and interface and op.result
+    interface = templates.interface(op.function, Mode.REVERSE)
+    assert interface and isinstance(interface.rule, Template) and op.result
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     wanted = {
         name: value
         for name, value in operands.items()
         if name in interface.differentiated and any(map(is_needed, walk.variables(value)))
     }
-    values = {result_name(template): op.result, **operands}
+    values = {interface.result: op.result, **operands}
     values = {name: walk.replaced(value, seen) for name, value in values.items()}
     values = widened(ctx, op, values, interface)
     # A Fourier transform makes complex numbers of real ones, even if its type is not known.
     is_complex = may_be_complex(*values.values()) or (
         not walk.numeric(op.result) and ".fft" in library.module_of(op.function)
     )
-    known = {result_name(template): conjugate(ctx, adjoint) if is_complex else adjoint}
+    known = {interface.result: conjugate(ctx, adjoint) if is_complex else adjoint}
     # An operand that is given twice, as in `x * x`, gets its shares as one.
     shares: dict[Value, Value] = {}
-    for name, share in ctx.expand(template, values, known, wanted).items():
+    for name, share in ctx.expand(interface.rule, values, known, wanted).items():
         by_user = (op.function, Mode.REVERSE) in RULES.user_defined
         is_broadcast = walk.numeric(share) and walk.numeric(wanted[name])
-        if ctx.is_careful and template.elementwise:
+        if ctx.is_careful and interface.elementwise:
             place = list(operands).index(name)
             share = care.of_adjoint(ctx, op, list(values.values()), place, adjoint, share)
             share = care.gathered(ctx, share, wanted[name]) if is_broadcast else share
-        elif (template.elementwise or by_user) and is_broadcast:
+        elif (interface.elementwise or by_user) and is_broadcast:
             share = ctx.apply(arrays.unbroadcast, share, wanted[name])
         share = conjugate(ctx, share) if is_complex else share
         shares[wanted[name]] = algebra.total(ctx, shares.get(wanted[name], Zero()), share)
@@ -139,15 +132,12 @@ def tangent(ctx: Emitter, op: Op, tangent_of: Callable[[Value], Value]) -> Value
 
 
 def expand_tangent(ctx: Emitter, op: Op, tangent_of: Callable[[Value], Value]) -> Value:
-    rule, interface = (
-        RULES.rule(op.function, Mode.FORWARD),
-        templates.interface(op.function, Mode.FORWARD),
-    )
-    assert rule and interface and op.result
+    interface = templates.interface(op.function, Mode.FORWARD)
+    assert interface and op.result
+    rule, result = interface.rule, interface.result
     if isinstance(rule, Linear):
         return linear_tangent(ctx, op, rule, interface, tangent_of)
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
-    result = result_name(rule)
     values = {result: op.result, **widened(ctx, op, operands, interface)}
     known = {
         name: tangent_of(operands[name]) for name in operands if name in interface.differentiated
@@ -178,14 +168,11 @@ def linear_tangent(
     interface: templates.Interface,
     tangent_of: Callable[[Value], Value],
 ) -> Value:
-    # Stand-ins tell apart two uses of one value, as in `x @ x`.
-    operands = [*op.args, *op.kwargs.values()]
-    tags = [Const(each.value) if isinstance(each, Const) else Var(t.UNKNOWN) for each in operands]
-    count = len(op.args)
-    keywords: Keywords = dict(zip(op.kwargs, tags[count:], strict=True))
-    bound = binding.bind(op.function, interface.signature, tuple(tags[:count]), keywords)
-    linear = [leaf for name in rule.parameters for leaf in walk.leaves(bound[name])]
-    places = [i for i, tag in enumerate(tags) if tag in linear and not walk.is_none(tag)]
+    """The function itself, with tangents in place of the operands that it is linear in."""
+    operands, count = [*op.args, *op.kwargs.values()], len(op.args)
+    names = binding.destinations(op.function, interface.signature, operands, op.kwargs)
+    linear = (i for i, name in sorted(names.items()) if name in rule.parameters)
+    places = [i for i in linear if not walk.is_none(operands[i])]
     total: Value = Zero(op.result)
     for group in [[i] for i in places] if rule.separately else [places]:
         given = {i: tangent_of(operands[i]) for i in group}

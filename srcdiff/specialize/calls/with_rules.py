@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 from collections import deque
 from collections.abc import Iterable
@@ -13,16 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError, describe
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value
 from srcdiff.ops import library, samples
 from srcdiff.ops.records import record_of
-from srcdiff.rules import binding, policy, templates
+from srcdiff.rules import binding, policy, refusals, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime.tensors import is_pure
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.calls import inlining
 from srcdiff.specialize.control import sequences
@@ -41,7 +38,7 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         ctx.calls.append((ctx.where, function))
     if isinstance(function, np.ufunc) and (cast := cast_first(ctx, args, kwargs)):
         return ctx.apply(function, *cast)
-    if library.module_of(function) == "math" and function is not math.prod:
+    if templates.takes_real_parts(function):
         args = tuple(real_part(ctx, arg) for arg in args)
     detail, treatment = "", policy.by_rule(function, ctx.mode)
     try:
@@ -57,7 +54,7 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
 def inline_composite(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     definition = RULES.composites[function]
     if sum(frame.code is definition.__code__ for frame in ctx.frames) > inlining.MOST_NESTED:
-        # The definition calls its own function on constants that only look active.
+        # The definition recurses on operands that are constant, but not provably so.
         return primitives.call_library(ctx, function, args, kwargs)
     bound = binding.bind(function, binding.parameters_of(definition, 0), args, kwargs)
     if not record_of(function).is_restated:
@@ -78,7 +75,7 @@ def cast_first(ctx: Context, args: Args, kwargs: Keywords) -> Args | None:
 
 
 def real_part(ctx: Context, value: Value) -> Value:
-    """`math` drops the imaginary part of NumPy's complex numbers, and rejects Python's."""
+    """A complex number of Python's own stays, so that `math` rejects it."""
     number = walk.numeric(value)
     is_dropped = number and number.may_be_complex and t.Form.PYTHON not in number.forms
     return ctx.apply(np.real, value) if is_dropped else value
@@ -101,6 +98,7 @@ def is_root(ctx: Context) -> bool:
 
 
 def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:
+    """A call that no rule covers. If it only computes, it raises once its derivative is read."""
     error = primitives.no_rule(ctx, function, detail)
     if library.is_numerical(function) and not primitives.written(function, args, kwargs):
         return primitives.emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
@@ -113,33 +111,27 @@ def emit_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Valu
     assert interface
     given = walk.pack(*args, *kwargs.values())
     if not numerical and any(isinstance(leaf, v.Virtual) for leaf in walk.leaves(given)):
-        # Below, such operands become copies, which is right only if the function edits none.
+        # `prepare` copies compile-time containers. The trial makes real any that the call edits.
         trial(ctx, function, args, kwargs)
-    if numerical and interface.elementwise and not is_pure(function):
+    if interface.broadcasts_all:
         args = tuple(unlisted(ctx, arg) for arg in args)
         kwargs = {name: unlisted(ctx, value) for name, value in kwargs.items()}
-    # Binding stand-ins first tells which parameter each operand belongs to.
-    tags = {Var(t.UNKNOWN): value for value in (*args, *kwargs.values())}
-    shown: list[Value] = [value if is_literal(value) else tag for tag, value in tags.items()]
-    keywords = dict(zip(kwargs, shown[len(args) :], strict=True))
-    bound = binding.bind(function, interface.signature, tuple(shown[: len(args)]), keywords)
-    flows = False
-    for name, parameter in bound.items():
-        for tag in walk.variables(parameter):
-            if name in interface.differentiated:
-                as_array = numerical and not (record_of(function).converts or is_pure(function))
-                tags[tag] = prepare(ctx, tags[tag], as_array, name in interface.sequences)
-                flows |= ctx.active(tags[tag])
-            elif name not in interface.constants and primitives.certainly_active(ctx, tags[tag]):
-                raise binding.Unhandled(f"an active `{name}`")
-            elif name not in interface.constants and ctx.active(tags[tag]):
-                error = primitives.no_rule(ctx, function, f"an active `{name}`")
-                primitives.require_constant(ctx, (tags[tag],), error)
-    operands = list(tags.values())
-    args, kwargs = (
-        tuple(operands[: len(args)]),
-        dict(zip(kwargs, operands[len(args) :], strict=True)),
-    )
+    operands, flows = [*args, *kwargs.values()], False
+    for i, name in binding.destinations(function, interface.signature, operands, kwargs).items():
+        if is_literal(operand := operands[i]):
+            continue
+        if name in interface.differentiated:
+            as_array, is_sequence = name in interface.arrays, name in interface.sequences
+            operands[i] = prepare(ctx, operand, as_array, is_sequence)
+            flows |= ctx.active(operands[i])
+        elif detail := interface.refused(name):
+            if primitives.certainly_active(ctx, operand):
+                raise binding.Unhandled(detail)
+            if ctx.active(operand):
+                error = primitives.no_rule(ctx, function, detail)
+                primitives.require_constant(ctx, (operand,), error)
+    count = len(args)
+    args, kwargs = tuple(operands[:count]), dict(zip(kwargs, operands[count:], strict=True))
     role = Role.RULE if flows else Role.PLAIN
     if numerical:
         return primitives.emit_numerical(ctx, function, args, kwargs, role)
@@ -155,7 +147,7 @@ def is_literal(value: Value) -> bool:
 
 
 def unlisted(ctx: Context, value: Value) -> Value:
-    """An array in place of a sequence, such as the orders in `jv([0, 1], z)`."""
+    """An array in place of a sequence."""
     return ctx.apply(np.asarray, value) if ctx.class_of(value) in (list, tuple, range) else value
 
 
@@ -188,9 +180,9 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
 
 
 def trial(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> tuple[t.Type, Block]:
-    """The type that a function's own source gives, if it has any, and its code.
+    """Inline a function on the side, to learn its result's type and what its body does.
 
-    That code never runs. The objects that it edits become real, since the call itself will run.
+    That code is thrown away. Objects that it edits become real, since the call itself will run.
     """
     function = getattr(function, "py_func", function)
     if not isinstance(function, FunctionType):
@@ -223,9 +215,7 @@ def emit_users_call(
         if op.effect is Effect.VISIBLE and op.function in EDITS
     )
     if (written & walk.regions(*followed)) - {t.SHARED} or (role is Role.RULE and any(edits)):
-        cause = f"`{describe(function)}` writes to an argument that needs a derivative, and its"
-        advice = "Make it work on a copy, and return what it changes."
-        ctx.refuse(UnsupportedError(f"{cause} rule describes only its result.", advice))
+        ctx.refuse(refusals.hidden_write(function, None))
     viewed = walk.regions(*args)
 
     def place(number: t.Numeric) -> t.Numeric:

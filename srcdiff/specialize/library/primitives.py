@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import SrcdiffError, UnsupportedError, advice_without_rule
+from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -22,10 +22,10 @@ from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Role, 
 from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.ops import library, models, samples, writes
 from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
-from srcdiff.ops.library import name_for
 from srcdiff.ops.records import record_of
+from srcdiff.rules import refusals
 from srcdiff.rules.coverage import is_covered
-from srcdiff.rules.registry import RULES, Mode
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize.state import externals as ext
@@ -39,15 +39,10 @@ JOINERS = (np.concatenate, np.append, np.hstack, np.insert, np.union1d, np.pad, 
 
 
 def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
-    name, decorator = name_for(function), ctx.mode.value
-    mode = "reverse" if ctx.mode is Mode.REVERSE else "forward"
-    advice = advice_without_rule(None if isinstance(function, Method) else name, decorator)
     if detail or RULES.knows(function) or library.is_numerical(function):
-        cause = f"`{name}` has no {mode}-mode rule{detail and ' for ' + detail}, and its result"
-        return ctx.mode.error(f"{cause} needs a derivative.", advice, ctx.where)
-    cause = f"`{name}` is given a value that needs a derivative, but it is library or compiled"
+        return refusals.no_rule(function, ctx.mode, detail, ctx.where)
     error = ctx.mode.error if is_covered(function) else UnsupportedError
-    return error(f"{cause} code and has no derivative rule.", advice, ctx.where)
+    return refusals.opaque_call(function, ctx.where, ctx.mode, error)
 
 
 def is_unknown(value: Value) -> bool:

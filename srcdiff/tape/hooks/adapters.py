@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError, advice_without_rule, describe
 from srcdiff.ops.models import StandIn
+from srcdiff.rules.refusals import hidden_write, opaque_call
 from srcdiff.runtime import trees
 from srcdiff.runtime.flat import Flat
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text
@@ -42,7 +42,7 @@ def may_hide_watched(arg: Any) -> bool:
 def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Code that is compiled, or of another library. It gets plain arrays, and may write to them."""
     if dispatch.follows_any((args, kwargs)):
-        raise no_rule(function)
+        raise opaque_call(function, users_location())
     for arg in (*args, *kwargs.values()):
         if type(arg) is WatchedArray:
             memory.prepare_plain_write(arg)
@@ -51,16 +51,6 @@ def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if type(result) is memoryview or isinstance(result, np.ndarray) or hasattr(result, "__dict__"):
         dispatch.expose_kept(result, (*args, *kwargs.values()))
     return result
-
-
-def no_rule(function: Any) -> UnsupportedError:
-    name = describe(function)
-    return UnsupportedError(
-        f"`{name}` is given a value that needs a derivative, but it is library or compiled code "
-        "and has no derivative rule.",
-        advice_without_rule(name),
-        users_location(),
-    )
 
 
 def as_seen(value: Any) -> Any:
@@ -101,20 +91,11 @@ def call_unchanging(function: Any, operands: tuple[Any, ...], names: tuple[str, 
     before = [(array.raw.tobytes(), memory.current(array)) for array in given]
     if any(type(each) not in WATCHED and nesting.holds_watched(each) for each in operands):
         flat, row = nesting.flattened(function, operands, names)
-        flat.refusal = partial(hidden_write, function)
+        flat.refusal = lambda: hidden_write(function, users_location())
         result = dispatch.call(flat, row, nested=operands)
     else:
         result = dispatch.call(function, operands, names)
     for array, (contents, value) in zip(given, before, strict=True):
         if memory.current(array) is value and array.raw.tobytes() != contents:
-            raise hidden_write(function)
+            raise hidden_write(function, users_location())
     return result
-
-
-def hidden_write(function: Any) -> UnsupportedError:
-    return UnsupportedError(
-        f"`{describe(function)}` has a rule, which covers only its result, but it writes to an "
-        "argument.",
-        "Pass it a copy, and have it return what it changes.",
-        users_location(),
-    )

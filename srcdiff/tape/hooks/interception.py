@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -25,7 +24,9 @@ from srcdiff.ops import library
 from srcdiff.ops.models import MODELS, StandIn, is_active
 from srcdiff.ops.records import record_of
 from srcdiff.rules import policy
+from srcdiff.rules.refusals import opaque_call
 from srcdiff.rules.registry import RULES
+from srcdiff.rules.templates import takes_real_parts
 from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
@@ -39,7 +40,6 @@ from srcdiff.tape.hooks.adapters import (
     call_unchanging,
     is_instance,
     may_hide_watched,
-    no_rule,
     stop,
     type_of,
 )
@@ -386,12 +386,11 @@ def for_library(callee: Any, module: str) -> Any:
                 if number_text.is_reader(callee)
                 else callee
             )
-    is_real = module == "math" and callee is not math.prod
-    return partial(call_library, on_real_parts if is_real else dispatch.caller_for(callee), callee)
+    caller = on_real_parts if takes_real_parts(callee) else dispatch.caller_for(callee)
+    return partial(call_library, caller, callee)
 
 
 def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """`math` drops the imaginary part of NumPy's complex numbers, so its rules must not see it."""
     for position, arg in enumerate(args):
         if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
             args = (*args[:position], dispatch.call(np.real, (arg,)), *args[position + 1 :])
@@ -441,7 +440,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
             if definition := RULES.composites.get(function, replacement):
                 return opened(definition)(*args, **kwargs)
             if isinstance(arg, StandIn):
-                raise no_rule(function)
+                raise opaque_call(function, users_location())
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
         if callable(arg) and not isinstance(arg, type):

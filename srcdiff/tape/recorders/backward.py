@@ -43,7 +43,7 @@ class Plan:
         self.body = body
         self.flows, self.lacking = rule.flowing(active)
         self.wanted = wanted = tuple(dict.fromkeys(rule.places[i][0] for i in self.flows))
-        result = body.__code__.co_varnames[0]
+        result = rule.interface.result
         self.function, read = templates.runnable(body, (result,), wanted)
         self.reads = frozenset(i for i, (name, _) in rule.places.items() if name in read)
         self.reads_result, self.selects = result in read, templates.selects(body)

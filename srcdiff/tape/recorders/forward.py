@@ -99,12 +99,14 @@ class ForwardAccumulator(Recorder):
             found = linear_tangent(rule, row, tags)
         else:
             seen = {path: revived(part.contents, key.order) for path, part in parts.items()}
-            apply = elementwise_tangent if rule.elementwise else template_tangent
+            interface = rule.interface
+            apply = elementwise_tangent if interface.elementwise else template_tangent
             found = apply(rule, nesting.replaced(result, seen), row, tags)
             if templates.selects(rule.template.body):
                 masked = True
-            elif masked and rule.elementwise and not (rule.only_multiplies and len(tags) == 1):
-                masked = not has_new_zeros(found, tags)
+            elif masked and interface.elementwise:
+                is_scaled = interface.only_multiplies and len(tags) == 1
+                masked = is_scaled or not has_new_zeros(found, tags)
         for path, part in parts.items():
             if (tangent := nesting.part_at(found, path)) is not None:
                 part.contents.tags[key] = Tangent(tangent := fitted(tangent, part.raw), masked)
@@ -175,7 +177,7 @@ def elementwise_tangent(
     assert isinstance(rule.template, Template)
     body, arguments, total = rule.template.body, rule.arguments(row), None
     for name, given in tangents_by_name(rule, row, tags).items():
-        function, _ = templates.runnable(body, body.__code__.co_varnames[:1], (name,))
+        function, _ = templates.runnable(body, (rule.interface.result,), (name,))
         if rule.spares_zeros and any(tag.masked for tag in tags.values()):
             with np.errstate(invalid="ignore", divide="ignore"):
                 term = run(function, given, result, *arguments)
@@ -192,7 +194,7 @@ def template_tangent(rule: Templated, result: Any, row: list[Any], tags: dict[in
     body, given = rule.template.body, tangents_by_name(rule, row, tags)
     known = tuple(name for name in rule.parameters if name in rule.interface.differentiated)
     zeros = tuple(name for name in known if name not in given)
-    function, _ = templates.runnable(body, known, body.__code__.co_varnames[:1], zeros)
+    function, _ = templates.runnable(body, known, (rule.interface.result,), zeros)
     given |= {name: known_zeros(rule.argument(name, row)) for name in zeros}
     function = hooked(function) if templates.mentions(body, is_zero) else function
     return run(function, *(given[name] for name in known), result, *rule.arguments(row))
@@ -221,7 +223,8 @@ def linear_tangent(rule: Templated, row: list[Any], tags: dict[int, Tangent]) ->
     linear = [i for i, (name, _) in rule.places.items() if name in rule.template.parameters]
     groups: dict[int, list[int]] = {}
     for position in linear:
-        groups.setdefault(rule.operand_of(position) * rule.template.separately, []).append(position)
+        operand = rule.call.operands[position] if rule.template.separately else 0
+        groups.setdefault(operand, []).append(position)
     total = None
     for group in groups.values():
         if tags.keys().isdisjoint(group):
@@ -232,10 +235,8 @@ def linear_tangent(rule: Templated, row: list[Any], tags: dict[int, Tangent]) ->
                 operands[position] = like_operand(tags[position].raw, row[position])
             elif row[position] is not None:
                 operands[position] = zeros_like(row[position])
-        if nesting.holds_watched(operands):
-            term = dispatch.call(rule.callee, operands, rule.names)
-        else:
-            term = nesting.apply(rule.callee, operands, rule.names)
+        apply = dispatch.call if nesting.holds_watched(operands) else nesting.apply
+        term = apply(rule.callee, operands, rule.names)
         total = term if total is None else templates.total(total, term)
     return total
 

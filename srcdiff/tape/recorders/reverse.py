@@ -192,7 +192,7 @@ class Tape(Recorder):
             if type(operand) in WATCHED:
                 data[position] = operand.raw
                 kept[position] = save(operand) if position in plan.reads else operand.contents
-            elif not rule.only_multiplies and may_wrap(operand):
+            elif rule.interface.widened and may_wrap(operand):
                 return None
             elif type(operand) is np.ndarray and position in plan.reads:
                 kept[position] = self.copy_of(operand)

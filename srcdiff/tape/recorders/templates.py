@@ -1,4 +1,9 @@
-"""Turn a template into a function that computes just the derivatives that are wanted."""
+"""Turn a template into a function that computes just the derivatives that are wanted.
+
+The compiler expands the same templates in its specialiser. The tape rewrites their syntax trees
+instead, since one rewritten function serves operands of every rank and dtype. Compiling a template
+for each kind of operand would make the tape's first call two to three times as slow.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +16,11 @@ from typing import Any
 import gast
 import numpy as np
 
-from srcdiff.errors import Location, UnsupportedError
+from srcdiff.errors import Location
 from srcdiff.frontend import source
 from srcdiff.rules import binding
+from srcdiff.rules.refusals import unreadable_derivative
+from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime.arrays import keep
 
 Names = tuple[str, ...]
@@ -30,7 +37,8 @@ def runnable(
     """The function, and the parameters whose contents it reads.
 
     It takes each `d[name]` that is `known`, the result, and one value for each parameter. It
-    returns each `d[name]` that is `wanted`, or None for one that the template left out.
+    returns each `d[name]` that is `wanted`, or None for one that the template left out. Terms
+    that are a multiple of `d[name]` for a name in `zeros` are dropped.
     """
     code = body.__code__
     node = gast.gast_to_ast(source.read(code, body.__globals__)[0])
@@ -70,16 +78,8 @@ def assignment(name: str, value: ast.expr) -> ast.Assign:
     return ast.Assign([ast.Name(name, ast.Store())], value)
 
 
-def derivative_name(node: ast.AST) -> str | None:
-    """The name in `d[name]` or `srcdiff.d[name]`."""
-    match node:
-        case ast.Subscript(ast.Name("d") | ast.Attribute(attr="d"), ast.Name(name)):
-            return name
-    return None
-
-
 class Rewriter(ast.NodeTransformer):
-    """Makes each `d[name]` a variable of that spelling, which no name of the template's can be."""
+    """Makes each `d[x]` a local variable called "d[x]", and each `d[x] = ...` add to it."""
 
     def __init__(self, code: CodeType, known: Names, wanted: Names, zeros: Names) -> None:
         self.code, self.known, self.wanted, self.zeros = code, known, wanted, zeros
@@ -106,11 +106,8 @@ class Rewriter(ast.NodeTransformer):
             self.assigned.append(name)
             return ast.copy_location(ast.Name(f"${name}", ast.Store()), node)
         if name not in (*self.known, *self.wanted):
-            raise UnsupportedError(
-                f"`d[{name}]` is not something that this template can read.",
-                "An adjoint reads `d` of the result, and a tangent `d` of the parameters.",
-                Location(self.code.co_filename, node.lineno, self.code.co_name, node.col_offset),
-            )
+            where = Location(self.code.co_filename, node.lineno, self.code.co_name, node.col_offset)
+            raise unreadable_derivative(name, where)
         return ast.copy_location(loaded(f"d[{name}]"), node)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> Any:

@@ -1,0 +1,49 @@
+"""The errors about rules that the compiler and the tape both raise."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from srcdiff.errors import Location, SrcdiffError, UnsupportedError
+from srcdiff.ir.nodes import Method
+from srcdiff.ops.library import name_for
+from srcdiff.rules.registry import Mode
+
+
+def no_rule(function: Any, mode: Mode, detail: str, where: Location | None) -> SrcdiffError:
+    """`detail` says which use of the function has no rule, if others have one."""
+    rule = f"{mode.name.lower()}-mode rule{detail and ' for ' + detail}"
+    cause = f"`{name_for(function)}` has no {rule}, and its result needs a derivative."
+    return mode.error(cause, advice_without_rule(function, mode), where)
+
+
+def opaque_call(
+    function: Any,
+    where: Location | None,
+    mode: Mode = Mode.REVERSE,
+    error: type[SrcdiffError] = UnsupportedError,
+) -> SrcdiffError:
+    return error(
+        f"`{name_for(function)}` is given a value that needs a derivative, but it is library or "
+        "compiled code and has no derivative rule.",
+        advice_without_rule(function, mode),
+        where,
+    )
+
+
+def advice_without_rule(function: Any, mode: Mode) -> str:
+    register = f"Give it a template with @srcdiff.{mode.value}({name_for(function)})"
+    first = "Do without it" if isinstance(function, Method) else register
+    return f"{first}, or pass srcdiff.stop_gradient(...) to treat the value as a constant."
+
+
+def hidden_write(function: Any, where: Location | None) -> SrcdiffError:
+    cause = "has a rule, which covers only its result, but it writes to an argument."
+    advice = "Make it work on a copy, and return what it changes."
+    return UnsupportedError(f"`{name_for(function)}` {cause}", advice, where)
+
+
+def unreadable_derivative(name: str, where: Location | None) -> SrcdiffError:
+    cause = f"`d[{name}]` is not something that this template can read."
+    advice = "An adjoint reads `d` of the result, and a tangent `d` of the parameters."
+    return UnsupportedError(cause, advice, where)
