@@ -1,82 +1,115 @@
-"""The core as text, for reading what a pass has done."""
+"""The core as text, for reading what a pass has done.
+
+    given x: float64[1]*
+    %1: float64[1]* = sin(x)  # rule
+    yield %1
+
+`[1]` is the rank, and `*` marks an active value. The comment gives an operation's role and effect,
+unless they are plain and pure.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from numbers import Number
 
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Effect, Loop, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Block,
+    Branch,
+    Const,
+    Effect,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Role,
+    Value,
+    Var,
+)
+
+#: For each hint, the variables that have been shown with it, in order.
+Names = dict[str, list[Var]]
 
 
-def dump(block: Block) -> str:
-    """One line for each statement. A `*` marks an active value, and `float64[2]` has rank 2."""
-    dumper = Dumper()
-    heading = f"given {dumper.typed(walk.free_variables(block))}"
-    return "".join(f"{line.rstrip()}\n" for line in (heading, *dumper.block(block, "")))
+def dump(block: Block, names: Names | None = None) -> str:
+    """One line for each statement. Dumps that share `names` call each variable the same."""
+    dumper = Dumper({} if names is None else names)
+    heading = f"given {dumper.typed(walk.free_variables(block)) or 'nothing'}"
+    return "".join(f"{line}\n" for line in (heading, *dumper.block(block, "")))
 
 
 class Dumper:
-    def __init__(self) -> None:
-        self.names: dict[Var, str] = {}
-        self.counts = Counter[str]()
+    def __init__(self, names: Names) -> None:
+        self.names = names
 
-    def value(self, value: Value | None) -> str:
+    def value(self, value: Value) -> str:
         if isinstance(value, Var):
-            if value not in self.names:
-                number = self.counts[value.hint] = self.counts[value.hint] + 1
-                self.names[value] = value.hint + (
-                    "" if value.hint and number == 1 else f"%{number}"
-                )
-            return self.names[value]
+            namesakes = self.names.setdefault(value.hint, [])
+            if value not in namesakes:
+                namesakes.append(value)
+            number = namesakes.index(value) + 1
+            return value.hint if value.hint and number == 1 else f"{value.hint}%{number}"
         if isinstance(value, Pack):
-            return f"{'' if value.cls is tuple else value.cls.__name__}({self.values(value.items)})"
-        assert isinstance(value, Const)
-        return "unbound" if value is UNBOUND else spelled(value.value)
+            items = ", ".join(self.keywords(value) if value.keys else map(self.value, value.items))
+            if value.cls is tuple:
+                return f"({items},)" if len(value.items) == 1 else f"({items})"
+            return f"{value.cls.__name__}({items})"
+        if isinstance(value, Const):
+            return "unbound" if value is UNBOUND else spelled(value.value)
+        return spelled(value)
 
-    def values(self, values: Iterable[Value]) -> str:
-        return ", ".join(map(self.value, values))
+    def keywords(self, pack: Pack) -> list[str]:
+        return [f"{key}={self.value(item)}" for key, item in walk.entries(pack).items()]
 
     def typed(self, variables: list[Var]) -> str:
         return ", ".join(f"{self.value(var)}: {spelled_type(var.type)}" for var in variables)
 
     def block(self, block: Block, indent: str) -> Iterator[str]:
         for stmt in block.body:
-            start = indent + (
-                f"{self.typed(results)} = " if (results := walk.results(stmt)) else ""
-            )
+            results = self.typed(walk.results(stmt))
+            start = f"{indent}{results} = " if results else indent
             if isinstance(stmt, Op):
-                keywords = [f"{name}={self.value(each)}" for name, each in stmt.kwargs.items()]
-                operands = ", ".join([*map(self.value, stmt.args), *keywords])
-                usual = Role.PLAIN, Effect.PURE
-                notes = [
-                    each.name.lower() for each in (stmt.role, stmt.effect) if each not in usual
-                ]
-                yield f"{start}{spelled(stmt.function)}({operands})  {' '.join(notes)}"
+                yield start + self.operation(stmt)
             elif isinstance(stmt, Branch):
-                yield f"{start}{'try' if stmt.error else 'if'} {self.value(stmt.condition)}:"
+                yield start + ("try:" if stmt.error else f"if {self.value(stmt.condition)}:")
                 yield from self.block(stmt.then, indent + "    ")
-                yield f"{indent}else:"
+                yield indent + (f"except as {self.value(stmt.error)}:" if stmt.error else "else:")
                 yield from self.block(stmt.otherwise, indent + "    ")
             elif isinstance(stmt, Loop):
-                target, stop = self.value(stmt.target), stmt.stop and self.value(stmt.stop)
-                source = stmt.iterable and self.value(stmt.iterable)
-                head = f"for {target} in {source}" if source else f"while {target}"
-                pairs = zip(stmt.params, stmt.inits, strict=True)
-                carried = "".join(f", {self.value(a)} from {self.value(b)}" for a, b in pairs)
-                yield f"{start}{head}{carried}{f', until {stop}' if stop else ''}:"
+                yield start + self.loop_header(stmt)
                 yield from self.block(stmt.block, indent + "    ")
         if block.yields:
-            yield f"{indent}yield {self.values(block.yields)}"
+            yield f"{indent}yield {', '.join(map(self.value, block.yields))}"
+
+    def operation(self, op: Op) -> str:
+        operands = [*map(self.value, op.args), *self.keywords(walk.mapping(op.kwargs))]
+        call = f"{spelled(op.function)}({', '.join(operands)})"
+        notes = [x.name.lower() for x in (op.role, op.effect) if x not in (Role.PLAIN, Effect.PURE)]
+        return f"{call}  # {', '.join(notes)}" if notes else call
+
+    def loop_header(self, loop: Loop) -> str:
+        target, source = self.value(loop.target), loop.iterable
+        parts = [f"for {target} in {self.value(source)}" if source else f"while {target}"]
+        for param, init in zip(loop.params, loop.inits, strict=True):
+            parts.append(f"{self.value(param)} from {self.value(init)}")
+        if loop.stop:
+            parts.append(f"until {self.value(loop.stop)}")
+        return f"{', '.join(parts)}:"
 
 
 def spelled(constant: object) -> str:
-    return str(getattr(constant, "__name__", None) or getattr(constant, "name", repr(constant)))
+    """A literal, a name or else a class: never an address, nor the entries of an array."""
+    if constant is None or constant is ... or isinstance(constant, (str, range, Number)):
+        return repr(constant)
+    name = getattr(constant, "__name__", None) or getattr(constant, "name", None)
+    return f".{name}" if isinstance(constant, Method) else name or f"<{type(constant).__name__}>"
 
 
 def spelled_type(type_: t.Type) -> str:
     if not isinstance(type_, t.Numeric):
         return spelled(getattr(type_, "cls", type(type_)))
     rank = "" if type_.is_scalar else f"[{'?' if type_.rank is None else type_.rank}]"
-    return "|".join(sorted(type_.dtypes)) + rank + "*" * type_.active
+    return "|".join(sorted(type_.dtypes)) + rank + "*" * type_.active + "|None" * type_.optional

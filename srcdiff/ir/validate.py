@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Var
+from srcdiff.ir.nodes import Block, Const, Loop, Op, Var
 
 
 def validate(block: Block, params: list[Var] | None = None) -> None:
@@ -30,15 +30,17 @@ def validate(block: Block, params: list[Var] | None = None) -> None:
         for stmt in block.body:
             require(walk.reads(stmt), visible)
             if isinstance(stmt, Op):
-                for operand in (*stmt.args, *stmt.kwargs.values()):
-                    assert all(isinstance(leaf, (Var, Const)) for leaf in walk.leaves(operand))
+                leaves = walk.leaves(walk.pack(*stmt.args, *stmt.kwargs.values()))
+                assert all(isinstance(leaf, (Var, Const)) for leaf in leaves), "not an operand"
             inside = set(visible) if isinstance(stmt, Loop) else visible
-            if isinstance(stmt, Loop) and stmt.reverses and not is_finished:
-                inside |= walk.definitions([stmt.reverses])
             define(walk.bound_inside(stmt), inside)
+            if isinstance(stmt, Loop):
+                assert len(stmt.params) == len(stmt.inits) == len(stmt.results), "wrong parameters"
+                if stmt.reverses and not is_finished:
+                    inside |= walk.definitions([stmt.reverses])
+                require(walk.variables(stmt.target), inside)
             for inner in walk.blocks(stmt):
-                assert isinstance(stmt, (Branch, Loop))
-                assert len(inner.yields) == len(stmt.results)
+                assert len(inner.yields) == len(walk.results(stmt)), "wrong number of yields"
                 check(inner, inside)
                 require(walk.reads_at_end(stmt, inner), inside)
             define(walk.results(stmt), visible)
