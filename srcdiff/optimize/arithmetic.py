@@ -1,7 +1,7 @@
 """Simplify derivative arithmetic again, now that constants and uses are known.
 
-The factors of a product are regrouped so that numbers meet numbers before they meet arrays, and
-leave a sum before it is taken. Only derivative code is touched, so the value stays `f`'s own.
+For an array `x`, `2 * x * a` becomes `2 * a * x`, and `np.sum(a * x)` becomes `a * np.sum(x)`.
+That changes the rounding, so the user's own operations are left alone.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ class Simplifier:
     def __init__(self, ctx: Emitter, uses: Counter[Var]) -> None:
         self.ctx, self.uses = ctx, uses
         self.mapping: dict[Var, Value] = {}
+        #: For the memory of each replaced result, that of its replacement.
         self.moved: dict[Region, Regions] = {}
         #: The block of each operation. One from outside the current block may run less often.
         self.blocks: dict[Stmt, Block] = {}
@@ -61,7 +62,7 @@ class Simplifier:
                 self.blocks.update(dict.fromkeys(block.body[start:], block))
 
     def rewrite(self, op: Op, start: int) -> bool:
-        """Emit something simpler in an operation's place, and say whether there is such."""
+        """Try to emit something simpler for `op`. On failure the caller drops all from `start`."""
         ctx, old = self.ctx, op.result
         if not (op.generated and op.effect is Effect.PURE and isinstance(old, Var)):
             return False
@@ -103,8 +104,8 @@ class Simplifier:
         if function is operator.mul and not any(map(algebra.may_wrap, args)):
             factors = self.factors(args[0]) + self.factors(args[1])
             extents = sorted(map(extent, factors))
-            is_mixed = extents[0] < 0 or extents[1] < extents[-1]
-            if len(factors) > 2 and is_mixed and extents[-1] < np.inf:
+            has_small_factors = extents[0] < 0 or extents[1] < extents[-1]
+            if len(factors) > 2 and has_small_factors and extents[-1] < np.inf:
                 return self.product(factors)
         return algebra.simplify(ctx, function, args, {})
 
@@ -127,11 +128,10 @@ class Simplifier:
     def sole_maker(self, value: Value, function: object) -> Op | None:
         """The operation of this block that made a value which nothing else reads."""
         inner = algebra.made_by(self.ctx, value, function)
-        is_spare = isinstance(value, Var) and self.uses[value] == 1
-        is_here = inner and self.blocks.get(inner) is self.ctx.block
-        return (
-            inner if inner and is_spare and is_here and all(map(walk.numeric, inner.args)) else None
-        )
+        if not (inner and isinstance(value, Var) and self.uses[value] == 1):
+            return None
+        is_here = self.blocks.get(inner) is self.ctx.block
+        return inner if is_here and all(map(walk.numeric, inner.args)) else None
 
     def factors(self, value: Value) -> list[Value]:
         """What a value is the product of, as far as nothing else needs the partial products."""

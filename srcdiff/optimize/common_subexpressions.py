@@ -10,7 +10,7 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, read_regions, with_identity
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Op, Value, Var
-from srcdiff.ir.types import Region
+from srcdiff.ir.types import Region, Regions
 from srcdiff.ops import library
 
 
@@ -26,18 +26,10 @@ def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
     mapping: dict[Var, Value] = {}
 
     def key_of(op: Op) -> Hashable | None:
-        if only_reads and not is_read(op):
+        """Operations with equal keys give the same value. None if this one must not be merged."""
+        if op.effect is not Effect.PURE or op.result is None or (only_reads and not is_read(op)):
             return None
-        if (
-            op.effect is not Effect.PURE
-            or op.result is None
-            or not library.is_hashable(op.function)
-        ):
-            return None
-        if any(
-            walk.regions(var) & separate and not aliases.is_view(op, var)
-            for var in walk.results(op)
-        ):
+        if not library.is_hashable(op.function) or not may_share_results(op, separate):
             return None
         operands: Hashable = tuple(map(walk.fingerprint, op.args))
         if op.function in (operator.add, operator.mul) and all(map(walk.numeric, op.args)):
@@ -58,23 +50,26 @@ def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
                         mapping[old] = new
                         if old.named and not new.named:
                             new.hint, new.named = old.hint, True
-                        if walk.regions(old) != walk.regions(new):
-                            renamed.append((old, new))
                     continue
                 versions.update(stmt.writes)
             elif isinstance(stmt, Loop):
+                # From its second trip on, the whole body comes after the loop's writes.
                 versions.update(walk.written([stmt]))
             body.append(stmt)
             for inner in walk.blocks(stmt):
                 visit(inner, ChainMap() if only_reads else known.new_child())
         current.body = body
 
-    renamed: list[tuple[Var, Var]] = []
     visit(block, ChainMap())
     walk.substitute(block, mapping)
-    walk.widen_regions(
-        block.body, {r: walk.regions(new) for old, new in renamed for r in walk.regions(old)}
-    )
+    pairs = ((walk.regions(old), walk.regions(new)) for old, new in mapping.items())
+    walk.widen_regions(block.body, {r: new for old, new in pairs if old != new for r in old})
+
+
+def may_share_results(op: Op, separate: Regions) -> bool:
+    """Whether one run can stand for several. Not if it makes an array whose identity matters."""
+    results = walk.results(op)
+    return all(separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in results)
 
 
 def is_read(op: Op) -> bool:

@@ -1,4 +1,4 @@
-"""Drop the copies that derivative code made in case something was shared, where nothing is."""
+"""Drop a defensive copy in derivative code, if its source is dead afterwards or stays equal."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Method, Op, Value, Var
 from srcdiff.ir.types import SHARED, Region
 
+COPIES = (Method("copy"), np.copy)
+
 
 def elide_copies(block: Block) -> None:
     while Elision(block).run():
@@ -21,6 +23,8 @@ def elide_copies(block: Block) -> None:
 
 
 class Elision:
+    """One round, which drops at most one copy of each array."""
+
     def __init__(self, block: Block) -> None:
         self.block = block
         self.lifetimes = Lifetimes(block)
@@ -29,6 +33,7 @@ class Elision:
         for var in (*walk.free_variables(block), *walk.definitions(block.body)):
             for region in walk.regions(var):
                 self.sharing[region].append(var)
+        #: The positions at which each region is written, in order.
         self.writes: dict[Region, list[int]] = defaultdict(list)
         for op in walk.operations(block.body):
             for region in op.writes:
@@ -40,27 +45,20 @@ class Elision:
     def run(self) -> bool:
         self.visit(self.block)
         walk.substitute(self.block, self.mapping)
-        pairs = [
-            (walk.regions(copy), walk.regions(source)) for copy, source in self.mapping.items()
-        ]
-        joined = {region: left | right for left, right in pairs for region in left | right}
-        walk.widen_regions(self.block.body, joined)
+        joined = [walk.regions(copy, source) for copy, source in self.mapping.items()]
+        walk.widen_regions(self.block.body, {region: each for each in joined for region in each})
         return bool(self.mapping)
 
     def visit(self, block: Block) -> None:
-        local: set[Var] = set()
+        made_here: set[Var] = set()
         for stmt in list(block.body):
             for inner in walk.blocks(stmt):
                 self.visit(inner)
             if not isinstance(stmt, Op):
                 continue
-            if (
-                stmt.generated
-                and stmt.function in (Method("copy"), np.copy)
-                and walk.numeric(stmt.args[0])
-            ):
+            if stmt.generated and stmt.function in COPIES and walk.numeric(stmt.args[0]):
                 source, copy = walk.variables(stmt.args[0], stmt.result)
-                is_last_use = source in local and self.is_last_use(source, stmt)
+                is_last_use = source in made_here and self.is_last_use(source, stmt)
                 is_spare = is_last_use or self.stays_equal(source, copy, stmt)
                 if is_spare and self.stale.isdisjoint(walk.regions(source, copy)):
                     self.stale |= walk.regions(source, copy)
@@ -69,7 +67,7 @@ class Elision:
                         source.hint, source.named = copy.hint, copy.named
                     block.body.remove(stmt)
             if makes_new_array(stmt):
-                local.update(walk.results(stmt))
+                made_here.update(walk.results(stmt))
 
     def is_last_use(self, source: Var, op: Op) -> bool:
         memory = walk.regions(source)
@@ -79,15 +77,12 @@ class Elision:
         )
 
     def stays_equal(self, source: Var, copy: Var, op: Op) -> bool:
-        """Whether neither array is written, nor handed on, while the copy is in use."""
+        """Whether neither array is written, nor escapes, while the copy is in use."""
         (own, *others) = walk.regions(copy)
-        if (
-            others
-            or own in self.retained
-            or self.writes[own]
-            or own in walk.regions(*self.block.yields)
-        ):
+        escapes = own in self.retained or own in walk.regions(*self.block.yields)
+        if others or escapes or self.writes[own]:
             return False
+        # A variable of a branch or loop may carry the copy beyond its last use in the text.
         if any(var.origin is None and var is not copy for var in self.sharing[own]):
             return False
         start = self.lifetimes.position[op]

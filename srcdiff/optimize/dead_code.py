@@ -29,20 +29,16 @@ def remove_dead_code(
 
 
 def remove_last_stores(block: Block, visible: Regions) -> None:
-    """Remove the stores of derivative code that nothing reads afterwards."""
+    """Remove derivative code's stores after the last read. `remove_dead_code` ignores order."""
     read = visible | retained(block) | walk.regions(*block.yields)
     if any(op.function is syntax.TURN and op.writes for op in walk.operations(block.body)):
         # A pullback may run again, and then reads what it left in the mirrors.
         return
     body: list[Stmt] = []
     for stmt in reversed(block.body):
-        if (
-            isinstance(stmt, Op)
-            and stmt.generated
-            and is_store(stmt)
-            and read.isdisjoint(stmt.writes)
-        ):
-            continue
+        if isinstance(stmt, Op) and stmt.generated and is_store(stmt):
+            if read.isdisjoint(stmt.writes):
+                continue
         body.append(stmt)
         read = read.union(*map(read_regions, walk.operations([stmt])))
     block.body = body[::-1]

@@ -9,46 +9,46 @@ import operator
 
 import numpy as np
 
-from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, with_identity
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Stmt
 from srcdiff.ir.types import Foreign, Form, Regions
+from srcdiff.optimize.common_subexpressions import may_share_results
 
-ON_SCALARS = (operator.add, operator.sub, operator.mul)
+NEVER_RAISE = (operator.neg, syntax.dimension, np.matrix_transpose, np.transpose, Method("copy"))
+#: These raise only if two arrays do not broadcast.
+BROADCASTING = (operator.add, operator.sub, operator.mul)
+#: Their slopes are finite, in the forms that `cannot_raise` accepts.
 SMOOTH = (operator.neg, operator.truediv, operator.pow, np.exp, np.sin, np.cos, np.tanh)
-ON_ANYTHING = (operator.neg, syntax.dimension, np.matrix_transpose, np.transpose, Method("copy"))
 
 
-def hoist_invariants(block: Block, cheap_only: bool = False) -> None:
-    """Before differentiating, only `cheap_only` is safe: a slope elsewhere may be infinite."""
-    hoist_within(block, with_identity(block), cheap_only)
+def hoist_invariants(block: Block, smooth_only: bool = False) -> None:
+    """Before differentiating, pass `smooth_only`: with no trips, `sqrt(0)` would add 0 * inf."""
+    hoist_within(block, with_identity(block), smooth_only)
 
 
-def hoist_within(block: Block, separate: Regions, cheap_only: bool) -> None:
+def hoist_within(block: Block, separate: Regions, smooth_only: bool) -> None:
     body: list[Stmt] = []
     for stmt in block.body:
         for inner in walk.blocks(stmt):
-            hoist_within(inner, separate, cheap_only)
+            hoist_within(inner, separate, smooth_only)
         if isinstance(stmt, Loop):
-            body += take_invariants(stmt, separate, cheap_only)
+            body += take_invariants(stmt, separate, smooth_only)
         body.append(stmt)
     block.body = body
 
 
-def take_invariants(loop: Loop, separate: Regions, cheap_only: bool) -> list[Stmt]:
+def take_invariants(loop: Loop, separate: Regions, smooth_only: bool) -> list[Stmt]:
     varying = walk.definitions([loop, loop.reverses] if loop.reverses else [loop])
     written = walk.written([loop])
     moved: dict[Stmt, None] = {}
     for op in loop.block.body:
         if not (isinstance(op, Op) and cannot_raise(op) and varying.isdisjoint(walk.reads(op))):
             continue
-        if cheap_only and op.function not in (*ON_SCALARS, *SMOOTH):
+        if smooth_only and op.function not in (*BROADCASTING, *SMOOTH):
             continue
-        is_shared = (
-            separate.isdisjoint(walk.regions(r)) or aliases.is_view(op, r) for r in walk.results(op)
-        )
-        if written.isdisjoint(contents_read(op)) and (all(is_shared) or is_transposition(op)):
+        once_is_enough = may_share_results(op, separate) or is_transposition(op)
+        if once_is_enough and written.isdisjoint(contents_read(op)):
             varying.difference_update(walk.results(op))
             moved[op], op.comment = None, ""
     loop.block.body = [stmt for stmt in loop.block.body if stmt not in moved]
@@ -73,7 +73,7 @@ def cannot_raise(op: Op) -> bool:
     if isinstance(op.function, np.ufunc):
         return arrays <= 1 and not op.kwargs and all(each and each.kinds == {"f"} for each in types)
     if op.function is operator.pow:
-        return walk.constant(op.args[1]) == (2,) and not (
-            types[0] and Form.PYTHON in types[0].forms
-        )
-    return op.function in ON_ANYTHING or (op.function in ON_SCALARS and arrays <= 1)
+        # A Python float raises where its power overflows.
+        may_overflow = types[0] and Form.PYTHON in types[0].forms
+        return walk.constant(op.args[1]) == (2,) and not may_overflow
+    return op.function in NEVER_RAISE or (op.function in BROADCASTING and arrays <= 1)

@@ -14,19 +14,7 @@ from srcdiff.analysis.demand import contents_read
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
-from srcdiff.ir.nodes import (
-    EVERYTHING,
-    NOTHING,
-    Block,
-    Const,
-    Loop,
-    Method,
-    Op,
-    Pack,
-    Stmt,
-    Value,
-    Var,
-)
+from srcdiff.ir.nodes import EVERYTHING, NOTHING, Block, Const, Loop, Method, Op, Pack, Value, Var
 
 DOUBLES = frozenset({(t.Form.ARRAY, "float64")})
 
@@ -56,7 +44,7 @@ def countdown(loop: Loop) -> Value | None:
     return source if ends == ((-1, -1),) else None
 
 
-def has_rank(value: Value, rank: int) -> bool:
+def is_doubles(value: Value, rank: int) -> bool:
     number = walk.numeric(value)
     return bool(number and number.variants == DOUBLES and number.rank == rank)
 
@@ -66,7 +54,7 @@ class Deferral:
         self.ctx, self.loop, self.trips = ctx, loop, trips
         self.makers = {op.result: op for op in loop.block.body if isinstance(op, Op)}
         self.local, self.written = walk.definitions([loop]), walk.written([loop])
-        #: For each vector, the matrix that has it as a row on every trip.
+        #: What `stacked` has made for each vector.
         self.rows: dict[Value, Value] = {}
 
     def run(self) -> None:
@@ -85,11 +73,11 @@ class Deferral:
             start = len(ctx.block.body)
             product = ctx.apply(operator.matmul, ctx.apply(np.transpose, left), right)
             ctx.set_item(op.args[0], EVERYTHING, product, op.function)
-            comment(ctx.block.body[start:], op)
+            copy_comment(op, ctx.block, start)
 
     def vectors(self, op: Op) -> tuple[Value, Value] | None:
         """`a` and `b` of `matrix += a[:, None] * b`, if nothing in the loop reads that matrix."""
-        if not (op.generated and op.function in syntax.ADDITIONS and has_rank(op.args[0], 2)):
+        if not (op.generated and op.function in syntax.ADDITIONS and is_doubles(op.args[0], 2)):
             return None
         product = self.makers.get(op.args[2])
         if op.args[0] in self.local or walk.constant(op.args[1]) != (...,) or product is None:
@@ -99,7 +87,7 @@ class Deferral:
             return None
         a, b = column.args[0], product.args[1]
         is_outer = walk.constant(column.args[1]) in (((..., None),), ((slice(None), None),))
-        if not (is_outer and has_rank(a, 1) and has_rank(b, 1)):
+        if not (is_outer and is_doubles(a, 1) and is_doubles(b, 1)):
             return None
         body = self.loop.block.body
         between = body[body.index(product) : body.index(op)]
@@ -110,6 +98,7 @@ class Deferral:
         return (a, b) if is_intact and op.writes.isdisjoint(touched.union(*added)) else None
 
     def count_trips(self) -> Value:
+        """`n` if the range is `range(n - 1, -1, -1)` for a length `n`, or else its `len`."""
         counter = self.trips.origin if isinstance(self.trips, Var) else None
         last = counter.args[0].origin if counter and isinstance(counter.args[0], Var) else None
         if last and last.function is operator.sub and walk.constant(last.args[1]) == (1,):
@@ -118,6 +107,7 @@ class Deferral:
         return self.ctx.apply(len, self.trips)
 
     def stacked(self, vector: Value, op: Op, axis: int, body: Block) -> Value:
+        """A matrix whose rows are `vector` on each trip. For `xs[i]`, that is `xs` itself."""
         ctx, counter, maker = self.ctx, self.loop.target, self.makers.get(vector)
         count = self.count_trips()
         if maker and maker.function is operator.getitem and maker.args[1] is counter:
@@ -132,10 +122,10 @@ class Deferral:
             start = len(body.body)
             with ctx.inside(body):
                 ctx.set_item(rows, counter, vector)
-            comment(body.body[start:], op)
+            copy_comment(op, body, start)
         return self.rows[vector]
 
 
-def comment(statements: list[Stmt], like: Op) -> None:
-    for stmt in statements:
-        stmt.comment = like.comment
+def copy_comment(source: Op, block: Block, start: int) -> None:
+    for stmt in block.body[start:]:
+        stmt.comment = source.comment

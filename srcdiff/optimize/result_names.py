@@ -1,4 +1,4 @@
-"""Names for the results that the user did not name."""
+"""Names for the results that the user did not name, such as `x_i`, `sin_x` or `half_x`."""
 
 from __future__ import annotations
 
@@ -12,28 +12,25 @@ from srcdiff.ops import library
 from srcdiff.ops.catalogue.arithmetic import BITWISE, COMPARISONS
 from srcdiff.runtime import arrays, language
 
-NOUNS: dict[object, str] = {
-    operator.add: "total",
-    operator.sub: "difference",
-    operator.mul: "product",
-}
-NOUNS |= {operator.truediv: "ratio", operator.pow: "power", operator.matmul: "product"}
-NOUNS |= {operator.neg: "negated", syntax.dimension: "length", len: "length", range: "indices"}
+NOUNS: dict[object, str] = {operator.add: "total", operator.sub: "difference"}
+NOUNS |= {operator.mul: "product", operator.matmul: "product", operator.pow: "power"}
+NOUNS |= {operator.truediv: "ratio", syntax.float_divide: "ratio", operator.neg: "negated"}
+NOUNS |= {syntax.dimension: "length", len: "length", range: "indices"}
 NOUNS |= {syntax.identity: "items", syntax.CALL: "result", language.make_function: "function"}
 NOUNS |= dict.fromkeys((*COMPARISONS, *BITWISE, operator.not_, bool), "condition")
-NOUNS |= {syntax.select: "chosen", arrays.keep: "chosen", syntax.float_divide: "ratio"}
-#: For an operator on two short names, or on a name and a certain number.
+NOUNS |= {syntax.select: "chosen", arrays.keep: "chosen"}
+#: For an operator on two named operands.
 PHRASES = {operator.mul: "{}_{}", operator.truediv: "{}_over_{}", operator.matmul: "{}_{}"}
 PHRASES |= {operator.add: "{}_plus_{}", operator.sub: "{}_minus_{}"}
+#: For an operator on a named operand and this number.
 IDIOMS: dict[tuple[object, float], str] = {
     (operator.pow, 2): "{}_squared",
     (operator.pow, 3): "{}_cubed",
-}
-IDIOMS |= {
     (operator.mul, 0.5): "half_{}",
     (operator.truediv, 2): "half_{}",
     (operator.mul, 2): "twice_{}",
 }
+#: A longer phrase gives way to the noun.
 LONGEST = 16
 
 
@@ -69,13 +66,9 @@ def phrase(op: Op, names: list[str]) -> str:
         return ""
     if op.function is operator.neg:
         return f"minus_{names[0]}"
-    numbers = op.args if op.function is operator.mul else op.args[1:]
-    keys = [
-        (op.function, each.value)
-        for each in numbers
-        if isinstance(each, Const) and walk.numeric(each)
-    ]
-    return IDIOMS.get(keys[0], "").format(*names) if keys else ""
+    others = op.args if op.function is operator.mul else op.args[1:]
+    numbers = [each.value for each in others if isinstance(each, Const) and walk.numeric(each)]
+    return IDIOMS.get((op.function, numbers[0]), "").format(*names) if numbers else ""
 
 
 def label(index: Value) -> str:

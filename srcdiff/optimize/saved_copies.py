@@ -1,4 +1,7 @@
-"""Compute from the copy of an array that is saved anyway, so that the result need not be saved."""
+"""Read the copy of an array that is saved anyway, in place of the array that is later written.
+
+The backward pass can recompute `np.sin(saved_x)`, whereas it would have to save `np.sin(x)`.
+"""
 
 from __future__ import annotations
 
@@ -22,13 +25,10 @@ def read_from_copies(block: Block) -> None:
             for inner in walk.blocks(stmt):
                 visit(inner)
             if isinstance(stmt, Op) and stmt.effect is Effect.PURE and contents_read(stmt):
-                if stmt.function == Method("copy") and stmt.generated:
+                if is_saved_copy(stmt, written):
                     source, copy = walk.variables(stmt.args[0], stmt.result)
-                    if written.isdisjoint(walk.regions(copy)):
-                        copies.setdefault(source, copy)
-                elif library.is_elementwise(stmt.function) and walk.regions(stmt.result).isdisjoint(
-                    written
-                ):
+                    copies.setdefault(source, copy)
+                elif may_be_recomputed(stmt, written):
                     walk.replace_reads(stmt, copies)
             if changed := walk.written([stmt]) if copies else None:
                 copies = {a: b for a, b in copies.items() if changed.isdisjoint(walk.regions(a))}
@@ -36,8 +36,18 @@ def read_from_copies(block: Block) -> None:
     visit(block)
 
 
+def is_saved_copy(op: Op, written: Regions) -> bool:
+    is_copy = op.generated and op.function == Method("copy")
+    return is_copy and written.isdisjoint(walk.regions(op.result))
+
+
+def may_be_recomputed(op: Op, written: Regions) -> bool:
+    is_formula = op.effect is Effect.PURE and library.is_elementwise(op.function)
+    return is_formula and written.isdisjoint(walk.regions(op.result))
+
+
 def copy_whole_grids(block: Block) -> None:
-    """Where a stencil's centre is saved, save the whole grid instead, and slice that.
+    """Where a loop saves a stencil's centre, `u[1:-1]`, save all of `u` and slice the copy.
 
     Everything that the stencil computes can then be recomputed, which in machine code is quicker
     than keeping it.
@@ -60,16 +70,23 @@ def copy_whole_grids(block: Block) -> None:
 
 def with_grid_copies(stretch: list[Stmt], written: Regions) -> list[Stmt]:
     """`stretch` writes nothing before its last statement."""
-    slices = {op.result: op for op in stretch if isinstance(op, Op) and is_nearly_whole(op)}
-    saved = {
-        op.result: slices[op.args[0]]
-        for op in stretch
-        if isinstance(op, Op) and op.generated and op.function == Method("copy")
-        if op.args[0] in slices and written.isdisjoint(walk.regions(op.result))
-    }
+    ops = [stmt for stmt in stretch if isinstance(stmt, Op)]
+    #: The grid that each slice is taken from, and the same for each saved copy of a slice.
+    slices = {op.result: op.args[0] for op in ops if is_nearly_whole(op)}
+    copies = (op for op in ops if is_saved_copy(op, written))
+    saved = {op.result: slices[op.args[0]] for op in copies if op.args[0] in slices}
     grids: dict[Value, Var] = {}
     views: dict[Var, Value] = {}
     body: list[Stmt] = []
+
+    def emit_like(var: Var, regions: Regions, function: object, *args: Value) -> Var:
+        assert isinstance(var.type, Numeric)
+        made = Var(replace(var.type, regions=regions), f"saved_{var.hint}", shape=var.shape)
+        where = var.origin.where if var.origin else None
+        made.origin = Op(function, args, {}, made, generated=True, where=where)
+        body.append(made.origin)
+        return made
+
     for stmt in stretch:
         if not isinstance(stmt, Op) or not isinstance(result := stmt.result, Var):
             pass
@@ -77,30 +94,16 @@ def with_grid_copies(stretch: list[Stmt], written: Regions) -> list[Stmt]:
             view = views[walk.variables(stmt.args[0])[0]]
             assert isinstance(view, Var) and view.origin
             stmt.function, stmt.args, result.type = operator.getitem, view.origin.args, view.type
-        elif result in slices and any(stmt.args[0] is op.args[0] for op in saved.values()):
+        elif result in slices and stmt.args[0] in saved.values():
             (grid,) = walk.variables(stmt.args[0])
             if grid not in grids:
-                grids[grid] = like(grid, frozenset({("grid", stmt)}), Method("copy"), grid)
-                body += [grids[grid].origin or stmt]
-            copy = grids[grid]
-            views[result] = view = like(
-                result, walk.regions(copy), stmt.function, copy, stmt.args[1]
-            )
-            body += [view.origin or stmt]
-        elif stmt.effect is Effect.PURE and library.is_elementwise(stmt.function):
-            if written.isdisjoint(walk.regions(result)):
-                walk.replace_reads(stmt, views)
+                grids[grid] = emit_like(grid, frozenset({("grid", stmt)}), Method("copy"), grid)
+            copy, index = grids[grid], stmt.args[1]
+            views[result] = emit_like(result, walk.regions(copy), operator.getitem, copy, index)
+        elif may_be_recomputed(stmt, written):
+            walk.replace_reads(stmt, views)
         body.append(stmt)
     return body
-
-
-def like(var: Var, regions: Regions, function: object, *args: Value) -> Var:
-    assert isinstance(var.type, Numeric)
-    made = Var(replace(var.type, regions=regions), f"saved_{var.hint}", shape=var.shape)
-    made.origin = Op(
-        function, args, {}, made, generated=True, where=var.origin.where if var.origin else None
-    )
-    return made
 
 
 def is_nearly_whole(op: Op) -> bool:

@@ -42,6 +42,7 @@ def makes_zeros(op: Op) -> bool:
 
 
 def covers(zeros: Op, addition: Op) -> bool:
+    """Whether an addition touches only these zeros, and all of them if a store made them."""
     if is_store(zeros):
         return all(map(walk.same, addition.args, zeros.args[:2]))
     return addition.generated and addition.args[0] is zeros.result

@@ -1,7 +1,7 @@
 """Remove the ties between a library's value and a composite's formula, after differentiation.
 
-What is left is the library's call where the user wrote it, so a higher order starts afresh from
-that. The formula then runs only as far as the derivative reads it.
+`y = tied(np.cov(x), formula)` becomes `y = np.cov(x)`, which a higher order can differentiate
+afresh. The formula is then dead code, apart from what the derivative reads of it.
 """
 
 from __future__ import annotations
@@ -32,7 +32,8 @@ def remove_ties(block: Block, prefers_formula: Preference) -> None:
                 stmt.function, stmt.args = heap.distinct, (formula,)
             elif call and call.result and isinstance(value, Var):
                 call.result = walk.replaced(call.result, {value: stmt.result})
-                call.effect = Effect.PURE if takes_only_numbers(call) else call.effect
+                if all(map(walk.numeric, walk.reads(call))):
+                    call.effect = Effect.PURE
                 stmt.result.origin = call
                 continue
         elif isinstance(stmt, Op) and stmt.effect is Effect.STATEFUL:
@@ -40,7 +41,3 @@ def remove_ties(block: Block, prefers_formula: Preference) -> None:
             calls |= {var: stmt for var in walk.results(stmt) if var.type == t.Opaque(object)}
         body.append(stmt)
     block.body = body
-
-
-def takes_only_numbers(call: Op) -> bool:
-    return all(map(walk.numeric, walk.reads(call)))
