@@ -1,3 +1,7 @@
-"""Differentiation at run time, for code that cannot be compiled. It uses the compiler's rules."""
+"""Differentiation at run time, with the compiler's rules, for code that cannot be compiled.
+
+`engine` runs a whole transform, `bridge` one taped call inside compiled code, and `recorders` has
+the public classes. Imports run one way: these, `recorders`, `hooks`, `watched`, `bytecode`.
+"""
 
 __origin__ = "machinery"

@@ -34,9 +34,9 @@ from srcdiff.tape.watched.memory import current
 from srcdiff.tape.watched.values import (
     SPELLED,
     WATCHED,
+    ArrayMemory,
     Key,
-    Memory,
-    Value,
+    Tagged,
     Watched,
     WatchedArray,
     watched,
@@ -51,14 +51,14 @@ class Level:
     rules: Registry | None
 
 
-class Pushing:
+class ForwardSide:
     """A level in forward mode, during one call."""
 
     def __init__(self, level: Level, border: Border) -> None:
         self.table, self.border = level.table, border
         self.recorder = ForwardAccumulator(level.rules)
 
-    def admit(self, data: Any, value: Value) -> None:
+    def admit(self, data: Any, value: Tagged) -> None:
         tangent = self.border.enter(self.table.get(data))
         # The heap's array is written when the call ends.
         tangent = (
@@ -66,7 +66,7 @@ class Pushing:
         )
         value.tags[self.recorder.key] = Tangent(self.border.bare(tangent), masked=True)
 
-    def publish(self, data: Any, value: Value) -> None:
+    def publish(self, data: Any, value: Tagged) -> None:
         tag = value.tags.get(self.recorder.key)
         if tag and tag.error:
             raise tag.error
@@ -79,7 +79,7 @@ class Pushing:
         return result
 
 
-class Pulling:
+class ReverseSide:
     """A level in reverse mode, during one call. Afterwards it is the call's pullback."""
 
     def __init__(self, level: Level, border: Border) -> None:
@@ -89,26 +89,26 @@ class Pulling:
         #: An array that was overwritten with constants has no node, but its adjoint is still reset.
         self.outputs: list[tuple[Any, int | None]] = []
         #: By identity, each saved value beside the copy that this tape alone holds.
-        self.saved: dict[int, tuple[Value, Value]] = {}
+        self.saved: dict[int, tuple[Tagged, Tagged]] = {}
 
-    def admit(self, data: Any, value: Value) -> None:
+    def admit(self, data: Any, value: Tagged) -> None:
         value.tags[self.recorder.key] = node = next(self.recorder.nodes)
         self.recorder.has_complex |= derivatives.is_complex(data)
         self.inputs.append((data, node))
 
-    def publish(self, data: Any, value: Value) -> None:
+    def publish(self, data: Any, value: Tagged) -> None:
         node = value.tags.get(self.recorder.key)
         if node is not None or self.table.holds(data):
             self.outputs.append((data, node))
             self.table.mark(data)
 
     def kept(self, leaf: Any) -> Any:
-        """To the outer levels, what the tape has saved is one more result of the call."""
-        if type(leaf) is not Value or not leaf.saved:
+        """Pass a saved value out over the border: to outer levels it is one more result."""
+        if type(leaf) is not Tagged or not leaf.saved:
             return leaf
         if id(leaf) not in self.saved:
-            data = self.border.leave(watched(Value(distinct(leaf.raw), leaf.tags)))
-            self.saved[id(leaf)] = leaf, Value(data, {})
+            data = self.border.leave(watched(Tagged(distinct(leaf.raw), leaf.tags)))
+            self.saved[id(leaf)] = leaf, Tagged(data, {})
         return self.saved[id(leaf)][1]
 
     def finish(self, result: Any) -> Any:
@@ -144,13 +144,15 @@ class Border:
 
     def __init__(self, levels: tuple[Level, ...]) -> None:
         #: The outermost first.
-        self.sides = [(Pulling if x.mode is Mode.REVERSE else Pushing)(x, self) for x in levels]
+        self.sides = [
+            (ReverseSide if x.mode is Mode.REVERSE else ForwardSide)(x, self) for x in levels
+        ]
         #: By identity, each plain number or owner of memory, beside its watched form.
         self.entered: dict[int, tuple[Any, Watched]] = {}
         #: By identity, each watched number or array that has a plain form.
         self.known: dict[int, tuple[Watched, Any]] = {}
         #: The memory that compiled code can see, and its value when it last could.
-        self.shared: dict[int, tuple[Memory, Value | None]] = {}
+        self.shared: dict[int, tuple[ArrayMemory, Tagged | None]] = {}
 
     def is_active(self, data: Any) -> bool:
         return any(side.table.holds(data) for side in self.sides)
@@ -178,7 +180,7 @@ class Border:
                 if id(whole) in self.entered
                 else self.admitted(whole, data)
             )
-            made = memory.view_of(source, Value(data, {})) if data is not whole else source
+            made = memory.view_of(source, Tagged(data, {})) if data is not whole else source
             made.stamp = made.stamp if made is source else None
         self.entered[id(data)], self.known[id(made)] = (data, made), (made, data)
         return made
@@ -186,7 +188,7 @@ class Border:
     def admitted(self, whole: Any, view: Any = None) -> Watched:
         # The heap's own arrays are views of bytes.
         data = whole if trees.is_inexact(whole) else whole.reshape(-1).view(view.dtype)
-        value = Value(data, {})
+        value = Tagged(data, {})
         for side in self.sides:
             if side.table.holds(data):
                 side.admit(data, value)
@@ -266,7 +268,7 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         return border.enter(leaf) if is_shared or border.is_active(leaf) else leaf
 
     def outward(leaf: Any) -> Any:
-        if type(leaf) is Value:
+        if type(leaf) is Tagged:
             return None if any(side.recorder.key in leaf.tags for side in border.sides) else leaf
         return leaf if id(leaf) in strangers else border.leave(leaf)
 

@@ -16,9 +16,6 @@ from itertools import accumulate
 from types import CodeType
 from typing import Any
 
-from srcdiff.errors import UnsupportedError
-from srcdiff.tape.watched.values import users_location
-
 VERSION = sys.version_info[:2]
 NEWEST = (3, 15)
 IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= NEWEST
@@ -30,7 +27,7 @@ HOOKED = object()
 
 @dataclass(frozen=True)
 class Hooks:
-    """Objects that hooked code subscripts, which is the call that all versions spell alike."""
+    """The hooks. Each is invoked as `hook[x]`, since that bytecode is alike on every version."""
 
     #: `f(x)` becomes `callees[f](x)`,
     callees: Any
@@ -69,17 +66,6 @@ class Instruction:
         *high, low = self.argument.to_bytes(max(1, (self.argument.bit_length() + 7) // 8))
         prefix = [byte for part in high for byte in (dis.EXTENDED_ARG, part)]
         return bytes([*prefix, dis.opmap[self.name], low]) + bytes(self.cache)
-
-
-def require_known_python() -> None:
-    if not IS_KNOWN:
-        raise UnsupportedError(
-            f"This needs the tape, which works on CPython 3.11 to {NEWEST[0]}.{NEWEST[1]} and not "
-            f"on {sys.implementation.name} {VERSION[0]}.{VERSION[1]}.",
-            'Upgrade srcdiff, or use one of those versions. With engine="source", an error says '
-            "what keeps a function from being compiled.",
-            users_location(),
-        )
 
 
 def decoded(code: CodeType) -> Iterator[Instruction]:
@@ -158,6 +144,7 @@ def callee_depth(call: Instruction) -> int:
 
 
 def through_hook(hook: int, depth: int) -> list[Instruction]:
+    """Replace the item `x` that is `depth` down the stack with `constants[hook][x]`."""
     swap = [Instruction("SWAP", depth)] if depth > 1 else []
     return [*swap, Instruction("LOAD_CONST", hook), Instruction("SWAP", 2), last_of("a[b]"), *swap]
 

@@ -1,4 +1,4 @@
-"""The transforms, carried out by a tape or an accumulator alone."""
+"""`grad`, `vjp` and `tangent` with nothing compiled, as under `engine="tape"`."""
 
 from __future__ import annotations
 
@@ -171,11 +171,8 @@ class Pullback:
 
     def __call__(self, seed: Any) -> Any:
         def checked(leaf: Any, given: Any) -> Any:
-            return (
-                derivatives.conformed(given, plain(leaf), "seed")
-                if trees.is_inexact(leaf)
-                else None
-            )
+            is_seeded = trees.is_inexact(leaf)
+            return derivatives.conformed(given, plain(leaf), "seed") if is_seeded else None
 
         seed = nesting.mapped(checked, self.target, seed)
         return self.tape.gradient(self.target, self.sources, seed, unconnected="zero")

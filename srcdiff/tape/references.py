@@ -17,7 +17,7 @@ from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_function, is_library_module
 from srcdiff.tape.watched.nesting import LEAVES
-from srcdiff.tape.watched.values import WATCHED, Value
+from srcdiff.tape.watched.values import WATCHED, Tagged
 
 INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
 INERT |= {type(len), type(np.sum), np.random.Generator}
@@ -68,7 +68,7 @@ class Exchange:
             return node
         if cls is ModuleType and is_library_module(node.__name__):
             return node
-        if cls in WATCHED or cls is Value or trees.is_inexact(node):
+        if cls in WATCHED or cls is Tagged or trees.is_inexact(node):
             return self.convert(node)
         if id(node) in self.seen:
             return self.seen[id(node)][1]

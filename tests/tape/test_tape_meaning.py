@@ -215,6 +215,6 @@ def test_refused(f, cause, mode):
 
 
 def test_a_crash_of_the_backward_pass_is_no_refusal(monkeypatch):
-    monkeypatch.setattr(backward.Load, "reverse", operator.getitem)
+    monkeypatch.setattr(backward.LoadEntry, "reverse", operator.getitem)
     with pytest.raises(srcdiff.InternalError, match="backward pass failed"):
         srcdiff.grad(lambda x: x[0], engine="tape")(X)

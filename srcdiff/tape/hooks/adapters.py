@@ -1,4 +1,4 @@
-"""Calls that a taped function makes on code which the tape does not look inside."""
+"""What `interception.py` asks of a callee, and its adapters that need no hooked code."""
 
 from __future__ import annotations
 
@@ -6,26 +6,92 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import partial
-from types import FunctionType, MethodType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from srcdiff.ops import library
 from srcdiff.ops.models import StandIn
+from srcdiff.rules import policy
 from srcdiff.rules.refusals import hidden_write, opaque_call
+from srcdiff.rules.registry import RULES
 from srcdiff.runtime import trees
 from srcdiff.runtime.flat import Flat
+from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text
 from srcdiff.tape.watched.values import (
+    OPEN,
     WATCHED,
     WatchedArray,
+    WatchedNumber,
     buffer,
+    is_open_here,
     plain,
     users_frame,
     users_location,
 )
 
 FLAT = np.empty(0).flat
+
+
+def storable(new: Any) -> Any:
+    """A result that nothing else refers to, in a form that watched values can be stored in."""
+    is_array = type(new) is np.ndarray and new.dtype.kind in "fc"
+    return buffer(new) if is_array and is_open_here() else new
+
+
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    made = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    made.__kwdefaults__ = function.__kwdefaults__
+    return made
+
+
+def defining_module(callee: Any) -> str:
+    callee = getattr(callee, "__func__", callee)
+    callee = getattr(callee, "py_func", callee)
+    if isinstance(callee, FunctionType):
+        return callee.__globals__.get("__name__") or "__main__"
+    return library.module_of(type(callee) if isinstance(callee, np.vectorize) else callee)
+
+
+def has_rule(callee: Any) -> bool:
+    return RULES.knows(callee) or is_overridden(callee)
+
+
+def is_overridden(callee: Any) -> bool:
+    """Whether the registry of an open recorder has a template for `callee`."""
+    for key in tuple(OPEN):
+        rules = getattr(key.recorder, "rules", None)
+        if rules and library.is_hashable(callee) and rules.overrides_function(callee):
+            return True
+    return False
+
+
+def is_followed_code(function: Any) -> bool:
+    return type(function) is FunctionType and policy.is_followed(defining_module(function))
+
+
+def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    for position, arg in enumerate(args):
+        if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
+            args = (*args[:position], dispatch.call(np.real, (arg,)), *args[position + 1 :])
+    return dispatch.invoke(function, *args, **kwargs)
+
+
+def is_users_array(value: Any) -> bool:
+    cls = type(value)
+    is_users = hasattr(cls, "__array__") and not is_library_module(cls.__module__)
+    return is_users and trees.is_plain_class(cls)
+
+
+def allow_writes(operands: tuple[Any, ...]) -> None:
+    """A library hands a callback its plain views of constant arrays, which that may write to."""
+    for operand in operands:
+        if type(operand) is WatchedArray and not memory.current(operand).tags:
+            memory.prepare_plain_write(operand)
 
 
 def may_hide_watched(arg: Any) -> bool:

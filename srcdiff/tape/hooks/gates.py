@@ -22,7 +22,7 @@ from typing import Any
 from srcdiff.frontend.source import nested_codes
 from srcdiff.rules.registry import RULES, Registry
 from srcdiff.runtime.origins import is_library_function, origin_in
-from srcdiff.tape.hooks import interception
+from srcdiff.tape.hooks import adapters, interception
 from srcdiff.tape.watched import dispatch
 from srcdiff.tape.watched.values import OPEN
 
@@ -48,7 +48,7 @@ class Gate:
 
     def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not dispatch.follows_any((*args, *kwargs.values())):
-            return interception.with_code(self.function, self.code)(*args, **kwargs)
+            return adapters.with_code(self.function, self.code)(*args, **kwargs)
         return interception.call_ruled(self.function, *args, **kwargs)
 
 
@@ -77,7 +77,7 @@ def own_code(function: FunctionType) -> CodeType:
 
 
 def show_code_through(descriptor: Any) -> None:
-    """A built-in class refuses `setattr`, so this edits its dict and has Python look again."""
+    """A built-in class refuses `setattr`, so this edits its dict and clears the type cache."""
     (members,) = gc.get_referents(vars(FunctionType))
     members["__code__"] = descriptor
     (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
@@ -106,7 +106,7 @@ def needs_gate(function: Any) -> bool:
 
 @cache
 def with_default_rules(is_hooked: bool) -> list[Any]:
-    """Hooked code finds the rules of `srcdiff.nn` by itself."""
+    """The functions to gate. Hooked code needs no gates for `srcdiff.nn`."""
     RULES.load()
     known = {function for table in RULES.tables for function in filter(needs_gate, table)}
     return [f for f in known if not (is_hooked and is_library_function(f))]

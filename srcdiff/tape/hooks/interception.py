@@ -2,6 +2,9 @@
 
 NumPy dispatches most calls on watched values by itself. This reaches the rest: `math`, `float`,
 functions that make arrays, those that have a user's rule, and the functions that these call.
+
+The hooks and `adapted` are mutually recursive: a hook adapts a callee by hooking its code. What
+takes no part in that recursion is in `adapters.py`.
 """
 
 from __future__ import annotations
@@ -32,25 +35,22 @@ from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
-from srcdiff.runtime.trees import is_plain_class
 from srcdiff.tape import bytecode
+from srcdiff.tape.hooks import adapters
 from srcdiff.tape.hooks.adapters import (
-    as_seen,
     call_foreign,
-    call_unchanging,
-    is_instance,
-    may_hide_watched,
-    stop,
-    type_of,
+    defining_module,
+    has_rule,
+    is_followed_code,
+    is_overridden,
+    storable,
 )
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text, refusals
 from srcdiff.tape.watched.values import (
-    OPEN,
     SPELLED,
     WATCHED,
     WatchedArray,
     WatchedNumber,
-    buffer,
     is_known_zero,
     is_open_here,
     plain,
@@ -78,10 +78,10 @@ class Subscripted:
         if type(owner) is WatchedNumber and isinstance(owner.raw, np.generic):
             return dispatch.call(np.asarray, (owner,))
         method = None if type(owner) in NATIVE else special_method(owner, "getitem")
-        return Indexed(method) if method else owner
+        return AsSubscript(method) if method else owner
 
 
-class Indexed:
+class AsSubscript:
     def __init__(self, method: Function) -> None:
         self.method = method
 
@@ -89,7 +89,7 @@ class Indexed:
         return self.method(index)
 
 
-class Attribute:
+class AttributeHook:
     """`self[a]` is `a.name`, with the function of a property adapted."""
 
     def __init__(self, name: str) -> None:
@@ -106,7 +106,7 @@ class Attribute:
             return lacking_attribute(owner, self.name)
         member = getattr(cls, self.name, None)
         if type(member) is FunctionType and issubclass(cls, StandIn) and hasattr(cls, "current"):
-            # What it has worked out from its operands may be out of date by the user's next call.
+            # A stand-in caches results from its operands, which the user may have written since.
             owner = adapted(owner.current)() if users_frame() is sys._getframe(1) else owner
         if type(member) is cached_property and is_followed_code(member.func):
             if self.name not in getattr(owner, "__dict__", [self.name]):
@@ -122,7 +122,7 @@ class Attribute:
 
 
 def lacking_attribute(owner: Any, name: str) -> Any:
-    """One that only the plain value has, such as `__array_interface__`, or else its own error."""
+    """An attribute that only the plain value has, such as `__array_interface__`."""
     found = getattr(owner.raw, name)
     if isinstance(found, (float, str)):
         return found
@@ -143,7 +143,7 @@ def get_attribute(owner: Any, name: str, /, *default: Any) -> Any:
     try:
         if type(owner) in WATCHED:
             getattr(owner.raw, name)
-        return Attribute(name)[owner]
+        return AttributeHook(name)[owner]
     except AttributeError:
         if len(default) != 1:
             raise
@@ -153,21 +153,17 @@ def get_attribute(owner: Any, name: str, /, *default: Any) -> Any:
 def has_attribute(owner: Any, name: str, /) -> bool:
     # A stand-in that cannot make the library's object answers for itself, or refuses.
     with suppress(UnsupportedError):
-        if (seen := as_seen(owner)) is not owner:
+        if (seen := adapters.as_seen(owner)) is not owner:
             return hasattr(seen, name)
     return get_attribute(owner, name, dispatch.ABSENT) is not dispatch.ABSENT
 
 
 #: By identity, the built-ins that ask what a value is. A watched one answers as its data would.
-REFLECTION: dict[int, Function] = {id(type): type_of, id(isinstance): is_instance}
+REFLECTION: dict[int, Function] = {id(type): adapters.type_of, id(isinstance): adapters.is_instance}
 REFLECTION |= {id(getattr): get_attribute, id(hasattr): has_attribute}
 
 
-def is_followed_code(function: Any) -> bool:
-    return type(function) is FunctionType and policy.is_followed(defining_module(function))
-
-
-class Operator:
+class OperatorHook:
     """`self[a, b]` is `a + b`, or its like."""
 
     def __init__(self, name: str) -> None:
@@ -214,21 +210,15 @@ class Negated:
         return method() if method else -operand
 
 
-def storable(new: Any) -> Any:
-    """A result that nothing else refers to, in a form that watched values can be stored in."""
-    is_array = type(new) is np.ndarray and new.dtype.kind in "fc"
-    return buffer(new) if is_array and is_open_here() else new
-
-
 HOOKS = bytecode.Hooks(
     Callees(),
     Subscripted(),
-    Attribute,
-    {symbol: Operator(name) for symbol, name in OPERATORS.items()},
+    AttributeHook,
+    {symbol: OperatorHook(name) for symbol, name in OPERATORS.items()},
     Negated(),
     refusals.Caught(),
 )
-#: By identity, each lasting library function beside what stands in for it.
+#: By identity, each module-level library function beside its adapted form.
 _of_library: dict[int, tuple[Any, Any]] = {}
 RULES.listeners.append(_of_library.clear)
 
@@ -242,7 +232,7 @@ def special_method(owner: Any, name: str) -> Function | None:
 
 
 def stood_in(*operands: Any) -> list[Any]:
-    """Beside a watched value, a library's object such as a sparse matrix gives way to ours."""
+    """If any operand is watched, each library object (a sparse matrix) becomes its stand-in."""
     if not any(type(each) in MODELS for each in operands):
         return list(operands)
     if not dispatch.follows_any(operands) and not any(isinstance(x, StandIn) for x in operands):
@@ -261,15 +251,7 @@ def hooked(function: FunctionType) -> FunctionType:
     code = function.__code__
     if bytecode.is_hooked(code):
         return function
-    return with_code(function, hooked_code(code, code.co_filename))
-
-
-def with_code(function: FunctionType, code: CodeType) -> FunctionType:
-    made = FunctionType(
-        code, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    made.__kwdefaults__ = function.__kwdefaults__
-    return made
+    return adapters.with_code(function, hooked_code(code, code.co_filename))
 
 
 def adapted(callee: Any) -> Any:
@@ -279,7 +261,7 @@ def adapted(callee: Any) -> Any:
     if not callable(callee):
         return callee
     if isinstance(callee, partial) and not has_rule(callee):
-        # A derivative knows how the tape carries it out.
+        # A derivative, such as `grad(f)`, is a `partial` that offers a taped form of itself.
         on_tape = getattr(callee, "on_tape", None)
         return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
     if callee is eval or callee is exec or callee is compile:
@@ -306,27 +288,6 @@ def adapted(callee: Any) -> Any:
     return found
 
 
-def defining_module(callee: Any) -> str:
-    callee = getattr(callee, "__func__", callee)
-    callee = getattr(callee, "py_func", callee)
-    if isinstance(callee, FunctionType):
-        return callee.__globals__.get("__name__") or "__main__"
-    return library.module_of(type(callee) if isinstance(callee, np.vectorize) else callee)
-
-
-def has_rule(callee: Any) -> bool:
-    return RULES.knows(callee) or is_overridden(callee)
-
-
-def is_overridden(callee: Any) -> bool:
-    """Whether the registry of an open recorder has a template for `callee`."""
-    for key in tuple(OPEN):
-        rules = getattr(key.recorder, "rules", None)
-        if rules and library.is_hashable(callee) and rules.overrides_function(callee):
-            return True
-    return False
-
-
 def opened(callee: Any) -> Any:
     """A callable with the Python functions that it is made of hooked."""
     callee = getattr(callee, "py_func", callee)
@@ -344,12 +305,13 @@ def opened(callee: Any) -> Any:
 
 
 def for_library(callee: Any, module: str) -> Any:
+    """`adapted`, for a callable that is not the user's."""
     # An error, and a block for the backward pass, look at the frames of their callers.
     is_error = isinstance(callee, type) and issubclass(callee, SrcdiffError)
     if origin_of(module) == "machinery" or is_error or callee is insert_grad_of:
         return callee
     if callee is stop_gradient or callee is heap.constant_copy:
-        return stop
+        return adapters.stop
     if callee is is_zero:
         return is_known_zero
     if callee is is_active:
@@ -374,44 +336,24 @@ def for_library(callee: Any, module: str) -> Any:
         return partial(call_method, callee.__name__)
     if not has_rule(callee):
         inner = callee.__func__ if isinstance(callee, MethodType) else type(callee).__call__
-        if RULES.knows(inner) or (policy.is_followed(module) and not is_compiled(callee)):
+        is_compiled = isinstance(callee, BuiltinFunctionType)
+        if RULES.knows(inner) or (policy.is_followed(module) and not is_compiled):
             return opened(callee)
         package = module.partition(".")[0]
         if package not in library.PURE_PACKAGES:
             if package not in sys.stdlib_module_names:
                 return partial(call_foreign, callee)
-            # Others, such as those of `logging`, must see the user's frame as their caller.
-            return (
-                partial(number_text.read, callee, callee)
-                if number_text.is_reader(callee)
-                else callee
-            )
-    caller = on_real_parts if takes_real_parts(callee) else dispatch.caller_for(callee)
+            # Only readers are wrapped: `logging` and its like must see the user's frame as caller.
+            is_reader = number_text.is_reader(callee)
+            return partial(number_text.read, callee, callee) if is_reader else callee
+    caller = adapters.on_real_parts if takes_real_parts(callee) else dispatch.caller_for(callee)
     return partial(call_library, caller, callee)
-
-
-def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    for position, arg in enumerate(args):
-        if type(arg) is WatchedNumber and isinstance(arg.raw, np.complexfloating):
-            args = (*args[:position], dispatch.call(np.real, (arg,)), *args[position + 1 :])
-    return dispatch.invoke(function, *args, **kwargs)
-
-
-def is_compiled(callee: Any) -> bool:
-    return isinstance(callee, BuiltinFunctionType)
-
-
-def is_users_array(value: Any) -> bool:
-    cls = type(value)
-    return (
-        hasattr(cls, "__array__") and not is_library_module(cls.__module__) and is_plain_class(cls)
-    )
 
 
 def as_operand(value: Any, other: Any) -> Any:
     """An object as the operators of NumPy's `other` take it, which is by its `__array__`."""
     opts_out = hasattr(value, "__array_ufunc__") or hasattr(value, "__array_priority__")
-    is_taken = isinstance(other, (np.ndarray, np.generic)) and is_users_array(value)
+    is_taken = isinstance(other, (np.ndarray, np.generic)) and adapters.is_users_array(value)
     return adapted(value.__array__)() if is_taken and not opts_out else value
 
 
@@ -424,7 +366,7 @@ def as_numbers(function: Any, arg: Any) -> Any:
         items = [as_numbers(function, item) for item in arg]
         return arg if all(map(operator.is_, items, arg)) else type(arg)(items)
     converts = package in ("numpy", "scipy", "math") or is_own_module(package)
-    return adapted(arg.__array__)() if converts and is_users_array(arg) else arg
+    return adapted(arg.__array__)() if converts and adapters.is_users_array(arg) else arg
 
 
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -435,7 +377,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         if (new := as_numbers(function, arg)) is not arg:
             args = tuple(new if each is arg else each for each in args)
             kwargs = {name: new if each is arg else each for name, each in kwargs.items()}
-        elif may_hide_watched(arg):
+        elif adapters.may_hide_watched(arg):
             replacement = record_of(function).with_stand_ins if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):
                 return opened(definition)(*args, **kwargs)
@@ -444,7 +386,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
                 args = tuple(list(each) if each is arg else each for each in args)
         if callable(arg) and not isinstance(arg, type):
-            allow_writes((*args, *kwargs.values()))
+            adapters.allow_writes((*args, *kwargs.values()))
     if not SPELLED:
         return caller(function, *args, **kwargs)
     number = number_text.number_spelled_as(args[0]) if function is float and args else None
@@ -453,20 +395,13 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
     return number_text.read(function, partial(caller, function), *args, **kwargs)
 
 
-def allow_writes(operands: tuple[Any, ...]) -> None:
-    """A library hands a callback its plain views of constant arrays, which that may write to."""
-    for operand in operands:
-        if type(operand) is WatchedArray and not memory.current(operand).tags:
-            memory.prepare_plain_write(operand)
-
-
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A user's function that has a template or is constant. Its operands may be any objects."""
     operands = (*args, *kwargs.values())
     if not dispatch.follows_any(operands):
         result = opened(function)(*args, **kwargs)
-        return stop(result) if RULES.is_constant(function) else result
-    return call_unchanging(function, operands, tuple(kwargs))
+        return adapters.stop(result) if RULES.is_constant(function) else result
+    return adapters.call_unchanging(function, operands, tuple(kwargs))
 
 
 def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """The methods that make a watched value behave like the number or array it stands for.
 
-They are attached here, not in the classes, because they need the code that operates on those.
+They call `dispatch`, which itself makes watched values, so they cannot be in the classes' own
+bodies. `install` copies them there when the first recorder is made.
 """
 
 from __future__ import annotations
@@ -11,8 +12,8 @@ import operator
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import FrameType
-from typing import Any, TypeVar
+from types import FrameType, FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -38,18 +39,9 @@ from srcdiff.tape.watched.values import (
     users_location,
 )
 
-F = TypeVar("F", bound=Callable[..., Any])
 OPERANDS = (int, float, complex, np.generic, np.ndarray, list, tuple, range)
 ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 METADATA = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides", "flags")
-
-
-def method_of(cls: type) -> Callable[[F], F]:
-    def attach(function: F) -> F:
-        setattr(cls, f"__{function.__name__.rstrip('_')}__", function)
-        return function
-
-    return attach
 
 
 def attach_arithmetic(name: str, function: Any) -> None:
@@ -80,11 +72,6 @@ def applying(function: Any) -> Callable[..., Any]:
     return lambda *operands: call(function, operands)
 
 
-def absolute(self: Any) -> Any:
-    made = dispatch.NOTICED[id(abs)](abs, (self,), {})
-    return operate(abs, self) if made is None else made
-
-
 def spelled_by(function: Any) -> Callable[..., str]:
     return lambda *operands: number_text.spell(function, *operands)
 
@@ -112,32 +99,6 @@ def refuse_assignment(name: str, self: Any, new: Any) -> None:
     )
 
 
-_function: Any
-for _name in ARITHMETIC:
-    attach_arithmetic(_name, getattr(operator, _name))
-for _function in (operator.neg, operator.pos, round):
-    setattr(Watched, f"__{_function.__name__}__", applying(_function))
-for _function in (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne):
-    setattr(Watched, f"__{_function.__name__}__", outcomes.noting(_function))
-for _name, _function in {"bool": outcomes.noting(bool), "abs": absolute}.items():
-    setattr(Watched, f"__{_name}__", _function)
-for _function in (int, math.floor, math.ceil, math.trunc):
-    setattr(Watched, f"__{_function.__name__}__", on_data(_function))
-for _function in (str, repr, format):
-    setattr(Watched, f"__{_function.__name__}__", spelled_by(_function))
-for _function in (len, operator.contains):
-    setattr(WatchedArray, f"__{_function.__name__}__", on_data(_function))
-for _name in METADATA:
-    _getter = operator.attrgetter(f"raw.{_name}")
-    setattr(Watched, _name, property(_getter, partial(refuse_assignment, _name)))
-for _name in ("T", "mT"):
-    setattr(
-        Watched,
-        _name,
-        property(partial(attribute, _name, applying(library.ARRAY_ATTRIBUTES[_name]))),
-    )
-
-
 def is_complex(self: Any) -> bool:
     return bool(np.iscomplexobj(self.raw))
 
@@ -154,15 +115,6 @@ def set_flat(self: Any, item: Any) -> None:
     Flat(self)[:] = item
 
 
-for _name, _attribute in {
-    "real": property(applying(np.real), set_real),
-    "imag": property(applying(np.imag), set_imag),
-    "flat": property(partial(attribute, "flat", Flat), set_flat),
-    "base": property(base_of),
-}.items():
-    setattr(Watched, _name, _attribute)
-
-
 def member(name: str, self: Any) -> Any:
     if name in ("conj", "conjugate") and not is_complex(self):
         # Unlike NumPy's function, the method gives a real array itself.
@@ -175,72 +127,6 @@ def member(name: str, self: Any) -> Any:
     return getattr(data, name)
 
 
-# With a `__getattr__` instead, Python would read every attribute the slow way.
-for _name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}:
-    if not _name.startswith("_"):
-        setattr(Watched, _name, property(partial(member, _name)))
-
-
-@method_of(WatchedArray)
-def bytes_(self: Any) -> bytes:
-    return bytes(unwatched(self, "`bytes`", "Keep it an array."))
-
-
-@method_of(Watched)
-def dir_(self: Any) -> list[str]:
-    return dir(self.raw)
-
-
-@method_of(Watched)
-def divmod_(self: Any, other: Any) -> Any:
-    return self // other, self % other
-
-
-@method_of(Watched)
-def rdivmod(self: Any, other: Any) -> Any:
-    return other // self, other % self
-
-
-@method_of(WatchedArray)
-def getitem(self: Any, index: Any) -> Any:
-    return memory.load(self, index)
-
-
-@method_of(WatchedArray)
-def setitem(self: Any, index: Any, item: Any) -> None:
-    if SPELLED:
-        number_text.require_unspelled(item)
-    memory.store(self, index, dispatch.as_array(item))
-
-
-@method_of(WatchedArray)
-def iter_(self: Any) -> Iterator[Any]:
-    return map(partial(memory.load, self), range(len(self.raw)))
-
-
-@method_of(Watched)
-def copy(self: Any, memo: Any = None) -> Any:
-    return call(Method("copy"), (self, "K")) if type(self) is WatchedArray else self
-
-
-@method_of(Watched)
-def deepcopy(self: Any, memo: Any) -> Any:
-    return copy(self)
-
-
-@method_of(Watched)
-def array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    if method == "__call__":
-        return dispatch.invoke(ufunc, *inputs, **kwargs)
-    function = getattr(ufunc, method)
-    return dispatch.caller_for(function)(function, *inputs, **kwargs)
-
-
-@method_of(Watched)
-def array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-    return dispatch.caller_for(function)(function, *args, **kwargs)
-
-
 def way_out() -> str:
     frame = users_frame()
     if frame and bytecode.is_hooked(frame.f_code):
@@ -249,6 +135,7 @@ def way_out() -> str:
 
 
 def unwatched(self: Any, what: str, advice: str) -> Any:
+    """The plain data for the conversion `what`, which is refused if it would cut a derivative."""
     if is_followed(self):
         cause = f"{what} would lose the derivative of a watched value."
         advice += " For a constant, use srcdiff.stop_gradient."
@@ -257,51 +144,117 @@ def unwatched(self: Any, what: str, advice: str) -> Any:
     return self.raw
 
 
-@method_of(Watched)
-def float_(self: Any) -> float:
-    if is_formatting(sys._getframe(1)):
-        number_text.note(self)
-        return float(self.raw)
-    what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
-    advice = "Use NumPy's functions, such as np.sin, and make arrays with np.zeros_like(watched). "
-    return float(unwatched(self, what, advice + way_out()))
-
-
 def is_formatting(frame: FrameType) -> bool:
     """Whether a frame is at a `%`, which asks for a float only to put it in a text."""
     opcode, argument = frame.f_code.co_code[frame.f_lasti : frame.f_lasti + 2]
     return (dis.opname[opcode], argument) == bytecode.last_of("a % b").key
 
 
-@method_of(Watched)
-def complex_(self: Any) -> complex:
-    what = "Making a plain complex number, as `complex` and `cmath` do,"
-    return complex(unwatched(self, what, f"Use NumPy's functions, or `x + 0j`. {way_out()}"))
+class CommonMethods:
+    __neg__, __pos__, __round__ = map(applying, (operator.neg, operator.pos, round))
+    __lt__, __le__, __eq__ = map(outcomes.noting, (operator.lt, operator.le, operator.eq))
+    __gt__, __ge__, __ne__ = map(outcomes.noting, (operator.gt, operator.ge, operator.ne))
+    __bool__ = outcomes.noting(bool)
+    __int__, __trunc__, __floor__, __ceil__ = map(on_data, (int, math.trunc, math.floor, math.ceil))
+    __str__, __repr__, __format__ = map(spelled_by, (str, repr, format))
+    T = property(partial(attribute, "T", applying(library.ARRAY_ATTRIBUTES["T"])))
+    mT = property(partial(attribute, "mT", applying(library.ARRAY_ATTRIBUTES["mT"])))
+    real = property(applying(np.real), set_real)
+    imag = property(applying(np.imag), set_imag)
+    flat = property(partial(attribute, "flat", Flat), set_flat)
+    base = property(base_of)
+
+    def __abs__(self: Any) -> Any:
+        made = dispatch.NOTICED[id(abs)](abs, (self,), {})
+        return operate(abs, self) if made is None else made
+
+    def __dir__(self: Any) -> list[str]:
+        return dir(self.raw)
+
+    def __divmod__(self: Any, other: Any) -> Any:
+        return self // other, self % other
+
+    def __rdivmod__(self: Any, other: Any) -> Any:
+        return other // self, other % self
+
+    def __copy__(self: Any) -> Any:
+        return call(Method("copy"), (self, "K")) if type(self) is WatchedArray else self
+
+    def __deepcopy__(self: Any, memo: Any) -> Any:
+        return self.__copy__()
+
+    def __array_ufunc__(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if method == "__call__":
+            return dispatch.invoke(ufunc, *inputs, **kwargs)
+        function = getattr(ufunc, method)
+        return dispatch.caller_for(function)(function, *inputs, **kwargs)
+
+    def __array_function__(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return dispatch.caller_for(function)(function, *args, **kwargs)
+
+    def __float__(self: Any) -> float:
+        if is_formatting(sys._getframe(1)):
+            number_text.note(self)
+            return float(self.raw)
+        what = "Making a plain float, as `float`, `math` and a store into a plain array do,"
+        advice = "Use NumPy's functions, such as np.sin, and make arrays with "
+        return float(unwatched(self, what, f"{advice}np.zeros_like(watched). {way_out()}"))
+
+    def __complex__(self: Any) -> complex:
+        what = "Making a plain complex number, as `complex` and `cmath` do,"
+        return complex(unwatched(self, what, f"Use NumPy's functions, or `x + 0j`. {way_out()}"))
+
+    def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        if dtype is not None and np.dtype(dtype).kind in "iub":
+            return np.array(self.raw, dtype)
+        what = "Making a plain array, as np.array, np.asarray, SciPy and a store into one do,"
+        advice = "Use the value as it is, np.stack for a list, or np.zeros_like(watched) for "
+        data = unwatched(self, what, f"{advice}storage. {way_out()}")
+        if copy or type(self) is WatchedNumber or memory.current(self).tags or not is_open_here():
+            return np.array(data, dtype)
+        return np.asarray(memory.lend(self), dtype)
+
+    def __reduce_ex__(self: Any, protocol: Any) -> Any:
+        data = unwatched(self, "Pickling, as sending to another process does,", "Use threads.")
+        return operator.pos, (data,)
 
 
-@method_of(Watched)
-def array(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
-    if dtype is not None and np.dtype(dtype).kind in "iub":
-        return np.array(self.raw, dtype)
-    what = "Making a plain array, as np.array, np.asarray, SciPy and a store into one do,"
-    advice = "Use the value as it is, np.stack for a list, or np.zeros_like(watched) for storage. "
-    data = unwatched(self, what, advice + way_out())
-    if copy or type(self) is WatchedNumber or memory.current(self).tags or not is_open_here():
-        return np.array(data, dtype)
-    return np.asarray(memory.lend(self), dtype)
+class ArrayMethods:
+    __len__, __contains__ = map(on_data, (len, operator.contains))
+
+    def __bytes__(self: Any) -> bytes:
+        return bytes(unwatched(self, "`bytes`", "Keep it an array."))
+
+    def __getitem__(self: Any, index: Any) -> Any:
+        return memory.load(self, index)
+
+    def __setitem__(self: Any, index: Any, item: Any) -> None:
+        if SPELLED:
+            number_text.require_unspelled(item)
+        memory.store(self, index, dispatch.stacked(item))
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        return map(partial(memory.load, self), range(len(self.raw)))
 
 
-@method_of(WatchedNumber)
-def hash_(self: Any) -> int:
-    return hash(
-        unwatched(self, "Hashing, as a dict's key or a cache does,", "Key on something else.")
-    )
+class NumberMethods:
+    def __hash__(self: Any) -> int:
+        what = "Hashing, as a dict's key or a cache does,"
+        return hash(unwatched(self, what, "Key on something else."))
 
 
-@method_of(Watched)
-def reduce_ex(self: Any, protocol: int) -> Any:
-    data = unwatched(self, "Pickling, as sending to another process does,", "Use threads.")
-    return operator.pos, (data,)
-
-
-WatchedArray.__hash__ = None  # type: ignore[assignment]
+def install() -> None:
+    classes = {Watched: CommonMethods, WatchedArray: ArrayMethods, WatchedNumber: NumberMethods}
+    for cls, methods in classes.items():
+        for name, method in vars(methods).items():
+            if isinstance(method, (FunctionType, property)):
+                setattr(cls, name, method)
+    for name in ARITHMETIC:
+        attach_arithmetic(name, getattr(operator, name))
+    for name in METADATA:
+        getter = operator.attrgetter(f"raw.{name}")
+        setattr(Watched, name, property(getter, partial(refuse_assignment, name)))
+    # With a `__getattr__` instead, Python would read every attribute the slow way.
+    for name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}:
+        if not name.startswith("_"):
+            setattr(Watched, name, property(partial(member, name)))

@@ -26,7 +26,7 @@ from srcdiff.tape.watched.values import (
     OPEN,
     WATCHED,
     Path,
-    Value,
+    Tagged,
     is_known_zero,
     known_zero,
     plain,
@@ -34,7 +34,7 @@ from srcdiff.tape.watched.values import (
 )
 
 
-class Plan:
+class AdjointPlan:
     """An adjoint template, cut down to the operands that are active."""
 
     def __init__(self, rule: Templated, active: tuple[int, ...]) -> None:
@@ -52,11 +52,11 @@ class Plan:
         self.paths: list[Path] | None = None
         if any(rule.places[i][1] for i in self.flows):
             self.paths = [(wanted.index(rule.places[i][0]), *rule.places[i][1]) for i in self.flows]
-        #: Whether it is one of the built-in templates that `SimpleCall` can run.
+        #: Whether it is one of the built-in templates that `OperatorEntry` can run.
         takes_all = rule.is_direct and not rule.defaults and self.flows == active
         self.is_simple = takes_all and is_library_function(body)
 
-    def narrowed(self, flows: tuple[int, ...]) -> Plan:
+    def narrowed(self, flows: tuple[int, ...]) -> AdjointPlan:
         return plan_for(self.rule, flows)
 
     def shares(self, seed: Any, result: Any, row: Sequence[Any], is_watched: bool) -> Any:
@@ -74,10 +74,10 @@ class Plan:
         return [nesting.part_at(found, path) for path in self.paths]
 
 
-def plan_for(rule: Templated, active: tuple[int, ...]) -> Plan:
-    plan: Plan | None = rule.plans.get(active)
+def plan_for(rule: Templated, active: tuple[int, ...]) -> AdjointPlan:
+    plan: AdjointPlan | None = rule.plans.get(active)
     if plan is None:
-        plan = rule.plans[active] = Plan(rule, active)
+        plan = rule.plans[active] = AdjointPlan(rule, active)
     return plan
 
 
@@ -93,7 +93,7 @@ class Entry:
 
 
 @dataclass(slots=True, eq=False)
-class Call(Entry):
+class CallEntry(Entry):
     plan: Any
     parents: Sequence[int]
     #: A value for each operand that was watched, and otherwise a copy of the operand.
@@ -112,8 +112,8 @@ class Call(Entry):
             pairs = zip(plan.flows, parents, strict=True)
             flows, parents = zip(*(pair for pair in pairs if pair[1] in sweep.needed), strict=True)
             plan = plan.narrowed(flows)
-        if type(self.result) is Value and not sweep.is_observed:
-            row = [each.raw if type(each) is Value else each for each in operands]
+        if type(self.result) is Tagged and not sweep.is_observed:
+            row = [each.raw if type(each) is Tagged else each for each in operands]
             result, is_watched = self.result.raw, False
         else:
             seed, result, row, is_watched = self.unpacked(plan, seed)
@@ -144,10 +144,10 @@ class Call(Entry):
         """The template's inputs, as the other recorders see them, and whether any is watched."""
 
         def seen(leaf: Any, is_read: bool) -> Any:
-            return leaf if type(leaf) is not Value else revived(leaf) if is_read else leaf.raw
+            return leaf if type(leaf) is not Tagged else revived(leaf) if is_read else leaf.raw
 
         row = [seen(each, i in plan.reads) for i, each in enumerate(self.operands)]
-        if type(self.result) is Value:
+        if type(self.result) is Tagged:
             result = seen(self.result, plan.reads_result)
             return seed, result, row, not WATCHED.isdisjoint(map(type, (seed, result, *row)))
         found = dict(nesting.leaves(self.result))
@@ -159,18 +159,18 @@ class Call(Entry):
         return seed, result, row, nesting.holds_watched((seed, result, row))
 
 
-class SimpleCall(Call):
-    """An operator or ufunc on one or two real numbers or arrays, which is most of any tape."""
+class OperatorEntry(CallEntry):
+    """The quick path for an operator or ufunc on one or two real operands: most of any tape."""
 
     __slots__ = ()
 
     def reverse(self, sweep: Sweep, node: int, seed: Any) -> None:
         if not sweep.is_ordinary:
-            return Call.reverse(self, sweep, node, seed)
+            return CallEntry.reverse(self, sweep, node, seed)
         plan, row = self.plan, [*self.operands]
-        if type(row[0]) is Value:
+        if type(row[0]) is Tagged:
             row[0] = row[0].raw
-        if type(row[-1]) is Value:
+        if type(row[-1]) is Tagged:
             row[-1] = row[-1].raw
         is_masked = node in sweep.masked
         if is_masked or plan.selects:
@@ -203,7 +203,7 @@ def fitted(share: Any, like: Any) -> Any:
 
 
 @dataclass(slots=True, eq=False)
-class Part(Entry):
+class PartEntry(Entry):
     """One leaf of a nested result. The adjoint of the whole is a table of those of its parts."""
 
     parents: Sequence[int]
@@ -214,7 +214,7 @@ class Part(Entry):
 
 
 @dataclass(slots=True, eq=False)
-class Refusal(Entry):
+class RefusalEntry(Entry):
     """An operation without a rule, which matters only if its derivative is needed."""
 
     parents: Sequence[int]
@@ -225,7 +225,7 @@ class Refusal(Entry):
 
 
 @dataclass(slots=True, eq=False)
-class Load(Entry):
+class LoadEntry(Entry):
     parents: Sequence[int]
     like: Any
     index: Any
@@ -244,7 +244,7 @@ class Load(Entry):
 
 
 @dataclass(slots=True, eq=False)
-class Store(Entry):
+class StoreEntry(Entry):
     parents: Sequence[int]
     #: The nodes of the array as it was, and of what was stored, where the tape follows them.
     before: int | None
@@ -289,6 +289,7 @@ class Sweep:
         self.owned: set[int] = set()
         #: The nodes whose adjoint may have entries that are zero for not being selected.
         self.masked: set[int] = set()
+        #: Whether another recorder is recording this pass, for a higher order.
         self.is_observed = any(key.recording for key in tuple(OPEN))
         self.is_ordinary = needed is None and not has_complex and not self.is_observed
 
@@ -308,8 +309,8 @@ class Sweep:
             self.adjoints[node] = total + share
             self.owned.add(node)
 
-    def dropped(self, entry: Call, node: int, seed: Any) -> Any:
-        """The entries of a masked node that play no part. `ExactSweep` knows better."""
+    def dropped(self, entry: CallEntry, node: int, seed: Any) -> Any:
+        """The entries of a masked node that were not selected. `ExactSweep` is more precise."""
         return plain(seed) == 0
 
 

@@ -16,8 +16,16 @@ import numpy as np
 
 from srcdiff.runtime.care import has_overflowed
 from srcdiff.runtime.origins import is_library_function
-from srcdiff.tape.recorders.backward import Call, Entry, Load, Plan, Store, Sweep
-from srcdiff.tape.watched.values import Value, plain
+from srcdiff.tape.recorders.backward import (
+    AdjointPlan,
+    CallEntry,
+    Entry,
+    LoadEntry,
+    StoreEntry,
+    Sweep,
+)
+from srcdiff.tape.watched.outcomes import data_of
+from srcdiff.tape.watched.values import Tagged, plain
 
 #: An entry whose result has more numbers than this lets go of its arrays once it has been used.
 LARGE = 4096
@@ -49,13 +57,13 @@ class ExactSweep(Sweep):
                     kept = lightened(entry) if is_large else entry
                     behind.append((node, kept, getattr(seed, "shape", None)))
 
-    def dropped(self, entry: Call, node: int, seed: Any) -> Any:
+    def dropped(self, entry: CallEntry, node: int, seed: Any) -> Any:
         self.tracer = self.tracer or Tracer(self)
         for step in self.behind:
             self.tracer.go_through(*step)
         self.behind.clear()
         is_zero = plain(seed) == 0
-        if type(entry.result) is not Value or node in self.tracer.all_live:
+        if type(entry.result) is not Tagged or node in self.tracer.all_live:
             return False
         # A value that overflows and is then saturated has slope 0.
         is_saturated = has_overflowed(entry.result.raw, *numbers_in(entry.operands))
@@ -83,41 +91,41 @@ class Tracer(Sweep):
             self.masked.add(node)
             # A solver may reject NaN.
             with suppress(ValueError, np.linalg.LinAlgError):
-                if isinstance(entry, Call):
+                if isinstance(entry, CallEntry):
                     entry, seed = replace(entry, site=None), without_pinned(entry, seed)
                 return entry.reverse(self, node, seed)
         self.all_live.update(entry.parents)
 
 
 def is_repeatable(entry: Entry) -> bool:
-    if not (isinstance(entry, Call) and isinstance(entry.plan, Plan)):
-        return isinstance(entry, (Load, Store))
-    return type(entry.result) is Value and is_library_function(entry.plan.body)
+    if not (isinstance(entry, CallEntry) and isinstance(entry.plan, AdjointPlan)):
+        return isinstance(entry, (LoadEntry, StoreEntry))
+    return type(entry.result) is Tagged and is_library_function(entry.plan.body)
 
 
 def lightened(entry: Entry) -> Entry:
-    """Where an elementwise call sends NaN does not depend on active values, unless it selects."""
+    """An elementwise entry without its arrays. The NaN pass needs those only if it selects."""
 
     def stand_in(leaf: Any) -> Any:
-        if type(leaf) is not Value or type(leaf.raw) is not np.ndarray:
+        if type(leaf) is not Tagged or type(leaf.raw) is not np.ndarray:
             return leaf
-        return Value(np.broadcast_to(leaf.raw.dtype.type(0.5), leaf.raw.shape), {})
+        return Tagged(np.broadcast_to(leaf.raw.dtype.type(0.5), leaf.raw.shape), {})
 
-    if not (isinstance(entry, Call) and entry.plan.elementwise) or entry.plan.selects:
+    if not (isinstance(entry, CallEntry) and entry.plan.elementwise) or entry.plan.selects:
         return entry
     operands, result = list(map(stand_in, entry.operands)), stand_in(entry.result)
-    return Call(entry.plan, entry.parents, operands, result, None)
+    return CallEntry(entry.plan, entry.parents, operands, result, None)
 
 
-def without_pinned(entry: Call, seed: Any) -> Any:
-    """A constant factor of zero drops the other factor."""
+def without_pinned(entry: CallEntry, seed: Any) -> Any:
+    """Clear the seed where a product's constant factor is zero, which drops the other one."""
     if entry.plan.rule.function not in (operator.mul, np.multiply):
         return seed
-    for factor in numbers_in([each for each in entry.operands if type(each) is not Value]):
+    for factor in numbers_in([each for each in entry.operands if type(each) is not Tagged]):
         seed = np.where(factor == 0, 0.0, seed)[()]
     return seed
 
 
 def numbers_in(operands: list[Any]) -> list[Any]:
-    found = (each.raw if type(each) is Value else each for each in operands)
+    found = map(data_of, operands)
     return [each for each in found if isinstance(each, (int, float, np.number, np.ndarray))]

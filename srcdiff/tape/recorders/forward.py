@@ -18,7 +18,7 @@ from srcdiff.tape.recorders.derivatives import is_complex
 from srcdiff.tape.recorders.recorder import Recorder, is_watchable
 from srcdiff.tape.recorders.rules import Templated, as_array
 from srcdiff.tape.watched import dispatch, nesting
-from srcdiff.tape.watched.values import WATCHED, Path, Value, Watched, known_zero, plain, revived
+from srcdiff.tape.watched.values import WATCHED, Path, Tagged, Watched, known_zero, plain, revived
 
 
 @dataclass(slots=True, eq=False)
@@ -114,10 +114,10 @@ class ForwardAccumulator(Recorder):
                     given = tuple(tag.raw for tag in tags.values())
                     finite.note_derivatives(rule.site(), *rule.reported(given, tangent, row))
 
-    def note_refusal(self, error: SrcdiffError, sources: list[Any], result: Value) -> None:
+    def note_refusal(self, error: SrcdiffError, sources: list[Any], result: Tagged) -> None:
         result.tags[self.key] = Tangent(None, error=error)
 
-    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
+    def note_load(self, array: Tagged, index: Any, repeats: bool, result: Tagged) -> None:
         tag: Tangent = array.tags[self.key]
         if not tag.error:
             take = derivatives.copied_piece if tag.owned else derivatives.piece
@@ -125,7 +125,13 @@ class ForwardAccumulator(Recorder):
         result.tags[self.key] = tag
 
     def note_store(
-        self, array: Value, index: Any, repeats: bool, item: Value | None, add: bool, result: Value
+        self,
+        array: Tagged,
+        index: Any,
+        repeats: bool,
+        item: Tagged | None,
+        add: bool,
+        result: Tagged,
     ) -> None:
         before: Tangent | None = array.tags.get(self.key)
         stored: Tangent = item.tags[self.key] if item else Tangent(0.0)

@@ -17,17 +17,18 @@ import numpy as np
 from srcdiff.errors import UnsupportedError
 from srcdiff.nn import relu
 from srcdiff.ops.records import having
+from srcdiff.rules.registry import Mode
 from srcdiff.runtime.numerics.sides import sided_abs
 from srcdiff.runtime.origins import is_own_module
 from srcdiff.tape.recorders.slopes import inner, recent_entries, slopes_of
 from srcdiff.tape.watched import dispatch, outcomes, refusals
 from srcdiff.tape.watched.memory import BY_ORDER, current, is_followed
 from srcdiff.tape.watched.outcomes import EXTREMES, ORDERINGS, SIGNS, Test, data_of, testing_frame
-from srcdiff.tape.watched.values import WATCHED, Array, Key, Value, plain
+from srcdiff.tape.watched.values import WATCHED, Array, Key, Tagged, plain
 
 ABSOLUTE = tuple(having("is_absolute_value"))
 COPYSIGN = (np.copysign, math.copysign)
-#: A sign of 0 is on neither side, and no slope of `abs` makes up for that.
+#: The side that each test puts 0 on. `sign(0)` is on neither, which no slope of `abs` matches.
 SIDES = ORDERINGS | dict.fromkeys(EXTREMES, 0) | dict.fromkeys(SIGNS, math.nan) | {relu: -1}
 #: How many tests and kinks are remembered, and how many operations back two values are compared.
 REMEMBERED, DEPTH = 8, 32
@@ -42,7 +43,7 @@ class Kink:
     side: float = 0
     #: How far away the test is that gave the side.
     distance: float = math.inf
-    result: Value | None = None
+    result: Tagged | None = None
 
 
 class Sides:
@@ -79,7 +80,7 @@ def absolute(function: Any, operands: tuple[Any, ...], keywords: dict[str, Any])
         for test in sorted(key.recorder.sides.tests, key=lambda each: distance(each, kink.call)):
             follow(key.recorder, kink, test)
         key.recorder.sides.kinks.append(kink)
-    pushes_forward = any(not hasattr(key.recorder, "entries") for key in keys[1:])
+    pushes_forward = any(key.recorder.mode is Mode.FORWARD for key in keys[1:])
     made = dispatch.call(sided_abs, (operands[0], slopes_at_zeros(kink), pushes_forward))
     if type(made) in WATCHED:
         # The four functions differ in the class of number that they give.

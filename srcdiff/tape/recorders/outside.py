@@ -17,7 +17,7 @@ from srcdiff.tape.watched import dispatch, memory, nesting
 from srcdiff.tape.watched.values import WATCHED, Path, plain, users_location
 
 
-class Operation(Rule):
+class OutsideRule(Rule):
     def __init__(
         self,
         name: str,
@@ -42,7 +42,7 @@ class Operation(Rule):
 class Curvature(Rule):
     """The derivative of a backward function, which computes on plain values."""
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: OutsideRule) -> None:
         super().__init__(operation.function, Mode.REVERSE)
         self.where = operation.where
 
@@ -54,21 +54,21 @@ class Curvature(Rule):
         )
 
 
-class Plan:
-    """What `backward.Plan` is for a template."""
+class OutsidePlan:
+    """Like an `AdjointPlan`, but it calls the operation's backward function."""
 
     lacking, elementwise, selects, reads_result = "", False, False, False
 
-    def __init__(self, operation: Operation, flows: tuple[int, ...]) -> None:
+    def __init__(self, operation: OutsideRule, flows: tuple[int, ...]) -> None:
         self.operation, self.flows = operation, flows
         self.reads = frozenset(range(len(operation.paths)))
 
-    def narrowed(self, flows: tuple[int, ...]) -> Plan:
-        return Plan(self.operation, flows)
+    def narrowed(self, flows: tuple[int, ...]) -> OutsidePlan:
+        return OutsidePlan(self.operation, flows)
 
     def shares(self, seed: Any, result: Any, row: Sequence[Any], is_watched: bool) -> list[Any]:
         operation, name = self.operation, self.operation.function
-        # Unlike a template, a backward function takes and gives gradients as the user sees them.
+        # The sweep conjugates complex adjoints around a template. A user's function needs none.
         given = trees.tree_map(conjugated, dispatch.stop(seed))
         found = dispatch.stop(operation.backward(*([given] if operation.is_single else given)))
         gradients = found if isinstance(found, (tuple, list)) else (found,)
@@ -98,7 +98,7 @@ def record(name: str, inputs: Any, outputs: Any, backward: Callable[..., Any]) -
     inputs = inputs if isinstance(inputs, (tuple, list)) else (inputs,)
     paths = [path for path, _ in nesting.leaves(inputs)]
     is_single = not isinstance(outputs, (tuple, list))
-    operation = Operation(name, backward, paths, len(inputs), is_single)
+    operation = OutsideRule(name, backward, paths, len(inputs), is_single)
     return noted(operation, inputs, dispatch.stop(outputs))
 
 

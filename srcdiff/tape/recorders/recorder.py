@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from functools import cache
 from types import CodeType, FrameType
 from typing import Any, Self
 
@@ -10,33 +12,50 @@ import numpy as np
 from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import finite, trees
+from srcdiff.runtime.arrays import UNWATCH
 from srcdiff.tape import bytecode
-from srcdiff.tape.hooks import (
-    gates,
-    protocols,  # noqa: F401 - adds methods
-)
+from srcdiff.tape.bytecode import NEWEST, VERSION
+from srcdiff.tape.hooks import gates, protocols
 from srcdiff.tape.recorders import kinks, searches
 from srcdiff.tape.recorders.rules import RuleBook
 from srcdiff.tape.watched import memory, outcomes, refusals
-from srcdiff.tape.watched.dispatch import NOTICED, NUMBERS, fresh
-from srcdiff.tape.watched.values import WATCHED, Key, Value, Watched, users_frame, users_location
+from srcdiff.tape.watched.dispatch import NOTICED, NUMBERS, fresh, stop_if_followed
+from srcdiff.tape.watched.values import WATCHED, Key, Tagged, Watched, users_frame, users_location
 
-NOTICED.update(dict.fromkeys(map(id, outcomes.NOTED), outcomes.note))
-NOTICED.update(dict.fromkeys(map(id, kinks.ABSOLUTE), kinks.absolute))
-NOTICED.update(dict.fromkeys(map(id, kinks.COPYSIGN), kinks.copysign))
+
+@cache
+def set_up() -> None:
+    """Connect the lower layers to the code above them, before there is any watched value."""
+    protocols.install()
+    UNWATCH.append(stop_if_followed)
+    NOTICED.update(dict.fromkeys(map(id, outcomes.NOTED), outcomes.note))
+    NOTICED.update(dict.fromkeys(map(id, kinks.ABSOLUTE), kinks.absolute))
+    NOTICED.update(dict.fromkeys(map(id, kinks.COPYSIGN), kinks.copysign))
+
+
+def require_known_python() -> None:
+    if not bytecode.IS_KNOWN:
+        raise UnsupportedError(
+            f"This needs the tape, which works on CPython 3.11 to {NEWEST[0]}.{NEWEST[1]} and not "
+            f"on {sys.implementation.name} {VERSION[0]}.{VERSION[1]}.",
+            'Upgrade srcdiff, or use one of those versions. With engine="source", an error says '
+            "what keeps a function from being compiled.",
+            users_location(),
+        )
 
 
 class Recorder:
-    """The base of the two. Each tags the results of the operations that it is told about.
+    """A recorder tags the results of the operations that it is told about.
 
-    Those are `note_call` and `note_parts` for a function with one result or several, and
+    It is told by `note_call` and `note_parts` for a function with one result or several, and
     `note_load` and `note_store` for subscripts.
     """
 
     def __init__(self, mode: Mode, rules: Registry | None) -> None:
-        bytecode.require_known_python()
+        require_known_python()
+        set_up()
         check_registry(rules)
-        self.key, self.rules = Key(), rules
+        self.key, self.mode, self.rules = Key(), mode, rules
         #: The code and line of the `with` statement that opened it.
         self.block: tuple[CodeType, int] | None = None
         self.checks_finite = finite.CURRENT.get(None) is not None
@@ -83,10 +102,10 @@ class Recorder:
         self.sides.note(self, test)
         self.searches.note(self, test, frame)
 
-    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
+    def note_load(self, array: Tagged, index: Any, repeats: bool, result: Tagged) -> None:
         raise NotImplementedError
 
-    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Value) -> None:
+    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Tagged) -> None:
         """`result` depends on the values with these tags, but asking how raises `error`."""
         raise NotImplementedError
 
@@ -107,12 +126,12 @@ class Recorder:
     def tagged(self, leaf: Any, tag: Any) -> Watched:
         """A watched leaf with this recorder's tag. A plain array or a view is copied first."""
         if type(leaf) in WATCHED and leaf.memory is None and not leaf.contents.saved:
-            leaf.contents = Value(leaf.raw, {**leaf.contents.tags, self.key: tag})
+            leaf.contents = Tagged(leaf.raw, {**leaf.contents.tags, self.key: tag})
             return leaf  # type: ignore[no-any-return]
         shared = leaf.memory if type(leaf) in WATCHED else None
         if type(leaf) not in WATCHED or (shared is not None and leaf.raw is not shared.array):
             leaf, shared = fresh(leaf), None
-        value = Value(leaf.raw, {**memory.current(leaf).tags, self.key: tag})
+        value = Tagged(leaf.raw, {**memory.current(leaf).tags, self.key: tag})
         if shared is None and leaf.contents.saved and type(leaf.raw) is np.ndarray:
             leaf.contents.raw = leaf.raw.copy("K")
         leaf.contents = value
@@ -122,7 +141,7 @@ class Recorder:
 
 
 def is_watchable(leaf: Any) -> bool:
-    """Whether a leaf is floating. One that only seems so is refused, rather than left constant."""
+    """Whether a leaf is floating. A subclass, such as a masked array, is refused."""
     if type(leaf) in WATCHED or type(leaf) in NUMBERS:
         return True
     if type(leaf) is np.ndarray or not trees.is_inexact(leaf):

@@ -16,7 +16,15 @@ from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import snapshot
 from srcdiff.tape.recorders import backward, derivatives, outside
-from srcdiff.tape.recorders.backward import Call, Entry, Load, Part, Refusal, SimpleCall, Store
+from srcdiff.tape.recorders.backward import (
+    CallEntry,
+    Entry,
+    LoadEntry,
+    OperatorEntry,
+    PartEntry,
+    RefusalEntry,
+    StoreEntry,
+)
 from srcdiff.tape.recorders.derivatives import is_complex
 from srcdiff.tape.recorders.dropped import ExactSweep
 from srcdiff.tape.recorders.recorder import Recorder, is_watchable
@@ -27,7 +35,7 @@ from srcdiff.tape.watched.values import (
     WATCHED,
     Array,
     Path,
-    Value,
+    Tagged,
     Watched,
     WatchedArray,
     WatchedNumber,
@@ -36,9 +44,9 @@ from srcdiff.tape.watched.values import (
     users_location,
 )
 
-#: A plain array of more entries than this is compared with its last copy, to spare another.
+#: A plain array of more entries than this reuses its last copy if it has not changed.
 SMALL = 4096
-#: What the backward pass cannot raise by right, unlike an error of arithmetic or a warning.
+#: In the backward pass these mean a bug, unlike an arithmetic error or a warning.
 CRASHES = (AssertionError, AttributeError, LookupError, NameError, TypeError, ValueError)
 
 
@@ -120,14 +128,10 @@ class Tape(Recorder):
 
         def seed(leaf: Any, given: Any) -> None:
             if (node := self.tag_of(leaf)) is not None:
-                seeds.append(
-                    (
-                        node,
-                        derivatives.ones(leaf.raw)
-                        if given is None
-                        else derivatives.conformed(given, leaf.raw, "seed"),
-                    )
-                )
+                if given is None:
+                    seeds.append((node, derivatives.ones(leaf.raw)))
+                else:
+                    seeds.append((node, derivatives.conformed(given, leaf.raw, "seed")))
 
         nesting.mapped(seed, target, output_gradients)
         nodes = {id(leaf): self.node_of(leaf) for _, leaf in nesting.leaves(sources)}
@@ -202,16 +206,16 @@ class Tape(Recorder):
             cls is np.float64 or cls is float or (cls is np.ndarray and result.dtype.kind == "f")
         ):
             return None
-        value = Value(result, {self.key: (node := next(self.nodes))})
+        value = Tagged(result, {self.key: (node := next(self.nodes))})
         value.saved = plan.reads_result
         parents = (first,) if second is None else (second,) if first is None else (first, second)
-        self.entries[node] = SimpleCall(plan, parents, kept, value, None)
+        self.entries[node] = OperatorEntry(plan, parents, kept, value, None)
         return WatchedArray(result, value) if cls is np.ndarray else WatchedNumber(result, value)
 
     def note_call(self, rule: Any, operands: Sequence[Any], result: Watched) -> None:
         value = result.contents
         if entry := self.entry(rule, operands, value):
-            if type(entry) is Call and entry.plan.reads_result:
+            if type(entry) is CallEntry and entry.plan.reads_result:
                 save(result)
             value.tags[self.key] = node = next(self.nodes)
             self.entries[node] = entry
@@ -228,7 +232,7 @@ class Tape(Recorder):
             self.entries[whole := next(self.nodes)] = entry
             for path, value in values.items():
                 value.tags[self.key] = node = next(self.nodes)
-                self.entries[node] = Part((whole,), path)
+                self.entries[node] = PartEntry((whole,), path)
                 self.has_complex |= is_complex(value.raw)
         return None
 
@@ -242,7 +246,7 @@ class Tape(Recorder):
                     parents.append(value.tags[key])
         plan = rule.plans.get(positions := tuple(active)) or plan_for(rule, positions)
         if plan is None or plan.lacking:
-            return Refusal(parents, rule.refusal(plan.lacking if plan else ""))
+            return RefusalEntry(parents, rule.refusal(plan.lacking if plan else ""))
         if len(plan.flows) < len(parents):
             parents = [kept[position].tags[key] for position in plan.flows]
         for position in plan.reads:
@@ -252,7 +256,7 @@ class Tape(Recorder):
             elif type(operand) not in nesting.SCALARS:
                 kept[position] = self.copy_of(operand)
         site = rule.site() if self.checks_finite else None
-        return Call(plan, parents, kept, result, site) if parents else None
+        return CallEntry(plan, parents, kept, result, site) if parents else None
 
     def copy_of(self, constant: Any) -> Any:
         """A plain operand as it is now. Nothing tells the tape when one is written."""
@@ -273,28 +277,34 @@ class Tape(Recorder):
             last = self.copies[id(constant)] = replica(constant)
         return last
 
-    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Value) -> None:
+    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Tagged) -> None:
         parents = [*sources, *([result.tags[self.key]] if self.key in result.tags else [])]
         result.tags[self.key] = node = next(self.nodes)
-        self.entries[node] = Refusal(parents, error)
+        self.entries[node] = RefusalEntry(parents, error)
 
-    def note_load(self, array: Value, index: Any, repeats: bool, result: Value) -> None:
+    def note_load(self, array: Tagged, index: Any, repeats: bool, result: Tagged) -> None:
         result.tags[self.key] = node = next(self.nodes)
-        self.entries[node] = Load((array.tags[self.key],), array.raw, index, repeats)
+        self.entries[node] = LoadEntry((array.tags[self.key],), array.raw, index, repeats)
 
     def note_store(
-        self, array: Value, index: Any, repeats: bool, item: Value | None, add: bool, result: Value
+        self,
+        array: Tagged,
+        index: Any,
+        repeats: bool,
+        item: Tagged | None,
+        add: bool,
+        result: Tagged,
     ) -> None:
         before, stored = array.tags.get(self.key), item.tags[self.key] if item else None
         parents = [node for node in (before, stored) if node is not None]
         result.tags[self.key] = node = next(self.nodes)
-        self.entries[node] = Store(
+        self.entries[node] = StoreEntry(
             parents, before, stored, result.raw, item and item.raw, index, repeats, add
         )
         self.has_complex |= is_complex(result.raw)
 
 
 def plan_for(rule: Any, active: tuple[int, ...]) -> Any:
-    if isinstance(rule, outside.Operation):
-        return outside.Plan(rule, active)
+    if isinstance(rule, outside.OutsideRule):
+        return outside.OutsidePlan(rule, active)
     return rule.template and backward.plan_for(rule, active)

@@ -1,7 +1,7 @@
 """Notice a search as it runs, such as a bisection, whose answer has no derivative on the tape.
 
-Its test is decided by ever smaller margins, on both sides, and those margins keep their slope. In
-an iteration that converges along with its derivative, the slope shrinks with the margin.
+The margin of a test `a < b` is `a - b`. A search's margins shrink, with both signs, but keep their
+slope. In an iteration that converges along with its derivative, the slope shrinks too.
 
 The answer is often a plain number, so the tape cannot see where it goes. A search is refused unless
 a Newton step follows. Stopping the answer is not enough, since it may have other uses too.
@@ -23,7 +23,7 @@ from srcdiff.tape.recorders.slopes import Slopes, inner, recent_entries, slopes_
 from srcdiff.tape.watched import nesting, refusals
 from srcdiff.tape.watched.memory import current
 from srcdiff.tape.watched.outcomes import ORDERINGS, SIGNS, Test, data_of
-from srcdiff.tape.watched.values import OPEN, WATCHED, Value, plain, users_frame
+from srcdiff.tape.watched.values import OPEN, WATCHED, Tagged, plain, users_frame
 
 #: A test's margins are judged in three runs of this length.
 RUN = 5
@@ -55,7 +55,7 @@ class Search:
     trips: int = 0
     #: The divisions that are part of each trip, and the numerator of each since the latest one.
     own_divisions: set[Site] = field(default_factory=set)
-    divisions: list[tuple[Site, Value]] = field(default_factory=list)
+    divisions: list[tuple[Site, Tagged]] = field(default_factory=list)
 
     def go_on(self, frame: FrameType) -> None:
         self.own_divisions.update(site for site, _ in self.divisions)
@@ -112,7 +112,7 @@ class Searches:
         sizes, tests = list(map(abs, history.margins)), history.tests
         first = max(range(1, RUN), key=sizes.__getitem__)
         last = max(range(2 * RUN, 3 * RUN), key=sizes.__getitem__)
-        nodes = [x.tags.get(recorder.key) for x in tests[0].operands if type(x) is Value]
+        nodes = [x.tags.get(recorder.key) for x in tests[0].operands if type(x) is Tagged]
         since = max((node + 1 for node in nodes if type(node) is int), default=0)
         (far, early), (near, late) = (
             reach(recorder, tests[i].difference, entry, since) for i in (first, last)
@@ -126,7 +126,7 @@ class Searches:
         known = numbers_in(dict(frame.f_locals))
         history.search = Search(tests[-1], sizes[last], near, since, order, known)
         self.open.append(history.search)
-        # Only now does each operation need looking at.
+        # Divisions are noted only from now on, so that ordinary code pays nothing.
         if not isinstance(recorder.rule_for, Divisions):
             recorder.rule_for = Divisions(recorder.rule_for, self.open)
 
@@ -187,15 +187,15 @@ def has_integer_bracket(frame: FrameType) -> bool:
     return any(abs(low + high - 2 * x) <= 1 for low, x, high in combinations(found, 3))
 
 
-def values_in(test: Test) -> list[Value]:
-    return [operand for operand in test.operands if type(operand) is Value]
+def values_in(test: Test) -> list[Tagged]:
+    return [operand for operand in test.operands if type(operand) is Tagged]
 
 
 def margins_of(test: Test) -> tuple[tuple[int, float], ...]:
     """The margin of the first entry and of the last, since one may have no root in its bracket."""
     left, right = test.operands if test.function in ORDERINGS else test.difference
-    left = left.raw if type(left) is Value else left
-    right = right.raw if type(right) is Value else right
+    left = left.raw if type(left) is Tagged else left
+    right = right.raw if type(right) is Tagged else right
     try:
         if type(left) is not np.ndarray and type(right) is not np.ndarray:
             return ((0, float(left) - float(right)),)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import SrcdiffError
+from srcdiff.rules.registry import Mode
 from srcdiff.runtime.arrays import unbroadcast
 from srcdiff.tape.recorders.backward import Entry
 from srcdiff.tape.recorders.dropped import ExactSweep
-from srcdiff.tape.watched.values import Array, Value, plain, unrecorded
+from srcdiff.tape.watched.values import Array, Tagged, plain, unrecorded
 
 #: The slope in each of the earlier values that count as inputs. An accumulator has only one.
 Slopes = dict[int, Array]
@@ -24,7 +25,7 @@ def recent_entries(
 ) -> dict[int, Entry]:
     """The latest entries that some values come from, in order. None is older than `since`."""
     entries, found = getattr(recorder, "entries", None), dict[int, Entry]()
-    tags = (each.tags.get(recorder.key) for each in operands if type(each) is Value)
+    tags = (each.tags.get(recorder.key) for each in operands if type(each) is Tagged)
     pending = sorted(-node for node in tags if entries and node is not None)
     while entries and pending and len(found) < most and (node := -heapq.heappop(pending)) >= since:
         if node in entries and node not in found:
@@ -39,10 +40,10 @@ def slopes_of(recorder: Any, pair: list[Any], seed: Array, entries: dict[int, En
     seeds = [
         (each.tags[recorder.key], unbroadcast(sign * seed, np.shape(each.raw)))
         for each, sign in zip(pair, (1, -1), strict=True)
-        if type(each) is Value and recorder.key in each.tags
+        if type(each) is Tagged and recorder.key in each.tags
     ]
     with unrecorded(), np.errstate(all="ignore"), suppress(SrcdiffError, ArithmeticError):
-        if not hasattr(recorder, "entries"):
+        if recorder.mode is Mode.FORWARD:
             terms = [np.sum(plain(tag.raw) * share) for tag, share in seeds if not tag.error]
             return {0: np.ravel(sum(terms))}
         sweep = ExactSweep(set(), None, recorder.has_complex)

@@ -12,7 +12,6 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, describe
 from srcdiff.ops import library, writes
 from srcdiff.runtime import trees
-from srcdiff.runtime.arrays import UNWATCH
 from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.reach import reachable
 from srcdiff.tape.watched import memory, nesting, number_text, overwrites
@@ -23,7 +22,7 @@ from srcdiff.tape.watched.values import (
     WATCHED,
     Key,
     Path,
-    Value,
+    Tagged,
     Watched,
     WatchedArray,
     WatchedNumber,
@@ -41,10 +40,10 @@ ABSENT = object()
 NO_TAGS: dict[Key, Any] = {}
 #: The commonest keywords, which give no place to write to.
 WITHOUT_OUTPUT = frozenset({"axis", "keepdims", "dtype"})
-#: By name, what gives an array itself if that is already as it should be.
+#: By name, the functions that return their operand itself if it needs no converting.
 CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray", "astype"}
 CONVERSIONS |= {"asarray_chkfinite", "atleast_1d", "atleast_2d", "atleast_3d", "real", "require"}
-#: By a function's identity, what is told of its calls first. It may give their result.
+#: By a function's identity, a hook that sees each call first. Unless None, its result is used.
 NOTICED: dict[int, Callable[..., Any]] = {}
 #: Results that certainly have no derivative.
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
@@ -94,7 +93,7 @@ def call(
     elif cls in NUMBERS:
         if not rules:
             return result
-        made = WatchedNumber(result, Value(result, {}))
+        made = WatchedNumber(result, Tagged(result, {}))
     else:
         if keys:
             number_text.note_call(function.function if nested else function, operands, result)
@@ -145,12 +144,12 @@ def wrap_array(result: Any, operands: Sequence[Any], is_active: bool) -> Any:
             and (owner(array) is whole or (is_borrowed and np.may_share_memory(array, result)))
         ):
             if array is not operand:
-                return memory.view_of(operand, Value(result, {}))
+                return memory.view_of(operand, Tagged(result, {}))
             # The plain array may be written at any time, and would not show what is stored here.
             return buffer(result.copy("K")) if is_active else result
         if not is_active and type(array) not in nesting.LEAVES and is_lent_by(array, whole):
             return result
-    return WatchedArray(result, Value(result, {})) if is_active or is_open_here() else result
+    return WatchedArray(result, Tagged(result, {})) if is_active or is_open_here() else result
 
 
 def is_lent_by(operand: Any, whole: Any) -> bool:
@@ -162,11 +161,11 @@ def is_lent_by(operand: Any, whole: Any) -> bool:
 
 
 def expose_kept(made: Any, operands: Sequence[Any]) -> None:
-    """A library's object, such as a matrix or a spline, may go on using an operand's memory."""
-    is_closed = not isinstance(made, np.ndarray) and not hasattr(made, "__dict__")
+    """Expose each operand whose memory a library's object, such as a spline, may have kept."""
+    is_opaque = not isinstance(made, np.ndarray) and not hasattr(made, "__dict__")
     for operand in operands:
         for _, leaf in nesting.leaves(operand):
-            if type(leaf) is WatchedArray and (is_closed or holds_view(made, leaf.raw)):
+            if type(leaf) is WatchedArray and (is_opaque or holds_view(made, leaf.raw)):
                 memory.expose(leaf)
 
 
@@ -195,7 +194,7 @@ def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]
         elif not rules or (isinstance(leaf, DISCRETE) and type(leaf) not in NUMBERS):
             continue
         elif type(leaf) in NUMBERS:
-            parts[path] = watched(Value(leaf, {}))
+            parts[path] = watched(Tagged(leaf, {}))
         elif type(leaf) is not np.ndarray or leaf.dtype == object:
             raise rules[0][1].cannot_return(leaf)
     if not parts:
@@ -236,7 +235,7 @@ def fresh(leaf: Any) -> Watched:
     """A copy of a number or array, which can be given more tags."""
     data = plain(leaf)
     tags = current(leaf).tags if type(leaf) in WATCHED else {}
-    return watched(Value(data.copy("K") if type(data) is np.ndarray else data, dict(tags)))
+    return watched(Tagged(data.copy("K") if type(data) is np.ndarray else data, dict(tags)))
 
 
 def invoke(function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -264,7 +263,7 @@ def mutate(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     operands, written = (*args, *kwargs.values()), writes.written(function, args, kwargs)
     targets = [each for each in written if type(each) is WatchedArray]
     if function in (np.add.at, np.subtract.at) and targets and len(args) == 3:
-        item = as_array(args[2])
+        item = stacked(args[2])
         return memory.store(args[0], args[1], item if function == np.add.at else -item, add=True)
     if not follows_any(operands):
         for target in targets:
@@ -312,14 +311,11 @@ def stop_if_followed(x: Any) -> Any:
     return stop(x) if OPEN and follows_any(x) else x
 
 
-UNWATCH.append(stop_if_followed)
-
-
 def caller_for(function: Any) -> Any:
     return mutate if writes.may_write(function) else invoke
 
 
-def as_array(item: Any) -> Any:
+def stacked(item: Any) -> Any:
     """What is stored in an array, with nested lists made one array."""
     return call(np.array, (item,)) if isinstance(item, CONTAINERS) else item
 

@@ -19,9 +19,9 @@ from srcdiff.runtime.heap import address
 from srcdiff.tape.watched.values import (
     WATCHED,
     Array,
+    ArrayMemory,
     Key,
-    Memory,
-    Value,
+    Tagged,
     Watched,
     WatchedArray,
     WatchedNumber,
@@ -35,7 +35,8 @@ BASIC = (int, slice, np.integer, type(None), type(...))
 BY_ORDER = attrgetter("order")
 
 
-def current(item: Watched) -> Value:
+def current(item: Watched) -> Tagged:
+    """Its contents, loaded again if its memory has been written since."""
     memory = item.memory
     if memory is not None and item.stamp is not memory.whole:
         item.contents = memory.whole if item.raw is memory.array else gathered(memory, item.raw)
@@ -61,14 +62,14 @@ def left_over() -> UnsupportedError:
     )
 
 
-def open_keys(value: Value) -> list[Key]:
-    """Paused recorders count, since the rest of an array outlasts a store into part of it."""
+def open_keys(value: Tagged) -> list[Key]:
+    """Paused recorders count, so that a store while paused keeps the other entries' derivatives."""
     return sorted((key for key in value.tags if key.recorder is not None), key=BY_ORDER)
 
 
-def gathered(memory: Memory, view: Array, index: Any = ...) -> Value:
+def gathered(memory: ArrayMemory, view: Array, index: Any = ...) -> Tagged:
     """The value of `view[index]`, as a load from the whole memory."""
-    result = Value(view if index is ... else view[index], {})
+    result = Tagged(view if index is ... else view[index], {})
     if keys := open_keys(memory.whole):
         index = locate(memory, view, index)
         for key in keys:
@@ -76,7 +77,7 @@ def gathered(memory: Memory, view: Array, index: Any = ...) -> Value:
     return result
 
 
-def locate(memory: Memory, view: Array, index: Any) -> Any:
+def locate(memory: ArrayMemory, view: Array, index: Any) -> Any:
     """The index into the whole memory that means `view[index]`."""
     array = memory.array
     low, high = byte_bounds(array)
@@ -122,22 +123,22 @@ def kept_index(index: Any) -> Any:
     return index
 
 
-def memory_of(item: Watched) -> Memory:
+def memory_of(item: Watched) -> ArrayMemory:
     if item.memory is None:
         array, whole = item.raw, item.contents
         if not array.ndim:
-            # An index of positions needs an axis to go by.
+            # `locate` indexes the whole memory, which therefore needs an axis.
             array = array[None]
-            whole = Value(array, {})
+            whole = Tagged(array, {})
             for key in open_keys(item.contents):
                 key.recorder.note_load(item.contents, None, False, whole)
-        item.memory, item.stamp = Memory(array, whole), whole
+        item.memory, item.stamp = ArrayMemory(array, whole), whole
         if item.contents.saved:
             item.memory.saved.append(item.contents)
     return item.memory
 
 
-def view_of(source: Watched, value: Value) -> Watched:
+def view_of(source: Watched, value: Tagged) -> Watched:
     view = WatchedArray(value.raw, value)
     view.memory = memory = memory_of(source)
     view.stamp = memory.whole
@@ -145,11 +146,11 @@ def view_of(source: Watched, value: Value) -> Watched:
     return view
 
 
-def save(item: Watched) -> Value:
-    """The value of an operand or result that is up to date, for a backward pass to read."""
+def save(item: Watched) -> Tagged:
+    """Keep an up-to-date item's contents for a backward pass. A later write copies them first."""
     value = item.contents
     if item.memory is not None and item.memory.is_exposed:
-        return Value(replica(item.raw), value.tags)
+        return Tagged(replica(item.raw), value.tags)
     if not value.saved:
         value.saved = True
         if item.memory is not None:
@@ -157,7 +158,7 @@ def save(item: Watched) -> Value:
     return value
 
 
-def detach(memory: Memory) -> None:
+def detach(memory: ArrayMemory) -> None:
     """Give each saved value data of its own."""
     for value in memory.saved:
         value.raw = replica(value.raw)
@@ -172,7 +173,7 @@ def expose(array: Watched) -> None:
     """Treat a constant array like a plain one from now on, which may change at any time."""
     detach_all(array)
     memory = memory_of(array)
-    memory.is_exposed, memory.whole = True, Value(memory.array, memory.whole.tags)
+    memory.is_exposed, memory.whole = True, Tagged(memory.array, memory.whole.tags)
 
 
 def load(array: Watched, index: Any) -> Any:
@@ -182,7 +183,7 @@ def load(array: Watched, index: Any) -> Any:
         result = gathered(memory, data, index)
         result.tags = {key: tag for key, tag in result.tags.items() if key.recording}
     else:
-        source, result = current(array), Value(data[index], {})
+        source, result = current(array), Tagged(data[index], {})
         if source.tags:
             index = index if basic else kept_index(index)
             repeats = not basic and may_repeat(index)
@@ -217,7 +218,7 @@ def store(array: Watched, index: Any, item: Any, add: bool = False) -> None:
         np.add.at(array.raw, index, item.raw if new else item)
     else:
         array.raw[index] = item.raw if new else item
-    memory.whole = result = Value(memory.array, {})
+    memory.whole = result = Tagged(memory.array, {})
     for key in keys:
         followed = new if new and key.recording and key in new.tags else None
         key.recorder.note_store(old, where, may_repeat(index), followed, add, result)
@@ -234,7 +235,7 @@ def overwrite(array: Watched, fresh: Any) -> None:
             refuse_loans(memory)
         detach(memory)
         data[...] = fresh.raw
-        memory.whole = Value(data, dict(fresh.contents.tags))
+        memory.whole = Tagged(data, dict(fresh.contents.tags))
 
 
 def prepare_plain_write(array: Watched) -> None:
@@ -244,7 +245,7 @@ def prepare_plain_write(array: Watched) -> None:
         store(array, ..., array.raw.copy())
     else:
         detach(memory)
-        memory.whole = Value(memory.array, {})
+        memory.whole = Tagged(memory.array, {})
 
 
 class Loan:
@@ -265,7 +266,7 @@ def lend(array: Watched) -> Array:
     return np.asarray(loan)
 
 
-def refuse_loans(memory: Memory) -> None:
+def refuse_loans(memory: ArrayMemory) -> None:
     if memory.loans or memory.is_exposed:
         raise UnsupportedError(
             "A watched value is stored in an array of which a plain view exists, made by "

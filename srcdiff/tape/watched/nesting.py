@@ -41,12 +41,12 @@ def leaves(tree: Any) -> Iterator[tuple[Path, Any]]:
 
 
 def mapped(function: Callable[..., Any], tree: Any, *others: Any) -> Any:
-    """`trees.map_leaves`, quick for a leaf or a tuple of them, and keeping `function` no longer."""
+    """`trees.map_leaves`, with a quick path for a leaf or a tuple of leaves."""
     if type(tree) in ALL_LEAVES:
         return function(tree, *others)
     if type(tree) is tuple and not others and ALL_LEAVES.issuperset(map(type, tree)):
         return tuple(map(function, tree))
-    # The walk is a cycle of references, which would keep a dropped tape until the next collection.
+    # The walk is a reference cycle. It must not keep `function`, and so a dropped tape, alive.
     held = [function]
     try:
         return trees.map_leaves(lambda *found: held[0](*found), tree, *others)
@@ -84,6 +84,7 @@ def replaced(tree: Any, parts: dict[Path, Any], path: Path = ()) -> Any:
 
 
 def filled(skeleton: Any, row: Sequence[Any]) -> Any:
+    """`[Slot(1), 2.0]` becomes `[row[1], 2.0]`."""
     cls = type(skeleton)
     if cls is Slot:
         return row[skeleton]

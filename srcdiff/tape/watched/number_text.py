@@ -23,8 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import UnsupportedError, describe
-from srcdiff.ir.nodes import Method
+from srcdiff.errors import UnsupportedError
 from srcdiff.ops import library
 from srcdiff.runtime import trees
 from srcdiff.runtime.number_text import Spelled, SpelledBytes, as_spelled
@@ -47,7 +46,7 @@ TICK = 0.02
 
 
 @dataclass
-class Record:
+class Spellings:
     """What one recorder has seen spelled."""
 
     since: float = field(default_factory=time.time)
@@ -60,7 +59,7 @@ class Record:
 
 
 def is_spelling(text: str, magnitudes: list[float]) -> bool:
-    """Whether a text holds one of some sorted numbers. Few digits make a step, as `round` does."""
+    """Whether a text holds one of some sorted numbers to about five digits. Fewer is rounding."""
     for match in NUMBER.finditer(text):
         number, last_place = float(match[0]), float(f"1e{int(match[3] or 0) - len(match[2])}")
         slack = min(last_place / 2, 5e-5 * number + 5e-7) + 2e-7 * number
@@ -75,7 +74,7 @@ def magnitudes_of(data: Any) -> list[float]:
     return list(filter(math.isfinite, np.ravel(parts).tolist()))
 
 
-def note(item: Any, text: str | None = None) -> list[Record]:
+def note(item: Any, text: str | None = None) -> list[Spellings]:
     """Remember that a watched value has been spelled, as `text` if that is known."""
     if not memory.is_followed(item):
         return []
@@ -98,7 +97,7 @@ def note(item: Any, text: str | None = None) -> list[Record]:
         if key.recording:
             if is_unhooked and (name := lookahead.reader_ahead(frame, key.recorder.block)):
                 raise refusals.remembered(read_back(name))
-            records.append(record := SPELLED.setdefault(key, Record()))
+            records.append(record := SPELLED.setdefault(key, Spellings()))
             record.magnitudes += magnitudes
             record.tags.append(tag)
     return records
@@ -155,7 +154,7 @@ def admit(operands: Sequence[Any], keys: list[Key]) -> None:
     for operand in operands:
         for text in texts_in(operand) if has_spelled(operand) else ():
             for key in keys:
-                record = SPELLED.setdefault(key, Record())
+                record = SPELLED.setdefault(key, Spellings())
                 record.magnitudes += (float(match[0]) for match in NUMBER.finditer(text))
 
 
@@ -194,7 +193,7 @@ def texts_in(operand: Any) -> Iterator[str]:
             yield from texts_in(item)
 
 
-def file_holds(operand: Any, record: Record) -> bool:
+def file_holds(operand: Any, record: Spellings) -> bool:
     """Whether an operand is a file, or the name of one, into which numbers were spelled."""
     if isinstance(operand, (io.StringIO, io.BytesIO)):
         contents = operand.getvalue()
@@ -236,7 +235,7 @@ def read(function: Any, call: Callable[..., Any], /, *args: Any, **kwargs: Any) 
     result = call(*args, **kwargs)
     if not sources:
         return result
-    error = read_back(f".{function.name}()" if type(function) is Method else describe(function))
+    error = read_back(library.name_for(function))
     if any(trees.is_inexact(leaf) for _, leaf in nesting.leaves(result)):
         return refusals.deferred(error, sources, result)
     if is_reader(function) and not isinstance(result, (str, bytes, int)):

@@ -12,7 +12,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice
 from types import CodeType, FrameType
 from typing import Any
 
@@ -25,7 +24,7 @@ from srcdiff.rules.registry import TEMPLATE_PACKAGES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.watched.memory import current
-from srcdiff.tape.watched.values import WATCHED, Value, plain
+from srcdiff.tape.watched.values import WATCHED, Tagged, location_at, plain
 
 ORDERINGS, SIGNS = having("tie"), having("sign_of")
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)
@@ -37,7 +36,7 @@ NOTED = (*ORDERINGS, *SIGNS, *EXTREMES, *OTHER_TESTS, *CLOSENESS, relu)
 @dataclass(slots=True, eq=False)
 class Test:
     function: Any
-    #: Each is a value if it is watched, and otherwise as it was given.
+    #: Each is a `Tagged` if it was watched, and otherwise as it was given.
     operands: list[Any]
     keywords: dict[str, Any]
     code: CodeType
@@ -46,23 +45,18 @@ class Test:
 
     @property
     def difference(self) -> list[Any]:
-        """Two operands, of whose difference the sign matters."""
+        """The `a` and `b` for which the test turns on the sign of `a - b`."""
         if self.function in SIGNS:
             return [self.operands[SIGNS[self.function]], 0]
         return [*self.operands, 0][:2]
 
     @property
     def where(self) -> Location:
-        code = self.code
-        line, last, start, end = next(islice(code.co_positions(), self.offset // 2, None))
-        end = end if last == line else None
-        return Location(
-            code.co_filename, line or code.co_firstlineno, code.co_name, start or 0, end
-        )
+        return location_at(self.code, self.offset)
 
 
 def data_of(operand: Any) -> Any:
-    return operand.raw if type(operand) is Value else operand
+    return operand.raw if type(operand) is Tagged else operand
 
 
 @cache

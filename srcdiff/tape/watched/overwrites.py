@@ -1,4 +1,4 @@
-"""Calls that give a library leave to overwrite an operand, as `overwrite_b=True` does.
+"""Calls that allow a library to overwrite an operand, as `overwrite_b=True` does.
 
 Whether it does depends on the operand's layout and the library's version. So the call is made once
 as it stands, to see what it leaves where, and once without the flags, for the derivative.

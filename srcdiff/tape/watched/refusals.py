@@ -1,8 +1,7 @@
 """When a refusal is raised.
 
-It ends a taped call, even if something catches it on the way. The function alone would not have
-raised it. So whatever runs on after an `except Exception`, or after compiled code has dropped the
-error, is no longer that function. A deferred one waits until a derivative is needed.
+A refusal ends a taped call even if something catches it, such as an `except Exception`: the plain
+function would never have taken that path. A deferred refusal waits until a derivative is needed.
 """
 
 from __future__ import annotations
@@ -26,7 +25,7 @@ from srcdiff.errors import (
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import origin_in
 from srcdiff.tape.watched import memory, nesting
-from srcdiff.tape.watched.values import WATCHED, Key, Value, plain, users_location, watched
+from srcdiff.tape.watched.values import WATCHED, Key, Tagged, plain, users_location, watched
 
 Error = TypeVar("Error", bound=BaseException)
 REFUSALS = (UnsupportedError, ForwardNotImplementedError, ReverseNotImplementedError)
@@ -39,7 +38,7 @@ _raised: ContextVar[list[BaseException]] = ContextVar("raised")
 
 
 def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any) -> Any:
-    """`result`, as it depends in no known way on what has these tags."""
+    """`result`, tagged to raise `error` if its derivative in one of the `sources` is needed."""
 
     def tagged(leaf: Any) -> Any:
         if not trees.is_inexact(leaf):
@@ -47,7 +46,9 @@ def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any
         if type(leaf) not in WATCHED and type(leaf) not in (float, complex, np.ndarray):
             if not isinstance(leaf, np.generic):
                 raise error
-        value = Value(plain(leaf), dict(memory.current(leaf).tags) if type(leaf) in WATCHED else {})
+        value = Tagged(
+            plain(leaf), dict(memory.current(leaf).tags) if type(leaf) in WATCHED else {}
+        )
         for key, tags in sources.items():
             key.recorder.note_refusal(error, tags, value)
         return watched(value)
@@ -56,6 +57,7 @@ def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any
 
 
 def remembered(error: Error) -> Error:
+    """`error`. If it is the first refusal in a taped call, the call raises it when it ends."""
     if (raised := _raised.get(None)) == []:
         if refusal := error if isinstance(error, REFUSALS) else refusal_behind(error):
             raised.append(refusal)
@@ -63,7 +65,7 @@ def remembered(error: Error) -> Error:
 
 
 def refusal_behind(error: BaseException | None) -> UnsupportedError | None:
-    """What an error of Python's amounts to, if only a value's being watched has caused it."""
+    """The refusal to raise in place of an error that a plain value would not have caused."""
     if error and isinstance(error.__cause__, UnsupportedError) and not isinstance(error, REFUSALS):
         # A library has put an error of its own in its place, as `scipy.sparse` does.
         return error.__cause__

@@ -1,7 +1,7 @@
 """What stands in for a number or an array while a tape or an accumulator follows it.
 
-A `Watched` is what the user's code holds, and may be written to. A `Value` is its contents at one
-moment, with a tag from each recorder that follows them. Recorders keep only values.
+A `Watched` is what the user's code holds, and may be written to. A `Tagged` value is its contents
+at one moment, with a tag from each recorder that follows them. Recorders keep only tagged values.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import count, islice
 from threading import get_ident
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 from weakref import WeakSet
 
@@ -27,7 +27,7 @@ Path = tuple[Any, ...]
 
 
 class Key:
-    """A recorder's name among tags. Once closed, it does not keep the recorder alive."""
+    """What a recorder's tags are filed under. Once closed, it does not keep the recorder alive."""
 
     __slots__ = ("has_lapsed", "order", "recorder", "recording")
     serials = count(1)
@@ -35,9 +35,9 @@ class Key:
     def __init__(self) -> None:
         self.recorder: Any = None
         self.recording = False
-        #: Its derivatives have gone back to compiled code, which knows nothing of values left over.
+        #: Its taped call has returned to compiled code, so any further use of its tags is an error.
         self.has_lapsed = False
-        #: The work of an accumulator is seen by the recorders of a lower order.
+        #: Lower is further out. An accumulator's tangents are recorded by those of a lower order.
         self.order = 0
 
     def open(self, recorder: Any, order: int) -> None:
@@ -52,7 +52,7 @@ class Key:
 
 #: The open recorders, and the thread of each. Operations go by their operands' tags, not by this.
 OPEN: dict[Key, int] = {}
-#: For each open recorder, what `spelling.py` has noted of the numbers that were made text.
+#: For each open recorder, what `number_text.py` has noted of the numbers that were made text.
 SPELLED: dict[Key, Any] = {}
 
 
@@ -73,7 +73,7 @@ def unrecorded() -> Iterator[None]:
             key.recording = True
 
 
-class Value:
+class Tagged:
     __slots__ = ("raw", "saved", "tags")
 
     def __init__(self, data: Any, tags: dict[Key, Any]) -> None:
@@ -82,14 +82,14 @@ class Value:
         self.saved = False
 
 
-class Memory:
+class ArrayMemory:
     """What the views of one array share."""
 
     __slots__ = ("array", "is_exposed", "loans", "positions", "saved", "whole")
 
-    def __init__(self, array: Array, whole: Value) -> None:
+    def __init__(self, array: Array, whole: Tagged) -> None:
         self.array, self.whole = array, whole
-        self.saved: list[Value] = []
+        self.saved: list[Tagged] = []
         #: For each place in memory, the flat position in `array` of the element there.
         self.positions: Array | None = None
         #: What keeps alive each plain view that NumPy has asked for.
@@ -106,11 +106,11 @@ class Watched:
 
     __slots__ = ("contents", "memory", "raw", "stamp")
 
-    def __init__(self, data: Any, value: Value) -> None:
+    def __init__(self, data: Any, value: Tagged) -> None:
         self.raw, self.contents = data, value
-        self.memory: Memory | None = None
+        self.memory: ArrayMemory | None = None
         #: The memory's value when `contents` was taken. If that has changed, `contents` is stale.
-        self.stamp: Value | None = None
+        self.stamp: Tagged | None = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -122,6 +122,7 @@ class WatchedArray(Watched):
     #: Only a view has a `viewed`, which is the array that it was first taken from.
     __slots__ = ("viewed",)
     viewed: Watched
+    __hash__ = None  # type: ignore[assignment]
 
 
 class WatchedNumber(Watched):
@@ -133,17 +134,17 @@ class WatchedNumber(Watched):
 WATCHED = frozenset({WatchedArray, WatchedNumber})
 
 
-def watched(value: Value) -> Watched:
+def watched(value: Tagged) -> Watched:
     data = value.raw
     return WatchedArray(data, value) if type(data) is np.ndarray else WatchedNumber(data, value)
 
 
 def buffer(array: Array) -> Watched:
     """A constant array that watched values may be stored in."""
-    return WatchedArray(array, Value(array, {}))
+    return WatchedArray(array, Tagged(array, {}))
 
 
-#: The memory behind every derivative that is zero for want of any dependence.
+#: The base of every structural zero, which is how `is_known_zero` recognises one.
 NOTHING = np.zeros(4)
 NOTHING.flags.writeable = False
 
@@ -177,14 +178,14 @@ def replica(array: Array) -> Array:
     return copy
 
 
-def revived(value: Value, below: float = float("inf")) -> Any:
+def revived(value: Tagged, below: float = float("inf")) -> Any:
     """`value` as the recorders of an order `below` see it: plain data, if none follows it."""
     tags = {key: tag for key, tag in value.tags.items() if key.recording and key.order < below}
     if not tags:
         return value.raw
-    # Nobody would copy it before a write to the memory that it came from.
+    # The new value has no `ArrayMemory`, so nothing would copy it before a write to the original.
     data = replica(value.raw) if type(value.raw) is np.ndarray else value.raw
-    return watched(Value(data, tags))
+    return watched(Tagged(data, tags))
 
 
 def users_frame() -> FrameType | None:
@@ -196,9 +197,11 @@ def users_frame() -> FrameType | None:
 
 
 def users_location() -> Location | None:
-    if (frame := users_frame()) is None:
-        return None
-    code = frame.f_code
-    line, last, start, end = next(islice(code.co_positions(), frame.f_lasti // 2, None))
+    frame = users_frame()
+    return frame and location_at(frame.f_code, frame.f_lasti)
+
+
+def location_at(code: CodeType, offset: int) -> Location:
+    line, last, start, end = next(islice(code.co_positions(), offset // 2, None))
     end = end if last == line else None
-    return Location(code.co_filename, frame.f_lineno, code.co_name, start or 0, end)
+    return Location(code.co_filename, line or code.co_firstlineno, code.co_name, start or 0, end)
