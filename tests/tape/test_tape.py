@@ -485,3 +485,13 @@ def test_view_as_the_result_after_its_array_was_written():
     with srcdiff.ForwardAccumulator() as forward:
         view = head(forward.watch(x, np.ones(2)))
     assert forward.tangent(view).tolist() == [6]
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+def test_narrow_integers_are_widened_beside_a_list(engine):
+    def powers(x):
+        return np.sum(np.power([x, x], np.array([-128, 3], np.int8)))
+
+    slope = pytest.approx(-128 * 1.01**-129 + 3 * 1.01**2)
+    assert srcdiff.grad(powers, engine=engine)(1.01) == slope
+    assert srcdiff.tangent(powers, engine=engine)(1.01, 1.0) == slope

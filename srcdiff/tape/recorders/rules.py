@@ -148,11 +148,12 @@ class Templated(Rule):
         elif self.is_flat:
             arguments = [row[x] if type(x) is Slot else x for x in self.parameters.values()]
         else:
-            return [self.argument(name, row) for name in self.parameters]
+            arguments = [self.argument(name, row) for name in self.parameters]
         for place, name, wider in self.converted:
             cls = type(arguments[place])
-            if cls is not np.ndarray and (cls in SEQUENCES or not self.interface.elementwise):
-                arguments[place] = self.argument(name, row)
+            if cls is not np.ndarray and self.is_flat:
+                if cls in SEQUENCES or not self.interface.elementwise:
+                    arguments[place] = self.argument(name, row)
             if wider is not None and may_wrap(arguments[place]):
                 arguments[place] = arguments[place].astype(wider)
         return arguments
