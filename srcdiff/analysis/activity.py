@@ -2,7 +2,8 @@
 
 The answer is kept as a mark on each number's type, and as the role of each operation. The
 specialiser marks the user's function as it goes, since it must know what to inline. `activate`
-does the same for any other core. Doubt means active.
+does the same for any other core, and refuses what only the specialiser could rewrite. Doubt means
+active.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import numpy as np
 
 from srcdiff.analysis.flow import Flow
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Op, Role, Value, Var
 from srcdiff.ir.types import Numeric
 from srcdiff.ops import library
 from srcdiff.ops.records import record_of
@@ -58,10 +59,15 @@ def activate(block: Block, sources: Iterable[Var], mode: Mode) -> None:
         if isinstance(var.type, Numeric):
             var.type = replace(var.type, active=True)
     for op in (each for each in walk.operations(block.body) if each.role is Role.PLAIN):
-        if op.function in (operator.setitem, np.add.at, *syntax.ADDITIONS):
+        is_array = bool(op.args and walk.numeric(op.args[0]))
+        if is_array and op.function in (operator.setitem, np.add.at, *syntax.ADDITIONS):
             op.role = Role.STORE if is_active(op.args[0]) else op.role
-        elif any(map(is_active, walk.results(op))) and any(map(is_active, carriers(op, mode))):
-            op.role = Role.RULE
-            if not (op.function is operator.getitem or RULES.rule(op.function, mode)):
-                cause = f"`{library.name_for(op.function)}` has no template, and needs one here."
-                op.refusal = mode.error(cause, "", op.where)
+        elif any(map(is_active, carriers(op, mode))) and record_of(op.function).handles is None:
+            name = library.name_for(op.function)
+            error = mode.error(f"`{name}` has no template, and needs one here.", "", op.where)
+            if op.effect is Effect.VISIBLE and not op.result:
+                # It writes the value somewhere, so no result is left to carry a refusal.
+                raise error
+            if any(map(is_active, walk.results(op))):
+                has_rule = op.function is operator.getitem or RULES.rule(op.function, mode)
+                op.role, op.refusal = Role.RULE, None if has_rule else error

@@ -10,7 +10,6 @@ import srcdiff
 from srcdiff.analysis.activity import activate, find_active
 from srcdiff.ir import walk
 from srcdiff.ir.dump import dump
-from srcdiff.ir.nodes import Role
 from srcdiff.rules.registry import Mode
 from support.core import Core
 
@@ -157,18 +156,16 @@ def test_stop_gradient_passes_nothing_on():
     assert dump(core.block) == expected.replace("constant_copy(x)  # stateful", "stop_gradient(x)")
 
 
-@pytest.mark.xfail(strict=True, reason="Of the writes, `activate` knows only stores and additions.")
 @pytest.mark.parametrize("write", [operator.imul, np.copyto])
-def test_any_other_write_of_an_active_value_gets_a_role_or_a_refusal(write):
+def test_any_other_write_of_an_active_value_is_refused(write):
     def f(x):
         y = np.ones(3)
         write(y, x)
         return y
 
     core = Core(f, ARGS[:1])
-    activate(core.block, core.params, Mode.REVERSE)
-    (op,) = (op for op in walk.operations(core.block.body) if op.writes)
-    assert op.role is not Role.PLAIN or op.refusal
+    with pytest.raises(srcdiff.ReverseNotImplementedError, match="has no template"):
+        activate(core.block, core.params, Mode.REVERSE)
 
 
 def test_finding_marks_nothing():
