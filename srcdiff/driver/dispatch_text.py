@@ -11,7 +11,7 @@ from textwrap import indent
 from typing import Any
 
 from srcdiff.backend.loader import note_reversed_line
-from srcdiff.driver.guards import GuardWriter
+from srcdiff.driver.guards import InlineGuards, listed
 from srcdiff.driver.mending import holds_nan
 from srcdiff.driver.pipeline import Version
 from srcdiff.driver.stages.singular_points import is_counted
@@ -20,7 +20,7 @@ from srcdiff.options import Options, Product
 from srcdiff.runtime.mending import has_nan, states_of
 from srcdiff.runtime.nan_count import COUNT
 
-#: So many arguments have a parameter each, which is quicker than packing and unpacking them.
+#: The first arguments get a parameter each, `p0` to `p7`, which is quicker than `*args`.
 SLOTS = 8
 ABSENT = object()
 
@@ -34,7 +34,7 @@ class DispatchWriter:
         self.constants: set[str] = set()
 
     def functions(self, versions: list[Version], generation: int) -> list[Any]:
-        """`call` and `bind`. Another thread may still be in the last pair, whose constants stay."""
+        """New `call` and `bind`. The last pair's constants stay, as a thread may still be in it."""
         for name in self.namespace.keys() - self.constants:
             if name.startswith("c_"):
                 del self.namespace[name]
@@ -46,6 +46,8 @@ class DispatchWriter:
             raise
 
     def constant(self, value: Any) -> str:
+        if type(value) is str:
+            return repr(value)
         name = f"c_{id(value):x}"
         self.namespace[name] = value
         self.constants.add(name)
@@ -68,12 +70,12 @@ class DispatchWriter:
         return list(made.values())
 
     def case(self, version: Version) -> tuple[str, tuple[str, str]]:
-        """The test for a version, and the statements that call it and bind it."""
+        """The test for a version, and what `call` and `bind` each do if it passes."""
         count = version.count + self.options.extras
         positional = [f"p{i}" for i in range(count)]
         keywords = [f"k{i}" for i in range(len(version.keywords))]
         marks = positional[-1] if self.options.product.is_call else ""
-        writer = GuardWriter(version, self.constant, positional[: version.count] + keywords, marks)
+        guards = InlineGuards(version, self.constant, positional[: version.count] + keywords, marks)
         arity = [f"p{count - 1} is not ABSENT"] if 0 < count <= SLOTS else []
         arity += [f"p{count} is ABSENT" if count < SLOTS else f"len(more) == {count - SLOTS}"]
         arity += [
@@ -82,31 +84,26 @@ class DispatchWriter:
         lines = [f"if {' and '.join(arity)}:"]
         lines += [f"    {listed(positional[SLOTS:])} = more"] if count > SLOTS else []
         lines += [f"    {listed(keywords)} = kwargs.values()"] if keywords else []
-        lines += ["    try:", f"        fits = {' and '.join(writer.tests()) or True}"]
+        lines += ["    try:", f"        fits = {' and '.join(guards.tests()) or True}"]
         lines += ["    except (AttributeError, LookupError, TypeError, ValueError):"]
         lines += ["        fits = False", "    if fits:"]
         operands = listed(positional + keywords)
-        lifted = listed(list(map(writer.value, version.lifted.values())))
-        call = f"{self.constant(version.function)}({operands}{lifted})"
+        lifted = listed(map(guards.value, version.lifted.values()))
+        generators = listed(map(guards.value, version.generators))
+        function, own = self.constant(version.function), self.constant(version)
         if marks:
-            call = (
-                f"{self.constant(partial)}({self.constant(version.function)}, {operands}{lifted})"
-            )
-        generators = listed(list(map(writer.value, version.generators)))
-        bind = f"Prepared({self.constant(version)}, ({operands}), ({lifted}), ({generators}))"
-        calling = f"return {call}\n"
-        if self.mends(version):
+            calling = f"return {self.constant(partial)}({function}, {operands}{lifted})\n"
+        elif version.rerun and not self.options.careful:
             named = f"dict(zip({self.constant(version.keywords)}, ({listed(keywords)})))"
-            operands = f"{self.constant(version)}, callee, ({listed(positional)}), {named}"
-            calling = self.mending(version, writer, call, operands)
-        return "".join(f"{line}\n" for line in lines), (calling, f"return {bind}\n")
+            again = f"{own}, callee, ({listed(positional)}), {named}"
+            calling = self.mending(version, f"{function}({operands}{lifted})", again, generators)
+        else:
+            calling = f"return {function}({operands}{lifted})\n"
+        binding = f"return Prepared({own}, ({operands}), ({lifted}), ({generators}))\n"
+        return "".join(f"{line}\n" for line in lines), (calling, binding)
 
-    def mends(self, version: Version) -> bool:
-        return bool(version.rerun) and not (self.options.product.is_call or self.options.careful)
-
-    def mending(self, version: Version, writer: GuardWriter, call: str, operands: str) -> str:
-        """Statements that make a call, and turn to the careful version if it gives NaN."""
-        generators = listed(list(map(writer.value, version.generators)))
+    def mending(self, version: Version, call: str, again: str, generators: str) -> str:
+        """Statements that make a call, and pass `again` to `retry` if the result has a NaN."""
         start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
         parts, states = version.parts, "states" if generators else "[]"
         tests = [
@@ -115,12 +112,13 @@ class DispatchWriter:
             if not is_counted(type_, self.options)
         ]
         if len(tests) < len(parts):
+            # A kernel counts the NaNs in those parts itself.
             count = f"{self.constant(COUNT)}[0]"
             start, tests = f"{start}before = {count}\n", [f"{count} != before", *tests]
         test = "True" if self.options.product is Product.VJP else " or ".join(tests) or "False"
         return (
             f"{start}result = {call}\n"
-            f"return retry({operands}, {states}).finished(result) if {test} else result\n"
+            f"return retry({again}, {states}).finished(result) if {test} else result\n"
         )
 
     def nan_test(self, text: str, type_: Numeric | None) -> str:
@@ -137,7 +135,3 @@ class DispatchWriter:
 
 def given(*slots: Any) -> tuple[Any, ...]:
     return tuple(value for value in slots if value is not ABSENT)
-
-
-def listed(names: list[str]) -> str:
-    return "".join(f"{name}, " for name in names)

@@ -1,10 +1,14 @@
-"""Write the tests that tell whether a version fits a call, as Python text."""
+"""Write guards as Python text: the tests that tell whether a version fits a call.
+
+`GuardPrinter` spells paths and the tests for kinds. `InlineGuards` joins them into one expression
+for the dispatcher, and `tools/exporting/kind_checks.py` into statements that raise.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FunctionType
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +20,161 @@ from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.sharing import shared_with
 from srcdiff.runtime.trees import INEXACT
 
-PLAIN = frozenset({float, int, str, bool, np.float64})
+#: Gives the text that stands for an object.
+Constant = Callable[[Any], str]
+SCALARS = frozenset({float, int, str, bool, np.float64})
+
+
+class GuardPrinter:
+    """`variables` holds the text for the paths that have one already, such as the arguments."""
+
+    def __init__(self, version: Version, constant: Constant, variables: dict[Path, str]) -> None:
+        self.version, self.constant, self.variables = version, constant, variables
+
+    def value(self, path: Path) -> str:
+        if path in self.variables:
+            return self.variables[path]
+        if path.parent is None:
+            return self.constant(path.target)
+        return step_from(self.value(path.parent), path, self.constant)
+
+    def kind_tests(self, path: Path, kind: Kind) -> list[str]:
+        """Expressions that, taken in order, are all true if the value at a path is of a kind."""
+        constant = self.constant
+        if kind.match is Match.PROPERTY and path.parent:
+            return self.property_tests(path.parent, path.step, kind.key)
+        if kind.match is Match.IDENTITY:
+            same = "==" if isinstance(kind.target, np.dtype) else "is"
+            return [f"{self.value(path)} {same} {constant(kind.target)}"]
+        tests = [self.class_test(path, FunctionType if kind.match is Match.CODE else kind.target)]
+        value = self.value(path)
+        if kind.match is Match.CODE:
+            tests.append(f"{value}.__code__ is {constant(kind.target)}")
+        elif kind.match is Match.TUPLE:
+            tests.append(f"len({value}) == {kind.key[1]}")
+        elif kind.match is Match.TENSOR:
+            tests.append(f"{value}.dtype == {constant(kind.key[1])}")
+        elif kind.match is Match.TRAITS:
+            tests.append(f"{constant(traits_of)}({value}) == {constant(kind.key[1])}")
+        elif kind.match is Match.ARRAY:
+            tests += array_tests(value, constant(kind.key[0]), kind.key[1])
+        return tests
+
+    def class_test(self, path: Path, cls: type) -> str:
+        return f"type({self.value(path)}) is {self.constant(cls)}"
+
+    def property_tests(self, owner: Path, step: Step, expected: Any) -> list[str]:
+        constant = self.constant
+        if step is Step.MEMBERS:
+            return [f"len({constant(vars(owner.target))}) == {expected}"]
+        if step is Step.VALUE:
+            same_class = self.class_test(owner, type(expected))
+            return [same_class, f"{self.value(owner)} == {constant(expected)}"]
+        if isinstance(expected, int):
+            return [
+                f"{'id' if step is Step.IDENTITY else 'len'}({self.value(owner)}) == {expected}"
+            ]
+        return [f"{constant(layout_of)}({self.value(owner)}) == {constant(expected)}"]
+
+
+class InlineGuards(GuardPrinter):
+    """For a call bound at run time, `marks` is the variable that tells which values are active."""
+
+    def __init__(
+        self, version: Version, constant: Constant, arguments: list[str], marks: str
+    ) -> None:
+        roots = {Path(None, Step.ARGUMENT, i): name for i, name in enumerate(arguments)}
+        super().__init__(version, constant, roots | {Path(None, Step.CALLEE): "callee"})
+        self.marks, self.call = marks, f"callee, ({listed(arguments)})"
+
+    def tests(self) -> list[str]:
+        """Expressions that are all true if the version fits. They may raise if it does not."""
+        version, tests = self.version, []
+        for path, kinds in sorted(version.guards.items(), key=lambda guard: guard[0].depth):
+            tests += self.guard_tests(path, kinds)
+        # These always hold. They only assign the variables that the call passes on.
+        unread = (path for path in version.lifted.values() if path not in self.variables)
+        tests += [f"{self.value(path)} is not ..." for path in unread]
+        if version.lengths:
+            equal = " and ".join(
+                " == ".join(f"{self.value(path)}.shape[{axis}]" for path, axis in pair)
+                for pair in version.lengths
+            )
+            tests.append(equal if version.lengths_agree else f"not ({equal})")
+        if len(version.written) + len(version.unwritten) > 1:
+            groups = map(self.values, (version.written, version.unwritten))
+            tests.append(f"not {self.constant(any_overlap)}({listed(groups)})")
+        if version.routes[0]:
+            groups = map(self.gathered, version.routes)
+            tests.append(f"not {self.constant(shared_with)}({listed(groups)})")
+        return tests
+
+    def guard_tests(self, path: Path, kinds: frozenset[Kind]) -> list[str]:
+        """Inline tests for one value of one kind, and otherwise a call of `has_kinds`."""
+        kind = next(iter(kinds)) if path.is_single and len(kinds) == 1 else None
+        if kind and kind.match is Match.IDENTITY and is_remade(kind.target):
+            return [f"{self.value(path)} == {self.constant(kind.target)}"]
+        if kind and kind.target is not MISSING:
+            return self.kind_tests(path, kind) + self.activity_tests(path, kind)
+        if kind and path.parent and path.step is Step.ITEM and isinstance(path.key, str):
+            return [f"{path.key!r} not in {self.value(path.parent)}"]
+        is_active = f"{self.marks}.holds" if self.marks else None
+        operands = f"{self.constant(path)}, {self.constant(kinds)}, {self.call}, {is_active}"
+        return [f"{self.constant(has_kinds)}({operands})"]
+
+    def activity_tests(self, path: Path, kind: Kind) -> list[str]:
+        if not self.marks or kind.match in (Match.PROPERTY, Match.IDENTITY, Match.CODE):
+            return []
+        value, negation = self.value(path), "" if kind.active else "not "
+        if issubclass(kind.target, float):
+            return [f"id({value}) {negation}in {self.marks}.marked"]
+        if issubclass(kind.target, (*INEXACT, np.ndarray)):
+            return [f"{negation}{self.marks}.holds({value})"]
+        return []
+
+    def value(self, path: Path) -> str:
+        """The first use assigns a variable, as in `(v1 := p0.weights)`, and later ones read it."""
+        if path in self.variables or path.parent is None:
+            return super().value(path)
+        holders = self.version.guards.get(path.parent, ())
+        if path.step is Step.ITEM and any(hasattr(kind.target, "__missing__") for kind in holders):
+            text = f"{self.constant(item)}({self.value(path.parent)}, {self.constant(path.key)})"
+        else:
+            text = super().value(path)
+        self.variables[path] = name = f"v{len(self.variables)}"
+        return f"({name} := {text})"
+
+    def values(self, paths: list[Path]) -> str:
+        is_inline = all(path.is_single for path in paths)
+        return f"({listed(map(self.value, paths))})" if is_inline else self.gathered(paths)
+
+    def gathered(self, paths: list[Path]) -> str:
+        return f"{self.constant(gather)}({self.constant(paths)}, {self.call})"
+
+
+def step_from(holder: str, path: Path, constant: Constant) -> str:
+    """The text for an attribute or item, given that of its holder."""
+    if path.step is Step.ITEM:
+        return f"{holder}[{path.key if type(path.key) is int else constant(path.key)}]"
+    if is_name(path.key):
+        return f"{holder}.{path.key}"
+    return f"getattr({holder}, {constant(path.key)})"
+
+
+def array_tests(array: str, dtype: str, length_one: tuple[bool, ...]) -> list[str]:
+    tests = [f"({array}.dtype is {dtype} or {array}.dtype == {dtype})"]
+    tests.append(f"{array}.ndim == {len(length_one)}")
+    comparisons = ["== 1" if is_one else "!= 1" for is_one in length_one]
+    if len(length_one) == 1:
+        return [*tests, f"len({array}) {comparisons[0]}"]
+    if not any(length_one):
+        return [*tests, f"1 not in {array}.shape"]
+    return tests + [f"{array}.shape[{axis}] {each}" for axis, each in enumerate(comparisons)]
+
+
+def listed(texts: Iterable[str]) -> str:
+    """Each text with a comma after it, so that parentheses make a tuple of any number."""
+    return "".join(f"{text}, " for text in texts)
 
 
 def has_kinds(
@@ -24,8 +182,8 @@ def has_kinds(
 ) -> bool:
     # Numbers and strings of one class are all of one kind, apart from their activity.
     examples = {
-        (type(value), is_active and is_active(value)) if type(value) in PLAIN else id(value): value
-        for value in path.follow(callee, args)
+        (type(x), is_active and is_active(x)) if type(x) in SCALARS else id(x): x
+        for x in path.follow(callee, args)
     }
     return all(kind_of(value, is_active) in kinds for value in examples.values())
 
@@ -37,138 +195,3 @@ def gather(paths: list[Path], callee: Any, args: tuple[Any, ...]) -> list[Any]:
 def item(container: Any, key: Any) -> Any:
     """A lookup that does not fill in a `defaultdict`."""
     return MISSING if isinstance(container, dict) and key not in container else container[key]
-
-
-class GuardWriter:
-    """`constant` names an object. `marks` names the marks of a call bound at run time."""
-
-    def __init__(
-        self, version: Version, constant: Callable[[Any], str], arguments: list[str], marks: str
-    ) -> None:
-        self.version, self.constant, self.arguments, self.marks = (
-            version,
-            constant,
-            arguments,
-            marks,
-        )
-        self.variables: dict[Path, str] = {}
-
-    def tests(self) -> list[str]:
-        """Expressions that are all true if the version fits. They may raise if it does not."""
-        version, every = self.version, f"callee, ({''.join(f'{a}, ' for a in self.arguments)})"
-        tests = []
-        for path, kinds in sorted(version.guards.items(), key=lambda guard: guard[0].depth):
-            kind = next(iter(kinds)) if path.is_single and len(kinds) == 1 else None
-            if kind and kind.target is not MISSING:
-                tests += self.test(path, kind)
-            elif kind and path.parent and path.step is Step.ITEM and isinstance(path.key, str):
-                tests.append(f"{path.key!r} not in {self.value(path.parent)}")
-            else:
-                holds = f"{self.marks}.holds" if self.marks else None
-                operands = f"{self.constant(path)}, {self.constant(kinds)}, {every}, {holds}"
-                tests.append(f"{self.constant(has_kinds)}({operands})")
-        tests += [
-            f"{self.value(path)} is not ..."
-            for path in version.lifted.values()
-            if path not in self.variables
-        ]
-        if version.lengths:
-            sides = (
-                [f"{self.value(path)}.shape[{axis}]" for path, axis in pair]
-                for pair in version.lengths
-            )
-            equal = " and ".join(map(" == ".join, sides))
-            tests.append(equal if version.lengths_agree else f"not ({equal})")
-        if len(version.written) + len(version.unwritten) > 1:
-            groups = [
-                f"({''.join(f'{self.value(path)}, ' for path in paths)})"
-                if all(path.is_single for path in paths)
-                else f"{self.constant(gather)}({self.constant(paths)}, {every})"
-                for paths in (version.written, version.unwritten)
-            ]
-            tests.append(f"not {self.constant(any_overlap)}({', '.join(groups)})")
-        if version.routes[0]:
-            find = self.constant(gather)
-            groups = [f"{find}({self.constant(paths)}, {every})" for paths in version.routes]
-            tests.append(f"not {self.constant(shared_with)}({', '.join(groups)})")
-        return tests
-
-    def value(self, path: Path) -> str:
-        """An expression for what a path leads to, which is evaluated only the first time."""
-        if path.parent is None:
-            if path.step is Step.ARGUMENT:
-                return self.arguments[cast(int, path.key)]
-            return "callee" if path.step is Step.CALLEE else self.constant(path.target)
-        if path in self.variables:
-            return self.variables[path]
-        parent = self.value(path.parent)
-        if path.step is Step.ATTRIBUTE:
-            text = (
-                f"{parent}.{path.key}"
-                if is_name(path.key)
-                else f"getattr({parent}, {self.constant(path.key)})"
-            )
-        elif any(
-            hasattr(kind.target, "__missing__") for kind in self.version.guards.get(path.parent, ())
-        ):
-            text = f"{self.constant(item)}({parent}, {self.constant(path.key)})"
-        else:
-            key = repr(path.key) if type(path.key) in (int, str) else self.constant(path.key)
-            text = f"{parent}[{key}]"
-        self.variables[path] = name = f"v{len(self.variables)}"
-        return f"({name} := {text})"
-
-    def test(self, path: Path, kind: Kind) -> list[str]:
-        constant = self.constant
-        if kind.match is Match.LAYOUT and path.parent:
-            if path.step is Step.MEMBERS:
-                return [f"len({constant(vars(path.parent.target))}) == {kind.key}"]
-            found = self.value(path.parent)
-            if path.step is Step.IDENTITY:
-                return [f"id({found}) == {kind.key}"]
-            if path.step is Step.LAYOUT:
-                found = (
-                    f"len({found})"
-                    if isinstance(kind.key, int)
-                    else f"{constant(layout_of)}({found})"
-                )
-                return [f"{found} == {constant(kind.key)}"]
-            return [
-                f"type({found}) is {constant(type(kind.key))}",
-                f"{self.value(path.parent)} == {constant(kind.key)}",
-            ]
-        first, value = self.value(path), self.value(path)
-        if kind.match is Match.IDENTITY:
-            same = "==" if isinstance(kind.target, np.dtype) or is_remade(kind.target) else "is"
-            return [f"{first} {same} {constant(kind.target)}"]
-        if kind.match is Match.CODE:
-            return [
-                f"type({first}) is {constant(FunctionType)}",
-                f"{value}.__code__ is {constant(kind.target)}",
-            ]
-        cls = np.ndarray if kind.match is Match.ARRAY else kind.target
-        tests = [f"type({first}) is {constant(cls)}"]
-        if kind.match is Match.TUPLE and isinstance(kind.key, tuple):
-            tests.append(f"len({value}) == {kind.key[1]}")
-        elif kind.match is Match.TENSOR and isinstance(kind.key, tuple):
-            tests.append(f"{value}.dtype == {constant(kind.key[1])}")
-        elif kind.match is Match.TRAITS and isinstance(kind.key, tuple):
-            tests.append(f"{constant(traits_of)}({value}) == {constant(kind.key[1])}")
-        elif kind.match is Match.ARRAY and isinstance(kind.key, tuple):
-            dtype, units = kind.key
-            same = f"({value}.dtype is {constant(dtype)} or {value}.dtype == {constant(dtype)})"
-            tests += [same, f"{value}.ndim == {len(units)}"]
-            if len(units) == 1:
-                tests.append(f"len({value}) {'==' if units[0] else '!='} 1")
-            elif any(units):
-                tests += [
-                    f"{value}.shape[{axis}] {'==' if unit else '!='} 1"
-                    for axis, unit in enumerate(units)
-                ]
-            else:
-                tests.append(f"1 not in {value}.shape")
-        if self.marks and issubclass(cls, float):
-            tests.append(f"id({value}) {'' if kind.active else 'not '}in {self.marks}.marked")
-        elif self.marks and issubclass(cls, (*INEXACT, np.ndarray)):
-            tests.append(f"{'' if kind.active else 'not '}{self.marks}.holds({value})")
-        return tests

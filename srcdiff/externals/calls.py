@@ -11,12 +11,11 @@ from srcdiff.externals.paths import Path
 
 @dataclass(frozen=True)
 class Call:
-    """The call that a version is compiled for."""
-
     callee: Any
     args: tuple[Any, ...]
     #: The names of the last arguments, if they are passed by keyword.
     keywords: tuple[str, ...] = ()
+    #: Positions in `args`.
     wrt: tuple[int, ...] = ()
     #: For a call bound at run time, the test of whether a leaf is active.
     is_active: Callable[[Any], bool] | None = None
@@ -29,4 +28,4 @@ class Call:
 
 
 class AnyReal:
-    """Stands in for an argument of the general version."""
+    """An example argument that means any float or float array, for the general version."""

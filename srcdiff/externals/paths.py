@@ -1,6 +1,8 @@
 """Paths to the values that a function finds outside itself, and the kinds of those values.
 
-A version of a derivative is valid while every path that it followed leads to the same kinds.
+A version of a derivative is valid while every path that it followed leads to the same kinds. For
+`model.weights[0]`, the path is argument 0, attribute `weights`, item 0, and the kind might be a
+2-D array of float64.
 """
 
 from __future__ import annotations
@@ -24,8 +26,9 @@ from srcdiff.runtime.trees import attributes, is_plain_class
 
 #: Longer tuples are not taken apart at compile time.
 LONGEST_TUPLE = 32
+#: What a path leads to if the attribute or item is absent.
 MISSING = type("Missing", (), {})()
-#: A key of globals that a pickle made. Each load makes new ones for the same code objects.
+#: Marks the globals of an unpickled function. Each load makes new globals for the same code.
 UNPICKLED = "__unpickled__"
 
 
@@ -81,6 +84,10 @@ class Path:
     def depth(self) -> int:
         return self.parent.depth + 1 if self.parent else 0
 
+    def steps(self) -> list[Path]:
+        """This path and each of its ancestors."""
+        return [self, *self.parent.steps()] if self.parent else [self]
+
     def follow(self, callee: Any, args: tuple[Any, ...]) -> list[Any]:
         if self.parent is None:
             if self.step is Step.ARGUMENT:
@@ -90,6 +97,7 @@ class Path:
         return [found for value in self.parent.follow(callee, args) for found in self.take(value)]
 
     def take(self, value: Any) -> list[Any]:
+        """Take the last step, from a value at the parent path."""
         try:
             match self.step:
                 case Step.ATTRIBUTE:
@@ -99,13 +107,13 @@ class Path:
                     absent = isinstance(value, dict) and self.key not in value
                     return [MISSING if absent else value[self.key]]
                 case Step.LAYOUT:
-                    return [Layout(layout_of(value))]
+                    return [Property(layout_of(value))]
                 case Step.VALUE:
-                    return [Layout(value)]
+                    return [Property(value)]
                 case Step.IDENTITY:
-                    return [Layout(id(value))]
+                    return [Property(id(value))]
                 case Step.MEMBERS:
-                    return [Layout(len(vars(value)))]
+                    return [Property(len(vars(value)))]
                 case Step.EACH if isinstance(value, dict):
                     return list(value.values())
             return list(value) if isinstance(value, CONTAINERS) else []
@@ -117,7 +125,9 @@ CONTAINERS = (list, tuple, dict, deque, set, frozenset)
 
 
 @dataclass(frozen=True)
-class Layout:
+class Property:
+    """A fact about a value, such as its length, that a guard compares by equality."""
+
     value: Hashable
 
 
@@ -141,13 +151,14 @@ class Match(Enum):
     TUPLE = auto()
     #: Class, and the traits that its model names.
     TRAITS = auto()
-    LAYOUT = auto()
+    PROPERTY = auto()
 
 
 @dataclass(frozen=True)
 class Kind:
     match: Match
-    key: Hashable
+    #: What `match` compares, in the order given there.
+    key: Any
     #: The object, code or class; `key` holds only its identity.
     target: Any = field(default=None, compare=False)
     active: bool = False
@@ -181,17 +192,16 @@ def is_remade(value: Any) -> bool:
 
 def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
     cls = type(value)
+    if cls is np.ndarray:
+        active = bool(is_active and t.numeric_type(value) and is_active(value))
+        return Kind(Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), cls, active)
     if t.numeric_type(value):
         active = bool(is_active and is_active(value))
-        if cls is np.ndarray:
-            return Kind(
-                Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)), None, active
-            )
         if isinstance(value, tensors.Tensor):
             return Kind(Match.TENSOR, (id(cls), value.dtype), cls, active)
         return Kind(Match.CLASS, id(cls), cls, active)
-    if cls is Layout:
-        return Kind(Match.LAYOUT, value.value)
+    if cls is Property:
+        return Kind(Match.PROPERTY, value.value)
     if is_fixed(value):
         return Kind(Match.IDENTITY, value if is_remade(value) else id(value), value)
     if cls in models.MODELS:
@@ -202,8 +212,6 @@ def kind_of(value: Any, is_active: Callable[[Any], bool] | None = None) -> Kind:
         isinstance(value, tuple) and hasattr(cls, "_fields")
     ):
         return Kind(Match.TUPLE, (id(cls), len(value)), cls)
-    if cls is np.ndarray:
-        return Kind(Match.ARRAY, (value.dtype, tuple(n == 1 for n in value.shape)))
     return Kind(Match.CLASS, id(cls), cls)
 
 

@@ -31,11 +31,11 @@ from srcdiff.runtime.heap import Array
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.tools import differences
 from srcdiff.tools.grad_report import Comparison, GradReport
-from srcdiff.tools.witness import Witness
+from srcdiff.tools.outcome_tape import OutcomeTape
 
-#: Up to this many entries of an array are each checked. Of a larger one, so many are sampled.
+#: At most this many entries of an array are checked one by one. They are chosen at random.
 MOST_ENTRIES = 64
-#: The relative error that passes, in double precision and in less.
+#: The relative error that passes, by whether everything is in double precision.
 TOLERANCES = {True: 1e-6, False: 1e-3}
 
 
@@ -69,7 +69,7 @@ def check_grad(f: Callable[..., Any], /, *args: Any, wrt: Wrt = 0, **keywords: A
 
 
 class Point:
-    """A call, whose floating leaves in `wrt` can be replaced. Each repeat makes the same draws."""
+    """A call that can be repeated with other leaves in `wrt`, and the same random numbers."""
 
     def __init__(
         self, f: Any, args: tuple[Any, ...], kwargs: dict[str, Any], places: tuple[int, ...]
@@ -96,7 +96,9 @@ class Point:
 
     def call(self, function: Any, leaves: list[Any], *tangents: Any) -> Any:
         replaced = dict(zip(self.places, self.tree(leaves), strict=True))
-        values = trees.map_leaves(private, [replaced.get(*pair) for pair in enumerate(self.values)])
+        values = trees.map_leaves(
+            fresh_copy, [replaced.get(*pair) for pair in enumerate(self.values)]
+        )
         named = dict(zip(self.keywords, values[self.count :], strict=True))
         try:
             return function(*values[: self.count], *tangents, **named)
@@ -205,21 +207,21 @@ class Checker:
         return replace(found, kink=(left, right)) if has_kink else found
 
     def diagnosed(self, report: GradReport, rules: Registry | None) -> GradReport:
-        """The report, with the first test that the steps of its worst slope decide otherwise."""
+        """Add the first comparison in `f` that flips within the step of the worst slope."""
         leaf, shift = self.failures[report.worst.entry]
-        here, *beside = (self.witness(self.shifted(leaf, k * shift), rules) for k in (0, 1, -1))
+        here, *beside = (self.taped_run(self.shifted(leaf, k * shift), rules) for k in (0, 1, -1))
         tie = next(filter(None, map(here.first_difference, beside)), None)
         return replace(report, tie=tie, has_users_template=here.has_users_template)
 
-    def witness(self, leaves: list[Any], rules: Registry | None) -> Witness:
-        witness = Witness(rules)
+    def taped_run(self, leaves: list[Any], rules: Registry | None) -> OutcomeTape:
+        tape = OutcomeTape(rules)
         try:
-            with witness, np.errstate(all="ignore"):
-                self.point.call(api.trace(self.point.f), witness.watch(leaves))
+            with tape, np.errstate(all="ignore"):
+                self.point.call(api.trace(self.point.f), tape.watch(leaves))
         except (SrcdiffError, ArithmeticError, ValueError, AssertionError):
-            # The tests so far still count, but a template may be among what was not reached.
-            witness.has_users_template |= bool(witness.templated)
-        return witness
+            # The outcomes so far still count, but the rest might have used a user's template.
+            tape.has_users_template |= bool(tape.templated)
+        return tape
 
     def largest(self, leaf: int) -> float:
         sizes = np.abs(np.ravel(self.gradient[leaf])) if self.gradient else np.zeros(0)
@@ -269,7 +271,7 @@ def labelled_leaves(tree: Any, label: str, seen: set[int]) -> Iterator[tuple[str
             yield from labelled_leaves(part, label + step, seen)
 
 
-def private(leaf: Any) -> Any:
+def fresh_copy(leaf: Any) -> Any:
     may_change = isinstance(leaf, (np.ndarray, random.Random, *GENERATORS))
     is_copyable = not isinstance(leaf, random.SystemRandom)
     return copy.deepcopy(leaf) if may_change and is_copyable else leaf

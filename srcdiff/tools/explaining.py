@@ -82,7 +82,7 @@ def saved_row(saved: Saved) -> list[str]:
     return [place(saved.loop), statement, f"{values}, on each trip" if values else "nothing"]
 
 
-def table(title: str, rows: list[list[str]], if_empty: str) -> str:
+def table(title: str, rows: list[list[str]], if_empty: str = "") -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n  ".join([title, *(lines or [if_empty])])

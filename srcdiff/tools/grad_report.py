@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from srcdiff.driver import pickling
 from srcdiff.errors import Location
+from srcdiff.tools.explaining import table
 
 #: How many of the entries that disagree a report lists.
 LISTED = 5
@@ -18,7 +19,7 @@ class Comparison:
     """The slopes along one entry of an argument, or along a direction across a whole array."""
 
     entry: str
-    #: By mode.
+    #: By mode, "reverse" or "forward".
     slopes: dict[str, float]
     expected: float
     allowed: float
@@ -58,7 +59,7 @@ class GradReport:
     comparisons: list[Comparison]
     #: Why a mode was left out.
     skipped: dict[str, str]
-    #: A test that comes out differently within the steps of the worst slope.
+    #: A comparison in the function that flips within the step of the worst slope.
     tie: Location | None = None
     has_users_template: bool = False
 
@@ -76,9 +77,8 @@ class GradReport:
         rows = [["entry", *self.worst.slopes, "differences"]]
         for each in failed[:LISTED] or [self.worst]:
             rows.append([each.entry, *(f"{x:.8g}" for x in (*each.slopes.values(), each.expected))])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        lines = [f"{self.name}: {self.verdict(failed)} The worst is {self.worst.entry}.", *table]
+        heading = f"{self.name}: {self.verdict(failed)} The worst is {self.worst.entry}."
+        lines = [table(heading, rows)]
         lines += [
             f"{mode.title()} mode was not checked: {why}" for mode, why in self.skipped.items()
         ]

@@ -95,7 +95,7 @@ class Skipper(ast.NodeTransformer):
         if not all(map(self.is_insertion, managers)):
             return self.generic_visit(node)
         self.has_found = True
-        # The managers are still made, so that they can refuse the tape. The block stays as dead
-        # code, so that the function keeps its free variables.
+        # `insert_grad_of` is still called, so that it can raise on the tape. The block stays as
+        # dead code, so that the function keeps its free variables.
         made = [*map(ast.Expr, managers), ast.If(ast.Constant(False), [node], [])]
         return [ast.copy_location(stmt, node) for stmt in made]

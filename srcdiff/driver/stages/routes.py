@@ -14,7 +14,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.calls import AnyReal
-from srcdiff.externals.paths import Layout, Path, Step, is_fixed, is_transparent
+from srcdiff.externals.paths import Path, Property, Step, is_fixed, is_transparent
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.runtime.sharing import shared_with
@@ -25,7 +25,7 @@ from srcdiff.specialize.state.context import Context
 from srcdiff.specialize.state.storage import INERT, family
 
 #: Objects that give back nothing of what the program writes.
-UNSHARED = (*INERT, Layout, Enum, logging.Logger, np.generic, np.ndarray)
+UNSHARED = (*INERT, Property, Enum, logging.Logger, np.generic, np.ndarray)
 
 
 def is_librarys(value: Any) -> bool:

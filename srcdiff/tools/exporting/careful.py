@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
-import ast
-import io
-import tokenize
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from srcdiff.driver.derivative import Derivative
 from srcdiff.driver.dispatcher import careful_options
-from srcdiff.externals.paths import Path, Step
+from srcdiff.driver.guards import listed
 from srcdiff.options import Product
 from srcdiff.runtime import mending, trees
-from srcdiff.tools.exporting.kind_checks import nested
-from srcdiff.tools.exporting.layers import Layer, step_from
+from srcdiff.tools.exporting.definitions import replace_nodes
+from srcdiff.tools.exporting.kind_checks import KindChecks, nested
+from srcdiff.tools.exporting.layers import Layer
 from srcdiff.tools.exporting.preamble import NotImportable, Preamble
 
 
 @dataclass
 class CarefulTwin:
     layer: Layer
-    tree: ast.Module
-    globals: dict[str, Any]
     #: The text that stands for each global, and the new name of each function.
-    renamed: dict[str, str] = field(default_factory=dict)
+    renamed: dict[str, str]
 
     @classmethod
     def of(
@@ -37,62 +33,45 @@ class CarefulTwin:
         layer = Layer.of(Derivative.of(usual.derivative.function, options), args, kwargs)
         if not all(each.bound.version.rerun for each in layer.layers):
             return None
-        version = layer.bound.version
-        tree, namespace = ast.parse(version.text), version.function.__globals__
-        twin = cls(layer, tree, {})
-        own = [function.name for function in twin.functions]
-        used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-        twin.globals = {
-            name: namespace[name] for name in sorted(used - {*own}) if name in namespace
-        }
-        for name in own:
-            twin.renamed[name] = f"careful_{name}"
-            while twin.renamed[name] in taken | used:
-                twin.renamed[name] += "_"
-        return twin
-
-    @property
-    def functions(self) -> list[ast.FunctionDef]:
-        return [node for node in self.tree.body if isinstance(node, ast.FunctionDef)]
+        taken = taken | {node.id for node in layer.name_nodes}
+        renamed = {}
+        for function in layer.functions:
+            renamed[function.name] = f"careful_{function.name}"
+            while renamed[function.name] in taken:
+                renamed[function.name] += "_"
+        return cls(layer, renamed)
 
     @property
     def name(self) -> str:
-        return self.renamed[self.functions[0].name]
+        return self.renamed[self.layer.functions[0].name]
 
     @property
     def names(self) -> set[str]:
-        """Those that no new global may have."""
-        used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
-        return (used - self.globals.keys()) | {*self.renamed.values()}
+        """The names that its code uses, which no new global may take."""
+        used = {node.id for node in self.layer.name_nodes}
+        return (used - self.layer.globals.keys()) | {*self.renamed.values()}
 
     def options(
         self, preamble: Preamble, usual: Layer, names: list[str], parameters: str
     ) -> list[str]:
-        """The other arguments of `with_care`."""
+        """The arguments of `with_care` that follow the two functions."""
         version, is_vjp = usual.bound.version, usual.derivative.options.product is Product.VJP
         is_plain = all(version.parts.values()) and not is_vjp
         found = [preamble.expression(mending.map_plain if is_plain else trees.tree_map)]
         found += [f"place={version.derivative_at}"] * (version.derivative_at is not None)
         found += ["is_vjp=True"] * is_vjp
-
-        def spelled(path: Path) -> str:
-            if path.step is Step.ARGUMENT:
-                return names[usual.operand(path.key)]
-            if path.parent and path.root.step is Step.ARGUMENT:
-                return step_from(spelled(path.parent), path, preamble)
-            if text := usual.reach(path, preamble):
-                return text
+        generators = list(map(KindChecks(usual, names, preamble).gathered, version.generators))
+        if None in generators:
             raise NotImportable
-
-        if generators := "".join(f"{spelled(path)}, " for path in version.generators):
-            found.append(f"generators=lambda {parameters}: ({generators[:-1]})")
+        if texts := listed(filter(None, generators)):
+            found.append(f"generators=lambda {parameters}: ({texts[:-1]})")
         return found
 
     def text(self, parameters: str, names: list[str], start: list[str]) -> str:
         """The functions. The first takes the `parameters` of the usual one, which have `names`."""
-        main = self.functions[0]
+        main = self.layer.functions[0]
         own = [arg.arg for arg in main.args.args]
-        lines = self.with_new_names().splitlines()
+        lines = self.renamed_lines()
         doc = '"""The same, for a point where a zero meets an infinity or a NaN."""'
         pairs = [(new, old) for new, old in zip(own, names, strict=False) if new != old]
         if pairs:
@@ -100,21 +79,12 @@ class CarefulTwin:
         opening = nested(f"def {self.name}({parameters}):", [doc, *start])
         return "\n".join([opening, *lines[main.body[0].end_lineno :]])
 
-    def with_new_names(self) -> str:
-        text = self.layer.bound.version.text
-        places = {
-            (node.lineno, node.id) for node in ast.walk(self.tree) if isinstance(node, ast.Name)
-        }
-        places |= {(function.lineno, function.name) for function in self.functions}
-        lines, previous = text.splitlines(), ""
-        edits = []
-        for token in tokenize.generate_tokens(io.StringIO(text).readline):
-            (row, start), (_, end) = token.start, token.end
-            is_keyword = token.line[end : end + 1] == "=" != token.line[end + 1 : end + 2]
-            if (row, token.string) in places and previous != "." and not is_keyword:
-                edits.append((row - 1, start, end, self.renamed.get(token.string, token.string)))
-            previous = token.string
-        for row, start, end, new in reversed(edits):
-            lines[row] = lines[row][:start] + new + lines[row][end:]
+    def renamed_lines(self) -> list[str]:
+        nodes = (node for node in self.layer.name_nodes if node.id in self.renamed)
+        edits = ((node, self.renamed[node.id]) for node in nodes)
+        lines = replace_nodes(self.layer.bound.version.text, edits).splitlines()
+        for function in self.layer.functions:
+            old, row = function.name, function.lineno - 1
+            lines[row] = lines[row].replace(f"def {old}(", f"def {self.renamed[old]}(")
         # The usual function has the comments that quote the user's lines.
-        return "\n".join(line for line in lines if not line.lstrip().startswith("# Grad of: "))
+        return [line for line in lines if not line.lstrip().startswith("# Grad of: ")]

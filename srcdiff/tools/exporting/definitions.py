@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -30,7 +30,7 @@ class Definition:
 
     name: str
     text: str
-    #: Whether a function's defaults are in the exported module's terms already.
+    #: Whether a function's defaults are already rewritten for the exported module.
     has_own_defaults: bool = False
 
     def rewritten(self, name: str, resolve: Callable[[str, str], tuple[str, bool]]) -> str:
@@ -39,21 +39,23 @@ class Definition:
         `resolve` takes a global and the attribute that is read from it, if any. It returns the new
         text, and whether that stands for both.
         """
-        lines = [line.encode() for line in self.text.split("\n")]
-        edits = []
+        edits: list[tuple[ast.expr, str]] = []
         (tree,) = ast.parse(self.text).body
         if self.has_own_defaults and isinstance(tree, ast.FunctionDef):
             tree.args.defaults, tree.args.kw_defaults = [], []
         for node, member in global_reads(tree, frozenset()):
             text, takes_both = resolve(node.id, member.attr if member else "")
             edits.append((member if member and takes_both else node, text))
-        for span, text in sorted(edits, key=lambda edit: -edit[0].col_offset):
-            line = lines[span.lineno - 1]
-            lines[span.lineno - 1] = (
-                line[: span.col_offset] + text.encode() + line[span.end_col_offset :]
-            )
         heading = re.compile(rf"^(def |class |){self.name}\b", re.MULTILINE)
-        return heading.sub(rf"\g<1>{name}", b"\n".join(lines).decode(), count=1)
+        return heading.sub(rf"\g<1>{name}", replace_nodes(self.text, edits), count=1)
+
+
+def replace_nodes(text: str, edits: Iterable[tuple[ast.expr, str]]) -> str:
+    """Put new text in the place of one-line expressions. Their columns count UTF-8 bytes."""
+    lines = [bytearray(line.encode()) for line in text.split("\n")]
+    for node, new in sorted(edits, key=lambda edit: -edit[0].col_offset):
+        lines[node.lineno - 1][node.col_offset : node.end_col_offset] = new.encode()
+    return b"\n".join(lines).decode()
 
 
 @cache

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.derivative import Derivative, bind_as_python
 from srcdiff.driver.dispatcher import Prepared, inner_options
+from srcdiff.driver.guards import step_from
 from srcdiff.externals.paths import Path, Step
 from srcdiff.options import locate_wrt
 from srcdiff.tools.exporting import literals, locating
@@ -17,7 +20,7 @@ from srcdiff.tools.exporting.preamble import NeedsSrcdiff, NotImportable, Preamb
 
 @dataclass
 class Layer:
-    """`callee` is the user's function, or the generated function of the `inner` layer."""
+    """`grad(grad(f))` has two layers. The outer one's `callee` is the `inner` one's function."""
 
     derivative: Derivative
     callee: Any
@@ -48,18 +51,39 @@ class Layer:
         """All orders, lowest first."""
         return [*(self.inner.layers if self.inner else ()), self]
 
+    @cached_property
+    def tree(self) -> ast.Module:
+        return ast.parse(self.bound.version.text)
+
+    @property
+    def functions(self) -> list[ast.FunctionDef]:
+        """The generated functions, the main one first."""
+        return [node for node in self.tree.body if isinstance(node, ast.FunctionDef)]
+
+    @cached_property
+    def name_nodes(self) -> list[ast.Name]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, ast.Name)]
+
+    @cached_property
+    def globals(self) -> dict[str, Any]:
+        """The globals that the generated code reads, apart from its own functions."""
+        namespace = self.bound.version.function.__globals__
+        used = {node.id for node in self.name_nodes} - {each.name for each in self.functions}
+        return {name: namespace[name] for name in sorted(used) if name in namespace}
+
     def operand(self, argument: Any) -> int:
         """The place of an argument among the parameters. Tangents come before the keywords."""
         is_keyword = argument >= self.bound.version.count
         return int(argument + self.derivative.options.extras * is_keyword)
 
     def values(self, path: Path) -> list[Any]:
+        """What a path leads to in the example call."""
         count = len(self.bound.operands) - self.derivative.options.extras
         args = tuple(self.bound.operands[self.operand(i)] for i in range(count))
         return path.follow(self.callee, args)
 
     def source_of(self, path: Path) -> tuple[Layer, Path]:
-        """Where a value was first read, if a lower order only hands it on."""
+        """The layer and path of the first read. A lower order passes its own on as keywords."""
         lifted = self.inner.bound.version.lifted if self.inner else {}
         if self.inner and path.parent == Path(None, Step.CALLEE).attribute("keywords"):
             return self.inner.source_of(lifted[str(path.key)])
@@ -84,13 +108,4 @@ class Layer:
         if (module := locating.module_of_globals(holder)) and is_name(path.key):
             return f"{preamble.expression(module)}.{path.key}"
         parent = self.reach(path.parent, preamble)
-        return parent and step_from(parent, path, preamble)
-
-
-def step_from(parent: str, path: Path, preamble: Preamble) -> str:
-    """The text for an attribute or item, given that of its holder."""
-    if path.step is Step.ITEM:
-        return f"{parent}[{preamble.expression(path.key)}]"
-    if is_name(path.key):
-        return f"{parent}.{path.key}"
-    return f"getattr({parent}, {preamble.literal(path.key)})"
+        return parent and step_from(parent, path, preamble.expression)

@@ -54,7 +54,7 @@ def address_of(value: Any) -> Address | None:
 
 
 def public_modules(home: object) -> list[str]:
-    """Where a library may offer what it defines in `home`, shortest name first."""
+    """The modules that may re-export what a library defines in `home`, shortest name first."""
     if not isinstance(home, str):
         return [name for name in ("numpy", "scipy.special") if is_importable(name)]
     if home == "builtins":
@@ -82,7 +82,7 @@ def functions_in(namespace: dict[str, Any]) -> Iterator[FunctionType]:
 
 
 def nesting(outer: CodeType, code: CodeType) -> list[tuple[str, int]] | None:
-    """The way from one code object to another inside it: names, and positions among namesakes."""
+    """The steps to a nested code object: each a name, and an index among those of that name."""
     if outer is code:
         return []
     nested = [each for each in outer.co_consts if isinstance(each, CodeType)]

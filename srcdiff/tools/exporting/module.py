@@ -38,7 +38,7 @@ from srcdiff.tools.exporting.rehearsal import refusal_of_example
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
-#: A comment for a linter, in a statement that generated code quotes.
+#: A linter's directive in a quoted line of the user's, which must not apply to generated code.
 USERS_DIRECTIVE = re.compile(r"(?m)^( *# Grad of: .*?) *# *(noqa|ruff|type:|fmt:|isort).*")
 #: Generated code follows the user's names and control flow, so it cannot promise to keep these
 #: rules of Ruff's style. Each is waived only in a module that has the construct.
@@ -133,31 +133,28 @@ class Exporter:
             raise ArgumentError(f"{cause}.", "Give an example that it accepts.", self.where)
         if self.version.has_tensors:
             raise tensors.refusal("`export`").at(self.where)
-        self.tree = ast.parse(self.version.text)
-        self.main, *_ = functions = [f for f in self.tree.body if isinstance(f, ast.FunctionDef)]
+        self.main = self.layer.functions[0]
         self.names = [arg.arg for arg in self.main.args.args][: len(self.layer.bound.operands)]
         first = lowest.operand(lowest.bound.version.count)
         self.keywords = dict(enumerate(lowest.bound.version.keywords, first))
         self.positional = [i for i in range(len(self.names)) if i not in self.keywords]
-        own = {function.name for function in functions}
-        used = {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name)}
-        namespace = self.version.function.__globals__
-        self.globals = {name: namespace[name] for name in sorted(used - own) if name in namespace}
-        self.twin = CarefulTwin.of(self.layer, args, kwargs, own | used)
+        used = {each.name for each in self.layer.functions}
+        used |= {node.id for node in self.layer.name_nodes}
+        self.twin = CarefulTwin.of(self.layer, args, kwargs, used)
         used |= self.twin.names if self.twin else set()
-        taken = {*used, *own, *self.names, *self.keywords.values(), *self.version.lifted, public}
-        self.preamble = Preamble(taken, self.globals)
+        taken = {*used, *self.names, *self.keywords.values(), *self.version.lifted, public}
+        self.preamble = Preamble(taken, self.layer.globals)
         self.public_names = [self.keywords.get(i, name) for i, name in enumerate(self.names)]
         if not all(map(is_name, self.keywords.values())):
             cause = "An exported function can take only keywords that are plain names."
             raise ArgumentError(cause, "Pass the others in a dict.", self.where)
         self.name = public if public == derivative.__name__ else self.main.name
-        # A keyword may have had to give way to a global, and then a wrapper takes it.
+        # If a keyword was renamed to avoid a global, a wrapper takes it under its real name.
         if self.public_names != self.names and self.name == public:
             self.name = self.preamble.fresh(f"_{public}")
 
     def text(self, df: Transformed, *wrappers: str) -> str:
-        for name, value in self.globals.items():
+        for name, value in self.layer.globals.items():
             with self.refusing(name, self.first_use(name)):
                 self.preamble.define(name, value)
         with self.refusing("an argument", self.where):
@@ -193,9 +190,9 @@ class Exporter:
         if not self.twin:
             return "", ""
         twin, preamble, start = self.twin, self.preamble, self.conversions()
-        for name, value in twin.globals.items():
+        for name, value in twin.layer.globals.items():
             with self.refusing(name, self.where):
-                twin.renamed[name] = preamble.frozen(value)
+                twin.renamed[name] = preamble.constant(value)
         for name, path in twin.layer.bound.version.lifted.items():
             with self.refusing(name, self.where):
                 start += self.fetch(twin.layer, twin.renamed.get(name, name), path)
@@ -235,7 +232,7 @@ class Exporter:
         return ", ".join([*positional, *["*"] * bool(named), *named])
 
     def arguments(self, places: list[int]) -> str:
-        """What a wrapper passes on."""
+        """The arguments with which a wrapper calls the main function."""
         named = [f"{self.names[place]}={name}" for place, name in self.keywords.items()]
         return ", ".join([*(self.names[place] for place in places), *named])
 
@@ -279,12 +276,12 @@ class Exporter:
 
     def first_use(self, name: str) -> Location | None:
         origins: dict[int, Location] = self.version.function.__globals__[ORIGINS]
-        nodes = (n for n in ast.walk(self.tree) if isinstance(n, ast.Name) and n.id == name)
-        lines = sorted(node.lineno for node in nodes if node.lineno in origins)
-        return origins[lines[0]] if lines and not self.layer.inner else self.where
+        lines = origins.keys() & {node.lineno for node in self.layer.name_nodes if node.id == name}
+        return origins[min(lines)] if lines and not self.layer.inner else self.where
 
     @contextmanager
     def refusing(self, name: str, where: Location | None) -> Iterator[None]:
+        """Turn a failure to spell the object called `name` into an error for the user."""
         try:
             yield
         except NeedsSrcdiff:
@@ -308,7 +305,7 @@ class Exporter:
 
 def waivers(code: str) -> list[str]:
     rules = [rule for mark, rules in STYLE_RULES.items() if re.search(mark, code) for rule in rules]
-    # The last one allows for those that turn out not to be needed.
+    # RUF100 would report each of these waivers that turns out not to be needed.
     return [f"# ruff: noqa: {', '.join(sorted(rules))}, RUF100"] * bool(rules)
 
 

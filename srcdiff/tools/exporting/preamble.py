@@ -64,7 +64,7 @@ class Preamble:
     def define(self, name: str, value: Any) -> None:
         """Make a global of the generated code stand for its value."""
         if vars(builtins).get(name) is not value:
-            text = self.frozen(value)
+            text = self.constant(value)
             self.constants += [f"{name} = {text}"] * (text != name)
 
     def expression(self, value: Any) -> str:
@@ -107,7 +107,7 @@ class Preamble:
         if module == "builtins":
             return dotted
         by_module = module.partition(".")[0] in ("numpy", "math")
-        # A global of the user's may be given a new value later.
+        # A user's variable may be assigned later, so it is read from its module each time.
         by_module |= getattr(value, "__name__", None) != first
         if by_module and id(value) not in self.preferred:
             top, _, inner = module.partition(".")
@@ -127,18 +127,25 @@ class Preamble:
         code = self.code(function.__code__)
         return f"{self.expression(language.function_template)}({code}, {namespace})"
 
-    def callee(self, value: Any) -> str:
-        """Like `expression`, but a user's function may be copied, which changes its identity."""
-        if id(value) not in self.names:
-            definition = transcript(value, self.frozen)
-            if definition is None:
-                return self.expression(value)
-            # A new global must not hide behind one of the function's own variables.
+    def constant(self, value: Any) -> str:
+        """Like `expression`, but it may give a copy of a user's function or array."""
+        if id(value) in self.names:
+            return self.names[id(value)]
+        if definition := transcript(value, self.constant):
+            # A new global must not be shadowed by one of the function's own variables.
             for code in (value.__code__, *nested_codes(value.__code__)):
                 self.taken.update(code.co_varnames, code.co_cellvars)
             self.names[id(value)] = name = self.name_for(value, definition.name)
             self.transcripts.append(definition.rewritten(name, partial(self.read_by, value)))
-        return self.names[id(value)]
+            return name
+        try:
+            return self.expression(value)
+        except NotImportable:
+            if type(value) is not np.ndarray or not literals.is_data(value):
+                raise
+        self.names[id(value)] = name = self.name_for(value, "DATA")
+        self.constants.append(f"{name} = {self.literal(value)}")
+        return name
 
     def read_by(self, function: FunctionType, name: str, attribute: str) -> tuple[str, bool]:
         """What a copied function's read of a global or a closure's variable becomes."""
@@ -155,25 +162,14 @@ class Preamble:
         return f"{self.expression(module)}.{name}", False
 
     def variable(self, name: str, value: Any) -> str:
-        """Text that can stand wherever a name does, which `-3.0` in `n ** 2` cannot."""
+        """Text that can replace a name. A number gets a global, since `-3.0 ** 2` would be -9."""
         if not literals.is_atom(value):
-            return self.frozen(value)
+            return self.constant(value)
         text = self.literal(value)
         if (key := ("variable", name, text)) not in self.names:
             self.names[key] = self.fresh(name)
             self.constants.append(f"{self.names[key]} = {text}")
         return self.names[key]
-
-    def frozen(self, value: Any) -> str:
-        """Text for a value, which is written out if it is an array that nothing offers."""
-        try:
-            return self.callee(value)
-        except NotImportable:
-            if type(value) is not np.ndarray or not literals.is_data(value):
-                raise
-        self.names[id(value)] = name = self.name_for(value, "DATA")
-        self.constants.append(f"{name} = {self.literal(value)}")
-        return name
 
     def code(self, code: CodeType) -> str:
         for module in locating.searched_modules():
@@ -215,7 +211,7 @@ class Preamble:
         return self.names[module, name]
 
     def resolve(self, module: str, name: str, attribute: str) -> tuple[str, bool]:
-        """What a helper's read of a global becomes, and whether that takes in the attribute."""
+        """What a helper's read of a global becomes, and whether that includes the attribute."""
         namespace = vars(sys.modules[module])
         if name not in definitions(module):
             # Such as `__package__`, which would have another value in the exported module.

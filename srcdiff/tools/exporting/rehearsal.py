@@ -1,4 +1,4 @@
-"""Some refusals depend on values. Meet those now, and not where the exported module is used."""
+"""Run the example, so that a refusal that depends on values is raised at export and not later."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ OPAQUE = (Outcome.USERS_RULE, Outcome.BLOCK)
 
 
 def refusal_of_example(layer: Layer, text: str) -> SrcdiffError | None:
-    """Run the derivative on its example, if `text` may refuse and nobody can tell that it ran."""
+    """It runs only if `text` can raise a refusal, and the function has no side effects."""
     bound, lowest = layer.bound, layer.layers[0].bound.version
     if not any(cls.__name__ in text for cls in REFUSALS):
         return None

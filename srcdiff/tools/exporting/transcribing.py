@@ -18,9 +18,7 @@ from srcdiff.tools.exporting.definitions import Definition
 
 def transcript(function: Any, expression: Callable[[Any], str]) -> Definition | None:
     """None if the function is better imported, or cannot stand apart from its module."""
-    if not isinstance(function, FunctionType):
-        return None
-    if is_library_function(function):
+    if not isinstance(function, FunctionType) or is_library_function(function):
         return None
     if locating.address_of(function) and not imports_srcdiff(function.__globals__):
         return None

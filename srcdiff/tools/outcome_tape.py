@@ -17,7 +17,7 @@ from srcdiff.tape.watched.outcomes import CLOSENESS, ORDERINGS, OTHER_TESTS, Tes
 TESTS = (*ORDERINGS, *OTHER_TESTS, *CLOSENESS)
 
 
-class Witness(Tape):
+class OutcomeTape(Tape):
     def __init__(self, rules: Registry | None) -> None:
         super().__init__(rules=rules)
         self.outcomes: list[tuple[Test, bytes]] = []
@@ -36,7 +36,7 @@ class Witness(Tape):
         self.has_users_template |= any(called is each for each in self.templated)
         return self.find_rule(function, operands, names)
 
-    def first_difference(self, other: Witness) -> Location | None:
+    def first_difference(self, other: OutcomeTape) -> Location | None:
         """The first test that another run decides differently."""
         for (test, outcome), (_, theirs) in zip(self.outcomes, other.outcomes, strict=False):
             if outcome != theirs:
