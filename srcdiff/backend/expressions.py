@@ -7,36 +7,15 @@ import keyword
 import operator
 import unicodedata
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from srcdiff.backend.namespace import Namespace, attribute, call, name
+from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
 from srcdiff.ir.types import Form
 from srcdiff.ops.library import is_hashable
-
-BINARY: dict[Any, type[ast.operator]] = {
-    **{operator.add: ast.Add, operator.sub: ast.Sub, operator.mul: ast.Mult},
-    **{operator.truediv: ast.Div, operator.floordiv: ast.FloorDiv, operator.mod: ast.Mod},
-    **{operator.pow: ast.Pow, operator.matmul: ast.MatMult, operator.xor: ast.BitXor},
-    **{operator.and_: ast.BitAnd, operator.or_: ast.BitOr},
-    **{operator.lshift: ast.LShift, operator.rshift: ast.RShift},
-}
-UNARY: dict[Any, type[ast.unaryop]] = {
-    **{operator.neg: ast.USub, operator.pos: ast.UAdd},
-    operator.invert: ast.Invert,
-}
-COMPARISONS: dict[Any, type[ast.cmpop]] = {
-    **{operator.lt: ast.Lt, operator.le: ast.LtE, operator.gt: ast.Gt, operator.ge: ast.GtE},
-    **{
-        operator.eq: ast.Eq,
-        operator.ne: ast.NotEq,
-        operator.is_: ast.Is,
-        operator.is_not: ast.IsNot,
-    },
-}
 
 
 def is_name(text: object) -> bool:
@@ -55,9 +34,8 @@ def is_plain_literal(value: Value) -> bool:
 def negation(test: ast.expr) -> ast.expr:
     match test:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(int()) as right]):
-            return ast.Compare(
-                left, [ast.NotEq() if isinstance(sign, ast.Eq) else ast.Eq()], [right]
-            )
+            opposite = ast.NotEq() if isinstance(sign, ast.Eq) else ast.Eq()
+            return ast.Compare(left, [opposite], [right])
     return ast.UnaryOp(ast.Not(), test)
 
 
@@ -76,11 +54,8 @@ class Expressions:
 
     def value(self, value: Value) -> ast.expr:
         if isinstance(value, Var):
-            return (
-                self.operation(self.folded[value])
-                if value in self.folded
-                else name(self.names[value])
-            )
+            op = self.folded.get(value)
+            return self.operation(op) if op else name(self.names[value])
         if isinstance(value, Const):
             return self.namespace.expression(value.value)
         assert isinstance(value, Pack)
@@ -92,22 +67,19 @@ class Expressions:
         return call(self.namespace.expression(value.cls), *items)
 
     def assigned(self, target: Var, value: Value) -> ast.expr:
-        """The right side of an assignment. A path that has no value gives one of the right type."""
+        """The right side of an assignment. An unbound value becomes a dummy of the right type."""
         number = walk.numeric(target)
         if value is not UNBOUND or number is None:
             return self.value(value)
         if number.rank is None and Form.PYTHON in number.forms:
-            # Whatever asks for its shape does so in a way that suits any object.
+            # None will do: the shape of such a value is read in a way that takes any object.
             return self.value(value)
         dtype = np.dtype(max(number.dtypes))
         if number.is_scalar or number.rank == 0:
             return self.namespace.expression(dtype.type(0).item())
         options = {} if dtype == np.float64 else {"dtype": self.namespace.expression(dtype.type)}
-        return call(
-            self.namespace.expression(np.empty),
-            self.value(walk.literal((0,) * (number.rank or 0))),
-            **options,
-        )
+        shape = self.value(walk.literal((0,) * (number.rank or 0)))
+        return call(self.namespace.expression(np.empty), shape, **options)
 
     def index(self, index: Value, outermost: bool = True) -> ast.expr:
         if isinstance(index, Pack) and index.cls is slice:
@@ -142,18 +114,18 @@ class Expressions:
         return ast.Call(callee, args, keywords)
 
     def as_syntax(self, op: Op, args: list[ast.expr]) -> ast.expr | None:
-        function = op.function
-        if function in BINARY:
-            return ast.BinOp(args[0], BINARY[function](), args[1])
+        function, sign = op.function, SIGNS.get(op.function)
+        if isinstance(sign, ast.operator):
+            return ast.BinOp(args[0], sign, args[1])
         if function is operator.not_:
             return negation(args[0])
-        if function in UNARY:
-            return ast.UnaryOp(UNARY[function](), args[0])
+        if isinstance(sign, ast.unaryop):
+            return ast.UnaryOp(sign, args[0])
         if function in (operator.is_, operator.is_not) and any(map(is_plain_literal, op.args)):
-            # Python warns of `is` beside one.
+            # `x is 1` would give a SyntaxWarning, so this stays a call.
             return None
-        if function in COMPARISONS:
-            return ast.Compare(args[0], [COMPARISONS[function]()], [args[1]])
+        if isinstance(sign, ast.cmpop):
+            return ast.Compare(args[0], [sign], [args[1]])
         if function is operator.contains:
             return ast.Compare(args[1], [ast.In()], [args[0]])
         if function is syntax.identity:

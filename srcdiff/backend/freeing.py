@@ -7,7 +7,7 @@ from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Function, Loop, Op, Stmt, Var
 
-#: How many dead arrays are worth a line. Short functions thus get none.
+#: A `del` is written only once this many arrays are dead, so short functions get none.
 WORTH_A_LINE = 4
 
 
@@ -51,7 +51,7 @@ def allocates(stmt: Stmt) -> bool:
 
 
 def is_bulky(var: Var, maker: Stmt) -> bool:
-    """Whether an array counts: a view, a mask, or a row or column does not."""
+    """Whether an array is worth freeing. A view, a mask, or a single row or column is not."""
     number = walk.numeric(var)
     if isinstance(maker, Op) and aliases.is_view(maker, var):
         return False

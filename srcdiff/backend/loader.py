@@ -35,7 +35,7 @@ def load(module: Module, name: str) -> dict[str, Any]:
 
 
 class Lease:
-    """Keeps a module's text on hand for as long as it lives."""
+    """Held by a module's globals. When it is collected, the module's text is forgotten."""
 
 
 def forget(filename: str) -> None:
@@ -44,7 +44,7 @@ def forget(filename: str) -> None:
 
 
 def users_location(where: Location) -> Location:
-    """Follow a place in the generated text of a lower order back to the user's own line."""
+    """Map a line of generated code back to the user's, through every order of derivative."""
     while earlier := _origins.get(where.filename, {}).get(where.line):
         where = earlier
     return where

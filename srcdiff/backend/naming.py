@@ -78,12 +78,9 @@ class Liveness:
 
     def loop(self, stmt: Loop) -> None:
         bound = walk.bound_inside(stmt)
-        outer = walk.free_variables(
-            Block(stmt.block.body, [*stmt.block.yields, *walk.variables(stmt.stop)])
-        )
-        self.use(
-            [*(var for var in outer if var not in bound), *stmt.params, *walk.variables(stmt.stop)]
-        )
+        stop = walk.variables(stmt.stop)
+        outer = walk.free_variables(Block(stmt.block.body, [*stmt.block.yields, *stop]))
+        self.use([*(var for var in outer if var not in bound), *stmt.params, *stop])
         self.assign(stmt.params, stmt.block.yields)
         self.visit(stmt.block)
         self.define([var for var in bound if var not in stmt.params])
@@ -106,7 +103,8 @@ def identifier(hint: str) -> str:
     return f"{name}_" if keyword.iskeyword(name) else name
 
 
-def layout(var: Var) -> Hashable:
+def numba_kind(var: Var) -> Hashable:
+    """Equal for two variables only if Numba gives them one type."""
     number = walk.numeric(var)
     return (number.is_scalar, number.rank, number.dtypes) if number else var
 
@@ -115,15 +113,11 @@ def pushed_originals(block: Block) -> dict[Var, Var]:
     """For each popped variable that could be mistaken for another, the one that was pushed."""
     ops = [op for op in walk.operations(block.body) if op.generated]
     pushes = {op.args[0]: op.args[1] for op in ops if op.function == Method("push")}
-    pops = (op for op in ops if op.function == Method("pop") and op.args[0] in pushes)
-    found = {
-        popped: original
-        for op in pops
-        for popped, original in zip(
-            walk.leaves(op.result), walk.leaves(pushes[op.args[0]]), strict=False
-        )
-        if isinstance(popped, Var) and isinstance(original, Var)
-    }
+    found: dict[Var, Var] = {}
+    for op in ops:
+        if op.function == Method("pop") and op.args[0] in pushes:
+            pairs = zip(walk.leaves(op.result), walk.leaves(pushes[op.args[0]]), strict=False)
+            found |= {a: b for a, b in pairs if isinstance(a, Var) and isinstance(b, Var)}
     hints = Counter(var.hint for var in found)
     return {popped: original for popped, original in found.items() if hints[popped.hint] > 1}
 
@@ -149,18 +143,16 @@ def choose_names(
     names: dict[Var, str] = {}
     pushed = pushed_originals(function.block)
     taken: dict[str, list[Interval]] = defaultdict(list)
-    layouts: dict[str, Hashable] = {}
+    kinds: dict[str, Hashable] = {}
     counts: dict[str, int] = defaultdict(int)
     unique = {id(group): group for group in groups.values()}.values()
     is_param = set(function.params).__contains__
-    for group in sorted(
-        unique,
-        key=lambda each: (
-            not any(map(is_param, each)),
-            not any(v.named for v in each),
-            spans[id(each)][0],
-        ),
-    ):
+
+    def priority(group: list[Var]) -> tuple[bool, bool, Interval]:
+        """Parameters choose first, then the user's other variables, each in order of appearance."""
+        return not any(map(is_param, group)), not any(v.named for v in group), spans[id(group)][0]
+
+    for group in sorted(unique, key=priority):
         leader = max(group, key=lambda var: (var.named, bool(var.hint)))
         stem = identifier(leader.hint or "value")
         is_users = any(var.named or is_param(var) for var in group)
@@ -174,9 +166,9 @@ def choose_names(
             if re.fullmatch(rf"{stem}(_\d+)?", earlier):
                 name, number, earlier = earlier, 0, ""
             # Python deletes the name of a caught exception when its handler ends.
-            kind = leader if leader in errors else layout(leader) if one_type_a_name else None
+            kind = leader if leader in errors else numba_kind(leader) if one_type_a_name else None
             if name not in reserved and not overlaps(taken[name], spans[id(group)]):
-                if layouts.setdefault(name, kind) == kind:
+                if kinds.setdefault(name, kind) == kind:
                     break
         counts[stem] = max(counts[stem], number)
         for interval in spans[id(group)]:

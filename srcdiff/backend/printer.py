@@ -11,13 +11,14 @@ from typing import Any
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
-from srcdiff.backend.expressions import BINARY, COMPARISONS, Expressions, choice, is_name, negation
+from srcdiff.backend.expressions import Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
+from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import EVERYTHING, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.ops.indexing import is_basic
 from srcdiff.ops.records import record_of
@@ -52,7 +53,7 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
     owners = {var for function in functions for var in sole_owners(function.block)}
     for function in functions:
         folds.append(folded := merge_loop_variables(function))
-        # A first draft tells which globals the locals must not hide.
+        # A dry run collects the names of the globals, which no local may hide.
         Printer(namespace, folded, defaultdict(lambda: "_"), lambda node: "").function(function)
     lines: list[Line] = []
     parameters = []
@@ -62,16 +63,13 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
         printer.owners = owners
         # Numba frees each array at its last use, and has no `del`.
         printer.deletions = {} if one_type_a_name else deletions(function, folded, names)
-        lines += [Line("")] * 2 * bool(lines) + [
-            Line(part, line.where)
-            for line in printer.function(function)
-            for part in wrapped(line.text)
-        ]
+        lines += [Line("")] * 2 * bool(lines)
+        for line in printer.function(function):
+            lines += (Line(part, line.where) for part in wrapped(line.text))
         parameters.append([names[param] for param in function.params])
     origins = {number: line.where for number, line in enumerate(lines, 1) if line.where}
-    return Module(
-        "".join(f"{line.text}\n" for line in lines), namespace.objects, origins, parameters
-    )
+    text = "".join(f"{line.text}\n" for line in lines)
+    return Module(text, namespace.objects, origins, parameters)
 
 
 def merge_loop_variables(function: Function) -> dict[Var, Op]:
@@ -82,11 +80,8 @@ def merge_loop_variables(function: Function) -> dict[Var, Op]:
         if isinstance(loop, Loop):
             mapping.update(zip(loop.results, loop.params, strict=True))
             # The header runs after the parameters are set, so it may as well read those.
-            started = {
-                init: p
-                for p, init in zip(loop.params, loop.inits, strict=True)
-                if isinstance(init, Var)
-            }
+            pairs = zip(loop.inits, loop.params, strict=True)
+            started = {init: param for init, param in pairs if isinstance(init, Var)}
             pending = walk.variables(loop.iterable)
             while pending:
                 if op := folded.get(pending.pop()):
@@ -118,9 +113,8 @@ def quoted(text: str, *_: object, **__: object) -> str:
 
 
 def indented(lines: list[Line]) -> list[Line]:
-    return [
-        replace(line, text=line.text and INDENT + line.text) for line in lines or [Line("pass")]
-    ]
+    lines = lines or [Line("pass")]
+    return [replace(line, text=line.text and INDENT + line.text) for line in lines]
 
 
 def as_comment(text: str) -> str:
@@ -138,19 +132,21 @@ class Printer(Expressions):
         self.owners: set[Var] = set()
         self.deletions: dict[Stmt, list[str]] = {}
 
+    def line(self, node: ast.stmt, where: Location | None = None) -> Line:
+        return Line(self.text(node), where)
+
     def function(self, function: Function) -> list[Line]:
         self.uses = walk.count_uses(function.block)
-        header = (
-            f"def {function.name}({', '.join(self.names[param] for param in function.params)}):"
-        )
+        params = ", ".join(self.names[param] for param in function.params)
         doc = as_comment(function.doc).replace("\\", "\\\\").replace('"', '\\"')
         body = [Line(f'"""{doc}"""')] * bool(doc) + self.block(function.block.body)
         for value in function.block.yields:
             if not walk.is_none(value):
-                body.append(Line(self.text(ast.Return(self.value(value))), function.where))
-        return [Line(header, function.where), *indented(body)]
+                body.append(self.line(ast.Return(self.value(value)), function.where))
+        return [Line(f"def {function.name}({params}):", function.where), *indented(body)]
 
     def block(self, body: list[Stmt]) -> list[Line]:
+        # The lines of this block, and then those of each `with` that is still open.
         stack: list[list[Line]] = [[]]
         comment = ""
         for stmt in body:
@@ -170,7 +166,7 @@ class Printer(Expressions):
             elif stmt.function is syntax.EXIT_WITH:
                 close(stack)
             else:
-                stack[-1].append(Line(self.text(self.statement(stmt)), stmt.where))
+                stack[-1].append(self.line(self.statement(stmt), stmt.where))
                 stack += [[]] * (stmt.function is syntax.ENTER_WITH)
         while len(stack) > 1:
             close(stack)
@@ -180,12 +176,9 @@ class Printer(Expressions):
         if isinstance(value, Pack):
             return ast.Tuple([self.target(item) for item in value.items], ast.Store())
         assert isinstance(value, Var)
-        return name(
-            self.names[value] if self.uses.get(value) or value.named else self.spare_name(value)
-        )
-
-    def spare_name(self, var: Var) -> str:
-        return self.names[var] if "_" in self.names.values() else "_"
+        # An unused temporary is called `_`, unless a variable has that name.
+        needs_name = self.uses.get(value) or value.named or "_" in self.names.values()
+        return name(self.names[value] if needs_name else "_")
 
     def statement(self, op: Op) -> ast.stmt:
         function, args = op.function, op.args
@@ -202,23 +195,18 @@ class Printer(Expressions):
         if function in syntax.ADDITIONS:
             by_name = walk.constant(args[1]) == (...,) and args[0] not in self.folded
             target: Any = self.value(args[0]) if by_name else self.item(*args[:2])
-            return ast.AugAssign(
-                target, BINARY[syntax.AS_OPERATOR[function]](), self.value(args[2])
-            )
+            return ast.AugAssign(target, SIGNS[syntax.AS_OPERATOR[function]], self.value(args[2]))
         if (plain := record_of(function).updates_by) and op.result is None:
-            target = (
-                self.item(args[0], Const(...)) if args[0] in self.folded else self.value(args[0])
-            )
-            return ast.AugAssign(target, BINARY[plain](), self.value(args[1]))
+            is_folded = args[0] in self.folded
+            target = self.item(args[0], EVERYTHING) if is_folded else self.value(args[0])
+            return ast.AugAssign(target, SIGNS[plain], self.value(args[1]))
         if function is setattr and isinstance(args[1], Const) and is_name(args[1].value):
             return ast.Assign([attribute(self.value(args[0]), args[1].value)], self.value(args[2]))
         if function is syntax.RAISE:
             return ast.Raise(self.value(args[0]), self.value(args[1]) if args[1:] else None)
         if function is syntax.ENTER_WITH:
-            return ast.With(
-                [ast.withitem(self.value(args[0]), self.target(op.result) if op.result else None)],
-                [],
-            )
+            bound = self.target(op.result) if op.result else None
+            return ast.With([ast.withitem(self.value(args[0]), bound)], [])
         value = self.operation(op)
         if op.result is None or not any(map(self.uses.get, walk.results(op))):
             return ast.Expr(value)
@@ -236,7 +224,7 @@ class Printer(Expressions):
         if walk.constant(index) != (...,) or op.args[0] is not array or before.rank != after.rank:
             return None
         target: Any = self.value(array)
-        return ast.AugAssign(target, BINARY[op.function](), self.value(op.args[1]))
+        return ast.AugAssign(target, SIGNS[op.function], self.value(op.args[1]))
 
     def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
         """`x += y`, where it means the same as `x = x + y`."""
@@ -258,9 +246,8 @@ class Printer(Expressions):
             return after.is_scalar
         fits = before.variants == after.variants and len(after.variants) == 1
         fits = fits and shapes.fills_shape(shapes.shape_of(operand), result.shape)
-        return (
-            fits and op.generated and operand in self.owners and op.function is not operator.matmul
-        )
+        is_ours = op.generated and operand in self.owners
+        return fits and is_ours and op.function is not operator.matmul
 
     def assign(self, targets: list[Var], values: list[Value]) -> list[Line]:
         """A simultaneous assignment, as separate ones where that is the same."""
@@ -274,14 +261,9 @@ class Printer(Expressions):
         }
         if len(moves) > 1 and any(target in read for target, _ in moves):
             left = ast.Tuple([name(target) for target, _ in moves], ast.Store())
-            return [
-                Line(
-                    self.text(
-                        ast.Assign([left], ast.Tuple([value for _, value in moves], ast.Load()))
-                    )
-                )
-            ]
-        return [Line(self.text(ast.Assign([name(target)], value))) for target, value in moves]
+            right = ast.Tuple([value for _, value in moves], ast.Load())
+            return [self.line(ast.Assign([left], right))]
+        return [self.line(ast.Assign([name(target)], value)) for target, value in moves]
 
     def sides(self, stmt: Branch) -> list[list[Line]]:
         return [
@@ -299,30 +281,24 @@ class Printer(Expressions):
         test = self.condition(test)
         if negated and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             test, negated = test.operand, False
-        return Line(self.text(ast.If(negation(test) if negated else test, [], [])), where)
+        return self.line(ast.If(negation(test) if negated else test, [], []), where)
 
     def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:
         then, otherwise = sides or self.sides(stmt)
         test = self.value(stmt.condition)
+        if not (then or otherwise):
+            return []
         if not then:
-            return (
-                [self.header(test, stmt.where, negated=True), *indented(otherwise)]
-                if otherwise
-                else []
-            )
+            return [self.header(test, stmt.where, negated=True), *indented(otherwise)]
         lines = [self.header(test, stmt.where), *indented(then)]
-        if len(stmt.results) == len(then) == len(otherwise) == 1 and not (
-            stmt.then.body or stmt.otherwise.body
-        ):
+        only_assigns = not (stmt.then.body or stmt.otherwise.body)
+        if only_assigns and len(stmt.results) == len(then) == len(otherwise) == 1:
             (result,), values = stmt.results, (side.yields[0] for side in walk.blocks(stmt))
             chosen = choice(self.condition(test), *(self.assigned(result, each) for each in values))
-            return [Line(self.text(ast.Assign([name(self.names[result])], chosen)), stmt.where)]
+            return [self.line(ast.Assign([name(self.names[result])], chosen), stmt.where)]
         headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
-        if (
-            headers
-            and headers[0].startswith("if ")
-            and all(h.startswith(("elif ", "else:")) for h in headers[1:])
-        ):
+        is_one_statement = all(header.startswith(("elif ", "else:")) for header in headers[1:])
+        if headers and headers[0].startswith("if ") and is_one_statement:
             return [*lines, replace(otherwise[0], text=f"el{headers[0]}"), *otherwise[1:]]
         return lines + ([Line("else:"), *indented(otherwise)] if otherwise else [])
 
@@ -354,7 +330,8 @@ class Printer(Expressions):
         place = next(i for i, param in enumerate(stmt.params) if param is stmt.target)
         last = stmt.block.yields[place]
         op = last.origin if isinstance(last, Var) else None
-        if not op or op.function not in COMPARISONS or walk.constant(stmt.inits[place]) != (True,):
+        compares = op and isinstance(SIGNS.get(op.function), ast.cmpop)
+        if not (op and compares and walk.constant(stmt.inits[place]) == (True,)):
             return False
         start = {self.names[p]: init for p, init in zip(stmt.params, stmt.inits, strict=True)}
         named = (self.names.get(arg, "") if isinstance(arg, Var) else "" for arg in op.args)
@@ -367,22 +344,13 @@ class Printer(Expressions):
         if stmt.stop is None:
             return self.block(stmt.block.body) + moves
         last = stmt.block.body[-1] if stmt.block.body else None
-        if (
-            isinstance(last, Branch)
-            and last.condition is stmt.stop
-            and not moves
-            and not last.error
-        ):
+        uses = self.uses[stmt.stop]
+        if isinstance(last, Branch) and last.condition is stmt.stop and not (moves or last.error):
             then, otherwise = self.sides(last)
             leave = self.branch(last, [[*then, Line("break")], []])
-            return (
-                inline_test(self.block(stmt.block.body[:-1]), leave, self.uses[stmt.stop] == 2)
-                + otherwise
-            )
+            return inline_test(self.block(stmt.block.body[:-1]), leave, uses == 2) + otherwise
         leave = [self.header(self.value(stmt.stop), stmt.where), Line(f"{INDENT}break")]
-        return inline_test(
-            self.block(stmt.block.body) + moves, leave, self.uses.get(stmt.stop) == 1
-        )
+        return inline_test(self.block(stmt.block.body) + moves, leave, uses == 1)
 
 
 def close(stack: list[list[Line]]) -> None:
@@ -391,7 +359,7 @@ def close(stack: list[list[Line]]) -> None:
 
 
 def repeated_test(flag: str, before: list[Line], body: list[Line], starts_true: bool) -> str:
-    """Take the test of a `while` from before the loop and from its end, if it is the same one."""
+    """`while a < b:` for `while flag:`, if `flag = a < b` both precedes and ends the loop."""
     prefix = f"{flag} = "
     if not (body and body[-1].text.startswith(prefix)):
         return flag

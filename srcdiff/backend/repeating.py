@@ -39,8 +39,9 @@ def repeat_trivial_operations(function: Function) -> None:
 
     def supply(user: Stmt, body: list[Stmt]) -> None:
         def leaf(value: Value) -> Value:
-            is_repeated = isinstance(value, Var) and value in trivial
-            return repeated(value, user, body) if isinstance(value, Var) and is_repeated else value
+            if isinstance(value, Var) and value in trivial:
+                return repeated(value, user, body)
+            return value
 
         if not trivial.keys().isdisjoint(walk.reads(user)):
             walk.map_reads(user, leaf)
@@ -48,11 +49,8 @@ def repeat_trivial_operations(function: Function) -> None:
     def visit(block: Block) -> None:
         body: list[Stmt] = []
         for stmt in block.body:
-            if (
-                isinstance(stmt, Op)
-                and isinstance(var := stmt.result, Var)
-                and is_trivial(stmt, var)
-            ):
+            var = stmt.result if isinstance(stmt, Op) else None
+            if isinstance(stmt, Op) and isinstance(var, Var) and is_trivial(stmt, var):
                 depths[var] = 1 + max((depths.get(each, 0) for each in walk.reads(stmt)), default=0)
                 if depths[var] <= DEEPEST:
                     trivial[var] = replace(stmt)
@@ -63,7 +61,5 @@ def repeat_trivial_operations(function: Function) -> None:
         block.body = body
 
     visit(function.block)
-    spare = {*trivial, *copies}
-    remove_dead_code(
-        function.block, walk.written(function.block.body), lambda op: op.result in spare
-    )
+    spare, written = {*trivial, *copies}, walk.written(function.block.body)
+    remove_dead_code(function.block, written, lambda op: op.result in spare)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from dataclasses import replace
 from itertools import pairwise, takewhile
 
 import numpy as np
@@ -20,7 +21,7 @@ FULL_SLICE = Pack(slice, (Const(None),) * 3)
 
 
 def respell(block: Block, keeps_value: bool = True) -> None:
-    """With `keeps_value`, the function's own sums are taken in the order that it takes them."""
+    """With `keeps_value`, the user's own sums keep their order, and so their exact rounding."""
     if not keeps_value:
         sum_rows_of_squares(block, walk.count_uses(block))
     mapping: dict[Var, Value] = {}
@@ -39,11 +40,8 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
             visit(inner, mapping, uses)
         if isinstance(stmt, Op):
             source, result = stmt.args[0] if stmt.args else None, stmt.result
-            if (
-                stmt.function is syntax.identity
-                and isinstance(source, Var)
-                and isinstance(result, Var)
-            ):
+            is_move = stmt.function is syntax.identity
+            if is_move and isinstance(source, Var) and isinstance(result, Var):
                 source.type, source.shape = result.type, result.shape
                 if not source.hint or (result.named and not source.named):
                     source.hint, source.named = result.hint, result.named
@@ -59,14 +57,12 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
 def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
     """Write `for a, b in pairs`."""
     first = loop.block.body[0] if loop.block.body else None
-    if (
-        isinstance(first, Op)
-        and first.function is syntax.identity
-        and isinstance(first.result, Pack)
-    ):
-        if isinstance(loop.target, Var) and first.args == (loop.target,) and uses[loop.target] == 1:
-            loop.target = first.result
-            del loop.block.body[0]
+    if not (isinstance(first, Op) and isinstance(first.result, Pack)):
+        return
+    is_used_once = isinstance(loop.target, Var) and uses[loop.target] == 1
+    if first.function is syntax.identity and first.args == (loop.target,) and is_used_once:
+        loop.target = first.result
+        del loop.block.body[0]
 
 
 def update_last(loop: Loop, uses: dict[Var, int]) -> None:
@@ -89,17 +85,19 @@ def count_upwards(loop: Loop, before: list[Stmt], uses: dict[Var, int]) -> None:
         return
     if isinstance(source, Const) and type(source.value) is range:
         loop.iterable = Const(range(len(source.value)))
-    counter = source.origin if isinstance(source, Var) else None
-    if (
-        counter
-        and counter.function is range
-        and walk.constant(Pack(tuple, counter.args[1:])) == ((-1, -1),)
-    ):
-        last = counter.args[0].origin if isinstance(counter.args[0], Var) else None
-        if last and last.function is operator.sub and walk.constant(last.args[1]) == (1,):
+    counter = made_by(source, range)
+    if counter and walk.constant(walk.pack(*counter.args[1:])) == ((-1, -1),):
+        last = made_by(counter.args[0], operator.sub)
+        if last and walk.constant(last.args[1]) == (1,):
             if not isinstance(count := last.args[0], Var) or count in uses:
                 loop.iterable = Var(t.Opaque(range), "indices")
                 before.append(Op(range, (count,), {}, loop.iterable, generated=True))
+
+
+def made_by(value: Value | None, function: object) -> Op | None:
+    """The operation that defines a value, if it is a call of this function."""
+    op = value.origin if isinstance(value, Var) else None
+    return op if op and op.function is function else None
 
 
 def is_pure_derivative(stmt: Stmt) -> bool:
@@ -110,34 +108,20 @@ def whole_shape(value: Value, user: Op, before: list[Stmt], uses: dict[Var, int]
     """`x.shape` in place of a tuple of all its lengths."""
     if not (isinstance(value, Pack) and value.cls is tuple and value.items):
         return value
-    origins = [item.origin if isinstance(item, Var) else None for item in value.items]
-    array = origins[0].args[0] if origins[0] and origins[0].args else None
+    origins = [made_by(item, syntax.dimension) for item in value.items]
+    array = origins[0].args[0] if origins[0] else None
     number = walk.numeric(array)
     # Lengths that were passed in may have been read in another function.
     if array is None or array not in uses or number is None or number.rank != len(origins):
         return value
     for axis, op in enumerate(origins):
-        if not (
-            op
-            and op.function is syntax.dimension
-            and op.args[0] is array
-            and walk.constant(op.args[1]) == (axis,)
-        ):
+        if not (op and op.args[0] is array and walk.constant(op.args[1]) == (axis,)):
             return value
     if user.function in (operator.getitem, operator.setitem):
         return value
     shape = Var(t.TupleOf(tuple, (t.INT,) * len(origins)), "shape")
-    before.append(
-        Op(
-            getattr,
-            (array, Const("shape")),
-            {},
-            shape,
-            generated=True,
-            where=user.where,
-            comment=user.comment,
-        )
-    )
+    read = Op(getattr, (array, Const("shape")), {}, shape, generated=True)
+    before.append(replace(read, where=user.where, comment=user.comment))
     return shape
 
 
@@ -150,12 +134,8 @@ def sum_of_products(op: Op, before: list[Stmt], uses: dict[Var, int]) -> None:
     if not (isinstance(inner, Op) and isinstance(inner.result, Var)):
         return
     whole, shape = walk.numeric(inner.result), inner.result.shape
-    if (
-        inner.function is operator.mul
-        and uses[inner.result] == 1
-        and whole
-        and whole.kinds == {"f"}
-    ):
+    is_spare_product = inner.function is operator.mul and uses[inner.result] == 1
+    if is_spare_product and whole and whole.kinds == {"f"}:
         if whole.rank and all(shapes.fills_shape(shapes.shape_of(a), shape) for a in inner.args):
             op.function, op.args = operator.matmul if whole.rank == 1 else np.vdot, inner.args
             before.remove(inner)
@@ -172,15 +152,11 @@ def sum_rows_of_squares(block: Block, uses: dict[Var, int]) -> None:
             continue
         axis = walk.constant(op.kwargs["axis"]) if op.kwargs.keys() == {"axis"} else None
         is_square = walk.constant(square.args[1]) == (2,) and op.args == (square.result,)
-        if (
-            is_square
-            and axis in ((-1,), ((base.rank or 0) - 1,))
-            and uses[walk.results(square)[0]] == 1
-        ):
+        is_last_axis = axis in ((-1,), ((base.rank or 0) - 1,))
+        if is_square and is_last_axis and uses[walk.results(square)[0]] == 1:
             op.function, op.args, op.kwargs = np.vecdot, square.args[:1] * 2, {}
             spare.add(square)
-    for inner in (block, *(b for stmt in walk.statements(block.body) for b in walk.blocks(stmt))):
-        inner.body = [stmt for stmt in inner.body if stmt not in spare]
+    walk.remove_operations(block, spare.__contains__)
 
 
 def drop_defaults(op: Op) -> None:
@@ -203,15 +179,11 @@ def respell_operation(op: Op) -> None:
         is_scalar = all((each := walk.numeric(arg)) and each.is_scalar for arg in op.args)
         op.function, op.args = syntax.select if is_scalar else np.where, (*op.args, Const(0.0))
     result = walk.numeric(op.result)
-    if (
-        op.generated
-        and op.function is np.broadcast_to
-        and number.is_scalar
-        and result
-        and result.rank == 1
-    ):
+    spreads_number = op.function is np.broadcast_to and number.is_scalar
+    if op.generated and spreads_number and result and result.rank == 1:
         # A real vector is quicker to make than a view, and to multiply by.
-        op.function, op.args = np.full, (unwrapped(op.args[1]), op.args[0])
+        length = op.args[1].items[0] if isinstance(op.args[1], Pack) else op.args[1]
+        op.function, op.args = np.full, (length, op.args[0])
     if op.generated and op.function is np.full and isinstance(one := op.args[-1], Const):
         if len(op.args) == 2 and type(one.value) is float and one.value == 1:
             op.function, op.args = np.ones, op.args[:1]
@@ -228,11 +200,5 @@ def respell_operation(op: Op) -> None:
     elif op.function is np.expand_dims and number.rank is not None and len(op.args) == 2:
         if isinstance(axis := op.args[1], Const) and -number.rank - 1 <= axis.value <= number.rank:
             index = (*[FULL_SLICE] * (axis.value % (number.rank + 1)), Const(None))
-            op.function, op.args = (
-                operator.getitem,
-                (op.args[0], Pack(tuple, index) if index[1:] else index[0]),
-            )
-
-
-def unwrapped(shape: Value) -> Value:
-    return shape.items[0] if isinstance(shape, Pack) else shape
+            subscript = walk.pack(*index) if index[1:] else index[0]
+            op.function, op.args = operator.getitem, (op.args[0], subscript)

@@ -90,9 +90,9 @@ def runs_forever(loop: s.Loop) -> bool:
 def breaks(body: list[s.Stmt]) -> bool:
     for stmt in body:
         nested = [part for part in vars(stmt).values() if isinstance(part, list)]
-        if isinstance(stmt, s.Break) or any(
-            map(breaks, [stmt.otherwise] if isinstance(stmt, s.Loop) else nested)
-        ):
+        # A `break` in the body of an inner loop belongs to that loop.
+        nested = [stmt.otherwise] if isinstance(stmt, s.Loop) else nested
+        if isinstance(stmt, s.Break) or any(map(breaks, nested)):
             return True
     return False
 

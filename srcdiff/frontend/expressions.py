@@ -15,17 +15,9 @@ from srcdiff.errors import Location
 from srcdiff.frontend import source
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.exits import remove_loop_exits
+from srcdiff.frontend.operators import function_of
 from srcdiff.runtime import language
 
-#: Syntax classes, and the names of their functions in `operator`.
-OPERATORS = {
-    **{"Add": "add", "Sub": "sub", "Mult": "mul", "Div": "truediv", "FloorDiv": "floordiv"},
-    **{"Mod": "mod", "Pow": "pow", "MatMult": "matmul", "LShift": "lshift", "RShift": "rshift"},
-    **{"BitAnd": "and_", "BitOr": "or_", "BitXor": "xor"},
-    **{"USub": "neg", "UAdd": "pos", "Invert": "invert", "Not": "not_"},
-    **{"Eq": "eq", "NotEq": "ne", "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge"},
-    **{"Is": "is_", "IsNot": "is_not"},
-}
 CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
 COMPREHENSIONS = (gast.ListComp, gast.SetComp, gast.DictComp, gast.GeneratorExp)
 DEFINITIONS = (gast.FunctionDef, gast.AsyncFunctionDef, gast.ClassDef)
@@ -149,13 +141,12 @@ class ExpressionLowering:
             case gast.Starred():
                 return s.Star(lower(node.value))
             case gast.BinOp():
-                return apply_operator(node.op, lower(node.left), lower(node.right))
+                return s.call(function_of(node.op), lower(node.left), lower(node.right))
             case gast.UnaryOp():
-                return apply_operator(node.op, lower(node.operand))
+                return s.call(function_of(node.op), lower(node.operand))
             case gast.BoolOp():
-                return self.short_circuit(
-                    isinstance(node.op, gast.And), self.expressions(node.values)
-                )
+                is_and = isinstance(node.op, gast.And)
+                return self.short_circuit(is_and, self.expressions(node.values))
             case gast.Compare():
                 return self.comparison(lower(node.left), node.ops, node.comparators)
             case gast.IfExp():
@@ -215,7 +206,7 @@ class ExpressionLowering:
 
     def compare(self, op: Any, left: s.Expr, right: s.Expr) -> s.Expr:
         if not isinstance(op, (gast.In, gast.NotIn)):
-            return apply_operator(op, left, right)
+            return s.call(function_of(op), left, right)
         item = self.temporary()
         found = s.Do([s.Assign([item], left)], s.call(operator.contains, right, item))
         return found if isinstance(op, gast.In) else s.call(operator.not_, found)
@@ -343,7 +334,3 @@ class ExpressionLowering:
         }
         defaults = self.expressions(parameters.defaults)
         return s.MakeFunction(code, defaults, keyword_defaults, captures)
-
-
-def apply_operator(op: Any, *operands: s.Expr) -> s.Expr:
-    return s.call(getattr(operator, OPERATORS[type(op).__name__]), *operands)

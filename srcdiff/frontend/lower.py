@@ -16,7 +16,8 @@ from srcdiff.errors import Location, UnsupportedError
 from srcdiff.frontend import source, tail_calls
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.exits import remove_exits
-from srcdiff.frontend.expressions import OPERATORS, ExpressionLowering
+from srcdiff.frontend.expressions import ExpressionLowering
+from srcdiff.frontend.operators import function_of
 from srcdiff.frontend.patterns import all_of, pattern_test
 from srcdiff.runtime import language
 
@@ -55,8 +56,8 @@ def require_moderate_size(code: CodeType) -> None:
 
 
 def lower_tree(code: CodeType, node: Any, file: source.ParsedFile) -> None:
-    """Take `node` for the source of a code object."""
-    key, definition = id(code), Lowering(node, code, file).definition(node)
+    """Lower `node`, and remember it as the definition of the code object."""
+    key, definition = id(code), StatementLowering(node, code, file).definition(node)
     definition.rebindable = frozenset(file.nonlocals.intersection(code.co_freevars))
     _definitions[key] = ref(code, lambda _: _definitions.pop(key, None)), definition
 
@@ -67,7 +68,7 @@ def is_named_suppress(item: Any) -> bool:
     return name == "suppress" and not item.context_expr.keywords
 
 
-class Lowering(ExpressionLowering):
+class StatementLowering(ExpressionLowering):
     def __init__(self, node: Any, code: CodeType, file: source.ParsedFile) -> None:
         super().__init__(node, code, file)
         #: The variables of the exceptions being handled, innermost last.
@@ -111,7 +112,7 @@ class Lowering(ExpressionLowering):
             case gast.AnnAssign():
                 return [s.Assign([lower(node.target)], lower(node.value))] if node.value else []
             case gast.AugAssign():
-                function = getattr(operator, "i" + OPERATORS[type(node.op).__name__].rstrip("_"))
+                function = function_of(node.op, in_place=True)
                 return [s.Augment(lower(node.target), function, lower(node.value))]
             case gast.Delete():
                 return [s.Delete(target) for target in self.expressions(node.targets)]
@@ -155,7 +156,7 @@ class Lowering(ExpressionLowering):
         return [self.refuse(CONSTRUCTS.get(type(node).__name__, "this statement"), node)]
 
     def yielded(self, node: Any) -> list[s.Stmt]:
-        """This serves the generators of the prelude. A user's is left to the tape."""
+        """Append to the sink. Only the prelude's generators are inlined; a user's is refused."""
         self.refuse("`yield`", node)
         sink = s.Name(s.SINK)
         given = s.Apply(s.Attribute(sink, "append"), [self.expression(node.value)])
@@ -170,14 +171,9 @@ class Lowering(ExpressionLowering):
         return self.refuse("a bare `raise` outside its handler", node)
 
     def managed(self, node: Any) -> list[s.Stmt]:
-        where = self.locate(node)
-        items = [
-            (
-                self.expression(each.context_expr),
-                each.optional_vars and self.expression(each.optional_vars),
-            )
-            for each in node.items
-        ]
+        where, lower = self.locate(node), self.expression
+        parts = ((each.context_expr, each.optional_vars) for each in node.items)
+        items = [(lower(manager), target and lower(target)) for manager, target in parts]
         body = self.block(node.body)
         for each, (manager, target) in reversed(list(zip(node.items, items, strict=True))):
             kept: list[s.Stmt] = [s.With(manager, target, body, where=where)]

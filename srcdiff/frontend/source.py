@@ -1,7 +1,7 @@
 """Find the syntax tree of a code object, and prove that it is the code that runs.
 
 The text on file may have been edited since, or may belong to another lambda on the same line. So
-it is compiled again, and the instructions are compared. Doubt means an error.
+it is compiled again, and the instructions are compared. Any difference is an error.
 """
 
 from __future__ import annotations
@@ -136,6 +136,7 @@ def compile_labelled(tree: ast.Module, filename: str, lambdas: list[ast.Lambda])
 
 
 def label(node: Any) -> str:
+    """The key of a definition in `ParsedFile.codes`."""
     if hasattr(node, "name"):
         return f"{node.name} {first_line(node)}"
     return f"{LABEL}{node.lineno}:{node.col_offset}>"

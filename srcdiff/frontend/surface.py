@@ -147,7 +147,7 @@ class Forget(Stmt):
 
 @dataclass(eq=False)
 class Renew(Stmt):
-    """A comprehension begins, whose variables of these names are captured."""
+    """A comprehension begins, so these of its variables, which closures capture, are new ones."""
 
     names: frozenset[str]
 

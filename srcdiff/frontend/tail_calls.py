@@ -23,8 +23,8 @@ UNSUITED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS | inspect.CO_GENERATOR
 
 
 def may_loop(node: Any, code: CodeType) -> bool:
-    """A search has one test to end it and one to choose a side."""
-    # Each call has variables of its own, which a closure could tell from those of one loop.
+    """Whether a function could be a search, and calls itself only in its `return` statements."""
+    # A closure captures the variables of one call, whereas all trips of a loop share theirs.
     if code.co_flags & UNSUITED or code.co_cellvars:
         return False
     if code.co_name not in (*code.co_names, *code.co_freevars):
@@ -33,15 +33,14 @@ def may_loop(node: Any, code: CodeType) -> bool:
     returned = [each.value for each in nodes if isinstance(each, gast.Return)]
     for value in returned:
         returned += [value.body, value.orelse] if isinstance(value, gast.IfExp) else []
-    last = [
-        value.func for value in returned if isinstance(value, gast.Call) and is_spelt_out(value)
-    ]
+    last = [each.func for each in returned if isinstance(each, gast.Call) and has_no_stars(each)]
     own = [each for each in nodes if isinstance(each, gast.Name) and each.id == code.co_name]
     tests = [each for each in nodes if isinstance(each, (gast.If, gast.IfExp))]
+    # A search has one test to end it and one to choose a side.
     return bool(own) and set(own) <= set(last) and len(tests) > 1
 
 
-def is_spelt_out(call: Any) -> bool:
+def has_no_stars(call: Any) -> bool:
     starred = any(isinstance(each, gast.Starred) for each in call.args)
     return not starred and all(each.arg for each in call.keywords)
 

@@ -13,7 +13,7 @@ from srcdiff.runtime import language
 
 
 def remove_handlers(block: Block, has_effects: bool) -> None:
-    """An exception leaves a kernel at once, which is right if nothing would have seen it."""
+    """An exception leaves a kernel at once, so no handler or cleanup may have a visible effect."""
     for op in walk.operations(block.body):
         is_unwinding = op.function is language.half_done and has_effects
         if op.function is language.catches or is_unwinding:

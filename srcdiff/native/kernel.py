@@ -1,4 +1,4 @@
-"""Split a function into a kernel and the Python that runs before and after it."""
+"""Split a function into a kernel and its host: the Python that runs before and after it."""
 
 from __future__ import annotations
 
@@ -14,18 +14,18 @@ from srcdiff.backend import spelling
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
+from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.formulas import crossing, memory_order, refusals
-from srcdiff.native.formulas.emitter import alone_or_tuple
 from srcdiff.native.formulas.list_types import is_list, tabulated
-from srcdiff.native.formulas.table import LOWERINGS
-from srcdiff.native.loops.buffers import hoist_allocations
+from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.loops.expansion import expand
 from srcdiff.native.loops.fusion import fuse
+from srcdiff.native.loops.hoisting import hoist_allocations
 from srcdiff.native.loops.pruning import prune
 from srcdiff.native.lowering import outlining
 from srcdiff.native.lowering.control import Varying
-from srcdiff.native.lowering.environment import Layout
-from srcdiff.native.lowering.operations import Lowering
+from srcdiff.native.lowering.environment import KnownLayout
+from srcdiff.native.lowering.operations import KernelBuilder
 from srcdiff.native.machine import bridge, exits
 from srcdiff.native.machine.frame import arriving
 from srcdiff.optimize.dead_code import remove_dead_code
@@ -59,12 +59,9 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
     written, has_acted = t.NO_REGIONS, False
     for stmt in function.block.body:
         if isinstance(stmt, Op):
-            values, reads = [*walk.reads(stmt), *walk.results(stmt)], walk.reads(stmt)
-            is_edge = stmt.boundary and not (
-                stmt.function in LOWERINGS and all(map(crossing.is_native, values))
-            )
+            reads, is_native = walk.reads(stmt), crossing.is_all_native(stmt)
+            is_edge = stmt.boundary and not (stmt.function in LOWERINGS and is_native)
             is_ready = early.issuperset(reads) and written.isdisjoint(walk.regions(*reads))
-            on_objects = not all(map(crossing.is_native, values)) and not has_acted
             if is_edge and is_ready and (stmt.result or not inside):
                 before.append(stmt)
                 early.update(walk.results(stmt))
@@ -73,7 +70,7 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
                 after.append(stmt)
                 late.update(walk.results(stmt))
                 continue
-            if is_ready and on_objects and stmt.function is not syntax.TURN:
+            if is_ready and not (is_native or has_acted) and stmt.function is not syntax.TURN:
                 outlining.check_allowed([stmt], in_loop=False)
                 before.append(stmt)
                 early.update(walk.results(stmt))
@@ -87,7 +84,7 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
 
 
 def acts_on_python(op: Op) -> bool:
-    on_objects = not all(map(crossing.is_native, (*walk.reads(op), *walk.results(op))))
+    on_objects = not crossing.is_all_native(op)
     return op.effect is not Effect.PURE and (on_objects or outlining.is_always_allowed(op))
 
 
@@ -103,48 +100,47 @@ def split(
     ends = (walk.reads(op) for op in after if op.function is partial)
     sealed = {var for var in chain(function.params, *ends) if var.type == STACK or is_list(var)}
     varying: Varying = set()
+    # Each attempt may find more loop variables whose layouts vary.
     while True:
-        count, lowering = len(varying), Lowering(block, optimistic, varying, not has_effects)
-        params = receive(lowering, sealed)
-        lowering.lower(block)
+        count, builder = len(varying), KernelBuilder(block, optimistic, varying, not has_effects)
+        params = receive(builder, sealed)
+        builder.lower(block)
         if len(varying) == count:
             break
     body: list[Stmt] = list(map(replace, before))
-    lowering.where, lowering.comment = function.where, ""
-    returned, results, rebuilding = give_back(lowering, outputs, sealed, rest)
-    lowered = Block(lowering.body, [returned])
-    prune(lowered, lowering.memory)
-    fuse(lowered, lowering.memory)
-    expand(lowered, lowering.memory)
-    tidy(lowered)
+    builder.where, builder.comment = function.where, ""
+    returned, results, rebuilding = give_back(builder, outputs, sealed, rest)
+    lowered = Block(builder.body, [returned])
+    prune(lowered, builder.overlaps)
+    fuse(lowered, builder.overlaps)
+    expand(lowered, builder.overlaps)
+    spelling.respell(lowered)
+    remove_dead_code(lowered, walk.written(lowered.body))
     hoist_allocations(lowered)
 
     used = walk.count_uses(lowered)
     passed: dict[Var, tuple[Value, Any]] = {}
-    for var, op in lowering.ordered.items():
+    for var, op in builder.ordered.items():
         operands = var, Const(op.where)
         body.append(Op(memory_order.in_row_order, operands, effect=Effect.VISIBLE, where=op.where))
     places = {var: place for place, var in enumerate(function.params)}
     for var, own in sorted(params.items(), key=lambda item: places.get(item[0], len(places))):
         if any(used[param] for param in own):
-            passed |= dict(zip(own, hand_over(var, lowering.is_changed(var), body), strict=True))
-    for var, made in lowering.outlined.items():
+            passed |= dict(zip(own, hand_over(var, builder.is_changed(var), body), strict=True))
+    for var, made in builder.outlined.items():
         var.hint = made.function.name = fresh_name(made.function.name)
-    passed |= {var: (Const(made.function), made.type) for var, made in lowering.outlined.items()}
-    kernel = Function(
-        fresh_name("kernel"), list(passed), lowered, "Compiled by Numba.", function.where
-    )
-    operands_ = [value for value, _ in passed.values()]
-    call = Op(
-        kernel, tuple(operands_), {}, alone_or_tuple(results), Effect.VISIBLE, where=function.where
-    )
+    passed |= {var: (Const(made.function), made.type) for var, made in builder.outlined.items()}
+    name, where = fresh_name("kernel"), function.where
+    kernel = Function(name, list(passed), lowered, "Compiled by Numba.", where)
+    arguments = [value for value, _ in passed.values()]
+    call = Op(kernel, tuple(arguments), {}, alone_or_tuple(results), Effect.VISIBLE, where=where)
     if isinstance(returned, Pack):
-        call.result = Pack(tuple, tuple(results))
+        call.result = walk.pack(*results)
     if not rest.body and call.result and walk.same(rest.yields[0], call.result):
         rest.yields = [result := Var(t.UNKNOWN, "result")]
         call.result, call.effect = (result, Effect.STATEFUL)
     host = replace(function, block=Block([*body, call, *rebuilding, *rest.body], rest.yields))
-    helpers = [made.function for made in lowering.outlined.values()]
+    helpers = [made.function for made in builder.outlined.values()]
     for each in (host, *helpers):
         spelling.respell(each.block)
     signature = [type_ for _, type_ in passed.values()]
@@ -153,7 +149,7 @@ def split(
     if not (has_effects and may_give_up):
         walk.remove_operations(lowered, lambda op: op.function is exits.note_effect)
     acts_first = any(op.effect is Effect.VISIBLE for op in before)
-    return Split(host, kernel, helpers, signature, operands_, results, may_give_up, acts_first)
+    return Split(host, kernel, helpers, signature, arguments, results, may_give_up, acts_first)
 
 
 def takes_integer(type_: Any) -> bool:
@@ -162,22 +158,17 @@ def takes_integer(type_: Any) -> bool:
     return bool(arriving(given) != given)
 
 
-def tidy(block: Block) -> None:
-    spelling.respell(block)
-    remove_dead_code(block, walk.written(block.body))
-
-
-def receive(lowering: Lowering, sealed: set[Var]) -> dict[Var, list[Var]]:
+def receive(builder: KernelBuilder, sealed: set[Var]) -> dict[Var, list[Var]]:
     """The kernel's parameters for each of its inputs."""
     params: dict[Var, list[Var]] = {}
-    for var in lowering.inputs:
+    for var in builder.inputs:
         if var in sealed or not crossing.is_native(var):
             params[var] = [param := replace(var, origin=None, named=True)]
-            opened = var in sealed and lowering.compute(bridge.unseal, [param], var.type, var.hint)
-            lowering.env[var] = opened or param
+            opened = var in sealed and builder.compute(bridge.unseal, [param], var.type, var.hint)
+            builder.env[var] = opened or param
         else:
             params[var] = crossing.parts_of(var)
-            lowering.receive([var], [params[var]], [Layout(dense=not lowering.is_changed(var))])
+            builder.receive([var], [params[var]], [KnownLayout(dense=not builder.is_changed(var))])
     return params
 
 
@@ -195,9 +186,8 @@ def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value,
         if held.is_array and not (is_written and given.dtype):
             # Naming the dtype also brings the bytes into this machine's order.
             convert = np.ascontiguousarray if held.rank and not is_written else np.asarray
-            part = crossing.host_op(
-                body, convert, part, Const(np.dtype(held.dtype).type), like=part
-            )
+            dtype = Const(np.dtype(held.dtype).type)
+            part = crossing.host_op(body, convert, part, dtype, like=part)
         if is_written:
             part = crossing.host_op(body, crossing.writable, part, like=part)
         found.append((part, crossing.numba_type(held, "A" if is_written else "C")))
@@ -205,7 +195,7 @@ def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value,
 
 
 def give_back(
-    lowering: Lowering, outputs: list[Var], sealed: set[Var], rest: Block
+    builder: KernelBuilder, outputs: list[Var], sealed: set[Var], rest: Block
 ) -> tuple[Value, list[Var], list[Stmt]]:
     """What the kernel returns, the host's variables for it, and the statements that rebuild it."""
     returned: list[Value] = []
@@ -214,24 +204,16 @@ def give_back(
     mapping: dict[Var, Value] = {}
     for var in outputs:
         if var in sealed:
-            returned.append(lowering.compute(bridge.seal, [lowering.env[var]], t.UNKNOWN))
+            returned.append(builder.compute(bridge.seal, [builder.env[var]], t.UNKNOWN))
             results.append(var)
             continue
-        lowering.require_native([var], lowering.makers.get(var) or Stmt(where=lowering.where))
-        returned += lowering.flatten_all([var], [var])
-        results += (parts := crossing.parts_of(var))
-        mapping[var] = crossing.put_together(var.type, iter(parts), rebuilding)
+        builder.require_native([var], builder.makers.get(var) or Stmt(where=builder.where))
+        returned += builder.flatten_all([var], [var])
         if crossing.is_int_or_float(var):
-            returned.append(lowering.is_python_int(var))
-            results.append(flag := Var(t.BOOL, "is_int"))
-            mapping[var] = crossing.host_op(
-                rebuilding, crossing.restored, mapping[var], flag, like=var
-            )
+            returned.append(builder.is_python_int(var))
+        parts, mapping[var] = crossing.from_kernel(var, rebuilding)
+        results += parts
     walk.substitute(rest, mapping)
-    if (
-        isinstance(only := rest.yields[0], Pack)
-        and only.cls is tuple
-        and list(only.items) == results
-    ):
-        return Pack(tuple, tuple(returned)), results, rebuilding
+    if walk.same(rest.yields[0], walk.pack(*results)):
+        return walk.pack(*returned), results, rebuilding
     return alone_or_tuple(returned), results, rebuilding

@@ -105,11 +105,8 @@ def compile_functions(functions: list[Function], has_effects: bool, optimistic: 
     #: For each stack that a pullback takes, the forward pass's variable.
     sources: dict[Any, Any] = {}
     for op in walk.operations(splits[0].host.block.body):
-        if (
-            op.function is partial
-            and len(functions) > 1
-            and getattr(op.args[0], "value", None) is functions[1]
-        ):
+        wrapped = getattr(op.args[0], "value", None) if op.function is partial else None
+        if len(functions) > 1 and wrapped is functions[1]:
             sources = dict(zip(functions[1].params, op.args[1:], strict=False))
             op.args = Const(splits[1].host), *op.args[1:]
     module = printer.print_module(
@@ -140,17 +137,18 @@ def compile_functions(functions: list[Function], has_effects: bool, optimistic: 
             entry_point = partial(run_or_refuse, entry_point, module, start)
         namespace[split.kernel.name] = entry_point
         returned = dict(zip(split.results, getattr(result, "types", [result]), strict=False))
-    host = splits[0].host
-    first, *others = host.block.body
-    is_direct = (
-        not others
-        and isinstance(first, Op)
-        and list(first.args) == host.params
-        and host.block.yields == [first.result]
-    )
-    run = namespace[host.name]
-    run = standing_for(run, namespace[splits[0].kernel.name]) if is_direct else run
+    run = namespace[splits[0].host.name]
+    if only_forwards(splits[0].host):
+        run = standing_for(run, namespace[splits[0].kernel.name])
     return Compiled(run, module, splits[0], starts[0])
+
+
+def only_forwards(host: Function) -> bool:
+    """Whether a host is just `return kernel(*params)`, so that a call can skip it."""
+    first, *others = host.block.body
+    if others or not isinstance(first, Op):
+        return False
+    return list(first.args) == host.params and host.block.yields == [first.result]
 
 
 def is_brief(function: Function) -> bool:

@@ -17,7 +17,7 @@ from srcdiff.runtime import arrays
 
 
 def copies(functions: list[Function]) -> list[Function]:
-    """Functions that share nothing with these, since either back end edits what it is given."""
+    """Deep copies, since either back end edits the functions that it is given."""
     made: dict[Function, Function] = {}
     for function in functions:
         params = [replace(param) for param in function.params]
@@ -25,8 +25,8 @@ def copies(functions: list[Function]) -> list[Function]:
         made[function] = replace(function, params=params, block=clone(function.block, mapping))
 
     def redirect(value: Value) -> Value:
-        is_function = isinstance(value, Const) and isinstance(value.value, Function)
-        return Const(made[value.value]) if isinstance(value, Const) and is_function else value
+        callee = value.value if isinstance(value, Const) else None
+        return Const(made[callee]) if isinstance(callee, Function) else value
 
     for function in made.values():
         for op in walk.operations(function.block.body):
@@ -44,7 +44,7 @@ def is_taken_for_real(op: Op) -> bool:
 
 
 def kept_real(power: Callable[..., Any], base: Any, exponent: Any) -> Any:
-    """The rules for what follows were chosen for real numbers, and would be wrong otherwise."""
+    """`power(base, exponent)`, refused if complex: the derivative was made for a real result."""
     if type(result := power(base, exponent)) is complex:
         raise UnsupportedError(
             f"The negative number {base} is raised to a fractional power, which makes a complex "

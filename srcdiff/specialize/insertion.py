@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.frontend import surface as s
-from srcdiff.frontend.blocks import BackwardBlock
+from srcdiff.frontend.inserted_blocks import BackwardBlock
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import NOTHING, TRUE, UNBOUND, Const, Effect, Pack, Role, Value, Var
 from srcdiff.ir.syntax import MARKER

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import srcdiff
+from srcdiff.native.arrays.registry import lowers
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import cache, compiler
 from support.jit import printed_by, private_cache  # noqa: F401
@@ -19,6 +20,11 @@ X = np.linspace(0.1, 1, 40)
 
 def kernel_text(f, *args) -> str:
     return srcdiff.source(srcdiff.grad(f, jit=True), *args).partition("def kernel")[2]
+
+
+def test_a_function_cannot_get_a_second_lowering() -> None:
+    with pytest.raises(AssertionError, match="sum"):
+        lowers(np.sum)(lambda b, a: a)
 
 
 def test_statements_fuse_into_one_loop_without_temporaries() -> None:

@@ -10,13 +10,20 @@ import numpy as np
 
 from srcdiff.ir.nodes import Method
 from srcdiff.native.arrays.elementwise import compute, where
-from srcdiff.native.arrays.indexing import steps_between
-from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, moveaxis, reshaped
-from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import AXES, Apply, Array, cast, number
+from srcdiff.native.arrays.indexing import length_of, make_range
+from srcdiff.native.arrays.registry import axis_of, integer, literal, lowers, require
+from srcdiff.native.arrays.shapes import (
+    diagonal,
+    expand_dims,
+    flattened,
+    given_shape,
+    moveaxis,
+    reshaped,
+)
+from srcdiff.native.formulas.affine import ONE, ZERO
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import AXES, Array, cast, holds, number
 from srcdiff.native.formulas.list_types import is_list
-from srcdiff.native.formulas.table import axis_of, integer, integers, literal, lowers, require
 from srcdiff.native.machine import checks
 from srcdiff.runtime import heap
 
@@ -25,7 +32,7 @@ FILLS = {np.zeros: 0, np.zeros_like: 0, np.ones: 1, np.ones_like: 1}
 
 @lowers(np.zeros, np.ones, np.empty)
 def filled(b: ArrayBuilder, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
-    lengths = [b.given_length(length) for length in integers(shape)]
+    lengths = given_shape(b, shape)
     if b.op.function not in FILLS:
         return b.empty(lengths, b.dtype)
     return b.formula(lengths, number(FILLS[b.op.function], b.dtype))
@@ -40,7 +47,7 @@ def filled_like(b: ArrayBuilder, a: Any, dtype: Any = None, order: Any = "K") ->
 def full(
     b: ArrayBuilder, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C"
 ) -> Array:
-    lengths = [b.given_length(length) for length in integers(shape)]
+    lengths = given_shape(b, shape)
     return b.copy(b.stretch(b.array(fill_value), lengths), b.dtype)
 
 
@@ -69,17 +76,16 @@ def as_array(b: ArrayBuilder, a: Any, dtype: Any = None) -> Any:
 
 @lowers(np.arange)
 def arange(b: ArrayBuilder, *bounds: Any, dtype: Any = None) -> Array:
-    given = integers(bounds)
-    start, stop, step = (ZERO, *given, ONE) if len(given) == 1 else (*given, ONE)[:3]
-    position = start + b.product(AXES[0], step)
-    return b.formula([steps_between(b, start, stop, step)], cast(position, b.dtype))
+    given = make_range(b, *bounds)
+    position = given.start + b.product(AXES[0], given.step)
+    return b.formula([length_of(b, given)], cast(position, b.dtype))
 
 
 @lowers(np.eye, np.identity)
 def eye(b: ArrayBuilder, N: Any, M: Any = None, k: Any = 0, dtype: Any = None) -> Array:
     require(b.op.function is np.eye or M is None)
     shape = [b.given_length(integer(each)) for each in (N, N if M is None else M)]
-    on_diagonal = Apply(operator.eq, (AXES[0] + integer(k), AXES[1]), "bool")
+    on_diagonal = holds(operator.eq, AXES[0] + integer(k), AXES[1])
     return b.formula(shape, cast(on_diagonal, b.dtype))
 
 
@@ -89,7 +95,7 @@ def triangle(b: ArrayBuilder, m: Any, k: Any = 0) -> Array:
     require(array.rank >= 2)
     row, column = AXES[array.rank - 2 : array.rank]
     relation = operator.ge if b.op.function is np.tril else operator.le
-    inside = Apply(relation, (row + integer(k), column), "bool")
+    inside = holds(relation, row + integer(k), column)
     return b.formula(array.shape, where(b, inside, array.element(), ZERO))
 
 
@@ -98,20 +104,17 @@ def diag(b: ArrayBuilder, v: Any, k: Any = 0) -> Array:
     array = b.array(v)
     if array.rank == 2:
         return diagonal(b, array, k)
-    length = array.shape[0] + abs(literal(k))
-    result = b.force(b.formula([length, length], number(0, b.dtype)))
-    b.assign(result.view(array.shape, diagonal_index(literal(k))), array.element())
+    offset = literal(k)
+    result = b.zeros([array.shape[0] + abs(offset)] * 2, b.dtype)
+    index = AXES[0] + max(-offset, 0), AXES[0] + max(offset, 0)
+    b.assign(result.view(array.shape, index), array.element())
     return result
-
-
-def diagonal_index(offset: int) -> list[Affine]:
-    return [AXES[0] + max(-offset, 0), AXES[0] + max(offset, 0)]
 
 
 @lowers(np.repeat)
 def repeat(b: ArrayBuilder, a: Any, repeats: Any, axis: Any = None) -> Array:
     array, count = b.array(a), b.given_length(integer(repeats))
-    axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank) + 1
+    axis = axis_of(axis, array.rank, flattens=True) + 1
     before, after = array.shape[:axis], array.shape[axis:]
     copies = b.copy(b.stretch(expand_dims(b, array, axis), (*before, count, *after)))
     return reshaped(b, copies, (*before[:-1], b.product(before[-1], count), *after))
@@ -147,17 +150,11 @@ def concatenate(b: ArrayBuilder, arrays: Any, axis: Any = 0, *, dtype: Any = Non
 @lowers(np.roll)
 def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
-    axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
+    axis = axis_of(axis, array.rank, flattens=True)
     length, result = array.shape[axis], b.empty(array.shape, b.dtype)
     moved = b.settled(compute(operator.mod, "int64", integer(shift), length), "shift")
-
-    def piece(whole: Array, start: Affine, count: Affine) -> Array:
-        shape, index = list(whole.shape), list(AXES[: whole.rank])
-        shape[axis], index[axis] = count, index[axis] + start
-        return whole.view(shape, index)
-
     for source, target, count in (ZERO, moved, length - moved), (length - moved, ZERO, moved):
-        b.assign(piece(result, target, count), piece(array, source, count).element())
+        b.assign(result.window(axis, target, count), array.window(axis, source, count).element())
     return result
 
 
@@ -167,8 +164,8 @@ def diff(b: ArrayBuilder, a: Any, n: Any = 1, axis: Any = -1) -> Array:
     axis = axis_of(axis, array.rank)
     require(b.dtype != "bool" and literal(n) > 0)
     for _ in range(literal(n)):
-        array, shape, ahead = b.reusable(array), list(array.shape), list(AXES[: array.rank])
-        shape[axis], ahead[axis] = b.clamped(shape[axis] - 1), ahead[axis] + 1
-        change = compute(operator.sub, b.dtype, array.element(ahead), array.element())
-        array = b.formula(shape, change)
+        array = b.reusable(array)
+        ahead = array.window(axis, ONE, b.clamped(array.shape[axis] - 1))
+        change = compute(operator.sub, b.dtype, ahead.element(), array.element())
+        array = b.formula(ahead.shape, change)
     return array

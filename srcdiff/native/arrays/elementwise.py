@@ -12,8 +12,10 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method
+from srcdiff.native.arrays.registry import LOWERINGS, literal, lowers, named, require
+from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ZERO, Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
+from srcdiff.native.formulas.array_builder import ArrayBuilder
 from srcdiff.native.formulas.elements import (
     STABLE,
     Apply,
@@ -21,10 +23,10 @@ from srcdiff.native.formulas.elements import (
     Element,
     apply,
     cast,
-    dtype_of,
+    holds,
+    kind,
     number,
 )
-from srcdiff.native.formulas.table import LOWERINGS, literal, lowers, require
 from srcdiff.native.machine import checks, exits, integers, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.machine.special import polygamma
@@ -35,10 +37,6 @@ from srcdiff.runtime.numerics import kinks, repeats, slopes
 
 Formula = Callable[..., Any]
 LARGEST_UNROLLED_POWER = 16
-
-
-def named(module: Any, names: str) -> list[Any]:
-    return [getattr(module, name) for name in names.split() if hasattr(module, name)]
 
 
 REAL_ONLY = (
@@ -52,11 +50,18 @@ ANY_INEXACT = (
     *named(np, "exp2 expm1 log log1p log2 log10 sqrt"),
 )
 VECTORISABLE = {np.exp: vector_exp, np.log: vector_log, np.tanh: vector_tanh}
+LOGICAL = {np.logical_and: operator.and_, np.logical_or: operator.or_, np.logical_xor: operator.xor}
 
 
 def mapped(b: ArrayBuilder, formula: Formula, *operands: Any) -> Any:
+    """The array that a formula for one element makes of the broadcast operands."""
     shape, elements = b.broadcast(operands)
     return b.formula(shape, cast(formula(b, *elements), b.dtype))
+
+
+def combined(b: ArrayBuilder, function: Any, *operands: Any) -> Any:
+    """`function(*operands)`, element by element, in the dtype of the operation's result."""
+    return mapped(b, lambda b, *elements: compute(function, b.dtype, *elements), *operands)
 
 
 def elementwise(*functions: Any, count: int | None = None) -> Callable[[Formula], Formula]:
@@ -72,10 +77,6 @@ def elementwise(*functions: Any, count: int | None = None) -> Callable[[Formula]
         return formula
 
     return register
-
-
-def kind(value: Element | str) -> str:
-    return np.dtype(value if isinstance(value, str) else dtype_of(value)).kind
 
 
 def function_of(b: ArrayBuilder) -> Any:
@@ -124,7 +125,7 @@ def quotient(b: ArrayBuilder, x: Element, y: Element) -> Any:
         if function is operator.mod or b.dtype != "int64" or is_natural:
             return plain
         # For the lowest integer over -1, NumPy wraps and Numba gives 0.
-        return where(b, Apply(operator.eq, (y, Affine(-1)), "bool"), -cast(x, "int64"), plain)
+        return where(b, holds(operator.eq, y, Affine(-1)), -cast(x, "int64"), plain)
     divisor = cast(y, "int64")
     if not divisor.fixed:
         check = checks.check_modulus if function is operator.mod else checks.check_divisor
@@ -139,8 +140,7 @@ def quotient(b: ArrayBuilder, x: Element, y: Element) -> Any:
 
 @elementwise(*spellings(operator.pow), count=2)
 def power(b: ArrayBuilder, base: Element, exponent: Element) -> Any:
-    known = exponent.fixed if isinstance(exponent, Affine) else getattr(exponent, "value", None)
-    is_inexact, base = kind(b.dtype) in "fc", cast(base, b.dtype)
+    known, is_inexact, base = e.known(exponent), kind(b.dtype) in "fc", cast(base, b.dtype)
     if known is not None and b.dtype in STABLE:
         if known in range(1, LARGEST_UNROLLED_POWER + 1):
             return apply(scalars.raised, b.dtype, base, Affine(int(known.real)))
@@ -166,7 +166,7 @@ def reciprocal(b: ArrayBuilder, x: Element) -> Any:
     return compute(operator.truediv, b.dtype, Const(1.0), x)
 
 
-@elementwise(*spellings(*REAL_ONLY), *ANY_INEXACT, count=None)
+@elementwise(*spellings(*REAL_ONLY), *ANY_INEXACT)
 def elementary(b: ArrayBuilder, *operands: Element) -> Any:
     require(kind(b.dtype) in "fc")
     function, result = function_of(b), walk.numeric(b.op.result)
@@ -192,7 +192,7 @@ def over_squares(b: ArrayBuilder, x: Element, y: Element, squares: Element) -> A
     limit, factor = (1e30, 2.0**80) if b.dtype == "float32" else (1e300, 2.0**600)
     scale: Element = Const(1.0)
     for test, bound, chosen in (operator.gt, limit, 1 / factor), (operator.lt, 1 / limit, factor):
-        is_out = Apply(test, (cast(squares, b.dtype), number(bound, b.dtype)), "bool")
+        is_out = holds(test, cast(squares, b.dtype), number(bound, b.dtype))
         scale = where(b, is_out, Const(chosen), scale)
     x, y = (compute(operator.mul, b.dtype, each, scale) for each in (x, y))
     squares = compute(operator.add, b.dtype, square(b, x), square(b, y))
@@ -226,7 +226,7 @@ def compare(b: ArrayBuilder, x: Any, y: Any, /) -> Any:
     require(all(isinstance(item, Affine) for item in (*x, *y)))
     pairs = [(Affine(len(x)), Affine(len(y))), *zip(x, y, strict=False)]
     join = operator.and_ if b.op.function is operator.eq else operator.or_
-    tests = [apply(b.op.function, "bool", *pair) for pair in pairs]
+    tests = [holds(b.op.function, *pair) for pair in pairs]
     return reduce(lambda first, second: compute(join, "bool", first, second), tests)
 
 
@@ -234,28 +234,25 @@ def comparison(b: ArrayBuilder, x: Element, y: Element) -> Any:
     types = map(walk.numeric, b.op.args)
     # A Python number takes the dtype of the other side.
     sides = [
-        np.dtype(dtype_of(each)).type(0).item() if type_ and type_.is_python else dtype_of(each)
+        np.dtype(e.dtype_of(each)).type(0).item() if type_ and type_.is_python else e.dtype_of(each)
         for each, type_ in zip((x, y), types, strict=True)
     ]
     common = np.result_type(*sides)
     require(common.kind != "c" or function_of(b) in (operator.eq, operator.ne))
     if common.kind in "fc":
         x, y = cast(x, common.name), cast(y, common.name)
-    return Apply(function_of(b), (x, y), "bool")
+    return holds(function_of(b), x, y)
 
 
-@elementwise(np.logical_and, np.logical_or, np.logical_xor, np.logical_not, operator.not_)
+@elementwise(*LOGICAL, np.logical_not, operator.not_)
 def logical(b: ArrayBuilder, *operands: Element) -> Any:
     require(b.op.function is not operator.not_ or not walk.regions(*b.op.args))
-    name = b.op.function.__name__.removeprefix("logical_").rstrip("_")
-    return compute(
-        getattr(operator, name, None) or getattr(operator, f"{name}_"), "bool", *operands
-    )
+    return compute(LOGICAL.get(b.op.function, operator.not_), "bool", *operands)
 
 
 @elementwise(*named(np, "isnan isinf isfinite signbit"), *named(math, "isnan isinf isfinite"))
 def predicate(b: ArrayBuilder, x: Element) -> Any:
-    return Apply(b.op.function, (x if kind(x) in "fc" else cast(x, "float64"),), "bool")
+    return holds(b.op.function, x if kind(x) in "fc" else cast(x, "float64"))
 
 
 @elementwise(np.floor, np.ceil, np.trunc, np.rint, np.fix, np.round, np.around, count=1)
@@ -355,9 +352,7 @@ def builtin_extreme(b: ArrayBuilder, *operands: Any) -> Any:
             best = b.invariant(scalars.larger, *pair)
             b.bounds.note(best.atom, pair)
         else:
-            wins = Apply(
-                operator.gt if b.op.function is max else operator.lt, (other, best), "bool"
-            )
+            wins = holds(operator.gt if b.op.function is max else operator.lt, other, best)
             best = b.settled(where(b, wins, other, best))
     return best
 
@@ -382,7 +377,7 @@ def closeness(b: ArrayBuilder, test: Any, *operands: Any) -> Any:
     given = [Const(each) if isinstance(each, float) else each for each in operands]
     require(all(np.result_type(b.array(each).dtype, 0.0) == np.float64 for each in given))
     shape, elements = b.broadcast(given)
-    return b.formula(shape, Apply(test, tuple(cast(x, "float64") for x in elements), "bool"))
+    return b.formula(shape, holds(test, *(cast(x, "float64") for x in elements)))
 
 
 @lowers(math.isclose)
@@ -420,4 +415,4 @@ def clip(b: ArrayBuilder, a: Any, a_min: Any = None, a_max: Any = None) -> Any:
 def astype(b: ArrayBuilder, value: Any, dtype: Any, *, copy: Any = True) -> Any:
     array = b.array(value)
     may_stay = b.op.function is arrays.astype or not literal(copy)
-    return array if may_stay and array.dtype == b.dtype else b.copy(array, b.dtype)
+    return b.as_dtype(array, b.dtype) if may_stay else b.copy(array, b.dtype)

@@ -3,27 +3,26 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method, Var
-from srcdiff.native.arrays.elementwise import compute, kind, mapped
+from srcdiff.native.arrays.elementwise import combined
+from srcdiff.native.arrays.registry import axis_of, integer, integers, lowers, require
 from srcdiff.native.arrays.shapes import squeeze
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
+from srcdiff.native.formulas.array_builder import ArrayBuilder
 from srcdiff.native.formulas.dependence import is_steady
-from srcdiff.native.formulas.elements import AXES, Array, Assignment, Load, Range
-from srcdiff.native.formulas.table import axis_of, integer, integers, lowers, require
+from srcdiff.native.formulas.elements import AXES, Access, Array, Assignment, Range, kind
 from srcdiff.native.machine import checks, scalars
-from srcdiff.ops.records import having
+from srcdiff.ops.records import having, record_of
 from srcdiff.runtime import arrays
 
-IN_PLACE = having("updates_by")
-for unsupported in (operator.ipow, operator.imatmul, operator.ilshift, operator.irshift):
-    del IN_PLACE[unsupported]
+#: The operators that work in place and have no lowering, so that NumPy runs them.
+LEFT_TO_NUMPY = {operator.ipow, operator.imatmul, operator.ilshift, operator.irshift}
 
 
 @lowers(range)
@@ -43,7 +42,7 @@ def steps_between(b: ArrayBuilder, start: Affine, stop: Affine, step: Affine) ->
 
 
 @lowers(len)
-def length(b: ArrayBuilder, value: Any) -> Affine:
+def length_of(b: ArrayBuilder, value: Any) -> Affine:
     if isinstance(value, Range):
         return steps_between(b, value.start, value.stop, value.step)
     require(isinstance(value, (tuple, list)) or (isinstance(value, Array) and value.rank))
@@ -67,16 +66,11 @@ def sliced(b: ArrayBuilder, length: Affine, piece: slice) -> tuple[Affine, Affin
         else:
             stop = b.natural(b.invariant(scalars.slice_bound, stop, length, ONE, hint="stop"))
         return start, step, steps_between(b, start, stop, step)
-    # Past either end, these bounds fall where an omitted one would.
-    forward = e.Apply(operator.gt, (step, ZERO), "bool")
-    ends = (
-        [length, -length - 1]
-        if step.fixed
-        else [
-            b.settled(e.apply(scalars.choose, "int64", forward, *pair))
-            for pair in ((ZERO, length), (length, -length - 1))
-        ]
-    )
+    # What an omitted start and stop stand for: positions that `slice_bound` clips to the ends.
+    ends = [length, -length - 1]
+    if not step.fixed:
+        forward, pairs = e.holds(operator.gt, step, ZERO), zip((ZERO, length), ends, strict=True)
+        ends = [b.settled(e.apply(scalars.choose, "int64", forward, *pair)) for pair in pairs]
     if step == -1 and start is None and stop is None:
         return length - 1, step, length
     start, stop = (
@@ -90,11 +84,11 @@ def sliced(b: ArrayBuilder, length: Affine, piece: slice) -> tuple[Affine, Affin
 def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
     mask = b.reusable(b.copy(b.array(a), "bool"))
     require(mask.rank)
-    count, flag = Var(e.scalar_type("int64"), "count"), e.cast(mask.element(), "int64")
+    count, flag = Var(e.INDEX, "count"), e.cast(mask.element(), "int64")
     b.nest(mask.shape, Assignment(count, flag, operator.add, ZERO))
     # Every trip writes its index, and only a selected one moves on, so the loop has no branch.
     found = [b.empty([b.natural(count) + 1], "int64") for _ in mask.shape]
-    cursor = b.force(b.formula((), ZERO))
+    cursor = b.zeros((), "int64")
     notes = (Assignment(each.place([cursor.element()]), AXES[i]) for i, each in enumerate(found))
     b.nest(mask.shape, *notes, Assignment(cursor.place(), cursor.element() + flag))
     return tuple(each.view([Affine.of(count)], AXES[:1]) for each in found)
@@ -110,20 +104,19 @@ def is_fancy(item: Any) -> bool:
     return isinstance(item, (Array, list, tuple, Range))
 
 
+def is_mask(item: Any) -> TypeGuard[Array]:
+    return isinstance(item, Array) and item.dtype == "bool"
+
+
 def expanded(b: ArrayBuilder, array: Array, index: Any) -> list[Any]:
     """An index with one entry for each axis, besides `None`, and positions in place of masks."""
     items = [b.array(x) if is_fancy(x) else x for x in (index if type(index) is tuple else [index])]
-    widths = [
-        x.rank
-        if isinstance(x, Array) and x.dtype == "bool"
-        else int(x is not None and x is not ...)
-        for x in items
-    ]
+    widths = [x.rank if is_mask(x) else int(x is not None and x is not ...) for x in items]
     require(sum(widths) <= array.rank and sum(x is ... for x in items) <= 1)
     rest = [slice(None)] * (array.rank - sum(widths))
     found: list[Any] = []
     for item in items if any(x is ... for x in items) else [*items, ...]:
-        if isinstance(item, Array) and item.dtype == "bool":
+        if is_mask(item):
             axis = sum(each is not None and each is not ... for each in found)
             for given, wanted in zip(item.shape, array.shape[axis:], strict=False):
                 b.require_equal(given, wanted, checks.check_mask)
@@ -174,8 +167,10 @@ def select(b: ArrayBuilder, array: Array, index: Any) -> tuple[Array, bool]:
 def get_item(b: ArrayBuilder, owner: Any, index: Any) -> Any:
     if isinstance(owner, Range):
         if not isinstance(index, slice):
-            return owner.start + b.product(b.position(integer(index), length(b, owner)), owner.step)
-        start, step, count = sliced(b, length(b, owner), index)
+            return owner.start + b.product(
+                b.position(integer(index), length_of(b, owner)), owner.step
+            )
+        start, step, count = sliced(b, length_of(b, owner), index)
         start, step = owner.start + b.product(start, owner.step), b.product(step, owner.step)
         return Range(start, start + b.product(count, step), step)
     if isinstance(owner, (tuple, list)):
@@ -190,7 +185,7 @@ def get_item(b: ArrayBuilder, owner: Any, index: Any) -> Any:
 @lowers(np.take)
 def take(b: ArrayBuilder, a: Any, indices: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
-    axis = axis_of(0 if axis is None and array.rank == 1 else axis, array.rank)
+    axis = axis_of(axis, array.rank, flattens=True)
     # Here booleans are the positions 0 and 1, and not a mask.
     indices = b.copy(b.array(indices), "int64") if is_fancy(indices) else indices
     return b.copy(select(b, array, (*[slice(None)] * axis, indices))[0])
@@ -208,16 +203,16 @@ def take_along_axis(b: ArrayBuilder, arr: Any, indices: Any, axis: Any = -1) -> 
     return b.copy(select(b, array, tuple(grids))[0])
 
 
-def is_safe(b: ArrayBuilder, target: Array, load: Load) -> bool:
+def is_safe(b: ArrayBuilder, target: Array, load: Access) -> bool:
     """Whether a load sees the same values if the target is written element by element."""
     place = target.place()
-    if b.memory.are_apart(place, load):
+    if b.overlaps.are_apart(place, load):
         return True
     pairs = zip(place.index, load.index, strict=False)
     # Two fixed rows are the same or have nothing in common, and either is safe.
     alike = tuple(own if is_steady(own) and is_steady(other) else other for own, other in pairs)
     is_alike = load.buffer is place.buffer and alike == place.index
-    return is_alike and b.memory.meet_only_in_step(place, place, target.shape)
+    return is_alike and b.overlaps.meet_only_in_step(place, place, target.shape)
 
 
 def write(b: ArrayBuilder, target: Array, value: Any, combine: Any = None) -> None:
@@ -235,11 +230,11 @@ def write(b: ArrayBuilder, target: Array, value: Any, combine: Any = None) -> No
 
 
 def detached(b: ArrayBuilder, array: Array, index: Any) -> Any:
-    """An index whose arrays stay as they are while `array` is written."""
+    """The index, with a copy of each of its arrays that a write to `array` could change."""
     if type(index) is tuple:
         return tuple(detached(b, array, item) for item in index)
     reads = e.loads(index.element()) if isinstance(index, Array) else []
-    is_apart = all(b.memory.are_apart(array.place(), load) for load in reads)
+    is_apart = all(b.overlaps.are_apart(array.place(), load) for load in reads)
     return index if is_apart else b.force(b.copy(index))
 
 
@@ -247,8 +242,7 @@ def detached(b: ArrayBuilder, array: Array, index: Any) -> Any:
 def set_item(b: ArrayBuilder, owner: Any, index: Any, value: Any) -> None:
     require(isinstance(owner, Array))
     owner, combine = b.force(owner), syntax.AS_OPERATOR.get(b.op.function)
-    is_mask = isinstance(index, Array) and index.dtype == "bool" and index.rank == owner.rank
-    if is_mask and not b.array(value).rank and not combine:
+    if is_mask(index) and index.rank == owner.rank and not b.array(value).rank and not combine:
         for given, wanted in zip(index.shape, owner.shape, strict=True):
             b.require_equal(given, wanted, checks.check_mask)
         sides = e.cast(b.array(value).element(), owner.dtype), owner.element()
@@ -258,22 +252,20 @@ def set_item(b: ArrayBuilder, owner: Any, index: Any, value: Any) -> None:
     if combine and not is_basic:
         # A position that the index repeats is still updated only once.
         b.dtype = np.result_type(owner.dtype, b.array(value).dtype).name
-        value = b.force(mapped(b, lambda b, x, y: compute(combine, b.dtype, x, y), target, value))
+        value = b.force(combined(b, combine, target, value))
         combine = None
     return write(b, target, value, combine)
 
 
-@lowers(*IN_PLACE)
+@lowers(*having("updates_by").keys() - LEFT_TO_NUMPY)
 def update(b: ArrayBuilder, owner: Any, value: Any) -> Any:
     require(isinstance(owner, Array))
-    b.dtype, function = (
-        np.result_type(owner.dtype, b.array(value).dtype).name,
-        IN_PLACE[b.op.function],
-    )
+    function = record_of(b.op.function).updates_by
+    b.dtype = np.result_type(owner.dtype, b.array(value).dtype).name
     require(np.can_cast(b.dtype, owner.dtype, "same_kind"))
     require(function is not operator.truediv or kind(b.dtype) in "fc")
     source = b.stretch(b.array(value), b.force(owner).shape)
-    write(b, owner, mapped(b, lambda b, x, y: compute(function, b.dtype, x, y), owner, source))
+    write(b, owner, combined(b, function, owner, source))
     return owner
 
 
@@ -291,7 +283,7 @@ def add_at(b: ArrayBuilder, a: Any, indices: Any, values: Any) -> None:
 
 @lowers(arrays.scatter)
 def scatter(b: ArrayBuilder, values: Any, index: Any, shape: Any) -> Array:
-    result = b.force(b.formula(integers(shape), e.number(0, b.dtype)))
+    result = b.zeros(integers(shape), b.dtype)
     add_at(b, result, index, values)
     return result
 
@@ -302,4 +294,4 @@ def survivors(b: ArrayBuilder, shape: Any, index: Any) -> Array:
     selected, _ = select(b, writers, index)
     order = b.flat_index(selected.shape)
     b.assign(selected, order)
-    return b.formula(selected.shape, e.Apply(operator.eq, (selected.element(), order), "bool"))
+    return b.formula(selected.shape, e.holds(operator.eq, selected.element(), order))

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.native.arrays.elementwise import compute, conjugate
+from srcdiff.native.arrays.elementwise import combined, compute, conjugate
 from srcdiff.native.arrays.reductions import fold
-from srcdiff.native.arrays.shapes import flattened, permuted
+from srcdiff.native.arrays.registry import literal, lowers, require
+from srcdiff.native.arrays.shapes import as_vector, permuted
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
+from srcdiff.native.formulas.array_builder import ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array
-from srcdiff.native.formulas.table import literal, lowers, require
 from srcdiff.native.machine import blas
 from srcdiff.runtime.numerics.contractions import label_axes
 
@@ -61,52 +61,49 @@ def matmul(b: ArrayBuilder, first: Any, second: Any) -> Array:
         # Without BLAS, NumPy multiplies two matrices of floats faster than loops would.
         require(not (rows and columns) or b.dtype == "int64")
         return contract(b, (left, right), (f"{rows}j", f"j{columns}"), rows + columns)
-    factors = [b.real(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
+    factors = [b.real(b.as_dtype(x, b.dtype)) for x in (left, right)]
     result = b.empty((*left.shape[:-1], *right.shape[1:]), b.dtype)
-    b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.storage.regions)
+    b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.backing.regions)
     return result
 
 
 def stacked_product(b: ArrayBuilder, left: Array, right: Array) -> Array:
     require(b.dtype in blas.DTYPES and blas.link())
-    factors = [b.force(x if x.dtype == b.dtype else b.copy(x, b.dtype)) for x in (left, right)]
+    factors = [b.force(b.as_dtype(x, b.dtype)) for x in (left, right)]
     b.require_equal(left.shape[-1], right.shape[-2:][0])
     stack = b.common_shape([x.shape[:-2] for x in factors])
     result = b.empty((*stack, *left.shape[-2:-1], *right.shape[-2:][1:]), b.dtype)
     arrays = [*(b.stretch(x, (*stack, *x.shape[-2:])) for x in factors), result]
     with ExitStack() as loops:
         index = [loops.enter_context(b.counting(length)) for length in stack]
-        layers = (
-            x.view(x.shape[len(stack) :], (*index, *AXES[: x.rank - len(stack)])) for x in arrays
-        )
-        b.perform(blas.multiply_into, list(map(b.real, layers)), writes=result.storage.regions)
+        layers = [b.real(x.row(*index)) for x in arrays]
+        b.perform(blas.multiply_into, layers, writes=result.backing.regions)
     return result
 
 
 @lowers(np.dot)
-def dot(b: ArrayBuilder, first: Any, second: Any) -> Array:
+def dot(b: ArrayBuilder, first: Any, second: Any) -> Any:
     left, right = b.array(first), b.array(second)
     if left.rank and right.rank:
         return matmul(b, left, right)
-    shape, factors = b.broadcast([left, right])
-    return b.formula(shape, compute(operator.mul, b.dtype, *factors))
+    return combined(b, operator.mul, left, right)
 
 
 @lowers(np.inner)
-def inner(b: ArrayBuilder, first: Any, second: Any) -> Array:
+def inner(b: ArrayBuilder, first: Any, second: Any) -> Any:
     left, right = b.array(first), b.array(second)
     return dot(b, left, permuted(right, range(right.rank)[::-1]) if left.rank else right)
 
 
 @lowers(np.vdot)
 def vdot(b: ArrayBuilder, first: Any, second: Any) -> Array:
-    left, right = (x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second)))
+    left, right = (as_vector(b, b.array(x)) for x in (first, second))
     return matmul(b, b.formula(left.shape, conjugate(b, e.cast(left.element(), b.dtype))), right)
 
 
 @lowers(np.outer)
 def outer(b: ArrayBuilder, first: Any, second: Any) -> Array:
-    vectors = [x if x.rank == 1 else flattened(b, x) for x in map(b.array, (first, second))]
+    vectors = [as_vector(b, b.array(x)) for x in (first, second)]
     return contract(b, vectors, "ij", "ij")
 
 
@@ -122,8 +119,7 @@ def cross(b: ArrayBuilder, first: Any, second: Any) -> Array:
             x.view(x.shape[:-1], [*AXES[: x.rank - 1], Affine(k % 3)])
             for x, k in ((left, i), (right, j))
         )
-        shape, factors = b.broadcast(list(pair))
-        return b.formula(shape, compute(operator.mul, b.dtype, *factors))
+        return combined(b, operator.mul, *pair)
 
     pairs = [(term(i + 1, i + 2), term(i + 2, i + 1)) for i in range(3)]
     parts = [

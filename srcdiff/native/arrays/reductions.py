@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from srcdiff.ir.nodes import Const, Var
-from srcdiff.native.arrays.elementwise import compute, kind
+from srcdiff.native.arrays.elementwise import compute
+from srcdiff.native.arrays.registry import axes_of, axis_of, literal, lowers, require
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element
-from srcdiff.native.formulas.table import axes_of, axis_of, literal, lowers, require
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element, kind
 from srcdiff.native.machine import checks, nan_count, scalars
 from srcdiff.runtime import arrays
 from srcdiff.runtime.nan_count import note_nan
@@ -25,22 +24,17 @@ WIDER = {"float32": "float64", "complex64": "complex128"}
 
 
 def fold(
-    b: ArrayBuilder,
-    array: Array,
-    axes: Sequence[int],
-    combine: Any,
-    initial: Element,
-    keep: Any = False,
+    b: ArrayBuilder, array: Array, axis: Any, combine: Any, initial: Element, keep: Any = False
 ) -> Array:
     """Combine the elements along some axes. The result has the dtype of `initial`."""
-    dtype, kept = e.dtype_of(initial), [axis for axis in range(array.rank) if axis not in axes]
+    dtype, axes = e.dtype_of(initial), axes_of(axis, array.rank)
+    kept = [axis for axis in range(array.rank) if axis not in axes]
     shape, element = [array.shape[axis] for axis in kept], e.cast(array.element(), dtype)
     is_trailing = all(array.shape[axis] == 1 for axis in axes if axis < max(kept, default=0))
     if is_trailing and combine is operator.add:
         element = e.cast(element, WIDER.get(dtype, dtype))
     if all(array.shape[axis] == 1 for axis in axes):
-        index = [AXES[kept.index(axis)] if axis in kept else ZERO for axis in range(array.rank)]
-        result = b.copy(array.view(shape, index), dtype)
+        result = b.copy(array.without(axes), dtype)
     elif not kept:
         total = Var(e.scalar_type(dtype), getattr(b.op.result, "hint", ""))
         b.nest(array.shape, Assignment(total, element, combine, initial))
@@ -52,13 +46,17 @@ def fold(
     return expand_dims(b, result, tuple(axes)) if literal(keep) else result
 
 
+def reduced_lengths(array: Array, axis: Any) -> list[Affine]:
+    return [array.shape[each] for each in axes_of(axis, array.rank)]
+
+
 @lowers(np.sum)
 def total(
     b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
 ) -> Array:
     array = b.array(a)
     require(b.dtype in e.STABLE)
-    return fold(b, array, axes_of(axis, array.rank), operator.add, e.number(0, b.dtype), keepdims)
+    return fold(b, array, axis, operator.add, e.number(0, b.dtype), keepdims)
 
 
 @lowers(sum)
@@ -82,7 +80,7 @@ def mean(
     b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False
 ) -> Array:
     array = b.array(a)
-    count = b.size([array.shape[each] for each in axes_of(axis, array.rank)])
+    count = b.size(reduced_lengths(array, axis))
     sums = total(b, array, axis, keepdims=keepdims)
     return b.formula(sums.shape, compute(operator.truediv, b.dtype, sums.element(), count))
 
@@ -97,7 +95,7 @@ def spread(
     gaps = compute(operator.sub, b.dtype, array.element(), centre.element())
     squares = b.formula(array.shape, e.apply(scalars.raised, b.dtype, gaps, Affine(2)))
     sums = total(b, squares, axis, keepdims=keepdims)
-    count = b.size([array.shape[each] for each in axes_of(axis, array.rank)])
+    count = b.size(reduced_lengths(array, axis))
     freedom = compute(operator.sub, b.dtype, count, b.array(ddof).element())
     freedom = compute(scalars.larger, b.dtype, freedom, ZERO)
     variance = compute(operator.truediv, b.dtype, sums.element(), freedom)
@@ -125,14 +123,14 @@ def prod(
 ) -> Array:
     array = b.array(a)
     require(b.dtype in e.STABLE)
-    return fold(b, array, axes_of(axis, array.rank), operator.mul, e.number(1, b.dtype), keepdims)
+    return fold(b, array, axis, operator.mul, e.number(1, b.dtype), keepdims)
 
 
 @lowers(np.any, np.all)
 def logical(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
-    array, is_all = b.array(a), b.op.function is np.all
+    is_all = b.op.function is np.all
     combine = operator.and_ if is_all else operator.or_
-    return fold(b, array, axes_of(axis, array.rank), combine, Const(is_all), keepdims)
+    return fold(b, b.array(a), axis, combine, Const(is_all), keepdims)
 
 
 @lowers(note_nan)
@@ -140,29 +138,25 @@ def count_nan(b: ArrayBuilder, is_found: Any) -> None:
     b.perform(nan_count.note_nan, (b.value(is_found),))
 
 
-def extreme(
-    b: ArrayBuilder, array: Array, axes: Sequence[int], is_max: bool, keepdims: Any
-) -> Array:
+def extreme(b: ArrayBuilder, array: Array, axis: Any, is_max: bool, keepdims: Any) -> Array:
     require(kind(array.dtype) in "iuf")
-    for axis in axes:
-        if not b.is_natural(array.shape[axis] - 1):
-            b.check(checks.check_filled, array.shape[axis], ZERO)
+    for length in reduced_lengths(array, axis):
+        if not b.is_natural(length - 1):
+            b.check(checks.check_filled, length, ZERO)
     limits = np.iinfo(array.dtype) if kind(array.dtype) != "f" else None
     lowest, highest = (limits.min + 0, limits.max) if limits else (-np.inf, np.inf)
     initial = e.number(lowest if is_max else highest, array.dtype)
-    return fold(b, array, axes, scalars.larger if is_max else scalars.smaller, initial, keepdims)
+    return fold(b, array, axis, scalars.larger if is_max else scalars.smaller, initial, keepdims)
 
 
 @lowers(np.max, np.amax)
 def largest(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
-    array = b.array(a)
-    return extreme(b, array, axes_of(axis, array.rank), True, keepdims)
+    return extreme(b, b.array(a), axis, True, keepdims)
 
 
 @lowers(np.min, np.amin)
 def smallest(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False) -> Array:
-    array = b.array(a)
-    return extreme(b, array, axes_of(axis, array.rank), False, keepdims)
+    return extreme(b, b.array(a), axis, False, keepdims)
 
 
 @lowers(np.argmax, np.argmin)
@@ -171,10 +165,8 @@ def place_of_extreme(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any
     axes = axes_of(axis, array.rank)
     best = b.stretch(extreme(b, array, axes, b.op.function is np.argmax, True), array.shape)
     element, lengths = array.element(), [array.shape[each] for each in axes]
-    is_best = e.Apply(operator.eq, (element, best.element()), "bool")
-    is_best = compute(
-        operator.or_, "bool", is_best, e.Apply(operator.ne, (element, element), "bool")
-    )
+    is_nan = e.holds(operator.ne, element, element)
+    is_best = e.holds(operator.or_, e.holds(operator.eq, element, best.element()), is_nan)
     here, count = b.flat_index(lengths, [AXES[each] for each in axes]), b.size(lengths)
     places = b.formula(array.shape, e.apply(scalars.choose, "int64", is_best, here, count))
     return fold(b, places, axes, scalars.smaller, count, keepdims)
@@ -183,18 +175,10 @@ def place_of_extreme(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any
 @lowers(np.cumsum, np.cumprod)
 def running(b: ArrayBuilder, a: Any, axis: Any = None, dtype: Any = None) -> Array:
     array = flattened(b, a) if axis is None and b.array(a).rank != 1 else b.array(a)
-    axis = axis_of(0 if axis is None else axis, array.rank)
-    result, shape, ahead = (
-        b.force(b.copy(array, b.dtype)),
-        list(array.shape),
-        list(AXES[: array.rank]),
-    )
-    shape[axis], ahead[axis] = b.clamped(shape[axis] - 1), ahead[axis] + 1
+    axis, result = axis_of(axis, array.rank, flattens=True), b.force(b.copy(array, b.dtype))
+    ahead = result.window(axis, ONE, b.clamped(array.shape[axis] - 1))
     combine = operator.add if b.op.function is np.cumsum else operator.mul
-    b.assign(
-        result.view(shape, ahead),
-        compute(combine, b.dtype, result.element(), result.element(ahead)),
-    )
+    b.assign(ahead, compute(combine, b.dtype, result.element(), ahead.element()))
     return result
 
 
@@ -209,10 +193,8 @@ def unbroadcast(b: ArrayBuilder, gradient: Any, like: Any) -> Array:
     if all(b.same(wanted, whole[i]) for i, (wanted, _) in enumerate(pairs) if i not in summed):
         if summed:
             array = fold(b, array, summed, operator.add, e.number(0, array.dtype), True)
-        return b.stretch(
-            array.view(array.shape[extra:], (ZERO,) * extra + AXES[: len(shape)]), shape
-        )
+        return b.stretch(array.without(range(extra)), shape)
     # Only the run knows which axes were stretched.
-    result = b.force(b.formula(shape, e.number(0, array.dtype)))
+    result = b.zeros(shape, array.dtype)
     b.assign(b.stretch(result, whole), b.stretch(array, whole).element(), operator.add)
     return result

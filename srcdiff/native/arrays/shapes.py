@@ -10,10 +10,10 @@ import numpy as np
 
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
+from srcdiff.native.arrays.registry import axes_of, axis_of, integers, literal, lowers, require
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import AXES, Array, Storage, apply, array_type
-from srcdiff.native.formulas.table import axes_of, axis_of, integers, literal, lowers, require
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import AXES, Array, Backing, apply, array_type
 from srcdiff.native.machine import checks, views
 from srcdiff.runtime import arrays
 
@@ -39,6 +39,10 @@ def size(b: ArrayBuilder, a: Any) -> Any:
     return b.size(b.array(a).shape)
 
 
+def given_shape(b: ArrayBuilder, shape: Any) -> list[Affine]:
+    return [b.given_length(length) for length in integers(shape)]
+
+
 def lengths_like(b: ArrayBuilder, like: Any) -> tuple[Affine, ...]:
     return integers(like) if isinstance(like, tuple) else b.array(like).shape
 
@@ -58,10 +62,8 @@ def transpose(b: ArrayBuilder, a: Any, axes: Any = None) -> Array:
 @lowers(np.swapaxes, np.matrix_transpose)
 def swapaxes(b: ArrayBuilder, a: Any, axis1: Any = -1, axis2: Any = -2) -> Array:
     array = b.array(a)
-    order, first, second = (
-        list(range(array.rank)),
-        *(axis_of(x, array.rank) for x in (axis1, axis2)),
-    )
+    order = list(range(array.rank))
+    first, second = axis_of(axis1, array.rank), axis_of(axis2, array.rank)
     order[first], order[second] = second, first
     return permuted(array, order)
 
@@ -98,14 +100,12 @@ def squeeze(b: ArrayBuilder, a: Any, axis: Any = None) -> Array:
     gone = axes_of(axis, array.rank)
     for each in gone:
         b.require_equal(array.shape[each], ONE)
-    kept = [each for each in range(array.rank) if each not in gone]
-    index = [AXES[kept.index(each)] if each in kept else ZERO for each in range(array.rank)]
-    return array.view([array.shape[each] for each in kept], index)
+    return array.without(gone)
 
 
 @lowers(np.broadcast_to)
 def broadcast_to(b: ArrayBuilder, array: Any, shape: Any) -> Array:
-    return b.stretch(b.array(array), [b.given_length(length) for length in integers(shape)])
+    return b.stretch(b.array(array), given_shape(b, shape))
 
 
 @lowers(arrays.unreduce)
@@ -157,12 +157,12 @@ def reshaped(b: ArrayBuilder, array: Array, shape: Sequence[Affine]) -> Array:
         b.require_row_order(array)
     if (offset := b.offset(array)) is None:
         array, offset = b.copy(array), ZERO
-    storage = b.force(array).storage
-    assert storage.buffer
-    type_ = array_type(array.dtype, len(shape), storage.regions)
-    buffer = b.compute(views.block, (storage.buffer, b.value(offset), b.values(shape)), type_)
+    backing = b.force(array).backing
+    assert backing.buffer
+    type_ = array_type(array.dtype, len(shape), backing.regions)
+    buffer = b.compute(views.block, (backing.buffer, b.value(offset), b.values(shape)), type_)
     buffer.hint, buffer.named = getattr(b.op.result, "hint", "") or "reshaped", True
-    return Array.of(Storage(tuple(shape), array.dtype, storage.regions, buffer))
+    return Array.of(Backing(tuple(shape), array.dtype, backing.regions, buffer))
 
 
 @lowers(np.reshape)
@@ -200,3 +200,7 @@ def flattened(b: ArrayBuilder, a: Any, order: Any = "C") -> Array:
     require(order == "C")
     array = b.copy(b.array(a))
     return reshaped(b, array, [b.size(array.shape)])
+
+
+def as_vector(b: ArrayBuilder, array: Array) -> Array:
+    return array if array.rank == 1 else flattened(b, array)

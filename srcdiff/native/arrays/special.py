@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Const
-from srcdiff.native.arrays.elementwise import compute, kind, mapped, reciprocal, where
+from srcdiff.native.arrays.elementwise import combined, compute, mapped, reciprocal, where
 from srcdiff.native.arrays.reductions import largest, total
+from srcdiff.native.arrays.registry import axes_of, literal, require
 from srcdiff.native.arrays.shapes import squeeze
 from srcdiff.native.formulas.affine import ZERO
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import Apply, Array, Element, cast
-from srcdiff.native.formulas.table import axes_of, literal, require
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import Apply, Array, Element, cast, holds, kind
 from srcdiff.native.machine.elementary import vector_exp, vector_log
 from srcdiff.native.machine.special import polygamma, special_function
 
@@ -65,18 +65,14 @@ def expit(b: ArrayBuilder, x: Any) -> Any:
     return mapped(b, formula, x)
 
 
-def combined(b: ArrayBuilder, function: Any, *arrays: Array) -> Any:
-    return mapped(b, lambda b, *elements: compute(function, b.dtype, *elements), *arrays)
-
-
 def shifted(b: ArrayBuilder, x: Any, axis: Any, spares_infinity: bool) -> tuple[Array, Array]:
-    """The operand less its maximum, and that maximum."""
+    """The operand less its maximum, and that maximum. `spares_infinity` takes 0 if not finite."""
     require(kind(b.dtype) == "f" and b.array(x).rank)
     array = b.reusable(x)
     array = array if array.dtype == b.dtype else b.reusable(b.copy(array, b.dtype))
     top = b.reusable(largest(b, array, axis, keepdims=True))
     if spares_infinity:
-        is_finite = Apply(np.isfinite, (top.element(),), "bool")
+        is_finite = holds(np.isfinite, top.element())
         top = b.reusable(b.formula(top.shape, where(b, is_finite, top.element(), ZERO)))
     return combined(b, operator.sub, array, top), top
 

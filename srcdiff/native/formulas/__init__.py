@@ -1,1 +1,5 @@
-"""TODO."""
+"""What a kernel is written in: arrays as formulas for one element, and the builders that emit them.
+
+`elements` and `affine` are the data. `ScalarBuilder`, `Lengths` and `ArrayBuilder` each extend the
+one before. `crossing`, `list_types`, `memory_order` and `refusals` say what a kernel can hold.
+"""

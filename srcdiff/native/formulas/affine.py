@@ -1,4 +1,4 @@
-"""Integers as sums of multiples, in which equal lengths and safe indices can be recognised."""
+"""Affine integer expressions, such as `2 * i + n - 1`, and proofs that one is not negative."""
 
 from __future__ import annotations
 
@@ -58,8 +58,9 @@ class Affine:
     def __eq__(self, other: object) -> bool:
         if isinstance(other, int):
             return self.fixed == other
-        is_affine = isinstance(other, Affine)
-        return is_affine and (self.constant, self.terms) == (other.constant, other.terms)  # type: ignore[attr-defined]
+        if not isinstance(other, Affine):
+            return False
+        return (self.constant, self.terms) == (other.constant, other.terms)
 
     def __hash__(self) -> int:
         return hash((self.constant, frozenset(self.terms.items())) if self.terms else self.constant)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,9 @@ from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
-from srcdiff.native.formulas.elements import ListOf, array_type, scalar_type
+from srcdiff.native.formulas.elements import INDEX, RANGE, ListOf, array_type, scalar_type
 from srcdiff.transform.reverse.saving import STACK
 
-RANGE = t.Opaque(range)
-INDEX = scalar_type("int64")
 DTYPES = frozenset(np.dtype(code).name for code in "?bBhHiIqQfdFD")
 
 
@@ -49,6 +48,11 @@ def is_native(var: Var) -> bool:
     return var.type == STACK or components(var.type) is not None
 
 
+def is_all_native(op: Op) -> bool:
+    """Whether a kernel can hold all of an operation's operands and results."""
+    return all(map(is_native, (*walk.reads(op), *walk.results(op))))
+
+
 def parts_of(var: Var) -> list[Var]:
     """New variables for the components of a value."""
     types_ = components(var.type)
@@ -63,6 +67,7 @@ def numba_type(type_: t.Type, layout: str = "C") -> Any:
 
 
 def host_op(body: list[Stmt], function: Any, *args: Value, like: Var) -> Var:
+    """Add a call that runs as Python. Its result has the type and the name of `like`."""
     result = replace(like, origin=None, named=False)
     body.append(Op(function, args, {}, result, Effect.STATEFUL, generated=True))
     return result
@@ -83,9 +88,7 @@ def take_apart(value: Var, body: list[Stmt]) -> list[Var]:
 def put_together(type_: t.Type, parts: Iterator[Var], body: list[Stmt]) -> Value:
     """Add Python statements that make a value from the components that a kernel gave."""
     if type_ == RANGE:
-        return host_op(
-            body, range, next(parts), next(parts), next(parts), like=Var(RANGE, "indices")
-        )
+        return host_op(body, range, *islice(parts, 3), like=Var(RANGE, "indices"))
     if isinstance(type_, t.TupleOf):
         return Pack(type_.cls, tuple(put_together(item, parts, body) for item in type_.items))
     if isinstance(type_, t.Known):
@@ -100,6 +103,19 @@ def put_together(type_: t.Type, parts: Iterator[Var], body: list[Stmt]) -> Value
     dtypes = [dtype for form, dtype in sorted(type_.variants) if form is not t.Form.PYTHON]
     python = [np.dtype(dtype).type(0).item() for dtype in type_.dtypes.difference(dtypes)]
     return host_op(body, np.result_type(*dtypes, *python).type, part, like=part)
+
+
+def from_kernel(var: Var, body: list[Stmt]) -> tuple[list[Var], Value]:
+    """New variables for what a kernel gives Python for `var`, and the value rebuilt from them.
+
+    A number that `is_int_or_float` comes with a flag that says which it is.
+    """
+    parts = parts_of(var)
+    value = put_together(var.type, iter(parts), body)
+    if is_int_or_float(var):
+        parts.append(flag := Var(t.BOOL, "is_int"))
+        value = host_op(body, restored, value, flag, like=var)
+    return parts, value
 
 
 def is_int_or_float(value: Value | None) -> bool:

@@ -1,4 +1,4 @@
-"""When accesses to arrays can meet. Doubt means that they do, which costs a copy or a loop."""
+"""Whether two accesses may touch one element. In doubt they may, which costs a copy or a loop."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Var
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.elements import AXIS_NUMBERS, Load, axes_in, loads
+from srcdiff.native.formulas.elements import AXIS_NUMBERS, Access, axes_in, loads
 
 
-class Memory:
+class Overlaps:
     def __init__(self) -> None:
         self.order: dict[Var, int] = {}
         #: The buffers that the kernel allocates.
@@ -26,14 +26,16 @@ class Memory:
         may_meet = not walk.regions(left).isdisjoint(walk.regions(right))
         return left is right or (may_meet and later not in self.fresh)
 
-    def are_apart(self, left: Load, right: Load) -> bool:
+    def are_apart(self, left: Access, right: Access) -> bool:
         """Whether two accesses never meet, whatever the indices of their loops."""
         if left.buffer is not right.buffer:
             return not self.may_share(left.buffer, right.buffer)
         pairs = zip(left.index, right.index, strict=True)
         return any((a - b).fixed and is_steady(a) for a, b in pairs)
 
-    def meet_only_in_step(self, written: Load, other: Load, extents: tuple[Affine, ...]) -> bool:
+    def meet_only_in_step(
+        self, written: Access, other: Access, extents: tuple[Affine, ...]
+    ) -> bool:
         """Whether an element is touched by both accesses only in one trip of the loops."""
         if self.are_apart(written, other):
             return True
@@ -44,10 +46,11 @@ class Memory:
 
 
 def is_steady(index: Affine) -> bool:
+    """Whether an index is the same in every trip of a nest."""
     return not axes_in(index) and not loads(index)
 
 
 def only_axis(index: Affine) -> int | None:
-    """The axis whose index follows from this one, if there is one."""
+    """The one loop of the nest that an index moves with, as `2 * i + n` does with `i`."""
     moving = [atom for atom in index.terms if not is_steady(Affine.of(atom))]
     return AXIS_NUMBERS.get(moving[0]) if len(moving) == 1 else None

@@ -1,7 +1,7 @@
 """Arrays as formulas for one element, and loop nests as assignments of one element.
 
 A formula is written over `AXES`, which stand for the indices of whatever array or nest holds it.
-A view is a formula for an index into its storage, and so costs nothing at run time.
+A view is a formula for an index into its backing, and so costs nothing at run time.
 """
 
 from __future__ import annotations
@@ -28,7 +28,9 @@ class NotLowered(Exception):
 
 
 @dataclass(frozen=True)
-class Load:
+class Access:
+    """`buffer[index]`, as a value or as the target of an assignment."""
+
     buffer: Var
     index: Index
 
@@ -41,7 +43,7 @@ class Apply:
 
 
 #: A 64-bit integer is always an `Affine`.
-Element: TypeAlias = Var | Const | Affine | Load | Apply
+Element: TypeAlias = Var | Const | Affine | Access | Apply
 
 
 def scalar_type(dtype: str) -> t.Numeric:
@@ -52,15 +54,29 @@ def array_type(dtype: str, rank: int, regions: t.Regions) -> t.Numeric:
     return t.Numeric(frozenset({(t.Form.ARRAY, dtype)}), rank, regions)
 
 
+INDEX, RANGE = scalar_type("int64"), t.Opaque(range)
+
+
 def dtype_of(element: Element) -> str:
     if isinstance(element, (Affine, Apply)):
         return element.dtype if isinstance(element, Apply) else "int64"
-    type_ = (element.buffer if isinstance(element, Load) else element).type
+    type_ = (element.buffer if isinstance(element, Access) else element).type
     assert isinstance(type_, t.Numeric) and type_.dtype
     return type_.dtype
 
 
+def kind(value: Element | str) -> str:
+    """NumPy's letter, such as `f`, for a dtype or for that of an element."""
+    return np.dtype(value if isinstance(value, str) else dtype_of(value)).kind
+
+
+def known(element: Element) -> Any:
+    """The value of a constant, and otherwise None."""
+    return element.fixed if isinstance(element, Affine) else getattr(element, "value", None)
+
+
 def normal(element: Element) -> Element:
+    """The element, as an `Affine` if it is a 64-bit integer."""
     if dtype_of(element) != "int64":
         return element
     return Affine.of(int(element.value) if isinstance(element, Const) else element)
@@ -68,6 +84,11 @@ def normal(element: Element) -> Element:
 
 def apply(function: Any, dtype: str, *args: Element) -> Any:
     return normal(Apply(function, args, dtype))
+
+
+def holds(test: Any, *args: Element) -> Element:
+    """The boolean formula `test(*args)`."""
+    return Apply(test, args, "bool")
 
 
 def number(value: Any, dtype: str) -> Element:
@@ -79,12 +100,11 @@ def number(value: Any, dtype: str) -> Element:
 def cast(element: Element, dtype: str) -> Any:
     if (given := dtype_of(element)) == dtype:
         return element
-    if np.dtype(given).kind == "c" and np.dtype(dtype).kind not in "cb":
+    if kind(given) == "c" and kind(dtype) not in "cb":
         part = np.finfo(given).dtype.name
         return cast(Apply(getattr, (element, Const("real")), part), dtype)
-    known = element.fixed if isinstance(element, Affine) else getattr(element, "value", None)
-    if known is not None:
-        return number(wrapped(known) if isinstance(element, Affine) else known, dtype)
+    if (value := known(element)) is not None:
+        return number(wrapped(value) if isinstance(element, Affine) else value, dtype)
     return apply(bool if dtype == "bool" else np.dtype(dtype).type, dtype, element)
 
 
@@ -95,17 +115,22 @@ def parts(element: Element) -> Iterator[Element]:
         yield (part := pending.pop())
         if isinstance(part, Affine):
             pending += part.terms
-        elif isinstance(part, (Load, Apply)):
-            pending += part.index if isinstance(part, Load) else part.args
+        elif isinstance(part, (Access, Apply)):
+            pending += part.index if isinstance(part, Access) else part.args
 
 
-def loads(*elements: Element) -> list[Load]:
-    return [part for each in elements for part in parts(each) if isinstance(part, Load)]
+def loads(*elements: Element) -> list[Access]:
+    return [part for each in elements for part in parts(each) if isinstance(part, Access)]
 
 
 def axes_in(*elements: Element) -> set[int]:
     found = (part for each in elements for part in parts(each) if isinstance(part, Var))
     return {AXIS_NUMBERS[var] for var in found if var in AXIS_NUMBERS}
+
+
+def index_along(kept: Sequence[int], rank: int) -> list[Affine]:
+    """An index that moves only along the kept axes: `[i, 0, j]` for the axes 0 and 2 of 3."""
+    return [AXES[kept.index(axis)] if axis in kept else ZERO for axis in range(rank)]
 
 
 def at(element: Any, index: Sequence[Affine]) -> Any:
@@ -116,8 +141,8 @@ def at(element: Any, index: Sequence[Affine]) -> Any:
     def visit(part: Any) -> Any:
         if isinstance(part, Affine):
             return part.map(visit)
-        if isinstance(part, Load):
-            return Load(part.buffer, tuple(map(visit, part.index)))
+        if isinstance(part, Access):
+            return Access(part.buffer, tuple(map(visit, part.index)))
         if isinstance(part, Apply):
             args = tuple(map(visit, part.args))
             return part if args == part.args else replace(part, args=args)
@@ -127,7 +152,7 @@ def at(element: Any, index: Sequence[Affine]) -> Any:
 
 
 @dataclass(eq=False)
-class Storage:
+class Backing:
     """The memory of an array, or until that is needed, the formula that would fill it."""
 
     shape: Index
@@ -142,30 +167,23 @@ class Storage:
 
     @property
     def is_free(self) -> bool:
-        """Whether the formula is as cheap as a load."""
-        formula = self.formula
-        return (
-            formula is not None
-            and all(
-                isinstance(part, (Var, Const, Affine))
-                or dtype_of(part) == "bool"
-                or part is formula
-                for part in parts(formula)
-            )
-            and not loads(formula)
-        )
+        """Whether the formula is as cheap as a load: one operation at most, apart from tests."""
+        if (formula := self.formula) is None or loads(formula):
+            return False
+        operations = (part for part in parts(formula) if isinstance(part, Apply))
+        return all(part is formula or part.dtype == "bool" for part in operations)
 
 
 @dataclass(frozen=True)
 class Array:
-    storage: Storage
+    backing: Backing
     shape: Index
-    #: For each axis of the storage, a formula for the position along it.
+    #: For each axis of the backing, a formula for the position along it.
     index: Index
 
     @classmethod
-    def of(cls, storage: Storage) -> Array:
-        return cls(storage, storage.shape, AXES[: len(storage.shape)])
+    def of(cls, backing: Backing) -> Array:
+        return cls(backing, backing.shape, AXES[: len(backing.shape)])
 
     @property
     def rank(self) -> int:
@@ -173,21 +191,36 @@ class Array:
 
     @property
     def dtype(self) -> str:
-        return self.storage.dtype
+        return self.backing.dtype
 
     def view(self, shape: Sequence[Affine], index: Sequence[Affine]) -> Array:
         """The array of this shape whose elements are those at `index`."""
-        return Array(self.storage, tuple(shape), tuple(at(each, index) for each in self.index))
+        return Array(self.backing, tuple(shape), tuple(at(each, index) for each in self.index))
 
-    def place(self, index: Sequence[Affine] = ()) -> Load:
-        assert self.storage.buffer
-        return Load(self.storage.buffer, tuple(at(each, index) for each in self.index))
+    def row(self, *index: Affine) -> Array:
+        """`self[index]`, for positions along the first axes."""
+        return self.view(self.shape[len(index) :], (*index, *AXES[: self.rank - len(index)]))
+
+    def window(self, axis: int, start: Affine, count: Affine) -> Array:
+        """The slice `start : start + count` along one axis."""
+        shape, index = list(self.shape), list(AXES[: self.rank])
+        shape[axis], index[axis] = count, index[axis] + start
+        return self.view(shape, index)
+
+    def without(self, axes: Sequence[int]) -> Array:
+        """The view that drops these axes, by taking position 0 along each."""
+        kept = [axis for axis in range(self.rank) if axis not in axes]
+        return self.view([self.shape[axis] for axis in kept], index_along(kept, self.rank))
+
+    def place(self, index: Sequence[Affine] = ()) -> Access:
+        assert self.backing.buffer
+        return Access(self.backing.buffer, tuple(at(each, index) for each in self.index))
 
     def element(self, index: Sequence[Affine] = ()) -> Any:
         """The formula for the element at `index`, by default at `AXES`."""
-        if self.storage.formula is None:
+        if self.backing.formula is None:
             return normal(self.place(index))
-        return at(self.storage.formula, [at(each, index) for each in self.index])
+        return at(self.backing.formula, [at(each, index) for each in self.index])
 
 
 @dataclass(frozen=True)
@@ -212,15 +245,15 @@ class Assignment:
     None. The target then depends on only the first `depth` axes.
     """
 
-    target: Load | Var
+    target: Access | Var
     value: Element
     combine: Any = None
     initial: Element | None = None
     depth: int = 0
 
     @property
-    def reads(self) -> list[Load]:
-        index = self.target.index if isinstance(self.target, Load) else ()
+    def reads(self) -> list[Access]:
+        index = self.target.index if isinstance(self.target, Access) else ()
         updated = [self.target] if self.combine and self.initial is None else index
         return loads(self.value, *updated)
 
@@ -235,12 +268,12 @@ class Nest(Stmt):
     is_flat: bool = False
 
     @property
-    def reads(self) -> list[Load]:
+    def reads(self) -> list[Access]:
         return [load for each in self.assignments for load in each.reads]
 
     @property
-    def writes(self) -> list[Load]:
-        return [each.target for each in self.assignments if isinstance(each.target, Load)]
+    def writes(self) -> list[Access]:
+        return [each.target for each in self.assignments if isinstance(each.target, Access)]
 
     @property
     def results(self) -> set[Var]:
@@ -253,7 +286,7 @@ class Nest(Stmt):
         roots += (part for each in self.assignments for part in (each.value, each.initial or ZERO))
         found = (part for root in roots for part in parts(root))
         return {
-            part.buffer if isinstance(part, Load) else part
+            part.buffer if isinstance(part, Access) else part
             for part in found
-            if isinstance(part, (Var, Load))
+            if isinstance(part, (Var, Access))
         }

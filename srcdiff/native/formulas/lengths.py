@@ -10,13 +10,13 @@ from typing import Any
 
 from srcdiff.ir.nodes import Stmt, Var
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine, Bounds
-from srcdiff.native.formulas.elements import Element, apply, axes_in, normal, parts, scalar_type
-from srcdiff.native.formulas.emitter import Emitter
+from srcdiff.native.formulas.elements import INDEX, Element, apply, axes_in, holds, normal, parts
+from srcdiff.native.formulas.scalar_builder import ScalarBuilder
 from srcdiff.native.machine import checks, scalars
 
 
 @dataclass(eq=False)
-class Scope:
+class BlockScope:
     """A block that is being written, with what holds from here to its end."""
 
     body: list[Stmt] = field(default_factory=list)
@@ -27,14 +27,14 @@ class Scope:
     indexing: set[Hashable] = field(default_factory=set)
 
 
-class Lengths(Emitter):
+class Lengths(ScalarBuilder):
     """With `optimistic`, lengths that NumPy might broadcast are expected to be equal."""
 
     def __init__(self, optimistic: bool) -> None:
         super().__init__()
         self.optimistic = optimistic
-        self.scopes = [Scope(self.body)]
-        self.homes: dict[Var, Scope] = {}
+        self.scopes = [BlockScope(self.body)]
+        self.homes: dict[Var, BlockScope] = {}
         self.bounds = Bounds()
         #: The operands of each check that has no result.
         self.checked: dict[Stmt, tuple[Affine, ...]] = {}
@@ -46,20 +46,20 @@ class Lengths(Emitter):
         self.homes.update(dict.fromkeys(variables, self.scopes[-1]))
 
     @contextmanager
-    def inside(self, scopes: list[Scope]) -> Iterator[list[Stmt]]:
+    def inside(self, scopes: list[BlockScope]) -> Iterator[list[Stmt]]:
         before = self.scopes, self.body, self.where, self.comment
         self.scopes, self.body = scopes, scopes[-1].body
         yield self.body
         self.scopes, self.body, self.where, self.comment = before
 
     def nested(self, is_loop: bool = False) -> Any:
-        return self.inside([*self.scopes, Scope(is_loop=is_loop)])
+        return self.inside([*self.scopes, BlockScope(is_loop=is_loop)])
 
     @property
     def in_loop(self) -> bool:
         return any(scope.is_loop for scope in self.scopes)
 
-    def homes_of(self, *values: Affine) -> list[Scope]:
+    def homes_of(self, *values: Affine) -> list[BlockScope]:
         """The scopes that define the variables in the values, also inside a cast or a product."""
         found = (part for each in values for part in parts(each) if isinstance(part, Var))
         return [self.homes.get(var, self.scopes[0]) for var in found]
@@ -67,12 +67,11 @@ class Lengths(Emitter):
     def depth(self, *values: Affine) -> int:
         """The position of the outermost open scope in which the values are at hand."""
         homes, innermost = self.homes_of(*values), len(self.scopes) - 1
-        return max(
-            (self.scopes.index(h) if h in self.scopes else innermost for h in homes), default=0
-        )
+        depths = (self.scopes.index(home) if home in self.scopes else innermost for home in homes)
+        return max(depths, default=0)
 
     def settled(self, element: Element, hint: str = "") -> Any:
-        """The value of a formula without axes as it is now, computed once."""
+        """Compute a formula without axes here, so that later writes do not change its value."""
         if isinstance(element, Affine):
             return element.map(lambda atom: self.settled(atom, hint))
         value = self.value(element)
@@ -81,7 +80,7 @@ class Lengths(Emitter):
         return normal(value)  # type: ignore[arg-type]
 
     def invariant(self, function: Any, *args: Affine, hint: str = "length") -> Affine:
-        """An integer that cannot fail to be computed, outside as many loops as possible."""
+        """Compute an integer outside as many loops as possible. The function must never raise."""
         with self.inside(self.scopes[: self.depth(*args) + 1]):
             computed = self.scopes[-1].computed
             if (function, args) not in computed:
@@ -94,7 +93,7 @@ class Lengths(Emitter):
         for scope in self.scopes:
             if (function, args) in scope.computed:
                 return scope.computed[function, args]
-        result = Var(scalar_type("int64"), gives) if gives else None
+        result = Var(INDEX, gives) if gives else None
         self.perform(function, map(self.value, args), result)
         self.checked.update({} if gives else {self.body[-1]: args})
         self.scopes[-1].computed[function, args] = found = result and self.natural(result)
@@ -167,10 +166,11 @@ class Lengths(Emitter):
             return index
         common = self.check(checks.broadcast_length, length, wanted, gives="length")
         self.check(checks.check_equal, common, wanted)
-        moves = self.settled(apply(operator.ne, "bool", length, ONE), "moves")
+        moves = self.settled(holds(operator.ne, length, ONE), "moves")
         return apply(scalars.choose, "int64", moves, index, ZERO)  # type: ignore[no-any-return]
 
     def given_length(self, length: Affine) -> Affine:
+        """A user's length, checked not to be negative."""
         if not self.is_natural(length):
             self.check(checks.check_length, length, ZERO)
         return length

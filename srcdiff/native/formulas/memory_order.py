@@ -58,7 +58,7 @@ def reads_order(op: Op) -> bool:
 
 
 def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:
-    """The inputs on whose being in C order it follows that NumPy has a value in C order."""
+    """The inputs that must be in C order for NumPy to have the value so. None if none will do."""
     type_ = walk.numeric(value)
     if not isinstance(value, Var) or not type_ or not type_.rank:
         return set()

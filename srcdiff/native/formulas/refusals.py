@@ -19,10 +19,8 @@ def cannot_compile(op: Op, in_loop: bool) -> UnsupportedError:
         if not crossing.is_native(var) and var.type is not t.UNKNOWN:
             return cannot_hold(var, op)
     name = f".{op.function.name}()" if isinstance(op.function, Method) else describe(op.function)
-    advice = (
-        "Call it once on a whole array, or " if in_loop else "Call it outside the function, or "
-    )
-    return refusal(f"this call of `{name}`{' in a loop' * in_loop}", advice, op.where)
+    advice = "Call it once on a whole array" if in_loop else "Call it outside the function"
+    return refusal(f"this call of `{name}`{' in a loop' * in_loop}", f"{advice}, or ", op.where)
 
 
 def cannot_hold(var: Var, stmt: Stmt) -> UnsupportedError:

@@ -1,1 +1,4 @@
-"""TODO."""
+"""Passes over the loop nests of a lowered kernel.
+
+`kernel.py` runs them in this order: `pruning`, `fusion`, `expansion` and `hoisting`.
+"""

@@ -6,19 +6,16 @@ import operator
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
-import numpy as np
-
 from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Loop, Op, Stmt, Value, Var
 from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.dependence import Memory
-from srcdiff.native.formulas.elements import AXES, Assignment, Element, Load, Nest
-from srcdiff.native.formulas.emitter import Emitter
+from srcdiff.native.formulas.dependence import Overlaps
+from srcdiff.native.formulas.elements import AXES, Access, Assignment, Element, Nest
+from srcdiff.native.formulas.scalar_builder import ScalarBuilder
 from srcdiff.native.machine import views
 from srcdiff.native.machine.polling import FEW_TRIPS
 from srcdiff.native.machine.scalars import add_term
@@ -26,9 +23,9 @@ from srcdiff.native.machine.scalars import add_term
 INDEX_NAMES = "ijklmnpq"
 
 
-def expand(block: Block, memory: Memory) -> None:
+def expand(block: Block, overlaps: Overlaps) -> None:
     users = Counter(var for used in uses(block) for var in used)
-    private = {buffer for buffer in memory.fresh if users[buffer] == 1}
+    private = {buffer for buffer in overlaps.fresh if users[buffer] == 1}
 
     def visit(current: Block, in_loop: bool) -> None:
         body: list[Stmt] = []
@@ -49,7 +46,7 @@ def uses(block: Block) -> Iterator[Iterable[Var]]:
             yield from uses(inner)
 
 
-class Expansion(Emitter):
+class Expansion(ScalarBuilder):
     def __init__(self, nest: Nest, private: set[Var]) -> None:
         super().__init__()
         self.nest, self.private = nest, private
@@ -59,7 +56,7 @@ class Expansion(Emitter):
         #: The running value of each reduction, by its position among the assignments.
         self.totals: dict[int, Value] = {}
         #: What the trip has assigned, with its subscript. It is stored when the trip ends.
-        self.held: dict[Load, tuple[Value, Value]] = {}
+        self.held: dict[Access, tuple[Value, Value]] = {}
         self.loaded: set[Var] = set()
         #: For a flat nest, each buffer as a vector.
         self.views: dict[Var, Var] = {}
@@ -77,16 +74,12 @@ class Expansion(Emitter):
 
     def run(self, in_loop: bool) -> list[Stmt]:
         extents = self.nest.extents
-        is_few = (
-            not any(n.terms for n in extents) and prod(n.constant for n in extents) <= FEW_TRIPS
-        )
+        is_fixed = not any(n.terms for n in extents)
+        is_few = is_fixed and prod(n.constant for n in extents) <= FEW_TRIPS
         if in_loop and self.is_one_pass and not is_few:
             self.allow_interrupt(self.weight, *extents)
         if self.nest.is_flat:
-            first, *others = self.nest.extents
-            size = reduce(
-                lambda size, extent: e.apply(operator.mul, "int64", size, extent), others, first
-            )
+            size = reduce(partial(e.apply, operator.mul, "int64"), extents)
             self.nest = replace(self.nest, extents=(size,))
         self.level(0)
         if self.nest.is_flat:
@@ -109,7 +102,7 @@ class Expansion(Emitter):
         for position, each in reductions.items():
             total: Any = self.totals.pop(position)
             result = self.value(e.cast(e.normal(total), e.dtype_of(each.target)))
-            if isinstance(each.target, Load):
+            if isinstance(each.target, Access):
                 self.store(each.target.buffer, self.subscript(each.target), result)
             else:
                 self.add(Op(syntax.identity, (result,), {}, each.target, generated=True))
@@ -117,8 +110,8 @@ class Expansion(Emitter):
     def loop(self, depth: int) -> None:
         if not self.is_one_pass and depth == max(len(self.nest.extents) - 2, 1):
             self.allow_interrupt(self.weight, *self.nest.extents[depth:])
-        trips = self.compute(range, [self.value(self.nest.extents[depth])], t.Opaque(range))
-        index = Var(e.scalar_type("int64"), INDEX_NAMES[depth % len(INDEX_NAMES)], named=True)
+        trips = self.compute(range, [self.value(self.nest.extents[depth])], e.RANGE)
+        index = Var(e.INDEX, INDEX_NAMES[depth % len(INDEX_NAMES)], named=True)
         self.indices[AXES[depth].atom] = index
         loop = Loop(trips, index, Block(), inits=list(self.totals.values()))
         for position in self.totals:
@@ -130,10 +123,8 @@ class Expansion(Emitter):
         self.body, self.comment, self.known = loop.block.body, "", dict(self.known)
         self.level(depth + 1)
         self.body, self.comment, self.known = outer
-        loop.block.yields, loop.results = (
-            list(self.totals.values()),
-            list(map(replace, loop.params)),
-        )
+        loop.block.yields = list(self.totals.values())
+        loop.results = list(map(replace, loop.params))
         self.totals = dict(zip(self.totals, loop.results, strict=True))
         self.add(loop)
 
@@ -141,14 +132,12 @@ class Expansion(Emitter):
         for position, each in enumerate(self.nest.assignments):
             target, dtype = each.target, e.dtype_of(each.value)
             if self.is_reduction(each):
-                is_sum = each.combine is operator.add and np.dtype(dtype).kind == "f"
-                operands: Any = self.totals[position], self.value(each.value)
-                total = self.compute(
-                    add_term if is_sum else each.combine, operands, e.scalar_type(dtype)
-                )
-                self.totals[position] = total
+                is_sum = each.combine is operator.add and e.kind(dtype) == "f"
+                combine = add_term if is_sum else each.combine
+                operands = self.totals[position], self.value(each.value)
+                self.totals[position] = self.compute(combine, operands, e.scalar_type(dtype))
                 continue
-            assert isinstance(target, Load)
+            assert isinstance(target, Access)
             if each.combine in syntax.AS_UPDATE and self.accesses[target] == 2:
                 subscript, term = self.subscript(target), self.value(each.value)
                 self.store(target.buffer, subscript, term, syntax.AS_UPDATE[each.combine])
@@ -159,9 +148,8 @@ class Expansion(Emitter):
                 element = e.apply(each.combine, dtype, e.normal(target), element)
             value = self.value(e.cast(element, e.dtype_of(target)))
             if isinstance(value, Var) and value.origin in self.body and not value.hint:
-                value.hint = (
-                    f"{target.buffer.hint}_{''.join(i.hint for i in self.indices.values())}"
-                )
+                letters = "".join(index.hint for index in self.indices.values())
+                value.hint = f"{target.buffer.hint}_{letters}"
             self.held[target] = self.subscript(target), value
         for target, (subscript, value) in self.held.items():
             if target.buffer not in self.private or target.buffer in self.loaded:
@@ -173,7 +161,7 @@ class Expansion(Emitter):
             return self.indices.get(element, element)
         return super().value(element)
 
-    def load(self, place: Load) -> Value:
+    def load(self, place: Access) -> Value:
         if place in self.held:
             return self.held[place][1]
         self.loaded.add(place.buffer)
@@ -185,7 +173,7 @@ class Expansion(Emitter):
     ) -> None:
         super().store(self.view(buffer), subscript, value, how)
 
-    def subscript(self, place: Load) -> Value:
+    def subscript(self, place: Access) -> Value:
         return self.value(AXES[0]) if self.nest.is_flat else super().subscript(place)
 
     def view(self, buffer: Var) -> Var:

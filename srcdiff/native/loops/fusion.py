@@ -13,8 +13,8 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Effect, Method, Op, Stmt
-from srcdiff.native.formulas.dependence import Memory
-from srcdiff.native.formulas.elements import Load, Nest, axes_in, loads
+from srcdiff.native.formulas.dependence import Overlaps
+from srcdiff.native.formulas.elements import Access, Nest, axes_in, loads
 from srcdiff.native.machine.bridge import in_python
 from srcdiff.transform.reverse.saving import STACK
 
@@ -25,20 +25,22 @@ MOST_ASSIGNMENTS, MOST_HELD = 24, 16
 
 
 class Group:
+    """A nest that is held back, with all that have been merged into it."""
+
     def __init__(self, nest: Nest) -> None:
         self.nest, self.variables, self.results = nest, nest.variables, nest.results
         self.stmt: Stmt = nest
         self.reads, self.writes = set(nest.reads), set(nest.writes)
         #: The places that are only added to, which may happen in any order.
-        self.sums: set[Load] = set()
+        self.sums: set[Access] = set()
         for each in nest.assignments:
             is_sum = each.combine in syntax.AS_UPDATE and each.initial is None
-            if is_sum and isinstance(each.target, Load) and each.target not in loads(each.value):
+            if is_sum and isinstance(each.target, Access) and each.target not in loads(each.value):
                 self.sums.add(each.target)
         #: The held groups that must run first.
         self.after: set[Group] = set()
 
-    def pairs(self, later: Group) -> list[tuple[Load, Load, bool]]:
+    def pairs(self, later: Group) -> list[tuple[Access, Access, bool]]:
         """Each write of one group with each access of the other, and whether both only add."""
         mine, theirs = self.writes, later.writes
         pairs = [*product(mine, later.reads | theirs), *product(self.reads - mine, theirs)]
@@ -66,8 +68,8 @@ class Group:
 
 
 class Queue:
-    def __init__(self, memory: Memory) -> None:
-        self.memory = memory
+    def __init__(self, overlaps: Overlaps) -> None:
+        self.overlaps = overlaps
         self.held: list[Group] = []
 
     def add(self, nest: Nest) -> None:
@@ -106,7 +108,7 @@ class Queue:
 
     def depends(self, earlier: Group, later: Group) -> bool:
         pairs = earlier.pairs(later)
-        meets = not all(commute or self.memory.are_apart(a, b) for a, b, commute in pairs)
+        meets = not all(commute or self.overlaps.are_apart(a, b) for a, b, commute in pairs)
         return meets or not earlier.results.isdisjoint(later.variables)
 
     def can_join(self, earlier: Group, later: Group) -> bool:
@@ -118,9 +120,9 @@ class Queue:
             and not next(buffers).isdisjoint(next(buffers))
             and earlier.results.isdisjoint(later.variables)
             and all(
-                self.memory.meet_only_in_step(a, b, first.extents)
+                self.overlaps.meet_only_in_step(a, b, first.extents)
                 if a == b
-                else self.memory.are_apart(a, b) or (commute and in_other_rows(a, b, first))
+                else self.overlaps.are_apart(a, b) or (commute and in_other_rows(a, b, first))
                 for a, b, commute in earlier.pairs(later)
             )
         )
@@ -134,11 +136,11 @@ class Queue:
         touched = group.reads | group.writes if stmt.writes else group.writes
         is_push = stmt.function == Method("append") and used[0].type == STACK
         return not (is_push or stmt.function in BY_REFERENCE) and any(
-            self.memory.may_share(var, access.buffer) for var in used for access in touched
+            self.overlaps.may_share(var, access.buffer) for var in used for access in touched
         )
 
 
-def in_other_rows(left: Load, right: Load, nest: Nest) -> bool:
+def in_other_rows(left: Access, right: Access, nest: Nest) -> bool:
     """Whether two accesses stay apart throughout the innermost loop, which can then vectorise."""
     innermost = len(nest.extents) - 1
     is_spread = all(innermost in axes_in(each) and len(loads(each)) == 1 for each in (left, right))
@@ -147,12 +149,12 @@ def in_other_rows(left: Load, right: Load, nest: Nest) -> bool:
     return left.buffer is right.buffer and is_spread and is_apart
 
 
-def fuse(block: Block, memory: Memory) -> None:
+def fuse(block: Block, overlaps: Overlaps) -> None:
     body: list[Stmt] = []
-    queue = Queue(memory)
+    queue = Queue(overlaps)
     for stmt in block.body:
         for inner in walk.blocks(stmt):
-            fuse(inner, memory)
+            fuse(inner, overlaps)
         if isinstance(stmt, Nest):
             queue.add(stmt)
             body += queue.release(queue.held[:-MOST_HELD])

@@ -9,37 +9,43 @@ from typing import Any
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.native.arrays.indexing import steps_between
+from srcdiff.native.arrays.indexing import length_of
 from srcdiff.native.formulas import crossing, refusals
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
 from srcdiff.native.formulas.elements import Range
-from srcdiff.native.formulas.emitter import alone_or_tuple
-from srcdiff.native.lowering.deferring import defer_checks
-from srcdiff.native.lowering.environment import Layout
-from srcdiff.native.lowering.guarding import Guarding
+from srcdiff.native.formulas.list_types import is_list
+from srcdiff.native.formulas.scalar_builder import alone_or_tuple
+from srcdiff.native.lowering.deferred_checks import defer_checks
+from srcdiff.native.lowering.environment import KnownLayout
+from srcdiff.native.lowering.number_checks import NumberChecks
 from srcdiff.native.machine import bridge, checks, exits
 from srcdiff.native.machine.polling import FEW_TRIPS
 from srcdiff.runtime.stack import Stack
 
-#: Stands beside the axes of a loop variable for its being contiguous.
-DENSITY = -1
+#: Each pair is a loop variable and an axis whose length changes from trip to trip.
 Varying = set[tuple[Var, int]]
+#: In place of an axis, it says that the variable does not stay contiguous.
+DENSITY = -1
 
 
-class Control(Guarding):
-    """A loop variable is taken to keep its layout, except where an attempt saw it `varying`."""
+class Control(NumberChecks):
+    """Assumes that a loop variable keeps its layout. Where it does not, that is added to `varying`,
+    and the caller lowers the whole kernel again.
+    """
 
     def __init__(self, block: Block, optimistic: bool, varying: Varying, may_defer: bool) -> None:
         super().__init__(block, optimistic)
         self.varying, self.may_defer = varying, may_defer
-        self.pushed: dict[Var, list[Layout]] = {}
+        self.pushed: dict[Var, list[KnownLayout]] = {}
 
     @abstractmethod
     def lower(self, block: Block) -> None:
         """Emit the block's statements."""
 
-    def receive(self, variables: list[Var], parts: list[list[Var]], layouts: list[Layout]) -> None:
+    def receive(
+        self, variables: list[Var], parts: list[list[Var]], layouts: list[KnownLayout]
+    ) -> None:
         for var, own, layout in zip(variables, parts, layouts, strict=True):
             self.declare(own)
             self.env[var] = self.unflatten(var, iter(own), layout)
@@ -61,7 +67,7 @@ class Control(Guarding):
             self.require_native(results, op)
             parts = list(map(crossing.parts_of, results))
             self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
-            self.receive(results, parts, self.pushed.get(stack, [Layout()] * len(results)))
+            self.receive(results, parts, self.pushed.get(stack, [KnownLayout()] * len(results)))
         else:
             raise refusals.cannot_compile(op, self.in_loop)
 
@@ -89,8 +95,7 @@ class Control(Guarding):
         self.require_native(stmt.params, stmt)
         self.require_small([stmt.iterable])
         values = self.operand(stmt.iterable) if stmt.iterable else None
-        is_list = isinstance(getattr(values, "type", None), e.ListOf)
-        if stmt.iterable and not (is_list or isinstance(values, Range)):
+        if stmt.iterable and not (is_list(values) or isinstance(values, Range)):
             cause = "a loop over anything but a range, an array or a list of the function's own"
             raise refusals.refusal(cause, "Put the values in an array, or ", stmt.where)
         inits = self.flatten_all(stmt.inits, stmt.params) + self.forms_for(stmt.inits, stmt.params)
@@ -113,18 +118,10 @@ class Control(Guarding):
             assert isinstance(target, Var)
             self.hoist_checks(body, target, values)
         results = list(map(crossing.parts_of, stmt.results))
-        last_forms, block = self.companions(stmt.results), Block(body, yields)
-        loop = Loop(
-            iterable,
-            target,
-            block,
-            joined(params) + forms,
-            inits,
-            joined(results) + last_forms,
-            stop,
-        )
-        is_short = isinstance(values, Range) and (is_indexing or self.ranges.is_within_memory(stmt))
-        self.count_work(loop, values, is_short)
+        carried, finals = joined(params) + forms, joined(results) + self.companions(stmt.results)
+        loop = Loop(iterable, target, Block(body, yields), carried, inits, finals, stop)
+        is_bounded = is_indexing or self.intervals.is_within_memory(stmt)
+        self.count_work(loop, values, is_short=isinstance(values, Range) and is_bounded)
         self.add(loop)
         self.receive(stmt.results, results, layouts)
         if self.may_defer and defer_checks(loop, self.urgent):
@@ -145,15 +142,14 @@ class Control(Guarding):
                 self.allow_interrupt(len(body) + 1)
             loop.block.body[:0] = counting
         elif self.in_loop:
-            trips = steps_between(self, values.start, values.stop, values.step)
-            self.allow_interrupt(len(body) + 1, trips)
+            self.allow_interrupt(len(body) + 1, length_of(self, values))
 
-    def hoped_for(self, param: Var, init: Value) -> Layout:
+    def hoped_for(self, param: Var, init: Value) -> KnownLayout:
         first = self.layout_of(init, len(self.scopes))
         lengths = (None if (param, i) in self.varying else n for i, n in enumerate(first.lengths))
-        return Layout(tuple(lengths), first.dense and (param, DENSITY) not in self.varying)
+        return KnownLayout(tuple(lengths), first.dense and (param, DENSITY) not in self.varying)
 
-    def verify(self, param: Var, hoped: Layout, last: Layout) -> None:
+    def verify(self, param: Var, hoped: KnownLayout, last: KnownLayout) -> None:
         for axis, (length, final) in enumerate(zip(hoped.lengths, last.lengths, strict=False)):
             if length and not (final and self.same(length, final)):
                 self.varying.add((param, axis))
@@ -163,23 +159,22 @@ class Control(Guarding):
     def make_range(self, given: Range) -> Var:
         bounds = [given.start, given.stop, given.step]
         shown = bounds if given.step != 1 else bounds[given.start == 0 : 2]
-        return self.compute(range, map(self.value, shown), crossing.RANGE)
+        return self.compute(range, map(self.value, shown), e.RANGE)
 
     def test_of(self, stmt: Loop, params: list[list[Var]]) -> Value:
-        """What a `while` loop tests, which in `while True` no trip changes."""
-        carried = (
-            parts[0] for var, parts in zip(stmt.params, params, strict=True) if var is stmt.target
-        )
-        return next(carried, None) or self.truth(stmt.target, stmt)
+        """What a `while` loop tests: one of its variables, or a value that no trip changes."""
+        if isinstance(stmt.target, Var) and stmt.target in stmt.params:
+            return params[stmt.params.index(stmt.target)][0]
+        return self.truth(stmt.target, stmt)
 
     def bind_target(self, stmt: Loop, values: Any) -> Var:
         assert isinstance(stmt.target, Var)
         if not isinstance(values, Range):
             item = Var(values.type.item, stmt.target.hint, stmt.target.named)
-            self.receive([stmt.target], [[item]], [Layout(dense=True)])
+            self.receive([stmt.target], [[item]], [KnownLayout(dense=True)])
             return item
         (index,), start, stop = crossing.parts_of(stmt.target), values.start, values.stop
-        self.receive([stmt.target], [[index]], [Layout()])
+        self.receive([stmt.target], [[index]], [KnownLayout()])
         if values.step.fixed and values.step.constant > 0:
             # A loop that has a trip at all has a positive length, so its clamp did nothing.
             inner = self.unclamped.get(stop) if self.is_natural(start) else None
@@ -191,12 +186,10 @@ class Control(Guarding):
     def hoist_checks(self, body: list[Stmt], index: Var, values: Range) -> None:
         """Make before the loop the checks that every trip would make, for their worst case.
 
-        A function without effects cannot tell that it fails sooner, unless it raises by itself.
+        Failing sooner goes unnoticed if the function has no effects and the loop no `raise`.
         """
-        calls = (
-            s for s in walk.statements(body) if isinstance(s, Op) and s.function is bridge.in_python
-        )
-        if values.step.fixed not in (1, -1) or any(calls):
+        calls_python = any(op.function is bridge.in_python for op in walk.operations(body))
+        if values.step.fixed not in (1, -1) or calls_python:
             return
         lowest, highest = (values.start, values.stop - values.step)[:: values.step.constant]
         moved = []
@@ -209,7 +202,7 @@ class Control(Guarding):
                 moved.append((stmt.function, first, second))
                 body.remove(stmt)
         if moved:
-            has_trips = self.value(e.Apply(operator.le, (lowest, highest), "bool"))
+            has_trips = self.value(e.holds(operator.le, lowest, highest))
             with self.nested() as guarded:
                 for function, *operands in moved:
                     self.check(function, *operands)
@@ -220,8 +213,7 @@ def joined(parts: list[list[Var]]) -> list[Var]:
     return [part for own in parts for part in own]
 
 
-def common_layout(first: Layout, second: Layout) -> Layout:
+def common_layout(first: KnownLayout, second: KnownLayout) -> KnownLayout:
     pairs = zip(first.lengths, second.lengths, strict=False)
-    return Layout(
-        tuple(a if a and a == b else None for a, b in pairs), first.dense and second.dense
-    )
+    lengths = tuple(a if a and a == b else None for a, b in pairs)
+    return KnownLayout(lengths, first.dense and second.dense)

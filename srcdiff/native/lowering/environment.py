@@ -20,8 +20,8 @@ from srcdiff.ir.nodes import UNBOUND, Block, Const, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas import crossing, memory_order, refusals
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import Array, Range, Storage
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import Array, Backing, Range
 from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays
 
@@ -30,7 +30,7 @@ LARGEST_FORMULA = 150
 
 
 @dataclass(frozen=True)
-class Layout:
+class KnownLayout:
     """What is known of an array that arrives from a branch, a loop or a stack."""
 
     lengths: tuple[Affine | None, ...] = ()
@@ -60,7 +60,7 @@ class Environment(ArrayBuilder):
         self.find_readers(block)
         self.current = block
         #: The formulas that no statement has used yet.
-        self.waiting: dict[Var, Storage] = {}
+        self.waiting: dict[Var, Backing] = {}
         #: The inputs that have to be in C order, with the operation that depends on it.
         self.ordered: dict[Var, Op] = {}
 
@@ -86,7 +86,7 @@ class Environment(ArrayBuilder):
         if sources is None or not sources.issubset(self.inputs):
             raise memory_order.order_error(op.where)
         for source in sorted(sources, key=self.inputs.index):
-            self.ordered[source], self.env[source].storage.dense = op, True
+            self.ordered[source], self.env[source].backing.dense = op, True
 
     def require_row_order(self, array: Array) -> None:
         self.follow_order(self.op)
@@ -103,7 +103,7 @@ class Environment(ArrayBuilder):
         if isinstance(given := value.value, range):
             return Range(Affine(given.start), Affine(given.stop), Affine(given.step))
         if type(given) is int and not -(2**63) <= given < 2**63:
-            # `Guarding` gives up wherever such a stand-in would not do.
+            # `guard_literals` gives up wherever this substitute would change the result.
             is_unsigned = 0 < given < 2**64 and self.dtype == "uint64"
             limit = int(sys.float_info.max)
             return Const(np.uint64(given) if is_unsigned else float(max(-limit, min(given, limit))))
@@ -111,9 +111,9 @@ class Environment(ArrayBuilder):
         return e.number(given, held.dtype) if held and held.dtype and not held.is_array else given
 
     def flatten(self, value: Any, type_: t.Type) -> list[Value]:
-        """The components of a value as the kernel's own. None stands for an unbound variable."""
+        """The components of a value as run-time values. None stands for an unbound variable."""
         self.op = Op(syntax.identity, ())
-        if type_ == crossing.RANGE:
+        if type_ == e.RANGE:
             bounds = (value.start, value.stop, value.step) if value else [Affine(1)] * 3
             return list(map(self.value, bounds))
         if isinstance(type_, t.TupleOf):
@@ -129,14 +129,16 @@ class Environment(ArrayBuilder):
         array = self.array(value)
         if not held.is_array:
             return [self.value(e.cast(array.element(), held.dtype))]
-        return [self.real(array if array.dtype == held.dtype else self.copy(array, held.dtype))]
+        return [self.real(self.as_dtype(array, held.dtype))]
 
     def flatten_all(self, values: list[Value], likes: list[Var]) -> list[Value]:
         pairs = zip(values, likes, strict=True)
         return [p for value, like in pairs for p in self.flatten(self.operand(value), like.type)]
 
-    def unflatten(self, like: Var, parts: Iterator[Var], layout: Layout = Layout()) -> Any:
-        if like.type == crossing.RANGE:
+    def unflatten(
+        self, like: Var, parts: Iterator[Var], layout: KnownLayout = KnownLayout()
+    ) -> Any:
+        if like.type == e.RANGE:
             return Range(*(Affine.of(next(parts)) for _ in range(3)))
         if isinstance(like.type, t.TupleOf):
             return tuple(self.unflatten(Var(item), parts) for item in like.type.items)
@@ -149,14 +151,12 @@ class Environment(ArrayBuilder):
             return self.adopt(part, like, layout.lengths, layout.dense)
         return e.normal(part)
 
-    def layout_of(self, value: Value, depth: int) -> Layout:
-        """With those of its lengths that are at hand in the scope at this depth."""
+    def layout_of(self, value: Value, depth: int) -> KnownLayout:
+        """A value's layout, leaving out the lengths that are defined deeper than `depth`."""
         if not isinstance(array := self.operand(value), Array):
-            return Layout(dense=value is UNBOUND)
-        lengths = (
-            each if self.depth(each) <= depth else None for each in map(self.canonical, array.shape)
-        )
-        return Layout(tuple(lengths), self.offset(array) is not None)
+            return KnownLayout(dense=value is UNBOUND)
+        lengths = (n if self.depth(n) <= depth else None for n in map(self.canonical, array.shape))
+        return KnownLayout(tuple(lengths), self.offset(array) is not None)
 
     def require_native(self, variables: list[Var], stmt: Stmt) -> None:
         for var in variables:
@@ -180,24 +180,24 @@ class Environment(ArrayBuilder):
             return
         if not held.is_array:
             raise refusals.cannot_hold(replace(var, type=replace(held, rank=None)), self.op)
-        if array.dtype != held.dtype or walk.regions(var).isdisjoint(array.storage.regions):
+        if array.dtype != held.dtype or walk.regions(var).isdisjoint(array.backing.regions):
             array = self.copy(array, held.dtype)
-        self.env[var], storage, readers = array, array.storage, self.readers[var]
-        storage.hint = storage.hint or var.hint
-        if storage.buffer and storage.buffer.hint == "array" and var.hint:
-            storage.buffer.hint = var.hint
-        if storage.formula is not None:
-            is_small = len(list(e.parts(storage.formula))) <= LARGEST_FORMULA
+        self.env[var], backing, readers = array, array.backing, self.readers[var]
+        backing.hint = backing.hint or var.hint
+        if backing.buffer and backing.buffer.hint == "array" and var.hint:
+            backing.buffer.hint = var.hint
+        if backing.formula is not None:
+            is_small = len(list(e.parts(backing.formula))) <= LARGEST_FORMULA
             is_local = all(block is self.current for block in readers)
-            if is_written or not (is_local and is_small and (len(readers) <= 1 or storage.is_free)):
+            if is_written or not (is_local and is_small and (len(readers) <= 1 or backing.is_free)):
                 self.force(array)
             elif readers:
-                self.waiting[var] = storage
+                self.waiting[var] = backing
 
     def before_writes(self, body: list[Any], spared: list[Var]) -> None:
         """Compute the formulas that read what these statements write."""
         if writes := walk.written(body):
-            for var, storage in self.waiting.items():
-                reads = e.loads(storage.formula) if storage.formula and var not in spared else ()
+            for var, backing in self.waiting.items():
+                reads = e.loads(backing.formula) if backing.formula and var not in spared else ()
                 if not writes.isdisjoint(walk.regions(*(load.buffer for load in reads))):
-                    self.force(Array.of(storage))
+                    self.force(Array.of(backing))

@@ -20,11 +20,11 @@ from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
 from srcdiff.native.lowering.environment import Environment
 from srcdiff.native.machine import scalars
+from srcdiff.ops.catalogue.arithmetic import ARITHMETIC, BITWISE
 
 #: The form is `UNKNOWN` once a number has been through a list, a tuple or a stack.
 PYTHON_INT, PYTHON_FLOAT, UNKNOWN, NUMPY = range(4)
-NAMES = "add sub mul truediv floordiv mod pow neg pos abs invert and_ or_ xor lshift rshift"
-OPERATORS = (*(getattr(operator, name) for name in NAMES.split()), abs, pow, syntax.identity)
+OPERATORS = (*ARITHMETIC, *BITWISE, abs, pow, syntax.identity)
 
 
 def possible_forms(value: Value | None) -> set[int]:
@@ -72,7 +72,7 @@ class Forms(Environment):
             sides = map(self.form_of, op.args[1:])
             form = e.apply(scalars.choose, "int64", e.cast(operands[0], "bool"), *sides)
         elif op.function in (max, min) and len(op.args) == 2:
-            wins = e.Apply(operator.lt if op.function is max else operator.gt, (*operands,), "bool")
+            wins = e.holds(operator.lt if op.function is max else operator.gt, *operands)
             form = e.apply(scalars.choose, "int64", wins, *map(self.form_of, op.args[::-1]))
         else:
             return
@@ -85,6 +85,6 @@ class Forms(Environment):
     def companions(self, variables: Sequence[Var]) -> list[Var]:
         made = []
         for var in (variables[i] for i in mixed(variables)):
-            made.append(Var(e.scalar_type("int64"), f"{var.hint}_form".lstrip("_")))
+            made.append(Var(e.INDEX, f"{var.hint}_form".lstrip("_")))
             self.forms[var] = Affine.of(made[-1])
         return made

@@ -8,11 +8,12 @@ from typing import Any
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
+from srcdiff.native.arrays.registry import integer, require
 from srcdiff.native.formulas import crossing
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.builder import ArrayBuilder
-from srcdiff.native.formulas.elements import AXES, Array, ListOf
+from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas.elements import Array, ListOf
 from srcdiff.native.formulas.list_types import (
     APPEND,
     EXTEND,
@@ -23,7 +24,6 @@ from srcdiff.native.formulas.list_types import (
     WHOLE,
     is_list,
 )
-from srcdiff.native.formulas.table import integer, require
 
 
 def acts_on_list(op: Op) -> bool:
@@ -51,8 +51,7 @@ def make_list(b: ArrayBuilder, source: Any, type_: ListOf) -> Any:
         require(b.op.function != TO_LIST or source.rank == 1)
         b.reusable(source)
         with b.counting(source.shape[0]) as i:
-            row = source.view(source.shape[1:], [i, *AXES[: source.rank - 1]])
-            b.perform(APPEND, (made, as_item(b, row, type_.item)))
+            b.perform(APPEND, (made, as_item(b, source.row(i), type_.item)))
     else:
         require(isinstance(source, (list, tuple)))
         for value in source:

@@ -12,15 +12,15 @@ from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.formulas import crossing, memory_order, refusals
 from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.elements import AXES, Array, Element, NotLowered
-from srcdiff.native.formulas.emitter import alone_or_tuple, tuple_of
-from srcdiff.native.formulas.table import LOWERINGS
+from srcdiff.native.formulas.elements import Array, Element, NotLowered
+from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.lowering import lists, outlining
 from srcdiff.native.lowering.control import Control, Varying, joined
-from srcdiff.native.lowering.environment import Layout, elements_read
+from srcdiff.native.lowering.environment import KnownLayout, elements_read
 from srcdiff.native.machine import exits
 from srcdiff.native.machine.bridge import in_python
 from srcdiff.ops import library
@@ -32,7 +32,7 @@ from srcdiff.transform.reverse.saving import STACK
 signature_of = cache(inspect.signature)
 
 
-class Lowering(Control):
+class KernelBuilder(Control):
     def __init__(self, block: Block, optimistic: bool, varying: Varying, may_defer: bool) -> None:
         super().__init__(block, optimistic, varying, may_defer)
         self.uses = walk.count_uses(block)
@@ -45,7 +45,7 @@ class Lowering(Control):
             stmt = block.body[position]
             done: list[Any] = [stmt]
             self.where, self.comment = stmt.where or self.where, stmt.comment
-            # Noting it before the outermost loop leaves the loops alone.
+            # A write inside loops is noted before the outermost one, which keeps them fast.
             if not (self.in_loop or isinstance(stmt, Branch)) and writes_outside(stmt):
                 self.perform(exits.note_effect, ())
             if isinstance(stmt, (Branch, Loop)):
@@ -59,7 +59,7 @@ class Lowering(Control):
         self.current = outer
 
     def operation(self, op: Op) -> bool:
-        """Whether the operation could be lowered."""
+        """Emit an operation. False if it has no lowering, and so must run in Python."""
         if op.function is syntax.TURN:
             self.add(replace(op, args=(), writes=t.NO_REGIONS))
             return True
@@ -67,7 +67,7 @@ class Lowering(Control):
             self.on_stack(op)
             return True
         lowering = lowering_for(op)
-        if not lowering or not all(map(crossing.is_native, (*walk.reads(op), *walk.results(op)))):
+        if not lowering or not crossing.is_all_native(op):
             return False
         held = crossing.held_as(op.result.type) if isinstance(op.result, Var) else None
         self.op, self.dtype = op, (held and held.dtype) or "float64"
@@ -107,8 +107,7 @@ class Lowering(Control):
             if not isinstance(value, (tuple, list)):
                 rows = self.reusable(value)
                 self.require_equal(rows.shape[0], Affine(count))
-                rest = AXES[: rows.rank - 1]
-                value = [rows.view(rows.shape[1:], [Affine(i), *rest]) for i in range(count)]
+                value = [rows.row(Affine(i)) for i in range(count)]
             for pair in zip(target.items, value, strict=True):
                 self.unpack(*pair)
 
@@ -128,7 +127,7 @@ class Lowering(Control):
         operands: list[Value] = []
         for var in made.inputs:
             value = self.env[var]
-            if isinstance(value, Array) and value.storage.formula is not None:
+            if isinstance(value, Array) and value.backing.formula is not None:
                 # This may be inside a block that the formula's one real reader comes after.
                 value = self.copy(value)
             operands += self.flatten(value, var.type) if crossing.is_native(var) else [value]
@@ -141,9 +140,9 @@ class Lowering(Control):
         result = alone_or_tuple(joined(parts)) if joined(parts) else None
         if any(op.effect is Effect.VISIBLE for op in ops):
             self.perform(exits.note_effect, ())
-        self.perform(in_python, (function, tuple_of(operands)), result, walk.written(ops))
+        self.perform(in_python, (function, walk.pack(*operands)), result, walk.written(ops))
         viewed = walk.regions(*made.inputs) & self.written
-        layouts = [Layout(dense=viewed.isdisjoint(walk.regions(var))) for var in made.outputs]
+        layouts = [KnownLayout(dense=viewed.isdisjoint(walk.regions(var))) for var in made.outputs]
         self.receive(made.outputs, parts, layouts)
 
 

@@ -1,4 +1,4 @@
-"""The statements that a kernel hands back to Python, each run of them as a function.
+"""Outline the statements that a kernel cannot compile into Python functions, which it calls.
 
 Python is called for what a loop would not speed up: a library routine on whole arrays, a random
 draw, printing and raising. Anything else would make compiled code quietly slow, and is refused.
@@ -20,8 +20,8 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
 from srcdiff.native.formulas import crossing
 from srcdiff.native.formulas.elements import ListOf
-from srcdiff.native.formulas.emitter import alone_or_tuple
 from srcdiff.native.formulas.refusals import cannot_compile, cannot_hold
+from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.machine.bridge import Borrowed
 from srcdiff.ops import library
 from srcdiff.runtime import arguments, language
@@ -69,13 +69,12 @@ def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
         return
     for op in ops:
         values = [*walk.reads(op), *walk.results(op)]
-        on_objects = not all(map(crossing.is_native, values))
         is_library = library.is_numerical(op.function) or op.function in syntax.ADDITIONS
         on_arrays = any((n := walk.numeric(var)) and n.rank != 0 for var in values)
-        on_arrays &= op.function not in (operator.getitem, operator.setitem) or not on_objects
-        if not is_always_allowed(op) and not (
-            (is_library and on_arrays) or (not in_loop and (is_library or op.function in LOOKUPS))
-        ):
+        if op.function in (operator.getitem, operator.setitem):
+            on_arrays &= crossing.is_all_native(op)
+        is_cheap = not in_loop and (is_library or op.function in LOOKUPS)
+        if not (is_always_allowed(op) or (is_library and on_arrays) or is_cheap):
             raise cannot_compile(op, in_loop)
 
 
@@ -108,13 +107,8 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
         if var.type == STACK:
             raise cannot_compile(ops[0], in_loop=True)
         if crossing.is_native(var):
-            params += (parts := crossing.parts_of(var))
-            mapping[var] = crossing.put_together(var.type, iter(parts), start)
-            if crossing.is_int_or_float(var):
-                params.append(flag := Var(t.BOOL, "is_int"))
-                mapping[var] = crossing.host_op(
-                    start, crossing.restored, mapping[var], flag, like=var
-                )
+            parts, mapping[var] = crossing.from_kernel(var, start)
+            params += parts
         else:
             params.append(var)
     walk.substitute(block, mapping)

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from srcdiff.native.machine.checks import fail_if
-from srcdiff.native.machine.frame import POINTER
+from srcdiff.native.machine.codegen import POINTER, VOID, call_symbol
 from srcdiff.native.machine.views import integers
 
 
@@ -20,12 +20,10 @@ def data_of(builder: Any, memory: Any) -> Any:
     It would otherwise test that before each vectorised loop, and for rows that are taken from the
     last to the first, its test always fails.
     """
-    signature = ir.FunctionType(POINTER, [POINTER])
-    function = cgutils.get_or_insert_function(builder.module, signature, "NRT_MemInfo_data")
-    function.return_value.add_attribute("noalias")
-    data = builder.call(function, [memory])
+    data = call_symbol(builder, "NRT_MemInfo_data", POINTER, memory)
+    data.callee.return_value.add_attribute("noalias")
     # The address has to escape, or LLVM could move an access past the call that frees it.
-    builder.asm(ir.FunctionType(ir.VoidType(), [POINTER]), "", "r", [data], side_effect=True)
+    builder.asm(ir.FunctionType(VOID, [POINTER]), "", "r", [data], side_effect=True)
     return data
 
 

@@ -13,6 +13,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic
 
+from srcdiff.native.machine.codegen import INT32, INT64, POINTER, VOID, call_symbol, subroutine
 from srcdiff.native.machine.polling import spend
 
 DTYPES = ("float32", "float64")
@@ -20,14 +21,13 @@ PREFIXES = {types.float32: "s", types.float64: "d"}
 #: With fewer multiplications than this, plain loops finish before BLAS has started.
 FEW = 96
 MODULE, ROUTINES = "scipy.linalg.cython_blas", ("sgemm", "dgemm", "sgemv", "dgemv")
-INT32, INT64 = ir.IntType(32), ir.IntType(64)
 #: BLAS takes integers by reference, of 32 bits or in an ILP64 build of 64. Where the low bytes come
 #: first, it reads the same small number from 64 bits either way, so cached code suits both builds.
 PASSED = INT64 if sys.byteorder == "little" else INT32
 
 
 def takes_our_integers(capsule: object) -> bool:
-    """Judging by the C signature that names a routine's capsule, in which a size follows flags."""
+    """Whether a routine takes `PASSED` integers, by the C signature that names its capsule."""
     found = re.search(r'"void \((?:char \*, )+([\w ]+) \*', repr(capsule))
     size = found[1] if found else ""
     return size == "int" or (PASSED == INT64 and ("int" in size or "long" in size))
@@ -64,7 +64,7 @@ class Matrix:
 
     def at(self, row: Any, column: Any) -> Any:
         offsets = map(self.builder.mul, (row, column), self.strides)
-        start = self.builder.bitcast(self.data, cgutils.voidptr_t)
+        start = self.builder.bitcast(self.data, POINTER)
         place = self.builder.gep(start, [self.builder.add(*offsets)])
         return self.builder.bitcast(place, self.data.type)
 
@@ -98,11 +98,9 @@ def call_fortran(builder: Any, name: str, *args: Any) -> None:
         if not isinstance(value.type, ir.PointerType):
             value = builder.trunc(value, PASSED) if value.type == INT64 else value
             value = cgutils.alloca_once_value(builder, value)
-        return builder.bitcast(value, cgutils.voidptr_t)
+        return builder.bitcast(value, POINTER)
 
-    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(args))
-    routine = cgutils.get_or_insert_function(builder.module, signature, f"srcdiff_{name}")
-    builder.call(routine, list(map(by_reference, args)))
+    call_symbol(builder, f"srcdiff_{name}", VOID, *map(by_reference, args))
 
 
 def by_blas(builder: Any, signature: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> None:
@@ -138,12 +136,11 @@ def by_loops(builder: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> No
 def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
     """`out[...] = a @ b`, where `out` is contiguous and the shapes have been checked."""
 
-    def define(context: Any, function: Any, signature: Any) -> None:
-        builder = ir.IRBuilder(function.append_basic_block())
+    def define(context: Any, builder: Any, signature: Any) -> None:
         rows = (True, False, a.ndim == 1)
         left, right, result = (
             Matrix(context, builder, *each)
-            for each in zip(signature.args, function.args, rows, strict=True)
+            for each in zip(signature.args, builder.function.args, rows, strict=True)
         )
         number, work = context.get_value_type(a.dtype), builder.mul(*left.shape)
         is_worth = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(FEW))
@@ -158,13 +155,10 @@ def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
         builder.ret_void()
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        type_ = ir.FunctionType(ir.VoidType(), [arg.type for arg in args])
-        name = f"srcdiff_multiply_{a.dtype}_{a.ndim}_{b.ndim}"
-        function = cgutils.get_or_insert_function(builder.module, type_, name)
-        if function.is_declaration:
-            function.linkage = "internal"
-            function.attributes.add("noinline")
-            define(context, function, signature)
+        name, params = f"srcdiff_multiply_{a.dtype}_{a.ndim}_{b.ndim}", (arg.type for arg in args)
+        function, inner = subroutine(builder.module, name, VOID, *params, is_cold=False)
+        if inner:
+            define(context, inner, signature)
         first, second = (
             Matrix(context, builder, type_, arg) for type_, arg in zip((a, b), args, strict=False)
         )

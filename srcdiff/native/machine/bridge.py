@@ -12,7 +12,7 @@ from srcdiff.native.machine.frame import arriving
 
 
 class Borrowed(types.Opaque):
-    """A Python object that the kernel's caller keeps alive. Calling it gives a `result`."""
+    """A Python object that the kernel's caller keeps alive. `result` is what calling it gives."""
 
     def __init__(self, result: Any = types.none) -> None:
         self.result = result

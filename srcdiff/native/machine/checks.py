@@ -8,14 +8,19 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.core import cgutils
+from numba.core.types import int64, void
 
-from srcdiff.native.machine.frame import cold_function
+from srcdiff.native.machine.codegen import (
+    INT64,
+    POINTER,
+    VOID,
+    holding_gil,
+    intrinsic_for,
+    subroutine,
+)
 
-INT64 = ir.IntType(64)
-ZERO = INT64(0)
+ZERO, ONE = INT64(0), INT64(1)
 OUT_OF_BOUNDS = "index %lld is out of bounds for an axis with size %lld"
 
 
@@ -24,14 +29,12 @@ class Stretched(Exception):
 
 
 def raiser(context: Any, module: Any) -> Any:
-    """One function a module that sets an exception, which keeps each check small."""
-    params = [cgutils.voidptr_t] * 2 + [INT64] * 2
-    function, builder = cold_function(module, "srcdiff_set_error", ir.VoidType(), *params)
+    """The function that sets an exception. All of a module's checks share it, and so stay small."""
+    params = POINTER, POINTER, INT64, INT64
+    function, builder = subroutine(module, "srcdiff_set_error", VOID, *params)
     if builder:
-        python = context.get_python_api(builder)
-        lock = python.gil_ensure()
-        python.err_format(*function.args)
-        python.gil_release(lock)
+        with holding_gil(context, builder) as python:
+            python.err_format(*function.args)
         builder.ret_void()
     return function
 
@@ -46,52 +49,36 @@ def fail_if(
         context.call_conv.return_exc(builder)
 
 
-def of_integers(result: Any, count: int) -> Any:
-    return result(*[types.int64] * count)
-
-
-@intrinsic
-def check_index(typing: Any, index: Any, length: Any) -> Any:
+@intrinsic_for(void(int64, int64))
+def check_index(context: Any, builder: Any, index: Any, length: Any) -> None:
     """For an index that cannot be negative."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        outside = builder.icmp_unsigned(">=", *args)
-        fail_if(context, builder, outside, IndexError, OUT_OF_BOUNDS, *args)
-
-    return of_integers(types.none, 2), generate
+    outside = builder.icmp_unsigned(">=", index, length)
+    fail_if(context, builder, outside, IndexError, OUT_OF_BOUNDS, index, length)
 
 
-@intrinsic
-def position(typing: Any, index: Any, length: Any) -> Any:
+@intrinsic_for(int64(int64, int64))
+def position(context: Any, builder: Any, index: Any, length: Any) -> Any:
     """An index, checked and counted from the start."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        index, length = args
-        is_negative = builder.icmp_signed("<", index, ZERO)
-        wrapped = builder.select(is_negative, builder.add(index, length), index)
-        outside = builder.icmp_unsigned(">=", wrapped, length)
-        fail_if(context, builder, outside, IndexError, OUT_OF_BOUNDS, *args)
-        return wrapped
-
-    return of_integers(types.int64, 2), generate
+    is_negative = builder.icmp_signed("<", index, ZERO)
+    wrapped = builder.select(is_negative, builder.add(index, length), index)
+    outside = builder.icmp_unsigned(">=", wrapped, length)
+    fail_if(context, builder, outside, IndexError, OUT_OF_BOUNDS, index, length)
+    return wrapped
 
 
 def requirement(name: str, relation: str, error: type[Exception], message: str) -> Any:
     """A function that raises unless its two integers stand in the relation."""
 
-    def check(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-            failed = builder.not_(builder.icmp_signed(relation, *args))
-            fail_if(context, builder, failed, error, message, *args)
+    @intrinsic_for(void(int64, int64), name)
+    def check(context: Any, builder: Any, left: Any, right: Any) -> None:
+        failed = builder.not_(builder.icmp_signed(relation, left, right))
+        fail_if(context, builder, failed, error, message, left, right)
 
-        return of_integers(types.none, 2), generate
-
-    check.__name__ = check.__qualname__ = name
-    return intrinsic(check)
+    return check
 
 
 def by_zero(function: Any) -> str:
-    """Python's words for it, which change from one version to the next."""
+    """Python's message for a zero divisor, which changes from one version to the next."""
     try:
         return str(function(1, 0))
     except ZeroDivisionError as error:
@@ -116,43 +103,30 @@ check_filled = requirement(
 )
 
 
-@intrinsic
-def broadcast_length(typing: Any, left: Any, right: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        left, right = args
-        length = builder.select(builder.icmp_signed("==", left, INT64(1)), right, left)
-        differs = builder.icmp_signed("!=", right, length)
-        failed = builder.and_(differs, builder.icmp_signed("!=", right, INT64(1)))
-        fail_if(context, builder, failed, ValueError, MISMATCH, *args)
-        return length
-
-    return of_integers(types.int64, 2), generate
+@intrinsic_for(int64(int64, int64))
+def broadcast_length(context: Any, builder: Any, left: Any, right: Any) -> Any:
+    length = builder.select(builder.icmp_signed("==", left, ONE), right, left)
+    differs = builder.icmp_signed("!=", right, length)
+    failed = builder.and_(differs, builder.icmp_signed("!=", right, ONE))
+    fail_if(context, builder, failed, ValueError, MISMATCH, left, right)
+    return length
 
 
-@intrinsic
-def expect_equal(typing: Any, left: Any, right: Any) -> Any:
-    """For two lengths that NumPy would also accept if either were 1."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        with cgutils.if_unlikely(builder, builder.icmp_signed("!=", *args)):
-            is_long = [builder.icmp_signed("!=", each, INT64(1)) for each in args]
-            fail_if(context, builder, builder.and_(*is_long), ValueError, MISMATCH, *args)
-            context.call_conv.return_user_exc(builder, Stretched, ())
-
-    return of_integers(types.none, 2), generate
+@intrinsic_for(void(int64, int64))
+def expect_equal(context: Any, builder: Any, left: Any, right: Any) -> None:
+    """For two lengths that NumPy would also accept if either were 1, which raises `Stretched`."""
+    with cgutils.if_unlikely(builder, builder.icmp_signed("!=", left, right)):
+        is_long = [builder.icmp_signed("!=", each, ONE) for each in (left, right)]
+        fail_if(context, builder, builder.and_(*is_long), ValueError, MISMATCH, left, right)
+        context.call_conv.return_user_exc(builder, Stretched, ())
 
 
-@intrinsic
-def length_or_rest(typing: Any, length: Any, others: Any, size: Any) -> Any:
-    """A length for `reshape`, where a negative one stands for what the `others` leave."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        length, others, size = args
-        is_open = builder.icmp_signed("<", length, ZERO)
-        has_rest = builder.icmp_signed(">", others, ZERO)
-        failed = builder.and_(is_open, builder.not_(has_rest))
-        fail_if(context, builder, failed, ValueError, "can only specify one unknown dimension")
-        rest = builder.sdiv(size, builder.select(has_rest, others, INT64(1)))
-        return builder.select(is_open, rest, length)
-
-    return of_integers(types.int64, 3), generate
+@intrinsic_for(int64(int64, int64, int64))
+def length_or_rest(context: Any, builder: Any, length: Any, others: Any, size: Any) -> Any:
+    """A length for `reshape`. A negative one stands for `size // others`."""
+    is_open = builder.icmp_signed("<", length, ZERO)
+    has_rest = builder.icmp_signed(">", others, ZERO)
+    failed = builder.and_(is_open, builder.not_(has_rest))
+    fail_if(context, builder, failed, ValueError, "can only specify one unknown dimension")
+    rest = builder.sdiv(size, builder.select(has_rest, others, ONE))
+    return builder.select(is_open, rest, length)

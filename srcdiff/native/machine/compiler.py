@@ -17,8 +17,14 @@ from srcdiff.native.machine.frame import KernelLower, owns
 _loaded: dict[str, Any] = {}
 
 
+class KernelPass(FunctionPass):
+    def __init__(self) -> None:
+        """Numba declares this abstract."""
+        super().__init__()
+
+
 @register_pass(mutates_CFG=False, analysis_only=False)
-class IndexFromStart(FunctionPass):
+class IndexFromStart(KernelPass):
     """Take every array index as unsigned.
 
     A kernel has checked its indices and counts them from the start. Numba would test each for a
@@ -26,9 +32,6 @@ class IndexFromStart(FunctionPass):
     """
 
     _name = "srcdiff_index_from_start"
-
-    def __init__(self) -> None:
-        super().__init__()
 
     def run_pass(self, state: Any) -> bool:
         for node, signature in list(state.calltypes.items()):
@@ -45,13 +48,10 @@ class IndexFromStart(FunctionPass):
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class AllocateInPlace(FunctionPass):
+class AllocateInPlace(KernelPass):
     """Call `allocate` for `np.empty`, the only attribute of that name in a kernel."""
 
     _name = "srcdiff_allocate_in_place"
-
-    def __init__(self) -> None:
-        super().__init__()
 
     def run_pass(self, state: Any) -> bool:
         for block in state.func_ir.blocks.values():
@@ -62,13 +62,10 @@ class AllocateInPlace(FunctionPass):
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
-class KeepReceivers(FunctionPass):
+class KeepReceivers(KernelPass):
     """Read a list once more after each call of a method, so that it is not freed before."""
 
     _name = "srcdiff_keep_receivers"
-
-    def __init__(self) -> None:
-        super().__init__()
 
     def run_pass(self, state: Any) -> bool:
         blocks = state.func_ir.blocks.values()
@@ -143,13 +140,9 @@ def compile_afresh(
     function: FunctionType, key: str, signature: tuple[Any, ...], is_brief: bool
 ) -> Any:
     flags = compiler.Flags()
-    options = {
-        "nopython": True,
-        "nogil": not is_brief,
-        "error_model": "numpy",
-        "boundscheck": False,
-    }
-    cpu_target.options.parse_as_flags(flags, options | {"no_cfunc_wrapper": True})
+    options = {"nopython": True, "nogil": not is_brief, "no_cfunc_wrapper": True}
+    unchecked = {"error_model": "numpy", "boundscheck": False}
+    cpu_target.options.parse_as_flags(flags, options | unchecked)
     contexts = cpu_target.typing_context, cpu_target.target_context
     compiled = compiler.compile_extra(
         *contexts, function, signature, None, flags, {}, pipeline_class=KernelCompiler

@@ -10,11 +10,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic
+from srcdiff.native.machine.codegen import DOUBLE, INT64, call_symbol, named_intrinsic
 
-DOUBLE, INT64 = ir.DoubleType(), ir.IntType(64)
 #: log(2) in two parts. The first ends in 21 zero bits, so its product with an exponent is exact.
 LOG_2_HIGH, LOG_2_LOW = float.fromhex("0x1.62e42feep-1"), float.fromhex("0x1.a39ef35793c76p-33")
 #: Adding this rounds a small number to a whole one, which then stands in the last bits.
@@ -33,11 +30,8 @@ class Doubles:
         return getattr(self.builder, instruction)(*values)
 
     def call(self, name: str, *operands: Any) -> Any:
-        signature = ir.FunctionType(DOUBLE, [DOUBLE] * len(operands))
-        function = cgutils.get_or_insert_function(
-            self.builder.module, signature, f"llvm.{name}.f64"
-        )
-        return self.builder.call(function, [DOUBLE(x) if type(x) is float else x for x in operands])
+        values = (DOUBLE(each) if isinstance(each, float) else each for each in operands)
+        return call_symbol(self.builder, f"llvm.{name}.f64", DOUBLE, *values)
 
     def replace_if(self, x: Any, relation: str, limit: float, chosen: Any, other: Any) -> Any:
         """`chosen` if x stands in the relation to the limit, which NaN never does."""
@@ -111,14 +105,12 @@ def vectorisable(name: str, formula: Callable[[Doubles, Any], Any]) -> Any:
             (given,) = args
             if given.type == DOUBLE:
                 return formula(Doubles(builder), given)
-            return builder.fptrunc(
-                formula(Doubles(builder), builder.fpext(given, DOUBLE)), given.type
-            )
+            wide = formula(Doubles(builder), builder.fpext(given, DOUBLE))
+            return builder.fptrunc(wide, given.type)
 
         return x(x), generate
 
-    function.__name__ = function.__qualname__ = name
-    return intrinsic(function)
+    return named_intrinsic(name, function)
 
 
 vector_exp = vectorisable("vector_exp", exp_of)

@@ -1,4 +1,4 @@
-"""How a kernel stops where Python's numbers and the machine's part ways."""
+"""How a kernel stops where Python would raise, or would need a number that no register holds."""
 
 from __future__ import annotations
 
@@ -7,14 +7,13 @@ from contextlib import ExitStack
 from functools import reduce
 from typing import Any, NoReturn
 
-from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.native.machine.frame import Arriving, Frame, cold_function, slot
+from srcdiff.native.machine.codegen import BIT, INT64, VOID, holding_gil, intrinsic_for, subroutine
+from srcdiff.native.machine.frame import Arriving, KernelFrame, slot
 
-INT64, BIT = ir.IntType(64), ir.IntType(1)
 CAUSE = (
     "This needs a Python number that jit=True cannot hold, such as an integer beyond 64 bits or "
     "the complex power of a negative number. It is too late to start again in Python: the function "
@@ -36,7 +35,7 @@ class GaveUp(UnsupportedError):
 
 
 def stop(name: str = "", line: int = 0, has_acted: bool = False, *operands: Any) -> NoReturn:
-    """Let the named function raise in Python's own words. If it does not, give up."""
+    """Call the named function so that it raises Python's own error. If it does not, give up."""
     if name:
         pkgutil.resolve_name(name)(*operands)
     error = GaveUp(CAUSE, ADVICE)
@@ -54,23 +53,22 @@ def call_stop(python: Any, name: str, given: list[tuple[Any, Any]]) -> None:
         python.decref(each)
 
 
-def place(builder: Any) -> list[tuple[Any, Any]]:
+def progress(builder: Any) -> list[tuple[Any, Any]]:
+    """The `line` and `has_acted` of `stop`, each with its type."""
     has_acted = builder.load(slot(builder, "has_acted", BIT(0)))
-    return [(types.int64, INT64(Frame.of(builder).line)), (types.boolean, has_acted)]
+    return [(types.int64, INT64(KernelFrame.of(builder).line)), (types.boolean, has_acted)]
 
 
 def stop_if(context: Any, builder: Any, test: Any, name: str = "", *operands: Any) -> None:
     """Each operand is a pair of a type and a value."""
     with cgutils.if_unlikely(builder, test):
-        types_, values = zip(*place(builder), *operands, strict=True)
+        types_, values = zip(*progress(builder), *operands, strict=True)
         symbol = "_".join(["srcdiff_stop", name, *map(str, types_)])
         params = (value.type for value in values)
-        function, inner = cold_function(builder.module, symbol, ir.VoidType(), *params)
+        function, inner = subroutine(builder.module, symbol, VOID, *params)
         if inner:
-            python = context.get_python_api(inner)
-            lock = python.gil_ensure()
-            call_stop(python, name, list(zip(types_, function.args, strict=True)))
-            python.gil_release(lock)
+            with holding_gil(context, inner) as python:
+                call_stop(python, name, list(zip(types_, function.args, strict=True)))
             inner.ret_void()
         builder.call(function, values)
         context.call_conv.return_exc(builder)
@@ -96,7 +94,7 @@ def raise_if(typing: Any, test: Any, name: Any, operands: Any) -> Any:
 
 @intrinsic
 def give_up_if(typing: Any, *tests: Any) -> Any:
-    """If all the tests hold. LLVM computes each only once those before it have held."""
+    """Give up if all the tests hold. LLVM computes each only once those before it have held."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         *earlier, last = cgutils.unpack_tuple(builder, args[0])
@@ -110,7 +108,7 @@ def give_up_if(typing: Any, *tests: Any) -> Any:
 
 @intrinsic
 def doubt_if(typing: Any, *tests: Any) -> Any:
-    """Note a reason to give up. Without a jump, a loop can still be vectorised."""
+    """Set a flag for `give_up_if_doubted`. This needs no jump, so a loop still vectorises."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         doubt = slot(builder, "doubt", BIT(0))
@@ -120,39 +118,27 @@ def doubt_if(typing: Any, *tests: Any) -> Any:
     return of_tests(tests), generate
 
 
-@intrinsic
-def give_up_if_doubted(typing: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        doubt = slot(builder, "doubt", BIT(0))
-        stop_if(context, builder, builder.load(doubt))
-        # Saying so lets LLVM see that the next loop starts afresh.
-        builder.store(BIT(0), doubt)
-
-    return types.none(), generate
+@intrinsic_for(types.void())
+def give_up_if_doubted(context: Any, builder: Any) -> None:
+    doubt = slot(builder, "doubt", BIT(0))
+    stop_if(context, builder, builder.load(doubt))
+    # The flag is clear already, but the store lets LLVM see that the next loop starts afresh.
+    builder.store(BIT(0), doubt)
 
 
-@intrinsic
-def note_effect(typing: Any) -> Any:
-    """From here on, running the call again would repeat something."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(BIT(1), slot(builder, "has_acted", BIT(0)))
-
-    return types.none(), generate
+@intrinsic_for(types.void())
+def note_effect(context: Any, builder: Any) -> None:
+    """Record a side effect, after which the call cannot be run again as Python."""
+    builder.store(BIT(1), slot(builder, "has_acted", BIT(0)))
 
 
-@intrinsic
-def whole(typing: Any, number: Any) -> Any:
+@intrinsic_for(types.int64(types.float64))
+def whole(context: Any, builder: Any, number: Any) -> Any:
     """`int(number)`."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (number,) = args
-        above = builder.fcmp_unordered(">=", number, number.type(2.0**63))
-        outside = builder.or_(above, builder.fcmp_ordered("<", number, number.type(-(2.0**63))))
-        stop_if(context, builder, outside, "builtins.int", (types.float64, number))
-        return builder.fptosi(number, INT64)
-
-    return types.int64(types.float64), generate
+    above = builder.fcmp_unordered(">=", number, number.type(2.0**63))
+    outside = builder.or_(above, builder.fcmp_ordered("<", number, number.type(-(2.0**63))))
+    stop_if(context, builder, outside, "builtins.int", (types.float64, number))
+    return builder.fptosi(number, INT64)
 
 
 @register_model(Arriving)
@@ -166,5 +152,5 @@ def unbox_or_give_up(type_: Arriving, value: Any, boxing: Any) -> Any:
     number = boxing.unbox(types.int64, value)
     with cgutils.if_unlikely(boxing.builder, number.is_error):
         boxing.pyapi.err_clear()
-        call_stop(boxing.pyapi, "", place(boxing.builder))
+        call_stop(boxing.pyapi, "", progress(boxing.builder))
     return NativeValue(number.value, is_error=number.is_error)

@@ -12,25 +12,24 @@ from typing import Any
 from llvmlite import ir
 from numba.core import callconv, cgutils, lowering, types
 
-POINTER = cgutils.voidptr_t
-NULL = POINTER(None)
+from srcdiff.native.machine.codegen import POINTER, VOID, subroutine
 
 
-class Frame:
+class KernelFrame:
     def __init__(self) -> None:
         #: The line that is being compiled, counted from the kernel's `def`.
         self.line = 0
         self.slots: dict[str, Any] = {}
 
     @staticmethod
-    def of(builder: Any) -> Frame:
-        frame: Frame = vars(builder.function).setdefault("srcdiff_frame", Frame())
+    def of(builder: Any) -> KernelFrame:
+        frame: KernelFrame = vars(builder.function).setdefault("srcdiff_frame", KernelFrame())
         return frame
 
 
 def slot(builder: Any, name: str, initial: Any) -> Any:
     """The address of a variable that lasts for one call of the kernel."""
-    slots = Frame.of(builder).slots
+    slots = KernelFrame.of(builder).slots
     if name not in slots:
         with builder.goto_entry_block():
             slots[name] = builder.alloca(initial.type, name=name)
@@ -38,19 +37,8 @@ def slot(builder: Any, name: str, initial: Any) -> Any:
     return slots[name]
 
 
-def cold_function(module: Any, name: str, result: Any, *params: Any) -> tuple[Any, Any]:
-    """A rarely called function of the module, and a builder for its body unless it has one."""
-    function = cgutils.get_or_insert_function(module, ir.FunctionType(result, params), name)
-    if not function.is_declaration:
-        return function, None
-    function.linkage = "internal"
-    function.attributes.add("cold")
-    function.attributes.add("noinline")
-    return function, ir.IRBuilder(function.append_basic_block())
-
-
 class Arriving(types.Type):
-    """A 64-bit integer that Python hands over. It may not fit; see `exits.py`."""
+    """A Python integer that is unboxed to 64 bits. If it does not fit, the kernel gives up."""
 
     def __init__(self) -> None:
         super().__init__("Arriving")
@@ -72,6 +60,8 @@ def owns(type_: Any) -> bool:
 
 
 class KernelLower(lowering.Lower):
+    """Numba's lowering to LLVM, which also keeps the table of references up to date."""
+
     def pre_lower(self) -> None:
         super().pre_lower()
         #: For each variable that holds references, their positions in the table.
@@ -100,7 +90,7 @@ class KernelLower(lowering.Lower):
     def delvar(self, name: str) -> None:
         super().delvar(name)
         if name in self.places:
-            self.hold(name, [NULL] * len(self.places[name]))
+            self.hold(name, [POINTER(None)] * len(self.places[name]))
 
     def incref(self, type_: Any, value: Any) -> None:
         if owns(type_):
@@ -111,7 +101,7 @@ class KernelLower(lowering.Lower):
             super().decref(type_, value)
 
     def lower_inst(self, inst: Any) -> None:
-        Frame.of(self.builder).line = inst.loc.line - self.func_ir.func_id.firstlineno
+        KernelFrame.of(self.builder).line = inst.loc.line - self.func_ir.func_id.firstlineno
         super().lower_inst(inst)
 
     def post_lower(self) -> None:
@@ -130,9 +120,7 @@ class KernelLower(lowering.Lower):
         super().post_lower()
 
     def releasing(self) -> Any:
-        function, builder = cold_function(
-            self.module, "srcdiff_release", ir.VoidType(), self.table.type
-        )
+        function, builder = subroutine(self.module, "srcdiff_release", VOID, self.table.type)
         if builder:
             with cgutils.for_range(builder, cgutils.intp_t(self.count)) as loop:
                 memory = builder.load(cgutils.gep(builder, function.args[0], 0, loop.index))

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from numba.core import cgutils, types
-from numba.extending import intrinsic, register_jitable
+from numba.core.types import boolean, int64
+from numba.extending import register_jitable
 
-from srcdiff.native.machine.checks import fail_if, of_integers
+from srcdiff.native.machine.checks import fail_if
+from srcdiff.native.machine.codegen import intrinsic_for, named_intrinsic
 
 HALF = 2**62
 
@@ -17,28 +19,22 @@ HALF = 2**62
 def wrapping(instruction: str) -> Any:
     """Numba's own operators let LLVM assume that they never overflow, but NumPy's have to wrap."""
 
-    def function(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
+    @intrinsic_for(int64(int64, int64), f"wrapping_{instruction}")
+    def function(context: Any, builder: Any, left: Any, right: Any) -> Any:
+        return getattr(builder, instruction)(left, right)
 
-        return of_integers(types.int64, 2), generate
-
-    function.__name__ = function.__qualname__ = f"wrapping_{instruction}"
-    return intrinsic(function)
+    return function
 
 
 WRAPPING = {getattr(operator, name): wrapping(name) for name in ("add", "sub", "mul")}
 
 
 def overflow_test(name: str, instruction: str) -> Any:
-    def test(typing: Any, left: Any, right: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.extract_value(getattr(builder, instruction)(*args), 1)
+    @intrinsic_for(boolean(int64, int64), name)
+    def test(context: Any, builder: Any, left: Any, right: Any) -> Any:
+        return builder.extract_value(getattr(builder, instruction)(left, right), 1)
 
-        return of_integers(types.boolean, 2), generate
-
-    test.__name__ = test.__qualname__ = name
-    return intrinsic(test)
+    return test
 
 
 sum_overflows = overflow_test("sum_overflows", "sadd_with_overflow")
@@ -102,8 +98,7 @@ def shift(name: str, is_left: bool) -> Any:
 
         return type_(type_, type_), generate
 
-    function.__name__ = function.__qualname__ = name
-    return intrinsic(function)
+    return named_intrinsic(name, function)
 
 
 shift_left, shift_right = shift("shift_left", True), shift("shift_right", False)
@@ -120,13 +115,9 @@ def wrapped_power(base: Any, exponent: Any) -> Any:
     return power
 
 
-@intrinsic
-def checked_exponent(typing: Any, exponent: Any) -> Any:
+@intrinsic_for(int64(int64))
+def checked_exponent(context: Any, builder: Any, exponent: Any) -> Any:
     """The exponent, which for a power of NumPy's integers must not be negative."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        message = "Integers to negative integer powers are not allowed."
-        fail_if(context, builder, cgutils.is_neg_int(builder, args[0]), ValueError, message)
-        return args[0]
-
-    return of_integers(types.int64, 1), generate
+    message = "Integers to negative integer powers are not allowed."
+    fail_if(context, builder, cgutils.is_neg_int(builder, exponent), ValueError, message)
+    return exponent

@@ -12,13 +12,19 @@ import os
 from functools import reduce
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import binding
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 
-from srcdiff.native.machine.frame import cold_function, slot
+from srcdiff.native.machine.codegen import (
+    INT32,
+    INT64,
+    call_symbol,
+    holding_gil,
+    intrinsic_for,
+    subroutine,
+)
+from srcdiff.native.machine.frame import slot
 
-INT32, INT64 = ir.IntType(32), ir.IntType(64)
 #: The operations between two looks at the clock: about a millisecond's worth.
 BUDGET = INT64(2**21)
 #: A tenth of a second in the ticks of C's `clock`, and the library that has it.
@@ -32,22 +38,16 @@ binding.add_symbol(
 
 
 def poller(context: Any, module: Any) -> Any:
-    """A function of when Python was last asked, which is nonzero if a handler has raised."""
-    function, builder = cold_function(module, "srcdiff_poll", INT32, INT32.as_pointer())
+    """It takes the time of the last poll, by address, and gives nonzero if a handler raised."""
+    function, builder = subroutine(module, "srcdiff_poll", INT32, INT32.as_pointer())
     if builder:
-        clock, check = (
-            cgutils.get_or_insert_function(module, ir.FunctionType(INT32, []), name)
-            for name in ("srcdiff_clock", "PyErr_CheckSignals")
-        )
-        now, last = builder.call(clock, []), builder.load(function.args[0])
+        now, last = call_symbol(builder, "srcdiff_clock", INT32), builder.load(function.args[0])
         is_first = cgutils.is_null(builder, last)
         is_due = builder.icmp_unsigned(">=", builder.sub(now, last), INT32(TICKS))
         builder.store(builder.select(builder.or_(is_first, is_due), now, last), function.args[0])
         with builder.if_then(builder.and_(is_due, builder.not_(is_first))):
-            python = context.get_python_api(builder)
-            lock = python.gil_ensure()
-            status = builder.call(check, [])
-            python.gil_release(lock)
+            with holding_gil(context, builder):
+                status = call_symbol(builder, "PyErr_CheckSignals", INT32)
             builder.ret(status)
         builder.ret(INT32(0))
     return function
@@ -65,11 +65,7 @@ def spend(context: Any, builder: Any, *factors: Any) -> None:
             context.call_conv.return_exc(builder)
 
 
-@intrinsic
-def allow_interrupt(typing: Any, work: Any) -> Any:
+@intrinsic_for(types.void(types.int64))
+def allow_interrupt(context: Any, builder: Any, work: Any) -> None:
     """`work` is roughly how many operations follow."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        spend(context, builder, *args)
-
-    return types.none(types.int64), generate
+    spend(context, builder, work)

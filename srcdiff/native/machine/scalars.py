@@ -9,6 +9,8 @@ from typing import Any
 from numba.core import types
 from numba.extending import intrinsic, register_jitable
 
+from srcdiff.native.machine.codegen import named_intrinsic
+
 
 def common_type(typing: Any, *given: Any) -> Any:
     return typing.unify_types(*map(types.unliteral, given))
@@ -44,8 +46,7 @@ def extreme(name: str, relation: str) -> Any:
 
         return result(result, result), generate
 
-    pick.__name__ = pick.__qualname__ = name
-    return intrinsic(pick)
+    return named_intrinsic(name, pick)
 
 
 larger, smaller = extreme("larger", ">"), extreme("smaller", "<")

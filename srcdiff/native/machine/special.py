@@ -6,14 +6,14 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from llvmlite import binding, ir
+from llvmlite import binding
 from numba.core import cgutils, types
-from numba.extending import get_cython_function_address, intrinsic, register_jitable
+from numba.extending import get_cython_function_address, register_jitable
 
+from srcdiff.native.machine.codegen import DOUBLE, INT32, call_symbol, named_intrinsic
 from srcdiff.runtime.numerics import special
 
 MODULE = "scipy.special.cython_special"
-DOUBLE, INT32 = ir.DoubleType(), ir.IntType(32)
 
 register_jitable(special.cotangent_derivative)
 polygamma = register_jitable(special.polygamma)
@@ -33,12 +33,10 @@ def special_function(name: str, count: int) -> Any:
     binding.add_symbol(f"srcdiff_{symbol}", get_cython_function_address(MODULE, found))
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        type_ = ir.FunctionType(DOUBLE, [*[DOUBLE] * count, INT32])
-        routine = cgutils.get_or_insert_function(builder.module, type_, f"srcdiff_{symbol}")
-        return builder.call(routine, [*cgutils.unpack_tuple(builder, args[0], count), INT32(0)])
+        operands = cgutils.unpack_tuple(builder, args[0], count)
+        return call_symbol(builder, f"srcdiff_{symbol}", DOUBLE, *operands, INT32(0))
 
     def function(typing: Any, *operands: Any) -> Any:
         return types.float64(types.StarArgTuple.from_types([types.float64] * count)), generate
 
-    function.__name__ = function.__qualname__ = symbol
-    return intrinsic(function)
+    return named_intrinsic(symbol, function)

@@ -10,7 +10,7 @@ from typing import Any
 import gast
 
 from srcdiff.errors import SourceUnavailableError
-from srcdiff.frontend import blocks, source
+from srcdiff.frontend import inserted_blocks, source
 from srcdiff.runtime.origins import is_library_function, is_own_module
 from srcdiff.tools.exporting import locating
 from srcdiff.tools.exporting.definitions import Definition
@@ -47,8 +47,8 @@ def transcript(function: Any, expression: Callable[[Any], str]) -> Definition | 
 def definition_of(function: FunctionType) -> ast.FunctionDef | None:
     try:
         node: Any
-        if hasattr(function, blocks.TEXT):
-            (node,) = ast.parse(getattr(function, blocks.TEXT)).body
+        if hasattr(function, inserted_blocks.TEXT):
+            (node,) = ast.parse(getattr(function, inserted_blocks.TEXT)).body
         else:
             node = gast.gast_to_ast(source.read(function.__code__, function.__globals__)[0])
     except SourceUnavailableError:

@@ -1,4 +1,4 @@
-"""Allocate a loop's scratch arrays once, before it, if no trip hands them on."""
+"""Allocate a loop's scratch arrays once, before it, unless they outlive the trip."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Method, Op, Stmt, Value, Var
-from srcdiff.native.formulas.elements import scalar_type
+from srcdiff.native.formulas.elements import INDEX
 from srcdiff.native.machine import scalars
 
 #: Integer arithmetic that is harmless where no trip would have reached it.
@@ -61,13 +61,13 @@ def extract(block: Block, local: set[Var], kept: set[Var]) -> list[Stmt]:
         return None if None in parts else [*(each for part in parts for each in part or ()), op]
 
     def at_least_zero(length: Value) -> Value:
-        """The allocation no longer follows the check of its length."""
+        """Clamp a length, since the allocation now comes before the check of its sign."""
         if isinstance(length, Const):
             return Const(max(length.value, 0))
         assert isinstance(length, Var)
         if length.origin and length.origin.function in (syntax.dimension, scalars.larger):
             return length
-        safe = Var(scalar_type("int64"))
+        safe = Var(INDEX)
         safe.origin = Op(scalars.larger, (length, Const(0)), {}, safe, generated=True)
         moved.append(safe.origin)
         return safe

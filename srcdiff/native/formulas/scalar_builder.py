@@ -1,4 +1,4 @@
-"""Write formulas as operations of the core."""
+"""Emit the formula for one number as operations of the core."""
 
 from __future__ import annotations
 
@@ -12,20 +12,16 @@ from srcdiff.ir import types as t
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas.affine import Affine, wrapped
-from srcdiff.native.formulas.elements import Apply, Element, Load, dtype_of, scalar_type
+from srcdiff.native.formulas.elements import Access, Apply, Element, dtype_of, scalar_type
 from srcdiff.native.machine import polling
 
 
-def tuple_of(values: Iterable[Value]) -> Pack:
-    return Pack(tuple, tuple(values))
-
-
 def alone_or_tuple(values: Iterable[Value]) -> Value:
-    pack = tuple_of(values)
+    pack = walk.pack(*values)
     return pack.items[0] if len(pack.items) == 1 else pack
 
 
-class Emitter:
+class ScalarBuilder:
     def __init__(self) -> None:
         self.body: list[Stmt] = []
         self.where: Location | None = None
@@ -48,7 +44,7 @@ class Emitter:
         result: Value | None = None,
         writes: t.Regions = t.NO_REGIONS,
     ) -> None:
-        """Emit what must run, and in order."""
+        """Emit an operation that may be neither dropped nor moved."""
         self.add(
             Op(function, tuple(args), {}, result, Effect.VISIBLE, writes=writes, generated=True)
         )
@@ -65,22 +61,22 @@ class Emitter:
     def value(self, element: Element) -> Value:
         if isinstance(element, Affine):
             return self.integer(element)
-        if isinstance(element, Load):
+        if isinstance(element, Access):
             return self.load(element)
         if isinstance(element, Apply):
             return self.scalar(element.function, map(self.value, element.args), element.dtype)
         return element
 
     def values(self, elements: Iterable[Element]) -> Pack:
-        return tuple_of(map(self.value, elements))
+        return walk.pack(*map(self.value, elements))
 
     def scalar(self, function: Any, args: Iterable[Value], dtype: str) -> Value:
         return self.compute(function, args, scalar_type(dtype))
 
-    def subscript(self, place: Load) -> Value:
+    def subscript(self, place: Access) -> Value:
         return alone_or_tuple(map(self.value, place.index))
 
-    def load(self, place: Load) -> Value:
+    def load(self, place: Access) -> Value:
         return self.scalar(operator.getitem, (place.buffer, self.subscript(place)), dtype_of(place))
 
     def store(
@@ -89,6 +85,7 @@ class Emitter:
         self.perform(how, (buffer, subscript, value), writes=walk.regions(buffer))
 
     def integer(self, whole: Affine) -> Value:
+        """Emit a sum as a person would write it: `n - i - 1` and not `-1 + -1 * i + n`."""
         terms: list[tuple[Value, int]] = []
         whole = Affine(wrapped(whole.constant), {a: wrapped(f) for a, f in whole.terms.items()})
         for atom, factor in whole.terms.items():

@@ -17,10 +17,10 @@ from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Const, Loop, Op, Stmt, Value, Var
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.dependence import Memory
-from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element, Index, Nest, Storage
-from srcdiff.native.formulas.emitter import alone_or_tuple, tuple_of
+from srcdiff.native.formulas.dependence import Overlaps
+from srcdiff.native.formulas.elements import AXES, Array, Assignment, Backing, Element, Index, Nest
 from srcdiff.native.formulas.lengths import Lengths
+from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.machine import bridge, views
 
 
@@ -35,7 +35,7 @@ class ArrayBuilder(Lengths):
 
     def __init__(self, optimistic: bool) -> None:
         super().__init__(optimistic)
-        self.memory = Memory()
+        self.overlaps = Overlaps()
         self.dense_shapes: dict[Var, Index] = {}
 
     def add(self, stmt: Stmt) -> None:
@@ -44,7 +44,7 @@ class ArrayBuilder(Lengths):
 
     def declare(self, variables: Any) -> None:
         super().declare(variables)
-        self.memory.declare(variables)
+        self.overlaps.declare(variables)
 
     @abstractmethod
     def require_row_order(self, array: Array) -> None:
@@ -61,13 +61,13 @@ class ArrayBuilder(Lengths):
     def formula(self, shape: Sequence[Affine], element: Element) -> Array:
         """An array that is computed where it is used."""
         dtype = e.dtype_of(element)
-        return Array.of(Storage(tuple(shape), dtype, self.own_regions(), formula=element))
+        return Array.of(Backing(tuple(shape), dtype, self.own_regions(), formula=element))
 
     def array(self, value: Any) -> Array:
         """An operand as an array, which has no axes if it is a number."""
         if isinstance(value, Array):
             return value
-        if isinstance(value, (Var, Const, Affine, e.Load, e.Apply)) and (
+        if isinstance(value, (Var, Const, Affine, e.Access, e.Apply)) and (
             not isinstance(value, Var) or walk.numeric(value)
         ):
             return self.formula((), value)
@@ -93,9 +93,9 @@ class ArrayBuilder(Lengths):
 
     @contextmanager
     def counting(self, count: Affine) -> Iterator[Affine]:
-        """A loop whose body is more than assignments of elements."""
-        trips = self.compute(range, [self.value(count)], t.Opaque(range))
-        index = Var(e.scalar_type("int64"), "i", named=True)
+        """A `for` over `range(count)` that, unlike a nest, may hold any statements."""
+        trips = self.compute(range, [self.value(count)], e.RANGE)
+        index = Var(e.INDEX, "i", named=True)
         with self.nested(is_loop=True) as body:
             self.declare([index])
             yield Affine.of(index)
@@ -108,7 +108,7 @@ class ArrayBuilder(Lengths):
         return made
 
     def count_items(self, items: Var) -> Affine:
-        self.perform(len, [items], count := Var(e.scalar_type("int64"), "count"))
+        self.perform(len, [items], count := Var(e.INDEX, "count"))
         return self.natural(count)
 
     def gathered(self, items: Var, item: t.Numeric) -> Array:
@@ -116,63 +116,68 @@ class ArrayBuilder(Lengths):
 
         def fetch(position: Affine) -> Array:
             self.perform(operator.getitem, (items, self.value(position)), part := Var(item, "item"))
-            return (
-                self.adopt(part, part, dense=True) if item.is_array else self.array(e.normal(part))
-            )
+            if item.is_array:
+                return self.adopt(part, part, dense=True)
+            return self.array(e.normal(part))
 
         count = self.count_items(items)
         if item.rank:
             cause = "an array made from a list of arrays that is empty, since it has fewer axes"
             advice = "Test for the empty list with `if`, or "
-            self.refuse_if(e.Apply(operator.eq, (count, ZERO), "bool"), cause, advice)
+            self.refuse_if(e.holds(operator.eq, count, ZERO), cause, advice)
         shape = fetch(ZERO).shape if item.rank else ()
         result = self.empty((count, *shape), str(item.dtype))
         with self.counting(count) as i:
             part = fetch(i)
             for pair in zip(shape, part.shape, strict=True):
                 self.require_equal(*pair)
-            self.assign(result.view(shape, (i, *AXES[: len(shape)])), part.element())
+            self.assign(result.row(i), part.element())
         return result
 
-    def allocate(self, storage: Storage) -> None:
-        dtype = [Const(np.dtype(storage.dtype).type)] * (storage.dtype != "float64")
-        type_ = e.array_type(storage.dtype, len(storage.shape), storage.regions)
-        shape = alone_or_tuple(map(self.value, map(self.canonical, storage.shape)))
-        storage.buffer = self.compute(np.empty, (shape, *dtype), type_, storage.hint or "array")
-        storage.buffer.named, storage.formula = True, None
-        self.memory.fresh.add(storage.buffer)
-        self.dense_shapes[storage.buffer] = storage.shape
+    def allocate(self, backing: Backing) -> None:
+        dtype = [Const(np.dtype(backing.dtype).type)] * (backing.dtype != "float64")
+        type_ = e.array_type(backing.dtype, len(backing.shape), backing.regions)
+        shape = alone_or_tuple(map(self.value, map(self.canonical, backing.shape)))
+        backing.buffer = self.compute(np.empty, (shape, *dtype), type_, backing.hint or "array")
+        backing.buffer.named, backing.formula = True, None
+        self.overlaps.fresh.add(backing.buffer)
+        self.dense_shapes[backing.buffer] = backing.shape
 
     def empty(self, shape: Sequence[Affine], dtype: str) -> Array:
-        self.allocate(storage := Storage(tuple(shape), dtype, self.own_regions()))
-        return Array.of(storage)
+        self.allocate(backing := Backing(tuple(shape), dtype, self.own_regions()))
+        return Array.of(backing)
+
+    def zeros(self, shape: Sequence[Affine], dtype: str) -> Array:
+        """Zeros that are in memory, and so can be written to."""
+        return self.force(self.formula(shape, e.number(0, dtype)))
 
     def force(self, array: Array) -> Array:
         """Give the array memory, if it has none."""
-        storage, formula = array.storage, array.storage.formula
+        backing, formula = array.backing, array.backing.formula
         if formula is not None:
-            self.allocate(storage)
-            self.assign(Array.of(storage), formula)
+            self.allocate(backing)
+            self.assign(Array.of(backing), formula)
         return array
 
     def reusable(self, value: Any) -> Array:
-        """An operand whose elements will be read more than once."""
+        """An operand that will be read more than once, stored unless its formula is cheap."""
         array = self.array(value)
-        if array.storage.formula is not None and not array.storage.shape:
-            array.storage.formula = self.settled(array.storage.formula)
-        return array if array.storage.is_free else self.force(array)
+        if array.backing.formula is not None and not array.backing.shape:
+            array.backing.formula = self.settled(array.backing.formula)
+        return array if array.backing.is_free else self.force(array)
 
     def copy(self, array: Array, dtype: str = "") -> Array:
         return self.formula(array.shape, e.cast(array.element(), dtype or array.dtype))
+
+    def as_dtype(self, array: Array, dtype: str) -> Array:
+        return array if array.dtype == dtype else self.copy(array, dtype)
 
     def stretch(self, array: Array, shape: Sequence[Affine]) -> Array:
         """`np.broadcast_to`."""
         if (extra := len(shape) - array.rank) < 0:
             raise e.NotLowered
         pairs = list(zip(array.shape, shape[extra:], strict=True))
-        index = [
-            self.stretched(*pair, axis) for pair, axis in zip(pairs, AXES[extra:], strict=False)
-        ]
+        index = [self.stretched(*pair, AXES[axis]) for axis, pair in enumerate(pairs, extra)]
         if any(each != 1 for each in shape[:extra]) or not all(self.same(*pair) for pair in pairs):
             self.reusable(array)
         return array.view(shape, index)
@@ -192,7 +197,7 @@ class ArrayBuilder(Lengths):
         """Emit loops, leaving out those that have one trip."""
         extents = list(map(self.canonical, extents))
         kept = [axis for axis, extent in enumerate(extents) if extent != 1]
-        index = [AXES[kept.index(axis)] if axis in kept else ZERO for axis in range(len(extents))]
+        index = e.index_along(kept, len(extents))
         moved = []
         for each in assignments:
             target, value = e.at(each.target, index), e.at(each.value, index)
@@ -236,13 +241,13 @@ class ArrayBuilder(Lengths):
         return total
 
     def offset(self, array: Array) -> Affine | None:
-        """Where a view starts in its storage, if its elements follow each other in order."""
-        if not array.storage.dense:
+        """Where a view starts in its backing, if its elements follow each other in order."""
+        if not array.backing.dense:
             return None
         moving = [axis for axis in range(array.rank) if array.shape[axis] != 1]
         index = [AXES[axis] if axis in moving else ZERO for axis in range(array.rank)]
         start, is_whole = [], True
-        for position, length in reversed(list(zip(array.index, array.storage.shape, strict=True))):
+        for position, length in reversed(list(zip(array.index, array.backing.shape, strict=True))):
             position = e.at(position, index)
             if moving and length != 1:
                 position -= AXES[axis := moving.pop()]
@@ -252,15 +257,15 @@ class ArrayBuilder(Lengths):
             if e.axes_in(position):
                 return None
             start.append(position)
-        return None if moving else self.flat_index(array.storage.shape, start[::-1])
+        return None if moving else self.flat_index(array.backing.shape, start[::-1])
 
     def real(self, array: Array) -> Var:
-        """The array as a value of the kernel's own."""
-        base, rank = self.force(array).storage.buffer, array.rank
+        """The array as a run-time value: its buffer, or a view of that."""
+        base, rank = self.force(array).backing.buffer, array.rank
         assert base
         type_ = e.array_type(array.dtype, rank, walk.regions(base))
         leading = len(array.index) - rank
-        is_whole = leading >= 0 and all(map(self.same, array.shape, array.storage.shape[leading:]))
+        is_whole = leading >= 0 and all(map(self.same, array.shape, array.backing.shape[leading:]))
         if is_whole and array.index[leading:] == AXES[:rank]:
             if not leading:
                 return base
@@ -272,13 +277,12 @@ class ArrayBuilder(Lengths):
             return self.compute(views.block, (base, self.value(offset), shape), type_, "block")
 
         def index_at(moved: int) -> list[Affine]:
-            return [
-                e.at(each, [Affine(axis == moved) for axis in range(rank)]) for each in array.index
-            ]
+            unit = [Affine(axis == moved) for axis in range(rank)]
+            return [e.at(each, unit) for each in array.index]
 
         start = index_at(-1)
         steps = (self.values(map(operator.sub, index_at(axis), start)) for axis in range(rank))
-        operands: tuple[Value, ...] = base, self.values(start), shape, tuple_of(steps)
+        operands: tuple[Value, ...] = base, self.values(start), shape, walk.pack(*steps)
         return self.compute(views.strided, operands, type_, "view")
 
     def adopt(
@@ -296,8 +300,8 @@ class ArrayBuilder(Lengths):
             else:
                 name = ("rows", "columns")[axis] if type_.rank == 2 else "length"
                 operands, hint = (buffer, Const(axis)), f"{buffer.hint}_{name}".lstrip("_")
-                read = self.compute(syntax.dimension, operands, e.scalar_type("int64"), hint)
+                read = self.compute(syntax.dimension, operands, e.INDEX, hint)
                 shape.append(self.natural(read))
                 self.never_one.update(shape[-1:] if dim and dim.unit is False else ())
         self.dense_shapes.update({buffer: tuple(shape)} if dense else {})
-        return Array.of(Storage(tuple(shape), type_.dtype, type_.regions, buffer, dense=dense))
+        return Array.of(Backing(tuple(shape), type_.dtype, type_.regions, buffer, dense=dense))

@@ -1,4 +1,4 @@
-"""The table of lowerings, and how they read their operands.
+"""The registry of lowerings, and the helpers with which they read their operands.
 
 A lowering takes the builder, then the function's own parameters. It raises `NotLowered` for a way
 of calling that it does not know, before it has written to any of the user's arrays.
@@ -19,10 +19,16 @@ LOWERINGS: dict[Any, Callable[..., Any]] = {}
 
 def lowers(*functions: Any) -> Callable[[F], F]:
     def register(lowering: F) -> F:
+        # Otherwise the lowering that wins would depend on the order of imports.
+        assert LOWERINGS.keys().isdisjoint(functions), LOWERINGS.keys() & functions
         LOWERINGS.update(dict.fromkeys(functions, lowering))
         return lowering
 
     return register
+
+
+def named(module: Any, names: str) -> list[Any]:
+    return [getattr(module, name) for name in names.split()]
 
 
 def require(condition: object) -> None:
@@ -49,7 +55,9 @@ def axes_of(axis: Any, rank: int) -> list[int]:
     return found
 
 
-def axis_of(axis: Any, rank: int) -> int:
+def axis_of(axis: Any, rank: int, flattens: bool = False) -> int:
+    """For a function that `flattens` its operand when the axis is None, a vector needs none."""
+    axis = 0 if flattens and axis is None and rank == 1 else axis
     require(isinstance(literal(axis), int))
     return axes_of(axis, rank)[0]
 

@@ -18,7 +18,7 @@ RAISING = checks.position, exits.whole, integers.checked_exponent
 
 
 def defer_checks(loop: Loop, urgent: Container[Stmt]) -> bool:
-    """Whether the loop's checks now only note their doubts."""
+    """Make the loop's checks set a flag instead of jumping, if that helps. True if it did."""
     body = [stmt for stmt in walk.statements(loop.block.body) if not isinstance(stmt, Branch)]
     ops = [stmt for stmt in body if isinstance(stmt, Op)]
     found = [op for op in ops if op.function in CHECKS]

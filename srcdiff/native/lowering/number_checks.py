@@ -1,7 +1,8 @@
 """The checks that make a kernel's numbers behave as Python's.
 
-Where Python would raise, the kernel asks it to. Where Python would go on with a number that no
-kernel can hold, the kernel gives up, and `program.py` runs the call as Python.
+Where Python would raise, as for `1 / 0`, the kernel calls the same function in Python to get its
+error. Where Python would go on with a number that no kernel can hold, as for `2**64`, the kernel
+gives up, and `program.py` runs the call as Python.
 """
 
 from __future__ import annotations
@@ -17,10 +18,12 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.native.arrays.elementwise import compute
+from srcdiff.native.arrays.registry import named
 from srcdiff.native.formulas import crossing
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.elements import Element
+from srcdiff.native.formulas.elements import Element, holds, kind, known
 from srcdiff.native.lowering.forms import (
     NUMPY,
     OPERATORS,
@@ -30,24 +33,22 @@ from srcdiff.native.lowering.forms import (
     Forms,
     possible_forms,
 )
-from srcdiff.native.lowering.ranges import ANY, Ranges, fits, size
+from srcdiff.native.lowering.intervals import ANY, Intervals, fits, size
 from srcdiff.native.machine import exits, integers
 from srcdiff.ops.catalogue.arithmetic import COMPARISONS
+from srcdiff.ops.records import having
 from srcdiff.runtime import arrays
 
-
-def from_module(module: Any, names: str) -> tuple[Any, ...]:
-    return tuple(getattr(module, name) for name in names.split())
-
-
-DIVISIONS = from_module(operator, "truediv floordiv mod")
+DIVISIONS = named(operator, "truediv floordiv mod")
 SHIFTS, POWERS = (operator.lshift, operator.rshift), (operator.pow, pow)
-LOGARITHMS = from_module(math, "log log2 log10")
-PERIODIC = from_module(math, "sin cos tan")
+LOGARITHMS = named(math, "log log2 log10")
+PERIODIC = named(math, "sin cos tan")
 #: These raise exactly if they would make an infinity of a finite number.
-GROWING = from_module(math, "exp exp2 expm1 sinh cosh")
+GROWING = named(math, "exp exp2 expm1 sinh cosh")
 #: And these also if they would make a NaN of numbers.
-FAULTING = from_module(math, "asin acos acosh atanh log1p gamma lgamma fmod pow")
+FAULTING = named(math, "asin acos acosh atanh log1p gamma lgamma fmod pow")
+#: All the functions whose results are checked.
+CHECKED_AFTER = (*GROWING, *FAULTING, *POWERS, arrays.power, operator.mul, abs, operator.abs)
 TO_INTEGER = (int, round, operator.index, Method("item"), math.floor, math.ceil, math.trunc)
 OVERFLOWS = {
     operator.add: integers.sum_overflows,
@@ -57,19 +58,15 @@ OVERFLOWS = {
     **dict.fromkeys(POWERS, integers.power_overflows),
 }
 #: On integers that are held as floats, these are right up to rounding however large they are.
-RELATIVE = (*POWERS, abs, syntax.identity, *from_module(operator, "mul neg pos abs"))
+RELATIVE = (*POWERS, abs, syntax.identity, *named(operator, "mul neg pos abs"))
 STORES = (operator.setitem, Method("fill"))
 #: What gives a Python integer the dtype of its result, apart from ufuncs and scalar types.
 NARROWING = (
     *(*OPERATORS, *STORES, *syntax.ADDITIONS, np.full, np.full_like, np.array, np.asarray),
-    *from_module(operator, "iadd isub imul ifloordiv imod iand ior ixor"),
+    *having("updates_by").keys() - {operator.itruediv},
 )
 #: Products of two, and of three, numbers of these sizes fit.
 ORDINARY_SIZES = 2**30, 2**20
-
-
-def holds(function: Any, *operands: Element) -> Element:
-    return e.Apply(function, operands, "bool")
 
 
 def both(*tests: Element) -> Element:
@@ -80,15 +77,12 @@ def either(*tests: Element) -> Element:
     return reduce(lambda x, y: holds(operator.or_, x, y), tests)
 
 
-def known(element: Element) -> Any:
-    return element.fixed if isinstance(element, Affine) else getattr(element, "value", None)
-
-
-def kind(element: Element) -> str:
-    return np.dtype(e.dtype_of(element)).kind
+def is_among(form: Affine, *forms: int) -> Element:
+    return either(*(holds(operator.eq, form, Affine(each)) for each in forms))
 
 
 def new_infinity(result: Element, operands: Sequence[Element]) -> Element:
+    """The test that the result is infinite although all the operands are finite."""
     inexact = (x for x in operands if kind(x) in "fc" and not is_finite(x))
     module = np if "c" in map(kind, (result, *operands)) else math
     return both(holds(module.isinf, result), *(holds(module.isfinite, x) for x in inexact))
@@ -135,11 +129,11 @@ def large_literals(values: Iterable[Value | None]) -> Iterator[int]:
         yield from (each for each in numbers if type(each) is int and not fits((each, each)))
 
 
-class Guarding(Forms):
+class NumberChecks(Forms):
     def __init__(self, block: Block, optimistic: bool) -> None:
         super().__init__(block, optimistic)
-        self.ranges = Ranges(block)
-        self.ranges_within = cache(partial(Ranges, block))
+        self.intervals = Intervals(block)
+        self.intervals_within = cache(partial(Intervals, block))
         #: The checks that proofs about indices may rest on, so that they cannot be put off.
         self.urgent: set[Stmt] = set()
 
@@ -163,7 +157,7 @@ class Guarding(Forms):
         form = self.joint_form(op.args)
         if not form.terms:
             return test if form.constant in forms else None
-        return both(test, either(*(holds(operator.eq, form, Affine(each)) for each in forms)))
+        return both(test, is_among(form, *forms))
 
     def raise_if_python(self, op: Op, test: Element, *operands: Element) -> None:
         """For an operator, which raises only if none of its operands is NumPy's."""
@@ -181,8 +175,7 @@ class Guarding(Forms):
 
     def is_python_int(self, var: Var, in_doubt: bool = False) -> Value:
         """For a number that `is_int_or_float` and leaves the kernel: which of the two it is."""
-        forms = [PYTHON_INT, *[UNKNOWN] * in_doubt]
-        is_int = either(*(holds(operator.eq, self.form_of(var), Affine(x)) for x in forms))
+        is_int = is_among(self.form_of(var), PYTHON_INT, *[UNKNOWN] * in_doubt)
         self.give_up_if(both(is_int, is_inexact(*self.numbers([var]))))
         return self.value(is_int)
 
@@ -195,7 +188,7 @@ class Guarding(Forms):
             return self.operand(value)
         (number,), form = self.numbers([value]), self.form_of(value)
         is_fraction = holds(operator.ne, e.Apply(np.floor, (number,), "float64"), number)
-        is_float = either(*(holds(operator.eq, form, Affine(x)) for x in (PYTHON_FLOAT, NUMPY)))
+        is_float = is_among(form, PYTHON_FLOAT, NUMPY)
         self.give_up_if(either(is_float, is_fraction, is_inexact(number)))
         return self.settled(e.apply(exits.whole, "int64", number))
 
@@ -241,7 +234,7 @@ class Guarding(Forms):
             self.give_up_if(holds(operator.lt, e.cast(operands[0], "int64"), ZERO))
         elif op.function in TO_INTEGER and kind(operands[0]) == "f":
             self.guard_exactness(op, operands)
-        elif op.function is range and op not in self.ranges.safe and operands[1:]:
+        elif op.function is range and op not in self.intervals.safe and operands[1:]:
             self.give_up_if(holds(integers.difference_overflows, operands[1], operands[0]))
 
     def guard_operator(self, op: Op, *operands: Element) -> None:
@@ -252,9 +245,9 @@ class Guarding(Forms):
             if not (known(last) or is_positive):
                 one = e.number(1, e.dtype_of(operands[0]))
                 self.raise_if_python(op, holds(operator.eq, last, ZERO), one, last)
-        if function in SHIFTS and self.ranges.of(op.args[1])[0] < 0:
+        if function in SHIFTS and self.intervals.of(op.args[1])[0] < 0:
             self.raise_if_python(op, holds(operator.lt, last, ZERO), ONE, e.cast(last, "int64"))
-        if PYTHON_INT not in possible_forms(op.result) or op in self.ranges.safe:
+        if PYTHON_INT not in possible_forms(op.result) or op in self.intervals.safe:
             return
         if self.dtype == "float64" or "f" in map(kind, operands):
             self.guard_exactness(op, operands)
@@ -267,7 +260,7 @@ class Guarding(Forms):
             return
         integer = next(arg for arg, x in zip(op.args, operands, strict=True) if kind(x) == "i")
         # Lengths and counters never come near the size at which that matters.
-        if isinstance(integer, Const) or size(self.ranges.of(integer)) >= ANY[1] // 2:
+        if isinstance(integer, Const) or size(self.intervals.of(integer)) >= ANY[1] // 2:
             left, right = (e.cast(x, "float64") for x in operands)
             test = both(holds(operator.eq, left, right), is_inexact(left))
             self.give_up_if(self.with_form(op, test, PYTHON_INT, PYTHON_FLOAT, UNKNOWN))
@@ -283,35 +276,24 @@ class Guarding(Forms):
         else:
             return
         self.give_up_if_python_int(op, test, *self.is_at_risk(op))
-        result = self.as_affine(function, *operands)
-        if result and (self.is_natural(result) or self.is_natural(-result)):
-            self.urgent.add(self.body[-1])
+        if function in (operator.add, operator.sub, operator.mul):
+            result = compute(function, "int64", *operands)
+            if self.is_natural(result) or self.is_natural(-result):
+                self.urgent.add(self.body[-1])
 
     def is_at_risk(self, op: Op) -> list[Element]:
-        """A test for before the loops, without which an operation in them cannot overflow.
+        """A test, made before the loops, that has to hold for an operation in them to overflow.
 
         Nothing bounds `i * n + j` while compiling, but it fits if `n` is of an ordinary size. The
         check then costs at most a jump that is never taken.
         """
         for limit in ORDINARY_SIZES if self.in_loop else ():
-            if premises := self.ranges_within(limit).safe.get(op):
-                numbers = [
-                    e.cast(x, "int64") for x in self.numbers([v for v in self.env if v in premises])
-                ]
-                flags = (
-                    self.invariant(integers.exceeds, n, Affine(limit), hint="is_large")
-                    for n in numbers
-                )
-                flag = reduce(partial(self.invariant, operator.or_, hint="is_large"), flags)
-                return [flag]
+            if premises := self.intervals_within(limit).safe.get(op):
+                numbers = self.numbers([var for var in self.env if var in premises])
+                flag = partial(self.invariant, hint="is_large")
+                flags = (flag(integers.exceeds, e.cast(x, "int64"), Affine(limit)) for x in numbers)
+                return [reduce(partial(flag, operator.or_), flags)]
         return []
-
-    @staticmethod
-    def as_affine(function: Any, *operands: Affine) -> Any:
-        if function is operator.mul:
-            pairs = operands, operands[::-1]
-            return next((x * y.constant for x, y in pairs if not y.terms), None)
-        return function(*operands) if function in (operator.add, operator.sub) else None
 
     def guard_exactness(self, op: Op, operands: Iterable[Element]) -> None:
         """What may be an integer or a float, such as `2 ** n`, is held as a float."""
@@ -322,15 +304,7 @@ class Guarding(Forms):
     def guard_result(self, op: Op) -> None:
         """Make the checks that look at what an operation gave."""
         function = op.function
-        if function not in (
-            *GROWING,
-            *FAULTING,
-            *POWERS,
-            arrays.power,
-            operator.mul,
-            abs,
-            operator.abs,
-        ):
+        if function not in CHECKED_AFTER:
             return
         *operands, result = self.numbers([*op.args, op.result]) or [ZERO]
         if kind(result) not in "fc":
@@ -387,7 +361,7 @@ class Guarding(Forms):
         has_shape = function in (np.full, np.full_like)
         given = op.args[-1:] if op.result is None else op.args[has_shape:]
         for value in (leaf for each in given for leaf in walk.leaves(each)):
-            (low, high), number = self.ranges.of(value), self.numbers([value])
+            (low, high), number = self.intervals.of(value), self.numbers([value])
             if not number or kind(x := number[0]) not in "if" or any(large_literals([value])):
                 continue
             # A store also converts NumPy's scalars through Python's, if the target is signed.

@@ -1,4 +1,4 @@
-"""The least and the greatest value of each integer, which show where no overflow can happen."""
+"""Interval analysis of integers, which shows where a check for overflow can be left out."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Method, Op, Stmt, Value, Var
+from srcdiff.native.formulas.elements import RANGE
 from srcdiff.transform.reverse.saving import STACK
 
 Interval = tuple[int, int]
@@ -42,14 +42,14 @@ def is_integer(value: Value | None) -> bool:
     return bool(type_ and type_.rank == 0 and type_.dtypes <= {"int64", "bool"})
 
 
-class Ranges:
-    """With a `limit`, supposes that no integer from outside the loops and branches is larger."""
+class Intervals:
+    """With a `limit`, assumes that no integer from outside the loops and branches exceeds it."""
 
     def __init__(self, block: Block, limit: int = 0) -> None:
         self.limit = limit
         outermost = (var for stmt in block.body for var in walk.results(stmt))
         self.supposed = {*walk.free_variables(block), *outermost} if limit else set()
-        #: The suppositions that each value's interval rests on, and those of the present statement.
+        #: The integers that were assumed small for each interval, and for the current statement.
         self.premises: dict[Value, frozenset[Var]] = {}
         self.used: frozenset[Var] = frozenset()
         #: For an integer its values, and for a `range` its items.
@@ -57,7 +57,7 @@ class Ranges:
         #: The start, stop and step of each `range`.
         self.bounds: dict[Value, tuple[Interval, ...]] = {}
         self.pushed: dict[Value, list[Interval]] = {}
-        #: The operations whose results fit, with the suppositions that this rests on.
+        #: The operations whose results fit, each with the integers that were assumed small.
         self.safe: dict[Op, frozenset[Var]] = {}
         self.makers: dict[Value, Stmt] = {
             var: stmt for stmt in walk.statements(block.body) for var in defined(stmt)
@@ -112,7 +112,7 @@ class Ranges:
             self.known[var], self.premises[var] = interval, self.used
 
     def loop(self, loop: Loop) -> None:
-        if loop.iterable and getattr(loop.iterable, "type", None) == t.Opaque(range):
+        if loop.iterable and getattr(loop.iterable, "type", None) == RANGE:
             start, stop, step = self.bounds_of(loop.iterable)
             reach = COUNTLESS * size(step)
             low, high = hull(start, stop)
@@ -133,7 +133,7 @@ class Ranges:
         self.visit(loop.block)
 
     def drift(self, value: Value, counter: Var, seen: dict[Value, int | None]) -> int | None:
-        """The largest step by which a value follows from the counter, if only small ones lead."""
+        """If a value is the counter plus or minus small steps, the largest of them. Else None."""
         if value is counter or value in seen:
             return seen.get(value, 0)
         stmt, sources, step = self.makers.get(value), [], 0
@@ -160,7 +160,7 @@ class Ranges:
             self.premises[op.result] = self.used
             found: Interval | None = (stop[0] - start[1], stop[1] - start[0])
         elif op.function in (len, syntax.dimension, np.size):
-            is_range = getattr(op.args[0], "type", None) == t.Opaque(range)
+            is_range = getattr(op.args[0], "type", None) == RANGE
             found = 0, ANY[1] if is_range else COUNTLESS
         elif op.function in (int, operator.index) and op.args:
             found = operands[0] if is_integer(op.args[0]) or operands[0] != ANY else None
