@@ -1,6 +1,7 @@
 """Operators, remainders, and the parts of a float.
 
-`divide` and `power` stand where Python floats would raise although the function itself did not.
+`divide` and `power` give infinity where `/` and `**` on Python floats would raise, as in the slope
+of `x ** 0.5` at 0.
 """
 
 import math

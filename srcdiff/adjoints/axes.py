@@ -50,7 +50,7 @@ def leading(a, axis):
 
 
 def trailing(a, axis):
-    """The inverse of `leading`."""
+    """The inverse of `leading`: `a` with its first axis moved back to `axis`."""
     return a if np.ndim(a) == 1 or axis == 0 else np.moveaxis(a, 0, axis)
 
 
@@ -67,7 +67,7 @@ def at(a, axis, index):
 
 
 def lined_up(a, indices, axis):
-    """The subscript that `np.take_along_axis` amounts to."""
+    """The index for which `a[index]` is `np.take_along_axis(a, indices, axis)`."""
     if np.ndim(indices) != np.ndim(a):
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     axis, rank = axis_of(a, axis), np.ndim(a)
@@ -85,7 +85,7 @@ def flattened(a):
 
 
 def shaped_like(flat, a):
-    """A vector, with the shape of `a`."""
+    """The vector `flat`, reshaped to the shape of `a`."""
     if np.ndim(a) == 0:
         return flat[0]
     return flat if np.ndim(a) == 1 else np.reshape(flat, np.shape(a))

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import constant, d, elementwise
+from srcdiff.ops.models import is_active
+from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime import care
 from srcdiff.runtime.arrays import keep
 from srcdiff.runtime.numerics import kinks
+from srcdiff.runtime.numerics.kinks import sided_abs, unknown_slope
 
 constant(care.is_live, care.tracer, care.linked, care.pattern, care.nudged)
 constant(care.is_swamped, care.has_overflowed, care.dead_zeros, care.dead_like)
@@ -56,3 +58,22 @@ def root_of_squares(y, squares):
 @elementwise(kinks.divisor)
 def divisor(y, norm):
     d[norm] = np.where(norm == 0, np.nan, d[y])
+
+
+# `abs` at its kink, on the tape.
+
+
+@elementwise(sided_abs, constants=("slopes",))
+def absolute(y, x, slopes, pushes_forward=False):
+    d[x] = d[y] * (np.sign(x) + slopes)
+    # A second derivative multiplies two slopes: for `abs(x) ** 2` at 0 that gives 0 * 0, where
+    # either side gives 1. So it is made NaN, unless a constant adjoint shows that the function is
+    # linear in `y` and has no such product.
+    if pushes_forward or is_active(d[y]):
+        d[x] = unknown_slope(x, (x == 0) & (slopes == 0), pushes_forward)
+
+
+@adjoint(unknown_slope, constants=("mask",))
+def not_a_number(y, x, mask, always=False):
+    # A tangent's adjoint may be 0 just because `abs` is, and then hides the missing product.
+    d[x] = np.where(mask & (always | (d[y] != 0)), np.nan, unknown_slope(x, mask, always))

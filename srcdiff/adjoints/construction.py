@@ -47,7 +47,8 @@ def tolist(y, a):
 
 @adjoint(Method("view"))
 def view(y, a, dtype=None):
-    # Pairs of real adjoints make up a complex one in the compiler's convention, not the templates'.
+    # Two real adjoints form `re + 1j * im` only in the compiler's convention, which is the
+    # conjugate of the templates'.
     d[a] = np.conj(viewed_as(np.conj(d[y]), y, a, ReverseNotImplementedError))
 
 

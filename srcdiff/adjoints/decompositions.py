@@ -9,9 +9,10 @@ import numpy as np
 from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
 from srcdiff.errors import ReverseNotImplementedError
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
-from srcdiff.runtime.arrays import is_zero, keep
+from srcdiff.runtime.arrays import is_zero, keep, resized, unbroadcast
 from srcdiff.runtime.care import is_compiled
-from srcdiff.runtime.numerics.factors import (
+from srcdiff.runtime.numerics import repeats
+from srcdiff.runtime.numerics.decompositions import (
     anchors,
     drops_values,
     matching,
@@ -21,10 +22,13 @@ from srcdiff.runtime.numerics.factors import (
     quotient,
 )
 from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.matrix_functions import function_adjoint, with_change
 from srcdiff.runtime.numerics.reflections import extra_change, from_twist, untwisted
-from srcdiff.runtime.numerics.spectra import resized
 
 constant(np.linalg.matrix_rank, anchors, drops_values, matching, nan_if_ambiguous)
+constant(repeats.are_close, repeats.are_same_positions, repeats.is_diagonal, repeats.repeat_marks)
+constant(repeats.divided_differences, repeats.gap_weights, repeats.sum_weights)
+constant(repeats.span_weights, repeats.column_scales)
 
 
 def as_row(values):
@@ -43,7 +47,7 @@ def phase_weights(vectors, row):
 
 
 def anchored(seed, vectors, row, sensitivity):
-    """`seed`, and the cost of the turns that keep an entry of each of `vectors` real."""
+    """`seed`, plus the adjoint of the phase change that keeps one entry of each vector real."""
     return seed - 1j * np.conj(phase_weights(vectors, row)) * sensitivity
 
 
@@ -52,7 +56,10 @@ def sensitivity_to_phase(seed, vectors):
 
 
 def turns(overlaps, values, seed):
-    """How each eigenvector's adjoint turns it towards the others. `seed` is that of the values."""
+    """`overlaps / (w[j] - w[i])`, or NaN if repeated values make the gradient ambiguous.
+
+    `overlaps` is the vectors' adjoint in their own basis, and `seed` is the adjoint of the values.
+    """
     if is_zero(seed):
         doubt = nan_if_ambiguous(values, 0.0, overlaps)
     else:
@@ -269,7 +276,8 @@ def gaps(y, a, values, order=1):
 
 @adjoint(from_twist, constants=("a", "extra", "seed"))
 def twisted(y, twist, a, extra, seed):
-    # With no twist, the result is 0 whatever the matrix and its vectors are.
+    # `untwisted` refuses a twist other than 0. At 0 the result is 0 whatever the matrix and its
+    # vectors are, so they count as constants.
     moved = extra_change(np.conj(untwisted(d[y], twist, seed)), a, extra)
     d[twist] = np.conj(dagger(extra) @ moved)
 
@@ -277,3 +285,24 @@ def twisted(y, twist, a, extra, seed):
 @adjoint(untwisted, constants=("twist", "seed"))
 def checked(y, change, twist, seed):
     d[change] = untwisted(d[y], twist, seed)
+
+
+# The helpers that keep derivatives right, or NaN, at repeated eigenvalues and singular values.
+
+
+@elementwise(repeats.held)
+def held(y, x, orders):
+    # `transform/spectral` treats `held` as a constant for the planned `orders`. So this rule is
+    # reached only by a higher order, for which the series is too short.
+    d[x] = d[y] * np.nan
+
+
+@adjoint(repeats.in_use, constants=("marks",))
+def in_use(y, x, marks):
+    d[x] = d[y] + marks
+
+
+@adjoint(with_change, constants=("operands",))
+def changed(y, value, a, *operands):
+    d[value] = d[y]
+    d[a] = unbroadcast(function_adjoint(d[y], *operands), a)

@@ -1,6 +1,6 @@
 """Exponentials, logarithms, roots and trigonometry, of `math`, `cmath` and NumPy.
 
-`divide` stands where Python floats would raise although the function itself did not.
+`divide` gives infinity where `/` on Python floats would raise, as in the slope of `sqrt` at 0.
 """
 
 import cmath
@@ -35,22 +35,18 @@ def log(y, x):
     d[x] = divide(d[y], x)
 
 
-@elementwise(math.log)
-def log_to_base(y, x, base=None):
-    if base is None:
-        d[x] = d[y] / x
-    else:
-        d[x] = d[y] / (x * math.log(base))
-        d[base] = -d[y] * y / (base * math.log(base))
+def define_log_to_base(log):
+    @elementwise(log)
+    def log_to_base(y, x, base=None):
+        if base is None:
+            d[x] = d[y] / x
+        else:
+            d[x] = d[y] / (x * log(base))
+            d[base] = -d[y] * y / (base * log(base))
 
 
-@elementwise(cmath.log)
-def complex_log_to_base(y, x, base=None):
-    if base is None:
-        d[x] = d[y] / x
-    else:
-        d[x] = d[y] / (x * cmath.log(base))
-        d[base] = -d[y] * y / (base * cmath.log(base))
+define_log_to_base(math.log)
+define_log_to_base(cmath.log)
 
 
 @elementwise(np.log2, np.emath.log2, math.log2)
@@ -81,7 +77,7 @@ def logaddexp2(z, x, y):
 
 
 def gap(term, total):
-    """How far a logarithm is below the total's. An impossible event has no share in another."""
+    """`term - total` for logarithms, which is -inf and not NaN where both are -inf."""
     return term - np.where(total == -np.inf, 0.0, total)
 
 

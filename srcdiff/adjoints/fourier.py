@@ -7,7 +7,8 @@ transform cuts off, its adjoint pads, and the other way round.
 import numpy as np
 
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.numerics.spectra import resized, scale_paired
+from srcdiff.runtime.arrays import resized
+from srcdiff.runtime.numerics.fourier import scale_paired
 
 
 def opposite(norm):
@@ -21,53 +22,48 @@ def transformed_axes(a, s, axes):
 
 
 def fitted(spectrum, a, lengths):
-    """The template's form of an adjoint that was worked out from the conjugate of `d[y]`."""
+    """Undo the conjugation of `d[y]`, and any cutting or padding of `a` to `lengths`."""
     return np.conj(spectrum if lengths is None else resized(spectrum, np.shape(a)))
 
 
-@adjoint(np.fft.fft)
-def fft(y, a, n=None, axis=-1, norm=None):
-    d[a] = fitted(np.fft.ifft(np.conj(d[y]), axis=axis, norm=opposite(norm)), a, n)
+def define_complex(transform, inverse):
+    @adjoint(transform)
+    def along_one(y, a, n=None, axis=-1, norm=None):
+        d[a] = fitted(inverse(np.conj(d[y]), axis=axis, norm=opposite(norm)), a, n)
 
 
-@adjoint(np.fft.ifft)
-def ifft(y, a, n=None, axis=-1, norm=None):
-    d[a] = fitted(np.fft.fft(np.conj(d[y]), axis=axis, norm=opposite(norm)), a, n)
+def define_complex_over_axes(transform, inverse, default_axes):
+    @adjoint(transform)
+    def along_several(y, a, s=None, axes=default_axes, norm=None):
+        axes = transformed_axes(a, s, axes)
+        d[a] = fitted(inverse(np.conj(d[y]), axes=axes, norm=opposite(norm)), a, s)
 
 
-@adjoint(np.fft.rfft)
-def rfft(y, a, n=None, axis=-1, norm=None):
-    length = np.shape(a)[axis] if n is None else n
-    seed = scale_paired(np.conj(d[y]), 0.5, length, axis)
-    d[a] = fitted(np.fft.irfft(seed, length, axis=axis, norm=opposite(norm)), a, n)
+def define_real(to_half, to_real):
+    """A transform from real numbers to half of their spectrum, and its inverse."""
+
+    @adjoint(to_half)
+    def of_reals(y, a, n=None, axis=-1, norm=None):
+        length = np.shape(a)[axis] if n is None else n
+        seed = scale_paired(np.conj(d[y]), 0.5, length, axis)
+        d[a] = fitted(to_real(seed, length, axis=axis, norm=opposite(norm)), a, n)
+
+    @adjoint(to_real)
+    def of_half(y, a, n=None, axis=-1, norm=None):
+        spectrum = to_half(d[y], axis=axis, norm=opposite(norm))
+        d[a] = fitted(scale_paired(spectrum, 2.0, np.shape(y)[axis], axis), a, n)
 
 
-@adjoint(np.fft.irfft)
-def irfft(y, a, n=None, axis=-1, norm=None):
-    spectrum = np.fft.rfft(d[y], axis=axis, norm=opposite(norm))
-    d[a] = fitted(scale_paired(spectrum, 2.0, np.shape(y)[axis], axis), a, n)
+def define_real_over_axes(to_half, to_real, default_axes):
+    """The same along several axes, of which only the last is halved."""
 
+    @adjoint(to_half)
+    def of_reals(y, a, s=None, axes=default_axes, norm=None):
+        d[a] = from_half_spectrum(d[y], a, s, transformed_axes(a, s, axes), norm)
 
-@adjoint(np.fft.fft2)
-def fft2(y, a, s=None, axes=(-2, -1), norm=None):
-    d[a] = fitted(np.fft.ifft2(np.conj(d[y]), axes=axes, norm=opposite(norm)), a, s)
-
-
-@adjoint(np.fft.ifft2)
-def ifft2(y, a, s=None, axes=(-2, -1), norm=None):
-    d[a] = fitted(np.fft.fft2(np.conj(d[y]), axes=axes, norm=opposite(norm)), a, s)
-
-
-@adjoint(np.fft.fftn)
-def fftn(y, a, s=None, axes=None, norm=None):
-    axes = transformed_axes(a, s, axes)
-    d[a] = fitted(np.fft.ifftn(np.conj(d[y]), axes=axes, norm=opposite(norm)), a, s)
-
-
-@adjoint(np.fft.ifftn)
-def ifftn(y, a, s=None, axes=None, norm=None):
-    axes = transformed_axes(a, s, axes)
-    d[a] = fitted(np.fft.fftn(np.conj(d[y]), axes=axes, norm=opposite(norm)), a, s)
+    @adjoint(to_real)
+    def of_half(y, a, s=None, axes=default_axes, norm=None):
+        d[a] = to_half_spectrum(d[y], a, s, transformed_axes(a, s, axes), norm)
 
 
 def from_half_spectrum(seed, a, s, axes, norm):
@@ -84,37 +80,16 @@ def to_half_spectrum(seed, a, s, axes, norm):
     return fitted(scale_paired(spectrum, 2.0, np.shape(seed)[axes[-1]], axes[-1]), a, s)
 
 
-@adjoint(np.fft.rfft2)
-def rfft2(y, a, s=None, axes=(-2, -1), norm=None):
-    d[a] = from_half_spectrum(d[y], a, s, axes, norm)
-
-
-@adjoint(np.fft.irfft2)
-def irfft2(y, a, s=None, axes=(-2, -1), norm=None):
-    d[a] = to_half_spectrum(d[y], a, s, axes, norm)
-
-
-@adjoint(np.fft.rfftn)
-def rfftn(y, a, s=None, axes=None, norm=None):
-    d[a] = from_half_spectrum(d[y], a, s, transformed_axes(a, s, axes), norm)
-
-
-@adjoint(np.fft.irfftn)
-def irfftn(y, a, s=None, axes=None, norm=None):
-    d[a] = to_half_spectrum(d[y], a, s, transformed_axes(a, s, axes), norm)
-
-
-@adjoint(np.fft.hfft)
-def hfft(y, a, n=None, axis=-1, norm=None):
-    spectrum = np.fft.ihfft(d[y], axis=axis, norm=opposite(norm))
-    d[a] = fitted(scale_paired(spectrum, 2.0, np.shape(y)[axis], axis), a, n)
-
-
-@adjoint(np.fft.ihfft)
-def ihfft(y, a, n=None, axis=-1, norm=None):
-    length = np.shape(a)[axis] if n is None else n
-    seed = scale_paired(np.conj(d[y]), 0.5, length, axis)
-    d[a] = fitted(np.fft.hfft(seed, length, axis=axis, norm=opposite(norm)), a, n)
+define_complex(np.fft.fft, np.fft.ifft)
+define_complex(np.fft.ifft, np.fft.fft)
+define_complex_over_axes(np.fft.fft2, np.fft.ifft2, (-2, -1))
+define_complex_over_axes(np.fft.ifft2, np.fft.fft2, (-2, -1))
+define_complex_over_axes(np.fft.fftn, np.fft.ifftn, None)
+define_complex_over_axes(np.fft.ifftn, np.fft.fftn, None)
+define_real(np.fft.rfft, np.fft.irfft)
+define_real(np.fft.ihfft, np.fft.hfft)
+define_real_over_axes(np.fft.rfft2, np.fft.irfft2, (-2, -1))
+define_real_over_axes(np.fft.rfftn, np.fft.irfftn, None)
 
 
 @adjoint(np.fft.fftshift)

@@ -1,12 +1,16 @@
 """srcdiff's own helpers, so that generated code can be differentiated again."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime import arguments, arrays, heap, own_values, trees
 from srcdiff.runtime.arrays import unbroadcast
+from srcdiff.runtime.leftovers import leftovers, require_unused, scrambled
+from srcdiff.runtime.numerics.borders import bordered, folded
+from srcdiff.runtime.roots import beyond_second_order, inverse
 
-constant(arrays.survivors)
+constant(arrays.survivors, leftovers)
 
 
 @adjoint(arrays.unbroadcast, constants=("like",))
@@ -43,3 +47,44 @@ def tied(y, value, formula):
 @adjoint(arrays.scatter)
 def scattered(y, values, index, shape):
     d[values] = unbroadcast(d[y][index], values)
+
+
+# The borders of SciPy's filters.
+
+
+@adjoint(bordered)
+def extended(y, a, widths, mode, fill=0):
+    d[a] = folded(d[y], widths, mode)
+
+
+@adjoint(folded)
+def gathered(y, a, widths, mode):
+    d[a] = bordered(d[y], widths, mode)
+
+
+def window_sums(wide, seed):
+    """For each place of a window of the shape of `seed` in `wide`, their inner product."""
+    letters = "abcdefgh"[: seed.ndim]
+    return np.einsum("..." + letters + "," + letters, sliding_window_view(wide, seed.shape), seed)
+
+
+# The steps by which `implicit` differentiates the root of an equation.
+
+
+@adjoint(inverse, constants=("system",))
+def linear_solve(x, b, system, transposed=False):
+    d[b] = inverse(d[x], system, not transposed)
+
+
+@elementwise(beyond_second_order)
+def next_order(y, change, order):
+    d[change] = d[y] * beyond_second_order(change, order + 1)
+
+
+# What a library leaves in an overwritten operand has no derivative, and must not be needed.
+
+
+@adjoint(scrambled, constants=("left",))
+def overwritten(y, left, operand):
+    require_unused(d[y])
+    d[operand] = np.zeros_like(d[y])

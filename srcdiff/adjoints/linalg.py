@@ -22,7 +22,7 @@ def dagger(a):
 
 
 def from_triangle(a, upper):
-    """The Hermitian matrix that one triangle of `a` stands for."""
+    """The Hermitian matrix that has the lower, or `upper`, triangle of `a`."""
     half = lower_half(dagger(a) if upper else a)
     return half + dagger(half)
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from srcdiff.adjoints.axes import flattened, shaped_like
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.arrays import keep, unbroadcast
-from srcdiff.runtime.numerics.spectra import resized
+from srcdiff.runtime.arrays import keep, resized, unbroadcast
 
 
 @adjoint(operator.matmul, np.matmul, np.linalg.matmul)

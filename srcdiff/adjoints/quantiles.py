@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.reductions import merged_first, winners
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import keep, scatter, unbroadcast, unreduce
-from srcdiff.runtime.numerics.ranks import neighbours
+from srcdiff.runtime.numerics.order_statistics import neighbours
 
 constant(neighbours)
 

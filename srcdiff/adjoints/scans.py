@@ -62,7 +62,7 @@ def sums_from_the_end(a, axis):
 
 
 def unflattened(scanned, a):
-    """A scan with no axis has flattened `a`."""
+    """`scanned` in the shape of `a`, which a scan with `axis=None` has flattened."""
     return scanned if np.ndim(scanned) == np.ndim(a) else shaped_like(scanned, a)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from srcdiff.rules.registry import adjoint, d
-from srcdiff.runtime.numerics.spectra import resized
+from srcdiff.runtime.arrays import resized
 
 
 def partner(type):

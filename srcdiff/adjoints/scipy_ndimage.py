@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from srcdiff.adjoints.axes import is_axis
-from srcdiff.adjoints.borders import window_sums
+from srcdiff.adjoints.helpers import window_sums
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.numerics.borders import bordered, folded
 from srcdiff.runtime.numerics.splines import source_index, spline_filter_transposed

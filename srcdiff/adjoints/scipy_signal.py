@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import signal
 
-from srcdiff.adjoints.borders import window_sums
+from srcdiff.adjoints.helpers import window_sums
 from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
@@ -77,6 +77,7 @@ def smeared(taps, x):
 
 
 def unsmeared(taps, x):
+    """The inverse of `smeared`: the recursive filter with `taps` as its denominator."""
     return signal.lfilter(np.ones(1, np.float32), lengthened(taps, 1), x)
 
 
@@ -96,6 +97,7 @@ def initial(zi, x, axis):
 
 
 def without_delays(b, a, x, axis=-1, zi=None):
+    """For type inference, whose sample of `zi` does not have the length that the filter needs."""
     y = signal.lfilter(b, a, x if zi is None else x + np.sum(zi), axis)
     return y if zi is None else (y, y.copy())
 

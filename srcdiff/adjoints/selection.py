@@ -8,7 +8,7 @@ from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
 from srcdiff.rules.registry import adjoint, d, elementwise
 from srcdiff.runtime.arrays import astype, keep, scatter, unbroadcast
-from srcdiff.runtime.numerics.ranks import extremes_at
+from srcdiff.runtime.numerics.order_statistics import extremes_at
 
 
 @elementwise(np.where, syntax.select, constants=("condition",))

@@ -33,7 +33,7 @@ def diff(a, n=1, axis=-1, prepend=NOTHING, append=NOTHING):
 
 
 def as_border(value, a, axis):
-    """A number stands for a whole slice across `axis`."""
+    """`prepend` or `append` as an array. A number is repeated to fill one slice across `axis`."""
     if np.ndim(value) > 0:
         return value
     return np.full(with_length(a, axis, 1), value)

@@ -1,8 +1,8 @@
-"""Evenly spaced powers, and open meshes."""
+"""Evenly spaced powers, open meshes, and the frequencies of a Fourier transform."""
 
 import numpy as np
 
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, restated
 
 
 @composite(np.logspace)
@@ -32,3 +32,13 @@ def open_mesh(*args):
             for axis, values in enumerate(args)
         ]
     )
+
+
+@restated(np.fft.fftfreq)
+def fftfreq(n, d=1.0, device=None):
+    return np.fft.fftfreq(n) / d
+
+
+@restated(np.fft.rfftfreq)
+def rfftfreq(n, d=1.0, device=None):
+    return np.fft.rfftfreq(n) / d

@@ -4,7 +4,7 @@ import numpy as np
 
 from srcdiff.rules.registry import composite, constant, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.numerics.ranks import fixed_edges
+from srcdiff.runtime.numerics.order_statistics import fixed_edges
 
 constant(fixed_edges)
 

@@ -1,4 +1,4 @@
-"""Functions that pick entries, as subscripts. Backwards they cost only what they touch."""
+"""Functions that pick entries, as subscripts, whose adjoints touch only the picked entries."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from srcdiff.rules.registry import composite, no_rule_for
 
 
 def as_indices(indices):
-    """Flags and empty lists count as integers."""
+    """An integer array, also from booleans and from an empty list, as in `np.take`."""
     return np.asarray(indices, np.intp)
 
 
@@ -62,3 +62,16 @@ def choose(a, choices, *, mode="raise"):
     for position, choice in enumerate(choices[1:-1]):
         chosen = np.where(picks == position + 1, choice, chosen)
     return chosen[()]
+
+
+@composite(Method("item"))
+def item(a, *index):
+    if len(index) == 1 and isinstance(index[0], tuple):
+        index = index[0]
+    if len(index) == 0 and np.size(a) != 1:
+        raise ValueError("can only convert an array of size 1 to a Python scalar")
+    if len(index) > 1:
+        a = a[index]
+    elif np.ndim(a) > 0:
+        a = np.ravel(a)[index[0] if index else 0]
+    return complex(a) if np.iscomplexobj(a) else float(a)

@@ -1,7 +1,8 @@
-"""Standard functions that pick among the items of an iterable, or regroup them."""
+"""Standard functions that pick among the items of an iterable, regroup them or multiply them."""
 
 import heapq
 import itertools
+import math
 import operator
 from collections import Counter
 from typing import Any
@@ -85,3 +86,11 @@ def groupby(iterable, key=None):
             groups.append([])
         groups[-1].append(item)
     return ((labels[position], iter(group)) for position, group in enumerate(groups))
+
+
+@composite(math.prod)
+def prod(items, /, *, start=1):
+    product = start
+    for item in items:
+        product = product * item
+    return product

@@ -61,7 +61,7 @@ def multi_dot(arrays):
 
 
 def chained(arrays):
-    """NumPy searches for the best order. Starting from a vector keeps every product small too."""
+    """The product, from the end that is a vector if there is one, so that each step is cheap."""
     if np.ndim(arrays[-1]) == 1:
         product = arrays[-1]
         for factor in arrays[-2::-1]:

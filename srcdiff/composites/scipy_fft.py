@@ -21,19 +21,6 @@ def lengths(s):
     return None if s is None else as_tuple(s)
 
 
-def over_axes(function, numpys, x, s, axes, norm):
-    axes = chosen_axes(x, s, axes)
-    if s is None and function in (fft.irfft2, fft.irfftn) and np.shape(x)[axes[-1]] < 2:
-        no_rule_for(function, "a last axis of length 1, without `s`")
-    return numpys(x, lengths(s), axes, norm)
-
-
-def along_two(function, numpys):
-    @restated(function)
-    def transform(x, s=None, axes=(-2, -1), norm=None, *, workers=None):
-        return over_axes(function, numpys, x, s, axes, norm)
-
-
 def chosen_axes(x, s, axes):
     every = counting(np.ndim(x))
     if axes is not None:
@@ -41,17 +28,21 @@ def chosen_axes(x, s, axes):
     return tuple(every if s is None else every[-len(as_tuple(s)) :])
 
 
-def along_many(function, numpys):
+def along_several(function, numpys, default_axes):
     @restated(function)
-    def transform(x, s=None, axes=None, norm=None, *, workers=None):
-        return over_axes(function, numpys, x, s, axes, norm)
+    def transform(x, s=None, axes=default_axes, norm=None, *, workers=None):
+        axes = chosen_axes(x, s, axes)
+        if s is None and function in (fft.irfft2, fft.irfftn) and np.shape(x)[axes[-1]] < 2:
+            no_rule_for(function, "a last axis of length 1, without `s`")
+        return numpys(x, lengths(s), axes, norm)
 
 
-for _name in ("fft", "ifft", "rfft", "irfft"):
-    for _suffix, _define in (("", along_one), ("2", along_two), ("n", along_many)):
-        _define(getattr(fft, _name + _suffix), getattr(np.fft, _name + _suffix))
-along_one(fft.hfft, np.fft.hfft)
-along_one(fft.ihfft, np.fft.ihfft)
+for _name in ("fft", "ifft", "rfft", "irfft", "hfft", "ihfft"):
+    along_one(getattr(fft, _name), getattr(np.fft, _name))
+for _name in ("fft2", "ifft2", "rfft2", "irfft2"):
+    along_several(getattr(fft, _name), getattr(np.fft, _name), (-2, -1))
+for _name in ("fftn", "ifftn", "rfftn", "irfftn"):
+    along_several(getattr(fft, _name), getattr(np.fft, _name), None)
 
 
 def shifting(function, numpys):

@@ -43,7 +43,7 @@ def cumulative_trapezoid(y, x=None, dx=1.0, axis=-1, initial=None):
 
 
 def over(top, bottom):
-    """SciPy takes a quotient for 0 where two nodes coincide."""
+    """`top / bottom`, or 0 where `bottom` is 0, as SciPy has it where two nodes coincide."""
     return top / np.where(bottom == 0, np.inf, bottom)
 
 

@@ -1,4 +1,4 @@
-"""The functions of `scipy.linalg` that NumPy's, or others of its own, can stand for."""
+"""The functions of `scipy.linalg` that can be written with NumPy's, or with others of SciPy's."""
 
 import numpy as np
 from scipy import linalg
@@ -8,7 +8,7 @@ from srcdiff.adjoints.scipy_linalg.solves import single, triangle, unit_lower
 from srcdiff.composites.elementwise import length
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.numerics.pivots import row_order
+from srcdiff.runtime.numerics.matrices import row_order
 
 #: Before SciPy 1.18, `cho_factor` leaves the triangle that it does not read as it was.
 KEEPS_TRIANGLE = bool(linalg.cho_factor(np.tri(2))[0][1, 0])

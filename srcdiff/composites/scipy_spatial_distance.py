@@ -108,7 +108,8 @@ def cdist(XA, XB, metric="euclidean", **options):
         found = np.array([metric(u, v, **options) for u in x for v in y], float)
         return np.reshape(found, (len(x), len(y)))
     if not is_compiled() and XA is XB and metric == "euclidean" and len(options) == 0:
-        # Nothing else would find out that the diagonal is 0 wherever the points are.
+        # The diagonal is 0 wherever the points are, which the tape cannot see. Adding 1 there keeps
+        # it away from the kink of the root.
         return root_of_squares(squared_distances(x, x) + np.eye(len(x))) - np.eye(len(x))
     value = (
         None

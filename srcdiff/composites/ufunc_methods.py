@@ -12,7 +12,7 @@ from srcdiff.adjoints.axes import leading, trailing
 from srcdiff.adjoints.reductions import merged_first
 from srcdiff.composites.elementwise import unwrapped
 from srcdiff.rules.registry import composite, constant, restated
-from srcdiff.runtime.numerics.ranks import extremes_at
+from srcdiff.runtime.numerics.order_statistics import extremes_at
 
 REDUCTIONS: dict[Any, Any] = {np.add: np.sum, np.multiply: np.prod}
 REDUCTIONS |= {np.maximum: np.max, np.minimum: np.min, np.fmax: np.nanmax, np.fmin: np.nanmin}
@@ -94,7 +94,7 @@ def outer_of(ufunc):
 
 
 def at_in_rounds(ufunc):
-    """Round `k` updates every place that the indices name for the `k`-th time."""
+    """`ufunc.at` as a loop of plain stores. Pass `k` handles the `k`-th repeat of each index."""
 
     def at(a, indices, b=None):
         places = np.arange(a.size).reshape(a.shape)[indices]

@@ -1,4 +1,8 @@
-"""Adapters for other frameworks. Each module imports its framework, and this one imports none."""
+"""Adapters for other frameworks. Each module imports its framework, and this one imports none.
+
+`jax`, `scipy`, `tensorflow` and `torch` are public. The other modules hold what the `wrap` of each
+host framework shares, and no other package uses them.
+"""
 
 from __future__ import annotations
 

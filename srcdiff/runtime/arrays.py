@@ -132,3 +132,17 @@ def stop_gradient(x: Any) -> Any:
     3.0
     """
     return UNWATCH[0](x) if UNWATCH else x
+
+
+def resized(a: Any, shape: tuple[int, ...]) -> Any:
+    """`a` cut to `shape`, or padded to it with zeros, at the end of each axis.
+
+    >>> resized(np.ones((2, 1)), (1, 2))
+    array([[1., 0.]])
+    """
+    if a.shape == shape:
+        return a
+    result = np.zeros(shape, a.dtype)
+    common = tuple(map(slice, map(min, a.shape, shape)))
+    result[common] = a[common]
+    return result

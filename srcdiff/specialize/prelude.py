@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.composites import folds
+from srcdiff.composites.iterables import prod
 from srcdiff.ops.records import declare
 from srcdiff.runtime import copying, language, leftovers, stack
 
@@ -44,7 +44,7 @@ def sum_(items, /, start=0):
     return total
 
 
-defines(math.prod)(folds.prod)
+defines(math.prod)(prod)
 
 
 def extreme(better, args, key, default):

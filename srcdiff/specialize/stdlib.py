@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.building.algebra import fold
+from srcdiff.composites import flat
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t
 from srcdiff.ir import walk
@@ -28,7 +29,7 @@ from srcdiff.ops import library
 from srcdiff.ops.catalogue.objects import IMPORTS
 from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import copying, flat, language
+from srcdiff.runtime import copying, language
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.control import sequences

@@ -15,11 +15,12 @@ from srcdiff.adjoints.decompositions import (
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.errors import ForwardNotImplementedError
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.arrays import is_zero
-from srcdiff.runtime.numerics.factors import over_gaps, pinv_change, quotient
+from srcdiff.runtime.arrays import is_zero, resized
+from srcdiff.runtime.numerics.decompositions import over_gaps, pinv_change, quotient
 from srcdiff.runtime.numerics.matrices import lower_half
+from srcdiff.runtime.numerics.matrix_functions import function_change, with_change
 from srcdiff.runtime.numerics.reflections import extra_change, from_twist, untwisted
-from srcdiff.runtime.numerics.spectra import resized
+from srcdiff.runtime.numerics.repeats import in_use
 
 
 def diagonal_of(a):
@@ -180,3 +181,16 @@ def twisted(y, twist, a, extra, seed):
 @tangent_(untwisted, constants=("twist", "seed"))
 def checked(y, change, twist, seed):
     d[y] = untwisted(d[change], twist, seed)
+
+
+# The helpers that keep derivatives right, or NaN, at repeated eigenvalues and singular values.
+
+
+@tangent_(in_use, constants=("marks",))
+def marked(y, x, marks):
+    d[y] = d[x]
+
+
+@tangent_(with_change, constants=("operands",))
+def changed(y, value, a, *operands):
+    d[y] = d[value] + function_change(d[a], *operands)

@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.quantiles import as_axes, leading_axes, weights_in_median
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import keep
-from srcdiff.runtime.numerics.ranks import neighbours
+from srcdiff.runtime.numerics.order_statistics import neighbours
 
 
 @tangent_(np.median)

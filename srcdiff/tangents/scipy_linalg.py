@@ -13,7 +13,6 @@ from srcdiff.adjoints.scipy_linalg.solves import (
     halved_diagonal,
     is_conjugated,
     is_plain,
-    lower_factor,
     require_matrix,
     single,
     square,
@@ -25,9 +24,8 @@ from srcdiff.adjoints.scipy_linalg.solves import (
 )
 from srcdiff.rules.registry import d, no_rule_for, tangent_
 from srcdiff.runtime.arrays import is_zero, keep
-from srcdiff.runtime.numerics.factors import over_gaps
-from srcdiff.runtime.numerics.matrices import lower_half
-from srcdiff.runtime.numerics.pivots import row_order
+from srcdiff.runtime.numerics.decompositions import over_gaps
+from srcdiff.runtime.numerics.matrices import lower_half, row_order
 
 
 def turned(a, trans):
@@ -35,7 +33,7 @@ def turned(a, trans):
 
 
 def unbalanced(side, change, x):
-    """The tangent of the right side, less the matrix's change times `x`, in the shape of `x`."""
+    """`db - da @ x` in the shape of `x`: the right side of `a @ dx`, given its two terms."""
     return np.broadcast_to(side - change, x.shape)
 
 
@@ -66,6 +64,10 @@ def solve_triangular(x, a, b, trans=0, lower=False, unit_diagonal=False, *, chec
         0 if is_zero(d[a]) else times(turned(triangle(d[a], lower, unit_diagonal), trans), x, b)
     )
     d[x] = applied(solver, unbalanced(d[b], change, x), b)
+
+
+def lower_factor(c, lower):
+    return np.tril(c) if lower else dagger(np.triu(c))
 
 
 def first_of(pair):

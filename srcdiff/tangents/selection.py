@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.selection import contest
 from srcdiff.rules.registry import d, tangent_
 from srcdiff.runtime.arrays import keep, scatter
-from srcdiff.runtime.numerics.ranks import extremes_at
+from srcdiff.runtime.numerics.order_statistics import extremes_at
 
 
 @tangent_(extremes_at)

@@ -2,7 +2,8 @@
 
 from numpy import fft
 
-from srcdiff.runtime.numerics.spectra import resized, scale_paired
+from srcdiff.runtime.arrays import resized
+from srcdiff.runtime.numerics.fourier import scale_paired
 from support.matrices import normal
 from support.samples import sample
 
@@ -20,6 +21,7 @@ transform(fft.rfft, (3,), n=6, norm="ortho")
 transform(fft.irfft, (3,), n=7, norm="ortho")
 for function in (fft.fft2, fft.ifft2, fft.rfft2, fft.irfft2):
     transform(function, (2, 3, 4), s=(4, 3))
+    transform(function, (2, 3, 4), axes=None)
 for function in (fft.fftn, fft.ifftn, fft.rfftn, fft.irfftn):
     transform(function, (3, 4))
     transform(function, (3, 2, 4), s=(5, -1), axes=(2, 0), norm="ortho")

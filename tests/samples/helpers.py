@@ -38,3 +38,7 @@ for function in (kinks.root_of_squares, kinks.divisor):
 sample(
     leftovers.scrambled, normal(3), call=lambda x: x * leftovers.scrambled(np.ones(3), np.ones(3))
 )
+
+# `abs` at its kink, on the tape.
+sample(kinks.sided_abs, normal(3), keywords={"slopes": 0.0})
+sample(kinks.unknown_slope, normal(3), keywords={"mask": False})

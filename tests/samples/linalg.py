@@ -3,7 +3,7 @@
 import numpy as np
 from numpy import linalg
 
-from srcdiff.runtime.numerics import factors
+from srcdiff.runtime.numerics.decompositions import over_gaps, quotient
 from srcdiff.runtime.numerics.matrices import cholesky_adjoint, cofactors, lower_half, lower_inverse
 from support.matrices import matrices, normal
 from support.samples import sample
@@ -82,8 +82,8 @@ check(linalg.lstsq, (4, 3), (4,), rcond=0.55)
 check(linalg.cond, (2, 3, 3))
 check(linalg.cond, (3, 3), p="fro")
 
-sample(factors.quotient, lambda r: (r.normal(size=3), 1 + r.random(3)), wrt=(0, 1), complex=True)
-sample(factors.over_gaps, lambda r: (r.normal(size=(3, 3)), np.arange(3.0)), wrt=(0, 1))
+sample(quotient, lambda r: (r.normal(size=3), 1 + r.random(3)), wrt=(0, 1), complex=True)
+sample(over_gaps, lambda r: (r.normal(size=(3, 3)), np.arange(3.0)), wrt=(0, 1))
 sample(cofactors, matrices((2, 3, 3)), complex=True)
 sample(cofactors, lambda r: (np.outer(r.normal(size=3), r.normal(size=3)),), smooth=False)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.runtime.numerics.ranks import extremes_at
+from srcdiff.runtime.numerics.order_statistics import extremes_at
 from support.samples import normal, sample, uniform
 
 MATRIX = normal((3, 4))

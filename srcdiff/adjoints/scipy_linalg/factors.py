@@ -8,8 +8,7 @@ from srcdiff.adjoints.linalg import dagger, to_triangle
 from srcdiff.adjoints.scipy_linalg.solves import require_matrix, single, unit_lower
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
-from srcdiff.runtime.numerics.matrices import lower_half
-from srcdiff.runtime.numerics.pivots import row_order
+from srcdiff.runtime.numerics.matrices import lower_half, row_order
 
 
 def forward_solve(lower, side, trans=0):

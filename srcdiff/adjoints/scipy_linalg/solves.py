@@ -7,8 +7,7 @@ from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
 from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast
-from srcdiff.runtime.numerics.matrices import lower_half
-from srcdiff.runtime.numerics.pivots import row_order
+from srcdiff.runtime.numerics.matrices import lower_half, row_order
 
 HERMITIAN = ("pos", "positive definite", "her", "hermitian")
 SYMMETRIC = ("sym", "symmetric")
@@ -23,7 +22,7 @@ def single(function, *matrices):
 
 
 def require_matrix(function, a):
-    """SciPy takes a number or a vector for a matrix of one row."""
+    """Refuse a number or a vector, which SciPy would treat as a matrix of one row."""
     if np.ndim(a) < 2:
         no_rule_for(function, "a matrix of fewer than two dimensions")
 
@@ -49,7 +48,7 @@ def triangle(a, lower, strict=False):
 
 
 def structured(a, assume_a, lower):
-    """The matrix that `a` stands for."""
+    """The whole matrix that SciPy solves with, given that it reads only a part of `a`."""
     if assume_a in HERMITIAN:
         return from_triangle(a, not lower)
     if assume_a in SYMMETRIC:
@@ -138,10 +137,6 @@ def solve_triangular(x, a, b, trans=0, lower=False, unit_diagonal=False, *, chec
     d[b] = unbroadcast(solved, b)
 
 
-def lower_factor(c, lower):
-    return np.tril(c) if lower else dagger(np.triu(c))
-
-
 @adjoint(linalg.cho_solve, sequences=("c_and_lower",))
 def cho_solve(x, c_and_lower, b, *, check_finite=True):
     c, lower = c_and_lower
@@ -152,7 +147,7 @@ def cho_solve(x, c_and_lower, b, *, check_finite=True):
 
 
 def from_both_sides(c, lower, solved, x, b):
-    """A Cholesky factor is in its matrix twice."""
+    """The adjoint of a Cholesky factor, which has a term for each side of `L @ dagger(L)`."""
     upper = dagger(np.tril(c)) if lower else np.triu(c)
     first, second = times(upper, x, b), times(upper, solved, b)
     if b.ndim == 1:
@@ -204,6 +199,7 @@ def banded_outer(left, right, ab, above):
 
 
 def with_one_band(l_and_u, ab, b, check_finite=True):
+    """For type inference, whose sample arrays do not have the rows that `l_and_u` asks for."""
     return linalg.solve_banded((0, 0), np.asarray(ab)[..., :1, :], b)
 
 

@@ -3,9 +3,13 @@
 import numpy as np
 from scipy import special
 
+from srcdiff.adjoints.elementary import expm1, log1p
 from srcdiff.rules.registry import adjoint, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import divide, power, unbroadcast
 from srcdiff.runtime.numerics.slopes import expit_slope
+
+elementwise(special.expm1)(expm1)
+elementwise(special.log1p)(log1p)
 
 
 @elementwise(special.expit)
@@ -21,16 +25,6 @@ def log_expit(y, x):
 @elementwise(special.logit)
 def logit(y, p):
     d[p] = divide(d[y], p * (1 - p))
-
-
-@elementwise(special.expm1)
-def expm1(y, x):
-    d[x] = d[y] * np.exp(x)
-
-
-@elementwise(special.log1p)
-def log1p(y, x):
-    d[x] = divide(d[y], 1 + x)
 
 
 @elementwise(special.exprel)

@@ -55,6 +55,7 @@ def zeta(y, x, q=None):
 
 
 def doubled(x):
+    """`x` in double precision."""
     return astype(x, np.float64(0))
 
 

@@ -35,7 +35,7 @@ def one_axis(axis):
 
 
 class Arithmetic(StandIn):
-    """A part of `Sparse`."""
+    """A base of `Sparse`, whose other methods it calls. It has no instances of its own."""
 
     pattern: Any
     entries: Any
@@ -53,7 +53,7 @@ class Arithmetic(StandIn):
     __lt__ = __le__ = __gt__ = __ge__ = __round__ = unsupported
 
     def require_finite(self, factors):
-        """A zero that is kept here and that SciPy drops would make NaN of an infinite factor."""
+        """Refuse `0 * inf`, which is NaN here but 0 in SciPy if it has dropped that zero."""
         if not self.as_stored and self.constant is None and not np.all(np.isfinite(factors)):
             if np.any(self.entries == 0):
                 no_rule_for(SPARSE, "an infinity or a NaN beside a zero that SciPy may not store")
@@ -80,7 +80,7 @@ class Arithmetic(StandIn):
 
     def __add__(self, other):
         if is_number(other):
-            # That is how `sum` starts. SciPy adds no other number.
+            # The built-in `sum` starts from the integer 0. SciPy adds no other number.
             if not (isinstance(other, int) and other == 0):
                 no_rule_for(SPARSE, "adding a number")
             return self.copy()

@@ -27,7 +27,7 @@ def example(cls, dtype, length):
 
 
 class SparseMatrix:
-    """Stands in types for the base of SciPy's classes, which is private."""
+    """The class that the compiler's types give any sparse matrix, since SciPy's base is private."""
 
     def copy(self):
         """Having this method tells the backward pass how to keep a matrix that will be written."""
@@ -95,7 +95,7 @@ def constructed(source, shape, dtype, copy, format, is_matrix):
 
 
 def constructor(cls):
-    # A class in a cell is a constant to the compiler, and so is all that follows from it.
+    # The compiler treats the closure's `cls` as a constant, so the format is known as it compiles.
     @composite(cls)
     def construct(arg1, shape=None, dtype=None, copy=False):
         is_matrix = issubclass(cls, scipy.sparse.spmatrix)

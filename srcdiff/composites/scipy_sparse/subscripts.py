@@ -14,7 +14,7 @@ def is_integer(part):
 
 
 class Subscripts(Arithmetic):
-    """A part of `Sparse`."""
+    """A base of `Sparse`, whose other methods it calls. It has no instances of its own."""
 
     def block(self, index):
         whole = self.without_repeats()

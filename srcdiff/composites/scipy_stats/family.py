@@ -1,13 +1,10 @@
-"""What a family of distributions has to say, for location 0 and scale 1."""
+"""The base classes of the distributions, whose formulas are for location 0 and scale 1."""
 
 import numpy as np
 from scipy import stats
 
 from srcdiff.rules.registry import no_rule_for
 from srcdiff.runtime.own_values import own_value
-
-#: By the class of SciPy's generator, its family.
-REGISTERED: dict[type, type["Family"]] = {}
 
 
 def unless(flags, other, value):
@@ -44,7 +41,6 @@ class Family:
             cls.name = cls.generator.name
             cls.shapes = tuple((cls.generator.shapes or "").replace(",", " ").split())
             cls.is_discrete = isinstance(cls.generator, stats.rv_discrete)
-            REGISTERED[type(cls.generator)] = cls
 
     @staticmethod
     def support(*shapes):
@@ -148,5 +144,5 @@ class Survival(Positive):
 
 
 def scipys_value(generator, method, *args):
-    """By names, so that generated code reads `stats.t.cdf`, which an export can import."""
+    """SciPy's own result. It is looked up by name, so that an export can import `stats.t.cdf`."""
     return own_value(own_value(getattr, own_value(getattr, stats, generator), method), *args)

@@ -10,20 +10,28 @@ import numpy as np
 from scipy import stats
 
 from srcdiff.composites.elementwise import as_numbers
-from srcdiff.composites.scipy_stats import counts, half_line, real_line  # noqa: F401 - families
-from srcdiff.composites.scipy_stats.family import REGISTERED, scipys_value, unless
+from srcdiff.composites.scipy_stats import counts, half_line, real_line
+from srcdiff.composites.scipy_stats.family import Family, scipys_value, unless
 from srcdiff.ops.models import Model, StandIn, is_active, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.numerics import distributions
 from srcdiff.runtime.own_values import with_slope
 
-FAMILIES = MappingProxyType(REGISTERED)
+#: By the class of SciPy's generator, its family. It is read-only so that the compiler can fold it.
+FAMILIES = MappingProxyType(
+    {
+        type(member.generator): member
+        for module in (counts, real_line, half_line)
+        for member in vars(module).values()
+        if isinstance(member, type) and issubclass(member, Family) and member.generator
+    }
+)
 GENERATORS = (stats.rv_continuous, stats.rv_discrete)
 
 
 def or_nan(value, valid):
-    """Adding NaN, unlike selecting it, makes the derivative NaN too."""
+    """`value`, or NaN if not `valid`. The NaN is added, since selecting it would give slope 0."""
     if np.ndim(valid) > 0:
         return value + np.where(valid, 0.0, np.nan)
     offset = 0.0 if valid else np.nan
@@ -31,7 +39,7 @@ def or_nan(value, valid):
 
 
 def as_wide(value):
-    """In a narrow integer, `n - k` may wrap around, and `gammaln` gives few digits."""
+    """Narrow integers as floats, since `n - k` may wrap around, and `gammaln` lose digits."""
     value = as_numbers(value)
     dtype = np.result_type(value)
     return value if dtype.kind in "fc" or dtype == np.int64 else 1.0 * value
@@ -286,8 +294,8 @@ def stand_in(frozen):
     return Distribution(family, distributions.parameters_of(frozen), {})
 
 
-_CLASSES = stats.distributions.rv_frozen.__subclasses__()
 _BASE = stats.distributions.rv_frozen
+_CLASSES = _BASE.__subclasses__()
 model(Model(_BASE, traits, example, stand_in, exported_traits=family_and_kinds), *_CLASSES)
 
 

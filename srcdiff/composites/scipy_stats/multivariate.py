@@ -38,7 +38,7 @@ class Normal(StandIn):
 
     @property
     def singular(self):
-        """By SciPy's measure, which is stricter than a Cholesky factorisation."""
+        """Whether SciPy takes the covariance to be singular, as it may though Cholesky works."""
         if not np.all(np.isfinite(self.cov)):
             raise ValueError("array must not contain infs or NaNs")
         variances = np.linalg.eigvalsh(self.cov)

@@ -25,7 +25,10 @@ def summed(axis, p, q=None):
 
 
 def beside_zeros(axis, p, q=None):
-    """Dividing each weight by the total would spread a zero's infinite slope over the others."""
+    """The entropy of weights that include zeros, where the slope is infinite.
+
+    They are not normalised first, since the total would spread that slope over all the weights.
+    """
     is_zero, total = p == 0, np.sum(p, axis)
     # Ones add nothing to either sum. The zeros add nothing but their slopes.
     edge, others = np.sum(steep(np.where(is_zero, p, 0)), axis), np.where(is_zero, 1, p)

@@ -40,3 +40,16 @@ def divisor(norm: Any) -> Any:
     if isinstance(norm, float):
         return norm or type(norm)(np.inf)
     return np.where(norm == 0, np.inf, norm)[()]
+
+
+# The tape calls these for `abs` at its kink; see `tape/recorders/kinks.py`.
+
+
+def sided_abs(x: Any, slopes: Any, pushes_forward: bool = False) -> Any:
+    """`abs`, with these `slopes` where `x` is 0. They are 0 elsewhere."""
+    return abs(x)
+
+
+def unknown_slope(x: Any, mask: Any, always: bool = False) -> Any:
+    """Zeros, whose derivative is NaN where `mask` is true. With `always`, even for a seed of 0."""
+    return np.zeros_like(x)[()]

@@ -123,3 +123,15 @@ def products_without_two(s: Any) -> Any:
     earlier = np.cumprod(np.concatenate((ones, rows[..., :-1]), -1), -1)
     later = np.cumprod(np.concatenate((ones, rows[..., :0:-1]), -1), -1)[..., ::-1]
     return np.where(np.eye(n, dtype=bool), 0, earlier * later)
+
+
+def row_order(pivots: Any) -> Any:
+    """The order of the rows after row `i` has been swapped with `pivots[i]`, for each `i` in turn.
+
+    >>> row_order(np.array([2, 2, 2]))
+    array([2, 0, 1])
+    """
+    order = list(range(len(pivots)))
+    for row, other in enumerate(pivots.tolist()):
+        order[row], order[other] = order[other], order[row]
+    return np.array(order, np.intp)

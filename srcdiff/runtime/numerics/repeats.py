@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.runtime.numerics.factors import ROUNDINGS, differences
+from srcdiff.runtime.numerics.decompositions import ROUNDINGS, differences
 
 
 def are_close(values: Any, order: int, with_zero: bool = False) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites.flat import Flat
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir import types as t
@@ -29,7 +30,6 @@ from srcdiff.ops.indexing import is_basic, selection
 from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arrays import survivors
-from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import merging
 from srcdiff.specialize.library import primitives

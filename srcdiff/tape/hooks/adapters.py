@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites.flat import Flat
 from srcdiff.ops import library
 from srcdiff.ops.models import StandIn
 from srcdiff.rules import policy
 from srcdiff.rules.refusals import hidden_write, opaque_call
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import trees
-from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text
 from srcdiff.tape.watched.values import (

@@ -21,6 +21,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites.flat import Flat
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library
@@ -32,7 +33,6 @@ from srcdiff.rules.registry import RULES
 from srcdiff.rules.templates import takes_real_parts
 from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import is_zero, stop_gradient
-from srcdiff.runtime.flat import Flat
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.tape import bytecode

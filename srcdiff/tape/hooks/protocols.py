@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites.flat import Flat
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library
-from srcdiff.runtime.flat import Flat
 from srcdiff.tape import bytecode
 from srcdiff.tape.hooks.interception import call_method
 from srcdiff.tape.watched import dispatch, memory, number_text, outcomes

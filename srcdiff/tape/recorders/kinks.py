@@ -18,7 +18,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.nn import relu
 from srcdiff.ops.records import having
 from srcdiff.rules.registry import Mode
-from srcdiff.runtime.numerics.sides import sided_abs
+from srcdiff.runtime.numerics.kinks import sided_abs
 from srcdiff.runtime.origins import is_own_module
 from srcdiff.tape.recorders.slopes import inner, recent_entries, slopes_of
 from srcdiff.tape.watched import dispatch, outcomes, refusals

@@ -1,9 +1,9 @@
-"""`abs` at its kink, on the tape."""
+"""The one helper for singular points that is not elementwise."""
 
 import numpy as np
 
 from srcdiff.rules.registry import d, tangent_
-from srcdiff.runtime.numerics.sides import unknown_slope
+from srcdiff.runtime.numerics.kinks import unknown_slope
 
 
 @tangent_(unknown_slope, constants=("mask",))

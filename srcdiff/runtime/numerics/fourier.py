@@ -7,20 +7,6 @@ from typing import Any
 import numpy as np
 
 
-def resized(a: Any, shape: tuple[int, ...]) -> Any:
-    """`a` cut to `shape`, or padded to it with zeros, at the end of each axis.
-
-    >>> resized(np.ones((2, 1)), (1, 2))
-    array([[1., 0.]])
-    """
-    if a.shape == shape:
-        return a
-    result = np.zeros(shape, a.dtype)
-    common = tuple(map(slice, map(min, a.shape, shape)))
-    result[common] = a[common]
-    return result
-
-
 def scale_paired(spectrum: Any, factor: float, n: int, axis: int) -> Any:
     """Scale the terms of half a spectrum that also stand for a negative frequency.
 

@@ -7,8 +7,6 @@ from typing import Any
 
 import numpy as np
 
-__origin__ = "definition"
-
 
 class Flat:
     """An array's entries as one sequence, in row-major order."""
