@@ -16,8 +16,7 @@ from srcdiff.errors import (
 )
 
 if TYPE_CHECKING:
-    from srcdiff import interop as interop
-    from srcdiff import nn as nn
+    from srcdiff import interop as interop, nn as nn
     from srcdiff.api import (
         grad,
         hessian,
@@ -98,32 +97,21 @@ __all__ = [
 
 #: Where each name comes from. The compiler takes longer to import than NumPy, so it waits for use.
 _HOMES = {
-    "api": (
-        "grad",
-        "hessian",
-        "hvp",
-        "jacobian",
-        "source",
-        "tangent",
-        "trace",
-        "value_and_grad",
-        "value_and_tangent",
-        "vjp",
-    ),
-    "rules.coverage": ("UNIMPLEMENTED_ADJOINTS", "UNIMPLEMENTED_TANGENTS", "cover"),
-    "rules.registry": ("Registry", "adjoint", "d", "non_differentiable", "tangent_"),
-    "runtime.arrays": ("astype", "stop_gradient", "unbroadcast", "unreduce"),
-    "runtime.checkpoints": ("checkpoint", "checkpointed"),
-    "runtime.insertion": ("insert_grad_of",),
-    "runtime.stack": ("Stack", "pop", "push"),
-    "runtime.trees": ("flatten", "tree_map"),
-    "solvers": ("implicit",),
-    "tape.recorders.forward": ("ForwardAccumulator",),
-    "tape.recorders.reverse": ("Tape",),
-    "tools.checking": ("check_grad",),
-    "tools.explaining": ("explain",),
-    "tools.exporting.module": ("export",),
-    "tools.stripping": ("differentiable",),
+    "api": "grad value_and_grad vjp tangent value_and_tangent jacobian hessian hvp source trace",
+    "rules.coverage": "UNIMPLEMENTED_ADJOINTS UNIMPLEMENTED_TANGENTS cover",
+    "rules.registry": "Registry adjoint d non_differentiable tangent_",
+    "runtime.arrays": "astype stop_gradient unbroadcast unreduce",
+    "runtime.checkpoints": "checkpoint checkpointed",
+    "runtime.insertion": "insert_grad_of",
+    "runtime.stack": "Stack pop push",
+    "runtime.trees": "flatten tree_map",
+    "solvers": "implicit",
+    "tape.recorders.forward": "ForwardAccumulator",
+    "tape.recorders.reverse": "Tape",
+    "tools.checking": "check_grad",
+    "tools.explaining": "explain",
+    "tools.exporting.module": "export",
+    "tools.stripping": "differentiable",
 }
 
 
@@ -131,11 +119,11 @@ def __getattr__(name: str) -> Any:
     if name in ("interop", "nn"):
         return importlib.import_module(f"srcdiff.{name}")
     for home, names in _HOMES.items():
-        if name in names:
-            # The tape and the tools rely on what the compiler sets up.
+        if name in names.split():
+            # Whichever name is asked for, it must be possible to pickle it.
             importlib.import_module("srcdiff.api")
             module = importlib.import_module(f"srcdiff.{home}")
-            found = {each: getattr(module, each) for each in names}
+            found = {each: getattr(module, each) for each in names.split()}
             # All at once, since one may hand out a closure that calls another.
             for value in filter(callable, found.values()):
                 importlib.import_module("srcdiff.runtime.portable").publish(value)

@@ -12,7 +12,7 @@ from srcdiff.driver import derivative
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.options import Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians

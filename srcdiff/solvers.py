@@ -11,7 +11,7 @@ from srcdiff.composites.roots import root
 from srcdiff.driver import pickling
 from srcdiff.driver.plain_solves import solve_and_linearise
 from srcdiff.errors import ArgumentError
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.portable import publish
 from srcdiff.runtime.roots import standing_for

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import signal
 
 from srcdiff.adjoints.helpers import window_sums
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.rules.registry import adjoint, d, no_rule_for
 from srcdiff.runtime.arrays import is_zero, unbroadcast
 from srcdiff.runtime.numerics.borders import bordered, folded

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.numerics import sparse
 from srcdiff.runtime.numerics.sparse import sparse_product

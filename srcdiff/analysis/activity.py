@@ -18,8 +18,7 @@ from srcdiff.analysis.flow import Flow
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Effect, Op, Role, Value, Var
 from srcdiff.ir.types import Numeric
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.rules import binding, policy, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES, Mode
@@ -65,7 +64,7 @@ def activate(block: Block, sources: Iterable[Var], mode: Mode) -> None:
         elif any(map(is_active, carriers(op, mode))) and record_of(op.function).handles is None:
             name = library.name_for(op.function)
             error = mode.error(f"`{name}` has no template, and needs one here.", "", op.where)
-            if op.effect is Effect.VISIBLE and not op.result:
+            if op.writes or (op.effect is Effect.VISIBLE and not op.result):
                 # It writes the value somewhere, so no result is left to carry a refusal.
                 raise error
             if any(map(is_active, walk.results(op))):

@@ -5,7 +5,6 @@ Regions alone would say that two buffers which a loop swaps are one. This follow
 
 from __future__ import annotations
 
-import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import combinations
@@ -13,8 +12,7 @@ from itertools import combinations
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Op, Value, Var
 from srcdiff.ir.types import Regions
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
+from srcdiff.ops import is_basic, record_of
 
 
 def viewed(op: Op, result: Var) -> list[Var]:
@@ -30,11 +28,8 @@ def is_view(op: Op, result: Var) -> bool:
     if not (number and number.is_array and source and source == number.regions):
         return False
     # Equal regions are not enough, since all leaked arrays share one region.
-    return (
-        is_basic(op.args[1])
-        if op.function is operator.getitem
-        else record_of(op.function).view == "always"
-    )
+    view = record_of(op.function).view
+    return is_basic(op.args[1]) if view == "by index" else view == "always"
 
 
 class Aliases:
@@ -65,15 +60,10 @@ class Aliases:
 
     def assign(self, targets: list[Var], values: list[Value], hidden: set[Var]) -> None:
         """Follow a simultaneous assignment, after which the `hidden` variables are gone."""
-        moves = [
-            (new, old) for new, old in zip(targets, values, strict=True) if self.followed([old])
-        ]
+        moves = [pair for pair in zip(targets, values, strict=True) if self.followed([pair[1]])]
         sources = [(new, old) for new, old in moves if isinstance(old, Var)]
-        twins = [
-            (first, second)
-            for (first, a), (second, b) in combinations(sources, 2)
-            if a is b or a in self.pairs[b]
-        ]
+        pairs = combinations(sources, 2)
+        twins = [(x, y) for (x, a), (y, b) in pairs if a is b or a in self.pairs[b]]
         for new, old in sources:
             self.inherit(new, old, hidden)
         for twin in twins:

@@ -11,8 +11,7 @@ from srcdiff.analysis import aliases
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
 
 STORES = (*syntax.ADDITIONS, *library.STORES, np.add.at)
@@ -128,11 +127,8 @@ def contents_read(op: Op) -> Regions:
 
 def retained(block: Block) -> Regions:
     """The memory that some container, or the heap, may keep a reference to."""
-    keeping = (
-        op
-        for op in walk.operations(block.body)
-        if op.effect is not Effect.PURE and not is_store(op) and op.function is not np.copy
-    )
+    impure = (op for op in walk.operations(block.body) if op.effect is not Effect.PURE)
+    keeping = (op for op in impure if not is_store(op) and op.function is not np.copy)
     return NO_REGIONS.union(*(walk.regions(*walk.reads(op)) for op in keeping))
 
 

@@ -34,7 +34,7 @@ class Flow:
                 self.link(walk.reads(stmt) if picked is True else picked, outputs(stmt))
             if isinstance(stmt, Op) and stmt.role is Role.LOAD:
                 self.link([CONTAINERS], walk.results(stmt))
-        for var in (*walk.free_variables(block), *walk.definitions(block.body)):
+        for var in walk.all_variables(block):
             if walk.numeric(var):
                 self.link([("memory", region) for region in walk.regions(var)], [var])
 

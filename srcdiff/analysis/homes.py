@@ -18,7 +18,7 @@ from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, NO_REGIONS, SHARED, Form, Region
-from srcdiff.ops.records import record_of
+from srcdiff.ops import record_of
 
 
 class Home(IntEnum):
@@ -32,11 +32,7 @@ class Homes:
         self.leaders: dict[Region, Region] = {}
         self.homes: dict[Region, Home] = {}
         ops = list(walk.operations(block.body))
-        arrays = [
-            var
-            for var in (*walk.free_variables(block), *walk.definitions(block.body))
-            if is_active(var) and walk.regions(var)
-        ]
+        arrays = [var for var in walk.all_variables(block) if is_active(var) and walk.regions(var)]
         for var in arrays:
             first, *others = map(self.leader, walk.regions(var))
             self.leaders.update(dict.fromkeys(set(others) - {first}, first))
@@ -44,9 +40,8 @@ class Homes:
         for var in shared_targets(block, [op for op in ops if op.role is Role.STORE]):
             self.raise_to(Home.MIRROR, var)
         for var in arrays:
-            if not walk.regions(var).isdisjoint((SHARED, EXTERNAL)) or (
-                self.of(var) is Home.MIRROR and not has_one_layout(var)
-            ):
+            is_shared = not walk.regions(var).isdisjoint((SHARED, EXTERNAL))
+            if is_shared or (self.of(var) is Home.MIRROR and not has_one_layout(var)):
                 self.raise_to(Home.HEAP, var)
         for op in ops:
             for var in filter(is_active, self.out_of_sight(op)):

@@ -10,11 +10,9 @@ import operator
 from collections.abc import Callable, Iterator
 
 from srcdiff.analysis.lifetimes import later_writes
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Method, Op, Pack, Role, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
 
 APPEND, POP = Method("append"), Method("pop")
@@ -87,10 +85,8 @@ def lost_sight_of(op: Op, is_active: Callable[..., bool]) -> Iterator[Var]:
 
 
 def only_looks(op: Op) -> bool:
-    if (
-        record_of(op.function).handles in ("reads", "reports")
-        or op.function is language.sorting_order
-    ):
+    handles = record_of(op.function).handles
+    if handles in ("reads", "reports") or op.function is language.sorting_order:
         return True
     computes = library.is_numerical(op.function) and not isinstance(op.function, Method)
     return computes and bool(walk.numeric(op.result)) and not library.is_mutator(op.function)

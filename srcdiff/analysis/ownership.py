@@ -9,17 +9,15 @@ from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Var
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
-from srcdiff.ops.records import record_of
+from srcdiff.ops import ARITHMETIC, record_of
 
 
 def makes_new_array(op: Op) -> bool:
     if op.function in list(ARITHMETIC) and op.effect is Effect.PURE:
         return True
     fresh = walk.regions(op.result).isdisjoint(walk.regions(*walk.reads(op)))
-    is_known = (
-        op.effect is Effect.PURE and not op.boundary and record_of(op.function).view != "always"
-    )
+    is_view = record_of(op.function).view == "always"
+    is_known = op.effect is Effect.PURE and not (op.boundary or is_view)
     return fresh and (is_known or op.function == Method("take"))
 
 

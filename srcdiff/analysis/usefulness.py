@@ -32,7 +32,7 @@ class Usefulness:
             ]
             for result, source in self.flows[stmt]:
                 sources[result].append(source)
-        every = (*walk.free_variables(block), *walk.definitions(block.body))
+        every = walk.all_variables(block)
         pending = [*sources[None], *walk.variables(*block.yields)]
         pending += [var for var in every if homes.of(var) is not Home.VALUE]
         self.needed: set[Var] = set()
@@ -44,12 +44,8 @@ class Usefulness:
 
     def reached(self, body: Iterable[Stmt]) -> list[Var]:
         """The variables whose adjoints the reversal of some statements may change."""
-        found = (
-            source
-            for stmt in walk.statements(body)
-            for result, source in self.flows.get(stmt, ())
-            if result is None or result in self.needed
-        )
+        pairs = (pair for stmt in walk.statements(body) for pair in self.flows.get(stmt, ()))
+        found = (source for result, source in pairs if result is None or result in self.needed)
         return list(dict.fromkeys(found))
 
 

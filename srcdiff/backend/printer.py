@@ -19,9 +19,7 @@ from srcdiff.errors import Location
 from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import EVERYTHING, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
-from srcdiff.ops import shapes
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
+from srcdiff.ops import is_basic, record_of, shapes
 from srcdiff.quiet import ignoring_warnings
 
 with ignoring_warnings():
@@ -329,7 +327,7 @@ class Printer(Expressions):
         """Whether a `while` ends with a comparison that its constant start passes too."""
         place = next(i for i, param in enumerate(stmt.params) if param is stmt.target)
         last = stmt.block.yields[place]
-        op = last.origin if isinstance(last, Var) else None
+        op = walk.origin(last)
         compares = op and isinstance(SIGNS.get(op.function), ast.cmpop)
         if not (op and compares and walk.constant(stmt.inits[place]) == (True,)):
             return False

@@ -5,8 +5,7 @@ from __future__ import annotations
 import operator
 from dataclasses import replace
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Stmt, Value, Var
 from srcdiff.optimize.dead_code import remove_dead_code
 

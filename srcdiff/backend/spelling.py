@@ -8,12 +8,10 @@ from itertools import pairwise, takewhile
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.ops import shapes
+from srcdiff.ops import record_of, shapes
 from srcdiff.ops.library import name_of
-from srcdiff.ops.records import record_of
 from srcdiff.runtime import arrays
 
 WITH_AXIS = (np.sum, np.mean, np.max, np.min, np.prod, np.var, np.std, np.cumsum, np.cumprod)
@@ -85,19 +83,13 @@ def count_upwards(loop: Loop, before: list[Stmt], uses: dict[Var, int]) -> None:
         return
     if isinstance(source, Const) and type(source.value) is range:
         loop.iterable = Const(range(len(source.value)))
-    counter = made_by(source, range)
+    counter = walk.origin(source, range)
     if counter and walk.constant(walk.pack(*counter.args[1:])) == ((-1, -1),):
-        last = made_by(counter.args[0], operator.sub)
+        last = walk.origin(counter.args[0], operator.sub)
         if last and walk.constant(last.args[1]) == (1,):
             if not isinstance(count := last.args[0], Var) or count in uses:
                 loop.iterable = Var(t.Opaque(range), "indices")
                 before.append(Op(range, (count,), {}, loop.iterable, generated=True))
-
-
-def made_by(value: Value | None, function: object) -> Op | None:
-    """The operation that defines a value, if it is a call of this function."""
-    op = value.origin if isinstance(value, Var) else None
-    return op if op and op.function is function else None
 
 
 def is_pure_derivative(stmt: Stmt) -> bool:
@@ -108,7 +100,7 @@ def whole_shape(value: Value, user: Op, before: list[Stmt], uses: dict[Var, int]
     """`x.shape` in place of a tuple of all its lengths."""
     if not (isinstance(value, Pack) and value.cls is tuple and value.items):
         return value
-    origins = [made_by(item, syntax.dimension) for item in value.items]
+    origins = [walk.origin(item, syntax.dimension) for item in value.items]
     array = origins[0].args[0] if origins[0] else None
     number = walk.numeric(array)
     # Lengths that were passed in may have been read in another function.

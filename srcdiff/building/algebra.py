@@ -14,12 +14,9 @@ from typing import Any
 import numpy as np
 
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, Args, Const, Keywords, Op, Pack, Value, Var, Zero
-from srcdiff.ops import library, shapes
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
-from srcdiff.ops.records import record_of
+from srcdiff.ops import COMPARISONS, library, record_of, shapes
 from srcdiff.runtime import arrays, care
 
 #: For floats, `math` is quicker than NumPy.
@@ -33,15 +30,14 @@ NEVER_NEGATIVE = (abs, len, math.fabs, math.exp, math.sqrt, math.hypot, math.cos
 
 
 def derivative_dtype(type_: t.Numeric | None) -> np.dtype[Any]:
-    inexact = [
-        name for name in sorted(type_.dtypes if type_ else ()) if np.dtype(name).kind in "fc"
-    ]
+    names = sorted(type_.dtypes) if type_ else []
+    inexact = [name for name in names if np.dtype(name).kind in "fc"]
     return np.result_type(*inexact or ["float64"])
 
 
 def zeros(ctx: Emitter, like: Value | None) -> Value:
     if isinstance(like, Pack):
-        return Pack(like.cls, tuple(zeros(ctx, item) for item in like.items), like.keys)
+        return like.mapped(lambda item: zeros(ctx, item))
     if like and walk.is_tensor(like):
         return ctx.apply(arrays.unbroadcast, Const(0.0), like)
     type_ = walk.numeric(like)
@@ -49,9 +45,8 @@ def zeros(ctx: Emitter, like: Value | None) -> Value:
         return zero(ctx)
     dtype = derivative_dtype(type_)
     options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
-    return ctx.apply(
-        care.dead_zeros if ctx.is_careful else np.zeros, short_shape(ctx, like), **options
-    )
+    maker = care.dead_zeros if ctx.is_careful else np.zeros
+    return ctx.apply(maker, short_shape(ctx, like), **options)
 
 
 def zero(ctx: Emitter) -> Const:
@@ -76,7 +71,7 @@ def total(ctx: Emitter, left: Value, right: Value) -> Value:
 
 def made_by(ctx: Emitter, value: Value, function: Any) -> Op | None:
     """The operation of derivative code that made `value`, if its operands are still intact."""
-    origin = value.origin if isinstance(value, Var) else None
+    origin = walk.origin(value)
     if origin is None or not origin.generated or origin.function is not function:
         return None
     memory = walk.regions(value, *origin.args)
@@ -120,14 +115,11 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
     if function in (np.real, np.conj) and len(args) == 1 and not first.may_be_complex:
         return args[0]
     if function in (arrays.unbroadcast, arrays.astype, np.broadcast_to) and len(args) == 2:
-        return {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)(
-            ctx, *args
-        )
+        simpler = {arrays.unbroadcast: unbroadcast, arrays.astype: astype}.get(function, spread)
+        return simpler(ctx, *args)
     if not all(map(walk.numeric, args)):
         return None
-    is_python = all(
-        type_ and type_.is_python and not type_.may_be_complex for type_ in map(walk.numeric, args)
-    )
+    is_python = all(x and x.is_python and not x.may_be_complex for x in map(walk.numeric, args))
     if function in MATH and is_python and (ctx.scalar_math or walk.constant(walk.pack(*args))):
         return fold(MATH[function], *args) or ctx.apply(MATH[function], *args)
     if function is arrays.divide:
@@ -137,9 +129,8 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
     if function is arrays.power and is_python and is_complex_power(*args):
         if not ctx.is_native:
             return ctx.emit(arrays.real_power, args, t.FLOAT)
-    if function is arrays.power and (
-        not is_python or (number(args[1]) or -1) >= 0 or number(args[1]) == 0
-    ):
+    exponent = number(args[-1])
+    if function is arrays.power and (not is_python or (exponent is not None and exponent >= 0)):
         return ctx.apply(operator.pow, *args)
     if function is arrays.keep:
         return keep(ctx, *args)
@@ -167,9 +158,8 @@ def without_broadcast(ctx: Emitter, function: Any, args: Args) -> Value | None:
     """An elementwise operation on two operands, one of which it would broadcast anyway."""
     for position, (side, other) in enumerate((args, args[::-1])):
         if (wide := made_by(ctx, side, np.broadcast_to)) and covers(ctx, other, side):
-            return ctx.apply(
-                function, *((other, wide.args[0]) if position else (wide.args[0], other))
-            )
+            operands = (other, wide.args[0]) if position else (wide.args[0], other)
+            return ctx.apply(function, *operands)
     return None
 
 
@@ -179,14 +169,10 @@ def with_zero(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Valu
         return args[1] if first else args[0]
     if function in (operator.sub, operator.isub):
         return ctx.apply(operator.neg, args[1]) if first else args[0]
-    if function in (operator.mul, operator.matmul, arrays.keep) or (
-        first and record_of(function).keeps_zero
-    ):
-        return (
-            args[0]
-            if first and function is operator.neg
-            else Zero(shaped_like(ctx, function, args))
-        )
+    is_product = function in (operator.mul, operator.matmul, arrays.keep)
+    if is_product or (first and record_of(function).keeps_zero):
+        is_same = first and function is operator.neg
+        return args[0] if is_same else Zero(shaped_like(ctx, function, args))
     if function in (np.shape, operator.is_, operator.is_not) or not library.is_numerical(function):
         return None
     return ctx.apply(function, *map(ctx.operand, args), **kwargs)
@@ -201,9 +187,8 @@ def shaped_like(ctx: Emitter, function: Any, args: Args) -> Value | None:
 def select(ctx: Emitter, condition: Value, chosen: Value, other: Value) -> Value:
     if isinstance(condition, Const):
         return chosen if condition.value else other
-    return ctx.emit(
-        syntax.select, (condition, chosen, other), t.join(*map(ctx.type_of, (chosen, other)))
-    )
+    type_ = t.join(ctx.type_of(chosen), ctx.type_of(other))
+    return ctx.emit(syntax.select, (condition, chosen, other), type_)
 
 
 def keep(ctx: Emitter, mask: Value, value: Value) -> Value | None:
@@ -284,9 +269,8 @@ def scale(ctx: Emitter, function: Any, args: Args) -> Value | None:
             if others and covers(ctx, others[0], args[position]):
                 return with_operand(position, wide.args[0])
             if not others or covers(ctx, args[position], others[0]):
-                return ctx.apply(
-                    np.broadcast_to, with_operand(position, wide.args[0]), wide.args[1]
-                )
+                narrow = with_operand(position, wide.args[0])
+                return ctx.apply(np.broadcast_to, narrow, wide.args[1])
     if function is operator.neg:
         product = made_by(ctx, args[0], operator.mul)
         if product and (factor := number(product.args[0])) is not None:
@@ -312,9 +296,8 @@ def gather_constants(ctx: Emitter, left: Value, right: Value) -> Value | None:
         # Scaling the scalar first spares an array operation.
         is_scalar = shapes.shape_of(left) == ()
         if number(left) is not None or (is_scalar and shapes.shape_of(inner.args[1]) != ()):
-            return ctx.apply(
-                operator.mul, ctx.apply(operator.mul, Const(factor), left), inner.args[1]
-            )
+            scalar = ctx.apply(operator.mul, Const(factor), left)
+            return ctx.apply(operator.mul, scalar, inner.args[1])
     return None
 
 
@@ -335,10 +318,7 @@ def spread(ctx: Emitter, value: Value, shape: Value) -> Value | None:
 
 
 def unbroadcast(ctx: Emitter, gradient: Value, like: Value) -> Value | None:
-    if all(
-        (each := walk.numeric(x)) and each.rank == 0 and each.kinds == {"f"}
-        for x in (gradient, like)
-    ):
+    if all(x and x.rank == 0 and x.kinds == {"f"} for x in map(walk.numeric, (gradient, like))):
         return gradient
     if (wanted := walk.numeric(like)) and not wanted.may_be_complex:
         gradient = ctx.apply(np.real, gradient)
@@ -350,9 +330,7 @@ def unbroadcast(ctx: Emitter, gradient: Value, like: Value) -> Value | None:
         extra = len(have) - len(want)
         pairs = list(zip(want, have[extra:], strict=True))
         stretched = [i for i, (part, whole) in enumerate(pairs) if not shapes.fills(part, whole)]
-        grows = any(
-            whole.unit is not False and part != whole and not part.unit for part, whole in pairs
-        )
+        grows = any(b.unit is not False and a != b and not a.unit for a, b in pairs)
         if all(want[i].unit for i in stretched) and not grows:
             if extra:
                 gradient = ctx.apply(np.sum, gradient, axis=axes(range(extra)))

@@ -8,9 +8,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from srcdiff.errors import Location, SrcdiffError
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import NOTHING, Block, Const, Effect, Op, Pack, Role, Value, Var
+from srcdiff.ir import types as t, walk
+from srcdiff.ir.nodes import NOTHING, Args, Block, Const, Effect, Op, Pack, Role, Value, Var
 from srcdiff.ir.types import Numeric, Regions, Type
 from srcdiff.ops import shapes
 
@@ -91,6 +90,12 @@ class Builder:
             op.result.shape = shapes.result_shape(op, len(op.result.shape))
         return walk.map_leaves(op.result, folded)
 
+    def define(self, function: Any, args: Args, type_: Type, *rest: Any, **options: Any) -> Var:
+        """`emit`, for an operation whose result is certainly one variable."""
+        result = self.emit(function, args, type_, *rest, **options)
+        assert isinstance(result, Var)
+        return result
+
     def result_of(self, op: Op, type_: Type) -> Value:
         if isinstance(type_, t.TupleOf):
             return Pack(type_.cls, tuple(Builder.result_of(self, op, x) for x in type_.items))
@@ -112,8 +117,5 @@ class Builder:
 
 
 def folded(value: Value) -> Value:
-    return (
-        Const(value.type.value)
-        if isinstance(value, Var) and isinstance(value.type, t.Known)
-        else value
-    )
+    type_ = value.type if isinstance(value, Var) else None
+    return Const(type_.value) if isinstance(type_, t.Known) else value

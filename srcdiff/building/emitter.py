@@ -7,8 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from srcdiff.building.builder import Builder
-from srcdiff.ir import syntax
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t
 from srcdiff.ir.nodes import Const, Dim, Keywords, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.rules.registry import Mode, Template
@@ -41,8 +40,7 @@ class Emitter(Builder, ABC):
         if isinstance(dim.symbol, int):
             return Const(dim.symbol)
         source, position = self.witnesses.get(dim, (array, axis))
-        length = self.emit(syntax.dimension, (source, Const(position)), t.INT)
-        assert isinstance(length, Var)
+        length = self.define(syntax.dimension, (source, Const(position)), t.INT)
         length.length_of = dim
         return length
 

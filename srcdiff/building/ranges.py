@@ -5,19 +5,17 @@ from __future__ import annotations
 import operator
 
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import NOTHING, Const, Pack, Value, Var
+from srcdiff.ir import types as t, walk
+from srcdiff.ir.nodes import NOTHING, Const, Pack, Value
 from srcdiff.runtime.checkpoints import checkpointed
 
 
 def reversed_range(ctx: Emitter, counter: Value) -> Value:
     if isinstance(counter, Const):
         return Const(counter.value[::-1])
-    origin = counter.origin if isinstance(counter, Var) else None
-    if origin and origin.function is checkpointed:
+    if origin := walk.origin(counter, checkpointed):
         return reversed_range(ctx, origin.args[0])
-    if origin and origin.function is range:
+    if origin := walk.origin(counter, range):
         bounds = origin.args if len(origin.args) > 1 else (Const(0), *origin.args)
         # `start - 1` would wrap around for an unsigned 0.
         bounds = tuple(x if is_signed(x) else ctx.apply(int, x) for x in bounds)
@@ -37,8 +35,7 @@ def is_signed(value: Value) -> bool:
 
 def offset(ctx: Emitter, value: Value, amount: int) -> Value:
     """`value + amount`, folded into a constant that `value` already adds."""
-    origin = value.origin if isinstance(value, Var) else None
-    if origin and origin.function in (operator.add, operator.sub):
+    if origin := walk.origin(value, operator.add, operator.sub):
         if isinstance(term := origin.args[1], Const):
             value = origin.args[0]
             amount += term.value if origin.function is operator.add else -term.value

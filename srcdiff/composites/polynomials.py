@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 
 from srcdiff.errors import UnsupportedError
+from srcdiff.ops import declare
 from srcdiff.ops.models import StandIn
-from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 

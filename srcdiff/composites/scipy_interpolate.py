@@ -6,8 +6,8 @@ import numpy as np
 from scipy import interpolate, linalg
 
 from srcdiff.adjoints.axes import counting
+from srcdiff.ops import declare
 from srcdiff.ops.models import Model, StandIn, model
-from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.runtime.numerics.curves import curve_at

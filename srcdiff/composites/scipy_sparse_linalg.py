@@ -8,8 +8,8 @@ from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.construction import triangle
 from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
+from srcdiff.ops import declare
 from srcdiff.ops.models import Model, StandIn, model
-from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.numerics.sparse_solves import (
     Factored,

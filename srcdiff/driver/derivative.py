@@ -88,9 +88,8 @@ class Derivative(Transformed, Differentiated):
 
 def latest_version(df: Transformed) -> Version:
     """The version that was compiled last, or else the general one."""
-    if isinstance(df, Derivative) and (
-        versions := dispatcher_for(df.function, df.options).versions
-    ):
+    versions = isinstance(df, Derivative) and dispatcher_for(df.function, df.options).versions
+    if versions:
         return versions[-1]
     return example_versions(df, (), {})[-1]
 
@@ -141,9 +140,8 @@ class BothModes(jacobians.Modes):
 def has_effects(derivative: Derivative, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     """Whether running the user's function twice may differ from running it once."""
     if isinstance(derivative.function, Derivative):
-        return has_effects(
-            derivative.function, args[: len(args) - derivative.options.extras], kwargs
-        )
+        own = args[: len(args) - derivative.options.extras]
+        return has_effects(derivative.function, own, kwargs)
     return derivative.bind(*args, **kwargs).version.has_effects
 
 
@@ -158,9 +156,8 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     inner = df.args[0]
     if isinstance(inner, BothModes):
         chosen = {"forward": [inner.push], "reverse": [inner.pull]}.get(inner.mode)
-        return [
-            bind_example(each, args, kwargs).version for each in chosen or (inner.push, inner.pull)
-        ]
+        chosen = chosen or [inner.push, inner.pull]
+        return [bind_example(each, args, kwargs).version for each in chosen]
     rest = tuple(arg for place, arg in enumerate(args) if place not in df.args[1])
     return [bind_example(inner, rest, kwargs).version]
 
@@ -175,11 +172,8 @@ def completed_example(
     is_general = not args and not kwargs
     if is_general:
         args = tuple(AnyReal() if p.default is p.empty else p.default for p in positional)
-        kwargs = {
-            p.name: AnyReal()
-            for p in parameters
-            if p.kind is p.KEYWORD_ONLY and p.default is p.empty
-        }
+        by_name = (p for p in parameters if p.kind is p.KEYWORD_ONLY)
+        kwargs = {p.name: AnyReal() for p in by_name if p.default is p.empty}
     required = sum(p.default is p.empty and p.name not in kwargs for p in positional)
     if is_general or len(args) < required + derivative.options.extras:
         args += (None,) * derivative.options.extras

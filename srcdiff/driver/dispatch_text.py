@@ -106,11 +106,8 @@ class DispatchWriter:
         """Statements that make a call, and pass `again` to `retry` if the result has a NaN."""
         start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
         parts, states = version.parts, "states" if generators else "[]"
-        tests = [
-            self.nan_test(f"result{part}", type_)
-            for part, type_ in parts.items()
-            if not is_counted(type_, self.options)
-        ]
+        uncounted = [part for part in parts if not is_counted(parts[part], self.options)]
+        tests = [self.nan_test(f"result{part}", parts[part]) for part in uncounted]
         if len(tests) < len(parts):
             # A kernel counts the NaNs in those parts itself.
             count = f"{self.constant(COUNT)}[0]"

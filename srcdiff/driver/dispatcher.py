@@ -6,6 +6,7 @@ which compiles more code that calls the binder. That circle is why they share th
 
 from __future__ import annotations
 
+import operator
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable
@@ -91,13 +92,8 @@ class Dispatcher:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.versions: list[Version] = []
-        self.writer = DispatchWriter(
-            options,
-            miss=self.miss,
-            retry=self.retry,
-            call_missed=self.call_missed,
-            Prepared=Prepared,
-        )
+        fallbacks = {"miss": self.miss, "retry": self.retry, "call_missed": self.call_missed}
+        self.writer = DispatchWriter(options, Prepared=Prepared, **fallbacks)
         #: Counts changes to `versions`, so a thread that waited for the lock can try new ones.
         self.generation = 0
         self.call, self.bind = self.writer.functions([], 0)
@@ -144,9 +140,7 @@ class Dispatcher:
         wrt = locate_wrt(callee, options.entries, count, kwargs)
         values = [*args[:count], *kwargs.values()]
         floating = [as_floating(value) if i in wrt else value for i, value in enumerate(values)]
-        if len(kwargs) > named_count or any(
-            a is not b for a, b in zip(values, floating, strict=True)
-        ):
+        if len(kwargs) > named_count or any(map(operator.is_not, values, floating)):
             named = dict(zip(kwargs, floating[count:], strict=True))
             bound: Prepared = self.bind(callee, *floating[:count], *args[count:], **named)
             return bound
@@ -229,9 +223,8 @@ def bind_inner(
 
 
 def inner_options(options: Options, careful: bool, outer: int) -> Options:
-    return replace(
-        options, is_inner=True, order=outer + 1, careful=careful, jit=False, check_finite=False
-    )
+    as_python = replace(options, jit=False, check_finite=False)
+    return replace(as_python, is_inner=True, order=outer + 1, careful=careful)
 
 
 def options_of_callees(options: Options) -> Options:

@@ -44,7 +44,7 @@ class GuardPrinter:
         if kind.match is Match.PROPERTY and path.parent:
             return self.property_tests(path.parent, path.step, kind.key)
         if kind.match is Match.IDENTITY:
-            same = "==" if isinstance(kind.target, np.dtype) else "is"
+            same = "==" if isinstance(kind.target, np.dtype) or is_remade(kind.target) else "is"
             return [f"{self.value(path)} {same} {constant(kind.target)}"]
         tests = [self.class_test(path, FunctionType if kind.match is Match.CODE else kind.target)]
         value = self.value(path)
@@ -112,8 +112,6 @@ class InlineGuards(GuardPrinter):
     def guard_tests(self, path: Path, kinds: frozenset[Kind]) -> list[str]:
         """Inline tests for one value of one kind, and otherwise a call of `has_kinds`."""
         kind = next(iter(kinds)) if path.is_single and len(kinds) == 1 else None
-        if kind and kind.match is Match.IDENTITY and is_remade(kind.target):
-            return [f"{self.value(path)} == {self.constant(kind.target)}"]
         if kind and kind.target is not MISSING:
             return self.kind_tests(path, kind) + self.activity_tests(path, kind)
         if kind and path.parent and path.step is Step.ITEM and isinstance(path.key, str):

@@ -19,8 +19,7 @@ from srcdiff.ir.nodes import Const, Value
 from srcdiff.options import Options, Product
 from srcdiff.runtime import care, heap, mending, reach, trees
 from srcdiff.runtime.care import CannotMend
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic
 
 #: During a careful run, gives the identities of all that was there before it began.
 OUTSIDE: ContextVar[Callable[[], set[int]]] = ContextVar("outside")

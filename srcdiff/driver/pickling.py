@@ -241,10 +241,8 @@ def rules_for(reached: list[Any]) -> Iterator[Registration]:
 
 def sources_of(reached: Iterator[Any]) -> Sources:
     """Whole files, since a function's text is checked by compiling the file around it."""
-    found = (
-        source_of(f.__code__, f.__code__.co_filename, f.__globals__.get("__name__"))
-        for f in copied_functions(reached)
-    )
+    copied = ((f.__code__, f.__globals__.get("__name__")) for f in copied_functions(reached))
+    found = (source_of(code, code.co_filename, module) for code, module in copied)
     return tuple(dict.fromkeys(filter(None, found)))
 
 

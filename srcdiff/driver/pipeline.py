@@ -22,8 +22,7 @@ from srcdiff.driver.stages.singular_points import SingularPoints
 from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError, running_location
 from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Kind, Path, Step
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
@@ -158,10 +157,8 @@ def compile_version(call: Call, options: Options, binder: language.Binder) -> Ve
         if options.optimize:
             run(merge_repeated_reads, block)
             run(hoist_invariants, block, True)
-        singular, spectral = (
-            SingularPoints(specialised, options, visible),
-            Spectral(ctx, options.order),
-        )
+        singular = SingularPoints(specialised, options, visible)
+        spectral = Spectral(ctx, options.order)
         run(spectral.add_second_forms, block)
         always_raises, assembler = not block.yields, assembly.Assembler(specialised, options, where)
         progress[0] = emitter = assembler.ctx
@@ -175,17 +172,13 @@ def compile_version(call: Call, options: Options, binder: language.Binder) -> Ve
         params = [*assembled.params[:count], *assembled.extras, *assembled.params[count:]]
         wrt = ", ".join(assembled.params[i].hint for i in call.wrt)
         doc = DESCRIPTIONS[options.product].format(name=name, wrt=wrt)
-        function = Function(
-            identifier(f"{options.product.value}_{name}"), params, assembled.block, doc, where
-        )
+        title = identifier(f"{options.product.value}_{name}")
+        function = Function(title, params, assembled.block, doc, where)
         improve(emitter, function.block, options, visible, separate=assembled.late is not None)
         is_reverse = options.product.mode is Mode.REVERSE
         saved = outline.saved_values(function.block) if is_reverse else None
-        functions = (
-            [function]
-            if assembled.late is None
-            else split(function, assembled.late, f"backward_{name}")
-        )
+        late = assembled.late
+        functions = [function] if late is None else split(function, late, f"backward_{name}")
         for each in functions:
             polish(each.block, options, visible)
         for op in walk.operations(functions[0].block.body) if agree else ():

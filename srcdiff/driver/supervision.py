@@ -11,8 +11,7 @@ from srcdiff.errors import Location
 from srcdiff.ir.nodes import Value
 from srcdiff.options import Options, Product
 from srcdiff.runtime import finite
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic
 
 Function = Callable[..., Any]
 

@@ -12,8 +12,7 @@ from typing import Any
 import gast
 
 from srcdiff.errors import Location
-from srcdiff.frontend import source
-from srcdiff.frontend import surface as s
+from srcdiff.frontend import source, surface as s
 from srcdiff.frontend.exits import remove_loop_exits
 from srcdiff.frontend.operators import function_of
 from srcdiff.runtime import language

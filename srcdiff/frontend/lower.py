@@ -13,8 +13,7 @@ from weakref import ref
 import gast
 
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.frontend import source, tail_calls
-from srcdiff.frontend import surface as s
+from srcdiff.frontend import source, surface as s, tail_calls
 from srcdiff.frontend.exits import remove_exits
 from srcdiff.frontend.expressions import ExpressionLowering
 from srcdiff.frontend.operators import function_of

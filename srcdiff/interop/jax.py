@@ -86,12 +86,9 @@ def output_types(*arrays: Any, operation: Operation, depth: int) -> list[Any]:
     for each in placed[:1]:
         place["sharding"] = each.sharding.update(spec=jax.P())
         place["manual_axis_type"] = each.manual_axis_type
-    return [
-        jax.core.ShapedArray(
-            (*batch, *(s.shape or ())), jax.dtypes.canonicalize_dtype(s.dtype), **place
-        )
-        for s in operation.specs([spec_of(array, depth) for array in arrays])
-    ]
+    specs = operation.specs([spec_of(array, depth) for array in arrays])
+    found = (((*batch, *(s.shape or ())), jax.dtypes.canonicalize_dtype(s.dtype)) for s in specs)
+    return [jax.core.ShapedArray(shape, dtype, **place) for shape, dtype in found]
 
 
 def run(*given: Any, operation: Operation, depth: int) -> list[Any]:
@@ -101,12 +98,9 @@ def run(*given: Any, operation: Operation, depth: int) -> list[Any]:
         return [np.zeros(each.shape, each.dtype) for each in types]
     arrays = [np.broadcast_to(x, (*batch, *x.shape[depth:])) for x in map(np.asarray, given)]
     rows = [operation([x[(*index, ...)] for x in arrays]) for index in np.ndindex(batch)]
-    return [
-        np.array(parts, jax.dtypes.canonicalize_dtype(parts[0].dtype)).reshape(
-            batch + parts[0].shape
-        )
-        for parts in zip(*rows, strict=True)
-    ]
+    columns = list(zip(*rows, strict=True))
+    stacks = (np.array(parts, jax.dtypes.canonicalize_dtype(parts[0].dtype)) for parts in columns)
+    return [x.reshape(batch + parts[0].shape) for x, parts in zip(stacks, columns, strict=True)]
 
 
 def run_now(*arrays: Any, **parameters: Any) -> list[Any]:
@@ -134,14 +128,11 @@ def is_floating(array: Any) -> bool:
 
 def push(inputs: Arrays, tangents: Arrays, *, operation: Operation, depth: int) -> Any:
     outputs = apply(operation, inputs, depth)
-    places = {
-        i for i, each in enumerate(tangents) if type(each) is not ad.Zero and is_floating(each)
-    }
+    places = {i for i, x in enumerate(tangents) if type(x) is not ad.Zero and is_floating(x)}
     found: Arrays = []
     if places:
-        given = {
-            i: ad.instantiate_zeros(tangents[i]) for i in moving(operation, places, len(inputs))
-        }
+        moved = moving(operation, places, len(inputs))
+        given = {i: ad.instantiate_zeros(tangents[i]) for i in moved}
         found = operation.forward(partial(apply, depth=depth), inputs, given)
     remaining = iter(found)
     return outputs, [

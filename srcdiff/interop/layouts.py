@@ -38,11 +38,9 @@ class Spec:
 
     def admits(self, array: Any) -> bool:
         shape = array.shape if self.shape is None else self.shape
-        return (
-            len(shape) == array.ndim
-            and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
-            and np.can_cast(array.dtype, self.dtype, "same_kind")
-        )
+        if len(shape) != array.ndim or not np.can_cast(array.dtype, self.dtype, "same_kind"):
+            return False
+        return all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any, stop: Callable[[Any], bool]) -> Any:

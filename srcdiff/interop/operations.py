@@ -77,9 +77,8 @@ class Evaluation:
 
     def forward(self, apply: Apply, inputs: Arrays, tangents: dict[int, Any]) -> list[Arrays]:
         """The terms of each floating output's tangent, given the tangents of some inputs."""
-        return [
-            [term] for term in apply(self.pushed(tuple(tangents)), [*inputs, *tangents.values()])
-        ]
+        terms = apply(self.pushed(tuple(tangents)), [*inputs, *tangents.values()])
+        return [[term] for term in terms]
 
     def backward(self, apply: Apply, inputs: Arrays, seeds: Arrays, wanted: Places) -> Arrays:
         """The gradients of the `wanted` inputs, given those of the floating outputs."""
@@ -130,9 +129,8 @@ class Pullback:
         count, pushed = self.of.count, self.of.pushed(self.wanted)
         operands, found = [*inputs[:count], *seeds], dict[int, Any]()
         if places := tuple(place for place in wanted if place < count):
-            found.update(
-                zip(places, pushed.backward(apply, operands, inputs[count:], places), strict=True)
-            )
+            shares = pushed.backward(apply, operands, inputs[count:], places)
+            found.update(zip(places, shares, strict=True))
         if len(places) < len(wanted):
             found.update(enumerate(apply(pushed, operands), count))
         return [found[place] for place in wanted]

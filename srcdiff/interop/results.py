@@ -103,9 +103,8 @@ class Result:
         self.declared: list[str] = []
         if out is not None:
             self.layout, declared = layouts.split(out, is_shaped)
-            if not declared or any(
-                x is not None for x in layouts.leaves(self.layout) if not layouts.is_slot(x)
-            ):
+            others = (leaf for leaf in layouts.leaves(self.layout) if not layouts.is_slot(leaf))
+            if not declared or any(leaf is not None for leaf in others):
                 raise self.error(
                     f"`out` is {out!r:.60}.", "Each of its leaves must have a shape and a dtype."
                 )
@@ -116,10 +115,8 @@ class Result:
         """Outputs in a short floating type, if `out` asks for one or all the inputs have it."""
         host, shared = self.wrapped.host, min(floating) if len(floating) == 1 else ""
         names = self.declared or [shared if s.dtype.kind == "f" else "" for s in self.specs or ()]
-        return [
-            host.cast(output, name) if SHORT_FLOAT.fullmatch(name) else output
-            for output, name in zip(outputs, names, strict=True)
-        ]
+        pairs = zip(outputs, names, strict=True)
+        return [host.cast(x, name) if SHORT_FLOAT.fullmatch(name) else x for x, name in pairs]
 
     def error(self, cause: str, advice: str) -> SrcdiffError:
         return ArgumentError(cause, advice, location_of(self.wrapped.function))
@@ -179,9 +176,8 @@ class Result:
 
     def seed(self, floating: Arrays) -> Any:
         given = map(np.array, floating)
-        return layouts.fill(
-            self.layout, [next(given) if s.is_floating else None for s in self.specs or ()]
-        )
+        seeds = [next(given) if spec.is_floating else None for spec in self.specs or ()]
+        return layouts.fill(self.layout, seeds)
 
     def predict(self, arguments: Callable[[Arrays], Any], inputs: Sequence[Spec]) -> list[Spec]:
         """The specs, for a host that builds a graph. Without `out`, a trial call tells them."""
@@ -239,10 +235,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     """The dtype in which NumPy computes with a host's tensor, by the name of its own."""
     if SHORT_FLOAT.fullmatch(name):
         return np.dtype(np.float32)
-    if (
-        name not in np.sctypeDict
-        or np.dtype(name).kind not in "biufc"
-        or np.dtype(name).isbuiltin > 1
-    ):
+    dtype = np.dtype(name) if name in np.sctypeDict else None
+    if dtype is None or dtype.kind not in "biufc" or dtype.isbuiltin > 1:
         raise ArgumentError(f"NumPy does not compute with {name}.", "Cast it to a type of NumPy's.")
     return np.dtype(name)

@@ -132,10 +132,8 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
     def jvp(ctx: Any, _: None, *tangents: Any) -> Any:
         inputs = ctx.saved_tensors
         places = {i for i, each in enumerate(tangents) if each is not None}
-        given = {
-            i: tangents[i] if i in places else torch.zeros_like(inputs[i])
-            for i in moving(ctx.operation, places, len(inputs))
-        }
+        moved = moving(ctx.operation, places, len(inputs))
+        given = {i: tangents[i] if i in places else torch.zeros_like(inputs[i]) for i in moved}
         found = iter(ctx.operation.forward(apply, inputs, given))
         return tuple(reduce(Sum.apply, next(found)) if floats else None for floats in ctx.floating)
 

@@ -62,10 +62,8 @@ def compute(operation: Operation, tensors: Arrays) -> list[torch.Tensor]:
 
 def placeholders(operation: Operation, tensors: Arrays) -> list[torch.Tensor]:
     device = tensors[0].device if tensors else None
-    return [
-        torch.zeros(spec.shape, dtype=getattr(torch, spec.dtype.name), device=device)
-        for spec in output_specs(operation, tensors)
-    ]
+    specs = output_specs(operation, tensors)
+    return [torch.zeros(s.shape, dtype=getattr(torch, s.dtype.name), device=device) for s in specs]
 
 
 NUMPY_CALL = torch.library.custom_op(

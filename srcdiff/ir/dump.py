@@ -13,8 +13,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from numbers import Number
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import (
     UNBOUND,
     Block,

@@ -7,7 +7,7 @@ operation lists the regions that it may write.
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
@@ -79,6 +79,10 @@ class Pack(Value):
     cls: type
     items: tuple[Value, ...]
     keys: tuple[Hashable, ...] | None = None
+
+    def mapped(self, change: Callable[[Value], Value]) -> Pack:
+        """The same layout, with each item changed."""
+        return Pack(self.cls, tuple(map(change, self.items)), self.keys)
 
 
 @dataclass(frozen=True, eq=False)

@@ -145,6 +145,16 @@ def free_variables(block: Block) -> list[Var]:
     return [var for var in count_uses(block) if var not in defined]
 
 
+def all_variables(block: Block) -> list[Var]:
+    return [*free_variables(block), *definitions(block.body)]
+
+
+def origin(value: object, *functions: object) -> Op | None:
+    """The operation that made a value, if it calls one of the `functions` or none is named."""
+    op = value.origin if isinstance(value, Var) else None
+    return op if op and (not functions or op.function in functions) else None
+
+
 def written(body: Iterable[Stmt]) -> Regions:
     return NO_REGIONS.union(*(op.writes for op in operations(body)))
 

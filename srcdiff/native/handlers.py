@@ -54,7 +54,7 @@ def only_silences(op: Op) -> bool:
     if op.function is np.errstate:
         return all(walk.constant(x) in (("ignore",), ("warn",)) for x in op.kwargs.values())
     if op.function is syntax.ENTER_WITH:
-        manager = op.args[0].origin if isinstance(op.args[0], Var) else None
+        manager = walk.origin(op.args[0])
         if not (manager and only_silences(manager)):
             raise refusal("this `with`", "Move it out of the function, or ", op.where)
     return op.function in (syntax.ENTER_WITH, syntax.EXIT_WITH)

@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.backend import spelling
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.formulas import crossing, memory_order, refusals

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Pack, Value
 
 

@@ -17,8 +17,7 @@ from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Stmt, Value, Var
 from srcdiff.ir.types import Region, Regions
-from srcdiff.ops import library, shapes
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
+from srcdiff.ops import ARITHMETIC, library, shapes
 
 
 def simplify_arithmetic(ctx: Emitter, block: Block) -> None:

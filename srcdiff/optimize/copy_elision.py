@@ -30,7 +30,7 @@ class Elision:
         self.lifetimes = Lifetimes(block)
         self.retained = retained(block) | {SHARED}
         self.sharing: dict[Region, list[Var]] = defaultdict(list)
-        for var in (*walk.free_variables(block), *walk.definitions(block.body)):
+        for var in walk.all_variables(block):
             for region in walk.regions(var):
                 self.sharing[region].append(var)
         #: The positions at which each region is written, in order.

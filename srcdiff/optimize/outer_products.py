@@ -12,8 +12,7 @@ import numpy as np
 
 from srcdiff.analysis.demand import contents_read
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import EVERYTHING, NOTHING, Block, Const, Loop, Method, Op, Pack, Value, Var
 
 DOUBLES = frozenset({(t.Form.ARRAY, "float64")})
@@ -39,7 +38,7 @@ def countdown(loop: Loop) -> Value | None:
         return None
     if isinstance(source, Const) and type(source.value) is range:
         return source if (source.value.stop, source.value.step) == (-1, -1) else None
-    origin = source.origin if isinstance(source, Var) else None
+    origin = walk.origin(source)
     ends = origin and origin.function is range and walk.constant(walk.pack(*origin.args[1:]))
     return source if ends == ((-1, -1),) else None
 
@@ -99,7 +98,7 @@ class Deferral:
 
     def count_trips(self) -> Value:
         """`n` if the range is `range(n - 1, -1, -1)` for a length `n`, or else its `len`."""
-        counter = self.trips.origin if isinstance(self.trips, Var) else None
+        counter = walk.origin(self.trips)
         last = counter.args[0].origin if counter and isinstance(counter.args[0], Var) else None
         if last and last.function is operator.sub and walk.constant(last.args[1]) == (1,):
             if isinstance(length := last.args[0], Var) and length.length_of:

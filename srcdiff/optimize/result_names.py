@@ -8,8 +8,7 @@ import numpy as np
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import BITWISE, COMPARISONS
+from srcdiff.ops import BITWISE, COMPARISONS, library
 from srcdiff.runtime import arrays, language
 
 NOUNS: dict[object, str] = {operator.add: "total", operator.sub: "difference"}

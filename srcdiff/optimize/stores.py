@@ -10,7 +10,7 @@ from srcdiff.analysis.demand import contents_read, is_store
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Stmt
 from srcdiff.ir.types import Regions
-from srcdiff.ops.indexing import is_basic
+from srcdiff.ops import is_basic
 
 
 def merge_stores(block: Block) -> None:

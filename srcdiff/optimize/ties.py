@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Effect, Op, Stmt, Value, Var
 from srcdiff.runtime import heap
 from srcdiff.runtime.own_values import tied

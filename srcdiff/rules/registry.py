@@ -23,8 +23,8 @@ from srcdiff.errors import (
     UnsupportedError,
     describe,
 )
+from srcdiff.ops import declare
 from srcdiff.ops.library import is_hashable
-from srcdiff.ops.records import declare
 from srcdiff.runtime.origins import is_own_module
 
 F = TypeVar("F", bound=Callable[..., Any])

@@ -12,8 +12,7 @@ import numpy as np
 
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.rules import binding
 from srcdiff.rules.registry import RULES, Linear, Mode, Template
 from srcdiff.runtime import tensors

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from functools import partial
-from types import CellType, FunctionType, MethodType
+from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 
@@ -34,4 +34,12 @@ def rebound(callback: Any, parts: list[Any]) -> Any:
     made = FunctionType(callback.__code__, callback.__globals__, None, defaults, cells)
     made.__kwdefaults__ = callback.__kwdefaults__
     vars(made).update(vars(callback))
+    return made
+
+
+def with_code(function: FunctionType, code: CodeType) -> FunctionType:
+    made = FunctionType(
+        code, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    made.__kwdefaults__ = function.__kwdefaults__
     return made

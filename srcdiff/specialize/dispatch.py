@@ -15,11 +15,9 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Method, Pack, Value, Var, Zero
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.rules import policy
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import IN_USE, RULES
@@ -42,11 +40,8 @@ from srcdiff.specialize.data import (
 )
 from srcdiff.specialize.iterators import combinatorics  # noqa: F401 - registers its intrinsics
 from srcdiff.specialize.library import out_arguments, overwriting, primitives
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import EXTENSIONS, intrinsic, try_intrinsic
+from srcdiff.specialize.state import ITEM, Context, externals as ext, intrinsic, values as v
+from srcdiff.specialize.state.intrinsics import EXTENSIONS, try_intrinsic
 
 
 def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
@@ -61,12 +56,8 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if isinstance(callee, Pack) and callee.cls is v.Partial:
         function, first, named = callee.items
         assert isinstance(first, Pack) and isinstance(named, Pack)
-        return call(
-            ctx,
-            function,
-            language.fill_placeholders(first.items, args, ctx.class_of),
-            walk.entries(named) | kwargs,
-        )
+        args = language.fill_placeholders(first.items, args, ctx.class_of)
+        return call(ctx, function, args, walk.entries(named) | kwargs)
     if library_objects.type_of(callee):
         return ctx.apply(Method("__call__"), callee, *args, **kwargs)
     cls, path = ctx.class_of(callee), ext.single_path(callee)
@@ -76,9 +67,8 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if cls and (RULES.knows(method) or (isinstance(method, FunctionType) and is_transparent(cls))):
         return ctx.apply(Method("__call__"), callee, *args, **kwargs)
     if with_rules.is_root(ctx):
-        return call_refusing(
-            ctx, callee, args, kwargs, primitives.no_rule(ctx, ctx.externals.call.callee)
-        )
+        error = primitives.no_rule(ctx, ctx.externals.call.callee)
+        return call_refusing(ctx, callee, args, kwargs, error)
     return primitives.call_dynamic(ctx, callee, args, kwargs)
 
 
@@ -107,12 +97,8 @@ def call_external(
         names = ctx.externals.layout(keywords)
         named = {name: ctx.externals.fetch(keywords.item(name), name) or NOTHING for name in names}
         if first is not None:
-            return call(
-                ctx,
-                part("func"),
-                language.fill_placeholders(first, args, ctx.class_of),
-                named | kwargs,
-            )
+            args = language.fill_placeholders(first, args, ctx.class_of)
+            return call(ctx, part("func"), args, named | kwargs)
     return None
 
 
@@ -121,9 +107,8 @@ def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) 
     if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):
         return False
     treatment, _ = policy.by_source(function, False, ctx.facts.taped.get(function.__code__))
-    return treatment is Treatment.INLINE and all(
-        primitives.is_data(ctx, each) or isinstance(each, Var) for each in operands
-    )
+    are_plain = (primitives.is_data(ctx, each) or isinstance(each, Var) for each in operands)
+    return treatment is Treatment.INLINE and all(are_plain)
 
 
 def not_inlined(
@@ -136,9 +121,8 @@ def not_inlined(
     if error is None or ctx.generated:
         return primitives.call_dynamic(ctx, callee, args, kwargs)
     if treatment is Treatment.TAPE:
-        taped = language.Taped(
-            error, ctx.where or (None if with_rules.is_root(ctx) else error.where)
-        )
+        site = ctx.where or (None if with_rules.is_root(ctx) else error.where)
+        taped = language.Taped(error, site)
         return primitives.call_dynamic(ctx, Const(taped), (callee, *args), kwargs)
     if ctx.where:
         error = type(error)(error.cause, error.advice, ctx.where)
@@ -192,9 +176,8 @@ def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Val
     numerical = library.is_numerical(function)
     operands = (*args, *kwargs.values())
     if definition := record_of(function).definition:
-        is_arithmetic = (
-            numerical and not isinstance(function, type) and all(map(walk.numeric, operands))
-        )
+        is_class = isinstance(function, type)
+        is_arithmetic = numerical and not is_class and all(map(walk.numeric, operands))
         if not is_arithmetic or ctx.active(*operands):
             return call_known(ctx, definition, args, kwargs)
     if numerical and not policy.is_definition(function):
@@ -300,7 +283,7 @@ def call_operator(ctx: Context, function: Value, /, *args: Value, **kwargs: Valu
 @intrinsic(stop_gradient)
 def stop(ctx: Context, x: Value) -> Value:
     if isinstance(x, Pack):
-        return Pack(x.cls, tuple(stop(ctx, item) for item in x.items), x.keys)
+        return x.mapped(lambda item: stop(ctx, item))
     if not ctx.active(x) and not primitives.is_unknown(x):
         if isinstance(x, v.Virtual) and x.cls in (list, dict) and ctx.speculates:
             held = ctx.contents(x)
@@ -311,8 +294,7 @@ def stop(ctx: Context, x: Value) -> Value:
         if ctx.generated or not (isinstance(x, Var) and number and number.may_be_inexact):
             return x
         # It may be a search's answer. `driver/stages/searches.py` reads this mark and removes it.
-        marked = ctx.emit(stop_gradient, (x,), number)
-        assert isinstance(marked, Var)
+        marked = ctx.define(stop_gradient, (x,), number)
         marked.shape = x.shape
         return marked
     if number := walk.numeric(x):

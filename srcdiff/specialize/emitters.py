@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 from srcdiff.building import algebra
 from srcdiff.externals.calls import Call
-from srcdiff.ir.nodes import Args, Keywords, Pack, Value, Zero
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Args, Keywords, Value, Zero
 from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.rules.registry import Mode, Template
 from srcdiff.specialize.calls import inlining
@@ -19,8 +20,9 @@ from srcdiff.specialize.data import arrays
 from srcdiff.specialize.interpreter import Interpreter
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
+from srcdiff.specialize.state import Unreachable
 from srcdiff.specialize.state.externals import Externals
-from srcdiff.specialize.state.facts import Facts, Restart, Unreachable
+from srcdiff.specialize.state.facts import Facts, Restart
 
 T = TypeVar("T")
 
@@ -60,14 +62,13 @@ class Services(Interpreter):
             except Unreachable:
                 # A template that raises has left the statement that does so.
                 return {name: Zero(like) for name, like in wanted.items()}
-            return {name: self.detached(self.read(key)) for name, key in frame.outputs.items()}
+            outputs = {name: self.read(key) for name, key in frame.outputs.items()}
+            return {name: walk.map_leaves(each, self.detached) for name, each in outputs.items()}
 
         return self.until_settled(attempt)
 
     def detached(self, value: Value) -> Value:
         """A template's output, in a form that does not depend on its environment."""
-        if isinstance(value, Pack):
-            return Pack(value.cls, tuple(map(self.detached, value.items)), value.keys)
         return value if isinstance(value, Zero) else self.operand(value)
 
     def until_settled(self, attempt: Callable[[], T]) -> T:

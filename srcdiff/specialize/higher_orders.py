@@ -8,15 +8,12 @@ from __future__ import annotations
 from dataclasses import replace
 from types import SimpleNamespace
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import EVERYTHING, Const, Effect, Pack, Value
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import Copies
 from srcdiff.specialize.data import arrays
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic, values as v
 
 
 @intrinsic(Copies)
@@ -29,9 +26,8 @@ def copies(ctx: Context, args: Value, wrt: Value, keep_identity: Value) -> Value
         return None
     made = ctx.emit(Copies, (args, wrt, keep_identity), t.Opaque(Copies), effect=Effect.STATEFUL)
     types = tuple(replace(n, regions=frozenset({t.SHARED}), active=False) for n in numbers)
-    found = ctx.emit(
-        getattr, (made, Const("args")), t.TupleOf(tuple, types), effect=Effect.STATEFUL
-    )
+    type_ = t.TupleOf(tuple, types)
+    found = ctx.emit(getattr, (made, Const("args")), type_, effect=Effect.STATEFUL)
     results = []
     for original, copy in zip(args.items, walk.leaves(found), strict=True):
         if walk.regions(copy) and ctx.active(original):

@@ -18,9 +18,7 @@ from srcdiff.runtime import heap
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
 from srcdiff.runtime.portable import portable
 from srcdiff.specialize.control import sequences, variables
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, externals as ext, intrinsic
 
 USAGE = "Write `with insert_grad_of(x) as dx:`, where the variable `x` holds floats or arrays."
 SHARED_WITH = "`insert_grad_of` shares its `with` with another kind of context manager."
@@ -96,8 +94,7 @@ def renamed(ctx: Context, call: ast.expr, value: Value) -> Value:
     # An array gets a view, since a write through either name must reach the other.
     function = operator.getitem if number.is_array else heap.distinct
     rest = [Const(...)] * number.is_array
-    fresh = ctx.emit(function, (value, *rest), number, effect=Effect.STATEFUL, role=Role.RULE)
-    assert isinstance(fresh, Var)
+    fresh = ctx.define(function, (value, *rest), number, effect=Effect.STATEFUL, role=Role.RULE)
     fresh.shape, fresh.hint, fresh.named = value.shape, name.id, True
     variables.store(ctx, s.Name(name.id), fresh)
     return fresh

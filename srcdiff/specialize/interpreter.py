@@ -9,11 +9,9 @@ from typing import Any
 from srcdiff.building import algebra
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.frontend import surface as s
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, NOTHING, UNBOUND, Const, Effect, Method, Pack, Value, Var, Zero
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
+from srcdiff.ops import is_basic, record_of
 from srcdiff.rules.refusals import unreadable_derivative
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
@@ -23,9 +21,7 @@ from srcdiff.specialize.control.carrying import LoopBuilder
 from srcdiff.specialize.data import arrays, objects
 from srcdiff.specialize.iterators import iteration, starring
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Unreachable
+from srcdiff.specialize.state import Context, Unreachable, values as v
 
 
 class Interpreter(Context):
@@ -55,7 +51,7 @@ class Interpreter(Context):
             case s.If():
                 test = self.evaluate(stmt.test)
                 merging.branch(
-                    self, test, lambda: self.run(stmt.then), lambda: self.run(stmt.otherwise)
+                    self, test, *(partial(self.run, x) for x in (stmt.then, stmt.otherwise))
                 )
             case s.Augment():
                 self.augment(stmt)
@@ -105,7 +101,7 @@ class Interpreter(Context):
                 if target.id == s.RESULT and [f for f in self.frames if not f.internal] == [frame]:
                     self.returned_at = self.where
                 # A template's `y = x` must not rename the user's variable `x`.
-                origin = value.origin if isinstance(value, Var) else None
+                origin = walk.origin(value)
                 is_own = not self.generated or (origin and origin.generated)
                 if is_own and not target.id.startswith("$"):
                     named = not frame.internal or frame.derivatives is not None
@@ -131,9 +127,8 @@ class Interpreter(Context):
         if primitives.is_unknown(value) and isinstance(value, Var) and star is None:
             # Python's own unpacking checks the count, and only moves references.
             items = iteration.items_of_unknown(self, value).iterable
-            loaded = self.emit_load(
-                syntax.identity, (items,), t.TupleOf(tuple, (t.UNKNOWN,) * count), Effect.VISIBLE
-            )
+            type_ = t.TupleOf(tuple, (t.UNKNOWN,) * count)
+            loaded = self.emit_load(syntax.identity, (items,), type_, Effect.VISIBLE)
             return list(walk.leaves(loaded))
         if not walk.numeric(value) and not (cls and issubclass(cls, (tuple, list))):
             value = self.apply(list, value)
@@ -184,9 +179,7 @@ class Interpreter(Context):
             case s.Name():
                 variables.delete(self, target)
             case s.Index():
-                self.apply(
-                    operator.delitem, self.evaluate(target.owner), self.evaluate(target.index)
-                )
+                self.apply(operator.delitem, *map(self.evaluate, (target.owner, target.index)))
             case s.Attribute():
                 self.apply(delattr, self.evaluate(target.owner), Const(target.name))
             case s.Display():
@@ -274,12 +267,8 @@ class Interpreter(Context):
                 return self.dictionary(expr.pairs)
             case s.Choice():
                 test = self.evaluate(expr.test)
-                return merging.branch(
-                    self,
-                    test,
-                    lambda: self.evaluate(expr.then),
-                    lambda: self.evaluate(expr.otherwise),
-                )
+                sides = (partial(self.evaluate, side) for side in (expr.then, expr.otherwise))
+                return merging.branch(self, test, *sides)
             case s.Do():
                 self.run(expr.body)
                 return self.evaluate(expr.value)
@@ -297,11 +286,8 @@ class Interpreter(Context):
     def display(self, cls: type, items: list[s.Expr]) -> Value:
         if not any(isinstance(item, s.Star) for item in items):
             values = [self.evaluate(item) for item in items]
-            return (
-                Pack(cls, tuple(values))
-                if cls in (tuple, slice)
-                else sequences.new_list(self, values, cls)
-            )
+            is_pack = cls in (tuple, slice)
+            return Pack(cls, tuple(values)) if is_pack else sequences.new_list(self, values, cls)
         made = sequences.new_list(self, [])
         for item in items:
             if isinstance(item, s.Star):
@@ -336,15 +322,13 @@ class Interpreter(Context):
             spare = starring.spare_parameters(self, callee, expr) if not receiver else None
             for arg in expr.args:
                 if isinstance(arg, s.Star):
-                    self.apply(
-                        prelude.extend, args, starring.spread(self, self.evaluate(arg.value), spare)
-                    )
+                    items = starring.spread(self, self.evaluate(arg.value), spare)
+                    self.apply(prelude.extend, args, items)
                 else:
                     self.apply(list.append, args, self.evaluate(arg))
             named = [(s.Literal(name) if name else None, value) for name, value in expr.keywords]
-            return self.apply(
-                language.splat, callee, self.apply(tuple, args), self.dictionary(list(named))
-            )
+            positional = self.apply(tuple, args)
+            return self.apply(language.splat, callee, positional, self.dictionary(list(named)))
         operands = [self.evaluate(arg) for arg in expr.args]
         kwargs = {name or "": self.evaluate(value) for name, value in expr.keywords}
         return dispatch.call(self, callee, (*receiver, *operands), kwargs)

@@ -12,15 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from srcdiff.analysis.flow import Flow
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Op, Role, Stmt, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
 from srcdiff.runtime.number_text import Spelled, SpelledBytes, Spills, parsing_error, text_of
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 SAVERS = (np.save, np.savez, np.savez_compressed, np.savetxt)
 
@@ -99,7 +97,7 @@ def starts_program(op: Op) -> bool:
 
 
 def is_certainly_spelled(ctx: Context, value: Value) -> bool:
-    origin = value.origin if isinstance(value, Var) else None
+    origin = walk.origin(value)
     if origin is None or not makes_text(origin):
         return False
     operands = walk.reads(origin)

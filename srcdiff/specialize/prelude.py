@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.composites.iterables import prod
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.runtime import copying, language, leftovers, stack
 
 __origin__ = "definition"

@@ -22,12 +22,10 @@ import numpy as np
 from srcdiff.building.algebra import fold
 from srcdiff.composites import flat
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Args, Const, Effect, Keywords, Pack, Value, Var
-from srcdiff.ops import library
+from srcdiff.ops import library, record_of
 from srcdiff.ops.catalogue.objects import IMPORTS
-from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import copying, language
 from srcdiff.runtime.checkpoints import checkpointed
@@ -36,10 +34,7 @@ from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import library_objects, objects, operators
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
 
 #: What the methods of a `random.Random` give for Python's real numbers.
 DRAWS: dict[str, t.Type] = {
@@ -83,11 +78,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
             return sequences.raise_like(ctx, error)
         if function in IMPORTS:
             RULES.load()
-        return (
-            sequences.new_list(ctx, [*map(Const, result)])
-            if type(result) is list
-            else walk.literal(result)
-        )
+        is_list = type(result) is list
+        return sequences.new_list(ctx, [*map(Const, result)]) if is_list else walk.literal(result)
     if record.handles == "reports" or is_assertion(function):
         return ctx.emit(function, args, record.result, kwargs, effect=Effect.VISIBLE)
     if record.handles == "reads" or on_text:

@@ -9,17 +9,14 @@ import warnings
 import numpy as np
 
 from srcdiff.frontend import surface as s
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, UNBOUND, Branch, Effect, Method, Role, Value, Var
 from srcdiff.runtime import language
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import insertion
 from srcdiff.specialize.control import merging, variables
 from srcdiff.specialize.iterators import iteration
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state import ITEM, Context, values as v
 
 #: Context managers that never swallow an exception, and whose `with` is kept as it is.
 TRANSPARENT_MANAGERS = (np.errstate, warnings.catch_warnings, io.IOBase)
@@ -39,29 +36,19 @@ def attempt(ctx: Context, stmt: s.Attempt) -> None:
         ctx.env = tried.env
         return
     error, succeeded = Var(t.Opaque(BaseException), "error"), Var(t.BOOL, "succeeded")
+    visible = (op for op in ops[:-1] if op.effect is Effect.VISIBLE)
     changes = [
-        op
-        for op in ops[:-1]
-        if op.effect is Effect.VISIBLE
-        and op.role is not Role.PUBLISH
-        and op.function is not syntax.RAISE
+        op for op in visible if op.role is not Role.PUBLISH and op.function is not syntax.RAISE
     ]
-    edits = any(
-        key in before and before[key] is not value and key not in frame.locals
-        for key, value in ctx.env.items()
-    )
-    risky = (
-        edits
-        or isinstance(inner, s.Loop)
-        or any(op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes)
-    )
+    earlier = (key for key in ctx.env if key in before and key not in frame.locals)
+    edits = any(before[key] is not ctx.env[key] for key in earlier)
+    writes = any(op.role is not Role.PLAIN or op.writes or op.function in STORES for op in changes)
+    risky = edits or writes or isinstance(inner, s.Loop)
 
     def failure() -> None:
-        noted = (
-            ctx.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE)
-            if risky
-            else error
-        )
+        noted: Value = error
+        if risky:
+            noted = ctx.emit(language.half_done, (error,), error.type, effect=Effect.VISIBLE)
         variables.store(ctx, s.Name(stmt.error), noted)
         variables.store(ctx, s.Name(stmt.failed), TRUE)
 
@@ -100,9 +87,8 @@ def managed(ctx: Context, stmt: s.With) -> None:
     else:
         cls = None
         entered = ctx.apply(Method("__enter__"), manager)
-        guard = ctx.emit(
-            language.Unwinding, (ctx.reify(manager),), t.UNKNOWN, effect=Effect.STATEFUL
-        )
+        operands = (ctx.reify(manager),)
+        guard = ctx.emit(language.Unwinding, operands, t.UNKNOWN, effect=Effect.STATEFUL)
         ctx.emit(syntax.ENTER_WITH, (guard,), effect=Effect.VISIBLE)
     where = ctx.where
     if stmt.target:

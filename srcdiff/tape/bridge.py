@@ -61,9 +61,8 @@ class ForwardSide:
     def admit(self, data: Any, value: Tagged) -> None:
         tangent = self.border.enter(self.table.get(data))
         # The heap's array is written when the call ends.
-        tangent = (
-            tangent.copy() if isinstance(data, np.ndarray) else tangent + derivatives.zeros(data)
-        )
+        is_array = isinstance(data, np.ndarray)
+        tangent = tangent.copy() if is_array else tangent + derivatives.zeros(data)
         value.tags[self.recorder.key] = Tangent(self.border.bare(tangent), masked=True)
 
     def publish(self, data: Any, value: Tagged) -> None:
@@ -175,11 +174,8 @@ class Border:
             made = self.admitted(data)
         else:
             whole = owner(data)
-            source = (
-                self.entered[id(whole)][1]
-                if id(whole) in self.entered
-                else self.admitted(whole, data)
-            )
+            entered = self.entered.get(id(whole))
+            source = entered[1] if entered else self.admitted(whole, data)
             made = memory.view_of(source, Tagged(data, {})) if data is not whole else source
             made.stamp = made.stamp if made is source else None
         self.entered[id(data)], self.known[id(made)] = (data, made), (made, data)
@@ -277,9 +273,8 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         (function, *operands), named = before.run((args, dict(kwargs)))
         if any(value.tags for value in map(current, (w for _, w in border.entered.values()))):
             warn_once(how, function)
-        number_text.admit(
-            (*operands, *named.values()), [side.recorder.key for side in border.sides]
-        )
+        keys = [side.recorder.key for side in border.sides]
+        number_text.admit((*operands, *named.values()), keys)
         result = call_traced(function, *operands, **named)
         result = number_text.marked(result) if SPELLED else result
     finally:

@@ -66,11 +66,8 @@ def derivative(
     copies = None if are_separate(values) else Copies(tuple(values), wrt, keep_identity=False)
     values = list(with_buffers(copies.args) if copies else map(private, values))
     is_forward = options.product.mode is Mode.FORWARD
-    recorder: Any = (
-        ForwardAccumulator(options.rules)
-        if is_forward
-        else Tape(options.product is Product.VJP, options.rules)
-    )
+    rules, is_vjp = options.rules, options.product is Product.VJP
+    recorder: Any = ForwardAccumulator(rules) if is_forward else Tape(is_vjp, rules)
     recorder.checks_finite = options.check_finite
     recorder.open(next(Key.serials), is_hooked=True)
     try:
@@ -83,9 +80,8 @@ def derivative(
         if copies:
             copies.check()
         aliases.require_unshared(function, originals, values)
-        return answer(
-            options, recorder, result, sources if isinstance(options.wrt, tuple) else sources[0]
-        )
+        wanted = sources if isinstance(options.wrt, tuple) else sources[0]
+        return answer(options, recorder, result, wanted)
     finally:
         recorder.close()
         # What the function has left in globals, closures or its own object becomes plain.
@@ -139,9 +135,8 @@ def release(recorder: Recorder, tree: Any) -> Any:
 def answer(options: Options, recorder: Recorder, result: Any, sources: Any) -> Any:
     product, aux = options.product, None
     if isinstance(recorder, ForwardAccumulator):
-        is_whole_number = isinstance(result, (int, np.integer)) or (
-            type(result) is np.ndarray and result.dtype.kind in "iub"
-        )
+        is_whole_number = isinstance(result, (int, np.integer))
+        is_whole_number |= type(result) is np.ndarray and result.dtype.kind in "iub"
         tangent = recorder.tangent(result + 0.0 if is_whole_number else result)
         recorder.close()
         return tangent if product is Product.TANGENT else (release(recorder, result), tangent)

@@ -80,11 +80,8 @@ class Point:
         names = positional_names(signature_of(f))[: len(args)]
         names += [*(f"args[{i}]" for i in range(len(names), len(args))), *kwargs]
         seen: set[int] = set()
-        found = [
-            pair
-            for place, value in zip(places, self.active, strict=True)
-            for pair in labelled_leaves(value, names[place], seen)
-        ]
+        pairs = zip(places, self.active, strict=True)
+        found = [x for place, value in pairs for x in labelled_leaves(value, names[place], seen)]
         self.labels, self.leaves = [label for label, _ in found], [leaf for _, leaf in found]
         self.numpy_state, self.python_state = np.random.get_state(), random.getstate()
 
@@ -96,9 +93,8 @@ class Point:
 
     def call(self, function: Any, leaves: list[Any], *tangents: Any) -> Any:
         replaced = dict(zip(self.places, self.tree(leaves), strict=True))
-        values = trees.map_leaves(
-            fresh_copy, [replaced.get(*pair) for pair in enumerate(self.values)]
-        )
+        values = [replaced.get(*pair) for pair in enumerate(self.values)]
+        values = trees.map_leaves(fresh_copy, values)
         named = dict(zip(self.keywords, values[self.count :], strict=True))
         try:
             return function(*values[: self.count], *tangents, **named)
@@ -137,9 +133,8 @@ class Checker:
 
     def random_like(self, leaf: Any) -> Array:
         """Entries between 0.5 and 1 in size, so that none goes unchecked."""
-        real, imaginary = self.rng.uniform(0.5, 1, (2, *np.shape(leaf))) * self.rng.choice(
-            (-1, 1), (2, *np.shape(leaf))
-        )
+        shape = (2, *np.shape(leaf))
+        real, imaginary = self.rng.uniform(0.5, 1, shape) * self.rng.choice((-1, 1), shape)
         return np.asarray(real + 1j * imaginary if np.iscomplexobj(leaf) else real)
 
     def reduced(self, result: Any) -> float:
@@ -171,9 +166,8 @@ class Checker:
             tangents = [trees.zero_or_none(each) for each in point.leaves]
             tangents[leaf] = trees.cast_like(direction, point.leaves[leaf])
             try:
-                found["forward"] = self.reduced(
-                    point.call(self.push, point.leaves, *point.tree(tangents))
-                )
+                pushed = point.call(self.push, point.leaves, *point.tree(tangents))
+                found["forward"] = self.reduced(pushed)
             except ForwardNotImplementedError as error:
                 if not self.gradient:
                     raise
@@ -197,12 +191,10 @@ class Checker:
         self.failures[entry] = leaf, slope.step * direction
         left, right = differences.sides(along, slope.step)
         # Beside a jump, differences settle on one side only.
-        fits_a_side = any(
-            math.isclose(x, y, rel_tol=1e-2) for x in (left, right) for y in slopes.values()
-        )
-        differ = not math.isclose(
-            left, right, rel_tol=0.1, abs_tol=rounding + self.noise / slope.step
-        )
+        pairs = ((side, found) for side in (left, right) for found in slopes.values())
+        fits_a_side = any(math.isclose(side, found, rel_tol=1e-2) for side, found in pairs)
+        noise = rounding + self.noise / slope.step
+        differ = not math.isclose(left, right, rel_tol=0.1, abs_tol=noise)
         has_kink = differ and math.isfinite(left - right) and (is_settled or fits_a_side)
         return replace(found, kink=(left, right)) if has_kink else found
 

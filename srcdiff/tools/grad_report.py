@@ -79,9 +79,8 @@ class GradReport:
             rows.append([each.entry, *(f"{x:.8g}" for x in (*each.slopes.values(), each.expected))])
         heading = f"{self.name}: {self.verdict(failed)} The worst is {self.worst.entry}."
         lines = [table(heading, rows)]
-        lines += [
-            f"{mode.title()} mode was not checked: {why}" for mode, why in self.skipped.items()
-        ]
+        for mode, why in self.skipped.items():
+            lines.append(f"{mode.title()} mode was not checked: {why}")
         return "\n".join([*lines, self.advice()]).rstrip()
 
     def verdict(self, failed: list[Comparison]) -> str:

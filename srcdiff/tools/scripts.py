@@ -59,9 +59,8 @@ def member(module: ModuleType, name: str) -> Any:
         return attrgetter(name)(module)
     except AttributeError:
         functions = [key for key, value in vars(module).items() if callable(value)]
-        advice = "".join(
-            f"Did you mean `{x}`?" for x in difflib.get_close_matches(name, functions, 1)
-        )
+        nearest = difflib.get_close_matches(name, functions, 1)
+        advice = "".join(f"Did you mean `{each}`?" for each in nearest)
         raise ArgumentError(
             f"{Path(module.__file__ or '').name} has no `{name}`.", advice
         ) from None
@@ -74,9 +73,8 @@ def example(texts: list[str], module: ModuleType, function: Any) -> Example:
     text = ", ".join(each.rstrip(", ") for each in texts)
     try:
         call = f"(lambda *args, **kwargs: (args, kwargs))({text}\n)"
-        args, kwargs = eval(
-            compile(call, "--example", "eval"), {"np": np, "numpy": np, **vars(module)}
-        )
+        namespace = {"np": np, "numpy": np, **vars(module)}
+        args, kwargs = eval(compile(call, "--example", "eval"), namespace)
     except (Exception, SystemExit) as error:
         raise ArgumentError(f"Cannot evaluate --example {text!r}: {brief(error)}") from None
     signature = signature_of(function)

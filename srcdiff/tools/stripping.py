@@ -11,6 +11,7 @@ from typing import Any, TypeVar, cast
 
 from srcdiff.errors import ArgumentError
 from srcdiff.frontend import source
+from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of, is_compiled
 from srcdiff.runtime.portable import portable
 
@@ -63,16 +64,9 @@ def without_blocks(function: FunctionType) -> FunctionType | None:
         return None
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     module = compile(ast.fix_missing_locations(tree), code.co_filename, "exec", flags, True)
-    twin = next(
-        each
-        for each in source.nested_codes(module)
-        if (each.co_name, each.co_firstlineno) == (code.co_name, code.co_firstlineno)
-    )
-    plain = FunctionType(
-        twin, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    plain.__kwdefaults__ = function.__kwdefaults__
-    return plain
+    place = code.co_name, code.co_firstlineno
+    twin = next(c for c in source.nested_codes(module) if (c.co_name, c.co_firstlineno) == place)
+    return with_code(function, twin)
 
 
 class Skipper(ast.NodeTransformer):

@@ -10,8 +10,7 @@ from dataclasses import replace
 
 from srcdiff.analysis.lists import entering, is_access
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Op, Pack, Role, Value, Var
 from srcdiff.runtime.stack import Stack
 

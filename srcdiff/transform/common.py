@@ -15,8 +15,7 @@ from srcdiff.analysis.homes import Home, Homes
 from srcdiff.analysis.usefulness import Usefulness
 from srcdiff.building import algebra
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     UNBOUND,
     Block,
@@ -33,9 +32,7 @@ from srcdiff.ir.nodes import (
     Zero,
 )
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
-from srcdiff.ops import library
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
+from srcdiff.ops import is_basic, library, record_of
 from srcdiff.runtime import care, heap, tensors
 from srcdiff.transform import preparation
 from srcdiff.transform.lists import Lists
@@ -99,17 +96,19 @@ class Transform:
     def on_heap(self, method: str, *args: Value, like: Value | None = None) -> Value:
         """Call a method of the heap, which gives the derivative of `like` if that is given."""
         ctx, reads_only = self.ctx, method in ("get", "writable", "read_tree")
-        type_ = (
-            None
-            if like is None
-            else self.heap_type(like, SHADOWS if method in ("get", "writable") else ctx.site())
-        )
+        is_shadow = method in ("get", "writable")
+        type_ = self.heap_type(like, SHADOWS if is_shadow else ctx.site()) if like else None
         effect = Effect.STATEFUL if reads_only else Effect.VISIBLE
         writes = frozenset(() if reads_only else {SHADOWS})
         result = ctx.emit(Method(method), (self.heap, *args), type_, effect=effect, writes=writes)
         if isinstance(result, Var) and isinstance(like, Var):
             result.shape = like.shape
         return result
+
+    def bind(self, table: Var, op: Op) -> Value:
+        """Find the derivative of a callee at run time. `table` tells which operands are active."""
+        operands = table, *op.args
+        return self.ctx.emit(syntax.BIND, operands, t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL)
 
     def heap_type(self, like: Value, region: Region) -> t.Type:
         number = walk.numeric(like)
@@ -148,25 +147,22 @@ class Transform:
         ctx, like, number = self.ctx, walk.numeric(var), walk.numeric(derivative)
         assert like
         dtype = algebra.derivative_dtype(like)
-        options = {} if dtype == np.float64 else {"dtype": Const(dtype.type)}
+        typed = {"dtype": Const(dtype.type)}
+        options = {} if dtype == np.float64 else typed
         type_ = ctx.fresh_array(Numeric(frozenset({(Form.ARRAY, dtype.name)}), like.rank))
         wide = algebra.made_by(ctx, derivative, np.broadcast_to)
         if isinstance(derivative, Zero):
             zeros = care.dead_zeros if ctx.is_careful else np.zeros
-            result = ctx.emit(zeros, (algebra.short_shape(ctx, var),), type_, options)
+            result = ctx.define(zeros, (algebra.short_shape(ctx, var),), type_, options)
         elif wide and (value := walk.numeric(wide.args[0])) and value.is_scalar:
-            options = {} if value.dtype == dtype.name else {"dtype": Const(dtype.type)}
-            result = ctx.emit(
-                np.full, (algebra.short_shape(ctx, var), wide.args[0]), type_, options
-            )
+            operands = algebra.short_shape(ctx, var), wide.args[0]
+            options = {} if value.dtype == dtype.name else typed
+            result = ctx.define(np.full, operands, type_, options)
         elif number and number.is_array and number.dtype == dtype.name:
-            result = ctx.emit(Method("copy"), (derivative,), type_)
+            result = ctx.define(Method("copy"), (derivative,), type_)
         else:
             effect = Effect.PURE if number else Effect.STATEFUL
-            result = ctx.emit(
-                np.array, (derivative,), type_, {"dtype": Const(dtype.type)}, effect=effect
-            )
-        assert isinstance(result, Var)
+            result = ctx.define(np.array, (derivative,), type_, typed, effect=effect)
         result.shape = var.shape
         return result
 
@@ -193,9 +189,8 @@ class Transform:
         certain = like.regions == walk.regions(op.args[0])
         regions = walk.regions(mirror) | (set() if certain else {self.ctx.site()})
         type_ = replace(like, regions=regions, active=False)
-        view = self.ctx.emit(
-            op.function, (mirror, *op.args[1:]), type_, op.kwargs, effect=op.effect
-        )
+        operands = mirror, *op.args[1:]
+        view = self.ctx.emit(op.function, operands, type_, op.kwargs, effect=op.effect)
         self.ctx.changing |= regions
         return self.name(view, op.result)
 
@@ -244,12 +239,8 @@ class Transform:
                 param.shape = None if type_.rank is None else like.shape
             with ctx.inside(Block()) as block:
                 yields = trip(params)
-            wider = [
-                t.join(param.type, ctx.type_of(y)) for param, y in zip(params, yields, strict=True)
-            ]
-            if all(
-                layout(new) == layout(param.type) for new, param in zip(wider, params, strict=True)
-            ):
+            wider = [t.join(p.type, ctx.type_of(y)) for p, y in zip(params, yields, strict=True)]
+            if list(map(layout, wider)) == [layout(param.type) for param in params]:
                 break
             self.widened.update(zip(likes, map(layout, wider), strict=True))
         results = [replace(param) for param in params]
@@ -257,9 +248,7 @@ class Transform:
         loop.params += params
         loop.inits += inits
         loop.results += results
-        walk.widen_regions(
-            [loop], {region: walk.regions(y) for region, y in zip(pending, yields, strict=True)}
-        )
+        walk.widen_regions([loop], dict(zip(pending, map(walk.regions, yields), strict=True)))
         return results
 
 

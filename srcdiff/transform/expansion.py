@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from srcdiff.building import algebra
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Keywords, Op, Pack, Value, Var, Zero
 from srcdiff.ops import library
 from srcdiff.rules import binding, templates
@@ -32,9 +32,8 @@ def conjugate(ctx: Emitter, value: Value) -> Value:
     def leaf(part: Value) -> Value:
         if isinstance(part, Var) and part.type is t.UNKNOWN:
             # It may be a tuple of arrays that differ in shape.
-            return ctx.emit(
-                trees.tree_map, (Const(np.conj), part), t.UNKNOWN, effect=Effect.STATEFUL
-            )
+            operands = Const(np.conj), part
+            return ctx.emit(trees.tree_map, operands, t.UNKNOWN, effect=Effect.STATEFUL)
         return part if isinstance(part, Zero) else ctx.apply(np.conj, part)
 
     return walk.map_leaves(value, leaf)
@@ -82,18 +81,14 @@ def expand_adjoint(
     interface = templates.interface(op.function, Mode.REVERSE)
     assert interface and isinstance(interface.rule, Template) and op.result
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
-    wanted = {
-        name: value
-        for name, value in operands.items()
-        if name in interface.differentiated and any(map(is_needed, walk.variables(value)))
-    }
+    carriers = (name for name in operands if name in interface.differentiated)
+    wanted = {x: operands[x] for x in carriers if any(map(is_needed, walk.variables(operands[x])))}
     values = {interface.result: op.result, **operands}
     values = {name: walk.replaced(value, seen) for name, value in values.items()}
     values = widened(ctx, op, values, interface)
     # A Fourier transform makes complex numbers of real ones, even if its type is not known.
-    is_complex = may_be_complex(*values.values()) or (
-        not walk.numeric(op.result) and ".fft" in library.module_of(op.function)
-    )
+    is_fourier = not walk.numeric(op.result) and ".fft" in library.module_of(op.function)
+    is_complex = is_fourier or may_be_complex(*values.values())
     known = {interface.result: conjugate(ctx, adjoint) if is_complex else adjoint}
     # An operand that is given twice, as in `x * x`, gets its shares as one.
     shares: dict[Value, Value] = {}
@@ -140,7 +135,7 @@ def expand_tangent(ctx: Emitter, op: Op, tangent_of: Callable[[Value], Value]) -
     operands = binding.bind(op.function, interface.signature, op.args, op.kwargs)
     values = {result: op.result, **widened(ctx, op, operands, interface)}
     known = {
-        name: tangent_of(operands[name]) for name in operands if name in interface.differentiated
+        name: tangent_of(x) for name, x in operands.items() if name in interface.differentiated
     }
     if rule.elementwise:
         total: Value = Zero(op.result)
@@ -179,9 +174,8 @@ def linear_tangent(
         if all(isinstance(leaf, Zero) for value in given.values() for leaf in walk.leaves(value)):
             continue
         values = [ctx.operand(given.get(i, value)) for i, value in enumerate(operands)]
-        term = ctx.apply(
-            op.function, *values[:count], **dict(zip(op.kwargs, values[count:], strict=True))
-        )
+        named = dict(zip(op.kwargs, values[count:], strict=True))
+        term = ctx.apply(op.function, *values[:count], **named)
         total = algebra.total(ctx, total, term)
     return total
 
@@ -193,12 +187,6 @@ def parts(ctx: Emitter, whole: Pack, derivative: Value) -> list[tuple[Value, Val
     if isinstance(derivative, Zero):
         return [(item, Zero(item)) for item in whole.items]
     keys = whole.keys or range(len(whole.items))
-    return [
-        (
-            item,
-            ctx.apply(operator.getitem, derivative, walk.literal(key))
-            if walk.variables(item)
-            else Zero(item),
-        )
-        for key, item in zip(keys, whole.items, strict=True)
-    ]
+    read = partial(ctx.apply, operator.getitem, derivative)
+    pairs = zip(map(walk.literal, keys), whole.items, strict=True)
+    return [(item, read(key) if walk.variables(item) else Zero(item)) for key, item in pairs]

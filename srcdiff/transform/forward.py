@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     EVERYTHING,
     UNBOUND,
@@ -38,13 +38,12 @@ class Forward(Transform):
         super().__init__(function, ctx, block, checks_finite)
         self.tangents: dict[Var, Value] = {}
         #: The arrays whose tangent is a private buffer, which is updated in place.
-        self.buffered = linked(
-            block, {var for var, _ in stored_to(block, self.homes)}, loops_only=False
-        )
+        targets = {var for var, _ in stored_to(block, self.homes)}
+        self.buffered = linked(block, targets, loops_only=False)
 
     def tangent(self, value: Value) -> Value:
         if isinstance(value, Pack):
-            return Pack(value.cls, tuple(map(self.tangent, value.items)), value.keys)
+            return value.mapped(self.tangent)
         if not (isinstance(value, Var) and self.is_needed(value)):
             return Zero(value)
         if value in self.in_heap or self.homes.of(value) is Home.HEAP:
@@ -101,9 +100,7 @@ class Forward(Transform):
             operands = self.heap, walk.pack(*op.args), Const(op.refusal)
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
         elif op.role is Role.DYNAMIC:
-            bound = ctx.emit(
-                syntax.BIND, (self.heap, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
-            )
+            bound = self.bind(self.heap, op)
             call = Op(
                 syntax.CALL, (bound,), {}, op.result, op.effect, writes=op.writes | {t.SHADOWS}
             )
@@ -145,9 +142,8 @@ class Forward(Transform):
         elif op.refusal:
             # It raises only if something goes on to read the tangent.
             type_ = self.heap_type(results[0], self.ctx.site())
-            refusal = self.ctx.emit(
-                language.refuse, (Const(op.refusal),), type_, effect=Effect.STATEFUL
-            )
+            error = (Const(op.refusal),)
+            refusal = self.ctx.emit(language.refuse, error, type_, effect=Effect.STATEFUL)
             for var in results:
                 self.define(var, refusal)
         elif not (home is Home.HEAP and self.is_heap_view(op)):
@@ -210,9 +206,7 @@ class Forward(Transform):
                 tangents = [self.passed(side.yields[i], stmt.results[i]) for i in chosen]
             block.yields = [*side.yields, *tangents]
             sides.append(block)
-        new = Branch(
-            stmt.condition, sides[0], sides[1], list(stmt.results), stmt.error, where=stmt.where
-        )
+        new = replace(stmt, then=sides[0], otherwise=sides[1], results=list(stmt.results))
         for place, i in enumerate(chosen, len(stmt.results)):
             var = stmt.results[i]
             self.tangents[var] = merged = self.merged([side.yields[place] for side in sides], var)

@@ -13,8 +13,7 @@ import numpy as np
 from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.lists import APPEND, POP, entering, is_access, is_copy, plain_lists
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var, Zero
 from srcdiff.ir.types import Form
 
@@ -34,9 +33,8 @@ def find_lists(ctx: Emitter, block: Block) -> dict[Var, t.Numeric]:
             for inner in walk.blocks(stmt):
                 assign_roles(inner)
             if isinstance(stmt, Op) and stmt.role is not Role.RULE:
-                if stmt.result in found or (
-                    stmt.args and stmt.args[0] in found and is_access(stmt)
-                ):
+                accesses = stmt.args and stmt.args[0] in found and is_access(stmt)
+                if accesses or stmt.result in found:
                     stmt.role = Role.LIST
                     for value in filter(is_active, entering(stmt)):
                         unpublish(current, stmt, value)
@@ -72,17 +70,15 @@ class Lists:
 
     def new(self, like: Var, function: object, *args: Value) -> Value:
         type_ = self.ctx.container(list, self.item_type(like))
-        made = self.ctx.emit(function, args, type_, effect=Effect.STATEFUL)
-        assert isinstance(made, Var)
+        made = self.ctx.define(function, args, type_, effect=Effect.STATEFUL)
         made.hint, made.named = f"d{like.hint}", True
         return made
 
     def zeros(self, like: Var) -> Value:
         ctx = self.ctx
         if self.items[like].is_scalar:
-            return self.new(
-                like, operator.mul, Pack(list, (ctx.zeros(None),)), ctx.apply(len, like)
-            )
+            one_zero = Pack(list, (ctx.zeros(None),))
+            return self.new(like, operator.mul, one_zero, ctx.apply(len, like))
         made = self.new(like, syntax.identity, Pack(list, ()))
         ctx.for_each(like, lambda item: self.edit(APPEND, made, ctx.zeros(item)))
         return made
@@ -130,11 +126,9 @@ class Lists:
         if isinstance(op.result, Var) and op.result in self:
             if isinstance(tangents[0], Zero) or not (is_copy(op) or entering(op)):
                 is_empty = op.function is syntax.identity
-                return (
-                    self.new(op.result, op.function, *op.args)
-                    if is_empty
-                    else self.zeros(op.result)
-                )
+                if is_empty:
+                    return self.new(op.result, op.function, *op.args)
+                return self.zeros(op.result)
             return self.new(op.result, op.function, tangents[0], *op.args[1:])
         owner = op.args[0]
         assert isinstance(owner, Var)

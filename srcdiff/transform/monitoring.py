@@ -8,22 +8,14 @@ from typing import Any
 
 from srcdiff.backend.loader import users_location
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Block, Const, Effect, Loop, Op, Value, Var, Zero
 from srcdiff.ops import library
 from srcdiff.ops.library import name_for
 from srcdiff.runtime import finite
 
-SYMBOLS = {
-    "add": "+",
-    "sub": "-",
-    "mul": "*",
-    "truediv": "/",
-    "pow": "**",
-    "matmul": "@",
-    "mod": "%",
-}
+SYMBOLS = {"add": "+", "sub": "-", "mul": "*", "truediv": "/", "mod": "%"}
+SYMBOLS |= {"pow": "**", "matmul": "@"}
 SYMBOLS |= {f"i{name}": f"{symbol}=" for name, symbol in SYMBOLS.items()}
 SYMBOLS |= {"neg": "-", "getitem": "[...]", "setitem": "[...] ="}
 
@@ -72,12 +64,8 @@ class Monitor:
         loops = [(loop, trip, counter(loop)) for loop, trip in self.loops.get(op, ())]
         lines = [users_location(loop.where).line if loop.where else 0 for loop, _, _ in loops]
         variables = [item.hint if item else "" for _, _, item in loops]
-        site = finite.Site(
-            spelled(op.function),
-            op.where and users_location(op.where),
-            tuple(names),
-            tuple(zip(lines, variables, strict=True)),
-        )
+        where, around = op.where and users_location(op.where), zip(lines, variables, strict=True)
+        site = finite.Site(spelled(op.function), where, tuple(names), tuple(around))
         values = walk.pack(*(walk.replaced(each, seen) for each in operands))
         trips = walk.pack(*(walk.pack(trip, item or NOTHING) for _, trip, item in loops))
         arguments = Const(site), non_zero(given), non_zero(made), values, trips

@@ -6,8 +6,7 @@ import numpy as np
 
 from srcdiff.backend import loader, printer
 from srcdiff.building.builder import Builder
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Block, Branch, Const, Effect, Function, Loop
 from srcdiff.ir.validate import validate
 

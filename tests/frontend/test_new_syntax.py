@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 import srcdiff
-from support import large
-from support import rule_checks as checks
+from support import large, rule_checks as checks
 from support.rule_checks import Point
 
 IMPORTS = "import copy, dataclasses, functools, heapq, itertools, operator, typing\n"

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.dump import dump
 from srcdiff.ir.nodes import TRUE, UNBOUND, Block, Branch, Const, Loop, Op, Var, Zero
 

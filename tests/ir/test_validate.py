@@ -7,8 +7,7 @@ import pytest
 
 import srcdiff
 from srcdiff.driver.stages import passes
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Var, Zero
 from srcdiff.ir.validate import validate
 from support.core import Core

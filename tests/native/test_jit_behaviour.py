@@ -252,6 +252,19 @@ def test_swapped_buffers_and_changing_shapes() -> None:
 
 
 @slow
+def test_a_product_with_two_batch_axes_is_not_taken_to_be_in_row_order() -> None:
+    def f(x):
+        product = np.swapaxes(x, 0, 1) @ np.ones((2, 2))
+        # For NumPy this is a copy, so the write does not reach the product.
+        product.reshape(-1)[0] = 0.0
+        return np.sum(product)
+
+    np.testing.assert_array_equal(srcdiff.grad(f)(np.ones((2, 3, 2, 2))), 2.0)
+    with pytest.raises(srcdiff.UnsupportedError, match="order of the array in memory"):
+        jit_grad(f)(np.ones((2, 3, 2, 2)))
+
+
+@slow
 def test_second_order() -> None:
     def f(x):
         return np.sum(np.sin(x[1:]) * x[0] * x[:-1] ** 2)

@@ -13,8 +13,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from srcdiff.building.builder import Builder
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Dim, Method, Var
 from srcdiff.ops import library
 from srcdiff.ops.catalogue.arithmetic import ARITHMETIC, BITWISE, COMPARISONS
@@ -136,11 +135,11 @@ def test_order(function, fact):
             assert np.shares_memory(result, first)
 
 
-@pytest.mark.xfail(strict=True, reason="NumPy keeps the order of the batch axes.")
-def test_order_of_a_product_with_two_batch_axes():
-    batch = np.ones((2, 3, 4, 5)).swapaxes(0, 1)
-    result = batch @ np.ones((5, 2))
-    assert result.flags.c_contiguous or record_of(operator.matmul).order != "rows"
+def test_a_product_is_in_row_order_only_up_to_one_batch_axis():
+    """`native/formulas/memory_order.py` relies on this."""
+    for batch in (np.ones((3, 4, 5)), np.ones((3, 4, 5), order="F")):
+        assert (batch @ np.ones((5, 2))).flags.c_contiguous
+    assert not (np.ones((2, 3, 4, 5)).swapaxes(0, 1) @ np.ones((5, 2))).flags.c_contiguous
 
 
 def operand(value):

@@ -4,8 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import linalg
 
-from srcdiff.runtime.numerics import sparse as patterns
-from srcdiff.runtime.numerics import sparse_solves
+from srcdiff.runtime.numerics import sparse as patterns, sparse_solves
 from support.samples import sample, uniform
 
 DENSE = np.array([[3.0, 0, -1, 0], [0.5, 2, 0, 0], [0, 0, 4, 1.5], [-2, 0, 0, 2.5]])

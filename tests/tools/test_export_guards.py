@@ -185,3 +185,12 @@ def test_an_example_that_the_derivative_refuses(capsys):
         made(1.0)
     srcdiff.export(srcdiff.grad(loud), 1.0)
     assert not capsys.readouterr().out
+
+
+def test_a_method_of_a_ufunc_as_an_argument():
+    """Each mention of `np.add.reduce` is a new object, so identity cannot tell it."""
+    df = srcdiff.grad(lambda x, reduction: reduction(x * x))
+    made = exported(df, THREE, np.add.reduce)
+    np.testing.assert_array_equal(made(THREE, np.add.reduce), 2 * THREE)
+    with pytest.raises(TypeError, match="`reduction`"):
+        made(THREE, np.multiply.reduce)

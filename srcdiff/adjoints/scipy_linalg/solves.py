@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from srcdiff.adjoints.linalg import dagger, from_triangle, to_triangle
-from srcdiff.ops.records import declare
+from srcdiff.ops import declare
 from srcdiff.rules.registry import adjoint, constant, d, no_rule_for
 from srcdiff.runtime.arrays import keep, unbroadcast
 from srcdiff.runtime.numerics.matrices import lower_half, row_order

@@ -18,9 +18,7 @@ from srcdiff.analysis.searches.recognition import SELECTIONS, SUMS, Search, marg
 from srcdiff.analysis.searches.samples import UNCHANGED, Samples
 from srcdiff.analysis.searches.terms import Graph, Term
 from srcdiff.ir.nodes import Block
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
-from srcdiff.ops.records import spellings
+from srcdiff.ops import ARITHMETIC, library, spellings
 
 #: Two answers that are not special in any way.
 ANYWHERE = (0.83, 0.61)
@@ -61,12 +59,8 @@ class Consequences:
         reached = self.reached(self.others | harmless | guarded | forgotten)
         if not reached.isdisjoint(self.graph.results):
             return [self.search.cycle.block]
-        return [
-            side
-            for choice in guarded & self.useful
-            for side, value in zip(choice.sides, choice.flows, strict=False)
-            if value in reached
-        ]
+        choices = (zip(each.sides, each.flows, strict=False) for each in guarded & self.useful)
+        return [side for pairs in choices for side, value in pairs if value in reached]
 
     def reached(self, barriers: set[Term]) -> set[Term]:
         return self.graph.descendants(self.search.points, self.useful - barriers)
@@ -167,9 +161,8 @@ class Consequences:
         """
         tables = [self.values_at(answer, steps=steps) for answer in ANYWHERE] if steps else []
         following = self.graph.descendants(steps, self.useful) - steps
-        return any(map(self.is_iterated, steps)) or any(
-            self.is_residual(term, tables) for term in following
-        )
+        is_iterated = any(map(self.is_iterated, steps))
+        return is_iterated or any(self.is_residual(term, tables) for term in following)
 
     def is_answer(self, term: Term) -> bool:
         """Whether a harmless term is the answer made better."""
@@ -239,11 +232,8 @@ def factors(term: Term) -> set[Term]:
     def parts(each: Term) -> tuple[Term, ...]:
         if each.function in QUOTIENTS:
             return each.args[:1]
-        return (
-            each.flows
-            if each.function in SELECTIONS or library.name_of(each.function) in FACTORS
-            else ()
-        )
+        passes = each.function in SELECTIONS or library.name_of(each.function) in FACTORS
+        return each.flows if passes else ()
 
     return t.closure([term], lambda each: () if each.function is t.CARRIED else parts(each))
 

@@ -17,7 +17,7 @@ from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.recognition import CLOSED, SELECTIONS, SUMS
 from srcdiff.analysis.searches.samples import Samples, in_order, inputs_of
 from srcdiff.analysis.searches.terms import Cycle, Term
-from srcdiff.ops.records import spellings
+from srcdiff.ops import spellings
 
 #: The trips that count as many, and those that Newton's method takes from a fair start.
 MANY_TRIPS, NEWTONS_TRIPS = 30, 5
@@ -168,6 +168,5 @@ class Iteration:
         """Whether the loop may find the answer good enough before it has taken a step."""
         asked = t.closure(self.final.args[:1], inputs_of)
         kept = (x.args[0] for x in self.alternatives.intersection(self.cycle.carried))
-        return not (
-            self.reached.isdisjoint({*asked, *kept}) or self.gains(1, self.error_of_search())
-        )
+        is_reached = not self.reached.isdisjoint({*asked, *kept})
+        return is_reached and not self.gains(1, self.error_of_search())

@@ -19,7 +19,7 @@ from itertools import pairwise, product
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.samples import Samples, in_order, inputs_of
 from srcdiff.analysis.searches.terms import Cycle, Graph, Term
-from srcdiff.ops.records import spellings
+from srcdiff.ops import spellings
 
 #: A search has closed once its moves are this much shorter than its longest. One that stops sooner,
 #: as a quantiser of 12 bits does, is a step function, whose slope really is 0.
@@ -86,11 +86,8 @@ def is_informed(graph: Graph, cycle: Cycle, carried: Term, varying: set[Term]) -
     """Whether a value is updated from a formula in itself and `wrt`, as in Newton's method."""
     moving = graph.descendants([carried], set(cycle.terms))
     own = t.ancestors([carried], moving)
-    mixed = [
-        term
-        for term in own.difference(cycle.carried)
-        if any(operand in varying and operand not in moving for operand in term.flows)
-    ]
+    steps = own.difference(cycle.carried)
+    mixed = [term for term in steps if any(x in varying and x not in moving for x in term.flows)]
     # A step may have a length that depends on `wrt`, as long as it is only added.
     return any(term.function not in (*SUMS, *SELECTIONS) for term in graph.descendants(mixed, own))
 
@@ -262,9 +259,8 @@ class Trial:
         if any(term.function is t.INPUT or term in self.varying for term in needed):
             return False
         values, outcomes = start.fork(), set()
-        terms = in_order(
-            needed & self.inside - {*self.terms, *self.cycle.carried, self.cycle.counter}
-        )
+        known = {*self.terms, *self.cycle.carried, self.cycle.counter}
+        terms = in_order(needed & self.inside - known)
         for seed in range(COARSE_TRIPS):
             self.run(values, setting, seed, 1)
             values.require(test.args)
@@ -292,9 +288,8 @@ class Trial:
         tested = t.ancestors(search.test.tested, self.inside)
         for term in tested.intersection(self.cycle.carried).difference(self.carried):
             own = t.ancestors(term.flows[1:], self.graph.descendants([term], self.inside))
-            if any(
-                each.function not in SELECTIONS for each in own if term in t.ancestors([each], own)
-            ):
+            later = (each for each in own if term in t.ancestors([each], own))
+            if any(each.function not in SELECTIONS for each in later):
                 return True
         return False
 
@@ -303,10 +298,8 @@ class Trial:
         if search.test not in self.exit_tests:
             return False
         first, second = (probe(search, x) for x in (0.8, 0.9))
-        slopes = [
-            abs(margin(first, test) - margin(second, test))
-            for test in (search.test, *self.exit_tests)
-        ]
+        tests = search.test, *self.exit_tests
+        slopes = [abs(margin(first, test) - margin(second, test)) for test in tests]
         return any(slope > 1e-9 and not math.isclose(slope, slopes[0]) for slope in slopes)
 
 

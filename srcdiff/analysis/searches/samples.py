@@ -17,8 +17,7 @@ import numpy as np
 from srcdiff.analysis.searches import terms as t
 from srcdiff.analysis.searches.terms import Term
 from srcdiff.ir import syntax
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import BITWISE
+from srcdiff.ops import BITWISE, library
 
 #: By name, the functions that give their first operand, if an array counts as one number.
 UNCHANGED_NAMES = """
@@ -170,6 +169,5 @@ def part(whole: Any, index: Any) -> Any:
     if type(index) is bool or type(whole) is bool:
         return whole
     # Entries at different places must differ, or their differences would vanish.
-    return as_number(whole) * (
-        1 + (math.sin(as_number(index)) / 8 if type(index) in (int, str) else 0)
-    )
+    ripple = math.sin(as_number(index)) / 8 if type(index) in (int, str) else 0
+    return as_number(whole) * (1 + ripple)

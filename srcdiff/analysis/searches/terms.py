@@ -18,8 +18,7 @@ import numpy as np
 from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Method, Op, Pack, Role, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import having, record_of
+from srcdiff.ops import having, library, record_of
 from srcdiff.rules.registry import RULES
 
 ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
@@ -275,9 +274,8 @@ class Graph:
         reals = [may_be_real(place[0]) for place in places + own]
         items = self.read(loop.iterable) if loop.iterable else None
         start = len(self.terms)
-        cycle.carried = [
-            self.add(CARRIED, init, is_real=real) for init, real in zip(inits, reals, strict=True)
-        ]
+        starts = zip(inits, reals, strict=True)
+        cycle.carried = [self.add(CARRIED, init, is_real=real) for init, real in starts]
         self.held.update(zip(places + own, cycle.carried, strict=True))
         if items:
             is_range = isinstance(items.value, range) or items.function is range

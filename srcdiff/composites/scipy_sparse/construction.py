@@ -12,8 +12,8 @@ from srcdiff.composites.scipy_sparse.matrices import (
     as_sparse,
     stand_in,
 )
+from srcdiff.ops import declare
 from srcdiff.ops.models import Model, model
-from srcdiff.ops.records import declare
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.numerics import sparse
 

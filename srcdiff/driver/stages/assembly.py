@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from srcdiff.analysis.activity import is_active
@@ -12,8 +13,7 @@ from srcdiff.driver.stages import boundary
 from srcdiff.driver.stages.boundary import Entry, finished, opaque
 from srcdiff.driver.stages.specialisation import Specialised, argument
 from srcdiff.errors import ArgumentError, Location
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Block, Const, Effect, Op, Pack, Stmt, Value, Var, Zero
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
@@ -21,8 +21,7 @@ from srcdiff.runtime import care, heap, trees
 from srcdiff.runtime.arguments import conform, require_scalar, scalar_error
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import library_objects
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext
 from srcdiff.transform.common import Transform
 from srcdiff.transform.forward import Forward
 from srcdiff.transform.reverse.backward import Reverse
@@ -56,18 +55,12 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
     number, cls = walk.numeric(result), ctx.class_of(result)
     if cls or (number and number.kinds == {"c"}):
         ctx.refuse(scalar_error(f"a {cls.__name__ if cls else 'complex value'}", ctx.returned_at))
-    if (
-        number is None
-        or number.rank != 0
-        or number.optional
-        or number.may_be_complex
-        or walk.is_tensor(result)
-    ):
+    is_real_scalar = number and number.rank == 0 and not (number.optional or number.may_be_complex)
+    if not is_real_scalar or walk.is_tensor(result):
         ctx.where = ctx.returned_at
         ctx.emit(require_scalar, (result,), effect=Effect.VISIBLE)
-    return walk.pack(
-        result, written_out(ctx, library_objects.for_caller(ctx, aux, is_constant=True))
-    )
+    aux = library_objects.for_caller(ctx, aux, is_constant=True)
+    return walk.pack(result, written_out(ctx, aux))
 
 
 def written_out(ctx: Context, value: Value) -> Value:
@@ -127,12 +120,12 @@ class Assembler:
 
         def tangent_of(value: Value) -> Value:
             if isinstance(value, Pack):
-                return Pack(value.cls, tuple(map(tangent_of, value.items)), value.keys)
+                return value.mapped(tangent_of)
             if number := walk.numeric(value):
                 is_constant = not number.may_be_inexact and value is not result
-                return (
-                    NOTHING if is_constant else finished(transform, transform.tangent(value), value)
-                )
+                if is_constant:
+                    return NOTHING
+                return finished(transform, transform.tangent(value), value)
             if value in transform.in_heap:
                 return transform.on_heap("read_tree", value, like=value)
             return opaque(ctx, trees.zeros_like_tree, value)
@@ -141,33 +134,23 @@ class Assembler:
         if self.vouches:
             tangent_ = self.on_leaves(care.vouched, tangent_, result)
         with_value = self.options.product is Product.VALUE_AND_TANGENT
-        return self.complete(
-            transform,
-            walk.pack(result, tangent_) if with_value else tangent_,
-            extras,
-            [transform.heap],
-        )
+        returned = walk.pack(result, tangent_) if with_value else tangent_
+        return self.complete(transform, returned, extras, [transform.heap])
 
     def reverse(self) -> Assembled:
         ctx, product = self.ctx, self.options.product
         is_gradient = product in GRADIENTS
-        assert isinstance(self.result, Pack) or not is_gradient
-        value, aux = (
-            self.result.items
-            if isinstance(self.result, Pack) and is_gradient
-            else (self.result, NOTHING)
-        )
+        pair = self.result if is_gradient else walk.pack(self.result, NOTHING)
+        assert isinstance(pair, Pack)
+        value, aux = pair.items
         # Whoever gets a pullback may change the arguments and results before calling it.
         outside = walk.regions(value, *ctx.externals.holders.values()) | {t.SHARED, t.EXTERNAL}
         changed_later = t.NO_REGIONS if is_gradient else outside
-        turn = Op(
-            syntax.TURN, (walk.pack(value, aux),), effect=Effect.VISIBLE, writes=changed_later
-        )
+        turn = Op(syntax.TURN, (pair,), effect=Effect.VISIBLE, writes=changed_later)
         self.primal.body.append(turn)
         self.primal.yields = [value]
-        transform = Reverse(
-            self.function, ctx, self.primal, self.options.check_finite, changed_later
-        )
+        checks = self.options.check_finite
+        transform = Reverse(self.function, ctx, self.primal, checks, changed_later)
         returned = turn.args[0]
         assert isinstance(returned, Pack)
         value, aux = returned.items
@@ -187,11 +170,8 @@ class Assembler:
         transform.record(self.primal)
         recorded = list(ctx.block.body)
         self.entry.check_copies()
-        kept = (
-            walk.map_leaves(value, lambda leaf: self.kept(transform, leaf))
-            if product is Product.VJP
-            else value
-        )
+        is_vjp = product is Product.VJP
+        kept = walk.map_leaves(value, partial(self.kept, transform)) if is_vjp else value
         turn.args = () if is_gradient else (value,)
         ctx.block.body.append(turn)
         if not product.is_call:
@@ -218,9 +198,8 @@ class Assembler:
             result = walk.pack(walk.pack(value, aux) if self.options.has_aux else value, result)
         elif self.options.has_aux:
             result = walk.pack(result, aux)
-        assembled = self.complete(
-            transform, result, [transform.marks] * product.is_call, [transform.marks]
-        )
+        tables = [transform.marks]
+        assembled = self.complete(transform, result, tables if product.is_call else [], tables)
         assembled.late = None if is_gradient else [transform.heap if product.is_call else seed]
         return assembled
 
@@ -247,9 +226,8 @@ class Assembler:
                 transform.add(part, self.with_care(conformed))
 
         if value not in transform.needed:
-            distribute(
-                value, opaque(ctx, conform, given, value, Const("seed"), effect=Effect.VISIBLE)
-            )
+            checked = opaque(ctx, conform, given, value, Const("seed"), effect=Effect.VISIBLE)
+            distribute(value, checked)
         else:
             distribute(value, given)
 
@@ -258,12 +236,8 @@ class Assembler:
             is_own = var in transform.buffered and transform.homes.of(var) is Home.VALUE
             return transform.name(finished(transform, transform.take(var), var, is_own), var)
 
-        gradients = [
-            transform.on_heap("read_tree", roots[i], like=roots[i])
-            if roots
-            else self.entry.gradient(argument(i), leaf)
-            for i in self.call.wrt
-        ]
+        gradients = [transform.on_heap("read_tree", root, like=root) for root in roots.values()]
+        gradients = gradients or [self.entry.gradient(argument(i), leaf) for i in self.call.wrt]
         return walk.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]
 
     def new_table(self, var: Var) -> Op:

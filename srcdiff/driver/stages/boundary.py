@@ -14,8 +14,7 @@ import numpy as np
 from srcdiff.building.emitter import Emitter
 from srcdiff.driver.stages.specialisation import argument
 from srcdiff.externals.paths import Path, Step
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import (
     NOTHING,
     Block,
@@ -33,8 +32,7 @@ from srcdiff.ir.nodes import (
 from srcdiff.ir.types import Form
 from srcdiff.runtime import heap, trees
 from srcdiff.runtime.arguments import Copies, conform, conform_leaf
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext
 from srcdiff.transform.common import Transform, derivative_type
 
 PYTHON_CLASSES = {"float64": float, "complex128": complex}
@@ -58,18 +56,13 @@ class Entry:
 
     def __init__(self, ctx: Context, primal: Block) -> None:
         self.ctx, self.externals = ctx, ctx.externals
-        self.holders = [
-            self.externals.holder(argument(i), "") for i in range(len(ctx.externals.call.args))
-        ]
-        loads = [
-            op for op in self.externals.prologue if isinstance(op, Op) and op.role is Role.LOAD
-        ]
+        count = len(ctx.externals.call.args)
+        self.holders = [self.externals.holder(argument(i), "") for i in range(count)]
+        loads = [op for op in walk.operations(self.externals.prologue) if op.role is Role.LOAD]
         primal.body[:0] = loads
         self.externals.prologue = [op for op in self.externals.prologue if op not in loads]
         self.copies = Var(t.Opaque(Copies), "copies", named=True)
-        self.copies_all = (
-            ext.COPY_ARGUMENTS in ctx.facts.flags and not self.externals.bound_at_run_time
-        )
+        self.copies_all = ext.COPY_ARGUMENTS in ctx.facts.flags and not ctx.bound_at_run_time
 
     def check_copies(self) -> None:
         if self.copies_all:
@@ -104,11 +97,8 @@ class Entry:
 
     def leaves(self, position: int) -> dict[Path, Var]:
         """The active numbers and arrays that were taken out of an argument."""
-        return {
-            path: value
-            for path, value in self.externals.values.items()
-            if path.root == argument(position) and isinstance(value, Var) and walk.numeric(value)
-        }
+        own = ((p, x) for p, x in self.externals.values.items() if p.root == argument(position))
+        return {path: var for path, var in own if isinstance(var, Var) and walk.numeric(var)}
 
     def tangents(self, position: int, given: Var) -> Iterator[tuple[Var, Value]]:
         """Each leaf of an argument with its part of the tangent that was `given`."""
@@ -116,11 +106,8 @@ class Entry:
         if walk.numeric(holder):
             yield holder, conformed_leaf(ctx, given, holder, "tangent")
             return
-        parts = {
-            argument(position): opaque(
-                ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE
-            )
-        }
+        whole = opaque(ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE)
+        parts = {argument(position): whole}
 
         def part(path: Path) -> Value:
             if path not in parts:
@@ -163,10 +150,8 @@ class Entry:
             return opaque(ctx, trees.zeros_like_tree, like)
         externals.layout(path)
         is_container = isinstance(example, (dict, list, tuple, deque))
-        found = {
-            key: self.gradient(path.item(key) if is_container else path.attribute(key), leaf)
-            for key in parts
-        }
+        step = path.item if is_container else path.attribute
+        found = {key: self.gradient(step(key), leaf) for key in parts}
         if type(example) in (list, tuple):
             return Pack(type(example), tuple(found.values()))
         if type(example) is dict:
@@ -187,8 +172,7 @@ def conformed_leaf(ctx: Emitter, given: Value, like: Var, what: str) -> Value:
     assert number
     with at_boundary(ctx):
         type_ = ctx.fresh_array(derivative_type(number))
-        result = ctx.emit(conform_leaf, (given, like, Const(what)), type_, effect=Effect.VISIBLE)
-    assert isinstance(result, Var)
+        result = ctx.define(conform_leaf, (given, like, Const(what)), type_, effect=Effect.VISIBLE)
     result.shape, result.hint, result.named = like.shape, f"d{like.hint}", True
     result.shaped_like = like
     return result

@@ -33,9 +33,7 @@ def guarded_lengths(block: Block) -> dict[Op, list[tuple[Axis, Axis]]]:
         columns: list[list[Dim]] = []
         if library.is_elementwise(op.function):
             depths = range(1, max(map(len, known), default=0) + 1)
-            columns = [
-                [shape[-depth] for shape in known if len(shape) >= depth] for depth in depths
-            ]
+            columns = [[each[-depth] for each in known if len(each) >= depth] for depth in depths]
         elif library.name_of(op.function) in ("matmul", "dot") and len(known) == 2:
             columns = [[known[0][-1], known[1][max(len(known[1]) - 2, 0)]]]
         for column in columns:

@@ -15,7 +15,7 @@ from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, language
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 from srcdiff.tape.hooks.interception import call_traced
 from srcdiff.transform.monitoring import spelled
 from srcdiff.transform.reverse.saving import STACK, turning_point
@@ -98,13 +98,8 @@ def saved_values(block: Block) -> list[Saved]:
     """Expects both passes in one block, once the stacks are in place."""
     turn = turning_point(block)
     forward, read = block.body[:turn], walk.count_uses(Block(block.body[turn:], block.yields))
-    copies = [
-        described(var)
-        for op in walk.operations(forward)
-        if op.generated and op.function in (Method("copy"), heap.snapshot)
-        for var in walk.results(op)
-        if read[var]
-    ]
+    made = (op for op in walk.operations(forward) if op.function in (Method("copy"), heap.snapshot))
+    copies = [described(x) for op in made if op.generated for x in walk.results(op) if read[x]]
     loops = [stmt for stmt in walk.statements(forward) if isinstance(stmt, Loop) and stmt.where]
     by_loop = [Saved(loop.where, tuple(map(described, pushed(loop.block)))) for loop in loops]
     return [*dict.fromkeys(by_loop), *[Saved(None, tuple(copies))] * bool(copies)]

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Function, Op, Role, Stmt
-from srcdiff.ops.records import record_of
+from srcdiff.ops import record_of
 from srcdiff.optimize.arithmetic import simplify_arithmetic
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies

@@ -20,16 +20,14 @@ from srcdiff.callables import inner_function
 from srcdiff.driver.stages.specialisation import is_private
 from srcdiff.errors import ORIGINS
 from srcdiff.externals.paths import Path, Step
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Method, Op, Role, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_own_module
 from srcdiff.specialize import stdlib
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 GENERATORS = (*library.GENERATORS, random.Random)
 #: Calls that must run in their place, and yet do the same each time.
@@ -155,7 +153,7 @@ def owners(ctx: Context, op: Op) -> list[Path] | None:
             array = array.origin.args[0]
         if paths := [path for path, var in ctx.externals.values.items() if var is array]:
             return paths
-        made = array.origin if isinstance(array, Var) else None
+        made = walk.origin(array)
         return [] if made and makes_array(made) else ctx.externals.arrays()
     is_edit = isinstance(op.function, Method) or op.function in EDITS
     type_ = op.args[0].type if is_edit and isinstance(op.args[0], Var) else None
@@ -211,9 +209,8 @@ def places(ctx: Context, op: Op) -> list[tuple[int, Any]]:
         return [(0 if isinstance(first.value, type) else id(first.value), name)]
     sites = first.type.sites if isinstance(first, Var) and isinstance(first.type, t.Ref) else ()
     found = (x for site in sites if isinstance(site, Path) for x in ctx.externals.found(site))
-    return [(id(each), name) for each in found] + [(0, name)] * bool(
-        name and op.function is getattr
-    )
+    is_attribute = bool(name) and op.function is getattr
+    return [(id(each), name) for each in found] + [(0, name)] * is_attribute
 
 
 def leave_out(block: Block, plan: Rerun) -> None:

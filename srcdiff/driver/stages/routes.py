@@ -15,13 +15,11 @@ import numpy as np
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.calls import AnyReal
 from srcdiff.externals.paths import Path, Property, Step, is_fixed, is_transparent
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.runtime.sharing import shared_with
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control.variables import stored_fields
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext
 from srcdiff.specialize.state.storage import INERT, family
 
 #: Objects that give back nothing of what the program writes.

@@ -14,14 +14,12 @@ from srcdiff.backend.loader import users_location
 from srcdiff.callables import inner_function
 from srcdiff.driver.stages.specialisation import argument, argument_names
 from srcdiff.errors import search_refusal
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.runtime import heap, language
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext
 
 
 def refuse_searches(ctx: Context, block: Block) -> None:
@@ -35,9 +33,8 @@ def refuse_searches(ctx: Context, block: Block) -> None:
             where = search.test.where and users_location(search.test.where)
             refusal = Op(language.refuse, (Const(search_refusal(where)),), effect=Effect.VISIBLE)
             for refused in Consequences(graph, search, searches).blocks(where != search.test.where):
-                outside_loops(block, refused).body.insert(
-                    0, replace(refusal, where=search.test.where)
-                )
+                statement = replace(refusal, where=search.test.where)
+                outside_loops(block, refused).body.insert(0, statement)
         found = graph.descendants(point for search in searches for point in search.points)
         answers = [op for op in stops if graph.of_op[op].args[0] in found]
     settle_stops(block, stops, answers)
@@ -69,19 +66,15 @@ def passed_to_itself(ctx: Context, op: Op) -> Mapping[Var, Value] | None:
     callee, *args = op.args
     path = ext.single_path(callee)
     called = callee.value if isinstance(callee, Const) else path and externals.found(path)[0]
-    codes = [
-        getattr(inner_function(each), "__code__", None) for each in (called, externals.call.callee)
-    ]
+    functions = map(inner_function, (called, externals.call.callee))
+    codes = [getattr(each, "__code__", None) for each in functions]
     if codes[0] is None or codes[0] is not codes[1]:
         return None
     names = argument_names(externals.call)
     passed = dict(zip(names, args, strict=False)) | op.kwargs
     holders = {name: externals.values.get(argument(i)) for i, name in enumerate(names)}
-    return {
-        holder: passed[name]
-        for name, holder in holders.items()
-        if name in passed and isinstance(holder, Var) and holder.type is not t.UNKNOWN
-    }
+    pairs = ((holders[name], passed[name]) for name in holders if name in passed)
+    return {var: x for var, x in pairs if isinstance(var, Var) and var.type is not t.UNKNOWN}
 
 
 def settle_stops(block: Block, stops: list[Op], answers: list[Op]) -> None:

@@ -13,8 +13,7 @@ from srcdiff.building.emitter import Emitter
 from srcdiff.driver.stages import reruns
 from srcdiff.driver.stages.passes import run
 from srcdiff.driver.stages.specialisation import Specialised, has_tensors
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Effect, Op, Pack, Value, Var
 from srcdiff.options import Options, Product
 from srcdiff.runtime import care

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,8 +28,8 @@ from srcdiff.specialize.data import powers
 from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.iterators import lookahead
 from srcdiff.specialize.library import overwriting
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.facts import Facts, Restart, Unreachable
+from srcdiff.specialize.state import Unreachable, externals as ext
+from srcdiff.specialize.state.facts import Facts, Restart
 
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
@@ -104,11 +105,8 @@ def run(ctx: Specialiser, call: Call) -> Value:
     if any(call.callee is each for each in BY_NAME) and isinstance(call.args[1], str):
         externals.guard(Path(argument(1), Step.VALUE))
         values[1] = Const(call.args[1])
-    callee = (
-        Const(call.callee)
-        if isinstance(call.callee, Method)
-        else externals.fetch(CALLEE, "function")
-    )
+    is_method = isinstance(call.callee, Method)
+    callee = Const(call.callee) if is_method else externals.fetch(CALLEE, "function")
     count = len(values) - len(call.keywords)
     keywords = dict(zip(call.keywords, values[count:], strict=True))
     return dispatch.call(ctx, callee or NOTHING, tuple(values[:count]), keywords)
@@ -120,11 +118,9 @@ def review_writes(ctx: Specialiser) -> tuple[list[Path], list[Path]]:
     if externals.bound_at_run_time or ext.ENTANGLED in facts.flags:
         return [], []
     regions = walk.written(ctx.block.body)
-    if ctx.canonical(FOREIGN) in regions and any(
-        path.root.step is Step.ARGUMENT and kind.match is Match.TRAITS
-        for path, kinds in externals.guards.items()
-        for kind in kinds
-    ):
+    given = (kinds for path, kinds in externals.guards.items() if path.root.step is Step.ARGUMENT)
+    has_object = any(kind.match is Match.TRAITS for kinds in given for kind in kinds)
+    if has_object and ctx.canonical(FOREIGN) in regions:
         facts.flags.add(ext.COPY_ARGUMENTS)
     written: list[Path] = []
     unwritten: list[Path] = []
@@ -140,19 +136,14 @@ def review_writes(ctx: Specialiser) -> tuple[list[Path], list[Path]]:
 
     if any_overlap(found(written), found(unwritten)):
         for side in (True, False):
-            if any(
-                any_overlap([each], found(written + unwritten, not side))
-                for each in found(written, side)
-            ):
+            others = found(written + unwritten, not side)
+            if any(any_overlap([each], others) for each in found(written, side)):
                 raise ArgumentError(
                     "An argument shares memory with a global or attribute, and one is written.",
                     "Pass a copy of the argument.",
                 )
-        if any(
-            overlap(a, b) and owner(a) is not owner(b)
-            for a in found(written)
-            for b in found(written + unwritten)
-        ):
+        pairs = itertools.product(found(written), found(written + unwritten))
+        if any(overlap(a, b) and owner(a) is not owner(b) for a, b in pairs):
             raise UnsupportedError(
                 "Two arrays are made from one buffer, and the function writes to one of them.",
                 "Make one array from the buffer, and take views of that.",

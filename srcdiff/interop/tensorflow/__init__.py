@@ -136,11 +136,8 @@ def pull_back_node(node: Any, *gradients: Any) -> Any:
 
 
 def pull_back(operation: Operation, inputs: Arrays, outputs: Arrays, gradients: Arrays) -> Any:
-    seeds = [
-        tf.zeros_like(output) if given is None else tf.convert_to_tensor(given)
-        for given, output in zip(gradients, outputs, strict=True)
-        if is_floating(output)
-    ]
+    pairs = ((g, y) for g, y in zip(gradients, outputs, strict=True) if is_floating(y))
+    seeds = [tf.zeros_like(y) if g is None else tf.convert_to_tensor(g) for g, y in pairs]
     wanted = tuple(i for i, x in enumerate(inputs) if is_floating(x))
     found = dict(zip(wanted, operation.backward(apply, list(inputs), seeds, wanted), strict=True))
     return [found.get(i) for i in range(len(inputs))]

@@ -36,11 +36,8 @@ def unbroadcast(gradient: Any, like: Any) -> Any:
         gradient = xp.reshape(total(xp.broadcast_to(gradient, whole), tuple(axes)), shape)
     if isinstance(like, tf.Tensor):
         return gradient
-    return (
-        np.array(gradient, np.result_type(like, 0.0))
-        if isinstance(like, np.ndarray)
-        else float(gradient)
-    )
+    is_array = isinstance(like, np.ndarray)
+    return np.array(gradient, np.result_type(like, 0.0)) if is_array else float(gradient)
 
 
 def restore_axes(reduced: Any, like: Any, axis: Any, keepdims: Any) -> Any:

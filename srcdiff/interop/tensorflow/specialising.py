@@ -14,16 +14,13 @@ import numpy as np
 import tensorflow as tf
 
 from srcdiff.interop.tensorflow import helpers
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import FALSE, Args, Const, Effect, Keywords, Method, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
+from srcdiff.ops import COMPARISONS, library
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import arguments, arrays, heap, tensors, trees
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, values as v
 
 NUMPY_PACKAGES = ("numpy", "scipy", "math", "cmath")
 DTYPES = ("bool", "int64", "float32", "float64")
@@ -83,9 +80,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
 
 
 def are_numbers(classes: Value) -> bool:
-    return all(
-        getattr(each, "value", None) in (int, float, complex) for each in walk.leaves(classes)
-    )
+    return all(getattr(x, "value", None) in (int, float, complex) for x in walk.leaves(classes))
 
 
 def with_operands(
@@ -126,14 +121,11 @@ def attribute(ctx: Context, tensor: Value, name: str) -> Value:
     if name == "shape" and is_certain(tensor):
         return ctx.emit(getattr, (tensor, Const(name)), t.Opaque(tf.TensorShape))
     if name in ("shape", "dtype", "ndim", "device"):
-        return ctx.emit(
-            getattr, (tensor, Const(name)), t.INT if name == "ndim" else t.Opaque(np.dtype)
-        )
-    return (
-        v.bound(Const(Method(name)), tensor)
-        if name == "numpy"
-        else unfollowed(ctx, getattr, (tensor, Const(name)), {})
-    )
+        type_ = t.INT if name == "ndim" else t.Opaque(np.dtype)
+        return ctx.emit(getattr, (tensor, Const(name)), type_)
+    if name == "numpy":
+        return v.bound(Const(Method(name)), tensor)
+    return unfollowed(ctx, getattr, (tensor, Const(name)), {})
 
 
 def filled(ctx: Context, number: float, like: Value) -> Value:
@@ -145,17 +137,14 @@ def fitted(ctx: Context, derivative: Value, like: Value) -> Value:
     """`derivative` with the class, shape and dtype of `like`. One of them may be a tensor."""
     if isinstance(derivative, Const) and derivative.value in (0, 1):
         return filled(ctx, derivative.value, like)
-    if (
-        is_certain(like)
-        and is_certain(derivative)
-        and shape_source(derivative) is shape_source(like)
-    ):
+    are_tensors = is_certain(like) and is_certain(derivative)
+    if are_tensors and shape_source(derivative) is shape_source(like):
         return derivative
     return summed(ctx, derivative, like)
 
 
 def summed(ctx: Context, derivative: Value, like: Value) -> Value:
-    origin = derivative.origin if isinstance(derivative, Var) else None
+    origin = walk.origin(derivative)
     if origin and origin.function is helpers.unbroadcast and origin.args[1] is like:
         return derivative
     return shaped(ctx.apply(helpers.unbroadcast, derivative, like), like)

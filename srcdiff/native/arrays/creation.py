@@ -20,8 +20,7 @@ from srcdiff.native.arrays.shapes import (
     moveaxis,
     reshaped,
 )
-from srcdiff.native.formulas.affine import ONE, ZERO
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ONE, ZERO, ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array, cast, holds, number
 from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.machine import checks

@@ -13,9 +13,7 @@ import numpy as np
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method
 from srcdiff.native.arrays.registry import LOWERINGS, literal, lowers, named, require
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import ZERO, Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ZERO, Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import (
     STABLE,
     Apply,
@@ -30,8 +28,7 @@ from srcdiff.native.formulas.elements import (
 from srcdiff.native.machine import checks, exits, integers, scalars
 from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
 from srcdiff.native.machine.special import polygamma
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
-from srcdiff.ops.records import record_of, spellings
+from srcdiff.ops import COMPARISONS, record_of, spellings
 from srcdiff.runtime import arrays
 from srcdiff.runtime.numerics import kinks, repeats, slopes
 

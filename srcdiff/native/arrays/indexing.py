@@ -12,13 +12,11 @@ from srcdiff.ir.nodes import Method, Var
 from srcdiff.native.arrays.elementwise import combined
 from srcdiff.native.arrays.registry import axis_of, integer, integers, lowers, require
 from srcdiff.native.arrays.shapes import squeeze
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ONE, ZERO, Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.dependence import is_steady
 from srcdiff.native.formulas.elements import AXES, Access, Array, Assignment, Range, kind
 from srcdiff.native.machine import checks, scalars
-from srcdiff.ops.records import having, record_of
+from srcdiff.ops import having, record_of
 from srcdiff.runtime import arrays
 
 #: The operators that work in place and have no lowering, so that NumPy runs them.

@@ -14,9 +14,7 @@ from srcdiff.native.arrays.elementwise import combined, compute, conjugate
 from srcdiff.native.arrays.reductions import fold
 from srcdiff.native.arrays.registry import literal, lowers, require
 from srcdiff.native.arrays.shapes import as_vector, permuted
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import AXES, Array
 from srcdiff.native.machine import blas
 from srcdiff.runtime.numerics.contractions import label_axes

@@ -11,9 +11,7 @@ from srcdiff.ir.nodes import Const, Var
 from srcdiff.native.arrays.elementwise import compute
 from srcdiff.native.arrays.registry import axes_of, axis_of, literal, lowers, require
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ONE, ZERO, Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import AXES, Array, Assignment, Element, kind
 from srcdiff.native.machine import checks, nan_count, scalars
 from srcdiff.runtime import arrays

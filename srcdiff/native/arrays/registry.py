@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from srcdiff.ir.nodes import Const
-from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas import Affine
 from srcdiff.native.formulas.elements import Array, NotLowered, cast, dtype_of
 
 F = TypeVar("F", bound=Callable[..., Any])

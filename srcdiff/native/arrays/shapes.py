@@ -11,8 +11,7 @@ import numpy as np
 from srcdiff.ir import syntax
 from srcdiff.ir.nodes import Method
 from srcdiff.native.arrays.registry import axes_of, axis_of, integers, literal, lowers, require
-from srcdiff.native.formulas.affine import ONE, ZERO, Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ONE, ZERO, Affine, ArrayBuilder
 from srcdiff.native.formulas.elements import AXES, Array, Backing, apply, array_type
 from srcdiff.native.machine import checks, views
 from srcdiff.runtime import arrays

@@ -15,8 +15,7 @@ from srcdiff.native.arrays.elementwise import combined, compute, mapped, recipro
 from srcdiff.native.arrays.reductions import largest, total
 from srcdiff.native.arrays.registry import axes_of, literal, require
 from srcdiff.native.arrays.shapes import squeeze
-from srcdiff.native.formulas.affine import ZERO
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import ZERO, ArrayBuilder
 from srcdiff.native.formulas.elements import Apply, Array, Element, cast, holds, kind
 from srcdiff.native.machine.elementary import vector_exp, vector_log
 from srcdiff.native.machine.special import polygamma, special_function

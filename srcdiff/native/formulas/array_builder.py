@@ -12,8 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Loop, Op, Stmt, Value, Var
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine

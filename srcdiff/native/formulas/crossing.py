@@ -11,8 +11,7 @@ import numpy as np
 from numba import from_dtype, types
 
 from srcdiff.errors import UnsupportedError, running_location
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas.elements import INDEX, RANGE, ListOf, array_type, scalar_type
 from srcdiff.transform.reverse.saving import STACK

@@ -15,11 +15,9 @@ from typing import Any
 import numpy as np
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Loop, Method, Op, Pack, Value, Var
-from srcdiff.native.formulas import crossing
-from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas import crossing, elements as e
 from srcdiff.native.formulas.elements import ListOf
 from srcdiff.native.machine import exits
 

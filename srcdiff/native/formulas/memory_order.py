@@ -14,11 +14,9 @@ import numpy as np
 
 from srcdiff.analysis.lifetimes import Lifetimes, later_writes
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Const, Op, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 
 #: These give a view that no formula stands for.
 HIDDEN_VIEWS = (np.ascontiguousarray, np.real, np.imag)
@@ -68,7 +66,9 @@ def row_order_sources(value: Value, makers: dict[Var, Op]) -> set[Var] | None:
     if "order" in op.kwargs or any(isinstance(getattr(x, "value", 0), str) for x in op.args):
         return None
     order = record_of(op.function).order
-    if (type_.rank == 1 and is_fresh) or order == "rows":
+    # With several batch axes, a product keeps the order that its operands have them in.
+    is_product = op.function is operator.matmul and type_.rank <= 3
+    if (type_.rank == 1 and is_fresh) or is_product or order == "rows":
         return set()
     is_picked = op.function is operator.getitem and is_fresh
     if is_picked or not (order or library.is_elementwise(op.function)):

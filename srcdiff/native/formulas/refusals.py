@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from srcdiff.errors import Location, UnsupportedError, describe
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Stmt, Var
 from srcdiff.native.formulas import crossing
 from srcdiff.runtime import heap, language

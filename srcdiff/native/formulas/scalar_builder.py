@@ -8,8 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from srcdiff.errors import Location
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas.affine import Affine, wrapped
 from srcdiff.native.formulas.elements import Access, Apply, Element, dtype_of, scalar_type

@@ -10,9 +10,7 @@ from typing import Any
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Loop, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.indexing import length_of
-from srcdiff.native.formulas import crossing, refusals
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas import Affine, crossing, elements as e, refusals
 from srcdiff.native.formulas.elements import Range
 from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple

@@ -14,15 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Op, Pack, Stmt, Value, Var
-from srcdiff.native.formulas import crossing, memory_order, refusals
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import (
+    Affine,
+    ArrayBuilder,
+    crossing,
+    elements as e,
+    memory_order,
+    refusals,
+)
 from srcdiff.native.formulas.elements import Array, Backing, Range
-from srcdiff.ops.records import record_of
+from srcdiff.ops import record_of
 from srcdiff.runtime import arrays
 
 #: A formula with more parts than this gets memory of its own, which bounds the time to compile.

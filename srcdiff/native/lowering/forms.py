@@ -13,14 +13,12 @@ from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Op, Value, Var
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas import Affine, elements as e
 from srcdiff.native.lowering.environment import Environment
 from srcdiff.native.machine import scalars
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC, BITWISE
+from srcdiff.ops import ARITHMETIC, BITWISE
 
 #: The form is `UNKNOWN` once a number has been through a list, a tuple or a stack.
 PYTHON_INT, PYTHON_FLOAT, UNKNOWN, NUMPY = range(4)

@@ -5,14 +5,10 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
 from srcdiff.native.arrays.registry import integer, require
-from srcdiff.native.formulas import crossing
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import Affine
-from srcdiff.native.formulas.array_builder import ArrayBuilder
+from srcdiff.native.formulas import Affine, ArrayBuilder, crossing, elements as e
 from srcdiff.native.formulas.elements import Array, ListOf
 from srcdiff.native.formulas.list_types import (
     APPEND,

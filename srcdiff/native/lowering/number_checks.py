@@ -20,9 +20,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.elementwise import compute
 from srcdiff.native.arrays.registry import named
-from srcdiff.native.formulas import crossing
-from srcdiff.native.formulas import elements as e
-from srcdiff.native.formulas.affine import ONE, ZERO, Affine
+from srcdiff.native.formulas import ONE, ZERO, Affine, crossing, elements as e
 from srcdiff.native.formulas.elements import Element, holds, kind, known
 from srcdiff.native.lowering.forms import (
     NUMPY,
@@ -35,8 +33,7 @@ from srcdiff.native.lowering.forms import (
 )
 from srcdiff.native.lowering.intervals import ANY, Intervals, fits, size
 from srcdiff.native.machine import exits, integers
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
-from srcdiff.ops.records import having
+from srcdiff.ops import COMPARISONS, having
 from srcdiff.runtime import arrays
 
 DIVISIONS = named(operator, "truediv floordiv mod")

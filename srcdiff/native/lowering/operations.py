@@ -9,13 +9,11 @@ from functools import cache
 from typing import Any
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.arrays.special import special_lowering
-from srcdiff.native.formulas import crossing, memory_order, refusals
-from srcdiff.native.formulas.affine import Affine
+from srcdiff.native.formulas import Affine, crossing, memory_order, refusals
 from srcdiff.native.formulas.elements import Array, Element, NotLowered
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.lowering import lists, outlining
@@ -23,8 +21,7 @@ from srcdiff.native.lowering.control import Control, Varying, joined
 from srcdiff.native.lowering.environment import KnownLayout, elements_read
 from srcdiff.native.machine import exits
 from srcdiff.native.machine.bridge import in_python
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK

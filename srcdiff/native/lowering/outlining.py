@@ -15,8 +15,7 @@ import numpy as np
 from numba import types
 
 from srcdiff.backend.naming import identifier
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
 from srcdiff.native.formulas import crossing
 from srcdiff.native.formulas.elements import ListOf

@@ -3,6 +3,4 @@
 Those of SciPy are declared beside their rules, which load only once SciPy is in use.
 """
 
-from srcdiff.ops.catalogue import arithmetic as arithmetic
-from srcdiff.ops.catalogue import arrays as arrays
-from srcdiff.ops.catalogue import objects as objects
+from srcdiff.ops.catalogue import arithmetic as arithmetic, arrays as arrays, objects as objects

@@ -21,11 +21,7 @@ from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.iterators import iteration
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Unreachable
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, Unreachable, externals as ext, intrinsic, values as v
 from srcdiff.specialize.state.values import Closure, Frame
 
 #: Calls in the source may be inlined this many times more than once each. After that they are
@@ -54,10 +50,8 @@ def can_inline(
         return True
     if ctx.depth >= DEEPEST_BLOCK or ctx.loop_depth >= DEEPEST_LOOP:
         return False
-    places, here = (
-        ctx.inlined.setdefault((code, ctx.position[1]), set()),
-        (ctx.position, ctx.ordinal),
-    )
+    places = ctx.inlined.setdefault((code, ctx.position[1]), set())
+    here = ctx.position, ctx.ordinal
     if places and here not in places:
         if ctx.repeated_inlinings >= SPARE_INLININGS:
             return False
@@ -164,9 +158,8 @@ def next_arguments(ctx: Context, callee: Value, /, *args: Value, **kwargs: Value
 def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) -> Frame:
     """A frame for an existing function, which is found at `path`."""
     code, cells = function.__code__, (path or Path.of(function)).attribute("__closure__")
-    frame = Frame(
-        ctx.site(), code, function.__globals__, {}, id(function), is_library_function(function)
-    )
+    internal = is_library_function(function)
+    frame = Frame(ctx.site(), code, function.__globals__, {}, id(function), internal)
     if path and UNPICKLED in frame.globals:
         frame.globals_path = path.attribute("__globals__")
         if path.root.step is Step.ARGUMENT:
@@ -212,10 +205,8 @@ def inline_external(
 ) -> Value | None:
     code = function.__code__
     # An inherited method that meets another class of object is not recursing.
-    identity = (
-        id(function),
-        ctx.class_of(args[0]) if args and code.co_varnames[:1] == ("self",) else None,
-    )
+    is_method = args and code.co_varnames[:1] == ("self",)
+    identity = id(function), ctx.class_of(args[0]) if is_method else None
     if not can_inline(ctx, code, function.__globals__, identity):
         return None
 
@@ -257,9 +248,8 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
             return walk.entries(by_name).get(key)
         return positional.items[key] if -key <= len(positional.items) else None
 
-    frame = Frame(
-        ctx.site(), closure.code, definer.globals, closure.captures, closure, definer.internal
-    )
+    frame = Frame(ctx.site(), closure.code, definer.globals, closure.captures, closure)
+    frame.internal = definer.internal
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
     frame.globals_path, frame.defaults = definer.globals_path, default
     return run_frame(ctx, frame, bind(ctx, closure.code, definer.globals, args, kwargs, default))

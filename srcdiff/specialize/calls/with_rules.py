@@ -12,11 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value
-from srcdiff.ops import library, samples
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of, samples
 from srcdiff.rules import binding, policy, refusals, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
@@ -24,9 +22,7 @@ from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.calls import inlining
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.library import own_values, primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Unreachable
+from srcdiff.specialize.state import Context, Unreachable, values as v
 
 EDITS = (operator.setitem, operator.delitem, *map(Method, ("append", "insert", "pop", "reverse")))
 
@@ -83,18 +79,19 @@ def real_part(ctx: Context, value: Value) -> Value:
 
 def holds_unknown(ctx: Context, *values: Value) -> bool:
     """Whether any of the values, or an item of a list among them, is of unknown type."""
-    return any(
-        holds_unknown(ctx, ctx.contents(leaf))
-        if isinstance(leaf, v.Virtual) and leaf.cls is list
-        else primitives.is_unknown(leaf)
-        for value in values
-        for leaf in walk.leaves(value)
-    )
+    leaves = list(walk.leaves(walk.pack(*values)))
+    lists = (ctx.contents(x) for x in leaves if isinstance(x, v.Virtual) and x.cls is list)
+    return any(map(primitives.is_unknown, leaves)) or any(holds_unknown(ctx, x) for x in lists)
 
 
 def is_root(ctx: Context) -> bool:
     """Whether this is the very call that was bound at run time, which must not be put off again."""
     return ctx.bound_at_run_time and not ctx.frames
+
+
+def must_wait(ctx: Context, operands: Args) -> bool:
+    """Whether only the run can tell what a call means, since an operand's type is not known."""
+    return any(map(primitives.is_unknown, operands)) and not is_root(ctx)
 
 
 def refused(ctx: Context, function: Any, args: Args, kwargs: Keywords, detail: str) -> Value:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from srcdiff.frontend import surface as s
 from srcdiff.ir.nodes import Value
 from srcdiff.ir.types import Site
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 from srcdiff.specialize.state.facts import Restart
 from srcdiff.specialize.state.values import Key
 

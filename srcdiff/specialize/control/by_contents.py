@@ -9,14 +9,11 @@ from __future__ import annotations
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Pack, Value
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import sequences
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext, values as v
 
 #: Deeper nesting is taken for a linked structure.
 DEEPEST = 4
@@ -51,10 +48,10 @@ def opened(ctx: Context, value: Value, key: v.Key, depth: int) -> Record | None:
 def in_order(cls: type, contents: Pack) -> Record:
     """The order in which attributes were set does not matter."""
     is_container = cls in (list, dict)
-    return Record(
-        cls,
-        contents if is_container else walk.mapping(dict(sorted(walk.entries(contents).items()))),
+    ordered = (
+        contents if is_container else walk.mapping(dict(sorted(walk.entries(contents).items())))
     )
+    return Record(cls, ordered)
 
 
 def attributes(ctx: Context, value: Value) -> dict[str, Value] | None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, UNBOUND, Block, Const, Dim, Loop, Pack, Value, Var
 from srcdiff.ops import shapes
 from srcdiff.specialize.control import by_contents, peeling
@@ -26,8 +26,7 @@ from srcdiff.specialize.control.merging import (
     user_name,
     with_flag,
 )
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, values as v
 from srcdiff.specialize.state.facts import Leaf, LoopFacts
 from srcdiff.specialize.state.values import Key, Unmerged
 
@@ -174,9 +173,8 @@ class LoopBuilder:
             self.grew = True
         else:
             try:
-                self.compare_leaves(
-                    (key, ()), first, with_flag(last) if is_flagged(first) else last
-                )
+                last = with_flag(last) if is_flagged(first) else last
+                self.compare_leaves((key, ()), first, last)
             except Costly:
                 known.unmerged[key], self.grew = Unmerged(key), True
 
@@ -201,10 +199,7 @@ class LoopBuilder:
         if isinstance(last, v.Virtual) and leaf not in known.types:
             if record := by_contents.opened(ctx, last, key, place.count(-1)):
                 layout = tuple(UNBOUND for _ in record.contents.items)
-                known.records[leaf] = (
-                    record.cls,
-                    Pack(record.contents.cls, layout, record.contents.keys),
-                )
+                known.records[leaf] = record.cls, replace(record.contents, items=layout)
                 self.grew = True
                 return
         start = first if isinstance(first, (Var, Const)) else ctx.reify(first)

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 
 from srcdiff.building.builder import folded
 from srcdiff.frontend import surface as s
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import (
     FALSE,
     NOTHING,
@@ -26,9 +25,7 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ops import shapes
 from srcdiff.specialize.control import by_contents
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Unreachable
+from srcdiff.specialize.state import Context, Unreachable, values as v
 from srcdiff.specialize.state.storage import has_unknown
 from srcdiff.specialize.state.values import Key, MaybeBound, Unmerged
 
@@ -117,7 +114,7 @@ def placeholder(like: Value) -> Value:
     if isinstance(like, Pack) and like.cls is MaybeBound:
         return Pack(MaybeBound, (placeholder(like.items[0]), FALSE))
     if isinstance(like, Pack):
-        return Pack(like.cls, tuple(map(placeholder, like.items)), like.keys)
+        return like.mapped(placeholder)
     return UNBOUND
 
 

@@ -13,7 +13,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import UNBOUND, Const, Value, Var
 from srcdiff.specialize.control import merging
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 #: The types in `a, b = b, a + x` settle after two trips. Some never do, so stop peeling there.
 MOST_TRIPS = 2

@@ -5,18 +5,15 @@ from __future__ import annotations
 import operator
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from types import FunctionType
 from typing import Any
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Const, Effect, Pack, Value, Var
 from srcdiff.runtime.origins import is_library_function
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM, KEY
+from srcdiff.specialize.state import ITEM, KEY, Context, externals as ext, values as v
 
 #: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
 SHORT = 16
@@ -33,6 +30,10 @@ def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
     builder = syntax.identity if cls is list else cls
     operands = (Pack(list, held),) if held or cls is list else ()
     return ctx.emit(builder, operands, made, effect=Effect.STATEFUL)
+
+
+def new_sequence(ctx: Context, cls: type | None, items: list[Value]) -> Value:
+    return new_list(ctx, items) if cls is list else walk.pack(*items)
 
 
 def new_dict(ctx: Context, pairs: Iterable[tuple[Value, Value]]) -> Value:
@@ -143,9 +144,7 @@ def real(ctx: Context, value: Value) -> Value:
         ctx.store(made, ITEM, ctx.type_of(item))
     for key in value.keys or ():
         ctx.store(made, KEY, ctx.type_of(walk.literal(key)))
-    return ctx.emit(
-        syntax.identity, (Pack(value.cls, held, value.keys),), made, effect=Effect.STATEFUL
-    )
+    return ctx.emit(syntax.identity, (replace(value, items=held),), made, effect=Effect.STATEFUL)
 
 
 def raise_like(ctx: Context, error: Exception) -> Value:

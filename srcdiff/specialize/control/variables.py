@@ -13,14 +13,10 @@ from srcdiff.externals.paths import MISSING, Path
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lazy_imports import finish_import
 from srcdiff.frontend.lower import lower
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Value, Var
 from srcdiff.specialize.control import merging
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import unseen
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state import ITEM, Context, externals as ext, unseen
 from srcdiff.specialize.state.values import Frame, Key
 
 CELL = "cell_contents"
@@ -42,9 +38,8 @@ def load(ctx: Context, name: s.Name) -> Value:
     if isinstance(place, Value):
         frame, path = ctx.frames[-1], ext.single_path(place)
         if path and name.id not in lower(frame.code, frame.globals).rebindable:
-            if (CellType, CELL) not in stored_fields(ctx) and (
-                value := ctx.externals.fetch(path.attribute(CELL), name.id)
-            ):
+            is_stable = (CellType, CELL) not in stored_fields(ctx)
+            if is_stable and (value := ctx.externals.fetch(path.attribute(CELL), name.id)):
                 return value
         return load_field(ctx, place, CELL, name.id)
     message = f"cannot access local variable '{merging.hint_for(place)}' where it has no value"
@@ -118,9 +113,8 @@ def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
     """An attribute that a real object holds itself."""
     type_, path = ctx.type_of(owner), ext.single_path(owner)
     if path and isinstance(type_, t.Ref):
-        if ctx.is_stable(type_, path, name) and (
-            value := ctx.externals.fetch(path.attribute(name), hint or name)
-        ):
+        is_stable = ctx.is_stable(type_, path, name)
+        if is_stable and (value := ctx.externals.fetch(path.attribute(name), hint or name)):
             return value
     value = ctx.emit_load(getattr, (owner, Const(name)), ctx.load(type_, name))
     suggest_name(value, hint or name, named=False)
@@ -159,10 +153,8 @@ def load_global(ctx: Context, frame: Frame, name: str) -> Value:
             # A notebook's next cell may define it.
             ctx.externals.guard(Path.of(namespace).item(name))
         return Const(getattr(builtins, name))
-    if frame.globals_path and not (
-        (id(namespace), name) in stored_fields(ctx)
-        or may_be_rebound(ctx, namespace, name, namespace.get(name, MISSING))
-    ):
+    is_stored, current = (id(namespace), name) in stored_fields(ctx), namespace.get(name, MISSING)
+    if frame.globals_path and not (is_stored or may_be_rebound(ctx, namespace, name, current)):
         value = ctx.externals.fetch(frame.globals_path.item(name), name)
     else:
         value = load_named(ctx, ctx.pinned_globals(frame), name)
@@ -181,9 +173,8 @@ def load_named(ctx: Context, holder: Any, name: str) -> Value | None:
         type_ = ctx.settle(ctx.widen(ctx.externals.peek(path), stored))
     else:
         return ctx.externals.fetch(path, name)
-    return ctx.emit_load(
-        operator.getitem if in_dict else getattr, (Const(holder), Const(name)), type_
-    )
+    getter = operator.getitem if in_dict else getattr
+    return ctx.emit_load(getter, (Const(holder), Const(name)), type_)
 
 
 def store_named(ctx: Context, holder: Any, name: str, value: Value) -> None:
@@ -202,9 +193,8 @@ def holder_key(holder: Any) -> Hashable:
 
 def unseen_assignments(ctx: Context) -> unseen.Assignments:
     if ctx.facts.assignments is None:
-        ctx.facts.assignments = unseen.within_reach(
-            ctx.externals.call.callee, ctx.externals.call.args
-        )
+        call = ctx.externals.call
+        ctx.facts.assignments = unseen.within_reach(call.callee, call.args)
     return ctx.facts.assignments
 
 

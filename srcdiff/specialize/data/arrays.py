@@ -10,8 +10,7 @@ import numpy as np
 
 from srcdiff.composites.flat import Flat
 from srcdiff.errors import UnsupportedError
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     EVERYTHING,
     NOTHING,
@@ -25,18 +24,14 @@ from srcdiff.ir.nodes import (
     Zero,
 )
 from srcdiff.ir.types import Form, Numeric
-from srcdiff.ops import library, shapes
-from srcdiff.ops.indexing import is_basic, selection
-from srcdiff.ops.records import record_of
+from srcdiff.ops import is_basic, library, record_of, shapes
+from srcdiff.ops.indexing import selection
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arrays import survivors
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import merging
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
 
 
 def index_operand(ctx: Context, index: Value) -> Value:
@@ -63,24 +58,17 @@ def get_item(ctx: Context, array: Value, index: Value) -> Value:
     if rank is not None and rank < 0:
         ctx.throw(IndexError, "too many indices for array")
     keeps_array = any(walk.constant(leaf) == (...,) for leaf in walk.leaves(index))
-    forms = (
-        [Form.SCALAR, Form.ARRAY]
-        if rank is None
-        else [Form.ARRAY if rank or keeps_array else Form.SCALAR]
-    )
+    known_form = Form.ARRAY if rank or keeps_array else Form.SCALAR
+    forms = [Form.SCALAR, Form.ARRAY] if rank is None else [known_form]
     variants = frozenset((form, dtype) for form in forms for dtype in source.dtypes)
     regions = t.NO_REGIONS if basic is False else source.regions
     if not basic or not source.is_array:
         regions |= {ctx.site()}
     active = ctx.active(array)
     stable = all(walk.numeric(var) for var in walk.variables(index))
-    return ctx.emit(
-        operator.getitem,
-        (array, index),
-        Numeric(variants, rank, regions, active),
-        effect=Effect.PURE if stable else Effect.STATEFUL,
-        role=Role.RULE if active else Role.PLAIN,
-    )
+    effect, role = Effect.PURE if stable else Effect.STATEFUL, Role.RULE if active else Role.PLAIN
+    type_ = Numeric(variants, rank, regions, active)
+    return ctx.emit(operator.getitem, (array, index), type_, effect=effect, role=role)
 
 
 def fuse_indices(array: Value, index: Value) -> tuple[Value, Value]:
@@ -90,9 +78,7 @@ def fuse_indices(array: Value, index: Value) -> tuple[Value, Value]:
         return array, index
     base, first = origin.args
     leading = first.items if isinstance(first, Pack) and first.cls is tuple else (first,)
-    whole = all(
-        (each := walk.numeric(i)) and each.is_scalar and each.kinds <= {"i", "u"} for i in leading
-    )
+    whole = all(i and i.is_scalar and i.kinds <= {"i", "u"} for i in map(walk.numeric, leading))
     if not (whole and walk.numeric(base) and origin.effect is Effect.PURE):
         return array, index
     rest = index.items if isinstance(index, Pack) and index.cls is tuple else (index,)

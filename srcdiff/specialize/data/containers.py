@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.externals.paths import CONTAINERS
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Pack, Value, Var
 from srcdiff.runtime.stack import Stack
 from srcdiff.runtime.trees import library_base
@@ -25,9 +24,7 @@ from srcdiff.specialize.control.sequences import fixed_key
 from srcdiff.specialize.data import arrays
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM, KEY
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, KEY, Context, intrinsic
 from srcdiff.specialize.state.values import Virtual
 
 #: Indexing these constants is not folded: a dict may change, and `np.r_` makes a new array.
@@ -57,11 +54,8 @@ def is_slice(ctx: Context, index: Value) -> bool:
 def get_item(ctx: Context, owner: Value, index: Value) -> Value:
     if walk.numeric(owner):
         return arrays.get_item(ctx, owner, index)
-    if (
-        isinstance(owner, Const)
-        and (key := fixed_key(index))
-        and not isinstance(owner.value, UNFOLDED)
-    ):
+    key = fixed_key(index)
+    if isinstance(owner, Const) and key and not isinstance(owner.value, UNFOLDED):
         return evaluated(ctx, lambda: walk.literal(owner.value[key[0]]))
     if own_method(ctx, owner, "__getitem__"):
         return ctx.apply(Method("__getitem__"), owner, index)
@@ -99,8 +93,7 @@ def stored_item(ctx: Context, owner: Value, index: Value) -> Value:
     if key and entries is not None:
         return evaluated(ctx, lambda: entries[key[0]])
     if key and items is not None and isinstance(key[0], slice):
-        part = items[key[0]]
-        return sequences.new_list(ctx, part) if cls is list else walk.pack(*part)
+        return sequences.new_sequence(ctx, cls, items[key[0]])
     if key and items is not None:
         return evaluated(ctx, lambda: items[key[0]])
     if items is not None:
@@ -282,11 +275,8 @@ def collect(
     if items is not None and not rest and not options and cls is not frozenset:
         return walk.pack(*items) if cls is tuple else sequences.new_list(ctx, items, cls)
     made: Value | None = None
-    if (
-        isinstance(source, Var)
-        and isinstance(source.type, t.Ref)
-        and source.type.cls in (list, tuple)
-    ):
+    given = source.type if isinstance(source, Var) else None
+    if isinstance(given, t.Ref) and given.cls in (list, tuple):
         made = source
     elif source is not None:
         gathered = made = sequences.new_list(ctx, [])
@@ -317,9 +307,7 @@ def make_dict(ctx: Context, cls: Any, /, *args: Value, **named: Value) -> Value:
 def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
     first, second = (sequences.static_items(ctx, side) for side in (left, right))
     if first is not None and second is not None:
-        return (
-            sequences.new_list(ctx, first + second) if cls is list else walk.pack(*first, *second)
-        )
+        return sequences.new_sequence(ctx, cls, first + second)
     sides = [sequences.real(ctx, side) for side in (left, right)]
     item = ctx.widen(*(ctx.load(ctx.type_of(side), ITEM) for side in sides))
     return ctx.emit(operator.add, tuple(sides), ctx.container(cls, item), effect=Effect.STATEFUL)
@@ -328,11 +316,7 @@ def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
 def repeat(ctx: Context, cls: type, sequence: Value, times: Value) -> Value:
     items, count = sequences.static_items(ctx, sequence), fixed_key(times)
     if items is not None and count and len(items) * count[0] <= sequences.SHORT:
-        return (
-            sequences.new_list(ctx, items * count[0])
-            if cls is list
-            else walk.pack(*items * count[0])
-        )
+        return sequences.new_sequence(ctx, cls, items * count[0])
     sequence = sequences.real(ctx, sequence if items is None else Pack(cls, tuple(items)))
     made = ctx.container(cls, ctx.load(ctx.type_of(sequence), ITEM))
     return ctx.emit(operator.mul, (sequence, times), made, effect=Effect.STATEFUL)

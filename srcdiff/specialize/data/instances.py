@@ -8,8 +8,7 @@ from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Pack, Value
 from srcdiff.rules import binding
 from srcdiff.runtime import language
@@ -18,8 +17,7 @@ from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.calls.inlining import is_literal
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import objects
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic
 
 
 @intrinsic(object.__init__)
@@ -44,9 +42,8 @@ def extends_list_or_dict(cls: type) -> bool:
     """Whether a class is the user's, and is made as one of those two is."""
     *own, base, _ = cls.__mro__ if len(cls.__mro__) > 2 else (cls, None, None)
     overridden = {"__new__", "__getattribute__"}
-    return base in (list, dict) and all(
-        not is_library_module(each.__module__) and overridden.isdisjoint(vars(each)) for each in own
-    )
+    are_plain = (not is_library_module(c.__module__) and not overridden & {*vars(c)} for c in own)
+    return base in (list, dict) and all(are_plain)
 
 
 def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value | None:
@@ -65,9 +62,8 @@ def instantiate(ctx: Context, cls: Any, args: Args, kwargs: Keywords) -> Value |
         type_ = t.Ref(cls, frozenset({ctx.site()}))
         instance = ctx.emit(language.allocate, (Const(cls),), type_, effect=Effect.STATEFUL)
     elif isinstance(cls.__new__, FunctionType):
-        instance = ctx.call(
-            objects.get_attribute(ctx, Const(cls), "__new__"), Const(cls), *args, **kwargs
-        )
+        new = objects.get_attribute(ctx, Const(cls), "__new__")
+        instance = ctx.call(new, Const(cls), *args, **kwargs)
     else:
         instance = allocate(ctx, Const(cls)) or NOTHING
     if cls is SimpleNamespace:
@@ -109,11 +105,8 @@ def call_generated(
             return Pack(cls, tuple((fields | kwargs).values()))
         if name == "_asdict":
             return sequences.new_dict(ctx, [(Const(key), value) for key, value in fields.items()])
-    if (
-        not dataclasses.is_dataclass(cls)
-        or name != "__init__"
-        or function.__code__.co_filename != "<string>"
-    ):
+    is_generated = name == "__init__" and function.__code__.co_filename == "<string>"
+    if not (dataclasses.is_dataclass(cls) and is_generated):
         return None
     holder = next(base for base in cls.__mro__ if vars(base).get("__init__") is function)  # type: ignore[union-attr]
     bound, fields_ = bind_generated(ctx, function, args, kwargs), dataclasses.fields(holder)

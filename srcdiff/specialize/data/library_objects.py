@@ -12,20 +12,15 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import ArgumentError
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Value
-from srcdiff.ops import library
+from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, Model, is_active
-from srcdiff.ops.records import record_of
 from srcdiff.rules.registry import RULES, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.specialize.calls import with_rules
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import Unreachable
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, Unreachable, intrinsic, values as v
 
 OPERATORS = frozenset({abs, getattr, setattr, *(getattr(operator, n) for n in operator.__all__)})
 OPERATORS -= {operator.call, operator.is_, operator.is_not, operator.truth, operator.not_}
@@ -64,11 +59,7 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
     fills = writes and (replaced or ctx.active(*operands))
     is_local = walk.regions(args[0]).isdisjoint((t.FOREIGN, t.SHARED))
-    is_open = (
-        any(map(primitives.is_unknown, operands))
-        and not with_rules.is_root(ctx)
-        and not ctx.generated
-    )
+    is_open = with_rules.must_wait(ctx, operands) and not ctx.generated
     if is_open and not (fills and is_local):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     for region in walk.regions(args[0]) if fills else ():
@@ -78,12 +69,8 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
             return primitives.call_dynamic(ctx, Const(function), args, kwargs)
         primitives.require_intact(ctx, operands)
         return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
-    if (
-        function is setattr
-        or not (function is getattr or library.is_numerical(function))
-        or "out" in kwargs
-        or not all(primitives.is_data(ctx, x) for x in operands)
-    ):
+    is_known = function is getattr or (function is not setattr and library.is_numerical(function))
+    if not is_known or "out" in kwargs or not all(primitives.is_data(ctx, x) for x in operands):
         return primitives.call_opaque(ctx, function, args, kwargs)
     return on_constants(ctx, function, args, kwargs, writes)
 
@@ -103,11 +90,7 @@ def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         return ctx.apply(function, *(primitives.original(ctx, arg) for arg in args), **kwargs)
     elif library.module_of(function).startswith("numpy"):
         return primitives.call_library(ctx, function, args, kwargs)
-    elif (
-        function in OPERATORS
-        and any(map(primitives.is_unknown, args))
-        and not with_rules.is_root(ctx)
-    ):
+    elif function in OPERATORS and with_rules.must_wait(ctx, args):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     return None
 
@@ -124,7 +107,7 @@ def for_caller(ctx: Context, value: Value, is_constant: bool) -> Value:
     held = ctx.contents(value) if isinstance(value, v.Virtual) and is_container else value
     if not isinstance(held, Pack):
         return value
-    return Pack(held.cls, tuple(for_caller(ctx, x, is_constant) for x in held.items), held.keys)
+    return held.mapped(lambda x: for_caller(ctx, x, is_constant))
 
 
 def model_of(type_: t.Foreign) -> Model:

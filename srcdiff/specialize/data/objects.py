@@ -18,8 +18,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import MISSING, Path, Step, is_fixed, is_transparent
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import EVERYTHING, NOTHING, Const, Effect, Pack, Value, Var
 from srcdiff.ops import library
 from srcdiff.rules.registry import RULES
@@ -32,16 +31,12 @@ from srcdiff.specialize.calls.inlining import is_literal
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.data import arrays, library_objects
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, externals as ext, intrinsic, values as v
 from srcdiff.specialize.state.storage import family
 from srcdiff.specialize.state.values import Virtual
 
 TUPLE_FIELD = type(namedtuple("Probe", "field").field)  # type: ignore[attr-defined]
-
+PROPERTIES = (property, functools.cached_property)
 DICT_LOOKUPS = (dict.get, dict.__getitem__)
 
 
@@ -68,9 +63,7 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     if isinstance(owner, Pack) and owner.cls is v.Super:
         start, instance = owner.items
         is_class = isinstance(instance, Const) and isinstance(instance.value, type)
-        actual = (
-            instance.value if isinstance(instance, Const) and is_class else ctx.class_of(instance)
-        )
+        actual = getattr(instance, "value", None) if is_class else ctx.class_of(instance)
         assert actual and isinstance(start, Const)
         holder, member = find_member(actual.__mro__[actual.__mro__.index(start.value) + 1 :], name)
         receiver = None if is_class else instance
@@ -99,9 +92,7 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
     holder, member = find_member(cls.__mro__, name)
     if isinstance(member, TUPLE_FIELD):
         return ctx.apply(tuple.__getitem__, owner, Const(cls._fields.index(name)))  # type: ignore[attr-defined]
-    is_code = callable(member) or isinstance(
-        member, (classmethod, property, functools.cached_property)
-    )
+    is_code = callable(member) or isinstance(member, (classmethod, *PROPERTIES))
     if not is_transparent(cls) and not isinstance(owner, (Pack, Virtual)):
         if callable(member) and hasattr(member, "__get__") and not isinstance(member, staticmethod):
             return v.bound(Const(member), owner)
@@ -114,7 +105,7 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
         return found
     if found_ := changing_member(ctx, owner, cls, name, member):
         return found_
-    if not isinstance(member, (property, functools.cached_property)):
+    if not isinstance(member, PROPERTIES):
         if own := instance_attribute(ctx, owner, name, member, is_code):
             return own
     if holder and not isinstance(member, MemberDescriptorType):
@@ -164,12 +155,8 @@ def instance_attribute(
         return ctx.emit_opaque(getattr, (owner, Const(name)))
     if is_code:
         # A method is taken from the class, unless an instance is known to hide it.
-        hidden = any(
-            name in vars(each) if hasattr(each, "__dict__") else False
-            for site in type_.sites
-            if isinstance(site, Path)
-            for each in ctx.externals.found(site)
-        )
+        found = (x for s in type_.sites if isinstance(s, Path) for x in ctx.externals.found(s))
+        hidden = any(name in getattr(each, "__dict__", ()) for each in found)
         stored = any(name in ctx.facts.fields.get(site, {}) for site in type_.sites)
         for site in (site for site in type_.sites if isinstance(site, Path)):
             stored |= (family(type_.cls), name) in variables.stored_fields(ctx)
@@ -242,9 +229,8 @@ def bind_member(
         compute = function_at(path.attribute("func"))
         return ctx.apply(prelude.cached_property, instance, Const(name), compute)
     if callable(member):
-        return v.bound(
-            function_at(path) if isinstance(member, FunctionType) else Const(member), instance
-        )
+        method = function_at(path) if isinstance(member, FunctionType) else Const(member)
+        return v.bound(method, instance)
     if isinstance(getattr(type(member), "__get__"), FunctionType):  # noqa: B009
         descriptor = ctx.externals.fetch(Path.of(member), name) or NOTHING
         return ctx.call(get_attribute(ctx, descriptor, "__get__"), instance, Const(cls))

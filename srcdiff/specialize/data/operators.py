@@ -13,11 +13,9 @@ from typing import Any
 import numpy as np
 
 from srcdiff.building.algebra import fold
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Const, Effect, Method, Pack, Value, Var, Zero
-from srcdiff.ops.catalogue.arithmetic import BITWISE, COMPARISONS
-from srcdiff.ops.records import having, record_of
+from srcdiff.ops import BITWISE, COMPARISONS, having, record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize import prelude
@@ -26,9 +24,7 @@ from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import arrays, containers, powers
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic, values as v
 
 BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")
@@ -60,18 +56,15 @@ def overrides(cls: type | None, base: type | None, method: str) -> bool:
 
 
 def on_numbers(ctx: Context, function: Any, *operands: Value) -> Value:
-    if (
-        not ctx.active(*operands)
-        or function in COMPARISONS | BITWISE
-        or RULES.is_constant(function)
-    ):
+    is_constant = function in COMPARISONS or function in BITWISE or RULES.is_constant(function)
+    if is_constant or not ctx.active(*operands):
         return primitives.emit_numerical(ctx, function, operands, {})
     return with_rules.call_with_rule(ctx, function, operands, {})
 
 
 def on_others(ctx: Context, function: Any, *operands: Value) -> Value:
     """An operator on objects that the compiler does not look inside."""
-    if any(map(primitives.is_unknown, operands)) and not with_rules.is_root(ctx):
+    if with_rules.must_wait(ctx, operands):
         return primitives.call_on_unknown(ctx, function, *operands)
     if ctx.active(*operands):
         kinds = " and ".join(f"`{cls.__name__}`" for cls in map(ctx.class_of, operands) if cls)
@@ -132,10 +125,8 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
             if function is operator.mul and number.is_scalar and not number.may_be_inexact:
                 return containers.repeat(ctx, cls, sequence, other)
             if not number.is_python:
-                return ctx.apply(
-                    function,
-                    *(ctx.apply(np.asarray, x) if x is sequence else x for x in (left, right)),
-                )
+                operands = (ctx.apply(np.asarray, x) if x is sequence else x for x in (left, right))
+                return ctx.apply(function, *operands)
     if walk.numeric(left) and (plain := as_number(ctx, right, left)):
         return ctx.apply(function, left, plain)
     if walk.numeric(right) and (plain := as_number(ctx, left, right)):
@@ -180,9 +171,8 @@ def unary(ctx: Context, function: Any, operand: Value) -> Value:
     function = abs if function is operator.abs else function
     if walk.numeric(operand):
         return fold(function, operand) or on_numbers(ctx, function, operand)
-    return special_method(ctx, f"__{stem(function)}__", operand) or on_others(
-        ctx, function, operand
-    )
+    result = special_method(ctx, f"__{stem(function)}__", operand)
+    return result or on_others(ctx, function, operand)
 
 
 @intrinsic(*COMPARISONS, pass_function=True)
@@ -231,9 +221,7 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
         ctx.require_identity(left)
         ctx.require_identity(right)
     for one, other in ((left, right), (right, left)):
-        optional = any(
-            getattr(getattr(each, "type", None), "optional", False) for each in (one, other)
-        )
+        optional = any(getattr(getattr(x, "type", None), "optional", False) for x in (one, other))
         if walk.numeric(one) and ctx.class_of(other) and not optional:
             return False
         if isinstance(one, (v.Virtual, v.Closure, Zero)):

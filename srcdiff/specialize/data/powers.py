@@ -16,11 +16,10 @@ from srcdiff.analysis.flow import Flow
 from srcdiff.building.algebra import is_complex_power
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Op, Role, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
+from srcdiff.ops import COMPARISONS, library
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import merging
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 #: These give a real number for a complex one.
 MAKE_REAL = (abs, np.abs, np.real, np.imag, np.angle, np.linalg.norm, np.real_if_close)

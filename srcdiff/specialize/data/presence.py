@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from types import FunctionType, MemberDescriptorType, ModuleType
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, TRUE, Block, Const, Effect, Pack, Value
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import prelude
@@ -22,11 +22,8 @@ from srcdiff.specialize.data.objects import (
     lookup,
 )
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, Unreachable, intrinsic, values as v
 from srcdiff.specialize.state.externals import OUTSIDE
-from srcdiff.specialize.state.facts import Unreachable
-from srcdiff.specialize.state.intrinsics import intrinsic
 
 
 @intrinsic(getattr)
@@ -38,9 +35,8 @@ def getattr_(ctx: Context, owner: Value, name: Value, /, *default: Value) -> Val
     if is_computed(ctx, owner, name.value) and may_be_absent(ctx, owner, name.value):
         return ctx.apply(prelude.computed_or, owner, name, *default)
     present = hasattr_(ctx, owner, name)
-    return merging.branch(
-        ctx, present, lambda: get_attribute(ctx, owner, name.value), lambda: default[0]
-    )
+    read = partial(get_attribute, ctx, owner, name.value)
+    return merging.branch(ctx, present, read, lambda: default[0])
 
 
 @intrinsic(hasattr)
@@ -94,9 +90,8 @@ def is_computed(ctx: Context, owner: Value, name: str) -> bool:
     holder, member = find_member(cls.__mro__, name)
     if holder is None:
         return sequences.overrides(cls, "__getattr__")
-    return isinstance(member, property) or isinstance(
-        getattr(type(member), "__get__", None), FunctionType
-    )
+    getter = getattr(type(member), "__get__", None)
+    return isinstance(member, property) or isinstance(getter, FunctionType)
 
 
 def may_be_absent(ctx: Context, owner: Value, name: str) -> bool:

@@ -15,10 +15,7 @@ from srcdiff.ir.nodes import Const, Value
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.control import variables
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
 
 
 @intrinsic(vars)

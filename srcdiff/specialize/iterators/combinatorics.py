@@ -11,16 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Value, Var
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.iterators import loops, nests
 from srcdiff.specialize.iterators.iteration import is_users, items_of, real_items, real_iterator
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic, values as v
 
 
 def is_compiled(ctx: Context, source: Value) -> bool:

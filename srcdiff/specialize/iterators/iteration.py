@@ -12,8 +12,7 @@ import numpy as np
 
 from srcdiff.building.ranges import reversed_range
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
 from srcdiff.runtime import language
 from srcdiff.specialize import prelude
@@ -21,10 +20,7 @@ from srcdiff.specialize.control import merging, sequences
 from srcdiff.specialize.iterators import loops
 from srcdiff.specialize.iterators.loops import Body, Indexed, Items, Native, Static, Stop
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
 from srcdiff.specialize.state.values import Virtual
 
 ITERATOR: type = type(iter([]))
@@ -105,12 +101,8 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
     is_array_in_kernel = ctx.is_native and bool(getattr(item, "rank", None))
-    if (
-        cls is list
-        and isinstance(type_, t.Ref)
-        and isinstance(item, (t.Numeric, t.TupleOf))
-        and (ctx.is_active(item) or is_array_in_kernel)
-    ):
+    has_numbers = cls is list and isinstance(item, (t.Numeric, t.TupleOf))
+    if has_numbers and isinstance(type_, t.Ref) and (ctx.is_active(item) or is_array_in_kernel):
         # By index, the loop needs no heap and its items have a type. That holds unless the list
         # is resized meanwhile.
         is_own = not any(isinstance(site, Path) for site in type_.sites)
@@ -149,9 +141,8 @@ def real_items(ctx: Context, source: Value) -> Native:
 def indexable(ctx: Context, items: Items) -> Items:
     """A range as `Indexed`, so that it combines with arrays."""
     if isinstance(items, Native) and ctx.class_of(counter := items.iterable) is range:
-        return Indexed(
-            ctx.apply(len, counter), lambda i: ctx.emit(operator.getitem, (counter, i), t.INT)
-        )
+        length = ctx.apply(len, counter)
+        return Indexed(length, lambda i: ctx.emit(operator.getitem, (counter, i), t.INT))
     return items
 
 

@@ -14,11 +14,10 @@ from contextlib import contextmanager
 from srcdiff.analysis.demand import contents_read
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import Path
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Role, Stmt, Value
 from srcdiff.runtime import language
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 from srcdiff.specialize.state.facts import CHANGE, Snapshot
 
 ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)

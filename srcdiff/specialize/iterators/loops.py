@@ -10,16 +10,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.specialize.control import merging, peeling, sequences
 from srcdiff.specialize.control.carrying import LoopBuilder
 from srcdiff.specialize.iterators import lookahead
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state import ITEM, Context, values as v
 
 MOST_UNROLLED, MOST_UNROLLED_NESTED, SHORT_RANGE = 16, 128, 8
 Body = Callable[[Value], object]
@@ -133,9 +130,8 @@ def peel_or_loop(
     where = ctx.where
     rest = peeling.first_trip(ctx, site, items.iterable, lambda given: body(items.item(given)))
     ctx.where = where
-    others = partial(
-        peel_or_loop, ctx, ctx.site(), replace(items, iterable=rest), body, stop, spare - 1
-    )
+    items = replace(items, iterable=rest)
+    others = partial(peel_or_loop, ctx, ctx.site(), items, body, stop, spare - 1)
     merging.branch(ctx, stop(), lambda: None, others)
 
 
@@ -146,11 +142,10 @@ def loop(
     direct = isinstance(type_, t.Numeric) and type_.is_scalar and not ctx.is_active(type_)
     target = ctx.variable(type_ if direct else t.UNKNOWN)
     fixed = items.iterable.value if isinstance(items.iterable, Const) else None
-    origin = items.iterable.origin if isinstance(items.iterable, Var) else None
-    given = origin.args[0] if origin and origin.function is checkpointed else None
-    is_certain = bool(
-        given.value if isinstance(given, Const) else isinstance(fixed, range) and fixed
-    )
+    origin = walk.origin(items.iterable, checkpointed)
+    given = origin.args[0] if origin else None
+    steps = given.value if isinstance(given, Const) else fixed if isinstance(fixed, range) else ()
+    is_certain = bool(steps)
     trips = len(fixed) if isinstance(fixed, range) else None
     if trips is not None and trips <= SHORT_RANGE and can_unroll(ctx, trips):
         ctx.short_loops[target] = site

@@ -16,8 +16,7 @@ from srcdiff.specialize import prelude
 from srcdiff.specialize.control import merging
 from srcdiff.specialize.iterators.iteration import generator, indexable, items_of, iterate
 from srcdiff.specialize.iterators.loops import Indexed
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, values as v
 
 #: The positions that the enclosing loops have reached.
 Positions = tuple[Value, ...]

@@ -12,9 +12,7 @@ from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.iterators import loops, zipping
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context, externals as ext, values as v
 
 
 def spare_parameters(ctx: Context, callee: Value, call: s.Apply) -> int | None:

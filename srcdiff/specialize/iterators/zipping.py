@@ -5,8 +5,7 @@ from __future__ import annotations
 import operator
 
 from srcdiff.externals.paths import Path, Step
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
 from srcdiff.specialize import prelude
 from srcdiff.specialize.iterators import loops
@@ -21,9 +20,7 @@ from srcdiff.specialize.iterators.iteration import (
     real_iterator,
 )
 from srcdiff.specialize.iterators.loops import Indexed, Items, Native, Static
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import Context, intrinsic, values as v
 
 
 def zipped(ctx: Context, held: Held, strict: Value, *sources: Value) -> Items:
@@ -63,11 +60,8 @@ def zipped_with_generator(
 
 def by_position_of(ctx: Context, items: Items) -> Items:
     """A range, or a real list or tuple, as `Indexed`."""
-    if (
-        isinstance(items, Native)
-        and not items.make
-        and ctx.class_of(items.iterable) in (list, tuple)
-    ):
+    cls = ctx.class_of(items.iterable) if isinstance(items, Native) and not items.make else None
+    if isinstance(items, Native) and cls in (list, tuple):
         return by_index(ctx, items.iterable)
     return indexable(ctx, items)
 

@@ -10,7 +10,7 @@ import numpy as np
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Args, Const, Keywords, Pack, Value
 from srcdiff.ops import writes
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 
 def split_out(function: Any, args: Args, kwargs: Keywords) -> tuple[Args, Keywords, Args]:

@@ -11,14 +11,13 @@ from typing import Any
 from srcdiff.analysis.aliases import Aliases
 from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Op, Role, Value, Var
 from srcdiff.ir.syntax import Statement
 from srcdiff.ops import writes
 from srcdiff.runtime.leftovers import leftovers
 from srcdiff.specialize import prelude
-from srcdiff.specialize.state.context import Context
+from srcdiff.specialize.state import Context
 
 #: Marks an array that a call may have destroyed, and names that call, until the pass ends.
 SPENT = Statement("spent")

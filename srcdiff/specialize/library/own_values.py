@@ -10,16 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Const, Effect, Pack, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.runtime import own_values
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
-from srcdiff.specialize.state.intrinsics import intrinsic
+from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
 
 UNTYPED = t.Opaque(object)
 
@@ -31,9 +27,8 @@ def own_value(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -
         return NOTHING
     args = tuple(unlisted(ctx, arg) for arg in args)
     kwargs = {name: unlisted(ctx, each) for name, each in kwargs.items()}
-    callee, args = (
-        (function.value, args) if isinstance(function, Const) else (syntax.CALL, (function, *args))
-    )
+    callee = function.value if isinstance(function, Const) else syntax.CALL
+    args = args if isinstance(function, Const) else (function, *args)
     # A stateful operation stays where it is, and so does the tie that reads it.
     return ctx.emit(callee, args, UNTYPED, kwargs, effect=Effect.STATEFUL)
 
@@ -66,11 +61,10 @@ def with_slope(ctx: Context, value: Value, formula: Value) -> Value:
         return formula
     is_active = ctx.active(formula)
     type_, role = ctx.fresh_array(replace(number, active=is_active)), Role.RULE
-    result = ctx.emit(
-        own_values.tied, (value, formula), type_, role=role if is_active else Role.PLAIN
-    )
+    role = role if is_active else Role.PLAIN
+    result = ctx.emit(own_values.tied, (value, formula), type_, role=role)
     assert isinstance(result, Var)
-    call = value.origin if isinstance(value, Var) else None
+    call = walk.origin(value)
     name = library.name_of(call.function).strip("_") if call else ""
     result.shape, result.hint = formula.shape, f"{name}_value" if name else "value"
     return result

@@ -16,22 +16,16 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
-from srcdiff.ops import library, models, samples, writes
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
-from srcdiff.ops.records import record_of
+from srcdiff.ops import ARITHMETIC, library, models, record_of, samples, writes
 from srcdiff.rules import refusals
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_function
-from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state import values as v
-from srcdiff.specialize.state.context import Context
-from srcdiff.specialize.state.facts import ITEM
+from srcdiff.specialize.state import ITEM, Context, externals as ext, values as v
 from srcdiff.specialize.state.intrinsics import EXTENSIONS
 from srcdiff.specialize.state.storage import INERT, has_unknown
 
@@ -51,10 +45,8 @@ def is_unknown(value: Value) -> bool:
 
 def certainly_active(ctx: Context, *values: Value) -> bool:
     """Memory that unknown code can reach counts as active just in case, which is not enough."""
-    return any(
-        walk.numeric(var) and ctx.active(var) and SHARED not in walk.regions(var)
-        for var in walk.variables(*values)
-    )
+    numbers = filter(walk.numeric, walk.variables(*values))
+    return any(ctx.active(var) and SHARED not in walk.regions(var) for var in numbers)
 
 
 def is_data(ctx: Context, value: Value) -> bool:
@@ -100,17 +92,16 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
         return replace(type_, regions=regions, active=active)
 
     def place_object(type_: t.Foreign) -> t.Foreign:
-        return replace(
-            type_, regions=(viewed if type_.regions else t.NO_REGIONS) | {made_here(ctx)}
-        )
+        regions = viewed if type_.regions else t.NO_REGIONS
+        return replace(type_, regions=regions | {made_here(ctx)})
 
     return samples.map_numeric(samples.map_numeric(found, place), place_object, t.Foreign)
 
 
 def as_joined(ctx: Context, part: Value) -> Value:
     """NumPy makes floats of an empty list, and so of whatever integers it is joined with."""
-    origin = part.origin if isinstance(part, Var) else None
-    is_converted = origin and origin.function in (np.array, np.asarray) and not origin.kwargs
+    origin = walk.origin(part, np.array, np.asarray)
+    is_converted = origin and not origin.kwargs
     source = origin.args[0] if origin and is_converted and len(origin.args) == 1 else part
     if isinstance(source, Var) and ctx.class_of(source) in (list, tuple, deque):
         item = ctx.load(source.type, ITEM)
@@ -156,11 +147,7 @@ def original(ctx: Context, value: Value) -> Value:
 def purity(function: Any, operands: Args) -> Effect:
     if library.is_random(function):
         return Effect.VISIBLE
-    stable = all(
-        isinstance(type_ := var.type, Numeric)
-        or (isinstance(type_, t.Opaque) and issubclass(type_.cls, INERT))
-        for var in walk.variables(*operands)
-    )
+    stable = all(walk.numeric(var) or is_inert(var.type) for var in walk.variables(*operands))
     return Effect.PURE if stable and not record_of(function).is_distinct else Effect.STATEFUL
 
 
@@ -287,12 +274,8 @@ def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
     held = tuple(map(ctx.reify, operands))
     for var in walk.variables(*held):
         ctx.use_heap_for(var.type)
-    options = {
-        "effect": Effect.VISIBLE,
-        "role": Role.REQUIRE_CONSTANT,
-        "refusal": error.at(ctx.where),
-    }
-    ctx.emit(syntax.MARKER, held, **options)  # type: ignore[arg-type]
+    role, error = Role.REQUIRE_CONSTANT, error.at(ctx.where)
+    ctx.emit(syntax.MARKER, held, effect=Effect.VISIBLE, role=role, refusal=error)
 
 
 def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
@@ -304,9 +287,8 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         ctx.leak_group(ext.OUTSIDE)
     foreign = isinstance(function, type) and not is_transparent(function)
     type_ = t.Opaque(function) if foreign and is_final(function) else ctx.load(t.UNKNOWN, ITEM)
-    changed = (
-        frozenset({SHARED}) if reaches_arrays or ext.OUTSIDE in ctx.facts.leaked else t.NO_REGIONS
-    )
+    may_write = reaches_arrays or ext.OUTSIDE in ctx.facts.leaked
+    changed = frozenset({SHARED}) if may_write else t.NO_REGIONS
     return ctx.emit(function, args, type_, kwargs, effect=Effect.VISIBLE, writes=changed)
 
 
@@ -334,9 +316,8 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
         syntax.CALL, operands, type_, kwargs, effect=Effect.VISIBLE, role=role, writes=changed
     )
     if isinstance(callee, Const) and gives_float(callee.value, len(args)) and not kwargs:
-        return ctx.emit_load(
-            syntax.identity, (result,), replace(t.FLOAT, active=role is Role.DYNAMIC)
-        )
+        type_ = replace(t.FLOAT, active=role is Role.DYNAMIC)
+        return ctx.emit_load(syntax.identity, (result,), type_)
     return result
 
 

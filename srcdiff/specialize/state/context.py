@@ -13,12 +13,10 @@ from srcdiff.building.emitter import Emitter
 from srcdiff.errors import Location, SrcdiffError
 from srcdiff.externals.paths import Path, Step
 from srcdiff.frontend import surface as s
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Op, Pack, Role, Value, Var, Zero
 from srcdiff.ir.types import Numeric, Ref, Site, Type
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
+from srcdiff.ops import ARITHMETIC, library
 from srcdiff.ops.samples import Many
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
@@ -217,7 +215,7 @@ class Context(Storage, Emitter):
             case Var() | Const():
                 return value
             case Pack() if value.cls not in (v.Bound, v.Partial, v.Super):
-                return Pack(value.cls, tuple(map(self.operand, value.items)), value.keys)
+                return value.mapped(self.operand)
             case Virtual() if value.cls in (list, dict):
                 return self.operand(self.contents(value))
             case Zero():
@@ -239,7 +237,7 @@ class Context(Storage, Emitter):
             case Pack() if value.cls in (v.Bound, v.Partial, v.Super):
                 return self.build_callable(value)
             case Pack():
-                return Pack(value.cls, tuple(map(self.reify, value.items)), value.keys)
+                return value.mapped(self.reify)
         return value
 
     def build_callable(self, value: Pack) -> Value:
@@ -269,9 +267,8 @@ class Context(Storage, Emitter):
         template = Const(language.function_template(closure.code, namespace))
         defaults = self.read(closure.site)
         assert isinstance(defaults, Pack)
-        return self.emit_opaque(
-            language.make_function, (template, walk.pack(*cells), *defaults.items)
-        )
+        operands = template, walk.pack(*cells), *defaults.items
+        return self.emit_opaque(language.make_function, operands)
 
     def escape(self, value: Value) -> Value:
         """Reify a value that the compiler then loses track of."""

@@ -80,7 +80,7 @@ class Externals:
                 self.examples[path] = path.follow(self.call.callee, self.call.args)
             else:
                 self.examples[path] = [
-                    v for each in self.found(path.parent) for v in path.take(each)
+                    x for each in self.found(path.parent) for x in path.take(each)
                 ]
         return self.examples[path]
 
@@ -167,18 +167,17 @@ class Externals:
             value = Const(example)
         elif kind.match is Match.TUPLE:
             self.holder(path, hint)
-            names = getattr(example, "_fields", None) or [
-                f"{hint}_{i}" for i in range(len(example))
-            ]
+            numbered = [f"{hint}_{i}" for i in range(len(example))]
+            names = getattr(example, "_fields", None) or numbered
             items = [self.fetch(path.item(i), name) for i, name in enumerate(names)]
             value = Pack(type(example), tuple(item for item in items if item is not None))
         else:
             value = self.holder(path, hint)
             value.type = self.settle(self.type_of(path, kind, example))
             if kind.match is Match.ARRAY and isinstance(value.type, Numeric):
+                axes = enumerate(example.shape)
                 value.shape = tuple(
-                    shapes.ONE if n == 1 else Dim((path, axis), False)
-                    for axis, n in enumerate(example.shape)
+                    shapes.ONE if n == 1 else Dim((path, i), False) for i, n in axes
                 )
             if isinstance(value.type, Numeric) and value.type.active and self.enters_by_heap:
                 holder, value = value, replace(value)
@@ -217,11 +216,7 @@ class Externals:
 
     def arrays(self) -> list[Path]:
         """The paths that lead to arrays."""
-        return [
-            path
-            for path in self.guards
-            if any(isinstance(value, np.ndarray) for value in self.found(path))
-        ]
+        return [p for p in self.guards if any(isinstance(x, np.ndarray) for x in self.found(p))]
 
 
 def single_path(value: Value) -> Path | None:

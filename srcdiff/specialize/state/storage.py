@@ -45,9 +45,7 @@ class Storage:
             return SHARED if self.externals.group(region) in leaked else region
         if region == t.FOREIGN and self.externals.bound_at_run_time:
             return SHARED
-        if region in (t.EXTERNAL, t.FOREIGN) and not leaked.isdisjoint(
-            (ext.ARGUMENTS, ext.OUTSIDE)
-        ):
+        if region in (t.EXTERNAL, t.FOREIGN) and leaked & {ext.ARGUMENTS, ext.OUTSIDE}:
             return SHARED
         return SHARED if region in leaked else region
 
@@ -143,9 +141,8 @@ class Storage:
             self.leak(held)
         if group == ext.ARGUMENTS and not self.externals.bound_at_run_time:
             facts.flags.add(ext.COPY_ARGUMENTS)
-            if ext.ENTANGLED in facts.flags or any(
-                not t.numeric_type(call.args[i]) for i in call.wrt
-            ):
+            are_numbers = all(t.numeric_type(call.args[i]) for i in call.wrt)
+            if ext.ENTANGLED in facts.flags or not are_numbers:
                 facts.flags.add(ext.HEAP_ENTRY)
                 facts.active_regions.add(SHARED)
 
@@ -237,6 +234,5 @@ class Storage:
 
 
 def has_unknown(type_: Type) -> bool:
-    return (
-        any(map(has_unknown, type_.items)) if isinstance(type_, t.TupleOf) else type_ is t.UNKNOWN
-    )
+    items = type_.items if isinstance(type_, t.TupleOf) else ()
+    return type_ is t.UNKNOWN or any(map(has_unknown, items))

@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Iterator
 from functools import partial
-from types import CodeType, FunctionType, MethodType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -39,14 +39,6 @@ def storable(new: Any) -> Any:
     """A result that nothing else refers to, in a form that watched values can be stored in."""
     is_array = type(new) is np.ndarray and new.dtype.kind in "fc"
     return buffer(new) if is_array and is_open_here() else new
-
-
-def with_code(function: FunctionType, code: CodeType) -> FunctionType:
-    made = FunctionType(
-        code, function.__globals__, None, function.__defaults__, function.__closure__
-    )
-    made.__kwdefaults__ = function.__kwdefaults__
-    return made
 
 
 def defining_module(callee: Any) -> str:

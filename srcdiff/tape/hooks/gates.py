@@ -21,8 +21,9 @@ from typing import Any
 
 from srcdiff.frontend.source import nested_codes
 from srcdiff.rules.registry import RULES, Registry
+from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.origins import is_library_function, origin_in
-from srcdiff.tape.hooks import adapters, interception
+from srcdiff.tape.hooks import interception
 from srcdiff.tape.watched import dispatch
 from srcdiff.tape.watched.values import OPEN
 
@@ -48,7 +49,7 @@ class Gate:
 
     def enter(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not dispatch.follows_any((*args, *kwargs.values())):
-            return adapters.with_code(self.function, self.code)(*args, **kwargs)
+            return with_code(self.function, self.code)(*args, **kwargs)
         return interception.call_ruled(self.function, *args, **kwargs)
 
 

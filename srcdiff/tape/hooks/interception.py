@@ -24,15 +24,15 @@ import numpy as np
 from srcdiff.composites.flat import Flat
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.ir.nodes import Method
-from srcdiff.ops import library
+from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, StandIn, is_active
-from srcdiff.ops.records import record_of
 from srcdiff.rules import policy
 from srcdiff.rules.refusals import opaque_call
 from srcdiff.rules.registry import RULES
 from srcdiff.rules.templates import takes_real_parts
 from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import is_zero, stop_gradient
+from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.tape import bytecode
@@ -251,7 +251,7 @@ def hooked(function: FunctionType) -> FunctionType:
     code = function.__code__
     if bytecode.is_hooked(code):
         return function
-    return adapters.with_code(function, hooked_code(code, code.co_filename))
+    return with_code(function, hooked_code(code, code.co_filename))
 
 
 def adapted(callee: Any) -> Any:

@@ -151,9 +151,8 @@ class CallEntry(Entry):
             result = seen(self.result, plan.reads_result)
             return seed, result, row, not WATCHED.isdisjoint(map(type, (seed, result, *row)))
         found = dict(nesting.leaves(self.result))
-        result = nesting.replaced(
-            self.result, {p: seen(x, plan.reads_result) for p, x in found.items()}
-        )
+        kept = {path: seen(leaf, plan.reads_result) for path, leaf in found.items()}
+        result = nesting.replaced(self.result, kept)
         zeros = {p: known_zero(seen(x, False)) for p, x in found.items() if p not in seed}
         seed = nesting.replaced(self.result, zeros | seed)
         return seed, result, row, nesting.holds_watched((seed, result, row))

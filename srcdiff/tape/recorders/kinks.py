@@ -16,7 +16,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.nn import relu
-from srcdiff.ops.records import having
+from srcdiff.ops import having
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime.numerics.kinks import sided_abs
 from srcdiff.runtime.origins import is_own_module

@@ -74,9 +74,8 @@ class Recorder:
     def open(self, order: int, is_hooked: bool = False) -> None:
         """`is_hooked` says that what will be recorded is a taped function."""
         if self.key.recorder is not None:
-            raise UnsupportedError(
-                f"This {type(self).__name__} is open already.", "Nest a new one.", users_location()
-            )
+            cause = f"This {type(self).__name__} is open already."
+            raise UnsupportedError(cause, "Nest a new one.", users_location())
         self.key.open(self, order)
         gates.install(self.rules, is_hooked)
 
@@ -146,8 +145,5 @@ def is_watchable(leaf: Any) -> bool:
         return True
     if type(leaf) is np.ndarray or not trees.is_inexact(leaf):
         return type(leaf) is np.ndarray and leaf.dtype.kind in "fc"
-    raise ArgumentError(
-        f"A {type(leaf).__name__} cannot be watched.",
-        "Use floats and plain NumPy arrays.",
-        users_location(),
-    )
+    cause = f"A {type(leaf).__name__} cannot be watched."
+    raise ArgumentError(cause, "Use floats and plain NumPy arrays.", users_location())

@@ -163,9 +163,8 @@ class Tape(Recorder):
         if not self.persistent:
             self.close()
             self.is_spent, self.entries, self.roots, self.copies = True, {}, {}, {}
-        sweep = ExactSweep(
-            sources, None if is_all else backward.dependents(entries, sources), self.has_complex
-        )
+        wanted = None if is_all else backward.dependents(entries, sources)
+        sweep = ExactSweep(sources, wanted, self.has_complex)
         for node, seed in seeds:
             sweep.start_at(node, seed)
             sweep.masked.update([node] * masked)

@@ -13,8 +13,7 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.ir.nodes import Const, Method, Pack
-from srcdiff.ops import library
-from srcdiff.ops.records import record_of
+from srcdiff.ops import library, record_of
 from srcdiff.rules import binding, policy, refusals, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES, Linear, Mode, Registry, Template, using
@@ -116,9 +115,8 @@ class Templated(Rule):
         self.defaults = given[len(self.places) :]
         self.is_flat = not any(path for _, path in self.places.values())
         #: Whether the template takes the operands as they come, and then its defaults.
-        self.is_direct = all(
-            type(x) is Slot and x == i for i, x in enumerate(given[: len(self.places)])
-        )
+        leading = enumerate(given[: len(self.places)])
+        self.is_direct = all(type(each) is Slot and each == i for i, each in leading)
         #: The parameters whose operands may need converting, and the dtype for narrow integers.
         self.converted = [
             (i, name, interface.wider_dtype(name, np.float64))

@@ -114,9 +114,8 @@ class Searches:
         last = max(range(2 * RUN, 3 * RUN), key=sizes.__getitem__)
         nodes = [x.tags.get(recorder.key) for x in tests[0].operands if type(x) is Tagged]
         since = max((node + 1 for node in nodes if type(node) is int), default=0)
-        (far, early), (near, late) = (
-            reach(recorder, tests[i].difference, entry, since) for i in (first, last)
-        )
+        far, early = reach(recorder, tests[first].difference, entry, since)
+        near, late = reach(recorder, tests[last].difference, entry, since)
         is_same_input = inner(early, late) ** 2 > inner(early, early) * inner(late, late) / 2
         if not (near < far / 20 and is_same_input) or has_integer_bracket(frame):
             # Look again only when all of these margins have been replaced.
@@ -212,10 +211,8 @@ def ends(data: Any) -> tuple[Any, Any]:
 def is_narrowing(history: History) -> bool:
     later = list(history.margins)
     first, second, third = (max(map(abs, later[i : i + RUN])) for i in range(0, 3 * RUN, RUN))
-    is_steady = all(
-        LEAST_SHRINKING * new < old < MOST_SHRINKING * new
-        for old, new in ((first, second), (second, third))
-    )
+    steps = (first, second), (second, third)
+    is_steady = all(LEAST_SHRINKING * new < old < MOST_SHRINKING * new for old, new in steps)
     # Once a midpoint has hit the root, all later ones are on one side of it.
     return is_steady and (history.has_tied or min(later[RUN:]) < 0 < max(later[RUN:]))
 

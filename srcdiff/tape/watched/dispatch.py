@@ -292,9 +292,8 @@ def follows_any(tree: Any) -> bool:
 
 def either(function: Any, *operands: Any) -> Any:
     """Call a function that NumPy does not dispatch, on operands that may be watched."""
-    return (
-        function(*operands) if WATCHED.isdisjoint(map(type, operands)) else call(function, operands)
-    )
+    is_plain = WATCHED.isdisjoint(map(type, operands))
+    return function(*operands) if is_plain else call(function, operands)
 
 
 def settled(leaf: Any) -> Any:

@@ -68,9 +68,7 @@ def fate(code: CodeType, offset: int, opening: int | None) -> str | None:
     if start < 0:
         return None
     # A block ends with a call of `__exit__`, which counts as being on its first line.
-    exits = [
-        i for i, (each, at) in enumerate(steps) if (each.opname, at[0][0]) == ("CALL", opening)
-    ]
+    exits = [i for i, (x, at) in enumerate(steps) if (x.opname, at[0][0]) == ("CALL", opening)]
     end = exits[-1] if exits and exits[-1] > start else len(steps)
     texts, variables = [steps[start][1]], set[str]()
     is_on_top, is_written, outcome = True, False, None
@@ -106,10 +104,7 @@ def fate(code: CodeType, offset: int, opening: int | None) -> str | None:
 
 def callee_of(before: list[tuple[dis.Instruction, Span]], call: Span) -> str | None:
     """The name that ends the longest expression with which a call starts."""
-    loads = [
-        (span[1], each.argval)
-        for each, span in before
-        if each.opname.startswith("LOAD") and span[0] == call[0] and span[1] < call[1]
-    ]
+    inside = ((each, span) for each, span in before if span[0] == call[0] and span[1] < call[1])
+    loads = [(span[1], each.argval) for each, span in inside if each.opname.startswith("LOAD")]
     name = max(loads, key=lambda load: load[0])[1] if loads else None
     return name if isinstance(name, str) else None

@@ -116,9 +116,8 @@ def note_call(function: Any, operands: Sequence[Any], result: Any) -> None:
     """Follow a library call on watched values, whose result can hold no derivative."""
     name = library.name_of(function)
     kind = result.dtype.kind if isinstance(result, (np.ndarray, np.generic)) else ""
-    if type(result) is bytes or (
-        kind not in "fc" and name in ("view", "getfield", "frombuffer", "ndarray")
-    ):
+    is_bits = kind not in "fc" and name in ("view", "getfield", "frombuffer", "ndarray")
+    if is_bits or type(result) is bytes:
         raise UnsupportedError(
             f"`{name}` gives the bits of a watched value, which would lose its derivative.",
             "Keep it a floating number. For a constant, use srcdiff.stop_gradient.",

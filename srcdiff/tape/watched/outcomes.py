@@ -19,7 +19,7 @@ import numpy as np
 
 from srcdiff.errors import Location
 from srcdiff.nn import relu
-from srcdiff.ops.records import having
+from srcdiff.ops import having
 from srcdiff.rules.registry import TEMPLATE_PACKAGES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_module

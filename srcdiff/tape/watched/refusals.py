@@ -46,9 +46,8 @@ def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any
         if type(leaf) not in WATCHED and type(leaf) not in (float, complex, np.ndarray):
             if not isinstance(leaf, np.generic):
                 raise error
-        value = Tagged(
-            plain(leaf), dict(memory.current(leaf).tags) if type(leaf) in WATCHED else {}
-        )
+        own = dict(memory.current(leaf).tags) if type(leaf) in WATCHED else {}
+        value = Tagged(plain(leaf), own)
         for key, tags in sources.items():
             key.recorder.note_refusal(error, tags, value)
         return watched(value)

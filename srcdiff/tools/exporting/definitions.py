@@ -80,9 +80,8 @@ def definitions(module: str) -> dict[str, Definition | Import]:
                 | ast.AnnAssign(target=ast.Name(id=name))
             ):
                 first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
-                found[name] = Definition(
-                    name, EXAMPLES.sub("", "\n".join(lines[first - 1 : node.end_lineno]))
-                )
+                text = "\n".join(lines[first - 1 : node.end_lineno])
+                found[name] = Definition(name, EXAMPLES.sub("", text))
     return found
 
 

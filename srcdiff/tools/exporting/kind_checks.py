@@ -22,7 +22,7 @@ from srcdiff.ir import types as t
 from srcdiff.ops.models import MODELS
 from srcdiff.runtime import arguments, sharing, trees
 from srcdiff.runtime.origins import is_library_module
-from srcdiff.specialize.state.facts import ITEM, KEY
+from srcdiff.specialize.state import ITEM, KEY
 from srcdiff.specialize.state.storage import family
 from srcdiff.tools.exporting import locating, standalone
 from srcdiff.tools.exporting.layers import Layer
@@ -87,9 +87,8 @@ class KindChecks(GuardPrinter):
             if path in self.checked or path.parent is None or not path.is_single:
                 continue
             (holder,), (value,) = self.layer.values(path.parent), self.layer.values(path)
-            module = (
-                holder if isinstance(holder, ModuleType) else locating.module_of_globals(holder)
-            )
+            is_module = isinstance(holder, ModuleType)
+            module = holder if is_module else locating.module_of_globals(holder)
             if not module or is_library_module(module.__name__):
                 continue
             name = standalone.name_of(value) if not isinstance(value, ModuleType) else None
@@ -280,10 +279,8 @@ class KindChecks(GuardPrinter):
         return [f"{scalars} or ({arrays})"], words
 
     def overlap(self) -> list[str]:
-        written, unwritten = (
-            [text for path in paths if (text := self.gathered(path))]
-            for paths in (self.version.written, self.version.unwritten)
-        )
+        written = list(filter(None, map(self.gathered, self.version.written)))
+        unwritten = list(filter(None, map(self.gathered, self.version.unwritten)))
         if not written or (len(written + unwritten) == 1 and not written[0].startswith("*")):
             return []
         test = self.constant(arguments.any_overlap)

@@ -36,9 +36,8 @@ class Layer:
         function, own = derivative.function, args[: len(args) - derivative.options.extras]
         inner = None
         if isinstance(function, Derivative):
-            options = inner_options(
-                function.options, derivative.options.careful, derivative.options.order
-            )
+            outer = derivative.options
+            options = inner_options(function.options, outer.careful, outer.order)
             inner = cls.of(Derivative.of(function.function, options), own, kwargs)
         layer = cls(derivative, inner.bound.function if inner else function, bound, inner)
         named = dict(kwargs)

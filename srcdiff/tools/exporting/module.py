@@ -244,11 +244,8 @@ class Exporter:
         """The function that checks the arguments, and the statements that lead up to its call."""
         start = self.conversions()
         names = [self.preamble.fresh(n) if hasattr(builtins, n) else n for n in self.names]
-        checks = dict.fromkeys(
-            statement
-            for layer in self.layer.layers
-            for statement in KindChecks(layer, names, self.preamble).statements()
-        )
+        printers = (KindChecks(layer, names, self.preamble) for layer in self.layer.layers)
+        checks = dict.fromkeys(line for each in printers for line in each.statements())
         if not checks:
             return "", start
         checker = self.preamble.fresh("check_kinds")

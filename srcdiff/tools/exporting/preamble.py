@@ -41,7 +41,7 @@ class Preamble:
         """The `preferred` names are those that generated code already uses for objects."""
         self.taken = {*taken, *vars(builtins), "annotations"}
         self.preferred = {
-            id(v): name for name, v in preferred.items() if name not in vars(builtins)
+            id(x): name for name, x in preferred.items() if name not in vars(builtins)
         }
         self.names: dict[Hashable, str] = {}
         self.imports: dict[Import, str] = {}

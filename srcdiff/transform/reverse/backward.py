@@ -17,8 +17,7 @@ from srcdiff.analysis.lists import APPEND, POP, entering
 from srcdiff.building import algebra
 from srcdiff.building.emitter import Emitter
 from srcdiff.building.ranges import reversed_range
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     EVERYTHING,
     Block,
@@ -35,11 +34,8 @@ from srcdiff.ir.nodes import (
     Zero,
 )
 from srcdiff.ir.types import Regions
-from srcdiff.ops import shapes
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
-from srcdiff.runtime import arrays as helpers
-from srcdiff.runtime import language
+from srcdiff.ops import is_basic, record_of, shapes
+from srcdiff.runtime import arrays as helpers, language
 from srcdiff.transform import expansion
 from srcdiff.transform.common import is_whole, linked, stored_to
 from srcdiff.transform.reverse import insertion
@@ -73,15 +69,11 @@ class Reverse(Recording):
         yield from (var for var, op in stored_to(block, self.homes) if not is_whole(op.args[1]))
         for stmt in walk.statements(block.body):
             if isinstance(stmt, Loop):
-                yield from (
-                    var
-                    for var in self.outsiders([stmt.block], stmt.params, stmt.params)
-                    if (number := walk.numeric(var)) and number.is_array
-                )
-            elif (
-                isinstance(stmt, Op)
-                and stmt.function is operator.getitem
-                and stmt.role is Role.RULE
+                outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
+                yield from (var for var in outsiders if (n := walk.numeric(var)) and n.is_array)
+            elif isinstance(stmt, Op) and (stmt.function, stmt.role) == (
+                operator.getitem,
+                Role.RULE,
             ):
                 if walk.regions(stmt.args[0]) and stmt.result in self.needed:
                     yield from walk.variables(stmt.args[0])
@@ -94,11 +86,10 @@ class Reverse(Recording):
         for block in blocks:
             for target, value in zip(targets, block.yields, strict=True):
                 found |= dict.fromkeys(walk.variables(value) if target in self.needed else ())
-        return [
-            var
-            for var in found
-            if var not in inside and var in self.needed and self.homes.of(var) is Home.VALUE
-        ]
+        return [var for var in found if var not in inside and self.has_plain_adjoint(var)]
+
+    def has_plain_adjoint(self, var: Var) -> bool:
+        return var in self.needed and self.homes.of(var) is Home.VALUE
 
     # Adjoints
 
@@ -195,9 +186,8 @@ class Reverse(Recording):
             self.list_operation(op)
         elif op.role is Role.DYNAMIC:
             operands = self.pullbacks[op], self.heap
-            self.ctx.emit(
-                syntax.CALL, operands, effect=Effect.VISIBLE, writes=frozenset({t.SHADOWS})
-            )
+            shadows = frozenset({t.SHADOWS})
+            self.ctx.emit(syntax.CALL, operands, effect=Effect.VISIBLE, writes=shadows)
         elif op.role is Role.INSERTED:
             for value, share in insertion.run_block(self.ctx, op, self.copies[op], self.withdraw):
                 self.add(value, share)
@@ -207,7 +197,7 @@ class Reverse(Recording):
             if op.role is Role.LOAD and var in self.adjoints:
                 self.on_heap("add", var, self.adjoints[var])
             elif (
-                self.homes.of(var) is Home.MIRROR and self.reusable and not aliases.viewed(op, var)
+                self.reusable and self.homes.of(var) is Home.MIRROR and not aliases.viewed(op, var)
             ):
                 self.take(var)
             self.adjoints.pop(var, None)
@@ -268,9 +258,8 @@ class Reverse(Recording):
         if not walk.regions(array):
             self.add(array, self.ctx.apply(np.sum, adjoint))
             return
-        once = is_basic(index) or (
-            self.is_distinct(index) and self.homes.of(array) is not Home.HEAP
-        )
+        is_private = self.homes.of(array) is not Home.HEAP
+        once = is_basic(index) or (is_private and self.is_distinct(index))
         self.add_into(self.in_place(array), index, adjoint, syntax.ADD_INTO if once else np.add.at)
 
     def is_distinct(self, index: Value) -> bool:
@@ -317,10 +306,8 @@ class Reverse(Recording):
                 ctx.set_item(adjoint, index, self.zero)
         if value in self.needed:
             share = ctx.apply(helpers.unbroadcast, share, value)
-            self.add(
-                value,
-                ctx.apply(operator.neg, share) if op.function is syntax.SUBTRACT_FROM else share,
-            )
+            is_subtracted = op.function is syntax.SUBTRACT_FROM
+            self.add(value, ctx.apply(operator.neg, share) if is_subtracted else share)
 
     def sink(self, before: list[Stmt], stmt: Branch) -> list[list[Stmt]]:
         """Take from `before` the operations that matter to only one side of a branch.
@@ -397,11 +384,7 @@ class Reverse(Recording):
 
     def loop(self, stmt: Loop) -> None:
         ctx = self.ctx
-        chosen = [
-            i
-            for i, var in enumerate(stmt.params)
-            if var in self.needed and self.homes.of(var) is Home.VALUE
-        ]
+        chosen = [i for i, var in enumerate(stmt.params) if self.has_plain_adjoint(var)]
         carried = [stmt.params[i] for i in chosen]
         outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
         summed = [var for var in outsiders if var not in self.buffered]
@@ -456,8 +439,8 @@ class Reverse(Recording):
 def counts_from_zero(loop: Loop) -> bool:
     if isinstance(source := loop.iterable, Const):
         return type(source.value) is range and (source.value.start, source.value.step) == (0, 1)
-    origin = source.origin if isinstance(source, Var) else None
-    return bool(origin and origin.function is range and len(origin.args) == 1)
+    origin = walk.origin(source, range)
+    return bool(origin and len(origin.args) == 1)
 
 
 def always_raises(block: Block) -> bool:

@@ -6,8 +6,7 @@ import operator
 from collections.abc import Callable, Iterator
 
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Value, Var
 from srcdiff.runtime import trees
 from srcdiff.runtime.insertion import rebound_adjoint
@@ -25,8 +24,7 @@ def run_block(
         number = walk.numeric(value)
         assert number
         type_ = ctx.fresh_array(derivative_type(number))
-        made = ctx.emit(function, args, type_, effect=Effect.STATEFUL)
-        assert isinstance(made, Var)
+        made = ctx.define(function, args, type_, effect=Effect.STATEFUL)
         if isinstance(value, Var):
             made.shape, made.hint, made.named = value.shape, f"d{value.hint}", True
         return made

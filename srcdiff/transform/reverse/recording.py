@@ -9,8 +9,7 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Value, Var
 from srcdiff.ir.types import Regions
 from srcdiff.runtime import heap
@@ -72,17 +71,14 @@ class Recording(Transform):
             ctx.emit(require_constant, operands, effect=Effect.VISIBLE)
             return
         if op.role is Role.DYNAMIC:
-            bound = ctx.emit(
-                syntax.BIND, (self.marks, *op.args), t.UNKNOWN, op.kwargs, effect=Effect.STATEFUL
-            )
+            bound = self.bind(self.marks, op)
             self.pullbacks[op] = Var(t.UNKNOWN, "pullback")
             op.args, op.kwargs = (bound,), {}
             op.result = walk.pack(op.result or Var(t.UNKNOWN), self.pullbacks[op])
         if op.role is Role.INSERTED:
             self.preserve(op, list(filter(walk.numeric, walk.variables(op.args[2]))))
-        reversed_ = op.role is Role.STORE or (
-            op.role is Role.RULE and any(map(self.is_needed, results))
-        )
+        is_needed = op.role is Role.RULE and any(map(self.is_needed, results))
+        reversed_ = is_needed or op.role is Role.STORE
         if reversed_:
             is_indexing = op.role is Role.STORE or op.function is operator.getitem
             self.preserve(op, walk.variables(op.args[1]) if is_indexing else walk.reads(op))
@@ -123,7 +119,7 @@ class Recording(Transform):
             return None
         if isinstance(type_, t.Numeric):
             copy = Method("copy") if type_.is_array and not type_.optional else heap.distinct
-            (kept,) = walk.variables(ctx.emit(copy, (var,), ctx.fresh_array(type_)))
+            kept = ctx.define(copy, (var,), ctx.fresh_array(type_))
             kept.shape, kept.hint = var.shape, f"saved_{var.hint}" if var.named else var.hint
             self.originals[kept] = var
             return kept

@@ -13,8 +13,7 @@ import numpy as np
 
 from srcdiff.analysis.demand import is_store
 from srcdiff.errors import UnsupportedError
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.cloning import clone
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Effect, Loop, Method, Op, Stmt, Value, Var
 from srcdiff.runtime import heap, language
@@ -28,9 +27,7 @@ TABLES = (t.Opaque(heap.Heap), t.Opaque(heap.Marks))
 
 def is_checkpointed(loop: Stmt | None) -> bool:
     source = loop.iterable if isinstance(loop, Loop) else None
-    return bool(
-        isinstance(source, Var) and source.origin and source.origin.function is checkpointed
-    )
+    return bool(walk.origin(source, checkpointed))
 
 
 def emitted(body: list[Stmt], function: object, *args: Value, result: Value | None = None) -> Value:
@@ -85,17 +82,11 @@ class Replay:
         state = [*forward.params, *(var for var in outer if walk.regions(var) & self.written)]
         state.sort(key=lambda var: self.changing.isdisjoint(walk.regions(var)))
         written = Const(sum(not self.changing.isdisjoint(walk.regions(var)) for var in state))
-        first = dict(
-            zip(forward.params, map(self.initial, forward.params, forward.inits), strict=True)
-        )
+        inits = map(self.initial, forward.params, forward.inits)
+        first = dict(zip(forward.params, inits, strict=True))
         start = Var(t.UNKNOWN, "start", named=True)
-        emitted(
-            self.before,
-            copy_state,
-            walk.pack(*[first.get(v, v) for v in state]),
-            written,
-            result=start,
-        )
+        initial = walk.pack(*(first.get(var, var) for var in state))
+        emitted(self.before, copy_state, initial, written, result=start)
         # What is only written after the loop needs just one copy.
         kept: dict[Var, Value] = {
             var: emitted(self.before, heap.distinct, var, result=replace(var, origin=None))
@@ -117,9 +108,8 @@ class Replay:
         advance.block = self.trip(kept, advance.target, advance.params)[0]
         walk.remove_operations(advance.block, is_push)
         reached = kept | dict(zip(forward.params, advance.block.yields, strict=True))
-        emitted(
-            advance.block.body, Method("offer"), schedule, walk.pack(*[reached[v] for v in state])
-        )
+        advanced = walk.pack(*(reached[var] for var in state))
+        emitted(advance.block.body, Method("offer"), schedule, advanced)
         last, mapping = self.trip(kept, backward.target, advance.results)
         local = walk.definitions([forward]).difference(forward.results)
         walk.substitute(backward.block, {var: mapping[var] for var in local if var in mapping})
@@ -131,9 +121,8 @@ class Replay:
         number = walk.numeric(param)
         if init is not UNBOUND or number is None or not number.rank:
             return init
-        return emitted(
-            self.before, np.empty, walk.literal((0,) * number.rank), result=replace(param)
-        )
+        shape = walk.literal((0,) * number.rank)
+        return emitted(self.before, np.empty, shape, result=replace(param))
 
     def trip(
         self, outer: dict[Var, Value], counter: Value, params: list[Var]

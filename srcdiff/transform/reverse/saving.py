@@ -14,12 +14,9 @@ from dataclasses import dataclass, replace
 from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import Demand, contents_read
 from srcdiff.analysis.lifetimes import later_writes
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.ops.catalogue.arithmetic import COMPARISONS
-from srcdiff.ops.indexing import is_basic
-from srcdiff.ops.records import record_of
+from srcdiff.ops import COMPARISONS, is_basic, record_of
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.replay import Replay, is_checkpointed
 
@@ -41,9 +38,7 @@ PYTHON_BUDGET, NATIVE_BUDGET = Budget(1, 3), Budget(8, 16)
 
 def turning_point(block: Block) -> int:
     """The position of the marker between the two passes."""
-    return next(
-        i for i, s in enumerate(block.body) if isinstance(s, Op) and s.function is syntax.TURN
-    )
+    return [getattr(stmt, "function", None) for stmt in block.body].index(syntax.TURN)
 
 
 def pairs(forward: Block, backward: Block) -> Iterator[tuple[Block, Block]]:
@@ -67,9 +62,8 @@ class Saving:
         self.turn = block.body[turning_point(block)]
         forward, backward = self.passes()
         # Inner loops come first, since what they read may have to be saved by the outer ones.
-        self.loops = [
-            s for s in walk.statements(backward.body) if isinstance(s, Loop) and s.reverses
-        ][::-1]
+        loops = (stmt for stmt in walk.statements(backward.body) if isinstance(stmt, Loop))
+        self.loops = [loop for loop in loops if loop.reverses][::-1]
         for loop in self.loops:
             assert loop.reverses
             move_shape_reads(loop.reverses, loop.block)
@@ -122,9 +116,7 @@ class Saving:
 
     def can_wait(self, forward: Stmt, backward: Branch) -> bool:
         """Whether a branch only computes what its reversal reads, and could do so there."""
-        reversed_ = {
-            each.reverses for each in walk.statements([backward]) if isinstance(each, Branch)
-        }
+        reversed_ = {s.reverses for s in walk.statements([backward]) if isinstance(s, Branch)}
         return all(
             stmt in reversed_ and not walk.results(stmt)
             if not isinstance(stmt, Op)
@@ -163,10 +155,8 @@ class Saving:
         return list(found)
 
     def cost(self, op: Op) -> float:
-        is_whole = all(
-            (number := walk.numeric(r)) and not number.may_be_inexact and number.is_scalar
-            for r in walk.results(op)
-        )
+        numbers = map(walk.numeric, walk.results(op))
+        is_whole = all(each and each.is_scalar and not each.may_be_inexact for each in numbers)
         if op not in self.running or record_of(op.function).reads_only or op.function is range:
             return 0
         if op.function is operator.getitem:
@@ -197,10 +187,8 @@ class Saving:
         # Inner blocks come first, since a `try` must save the stacks that they make in it.
         for source, block in reversed(list(pairs(forward.block, loop.block))):
             saved.update(self.made.intersection(own_definitions(source)) - local)
-            defined = [
-                *(walk.bound_inside(forward) if source is forward.block else ()),
-                *own_definitions(source),
-            ]
+            bound = walk.bound_inside(forward) if source is forward.block else []
+            defined = bound + own_definitions(source)
             ops = [op for op in source.body if isinstance(op, Op) and op in again]
             mapping |= self.restore(source, block, [var for var in defined if var in saved], ops)
         walk.substitute(loop.block, mapping)
@@ -211,10 +199,8 @@ class Saving:
         changing = t.NO_REGIONS.union(*(op.writes for op in ops if not op.generated))
         replay = Replay(forward, backward, changing)
         replay.run()
-        for block in (
-            self.block,
-            *(b for s in walk.statements(self.block.body) for b in walk.blocks(s)),
-        ):
+        inner = (block for stmt in walk.statements(self.block.body) for block in walk.blocks(stmt))
+        for block in (self.block, *inner):
             for loop, start in ((forward, replay.before), (backward, replay.ahead)):
                 if loop in block.body:
                     position = block.body.index(loop)
@@ -231,13 +217,11 @@ class Saving:
             stack = Var(STACK, "stack", named=True)
             self.made.add(stack)
             holder, anchor = self.anchors[id(forward)]
-            holder.body.insert(
-                holder.body.index(anchor), generated(Stack, (), stack, Effect.STATEFUL)
-            )
+            making = generated(Stack, (), stack, Effect.STATEFUL)
+            holder.body.insert(holder.body.index(anchor), making)
             packed = Pack(tuple, tuple(saved)) if len(saved) > 1 else saved[0]
-            forward.body.insert(
-                self.push_position(forward, saved), generated(Method("push"), (stack, packed))
-            )
+            push = generated(Method("push"), (stack, packed))
+            forward.body.insert(self.push_position(forward, saved), push)
             start.append(generated(Method("pop"), (stack,), walk.replaced(packed, mapping)))
         for op in ops:
             clone = replace(op, generated=True)
@@ -252,9 +236,7 @@ class Saving:
         """As early as possible, so that the names are free again, but last in a `try`."""
         if id(block) in self.tried:
             return len(block.body)
-        defining = [
-            i for i, stmt in enumerate(block.body) if not set(saved).isdisjoint(walk.results(stmt))
-        ]
+        defining = [i for i, s in enumerate(block.body) if set(saved).intersection(walk.results(s))]
         return max(defining, default=-1) + 1
 
 
@@ -270,18 +252,15 @@ def generated(
 def recomputable(block: Block, backward: Block) -> dict[Var, Op]:
     """The operations that would give the same value in the backward pass, by result."""
     # The heap looks derivatives up by identity, so its keys cannot be recomputed.
+    calls = (op for op in walk.operations(backward.body) if isinstance(op.function, Method))
     keys = {
-        var
-        for op in walk.operations(backward.body)
-        if isinstance(op.function, Method) and not walk.numeric(op.args[0])
-        for var in walk.variables(*op.args[1:2])
+        x for op in calls if not walk.numeric(op.args[0]) for x in walk.variables(*op.args[1:2])
     }
     found = {}
     for op, later in later_writes(block).items():
         results = walk.results(op)
-        is_intact = later.isdisjoint(
-            contents_read(op) | (walk.regions(*results) - walk.regions(*op.args))
-        )
+        made = walk.regions(*results) - walk.regions(*op.args)
+        is_intact = later.isdisjoint(contents_read(op) | made)
         if op.effect is Effect.PURE and is_intact and keys.isdisjoint(results):
             found.update(dict.fromkeys(results, op))
     return found

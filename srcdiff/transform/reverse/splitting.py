@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import partial
 
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK, generated, turning_point

@@ -137,9 +137,7 @@ def gathered(ctx: Emitter, share: Value, like: Value) -> Value:
 def revived(ctx: Emitter, derivative: Value) -> Value:
     """A derivative of which nothing is known, and in which -0.0 may be an accident."""
     if isinstance(derivative, Pack):
-        return Pack(
-            derivative.cls, tuple(revived(ctx, x) for x in derivative.items), derivative.keys
-        )
+        return derivative.mapped(lambda x: revived(ctx, x))
     if walk.numeric(derivative):
         return ctx.apply(care.spared, Const(True), derivative)
     if isinstance(derivative, Var):
@@ -166,9 +164,8 @@ def outputs(
             return Pack(found.cls, tuple(map(limited, parts, found.items)), found.keys)
         if not walk.numeric(found):
             if isinstance(found, Var) and isinstance(traced, Var) and ctx.class_of(found) is list:
-                return ctx.emit(
-                    care.spared_all, (traced, found), found.type, effect=Effect.STATEFUL
-                )
+                operands = traced, found
+                return ctx.emit(care.spared_all, operands, found.type, effect=Effect.STATEFUL)
             return revived(ctx, found)
         if axis is not None:
             live = ctx.apply(care.linked, lives[0], found, walk.replaced(axis, seen))
@@ -185,9 +182,8 @@ def outputs(
 
 def is_product(op: Op) -> bool:
     rule, module = RULES.rule(op.function, Mode.FORWARD), library.module_of(op.function)
-    is_direct = (
-        module.startswith(("numpy", "_operator")) and library.name_of(op.function) != "cross"
-    )
+    is_cross = library.name_of(op.function) == "cross"
+    is_direct = module.startswith(("numpy", "_operator")) and not is_cross
     takes_numbers = all(map(walk.numeric, walk.reads(op))) and walk.numeric(op.result)
     return isinstance(rule, Linear) and rule.separately and is_direct and bool(takes_numbers)
 

@@ -37,7 +37,7 @@ def take_over(op: Op, new: Var, emitted: Block) -> None:
 
 def pure_origin(value: Value, written: frozenset[object]) -> Op | None:
     """The operation that made a value, if running it again later would give the same."""
-    origin = value.origin if isinstance(value, Var) else None
+    origin = walk.origin(value)
     if origin is None or origin.effect is not Effect.PURE or origin.result is not value:
         return None
     return origin if written.isdisjoint(walk.regions(value, *walk.reads(origin))) else None

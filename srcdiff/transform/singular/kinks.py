@@ -25,7 +25,7 @@ from srcdiff.analysis.flow import Flow
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Method, Op, Role, Value, Var
-from srcdiff.ops.records import having, spellings
+from srcdiff.ops import having, spellings
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import heap, own_values
 from srcdiff.runtime.numerics import kinks
@@ -204,9 +204,7 @@ def on_its_side(ctx: Emitter, op: Op, sides: dict[object, int]) -> Value | None:
         return None
 
     def is_intact(origin: Op) -> bool:
-        return not any(
-            walk.regions(*origin.args) & each.writes for each in walk.operations(ctx.block.body)
-        )
+        return walk.regions(*origin.args).isdisjoint(walk.written(ctx.block.body))
 
     function, args = op.function, op.args
     if op.role is not Role.RULE or op.refusal or not op.result:

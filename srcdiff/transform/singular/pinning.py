@@ -16,8 +16,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Stmt, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.catalogue.arithmetic import ARITHMETIC
+from srcdiff.ops import ARITHMETIC, library
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import care
 from srcdiff.runtime.numerics import kinks
@@ -45,9 +44,8 @@ def pin_zeros(ctx: Emitter, block: Block) -> None:
             elif origin and is_smooth(origin):
                 known[value] = again(origin, known, depth - 1)
             else:
-                known[value] = ctx.apply(
-                    care.nudged, value, Const(salts.setdefault(value, len(salts)))
-                )
+                salt = Const(salts.setdefault(value, len(salts)))
+                known[value] = ctx.apply(care.nudged, value, salt)
         return known[value]
 
     def again(op: Op, known: dict[Value, Value], depth: int) -> Value:

@@ -11,7 +11,7 @@ from srcdiff import nn
 from srcdiff.analysis.activity import is_active
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Const, Method, Op, Value, Var
-from srcdiff.ops.records import record_of
+from srcdiff.ops import record_of
 from srcdiff.transform.singular.editing import pure_origin
 from srcdiff.transform.singular.squares import PRODUCTS, QUOTIENTS, structure
 
@@ -39,11 +39,8 @@ def kink_of(value: Value, other: Value = Const(0)) -> Kink:  # noqa: B008
     if function in (operator.neg, np.negative):
         return kink_of(Const(0), args[0])
     for place in range(2 if function in PRODUCTS else function in QUOTIENTS):
-        if (
-            isinstance(factor := args[1 - place], Const)
-            and np.isreal(factor.value)
-            and factor.value
-        ):
+        factor = args[1 - place]
+        if isinstance(factor, Const) and np.isreal(factor.value) and factor.value:
             key, sign = kink_of(args[place])
             return key, sign if factor.value > 0 else -sign
     return structure(value), 1
@@ -62,9 +59,8 @@ def side_of_test(op: Op) -> tuple[tuple[Value, ...], int] | None:
     """The operands of a test of a sign, and the sign that it takes their zero difference for."""
     function, args = op.function, op.args
     tie = record_of(function).tie
-    if not (tie or function in (nn.relu, np.heaviside, np.signbit)) or not any(
-        map(is_active, args)
-    ):
+    is_test = tie or function in (nn.relu, np.heaviside, np.signbit)
+    if not (is_test and any(map(is_active, args))):
         return None
     if function is np.heaviside:
         at_zero = walk.constant(args[1])

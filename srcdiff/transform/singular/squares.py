@@ -17,8 +17,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Op, Role, Value, Var
-from srcdiff.ops import library
-from srcdiff.ops.records import having, spellings
+from srcdiff.ops import having, library, spellings
 from srcdiff.rules import binding, templates
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import care
@@ -52,9 +51,10 @@ def is_norm(op: Op) -> bool:
     if function in VECTOR_NORMS:
         given = operands_of(op)
         axis: Any = walk.constant(given["axis"])
-        of_matrices = function is np.linalg.norm and (
-            not axis or isinstance(axis[0], tuple) or (axis[0] is None and first.rank != 1)
+        is_vector = (
+            axis and not isinstance(axis[0], tuple) and (axis[0] is not None or first.rank == 1)
         )
+        of_matrices = function is np.linalg.norm and not is_vector
         return walk.constant(given["ord"]) in ((None,), ("fro",), (None if of_matrices else 2,))
     if function in ABSOLUTE:
         return first.may_be_complex
@@ -82,14 +82,13 @@ def is_sum_of_squares(value: Value, depth: int = 12) -> bool:
     if function in (*PRODUCTS, *INNER_PRODUCTS, np.einsum) and len(factors) == 2:
         return any(is_factor_of(a, b) for a, b in (factors, factors[::-1]))
     is_scaled = function in PRODUCTS or (function in QUOTIENTS and not is_active(args[1]))
-    return (function in TOTALS or is_scaled) and all(
-        is_sum_of_squares(x, depth - 1) for x in factors
-    )
+    is_total = function in TOTALS or is_scaled
+    return is_total and all(is_sum_of_squares(x, depth - 1) for x in factors)
 
 
 def is_factor_of(part: Value, whole: Value) -> bool:
     """Whether `whole` is `part`, its conjugate, or a product of it with constants."""
-    origin = whole.origin if isinstance(whole, Var) else None
+    origin = walk.origin(whole)
     if structure(part) == structure(whole) or origin is None:
         return structure(part) == structure(whole)
     factors = [x for x in origin.args if is_active(x)]
@@ -191,9 +190,8 @@ def square_norms(ctx: Emitter, block: Block) -> None:
             square = squares[args[1]]
         elif has_norm and function in MOVES and args[0] in squares:
             is_sign = function is operator.neg
-            square = (
-                squares[args[0]] if is_sign else ctx.apply(function, squares[args[0]], *args[1:])
-            )
+            square = squares[args[0]]
+            square = square if is_sign else ctx.apply(function, square, *args[1:])
         else:
             return None
         if written.isdisjoint(walk.regions(square)):
@@ -219,8 +217,7 @@ def squared(block: Block) -> set[Value]:
         value = pending.pop()
         if isinstance(value, Var) and value not in found and value.origin:
             found.add(value)
-            if value.origin.function in (*PRODUCTS, *QUOTIENTS, *MOVES, tied) or is_norm(
-                value.origin
-            ):
+            maker = value.origin
+            if maker.function in (*PRODUCTS, *QUOTIENTS, *MOVES, tied) or is_norm(maker):
                 pending += value.origin.args
     return found

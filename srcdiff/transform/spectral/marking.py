@@ -95,11 +95,8 @@ class Uses:
     def operation(self, op: Op, side: Side, followed: set[Var], whole: set[Var]) -> None:
         read = [var for var in dict.fromkeys(walk.reads(op)) if var in followed]
         if op.role is Role.STORE:
-            side.uses += [
-                (var, op, None)
-                for var in read
-                if var is op.args[2] and self.is_used(*walk.variables(op.args[0]))
-            ]
+            is_stored = op.args[2] in read and self.is_used(*walk.variables(op.args[0]))
+            side.uses += [(var, op, None) for var in read if is_stored and var is op.args[2]]
         elif op.role is not Role.RULE:
             side.escapes |= op.role is not Role.PLAIN and op.function is not syntax.TURN
         elif op in self.ignored or not any(map(self.is_used, walk.results(op))):
@@ -126,9 +123,8 @@ class Uses:
                 marks[var] = ctx.apply(repeats.repeat_marks, values, source.matrix, own, axis)
                 if side.escapes:
                     operands = own, marks[var]
-                    var.origin = Op(
-                        repeats.in_use, operands, {}, var, role=Role.RULE, where=op.where
-                    )
+                    var.origin = Op(repeats.in_use, operands, {}, var, role=Role.RULE)
+                    var.origin.where = op.where
                     ctx.block.body.append(var.origin)
         if side.escapes:
             return

@@ -10,7 +10,7 @@ import numpy as np
 from srcdiff.analysis.activity import is_active
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Pack, Role, Value, Var
-from srcdiff.ops.records import spellings
+from srcdiff.ops import spellings
 from srcdiff.rules.registry import RULES, Mode, Template
 from srcdiff.runtime import heap
 from srcdiff.runtime.numerics.contractions import label_axes
@@ -61,9 +61,8 @@ class Operations:
 
     def factors(self, side: Vectors) -> list[Value]:
         """The operands of the weights, apart from vectors whose flips are read."""
-        return [
-            x for x in operands(side.weights, set()) if not isinstance(self.facts.get(x), Vectors)
-        ]
+        found = operands(side.weights, set())
+        return [x for x in found if not isinstance(self.facts.get(x), Vectors)]
 
     def is_steady(self, value: Value, depth: int = 8) -> bool:
         """Whether a value has derivative zero, being made of constants and signs."""
@@ -100,9 +99,8 @@ class Operations:
             return trace(op, first)
         if op.kwargs:
             return None
-        if len(args) == 1 and (
-            function in COPIES or (function is np.real and not may_be_complex(*args))
-        ):
+        is_copy = function in COPIES or (function is np.real and not may_be_complex(*args))
+        if is_copy and len(args) == 1:
             return first
         if function in PRODUCTS and len(args) == 2:
             is_stacked = max(rank_of(x) or 0 for x in args) > 2
@@ -122,7 +120,7 @@ class Operations:
 
     def times_identity(self, *args: Value) -> Diagonal | None:
         for value, other in args, args[::-1]:
-            fact, maker = self.facts.get(value), other.origin if isinstance(other, Var) else None
+            fact, maker = self.facts.get(value), walk.origin(other)
             is_identity = maker and maker.function in (np.eye, np.identity) and len(maker.args) == 1
             if not (maker and is_identity and isinstance(fact, Weights)):
                 continue
@@ -209,9 +207,8 @@ class Operations:
         is_matrix = rank_of(op.args[position]) != 1
         factor = self.factor(op.args[1 - position], fact, is_matrix)
         if factor and function in OVER:
-            factor = replace(
-                factor, formula=Formula(operator.truediv, (Const(1.0), factor.formula))
-            )
+            inverse = Formula(operator.truediv, (Const(1.0), factor.formula))
+            factor = replace(factor, formula=inverse)
         return fact.times(factor) if factor else None
 
     def factor(self, value: Value, vectors: Vectors, is_matrix: bool) -> Weights | None:
@@ -333,11 +330,8 @@ def trace(op: Op, weights: Weights) -> MatrixProduct | None:
     source, given = weights.source, (*op.args[1:], *op.kwargs.values())
     is_last = len(given) == 1 and "keepdims" not in op.kwargs and walk.constant(given[0]) == (-1,)
     is_over_values = is_last or (not given and rank_of(op.args[0]) == 1)
-    if (
-        not (source and source.vectors and is_over_values)
-        or weights.axis != -1
-        or weights.is_padded
-    ):
+    is_along_rows = weights.axis == -1 and not weights.is_padded
+    if not (source and source.vectors and is_over_values and is_along_rows):
         return None
     if op.function is np.mean:
         count = Formula(len, (Formula(ONES, (Const(0), *weights.picks[0])),))

@@ -12,8 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from srcdiff.composites.spectral import overwritten, placed
-from srcdiff.ir import syntax, walk
-from srcdiff.ir import types as t
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Role, Value, Var
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime.numerics import repeats
@@ -99,9 +98,8 @@ class Recognition(Operations):
         if is_new and isinstance(fact, Vectors) and fact.is_plain and is_flipped:
             # Flips of sign are common, often under a test. Their outcome can be read off later.
             before = Formula(AS_MADE, (var,))
-            fact = replace(
-                fact, weights=Formula(repeats.column_scales, (var, before, Const(fact.axis)))
-            )
+            weights = Formula(repeats.column_scales, (var, before, Const(fact.axis)))
+            fact = replace(fact, weights=weights)
         self.facts[var] = fact
 
     # Writes
@@ -129,7 +127,7 @@ class Recognition(Operations):
         """Whether a store multiplies whole vectors by a constant."""
         target, index, value = op.args
         fact, rank = self.facts[target], rank_of(target) or 0
-        scaling = value.origin if isinstance(value, Var) else None
+        scaling = walk.origin(value)
         if not (isinstance(fact, Vectors) and scaling and op.function is operator.setitem):
             return False
         found = axes.along(index, rank, fact.axis)
@@ -144,9 +142,8 @@ class Recognition(Operations):
         load = piece.origin
         is_same = load and load.function is operator.getitem and load.args[0] is target
         # One vector from each matrix of a stack may have a factor for each matrix.
-        is_even = all(
-            axes.is_unit(x, -1) if rank_of(found[0]) == 0 else not rank_of(x) for x in others
-        )
+        is_scalar = rank_of(found[0]) == 0
+        is_even = all(axes.is_unit(x, -1) if is_scalar else not rank_of(x) for x in others)
         return bool(load and is_same and walk.same(load.args[1], index) and is_even)
 
     def stored(self, op: Op) -> Fact | None:
@@ -170,8 +167,7 @@ class Recognition(Operations):
     def filled(self, op: Op, old: Fact | None, new: Weights) -> Weights | None:
         """The fact after a store such as `g[kept] = 1 / w[kept]`."""
         target, index, value = op.args
-        maker = target.origin if isinstance(target, Var) else None
-        if not old and maker and maker.function in (np.zeros, np.zeros_like):
+        if not old and (maker := walk.origin(target, np.zeros, np.zeros_like)):
             is_only = sum(bool(each.writes & op.writes) for each in self.stores) == 1
             # A store in a loop might meet what an earlier trip has left.
             is_new = is_only and maker in self.current.body

@@ -17,8 +17,7 @@ from srcdiff.adjoints.linalg import from_triangle
 from srcdiff.analysis.activity import activate, is_active
 from srcdiff.building.emitter import Emitter
 from srcdiff.composites import spectral as forms
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import FALSE, NOTHING, TRUE, Block, Branch, Const, Op, Role, Value, Var
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.numerics import repeats
@@ -76,9 +75,8 @@ class Rewriting:
             with ctx.inside(Block()) as tested:
                 tested.yields = [reduce(partial(ctx.apply, operator.and_), (x() for x in tests))]
             both = Var(t.BOOL, "has_repeats", named=True)
-            ctx.block.body.append(
-                Branch(is_close, tested, Block([], [FALSE]), [both], where=op.where)
-            )
+            branch = Branch(is_close, tested, Block([], [FALSE]), [both], where=op.where)
+            ctx.block.body.append(branch)
             is_close = both
         own = replace(result)
         with ctx.inside(Block()) as careful:
@@ -107,8 +105,7 @@ class Rewriting:
         number = walk.numeric(value)
         assert number and isinstance(value, Var)
         type_ = replace(number, regions=frozenset({self.ctx.site()}), active=False)
-        copy = self.ctx.emit(repeats.held, (value, Const(self.order - 1)), type_)
-        assert isinstance(copy, Var)
+        copy = self.ctx.define(repeats.held, (value, Const(self.order - 1)), type_)
         copy.shape, copy.hint = value.shape, f"held_{value.hint}"
         return copy
 
@@ -143,13 +140,9 @@ class SecondForm:
         self.left, self.right = sides[::-1] if self.is_transposed else sides
         self.is_trace = product.is_trace
         #: A projector may take in the extra vectors of a full SVD, as 1 less that on the others.
-        self.is_complemented = (
-            self.source.kind == "singular"
-            and self.left.sign == self.right.sign
-            and not any(
-                side.weights or any(map(is_active, operands(side.outer, set()))) for side in sides
-            )
-        )
+        weighted = (x.weights or any(map(is_active, operands(x.outer, set()))) for x in sides)
+        is_one_sided = self.source.kind == "singular" and self.left.sign == self.right.sign
+        self.is_complemented = is_one_sided and not any(weighted)
         self.made: dict[Formula, Value] = {}
         self.values: Value = self.source.values
 
@@ -178,9 +171,8 @@ class SecondForm:
             whole = self.positions(self.left.sign if self.is_complemented else 0, ())
             return ctx.emit(repeats.are_same_positions, (self.source.values, whole, *found), t.BOOL)
 
-        return (
-            tests if is_alike and (is_thin or self.source.kind != "singular") else [*tests, agree]
-        )
+        is_certain = is_alike and (is_thin or self.source.kind != "singular")
+        return tests if is_certain else [*tests, agree]
 
     def emit(self, own: Var) -> Var:
         """A copy of the user's `own` product, with the derivatives of this form."""
@@ -223,9 +215,8 @@ class SecondForm:
         """The weights and their derivatives at all the values, to one order more than is needed."""
         ctx, picks, order = self.ctx, self.left.picks, self.rewriting.order
         if self.is_complemented:
-            chosen = ctx.inline(
-                forms.membership, self.values, self.positions(self.left.sign, picks)
-            )
+            positions = self.positions(self.left.sign, picks)
+            chosen = ctx.inline(forms.membership, self.values, positions)
             return walk.pack(chosen, *[Const(0.0)] * (order + 1))
         # The slopes come from the rules, and then count as a part of the function.
         inner = self.ctx = ctx.for_derivatives()

@@ -5,9 +5,8 @@ from __future__ import annotations
 import operator
 
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Pack, Stmt, Value, Var, Zero
+from srcdiff.ir import types as t, walk
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt, Value, Var, Zero
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.transform import expansion
 
@@ -23,9 +22,7 @@ class Slopes:
         self.ctx, self.slopes = ctx, {values: ones}
 
     def of(self, value: Value) -> Value:
-        if isinstance(value, Pack):
-            return Pack(value.cls, tuple(map(self.of, value.items)), value.keys)
-        return self.slopes.get(value, Zero(value))
+        return walk.map_leaves(value, lambda leaf: self.slopes.get(leaf, Zero(leaf)))
 
     def extend(self, block: Block) -> None:
         """Follow each statement of a block with its slope."""
