@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Var(Value):
 class Const(Value):
     value: Any
 
-    @property
+    @cached_property
     def type(self) -> Type:
         if self is UNBOUND:
             return NEVER

@@ -43,9 +43,8 @@ def is_tensor(value: Value | None) -> bool:
 
 def numeric(value: Value | None) -> Numeric | None:
     """The type of a value that is known to be a number or an array."""
-    if isinstance(value, (Var, Const)) and isinstance(type_ := value.type, Numeric):
-        return type_
-    return None
+    type_ = value.type if isinstance(value, (Var, Const)) else None
+    return type_ if type(type_) is Numeric else None
 
 
 def regions(*values: Value | None) -> Regions:
@@ -60,9 +59,9 @@ def regions(*values: Value | None) -> Regions:
 
 
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
-    if isinstance(stmt, Branch):
+    if type(stmt) is Branch:
         return stmt.then, stmt.otherwise
-    return (stmt.block,) if isinstance(stmt, Loop) else ()
+    return (stmt.block,) if type(stmt) is Loop else ()
 
 
 def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
@@ -85,7 +84,7 @@ def operations(body: Iterable[Stmt]) -> Iterator[Op]:
 
 def reads(stmt: Stmt) -> list[Var]:
     """What a statement reads before any nested block runs."""
-    if isinstance(stmt, Op):
+    if type(stmt) is Op:
         return variables(*stmt.args, *stmt.kwargs.values())
     if isinstance(stmt, Branch):
         return [] if stmt.error else variables(stmt.condition)
@@ -100,8 +99,8 @@ def reads_at_end(stmt: Stmt, block: Block) -> list[Var]:
 
 def results(stmt: Stmt) -> list[Var]:
     """What a statement defines for those after it."""
-    if isinstance(stmt, Op):
-        return variables(stmt.result)
+    if type(stmt) is Op:
+        return [stmt.result] if type(stmt.result) is Var else variables(stmt.result)
     assert isinstance(stmt, (Branch, Loop))
     return stmt.results
 
@@ -125,13 +124,17 @@ def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
 
 
 def definitions(body: Iterable[Stmt]) -> set[Var]:
-    return {var for stmt in statements(body) for var in (*results(stmt), *bound_inside(stmt))}
+    every = list(statements(body))
+    inside = (var for stmt in every if type(stmt) is not Op for var in bound_inside(stmt))
+    return {var for stmt in every for var in results(stmt)}.union(inside)
 
 
 def count_uses(block: Block) -> Counter[Var]:
     uses = variables(*block.yields)
     for stmt in statements(block.body):
         uses += reads(stmt)
+        if type(stmt) is Op:
+            continue
         for inner in blocks(stmt):
             uses += reads_at_end(stmt, inner)
         if isinstance(stmt, Loop) and stmt.iterable is None:

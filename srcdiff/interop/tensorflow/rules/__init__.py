@@ -5,6 +5,9 @@ Templates name their parameters as TensorFlow does, since calls may pass them by
 
 from __future__ import annotations
 
+# The modules below register their rules as they load, which asks for this.
+__origin__ = "definition"
+
 from operator import attrgetter
 from typing import Any
 
@@ -20,8 +23,6 @@ from srcdiff.rules.coverage import cover
 from srcdiff.rules.registry import RULES, constant
 from srcdiff.runtime import tensors, trees
 from srcdiff.specialize.state.intrinsics import EXTENSIONS, Extension
-
-__origin__ = "definition"
 
 #: Nothing here is public.
 __all__: list[str] = []
