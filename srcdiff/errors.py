@@ -12,6 +12,8 @@ from typing import Any, Self
 
 #: The global of a generated module that maps its line numbers to the user's lines.
 ORIGINS = "__origins__"
+#: Likewise, the types of the variables that each line assigns.
+TYPES = "__types__"
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from srcdiff.backend.printer import Module
-from srcdiff.errors import ORIGINS, Location, SrcdiffError
+from srcdiff.errors import ORIGINS, TYPES, Location, SrcdiffError
 
 NOTE = "In the backward pass of "
 _numbers = count(1)
@@ -27,6 +27,7 @@ def load(module: Module, name: str) -> dict[str, Any]:
     linecache.cache[filename] = len(module.text), None, module.text.splitlines(True), filename
     _origins[filename] = module.origins
     namespace = {**module.globals, "__name__": "generated", ORIGINS: module.origins}
+    namespace[TYPES] = module.types
     # Whatever may still run the module's code, or show it, holds its globals.
     namespace["__lease__"] = lease = Lease()
     weakref.finalize(lease, forget, filename)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import operator
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
@@ -19,6 +19,7 @@ from srcdiff.errors import Location
 from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import EVERYTHING, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.types import Numeric
 from srcdiff.ops import is_basic, record_of, shapes
 from srcdiff.quiet import ignoring_warnings
 
@@ -32,6 +33,8 @@ INDENT = "    "
 class Line:
     text: str
     where: Location | None = None
+    #: The names of the numbers and arrays that the line assigns, with their types.
+    types: tuple[tuple[str, Numeric], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,8 @@ class Module:
     origins: dict[int, Location]
     #: The names of each function's parameters.
     parameters: list[list[str]]
+    #: By line and name, the type of what is assigned. A higher order takes these over.
+    types: dict[int, dict[str, Numeric]] = field(default_factory=dict)
 
 
 def print_module(functions: list[Function], one_type_a_name: bool = False) -> Module:
@@ -63,11 +68,12 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
         printer.deletions = {} if one_type_a_name else deletions(function, folded, names)
         lines += [Line("")] * 2 * bool(lines)
         for line in printer.function(function):
-            lines += (Line(part, line.where) for part in wrapped(line.text))
+            lines += (replace(line, text=part) for part in wrapped(line.text))
         parameters.append([names[param] for param in function.params])
     origins = {number: line.where for number, line in enumerate(lines, 1) if line.where}
     text = "".join(f"{line.text}\n" for line in lines)
-    return Module(text, namespace.objects, origins, parameters)
+    types = {number: dict(line.types) for number, line in enumerate(lines, 1) if line.types}
+    return Module(text, namespace.objects, origins, parameters, types)
 
 
 def merge_loop_variables(function: Function) -> dict[Var, Op]:
@@ -164,11 +170,19 @@ class Printer(Expressions):
             elif stmt.function is syntax.EXIT_WITH:
                 close(stack)
             else:
-                stack[-1].append(self.line(self.statement(stmt), stmt.where))
+                stack[-1].append(
+                    Line(self.text(self.statement(stmt)), stmt.where, self.types(stmt))
+                )
                 stack += [[]] * (stmt.function is syntax.ENTER_WITH)
         while len(stack) > 1:
             close(stack)
         return stack[0]
+
+    def types(self, op: Op) -> tuple[tuple[str, Numeric], ...]:
+        # In `a += b`, Python assigns to `a` too.
+        assigned = walk.results(op) or walk.variables(*op.args[:1])
+        named = (var for var in assigned if var not in self.folded and not walk.is_tensor(var))
+        return tuple((self.names[var], type_) for var in named if (type_ := walk.numeric(var)))
 
     def target(self, value: Value) -> ast.expr:
         if isinstance(value, Pack):

@@ -24,10 +24,7 @@ from srcdiff.rules.registry import IN_USE, RULES
 from srcdiff.runtime import heap, language, roots, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
-from srcdiff.specialize import (
-    higher_orders,  # noqa: F401 - registers its intrinsics
-    stdlib,
-)
+from srcdiff.specialize import stdlib
 from srcdiff.specialize.calls import inlining, with_rules
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import (

@@ -15,7 +15,7 @@ from srcdiff.ops import is_basic, record_of
 from srcdiff.rules.refusals import unreadable_derivative
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
-from srcdiff.specialize import dispatch, prelude, try_with
+from srcdiff.specialize import dispatch, higher_orders, prelude, try_with
 from srcdiff.specialize.control import backtracking, merging, peeling, sequences, variables
 from srcdiff.specialize.control.carrying import LoopBuilder
 from srcdiff.specialize.data import arrays, objects
@@ -98,6 +98,7 @@ class Interpreter(Context):
         match target:
             case s.Name():
                 frame = self.frames[-1]
+                value = higher_orders.with_known_type(self, target.id, value)
                 if target.id == s.RESULT and [f for f in self.frames if not f.internal] == [frame]:
                     self.returned_at = self.where
                 # A template's `y = x` must not rename the user's variable `x`.

@@ -19,7 +19,7 @@ import numpy as np
 
 from srcdiff.composites.iterables import prod
 from srcdiff.ops import declare
-from srcdiff.runtime import copying, language, leftovers, stack
+from srcdiff.runtime import copying, heap, language, leftovers, stack
 
 __origin__ = "definition"
 
@@ -451,3 +451,7 @@ def cached_property(instance, name, compute):
     if not language.has_own(instance, name):
         object.__setattr__(instance, name, compute(instance))
     return language.get_own(instance, name)
+
+
+def distinct_items(items):
+    return [heap.distinct(item) for item in items]

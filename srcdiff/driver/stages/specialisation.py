@@ -26,11 +26,12 @@ from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
 from srcdiff.specialize.data import powers
 from srcdiff.specialize.emitters import Specialiser
-from srcdiff.specialize.iterators import lookahead
+from srcdiff.specialize.iterators import lookahead, tables
 from srcdiff.specialize.library import overwriting
 from srcdiff.specialize.state import Unreachable, externals as ext
 from srcdiff.specialize.state.facts import Facts, Restart
 
+Finish = Callable[[Specialiser, Value], Value]
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
 BY_NAME = (getattr, hasattr, setattr, delattr, object.__setattr__)
@@ -57,14 +58,22 @@ class Specialised:
         return next(iter(self.ctx.block.yields), None)
 
 
-def specialise(
-    call: Call,
-    mode: Mode,
-    finish: Callable[[Specialiser, Value], Value],
-    progress: list[Builder],
-) -> Specialised:
+def specialise(call: Call, mode: Mode, finish: Finish, progress: list[Builder]) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
     facts = Facts()
+    try:
+        done = to_fixed_point(call, mode, facts, finish, progress)
+        if not tables.may_have_lost_types(done.ctx):
+            return done
+    except UnsupportedError:
+        if not facts.has_rolled_table:
+            raise
+    return to_fixed_point(call, mode, Facts(rolls_tables=False), finish, progress)
+
+
+def to_fixed_point(
+    call: Call, mode: Mode, facts: Facts, finish: Finish, progress: list[Builder]
+) -> Specialised:
     while True:
         facts.changed = False
         ctx, result = Specialiser(call, facts, mode), None

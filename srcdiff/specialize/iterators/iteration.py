@@ -17,7 +17,7 @@ from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
 from srcdiff.runtime import language
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import merging, sequences
-from srcdiff.specialize.iterators import loops
+from srcdiff.specialize.iterators import loops, tables
 from srcdiff.specialize.iterators.loops import Body, Indexed, Items, Native, Static, Stop
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
@@ -32,7 +32,7 @@ Held = set[t.Site] | None
 def iterate(ctx: Context, source: Value, body: Body, stop: Stop = loops.never) -> None:
     """Emit `body(item)` for each item, until `stop()` holds after one of them."""
     outer, held = ctx.indexed, set[t.Site]()
-    items = items_of(ctx, source, held)
+    items = tables.rows_of(ctx, source) or items_of(ctx, source, held)
     ctx.indexed = outer | held
     try:
         loops.run(ctx, items, body, stop)
@@ -64,6 +64,8 @@ def refuse_hidden_arrays(ctx: Context, iterator: Value) -> None:
 
 
 def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
+    if held is not None and (rows := tables.rows_of(ctx, source)):
+        return tables.by_position(ctx, source, rows)
     if (items := sequences.static_items(ctx, source)) is not None:
         if not isinstance(source, Virtual):
             return Static.of(items)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, ClassVar, NoReturn, TypeVar
@@ -135,6 +136,11 @@ class Context(Storage, Emitter):
     ) -> Value:
         """Add an operation that takes a value out of a container."""
         return self.emit(function, args, type_, effect=effect, role=Role.LOAD)
+
+    def narrowed(self, value: Value, type_: Numeric) -> Value:
+        """A value that came from unknown code, and yet is certain to have this type."""
+        shared = replace(type_, regions=frozenset({t.SHARED}), active=self.unknown_is_active)
+        return self.emit_load(syntax.identity, (value,), shared)
 
     def raise_(self, *operands: Value) -> NoReturn:
         self.emit(syntax.RAISE, operands, effect=Effect.VISIBLE)

@@ -78,7 +78,10 @@ class Snapshot:
 
 
 class Facts:
-    def __init__(self) -> None:
+    def __init__(self, rolls_tables: bool = True) -> None:
+        #: Whether a loop over a short table stays a loop; see `iterators/tables.py`.
+        self.rolls_tables = rolls_tables
+        self.has_rolled_table = False
         self.changed = False
         self.sites: dict[Hashable, int] = {}
         #: Allocations and captured variables that need a real object.
