@@ -1,10 +1,12 @@
 """Random programs against finite differences. `python -m fuzz` makes longer runs."""
 
+from contextlib import suppress
+
 import pytest
 from fuzz import libraries
 from fuzz.__main__ import shrunk, verdict
 from fuzz.compare import CHECKS, Unusable, compare, points_of
-from fuzz.programs import Program, numbered, programs
+from fuzz.programs import Program, numbered, programs, recursive
 from hypothesis import HealthCheck, given, reject, settings
 
 QUICK = ("reverse", "forward")
@@ -27,6 +29,18 @@ def test_agrees_with_finite_differences(check: str, program: Program) -> None:
             compare(points, check)
     except Unusable:
         reject()
+
+
+@pytest.mark.parametrize(
+    "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
+)
+def test_recursive_programs(check: str) -> None:
+    usable = 0
+    for number in range(6):
+        with suppress(Unusable), points_of(recursive(number)) as points:
+            compare(points, check)
+            usable += 1
+    assert usable >= 4
 
 
 def test_most_programs_are_usable(monkeypatch: pytest.MonkeyPatch) -> None:

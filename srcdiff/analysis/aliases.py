@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Recursion, Value, Var
 from srcdiff.ir.types import Regions
 from srcdiff.ops import is_basic, record_of
 
@@ -33,7 +33,7 @@ def is_view(op: Op, result: Var) -> bool:
 
 
 class Aliases:
-    """Only variables in the regions `of_interest` are followed."""
+    """Only variables in the regions `of_interest` are followed, and none from call to call."""
 
     def __init__(self, block: Block, of_interest: Regions) -> None:
         self.of_interest = of_interest
@@ -81,6 +81,8 @@ class Aliases:
                     self.assign(stmt.results, side.yields, set(stmt.results))
             elif isinstance(stmt, Loop):
                 self.loop(stmt)
+            elif isinstance(stmt, Recursion):
+                self.visit(stmt.block)
 
     def loop(self, stmt: Loop) -> None:
         local = walk.definitions([stmt])

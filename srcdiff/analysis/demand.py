@@ -9,7 +9,7 @@ import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Stmt, Var
+from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Recursion, Role, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
 from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
@@ -50,6 +50,8 @@ class Demand:
         self.parents: dict[Stmt, Stmt | None] = {}
         self.definers: dict[Var, tuple[Stmt, int]] = {}
         self.stores: dict[Region, list[Op]] = defaultdict(list)
+        #: The values that each parameter and result of a recursion may take.
+        self.passed: dict[Var, list[Var]] = defaultdict(list)
         self.pending: list[Var | Stmt] = list(wanted)
         self.removable = removable
         outputs = walk.regions(*(var for var in self.pending if isinstance(var, Var)))
@@ -75,6 +77,8 @@ class Demand:
             self.parents[stmt] = parent
             for group in (walk.results(stmt), walk.bound_inside(stmt)):
                 self.definers.update({var: (stmt, i) for i, var in enumerate(group)})
+            for target, value in walk.edges(stmt) if isinstance(stmt, Recursion) else ():
+                self.passed[target] += walk.variables(value)
             if not isinstance(stmt, Op):
                 tried = stmt.then if isinstance(stmt, Branch) and stmt.error else None
                 for inner in walk.blocks(stmt):
@@ -82,6 +86,9 @@ class Demand:
             elif not self.removable(stmt) or (attempted and not stmt.generated):
                 # Inside a `try`, even a pure operation matters, since it may raise.
                 self.pending.append(stmt)
+            elif stmt.role is Role.RECURSIVE:
+                # It runs if anything in its function has to.
+                pass
             elif is_store(stmt):
                 for region in stmt.writes:
                     self.stores[region].append(stmt)
@@ -98,7 +105,7 @@ class Demand:
             return
         self.variables.add(var)
         stmt, i = self.definers.get(var, (None, 0))
-        self.pending += [stmt] if stmt else []
+        self.pending += [stmt, *self.passed.get(var, ())] if stmt else []
         if isinstance(stmt, Branch) and var is not stmt.error:
             self.pending += walk.variables(stmt.then.yields[i], stmt.otherwise.yields[i])
         elif isinstance(stmt, Loop) and i < len(stmt.params):
@@ -109,8 +116,10 @@ class Demand:
         if parent := self.parents[stmt]:
             self.pending.append(parent)
         if isinstance(stmt, Op):
-            self.pending += walk.reads(stmt)
+            self.pending += () if stmt.role is Role.RECURSIVE else walk.reads(stmt)
             self.read(read_regions(stmt))
+        elif isinstance(stmt, Recursion):
+            self.pending += walk.calls(stmt)
         elif isinstance(stmt, Branch):
             self.pending += walk.reads(stmt)
         elif isinstance(stmt, Loop):

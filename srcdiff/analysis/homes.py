@@ -15,7 +15,7 @@ import numpy as np
 from srcdiff.analysis import aliases
 from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.lifetimes import Lifetimes
-from srcdiff.ir import walk
+from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, NO_REGIONS, SHARED, Form, Region
 from srcdiff.ops import record_of
@@ -42,6 +42,13 @@ class Homes:
         for var in arrays:
             is_shared = not walk.regions(var).isdisjoint((SHARED, EXTERNAL))
             if is_shared or (self.of(var) is Home.MIRROR and not has_one_layout(var)):
+                self.raise_to(Home.HEAP, var)
+        changed = {
+            self.leader(r) for op in ops if op.function is not syntax.TURN for r in op.writes
+        }
+        for var in filter(is_active, walk.passed_by_calls(block.body)):
+            # Two calls may hold views of one array, under names that are not in sight together.
+            if not changed.isdisjoint(map(self.leader, walk.regions(var))):
                 self.raise_to(Home.HEAP, var)
         for op in ops:
             for var in filter(is_active, self.out_of_sight(op)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Loop, Op, Stmt, Var
+from srcdiff.ir.nodes import Block, Op, Repeated, Stmt, Var
 from srcdiff.ir.types import NO_REGIONS, SHARED, Regions
 
 
@@ -33,13 +33,13 @@ class Lifetimes:
             self.use(walk.reads(stmt))
             self.clock += 1
             self.defined.update(dict.fromkeys(walk.bound_inside(stmt), self.clock))
-            if isinstance(stmt, Loop):
+            if isinstance(stmt, Repeated):
                 self.loops.append((self.clock, []))
             for inner in walk.blocks(stmt):
                 self.visit(inner)
                 self.use(walk.reads_at_end(stmt, inner))
                 self.clock += 1
-            if isinstance(stmt, Loop):
+            if isinstance(stmt, Repeated):
                 self.use(self.loops.pop()[1])
             self.defined.update(dict.fromkeys(walk.results(stmt), self.clock))
             self.clock += 1
@@ -57,7 +57,7 @@ def later_writes(block: Block, at_end: Regions = NO_REGIONS) -> dict[Op, Regions
             if isinstance(stmt, Op):
                 found[stmt] = later
                 later = later if stmt.writes <= later else later | stmt.writes
-            elif isinstance(stmt, Loop):
+            elif isinstance(stmt, Repeated):
                 again = walk.written(stmt.block.body) & outlasting_a_trip(stmt)
                 later = visit(stmt.block.body, later | again)
             else:
@@ -68,7 +68,7 @@ def later_writes(block: Block, at_end: Regions = NO_REGIONS) -> dict[Op, Regions
     return found
 
 
-def outlasting_a_trip(loop: Loop) -> Regions:
+def outlasting_a_trip(loop: Repeated) -> Regions:
     """The memory through which one trip can reach an array that an earlier trip used."""
     reached = [*walk.free_variables(loop.block), *loop.params]
     for op in walk.operations(loop.block.body):

@@ -8,7 +8,7 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import is_store
 from srcdiff.analysis.lifetimes import Lifetimes
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Var
+from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Recursion, Var
 from srcdiff.ops import ARITHMETIC, record_of
 
 
@@ -34,6 +34,9 @@ def sole_owners(block: Block) -> set[Var]:
                 shared.update(walk.reads(stmt))
             elif not is_new:
                 shared.update(v for r in walk.results(stmt) for v in aliases.viewed(stmt, r))
+            continue
+        if isinstance(stmt, Recursion):
+            shared.update(walk.passed_by_calls([stmt]))
             continue
         for group in (*(inner.yields for inner in walk.blocks(stmt)), getattr(stmt, "inits", ())):
             shared.update(var for var, n in Counter(walk.variables(*group)).items() if n > 1)

@@ -23,10 +23,14 @@ class Usefulness:
         #: For each statement, pairs of a result and a value that its derivative depends on.
         self.flows: dict[Stmt, list[tuple[Var | None, Var]]] = {}
         sources: dict[Var | None, list[Var]] = defaultdict(list)
+        callees = {call: stmt for stmt in walk.recursions(block.body) for call in walk.calls(stmt)}
         for stmt in walk.statements(block.body):
+            pairs = flows(stmt, mode)
+            if isinstance(stmt, Op) and stmt in callees:
+                pairs = zip(callees[stmt].params, stmt.args[1:], strict=True)
             self.flows[stmt] = [
                 (result if result and (walk.numeric(result) or result in lists) else None, source)
-                for result, value in flows(stmt, mode)
+                for result, value in pairs
                 for source in walk.variables(value)
                 if is_active(source) or source in lists
             ]

@@ -77,9 +77,10 @@ class Expressions:
         dtype = np.dtype(max(number.dtypes))
         if number.is_scalar or number.rank == 0:
             return self.namespace.expression(dtype.type(0).item())
-        options = {} if dtype == np.float64 else {"dtype": self.namespace.expression(dtype.type)}
+        # A kernel's `np.empty` takes no keywords.
+        options = [] if dtype == np.float64 else [self.namespace.expression(dtype.type)]
         shape = self.value(walk.literal((0,) * (number.rank or 0)))
-        return call(self.namespace.expression(np.empty), shape, **options)
+        return call(self.namespace.expression(np.empty), shape, *options)
 
     def index(self, index: Value, outermost: bool = True) -> ast.expr:
         if isinstance(index, Pack) and index.cls is slice:

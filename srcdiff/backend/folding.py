@@ -6,7 +6,7 @@ from collections import Counter
 
 from srcdiff.analysis.demand import contents_read, is_store
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Pack, Recursion, Stmt, Value, Var
 from srcdiff.ops import library
 
 #: The widest expression that is built by folding, in characters.
@@ -29,7 +29,7 @@ def visit(block: Block, uses: Counter[Var], folded: dict[Var, Op], returns: bool
     for position in reversed(range(len(body))):
         stmt, final = body[position], position
         for inner in walk.blocks(stmt):
-            visit(inner, uses, folded)
+            visit(inner, uses, folded, returns=isinstance(stmt, Recursion))
         if isinstance(stmt, Op) and isinstance(var := stmt.result, Var):
             if uses[var] == 1 and var in read_at and not var.named:
                 if can_move(stmt, body[position + 1 : read_at[var] + 1], read_at[var] == len(body)):

@@ -17,7 +17,7 @@ from itertools import takewhile
 
 from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Function, Loop, Method, Op, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Function, Loop, Method, Op, Recursion, Value, Var
 
 Interval = tuple[int, int]
 #: How many numbered variants of a name are tried again before a new one is made.
@@ -60,6 +60,8 @@ class Liveness:
                 self.branch(stmt)
             elif isinstance(stmt, Loop):
                 self.loop(stmt)
+            elif isinstance(stmt, Recursion):
+                self.recursion(stmt)
             elif isinstance(stmt, Op) and stmt.result not in self.folded:
                 self.define(walk.results(stmt))
                 self.use(walk.reads(stmt))
@@ -86,6 +88,16 @@ class Liveness:
         self.define([var for var in bound if var not in stmt.params])
         self.use([*stmt.params, *walk.variables(stmt.iterable)])
         self.assign(stmt.params, stmt.inits)
+
+    def recursion(self, stmt: Recursion) -> None:
+        """In its own scope, the function may reuse the names that only its first call reads."""
+        self.define(stmt.results)
+        outer = (var for var in walk.free_variables(stmt.block) if var not in stmt.params)
+        self.use([*outer, stmt.callee, *walk.variables(*stmt.block.yields)])
+        self.visit(stmt.block)
+        self.define(stmt.params)
+        self.use(walk.reads(stmt))
+        self.define([stmt.callee])
 
 
 def overlaps(taken: list[Interval], wanted: Iterable[Interval]) -> bool:

@@ -13,12 +13,24 @@ from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
 from srcdiff.backend.expressions import Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
-from srcdiff.backend.namespace import Namespace, attribute, name
+from srcdiff.backend.namespace import Namespace, attribute, call, name
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
 from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import EVERYTHING, Branch, Const, Function, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    EVERYTHING,
+    Branch,
+    Const,
+    Function,
+    Loop,
+    Op,
+    Pack,
+    Recursion,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ir.types import Numeric
 from srcdiff.ops import is_basic, record_of, shapes
 from srcdiff.quiet import ignoring_warnings
@@ -135,6 +147,8 @@ class Printer(Expressions):
         #: The arrays that may be updated in place, and the names to delete before a statement.
         self.owners: set[Var] = set()
         self.deletions: dict[Stmt, list[str]] = {}
+        #: The variables that a nested function reads from outside, and so must not assign.
+        self.captured: set[Var] = set()
 
     def line(self, node: ast.stmt, where: Location | None = None) -> Line:
         return Line(self.text(node), where)
@@ -165,6 +179,8 @@ class Printer(Expressions):
                 stack[-1] += self.attempt(stmt) if stmt.error else self.branch(stmt)
             elif isinstance(stmt, Loop):
                 self.loop(stmt, stack[-1])
+            elif isinstance(stmt, Recursion):
+                stack[-1] += self.recursion(stmt)
             elif not isinstance(stmt, Op) or stmt.function is syntax.TURN:
                 stack[-1] += [Line("")] * bool(stack[-1])
             elif stmt.function is syntax.EXIT_WITH:
@@ -205,13 +221,11 @@ class Printer(Expressions):
         if function is operator.delitem:
             return ast.Delete([self.item(*args)])
         if function in syntax.ADDITIONS:
-            by_name = walk.constant(args[1]) == (...,) and args[0] not in self.folded
-            target: Any = self.value(args[0]) if by_name else self.item(*args[:2])
+            is_whole = walk.constant(args[1]) == (...,)
+            target: Any = self.updated(args[0]) if is_whole else self.item(*args[:2])
             return ast.AugAssign(target, SIGNS[syntax.AS_OPERATOR[function]], self.value(args[2]))
         if (plain := record_of(function).updates_by) and op.result is None:
-            is_folded = args[0] in self.folded
-            target = self.item(args[0], EVERYTHING) if is_folded else self.value(args[0])
-            return ast.AugAssign(target, SIGNS[plain], self.value(args[1]))
+            return ast.AugAssign(self.updated(args[0]), SIGNS[plain], self.value(args[1]))
         if function is setattr and isinstance(args[1], Const) and is_name(args[1].value):
             return ast.Assign([attribute(self.value(args[0]), args[1].value)], self.value(args[2]))
         if function is syntax.RAISE:
@@ -225,6 +239,11 @@ class Printer(Expressions):
         target = self.target(op.result)
         return self.as_update(op, target, value) or ast.Assign([target], value)
 
+    def updated(self, array: Value) -> Any:
+        """The left side of an update in place: `a` if that may be assigned, or else `a[...]`."""
+        by_name = array not in self.folded and array not in self.captured
+        return self.value(array) if by_name else self.item(array, EVERYTHING)
+
     def as_update_of_array(self, array: Value, index: Value, value: Value) -> ast.stmt | None:
         """`a *= b` for `a[...] = a * b`."""
         op = self.folded.get(value) if isinstance(value, Var) else None
@@ -235,8 +254,7 @@ class Printer(Expressions):
             return None
         if walk.constant(index) != (...,) or op.args[0] is not array or before.rank != after.rank:
             return None
-        target: Any = self.value(array)
-        return ast.AugAssign(target, SIGNS[op.function], self.value(op.args[1]))
+        return ast.AugAssign(self.updated(array), SIGNS[op.function], self.value(op.args[1]))
 
     def as_update(self, op: Op, target: Any, value: ast.expr) -> ast.stmt | None:
         """`x += y`, where it means the same as `x = x + y`."""
@@ -323,6 +341,24 @@ class Printer(Expressions):
             *indented(then),
             Line(f"except {caught} as {self.names[stmt.error]}:"),
             *indented(otherwise),
+        ]
+
+    def recursion(self, stmt: Recursion) -> list[Line]:
+        outer, callee = self.captured, self.names[stmt.callee]
+        self.captured = set(walk.free_variables(stmt.block)).difference(stmt.params)
+        body = self.block(stmt.block.body)
+        self.captured = outer
+        first: Any = call(name(callee), *map(self.value, stmt.inits))
+        if returned := walk.one_or_many(stmt.block.yields):
+            body.append(self.line(ast.Return(self.value(returned)), stmt.where))
+            targets = ", ".join(self.names[var] for var in stmt.results)
+            first = ast.Assign([name(targets)], first)
+        params = ", ".join(self.names[param] for param in stmt.params)
+        return [
+            Line(f"def {callee}({params}):", stmt.where),
+            *indented(body),
+            Line(""),
+            self.line(first if returned else ast.Expr(first), stmt.where),
         ]
 
     def loop(self, stmt: Loop, lines: list[Line]) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from srcdiff.ir import types as t
 from srcdiff.ops import models
 from srcdiff.rules.registry import RULES, DerivativeOf
 from srcdiff.runtime import tensors
+from srcdiff.runtime.links import Link, linked_nodes
 from srcdiff.runtime.origins import is_library_function, is_library_module
 from srcdiff.runtime.trees import attributes, is_plain_class
 
@@ -42,6 +43,8 @@ class Step(Enum):
     #: Every item of a sequence or value of a dict, and every key of a dict.
     EACH = auto()
     KEYS = auto()
+    #: A value, and all others of its class that it leads to by the links in the key.
+    NODES = auto()
     #: The length of a sequence, or the keys of a dict or object, as one value.
     LAYOUT = auto()
     #: A literal, which must stay equal and not only keep its type.
@@ -77,7 +80,7 @@ class Path:
     @cached_property
     def is_single(self) -> bool:
         """Whether the path leads to one value."""
-        many = self.step in (Step.EACH, Step.KEYS)
+        many = self.step in (Step.EACH, Step.KEYS, Step.NODES)
         return not many and (self.parent is None or self.parent.is_single)
 
     @cached_property
@@ -114,6 +117,8 @@ class Path:
                     return [Property(id(value))]
                 case Step.MEMBERS:
                     return [Property(len(vars(value)))]
+                case Step.NODES:
+                    return linked_nodes(value, cast("frozenset[Link]", self.key))
                 case Step.EACH if isinstance(value, dict):
                     return list(value.values())
             return list(value) if isinstance(value, CONTAINERS) else []

@@ -1,7 +1,6 @@
 """Write a function that ends by calling itself as a loop, if it could be a search.
 
-A recursive call is bound at run time, where nothing shows what its caller does with the result. In
-a loop, the compiler sees a bisection together with the Newton step that follows it.
+Of a loop the compiler can tell how many trips it makes, and so whether a bisection closes.
 """
 
 from __future__ import annotations

@@ -24,6 +24,8 @@ from srcdiff.ir.nodes import (
     Method,
     Op,
     Pack,
+    Recursion,
+    Repeated,
     Role,
     Value,
     Var,
@@ -77,8 +79,8 @@ class Dumper:
                 yield from self.block(stmt.then, indent + "    ")
                 yield indent + (f"except as {self.value(stmt.error)}:" if stmt.error else "else:")
                 yield from self.block(stmt.otherwise, indent + "    ")
-            elif isinstance(stmt, Loop):
-                yield start + self.loop_header(stmt)
+            elif isinstance(stmt, Repeated):
+                yield start + self.header(stmt)
                 yield from self.block(stmt.block, indent + "    ")
         if block.yields:
             yield f"{indent}yield {', '.join(map(self.value, block.yields))}"
@@ -89,13 +91,16 @@ class Dumper:
         notes = [x.name.lower() for x in (op.role, op.effect) if x not in (Role.PLAIN, Effect.PURE)]
         return f"{call}  # {', '.join(notes)}" if notes else call
 
-    def loop_header(self, loop: Loop) -> str:
-        target, source = self.value(loop.target), loop.iterable
-        parts = [f"for {target} in {self.value(source)}" if source else f"while {target}"]
-        for param, init in zip(loop.params, loop.inits, strict=True):
+    def header(self, stmt: Repeated) -> str:
+        if isinstance(stmt, Recursion):
+            parts = [f"recursion {self.value(stmt.callee)}"]
+        else:
+            target, source = self.value(stmt.target), stmt.iterable
+            parts = [f"for {target} in {self.value(source)}" if source else f"while {target}"]
+        for param, init in zip(stmt.params, stmt.inits, strict=True):
             parts.append(f"{self.value(param)} from {self.value(init)}")
-        if loop.stop:
-            parts.append(f"until {self.value(loop.stop)}")
+        if isinstance(stmt, Loop) and stmt.stop:
+            parts.append(f"until {self.value(stmt.stop)}")
         return f"{', '.join(parts)}:"
 
 

@@ -1,8 +1,8 @@
 """Values and statements of the core.
 
-Each `Var` is assigned once: by an operation, as a loop's parameter, or as the result of a branch
-or loop. The only exits from a block are its end and an exception. Arrays change in place, and an
-operation lists the regions that it may write.
+Each `Var` is assigned once: by an operation, as a parameter, or as the result of a branch, a loop
+or a recursion. The only exits from a block are its end and an exception. Arrays change in place,
+and an operation lists the regions that it may write.
 """
 
 from __future__ import annotations
@@ -121,6 +121,8 @@ class Role(Enum):
     LIST = auto()
     #: The first operand is called, and bound to its derivative at run time.
     DYNAMIC = auto()
+    #: Calls the enclosing `Recursion` whose `callee` is the first operand.
+    RECURSIVE = auto()
     #: Fails at run time if an operand turns out to hold anything active.
     REQUIRE_CONSTANT = auto()
     #: The backward pass calls the first operand, a block, on the adjoints of the second's items.
@@ -201,6 +203,26 @@ class Loop(Stmt):
     reverses: Loop | None = field(default=None, repr=False)
     #: The target of that loop, if `target` takes the same values in the opposite order.
     counts_for: Var | None = field(default=None, repr=False)
+
+
+@dataclass(eq=False)
+class Recursion(Stmt):
+    """A nested function that calls itself, and its first call: `results = callee(*inits)`.
+
+    The block yields what the function returns. Like a loop's body, it reads outer variables
+    directly, so `params` are only what changes from call to call.
+    """
+
+    callee: Var
+    block: Block
+    params: list[Var] = field(default_factory=list)
+    inits: list[Value] = field(default_factory=list)
+    results: list[Var] = field(default_factory=list)
+    reverses: Recursion | None = field(default=None, repr=False)
+
+
+#: A statement whose block may run many times.
+Repeated = Loop | Recursion
 
 
 @dataclass(eq=False)

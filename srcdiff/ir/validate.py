@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Loop, Op, Var
+from srcdiff.ir.nodes import Block, Const, Loop, Op, Recursion, Repeated, Var
 
 
 def validate(block: Block, params: list[Var] | None = None) -> None:
@@ -32,12 +32,15 @@ def validate(block: Block, params: list[Var] | None = None) -> None:
             if isinstance(stmt, Op):
                 leaves = walk.leaves(walk.pack(*stmt.args, *stmt.kwargs.values()))
                 assert all(isinstance(leaf, (Var, Const)) for leaf in leaves), "not an operand"
-            inside = set(visible) if isinstance(stmt, Loop) else visible
+            inside = set(visible) if isinstance(stmt, Repeated) else visible
             define(walk.bound_inside(stmt), inside)
-            if isinstance(stmt, Loop):
+            if isinstance(stmt, Repeated) and stmt.reverses and not is_finished:
+                inside |= walk.definitions([stmt.reverses])
+            if isinstance(stmt, Recursion):
+                # The pairs are strict, so every call has the right number of operands and results.
+                list(walk.edges(stmt))
+            elif isinstance(stmt, Loop):
                 assert len(stmt.params) == len(stmt.inits) == len(stmt.results), "wrong parameters"
-                if stmt.reverses and not is_finished:
-                    inside |= walk.definitions([stmt.reverses])
                 require(walk.variables(stmt.target), inside)
             for inner in walk.blocks(stmt):
                 assert len(inner.yields) == len(walk.results(stmt)), "wrong number of yields"

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 from typing import Any
 
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Block,
+    Branch,
+    Const,
+    Loop,
+    Op,
+    Pack,
+    Recursion,
+    Repeated,
+    Role,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ir.types import NO_REGIONS, Form, Numeric, Region, Regions, regions_of
 
 
@@ -61,7 +75,7 @@ def regions(*values: Value | None) -> Regions:
 def blocks(stmt: Stmt) -> tuple[Block, ...]:
     if type(stmt) is Branch:
         return stmt.then, stmt.otherwise
-    return (stmt.block,) if type(stmt) is Loop else ()
+    return (stmt.block,) if type(stmt) is Loop or type(stmt) is Recursion else ()
 
 
 def statements(body: Iterable[Stmt]) -> Iterator[Stmt]:
@@ -88,8 +102,8 @@ def reads(stmt: Stmt) -> list[Var]:
         return variables(*stmt.args, *stmt.kwargs.values())
     if isinstance(stmt, Branch):
         return [] if stmt.error else variables(stmt.condition)
-    assert isinstance(stmt, Loop)
-    return variables(stmt.iterable, *stmt.inits)
+    assert isinstance(stmt, Repeated)
+    return variables(stmt.iterable if isinstance(stmt, Loop) else None, *stmt.inits)
 
 
 def reads_at_end(stmt: Stmt, block: Block) -> list[Var]:
@@ -101,7 +115,7 @@ def results(stmt: Stmt) -> list[Var]:
     """What a statement defines for those after it."""
     if type(stmt) is Op:
         return [stmt.result] if type(stmt.result) is Var else variables(stmt.result)
-    assert isinstance(stmt, (Branch, Loop))
+    assert isinstance(stmt, (Branch, Loop, Recursion))
     return stmt.results
 
 
@@ -109,11 +123,13 @@ def bound_inside(stmt: Stmt) -> list[Var]:
     """What a statement defines for its own blocks."""
     if isinstance(stmt, Loop):
         return [*stmt.params, *(variables(stmt.target) if stmt.iterable else ())]
+    if isinstance(stmt, Recursion):
+        return [*stmt.params, stmt.callee]
     return [stmt.error] if isinstance(stmt, Branch) and stmt.error else []
 
 
 def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
-    """Each variable of a branch or loop, with each value that it may take."""
+    """Each variable of a branch, loop or recursion, with each value that it may take."""
     if isinstance(stmt, Branch):
         for side in blocks(stmt):
             yield from zip(stmt.results, side.yields, strict=True)
@@ -121,6 +137,37 @@ def edges(stmt: Stmt) -> Iterator[tuple[Var, Value]]:
         for values in (stmt.inits, stmt.block.yields, stmt.results):
             yield from zip(stmt.params, values, strict=True)
         yield from zip(stmt.results, stmt.params, strict=True)
+    elif isinstance(stmt, Recursion):
+        yield from zip(stmt.params, stmt.inits, strict=True)
+        yield from zip(stmt.results, stmt.block.yields, strict=True)
+        for call in calls(stmt):
+            yield from zip(stmt.params, call.args[1:], strict=True)
+            # All calls return the same places, so what holds for one result holds for its twins.
+            yield from zip(results(call), stmt.results, strict=True)
+            yield from zip(stmt.results, results(call), strict=True)
+
+
+def calls(stmt: Recursion) -> list[Op]:
+    """The operations by which a recursion calls itself."""
+    ops = operations(stmt.block.body)
+    return [op for op in ops if op.role is Role.RECURSIVE and op.args[0] is stmt.callee]
+
+
+def recursions(body: Iterable[Stmt]) -> list[Recursion]:
+    return [stmt for stmt in statements(body) if type(stmt) is Recursion]
+
+
+def passed_by_calls(body: Iterable[Stmt]) -> list[Var]:
+    """What goes into or comes out of a recursion."""
+    return [var for stmt in recursions(body) for edge in edges(stmt) for var in variables(*edge)]
+
+
+def note_writes_of_calls(body: Iterable[Stmt]) -> None:
+    """A recursive call writes whatever its function does. Outer functions come first."""
+    for stmt in recursions(body):
+        memory = written(stmt.block.body)
+        for call in calls(stmt):
+            call.writes = memory
 
 
 def definitions(body: Iterable[Stmt]) -> set[Var]:
@@ -177,8 +224,9 @@ def map_reads(stmt: Stmt, change: Callable[[Value], Value]) -> None:
         stmt.kwargs = {name: map_leaves(arg, change) for name, arg in stmt.kwargs.items()}
     elif isinstance(stmt, Branch):
         stmt.condition = stmt.condition if stmt.error else change(stmt.condition)
-    elif isinstance(stmt, Loop):
-        stmt.iterable = stmt.iterable and map_leaves(stmt.iterable, change)
+    elif isinstance(stmt, Repeated):
+        if isinstance(stmt, Loop):
+            stmt.iterable = stmt.iterable and map_leaves(stmt.iterable, change)
         stmt.inits = [map_leaves(init, change) for init in stmt.inits]
 
 
@@ -269,6 +317,25 @@ def keep_variables(stmt: Branch | Loop, kept: list[bool]) -> None:
     if isinstance(stmt, Loop):
         stmt.params = list(compress(stmt.params, kept))
         stmt.inits = list(compress(stmt.inits, kept))
+
+
+def keep_signature(stmt: Recursion, is_kept: Callable[[Var], bool]) -> None:
+    """Drop the other parameters and results of a recursion, from all its calls too."""
+    params, returned = list(map(is_kept, stmt.params)), list(map(is_kept, stmt.results))
+    for call in calls(stmt):
+        call.args = stmt.callee, *compress(call.args[1:], params)
+        call.result = one_or_many(list(compress(results(call), returned)))
+    stmt.params, stmt.inits = (
+        list(compress(stmt.params, params)),
+        list(compress(stmt.inits, params)),
+    )
+    stmt.results = list(compress(stmt.results, returned))
+    stmt.block.yields = list(compress(stmt.block.yields, returned))
+
+
+def one_or_many(values: Sequence[Value]) -> Value | None:
+    """Values as a function returns them."""
+    return pack(*values) if len(values) > 1 else next(iter(values), None)
 
 
 def widen_regions(body: list[Stmt], extra: Mapping[Region, Regions]) -> None:

@@ -24,6 +24,7 @@ from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
 from srcdiff.native.machine.exits import GaveUp
+from srcdiff.native.unwinding import unwind_recursions
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,14 @@ def build_program(
     functions: list[Function], has_effects: bool
 ) -> tuple[Callable[..., Any], printer.Module]:
     for function in functions:
+        unwind_recursions(function.block)
         refusals.refuse_dynamic_code(function.block)
         refusals.refuse_other_dtypes(function.block)
     untouched = uncompiled.copies(functions)
     for function in functions:
         handlers.remove_handlers(function.block, has_effects)
         list_types.tabulate_inputs(function)
+        list_types.tuples_as_lists(function.block)
     list_types.type_lists(functions)
     compiled = hopeful = compile_functions(functions, has_effects, optimistic=not has_effects)
     if not compiled.may_stop:

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import contents_read, read_regions, with_identity
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Effect, Loop, Op, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Op, Repeated, Value, Var
 from srcdiff.ir.types import Region, Regions
 from srcdiff.ops import library
 
@@ -52,7 +52,7 @@ def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
                             new.hint, new.named = old.hint, True
                     continue
                 versions.update(stmt.writes)
-            elif isinstance(stmt, Loop):
+            elif isinstance(stmt, Repeated):
                 # From its second trip on, the whole body comes after the loop's writes.
                 versions.update(walk.written([stmt]))
             body.append(stmt)

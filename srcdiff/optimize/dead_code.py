@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from srcdiff.analysis.demand import Demand, is_store, read_regions, retained
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Recursion, Stmt
 from srcdiff.ir.types import Regions
 
 
@@ -22,6 +22,8 @@ def remove_dead_code(
             if isinstance(stmt, (Branch, Loop)):
                 variables = stmt.params if isinstance(stmt, Loop) else stmt.results
                 walk.keep_variables(stmt, [var in demand.variables for var in variables])
+            elif isinstance(stmt, Recursion):
+                walk.keep_signature(stmt, demand.variables.__contains__)
             for inner in walk.blocks(stmt):
                 sweep(inner)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from srcdiff.analysis.demand import contents_read, with_identity
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Effect, Loop, Method, Op, Stmt
+from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Repeated, Stmt
 from srcdiff.ir.types import Foreign, Form, Regions
 from srcdiff.optimize.common_subexpressions import may_share_results
 
@@ -32,13 +32,13 @@ def hoist_within(block: Block, separate: Regions, smooth_only: bool) -> None:
     for stmt in block.body:
         for inner in walk.blocks(stmt):
             hoist_within(inner, separate, smooth_only)
-        if isinstance(stmt, Loop):
+        if isinstance(stmt, Repeated):
             body += take_invariants(stmt, separate, smooth_only)
         body.append(stmt)
     block.body = body
 
 
-def take_invariants(loop: Loop, separate: Regions, smooth_only: bool) -> list[Stmt]:
+def take_invariants(loop: Repeated, separate: Regions, smooth_only: bool) -> list[Stmt]:
     varying = walk.definitions([loop, loop.reverses] if loop.reverses else [loop])
     written = walk.written([loop])
     moved: dict[Stmt, None] = {}

@@ -111,7 +111,7 @@ def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) 
 def not_inlined(
     ctx: Context, callee: Value, function: FunctionType, args: Args, kwargs: Keywords
 ) -> Value:
-    """A Python function that is recursive, too often inlined, or cannot be compiled at all."""
+    """A function that recurses with no fixed types, is inlined too often, or is unreadable."""
     learnt = ctx.facts.taped.get(function.__code__)
     may_flow = bool(learnt) or not ctx.frames or ctx.active(callee, *args, *kwargs.values())
     treatment, error = policy.by_source(function, ctx.externals.call.may_tape and may_flow, learnt)

@@ -177,6 +177,11 @@ def methodcaller(name, /, *args, **kwargs):
     return lambda owner: getattr(owner, name)(*args, **kwargs)
 
 
+@defines(dict.fromkeys)
+def from_keys(keys, value=None, /):
+    return {key: value for key in keys}  # noqa: C420 - this defines `fromkeys`
+
+
 @defines(Counter.__missing__)
 def no_count(counter, key):
     return 0

@@ -18,11 +18,12 @@ from srcdiff.runtime.stack import Stack
 def split_into_columns(ctx: Emitter, block: Block) -> None:
     rows: dict[Var, t.TupleOf] = {}
     for op in walk.operations(block.body):
-        if op.function is Stack and not op.args and isinstance(op.result, Var):
-            # To the next order a stack is a list like any other.
-            assert isinstance(op.result.type, t.Ref)
-            op.function, op.args = syntax.identity, (Pack(list, ()),)
-            op.result.type = replace(op.result.type, cls=list)
+        is_stack = op.function is Stack and not op.args
+        if is_stack and isinstance(stack := op.result, Var) and isinstance(stack.type, t.Ref):
+            # To the next order a stack is a list like any other, unless unseen code may push.
+            if ctx.item_type(stack.type) is not t.UNKNOWN:
+                op.function, op.args = syntax.identity, (Pack(list, ()),)
+                stack.type = replace(stack.type, cls=list)
         if isinstance(var := op.result, Var) and op.function is syntax.identity and is_display(op):
             if ctx.active(var) and isinstance(item := ctx.item_type(var.type), t.TupleOf):
                 rows[var] = item

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
+from typing import TypeVar
 
 import numpy as np
 
@@ -21,6 +24,7 @@ from srcdiff.ir.nodes import (
     Loop,
     Op,
     Pack,
+    Recursion,
     Role,
     Stmt,
     Value,
@@ -31,6 +35,9 @@ from srcdiff.runtime import language
 from srcdiff.runtime.arguments import require_constant
 from srcdiff.transform import expansion
 from srcdiff.transform.common import Transform, linked, stored_to
+from srcdiff.transform.signatures import Places, Signature
+
+T = TypeVar("T")
 
 
 class Forward(Transform):
@@ -40,6 +47,8 @@ class Forward(Transform):
         #: The arrays whose tangent is a private buffer, which is updated in place.
         targets = {var for var, _ in stored_to(block, self.homes)}
         self.buffered = linked(block, targets, loops_only=False)
+        #: By callee, how to emit a call of each enclosing recursion.
+        self.callers: dict[Value, Callable[[Op], None]] = {}
 
     def tangent(self, value: Value) -> Value:
         if isinstance(value, Pack):
@@ -88,6 +97,8 @@ class Forward(Transform):
                     self.branch(stmt)
                 elif isinstance(stmt, Loop):
                     self.loop(stmt)
+                elif isinstance(stmt, Recursion):
+                    self.recursion(stmt)
 
     def operation(self, op: Op) -> None:
         ctx = self.ctx
@@ -106,6 +117,8 @@ class Forward(Transform):
             )
             call.where = op.where
             ctx.block.body.append(call)
+        elif op.role is Role.RECURSIVE:
+            self.callers[op.args[0]](op)
         elif op.role is Role.LIST:
             ctx.block.body.append(op)
             self.list_operation(op)
@@ -232,3 +245,36 @@ class Forward(Transform):
         results = self.carry(new, likes, inits, trip)
         self.tangents.update(zip((stmt.results[i] for i in chosen), results, strict=True))
         self.ctx.block.body.append(new)
+
+    def recursion(self, stmt: Recursion) -> None:
+        """The function also takes the tangents of its parameters, and returns those of results."""
+
+        def picked(values: Sequence[T], places: list[Var]) -> list[T]:
+            return list(compress(values, map(self.carries, places)))
+
+        def tangents(values: Sequence[Value], places: list[Var]) -> list[Value]:
+            return list(map(self.passed, picked(values, places), picked(places, places)))
+
+        def define(likes: list[Var], places: Places) -> list[Var]:
+            self.tangents.update(zip(likes, made := places.variables(likes), strict=True))
+            return made
+
+        def call(op: Op) -> None:
+            extra = signature.given.receive(tangents(op.args[1:], stmt.params))
+            made = define(picked(walk.results(op), stmt.results), signature.returned)
+            signature.call([*op.args[1:], *extra], [*walk.results(op), *made], op.writes)
+
+        def body() -> list[Value]:
+            new.params = [*stmt.params, *define(params, signature.given)]
+            self.run(stmt.block.body)
+            return tangents(stmt.block.yields, stmt.results)
+
+        params, results = picked(stmt.params, stmt.params), picked(stmt.results, stmt.results)
+        signature, new = Signature(self, stmt.callee, params, results), replace(stmt)
+        new.inits = [*stmt.inits, *signature.given.receive(tangents(stmt.inits, stmt.params))]
+        self.callers[stmt.callee] = call
+        new.block = signature.body(body)
+        new.block.yields[:0] = stmt.block.yields
+        new.results = [*stmt.results, *define(results, signature.returned)]
+        self.ctx.block.body.append(new)
+        signature.resolve_regions([new])

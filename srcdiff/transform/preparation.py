@@ -6,7 +6,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.homes import Home, Homes
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Effect, Op, Repeated, Role, Stmt, Value, Var
 from srcdiff.ir.types import Numeric
 from srcdiff.ops import library
 from srcdiff.optimize.result_names import name_results
@@ -66,13 +66,19 @@ def publish_at_edges(block: Block, homes: Homes) -> None:
             if homes.of(target) is Home.HEAP and homes.of(value) is Home.VALUE and is_active(value)
         ]
 
-    body: list[Stmt] = []
-    for stmt in block.body:
-        if isinstance(stmt, Loop):
-            body += publications(stmt, stmt.params, stmt.inits)
-        for inner in walk.blocks(stmt):
-            assert isinstance(stmt, (Branch, Loop))
-            publish_at_edges(inner, homes)
-            inner.body += publications(stmt, stmt.results, inner.yields)
-        body.append(stmt)
-    block.body = body
+    params = {stmt.callee: stmt.params for stmt in walk.recursions(block.body)}
+
+    def visit(current: Block) -> None:
+        body: list[Stmt] = []
+        for stmt in current.body:
+            if isinstance(stmt, Repeated):
+                body += publications(stmt, stmt.params, stmt.inits)
+            elif isinstance(stmt, Op) and stmt.role is Role.RECURSIVE:
+                body += publications(stmt, params[walk.reads(stmt)[0]], list(stmt.args[1:]))
+            for inner in walk.blocks(stmt):
+                visit(inner)
+                inner.body += publications(stmt, walk.results(stmt), inner.yields)
+            body.append(stmt)
+        current.body = body
+
+    visit(block)

@@ -18,7 +18,7 @@ from dataclasses import replace
 from itertools import count, islice
 
 from fuzz.compare import CHECKS, Point, Unusable, compare, points_of
-from fuzz.programs import Program, numbered
+from fuzz.programs import Program, numbered, recursive
 
 #: Shorter programs than this, in characters, are not worth compiling.
 SHORTEST = 200
@@ -142,10 +142,12 @@ def main() -> int:
     parser.add_argument("--checks", nargs="+", choices=CHECKS, default=[*CHECKS][:-1])
     parser.add_argument("--shown", type=int, default=2, help="programs to shrink for each fault")
     parser.add_argument("--longest", type=int, default=1500, help="in characters")
+    parser.add_argument("--recursive", action="store_true", help="every program recurses")
     options = parser.parse_args()
     counts: Counter[tuple[str, str]] = Counter()
     faults: dict[tuple[str, str], list[Program]] = defaultdict(list)
-    every = ((number, numbered(number)) for number in count(options.first))
+    write = recursive if options.recursive else numbered
+    every = ((number, write(number)) for number in count(options.first))
     suitable = (pair for pair in every if SHORTEST <= len(pair[1].text) <= options.longest)
     for number, program in islice(suitable, options.programs):
         for check, found in verdicts(program, options.checks):

@@ -224,11 +224,63 @@ class Writer:
         return Program("\n".join(lines) + "\n", tuple(parameters), tuple(wrt) or (0,))
 
 
+class RecursiveWriter(Writer):
+    """Every helper calls itself, from any place, and so may a nested function or two."""
+
+    def __init__(self, below: Callable[[int], int]) -> None:
+        super().__init__(below)
+        #: The name, kind of result and parameters of each function that is being written.
+        self.running: list[tuple[str, str, list[str]]] = []
+
+    def statement(self, scope: Scope) -> list[str]:
+        if self.running and not self.below(4):
+            return self.recurse(scope)
+        if len(self.running) < 2 and scope.depth < 2 and not self.below(7):
+            name, returns, parameters, lines = self.function(scope.names)
+            call = self.call((name, returns, "".join(each[0] for each in parameters)))
+            return [*lines, self.fill(f"{{to_{returns}}} = {call}", scope, 1)]
+        return super().statement(scope)
+
+    def recurse(self, scope: Scope) -> list[str]:
+        name, returns, parameters = self.pick(self.running)
+        again = (x if self.below(2) else self.expression(x[0], scope, 1) for x in parameters)
+        target = self.pick(scope.of(returns) or ["_"])
+        return ["if depth > 0:", f"    {target} = {name}({', '.join(again)}, depth - 1)"]
+
+    def function(self, outer: list[str]) -> tuple[str, str, list[str], list[str]]:
+        """Its `depth` starts from that of the function around it, so that every recursion ends."""
+        name, parameters = self.fresh("helper"), self.parameters()
+        returns = self.pick([kind for kind in "svhmlrdopaq" if kind in self.kinds])
+        seen = [each for each in outer if each[0] != "f"]
+        scope, start = Scope([*seen, *parameters], returns, 1), "depth" if self.running else "2"
+        lines = [f"def {name}({', '.join(parameters)}, depth={start}):"]
+        lines += [f"    nonlocal {', '.join(seen)}"] * bool(seen)
+        self.running.append((name, returns, parameters))
+        lines += [*self.block(scope, 2), *(f"    {line}" for line in self.recurse(scope))]
+        lines += [*self.block(scope, 2), f"    return {self.result(scope)}"]
+        self.running.pop()
+        return name, returns, parameters, lines
+
+    def helper(self) -> list[str]:
+        name, returns, parameters, lines = self.function([])
+        self.helpers.append((name, returns, "".join(each[0] for each in parameters)))
+        return [*lines, "", ""]
+
+
 @st.composite
 def programs(draw: Any) -> Program:
     return Writer(lambda count: draw(st.integers(0, count - 1))).program()
 
 
-def numbered(seed: int) -> Program:
+def numbered(seed: int, writer: type[Writer] = Writer) -> Program:
     """For long runs, in which Hypothesis would spend most trials on near copies of earlier ones."""
-    return Writer(random.Random(seed).randrange).program()
+    return writer(random.Random(seed).randrange).program()
+
+
+def recursive(seed: int) -> Program:
+    """A numbered program that calls one of its recursive functions."""
+    for attempt in itertools.count():
+        program = numbered(1000 * seed + attempt, RecursiveWriter)
+        if "helper" in program.text.rpartition("def f(")[2] and len(program.text) < 1500:
+            return program
+    raise AssertionError

@@ -273,8 +273,8 @@ def test_second_order() -> None:
     assert_same(srcdiff.hessian(f, jit=True)(X), srcdiff.hessian(f)(X))
 
 
-def recursive(x, n):
-    return x.sum() if n == 0 else 2 * recursive(x * x, n - 1)  # refused
+def recursive(x, n, finish=np.sum):
+    return recursive(x * x, n - 1, lambda y: 2 * finish(y)) if n else finish(x)  # refused
 
 
 def catching(x, n):

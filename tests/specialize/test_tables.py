@@ -1,6 +1,6 @@
 """A loop over a table of constants is not unrolled, however short the table is."""
 
-from collections import namedtuple
+from collections import Counter, namedtuple
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,3 +105,17 @@ def square(x):
 def test_rows_that_steer_the_body_are_still_unrolled(f, rows):
     assert "bind(" not in srcdiff.source(srcdiff.grad(f), P, rows)
     assert srcdiff.check_grad(f, P, rows)
+
+
+def by_name(p, edges):
+    nodes = sorted({node for edge in edges for node in edge} - {"ground"})
+    flows, degrees = dict.fromkeys(nodes, 0.0), Counter(node for edge in edges for node in edge)
+    for i, (_, node) in enumerate(edges):
+        flows[node] += p[i] * degrees[node]
+    return sum(flow**2 for flow in flows.values())
+
+
+def test_sets_and_counters_of_names_keep_their_types():
+    edges = [("ground", "a"), ("a", "b"), ("ground", "b"), ("b", "c")]
+    assert "bind(" not in srcdiff.source(srcdiff.grad(by_name), P, edges)
+    assert srcdiff.check_grad(by_name, P, edges)

@@ -192,8 +192,9 @@ def test_jupyter(tmp_path):
         manager.shutdown_kernel(now=True)
 
 
-def power(x, n):
-    return x * power(x, n - 1) if n else 1.0
+def power(x, n, finish=float):
+    """Each call gets another function, so the recursion has no fixed types."""
+    return power(x, n - 1, lambda y: x * finish(y)) if n else finish(1.0)
 
 
 def relax(u):

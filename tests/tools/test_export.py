@@ -263,12 +263,13 @@ def test_a_copied_function_keeps_the_meaning_of_each_name():
     assert exported(srcdiff.value_and_grad(lambda x: scale(x) + signed(x)), 1.0)(1.0) == (27, 27)
 
 
-def power(x, n):
-    return x * power(x, n - 1) if n else 1.0
+def power(x, n, finish=float):
+    """Each call gets another function, so the recursion has no fixed types."""
+    return power(x, n - 1, lambda y: x * finish(y)) if n else finish(1.0)
 
 
 def test_refuses_a_call_that_is_bound_at_run_time():
-    with pytest.raises(srcdiff.UnsupportedError, match=r"(?s)power\(x, n - 1\).*bound at run time"):
+    with pytest.raises(srcdiff.UnsupportedError, match=r"(?s)power\(x, n - 1.*bound at run time"):
         srcdiff.export(srcdiff.grad(power), 2.0, 3)
 
 

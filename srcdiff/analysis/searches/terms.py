@@ -17,7 +17,21 @@ import numpy as np
 
 from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import UNBOUND, Block, Branch, Const, Loop, Method, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import (
+    UNBOUND,
+    Block,
+    Branch,
+    Const,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Recursion,
+    Role,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ops import having, library, record_of
 from srcdiff.rules.registry import RULES
 
@@ -47,7 +61,7 @@ ITEMS = syntax.Statement("items")
 Place = tuple[Var, Hashable]
 WHOLE: Hashable = None
 #: For a call by which the function calls itself, what it passes for each of its parameters.
-Recursion = Callable[[Op], Mapping[Var, Value] | None]
+SelfCall = Callable[[Op], Mapping[Var, Value] | None]
 
 
 @dataclass(eq=False, repr=False)
@@ -78,7 +92,7 @@ class Term:
 class Cycle:
     """A loop, or a function that calls itself."""
 
-    #: The loop, and the block that it is in. A recursion is the whole block.
+    #: The loop, and the block that it is in. For a recursion, None and its body.
     loop: Loop | None
     block: Block
     terms: list[Term] = field(default_factory=list)
@@ -93,10 +107,9 @@ class Cycle:
 
 
 class Graph:
-    def __init__(
-        self, block: Block, is_active: Callable[[Var], bool], recursion: Recursion
-    ) -> None:
-        self.is_active, self.recursion = is_active, recursion
+    def __init__(self, block: Block, is_active: Callable[[Var], bool], self_call: SelfCall) -> None:
+        self.is_active, self.self_call = is_active, self_call
+        self.params = {stmt.callee: stmt.params for stmt in walk.recursions(block.body)}
         self.terms: list[Term] = []
         #: Each comes after those inside it.
         self.cycles: list[Cycle] = []
@@ -206,9 +219,32 @@ class Graph:
         slot = None if place[1] is WHOLE else self.add(CONSTANT, value=place[1])
         return self.add(operator.getitem, term, slot) if slot else term
 
-    def add_function(self, block: Block) -> None:
+    def recursion(self, op: Op) -> Mapping[Var, Value] | None:
+        if op.role is Role.RECURSIVE:
+            return dict(zip(self.params[walk.reads(op)[0]], op.args[1:], strict=True))
+        return self.self_call(op)
+
+    def add_recursion(self, stmt: Recursion) -> None:
         """A function that calls itself is a loop that carries its parameters."""
-        passed = (self.recursion(op) or () for op in walk.operations(block.body))
+        cycle, local = Cycle(None, stmt.block), walk.definitions([stmt])
+        outer = [place for place in self.changed_in(stmt) if place[0] not in local]
+        places = [*outer, *((var, CARRIED) for var in stmt.params)]
+        inits = [*map(self.at, outer), *map(self.read, stmt.inits)]
+        start = len(self.terms)
+        starts = zip(inits, places, strict=True)
+        cycle.carried = [self.add(CARRIED, x, is_real=may_be_real(at[0])) for x, at in starts]
+        self.held.update(zip(places, cycle.carried, strict=True))
+        for var in stmt.params:
+            self.define(var, self.held[var, CARRIED])
+        self.add_block(stmt.block)
+        returned = list(map(self.read, stmt.block.yields))
+        self.close(cycle, start, list(map(self.at, places)))
+        for var, term in zip(stmt.results, returned, strict=True):
+            self.define(var, term)
+
+    def add_function(self, block: Block) -> None:
+        """The same for a whole function that calls itself by way of run-time binding."""
+        passed = (self.self_call(op) or () for op in walk.operations(block.body))
         params = list(dict.fromkeys(var for call in passed for var in call))
         cycle, inits = Cycle(None, block), list(map(self.read, params))
         start = len(self.terms)
@@ -228,8 +264,10 @@ class Graph:
                 self.add_branch(stmt)
             elif isinstance(stmt, Loop):
                 self.add_loop(stmt, block)
+            elif isinstance(stmt, Recursion):
+                self.add_recursion(stmt)
 
-    def changed_in(self, stmt: Branch | Loop) -> list[Place]:
+    def changed_in(self, stmt: Stmt) -> list[Place]:
         ops = list(walk.operations([stmt]))
         written = [place for op in ops for var in self.written_by(op) for place in self.places(var)]
         passed = [(var, CARRIED) for op in ops for var in self.recursion(op) or ()]

@@ -90,6 +90,7 @@ class Assembler:
         block = self.ctx.block
         block.yields = [result]
         walk.remove_operations(block, lambda op: op.function is syntax.MARKER)
+        walk.note_writes_of_calls(block.body)
         uses_heap = boundary.uses(block, transform.heap, *tables)
         mirrored = (var for var in self.entry.holders if transform.homes.of(var) is Home.MIRROR)
         params, start = self.entry.statements(self.written | walk.regions(*mirrored), uses_heap)

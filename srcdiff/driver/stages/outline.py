@@ -11,7 +11,7 @@ from typing import Any
 
 from srcdiff.errors import Location
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Const, Loop, Method, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Const, Method, Op, Repeated, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import heap, language
@@ -100,7 +100,7 @@ def saved_values(block: Block) -> list[Saved]:
     forward, read = block.body[:turn], walk.count_uses(Block(block.body[turn:], block.yields))
     made = (op for op in walk.operations(forward) if op.function in (Method("copy"), heap.snapshot))
     copies = [described(x) for op in made if op.generated for x in walk.results(op) if read[x]]
-    loops = [stmt for stmt in walk.statements(forward) if isinstance(stmt, Loop) and stmt.where]
+    loops = [stmt for stmt in walk.statements(forward) if isinstance(stmt, Repeated) and stmt.where]
     by_loop = [Saved(loop.where, tuple(map(described, pushed(loop.block)))) for loop in loops]
     return [*dict.fromkeys(by_loop), *[Saved(None, tuple(copies))] * bool(copies)]
 
@@ -110,7 +110,7 @@ def pushed(block: Block) -> Iterator[Var]:
     for stmt in block.body:
         if isinstance(stmt, Op) and stmt.generated and stmt.function == Method("push"):
             yield from (var for var in walk.variables(*stmt.args[1:]) if var.type != STACK)
-        for inner in () if isinstance(stmt, Loop) else walk.blocks(stmt):
+        for inner in () if isinstance(stmt, Repeated) else walk.blocks(stmt):
             yield from pushed(inner)
 
 

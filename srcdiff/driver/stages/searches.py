@@ -15,7 +15,7 @@ from srcdiff.callables import inner_function
 from srcdiff.driver.stages.specialisation import argument, argument_names
 from srcdiff.errors import search_refusal
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Op, Repeated, Role, Value, Var
 from srcdiff.ops import library
 from srcdiff.runtime import heap, language
 from srcdiff.runtime.arrays import stop_gradient
@@ -43,14 +43,14 @@ def refuse_searches(ctx: Context, block: Block) -> None:
 def outside_loops(function: Block, inner: Block) -> Block:
     """The outermost block that only loops lie between. A refusal there may be one of every call."""
     for block in (function, *chain(*map(walk.blocks, walk.statements(function.body)))):
-        if any(isinstance(stmt, Loop) and stmt.block is inner for stmt in block.body):
+        if any(isinstance(stmt, Repeated) and stmt.block is inner for stmt in block.body):
             return outside_loops(function, block)
     return inner
 
 
 def may_search(ctx: Context, block: Block) -> bool:
     """A quick test that most functions fail."""
-    loops = [stmt for stmt in walk.statements(block.body) if isinstance(stmt, Loop)]
+    loops = [stmt for stmt in walk.statements(block.body) if isinstance(stmt, Repeated)]
     for op in walk.operations(block.body if ctx.bound_at_run_time else loops):
         is_test = library.is_hashable(op.function) and op.function in TESTS
         if (is_test or op.function is syntax.CALL) and ctx.active(*op.args):

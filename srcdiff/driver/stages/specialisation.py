@@ -24,12 +24,13 @@ from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
 from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
+from srcdiff.specialize.calls import recursion
 from srcdiff.specialize.data import powers
 from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.iterators import lookahead, tables
 from srcdiff.specialize.library import overwriting
 from srcdiff.specialize.state import Unreachable, externals as ext
-from srcdiff.specialize.state.facts import Facts, Restart
+from srcdiff.specialize.state.facts import Facts, Restart, WrongGuess
 
 Finish = Callable[[Specialiser, Value], Value]
 CALLEE = Path(None, Step.CALLEE)
@@ -61,14 +62,15 @@ class Specialised:
 def specialise(call: Call, mode: Mode, finish: Finish, progress: list[Builder]) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
     facts = Facts()
-    try:
-        done = to_fixed_point(call, mode, facts, finish, progress)
-        if not tables.may_have_lost_types(done.ctx):
-            return done
-    except UnsupportedError:
-        if not facts.has_rolled_table:
-            raise
-    return to_fixed_point(call, mode, Facts(rolls_tables=False), finish, progress)
+    while True:
+        try:
+            return to_fixed_point(call, mode, facts, finish, progress)
+        except WrongGuess as wrong:
+            facts = Facts(facts.wrong_guesses.union(wrong.guesses))
+        except UnsupportedError:
+            if not facts.guesses:
+                raise
+            facts = Facts(facts.wrong_guesses | facts.guesses)
 
 
 def to_fixed_point(
@@ -81,6 +83,8 @@ def to_fixed_point(
         try:
             with suppress(Unreachable):
                 result = finish(ctx, run(ctx, call))
+            recursion.review(ctx)
+            tables.review(ctx)
             overwriting.review(ctx, result)
             lookahead.review(ctx)
         except Restart:
@@ -170,7 +174,7 @@ def has_effects(ctx: Specialiser, visible: Regions) -> bool:
 
 
 def is_private(op: Op, visible: Regions) -> bool:
-    if op.role is Role.RULE or op.function in HARMLESS:
+    if op.role in (Role.RULE, Role.RECURSIVE) or op.function in HARMLESS:
         return True
     if is_store(op):
         return visible.isdisjoint(op.writes)

@@ -90,6 +90,38 @@ def type_lists(functions: list[Function]) -> None:
             var.type = ListOf(held)
 
 
+def tuples_as_lists(block: Block) -> None:
+    """Hold the tuples of a run-time length as lists, if nothing can tell the difference."""
+    tuples = {var for var in walk.definitions(block.body) if is_own_tuple(var)}
+    ops = [op for op in walk.operations(block.body) if tuples & {*walk.reads(op), op.result}]
+
+    def is_alike(op: Op) -> bool:
+        if op.function is operator.add:
+            return tuples.issuperset(op.args)
+        if op.function is operator.getitem:
+            return op.args[0] in tuples and tuples.isdisjoint(walk.variables(op.args[1]))
+        is_display = op.function is syntax.identity and isinstance(op.args[0], Pack)
+        is_display = is_display and tuples.isdisjoint(walk.reads(op))
+        is_saving = op.generated and op.function in (Method("push"), POP)
+        return is_display or is_saving or op.function in (len, bool, list, tuple)
+
+    if not (tuples.isdisjoint(walk.variables(*block.yields)) and all(map(is_alike, ops))):
+        return
+    for var in tuples:
+        assert isinstance(var.type, t.Ref)
+        var.type = replace(var.type, cls=list)
+    for op in (each for each in ops if each.result in tuples):
+        op.function = list if op.function is tuple else op.function
+        if op.function is syntax.identity and isinstance(display := op.args[0], Pack):
+            op.args = (Pack(list, display.items),)
+
+
+def is_own_tuple(var: Var) -> bool:
+    type_ = var.type
+    is_tuple = isinstance(type_, t.Ref) and type_.cls is tuple
+    return is_tuple and not any(isinstance(site, Path) for site in getattr(type_, "sites", ()))
+
+
 def tabulate_inputs(function: Function) -> None:
     """Read a list or tuple of numbers from outside through an array, where a loop indexes it."""
     body = function.block.body

@@ -51,10 +51,8 @@ def refuse_dynamic_code(block: Block) -> None:
     for op in ops:
         callee = op.args[0] if op.function is syntax.CALL else Const(op.function)
         if not isinstance(callee, Const) or isinstance(callee.value, language.Binder):
-            cause = (
-                "a call that is recursive, needs the tape, or has a callee that only the run knows"
-            )
-            raise refusal(cause, "Write it as a loop or call the function by name, or ", op.where)
+            cause = "a call that needs the tape, or whose callee or types only the run knows"
+            raise refusal(cause, "Call it by name, on numbers and arrays, or ", op.where)
     tables = t.Opaque(heap.Heap), t.Opaque(heap.Marks)
     users = [op for op in ops if any(var.type in tables for var in walk.reads(op))]
     if users:

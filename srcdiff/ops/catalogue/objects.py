@@ -45,7 +45,7 @@ reports(np.random.default_rng, result=t.Opaque(np.random.Generator))
 reports(warnings.catch_warnings, result=t.Opaque(warnings.catch_warnings))
 
 moves = functools.partial(declare, handles="moves")
-moves(functools.update_wrapper, dict.popitem, OrderedDict.popitem, dict.fromkeys, vars)
+moves(functools.update_wrapper, dict.popitem, OrderedDict.popitem, vars)
 moves(heap.Marks.mark, heap.Heap.shadow, heap.Heap.release, heap.Heap.elements)
 moves(heap.first_visits, heap.owner, heap.frozen, jacobians.prepare, first_stride)
 moves(trees.children, trees.all_children, trees.attributes, trees.slots, trees.shell, trees.fill)

@@ -19,6 +19,7 @@ from srcdiff.ir.nodes import NOTHING, Args, Const, Keywords, Pack, Value
 from srcdiff.rules import policy
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
+from srcdiff.specialize.calls import recursion
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.state import Context, Unreachable, externals as ext, intrinsic, values as v
@@ -100,6 +101,8 @@ def bind(
 
 
 def run_frame(ctx: Context, frame: Frame, bound: Keywords) -> Value:
+    if frame.key in ctx.facts.recursive:
+        return recursion.RecursionBuilder(ctx, frame).emit(bound, partial(run_body, ctx))
     if not frame.code.co_flags & inspect.CO_GENERATOR:
         return run_body(ctx, frame, bound)
 
@@ -207,7 +210,10 @@ def inline_external(
     # An inherited method that meets another class of object is not recursing.
     is_method = args and code.co_varnames[:1] == ("self",)
     identity = id(function), ctx.class_of(args[0]) if is_method else None
-    if not can_inline(ctx, code, function.__globals__, identity):
+    # Guards tell functions apart by their code alone, so one with a state must have one path too.
+    has_state = function.__closure__ or UNPICKLED in function.__globals__
+    recurse = recursion.caller_of(ctx, code, identity, path if has_state else None)
+    if not (recurse or can_inline(ctx, code, function.__globals__, identity)):
         return None
 
     def default(key: int | str) -> Value | None:
@@ -223,8 +229,10 @@ def inline_external(
         return ctx.externals.fetch(holder.item(key), name)
 
     bound = bind(ctx, code, function.__globals__, args, kwargs, default)
+    if recurse:
+        return recurse(bound)
     frame = frame_for(ctx, function, path)
-    frame.identity, frame.defaults = identity, default
+    frame.identity, frame.defaults, frame.path = identity, default, path
     return run_frame(ctx, frame, bound)
 
 
@@ -236,7 +244,8 @@ def is_literal(value: object) -> bool:
 
 def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords) -> Value | None:
     definer = closure.definer
-    if not can_inline(ctx, closure.code, definer.globals, closure):
+    recurse = recursion.caller_of(ctx, closure.code, closure)
+    if not (recurse or can_inline(ctx, closure.code, definer.globals, closure)):
         return None
 
     def default(key: int | str) -> Value | None:
@@ -248,6 +257,8 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
             return walk.entries(by_name).get(key)
         return positional.items[key] if -key <= len(positional.items) else None
 
+    if recurse:
+        return recurse(bind(ctx, closure.code, definer.globals, args, kwargs, default))
     frame = Frame(ctx.site(), closure.code, definer.globals, closure.captures, closure)
     frame.internal = definer.internal
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs

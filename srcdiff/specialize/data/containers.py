@@ -7,7 +7,7 @@ only what it may hold is tracked: a method moves references, which the heap foll
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from types import FunctionType
 from typing import Any
 
@@ -304,6 +304,18 @@ def make_dict(ctx: Context, cls: Any, /, *args: Value, **named: Value) -> Value:
     return made
 
 
+@intrinsic(Counter)
+def count_items(ctx: Context, source: Value, /) -> Value | None:
+    cls = ctx.class_of(source)
+    if not (cls in (list, tuple, str) or iteration.is_lazy(source) or walk.numeric(source)):
+        # It may be a mapping, whose values are taken for the counts.
+        return None
+    items = ctx.reify(ctx.apply(list, source))
+    made = ctx.container(Counter, t.INT)
+    ctx.store(made, KEY, ctx.load(ctx.type_of(items), ITEM))
+    return ctx.emit(Counter, (items,), made, effect=Effect.STATEFUL)
+
+
 def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
     first, second = (sequences.static_items(ctx, side) for side in (left, right))
     if first is not None and second is not None:
@@ -311,6 +323,13 @@ def concatenate(ctx: Context, cls: type, left: Value, right: Value) -> Value:
     sides = [sequences.real(ctx, side) for side in (left, right)]
     item = ctx.widen(*(ctx.load(ctx.type_of(side), ITEM) for side in sides))
     return ctx.emit(operator.add, tuple(sides), ctx.container(cls, item), effect=Effect.STATEFUL)
+
+
+def combine_sets(ctx: Context, function: Any, left: Value, right: Value) -> Value:
+    sides = [ctx.reify(side) for side in (left, right)]
+    item = ctx.widen(*(ctx.load(ctx.type_of(side), ITEM) for side in sides))
+    made = ctx.container(ctx.class_of(left) or set, item)
+    return ctx.emit(function, tuple(sides), made, effect=Effect.STATEFUL)
 
 
 def repeat(ctx: Context, cls: type, sequence: Value, times: Value) -> Value:

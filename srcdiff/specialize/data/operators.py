@@ -28,6 +28,7 @@ from srcdiff.specialize.state import Context, intrinsic, values as v
 
 BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")
+SET_OPERATORS = (operator.or_, operator.and_, operator.sub, operator.xor)
 MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
@@ -131,6 +132,10 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         return ctx.apply(function, left, plain)
     if walk.numeric(right) and (plain := as_number(ctx, left, right)):
         return ctx.apply(function, plain, right)
+    if function in SET_OPERATORS and all(
+        ctx.class_of(x) in (set, frozenset) for x in (left, right)
+    ):
+        return containers.combine_sets(ctx, function, left, right)
     if ctx.class_of(left) is str:
         return ctx.emit(function, (left, right), t.Opaque(str), effect=Effect.STATEFUL)
     if function is operator.or_ and ctx.class_of(left) is dict:

@@ -102,10 +102,10 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
-    is_array_in_kernel = ctx.is_native and bool(getattr(item, "rank", None))
+    is_for_kernel = ctx.is_native and cls in (list, tuple) and isinstance(item, t.Numeric)
     has_numbers = cls is list and isinstance(item, (t.Numeric, t.TupleOf))
-    if has_numbers and isinstance(type_, t.Ref) and (ctx.is_active(item) or is_array_in_kernel):
-        # By index, the loop needs no heap and its items have a type. That holds unless the list
+    if isinstance(type_, t.Ref) and (is_for_kernel or (has_numbers and ctx.is_active(item))):
+        # By index, the loop needs no heap and no iterator of Python's. That holds unless the list
         # is resized meanwhile.
         is_own = not any(isinstance(site, Path) for site in type_.sites)
         if is_own and held is not None and type_.sites.isdisjoint(ctx.facts.resized):

@@ -11,17 +11,20 @@ import operator
 from collections import deque
 
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Const, Pack, Role, Value
-from srcdiff.runtime import language, trees
+from srcdiff.ir import types as t
+from srcdiff.ir.nodes import Const, Pack, Value
+from srcdiff.runtime import trees
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.iterators.loops import Indexed, Native
+from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context
+from srcdiff.specialize.state.facts import WrongGuess
 
 #: With fewer rows, straight code is about as short as the loop, and quicker.
 FEWEST_ROWS = 4
 #: How deep the fields of a row are compared.
 DEEPEST = 3
+GUESS = "tables are data"
 
 
 def form_of(row: object, depth: int = 0) -> object:
@@ -48,7 +51,7 @@ def rows_of(ctx: Context, source: Value) -> Native | None:
     """A loop's items, if it runs over a short table from outside. A long one is never unrolled."""
     path = path_of(ctx, source)
     # A kernel cannot hold Python's rows, so it takes them apart.
-    if path is None or ctx.is_native or not ctx.facts.rolls_tables or ctx.active(source):
+    if path is None or ctx.is_native or GUESS in ctx.facts.wrong_guesses or ctx.active(source):
         return None
     rows = ctx.externals.example(path)
     if not FEWEST_ROWS <= len(rows) <= sequences.SHORT or len(set(map(form_of, rows))) > 1:
@@ -59,16 +62,14 @@ def rows_of(ctx: Context, source: Value) -> Native | None:
         is_table = isinstance(found.gives, (t.TupleOf, t.Ref))
     elif is_table := sequences.is_short(ctx, path):
         found = Native(source, ctx.load(ctx.type_of(source), ITEM))
-    ctx.facts.has_rolled_table |= is_table
+    ctx.facts.guesses.update([GUESS] * is_table)
     return found if is_table else None
 
 
-def may_have_lost_types(ctx: Context) -> bool:
-    """At the end of the last pass: whether a table may have left a call unbound or refused."""
-    ops = walk.operations(ctx.block.body) if ctx.facts.has_rolled_table else ()
-    return any(
-        op.role is Role.DYNAMIC or op.refusal or op.function is language.refuse for op in ops
-    )
+def review(ctx: Context) -> None:
+    """At the end of a pass."""
+    if GUESS in ctx.facts.guesses and primitives.has_gaps(ctx.block):
+        raise WrongGuess(GUESS)
 
 
 def by_position(ctx: Context, source: Value, rows: Native) -> Indexed:

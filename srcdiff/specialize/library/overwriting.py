@@ -67,6 +67,7 @@ def review(ctx: Context, result: Value | None) -> None:
     pairs = Aliases(block, walk.regions(*(op.args[0] for op in marks))).pairs
     block.yields = []
     loaded = walk.regions(*(op.result for op in ops if op.role is Role.LOAD))
+    loaded |= walk.regions(*walk.passed_by_calls(block.body))
     for op in marks:
         array, call_site = op.args
         assert isinstance(array, Var) and isinstance(call_site, Const)

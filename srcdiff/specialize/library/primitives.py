@@ -17,13 +17,13 @@ import numpy as np
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Role, Value, Var
+from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.ops import ARITHMETIC, library, models, record_of, samples, writes
 from srcdiff.rules import refusals
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES
-from srcdiff.runtime import arrays
+from srcdiff.runtime import arrays, language
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize.state import ITEM, Context, externals as ext, values as v
 from srcdiff.specialize.state.intrinsics import EXTENSIONS
@@ -41,6 +41,14 @@ def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
 
 def is_unknown(value: Value) -> bool:
     return any(var.type is t.UNKNOWN for var in walk.variables(value))
+
+
+def has_gaps(block: Block) -> bool:
+    """Whether a block leaves a derivative to run time, or refuses one."""
+    ops = walk.operations(block.body)
+    return any(
+        op.role is Role.DYNAMIC or op.refusal or op.function is language.refuse for op in ops
+    )
 
 
 def certainly_active(ctx: Context, *values: Value) -> bool:

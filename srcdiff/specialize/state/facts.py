@@ -16,6 +16,7 @@ from srcdiff.errors import Location, SrcdiffError
 from srcdiff.ir.nodes import Stmt, Value
 from srcdiff.ir.syntax import Statement
 from srcdiff.ir.types import Region, Site, Type
+from srcdiff.runtime.links import Link
 from srcdiff.specialize.state.unseen import Assignments
 from srcdiff.specialize.state.values import Key, Unmerged
 
@@ -31,6 +32,13 @@ class Restart(Exception):
     def __init__(self, site: Hashable = None) -> None:
         #: The allocation that must be real, if that is all that was wrong.
         self.site = site
+
+
+class WrongGuess(Exception):
+    """Keeping some code general has lost a type. The facts learnt on the way must go too."""
+
+    def __init__(self, *guesses: Hashable) -> None:
+        self.guesses = guesses
 
 
 class Unreachable(Exception):
@@ -78,10 +86,10 @@ class Snapshot:
 
 
 class Facts:
-    def __init__(self, rolls_tables: bool = True) -> None:
-        #: Whether a loop over a short table stays a loop; see `iterators/tables.py`.
-        self.rolls_tables = rolls_tables
-        self.has_rolled_table = False
+    def __init__(self, wrong_guesses: frozenset[Hashable] = frozenset()) -> None:
+        #: The guesses that these facts rest on, and those that must not be made again.
+        self.guesses: set[Hashable] = set()
+        self.wrong_guesses = wrong_guesses
         self.changed = False
         self.sites: dict[Hashable, int] = {}
         #: Allocations and captured variables that need a real object.
@@ -111,6 +119,11 @@ class Facts:
         self.assignments: Assignments | None = None
         #: Functions that are left to the tape for how they use an iterator, and why.
         self.taped: dict[CodeType, SrcdiffError] = {}
+        #: The inlined calls whose function goes on to call itself; see `calls/recursion.py`.
+        self.recursive: set[Hashable] = set()
+        self.nested_rounds = 0
+        #: For such a call and a parameter that walks a tree from outside, the links it follows.
+        self.links: dict[Hashable, frozenset[Link]] = {}
         #: The code of functions whose last call could not be made a loop after all.
         self.unlooped: set[Hashable] = set()
 

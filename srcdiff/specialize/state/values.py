@@ -50,6 +50,10 @@ class Frame:
     globals_path: Path | None = None
     #: Gives a parameter's default, if the function may call itself by way of a loop.
     defaults: Callable[[int | str], Value | None] | None = None
+    #: The way to its function, if that comes from outside.
+    path: Path | None = None
+    #: Emits a call of the function by itself, given the bound parameters.
+    recurse: Callable[[dict[str, Value]], Value] | None = None
 
     def key_of(self, name: str) -> Key:
         return self.renewed.get(name) or (self.key, name)

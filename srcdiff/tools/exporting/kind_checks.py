@@ -21,6 +21,7 @@ from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, kind_of
 from srcdiff.ir import types as t
 from srcdiff.ops.models import MODELS
 from srcdiff.runtime import arguments, sharing, trees
+from srcdiff.runtime.links import linked_nodes
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.state import ITEM, KEY
 from srcdiff.specialize.state.storage import family
@@ -147,6 +148,10 @@ class KindChecks(GuardPrinter):
         if path.step in (Step.LAYOUT, Step.VALUE):
             self.variables[path] = holder
             return self.visit(path, holder_label)
+        if path.step is Step.NODES:
+            nodes, self.variables[path] = self.nodes(holder, path), self.preamble.fresh("node")
+            checks = self.visit(path, f"(a node of {holder_label})")
+            return [nested(f"for {self.variables[path]} in {nodes}:", checks)] if checks else []
         are_dicts = {isinstance(each, dict) for each in self.layer.values(path.parent)}
         if path.step in (Step.EACH, Step.KEYS):
             if path.step is Step.EACH and True in are_dicts:
@@ -169,6 +174,11 @@ class KindChecks(GuardPrinter):
         may_exist = len(kinds) > 1 or self.stored(path)
         body = self.visit(path, label) if may_exist else [self.rejection(label, "is absent")]
         return [nested(f"if {exists}:", body)] if body else []
+
+    def nodes(self, root: str, path: Path) -> str:
+        assert isinstance(path.key, frozenset)
+        links = self.preamble.literal(tuple(sorted(path.key, key=repr)))
+        return f"{self.constant(linked_nodes)}({root}, {links})"
 
     def require(self, demands: list[Demand], label: str) -> str:
         """A statement that raises unless one of the demands is met."""
@@ -307,6 +317,8 @@ class KindChecks(GuardPrinter):
             return None
         if path.step in (Step.EACH, Step.KEYS):
             return f"*{self.constant(standalone.items_of)}({parent})"
+        if path.step is Step.NODES:
+            return f"*(node for each in [{parent}] for node in {self.nodes('each', path)})"
         return f"*({step_from('each', path, self.constant)} for each in [{parent}])"
 
 

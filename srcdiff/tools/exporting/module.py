@@ -283,8 +283,7 @@ class Exporter:
             yield
         except NeedsSrcdiff:
             raise UnsupportedError(
-                "This call is taped or bound at run time, as a recursive one is, so the derivative "
-                "cannot be exported.",
+                "This call is taped or bound at run time, so the derivative cannot be exported.",
                 "Call a function that is known in advance, or give it a rule with "
                 "@srcdiff.adjoint. srcdiff.explain lists all such calls.",
                 where,

@@ -6,20 +6,15 @@ It reads the forward pass's variables freely. `saving` later carries them out of
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 
 from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lists import APPEND, POP, entering
-from srcdiff.building import algebra
-from srcdiff.building.emitter import Emitter
 from srcdiff.building.ranges import reversed_range
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
-    EVERYTHING,
     Block,
     Branch,
     Const,
@@ -27,139 +22,26 @@ from srcdiff.ir.nodes import (
     Loop,
     Op,
     Pack,
+    Recursion,
     Role,
     Stmt,
     Value,
     Var,
     Zero,
 )
-from srcdiff.ir.types import Regions
 from srcdiff.ops import is_basic, record_of, shapes
 from srcdiff.runtime import arrays as helpers, language
 from srcdiff.transform import expansion
-from srcdiff.transform.common import is_whole, linked, stored_to
+from srcdiff.transform.common import is_whole
 from srcdiff.transform.reverse import insertion
-from srcdiff.transform.reverse.recording import Recording
+from srcdiff.transform.reverse.adjoints import Adjoints
+from srcdiff.transform.reverse.recursion import ReversedRecursion
 
 #: How many statements before a branch are considered for reversal inside it.
 SINKING_RANGE = 200
 
 
-class Reverse(Recording):
-    def __init__(
-        self,
-        function: Emitter,
-        ctx: Emitter,
-        block: Block,
-        checks_finite: bool,
-        changed_later: Regions,
-    ) -> None:
-        super().__init__(function, ctx, block, checks_finite, changed_later)
-        #: Whether the backward pass may run again, and so must leave the mirrors as it found them.
-        self.reusable = bool(changed_later)
-        self.adjoints: dict[Var, Value] = {}
-        #: The arrays whose adjoint is a private buffer, which is updated in place.
-        self.buffered = linked(block, set(self.updated_in_place(block)), loops_only=True)
-        self.buffered.update(self.lists.items)
-        #: Those whose buffer an enclosing branch or loop refers to, so it must not be replaced.
-        self.pinned: set[Var] = set()
-        self.witness([var for s in block.body if isinstance(s, Op) for var in walk.results(s)])
-
-    def updated_in_place(self, block: Block) -> Iterator[Var]:
-        yield from (var for var, op in stored_to(block, self.homes) if not is_whole(op.args[1]))
-        for stmt in walk.statements(block.body):
-            if isinstance(stmt, Loop):
-                outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
-                yield from (var for var in outsiders if (n := walk.numeric(var)) and n.is_array)
-            elif isinstance(stmt, Op) and (stmt.function, stmt.role) == (
-                operator.getitem,
-                Role.RULE,
-            ):
-                if walk.regions(stmt.args[0]) and stmt.result in self.needed:
-                    yield from walk.variables(stmt.args[0])
-
-    def outsiders(self, blocks: list[Block], targets: list[Var], local: list[Var]) -> list[Var]:
-        """The variables from outside whose plain adjoints the blocks' reversal may change."""
-        body = [stmt for block in blocks for stmt in block.body]
-        inside = walk.definitions(body) | set(local)
-        found = dict.fromkeys(self.usefulness.reached(body))
-        for block in blocks:
-            for target, value in zip(targets, block.yields, strict=True):
-                found |= dict.fromkeys(walk.variables(value) if target in self.needed else ())
-        return [var for var in found if var not in inside and self.has_plain_adjoint(var)]
-
-    def has_plain_adjoint(self, var: Var) -> bool:
-        return var in self.needed and self.homes.of(var) is Home.VALUE
-
-    # Adjoints
-
-    def add(self, value: Value, share: Value, movable: bool = False) -> None:
-        """Add to the adjoint of a value. A `movable` share is an array that nobody else holds."""
-        if isinstance(share, Zero):
-            return
-        if isinstance(value, Pack):
-            for item, part in expansion.parts(self.ctx, value, share):
-                self.add(item, part)
-            return
-        if not (isinstance(value, Var) and self.is_needed(value)):
-            return
-        if value in self.lists:
-            if value in self.adjoints:
-                self.lists.add_all(value, self.adjoints[value], share)
-            else:
-                self.adjoints[value] = self.lists.converted(value, share)
-            return
-        share, home = self.conformed(share, value), self.homes.of(value)
-        if value in self.in_heap or home is Home.HEAP:
-            self.on_heap("add", value, share)
-        elif home is Home.MIRROR or (value in self.buffered and value in self.adjoints):
-            self.add_into(self.in_place(value), EVERYTHING, share)
-        elif value in self.buffered:
-            self.adjoints[value] = share if movable else self.owned_copy(share, value)
-        else:
-            total = algebra.total(self.ctx, self.adjoints.get(value, Zero()), share)
-            self.adjoints[value] = self.name(self.conformed(total, value), value)
-
-    def in_place(self, array: Var) -> Value:
-        """The adjoint of an array, as memory that may be updated."""
-        home = self.homes.of(array)
-        if home is Home.HEAP:
-            return self.name(self.on_heap("writable", array, like=array), array)
-        if home is Home.MIRROR:
-            return self.mirrors[array]
-        if array not in self.adjoints and array in self.lists:
-            self.adjoints[array] = self.lists.zeros(array)
-        elif array not in self.adjoints:
-            self.adjoints[array] = self.owned_copy(Zero(), array)
-        return self.adjoints[array]
-
-    def take(self, value: Value, may_be_view: bool = False) -> Value:
-        """The finished adjoint of a value, at the point where it was made."""
-        if isinstance(value, Pack):
-            return Pack(value.cls, tuple(self.take(item, may_be_view) for item in value.items))
-        if not (isinstance(value, Var) and self.is_needed(value)):
-            return Zero(value)
-        home = self.homes.of(value)
-        if value in self.in_heap or home is Home.HEAP:
-            return self.name(self.on_heap("take", value, like=value), value)
-        if home is Home.VALUE:
-            return self.adjoints.pop(value, Zero(value))
-        if not (may_be_view or self.reusable):
-            return self.mirrors[value]
-        taken = self.copied(self.mirrors[value], value)
-        self.ctx.set_item(self.mirrors[value], EVERYTHING, self.zero)
-        return taken
-
-    def withdraw(self, value: Value) -> Value:
-        """The adjoint that a value has so far, which then starts again from zero."""
-        if not (isinstance(value, Var) and value in self.pinned and value in self.adjoints):
-            return self.take(value, may_be_view=True)
-        taken = self.copied(self.adjoints[value], value)
-        self.ctx.set_item(self.adjoints[value], EVERYTHING, self.zero)
-        return taken
-
-    # Statements
-
+class Reverse(Adjoints):
     def reverse(self, body: list[Stmt]) -> None:
         ctx, body = self.ctx, list(body)
         while body:
@@ -171,6 +53,8 @@ class Reverse(Recording):
                     self.branch(stmt, self.sink(body, stmt))
                 elif isinstance(stmt, Loop):
                     self.loop(stmt)
+                elif isinstance(stmt, Recursion):
+                    ReversedRecursion(self, stmt).emit(self.reverse)
             for new in ctx.block.body[start:] if isinstance(stmt, Op) and stmt.where else ():
                 new.comment = stmt.where.statement if stmt.where else ""
                 # A user's template has lines of its own, but this is the line being reversed.
@@ -184,6 +68,8 @@ class Reverse(Recording):
             self.store(op)
         elif op.role is Role.LIST:
             self.list_operation(op)
+        elif op.role is Role.RECURSIVE:
+            self.callers[op.args[0]](op)
         elif op.role is Role.DYNAMIC:
             operands = self.pullbacks[op], self.heap
             shadows = frozenset({t.SHADOWS})
@@ -339,16 +225,6 @@ class Reverse(Recording):
                 written |= walk.written([op])
         return sunk
 
-    @contextmanager
-    def pinning(self, outsiders: list[Var]) -> Iterator[None]:
-        before = self.pinned
-        for var in outsiders:
-            if var in self.buffered:
-                self.in_place(var)
-        self.pinned = before | self.buffered.intersection(outsiders)
-        yield
-        self.pinned = before
-
     def branch(self, stmt: Branch, sunk: list[list[Stmt]]) -> None:
         ctx = self.ctx
         sides = [
@@ -386,7 +262,7 @@ class Reverse(Recording):
         ctx = self.ctx
         chosen = [i for i, var in enumerate(stmt.params) if self.has_plain_adjoint(var)]
         carried = [stmt.params[i] for i in chosen]
-        outsiders = self.outsiders([stmt.block], stmt.params, stmt.params)
+        outsiders = self.reached_from(stmt)
         summed = [var for var in outsiders if var not in self.buffered]
 
         def finished(var: Var) -> Value:

@@ -10,7 +10,19 @@ from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Method, Op, Role, Value, Var
+from srcdiff.ir.nodes import (
+    Block,
+    Branch,
+    Const,
+    Effect,
+    Loop,
+    Method,
+    Op,
+    Recursion,
+    Role,
+    Value,
+    Var,
+)
 from srcdiff.ir.types import Regions
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import require_constant
@@ -54,6 +66,8 @@ class Recording(Transform):
                     self.record_branch(stmt)
                 elif isinstance(stmt, Loop):
                     self.record_loop(stmt)
+                elif isinstance(stmt, Recursion):
+                    self.record_recursion(stmt)
 
     def enter(self, var: Var) -> None:
         """Prepare for an array or number that is not computed here."""
@@ -154,6 +168,13 @@ class Recording(Transform):
             merged = self.merged([side.yields[place] for side in walk.blocks(stmt)], var)
             self.mirrors[var] = merged
             stmt.results.append(merged)
+        self.ctx.block.body.append(stmt)
+
+    def record_recursion(self, stmt: Recursion) -> None:
+        """No mirror is passed, since an array that would need one has its home in the heap."""
+        with self.ctx.inside(Block()) as block:
+            self.record(stmt.block)
+        stmt.block.body = block.body
         self.ctx.block.body.append(stmt)
 
     def record_loop(self, stmt: Loop) -> None:

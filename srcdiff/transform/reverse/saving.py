@@ -2,6 +2,7 @@
 
 A value is recomputed if that is cheap, or if the forward pass has no other use for it. Otherwise it
 goes on a stack: each block of a loop has its own, and pushes one tuple each time that it runs.
+Each call of a recursion counts as a trip.
 """
 
 from __future__ import annotations
@@ -15,7 +16,20 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.demand import Demand, contents_read
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Method, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    Block,
+    Branch,
+    Effect,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Repeated,
+    Role,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ops import COMPARISONS, is_basic, record_of
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.replay import Replay, is_checkpointed
@@ -50,6 +64,13 @@ def pairs(forward: Block, backward: Block) -> Iterator[tuple[Block, Block]]:
                 yield from pairs(*pair)
 
 
+def counters(backward: Repeated) -> dict[Var, Value]:
+    """The forward loop's counter, if that of its reversal can stand for it."""
+    if isinstance(backward, Loop) and backward.counts_for:
+        return {backward.counts_for: backward.target}
+    return {}
+
+
 def own_definitions(block: Block) -> list[Var]:
     return [var for stmt in block.body for var in walk.results(stmt)]
 
@@ -62,7 +83,7 @@ class Saving:
         self.turn = block.body[turning_point(block)]
         forward, backward = self.passes()
         # Inner loops come first, since what they read may have to be saved by the outer ones.
-        loops = (stmt for stmt in walk.statements(backward.body) if isinstance(stmt, Loop))
+        loops = (stmt for stmt in walk.statements(backward.body) if isinstance(stmt, Repeated))
         self.loops = [loop for loop in loops if loop.reverses][::-1]
         for loop in self.loops:
             assert loop.reverses
@@ -124,10 +145,10 @@ class Saving:
             for stmt in walk.statements([forward])
         )
 
-    def needs(self, loop: Loop) -> tuple[list[Var], set[Var]]:
+    def needs(self, loop: Repeated) -> tuple[list[Var], set[Var]]:
         """The values of a trip that its reversal reads, and all those that it lacks."""
         assert loop.reverses
-        local = walk.definitions([loop.reverses]) - {*loop.reverses.results, loop.counts_for}
+        local = walk.definitions([loop.reverses]) - {*loop.reverses.results, *counters(loop)}
         needs = [var for var in walk.free_variables(loop.block) if var in local]
         # A view keeps the whole of a saved copy alive anyway.
         for op in filter(None, map(self.recomputable.get, list(needs))):
@@ -136,7 +157,7 @@ class Saving:
                 needs += [var for var in copies if var in local and var not in needs]
         return needs, local
 
-    def computable(self, loop: Loop) -> list[Var]:
+    def computable(self, loop: Repeated) -> list[Var]:
         needs, local = self.needs(loop)
         lacking = local.difference(needs)
         return [var for var in needs if self.recipe(var, lacking) is not None]
@@ -166,11 +187,12 @@ class Saving:
             return 0
         return int(not is_whole) if op.function in CHEAP or is_square else math.inf
 
-    def carry_loop(self, loop: Loop) -> None:
+    def carry_loop(self, loop: Repeated) -> None:
         forward = loop.reverses
         assert forward
         needs, local = self.needs(loop)
         if needs and is_checkpointed(forward):
+            assert isinstance(forward, Loop) and isinstance(loop, Loop)
             self.replay(forward, loop)
             return
         lacking = local.difference(needs)
@@ -183,7 +205,7 @@ class Saving:
                 again.update(recipe)
             else:
                 saved.add(var)
-        mapping: dict[Var, Value] = {loop.counts_for: loop.target} if loop.counts_for else {}
+        mapping = counters(loop)
         # Inner blocks come first, since a `try` must save the stacks that they make in it.
         for source, block in reversed(list(pairs(forward.block, loop.block))):
             saved.update(self.made.intersection(own_definitions(source)) - local)
@@ -192,7 +214,9 @@ class Saving:
             ops = [op for op in source.body if isinstance(op, Op) and op in again]
             mapping |= self.restore(source, block, [var for var in defined if var in saved], ops)
         walk.substitute(loop.block, mapping)
-        loop.reverses = loop.counts_for = None
+        loop.reverses = None
+        if isinstance(loop, Loop):
+            loop.counts_for = None
 
     def replay(self, forward: Loop, backward: Loop) -> None:
         ops = walk.operations(self.passes()[0].body)
@@ -233,11 +257,18 @@ class Saving:
         return mapping
 
     def push_position(self, block: Block, saved: list[Var]) -> int:
-        """As early as possible, so that the names are free again, but last in a `try`."""
+        """As early as possible, so that the names are free again, but last in a `try`.
+
+        A recursive call pushes on the same stack, and its reversal comes after this block's pop.
+        """
         if id(block) in self.tried:
             return len(block.body)
-        defining = [i for i, s in enumerate(block.body) if set(saved).intersection(walk.results(s))]
-        return max(defining, default=-1) + 1
+
+        def must_precede(stmt: Stmt) -> bool:
+            recurses = any(op.role is Role.RECURSIVE for op in walk.operations([stmt]))
+            return recurses or not set(saved).isdisjoint(walk.results(stmt))
+
+        return max((i for i, stmt in enumerate(block.body, 1) if must_precede(stmt)), default=0)
 
 
 def generated(
@@ -266,7 +297,7 @@ def recomputable(block: Block, backward: Block) -> dict[Var, Op]:
     return found
 
 
-def move_shape_reads(forward: Loop, backward: Block) -> None:
+def move_shape_reads(forward: Repeated, backward: Block) -> None:
     """Take the lengths of an array in the forward pass, if nothing else of it is read."""
     reads: dict[Var, list[Op]] = {}
     for op in walk.operations(backward.body):

@@ -18,7 +18,7 @@ from srcdiff.analysis.homes import Homes
 from srcdiff.analysis.usefulness import Usefulness
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Const, Op, Role, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Const, Loop, Op, Role, Stmt, Value, Var
 from srcdiff.runtime.numerics import repeats
 from srcdiff.transform.spectral.axes import TRANSPOSITIONS
 from srcdiff.transform.spectral.decompositions import Decomposition, decomposition
@@ -83,13 +83,14 @@ class Uses:
                 self.operation(stmt, side, followed, whole)
         # A branch's yields are made after the walk has passed the branch itself.
         for stmt in walk.statements(self.block.body):
-            starts = [(None, stmt.inits)] if hasattr(stmt, "inits") else []
+            starts = [(None, stmt.inits)] if isinstance(stmt, Loop) else []
             for block, values in (*starts, *((each, each.yields) for each in walk.blocks(stmt))):
                 for value, result in zip(values, walk.results(stmt), strict=True):
                     if isinstance(value, Var) and value in followed and self.is_used(result):
                         side.uses.append((value, stmt, block))
                         side.escapes |= bool(written & walk.regions(value))
-        side.escapes |= not followed.isdisjoint(walk.variables(*self.block.yields))
+        leaving = *walk.variables(*self.block.yields), *walk.passed_by_calls(self.block.body)
+        side.escapes |= not followed.isdisjoint(leaving)
         side.is_read_whole = any(var in whole for var, _, _ in side.uses)
 
     def operation(self, op: Op, side: Side, followed: set[Var], whole: set[Var]) -> None:

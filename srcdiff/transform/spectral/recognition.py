@@ -13,7 +13,7 @@ import numpy as np
 
 from srcdiff.composites.spectral import overwritten, placed
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Role, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Const, Op, Repeated, Role, Value, Var
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime.numerics import repeats
 from srcdiff.runtime.own_values import tied
@@ -49,7 +49,7 @@ class Recognition(Operations):
             if isinstance(stmt, Op):
                 self.operation(stmt)
                 continue
-            if isinstance(stmt, Loop) and self.facts and walk.written([stmt]):
+            if isinstance(stmt, Repeated) and self.facts and walk.written([stmt]):
                 # A trip may rely only on what the one before it leaves true.
                 self.through(stmt.block)
             before, kept, yielded = self.facts, [], []

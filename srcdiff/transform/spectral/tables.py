@@ -6,7 +6,7 @@ import operator
 
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt, Value, Var, Zero
+from srcdiff.ir.nodes import Block, Branch, Op, Repeated, Stmt, Value, Var, Zero
 from srcdiff.rules.registry import RULES, Mode
 from srcdiff.transform import expansion
 
@@ -64,4 +64,4 @@ class Slopes:
 
 
 def read_within(stmt: Stmt) -> list[Var]:
-    return walk.free_variables(Block([stmt])) if isinstance(stmt, Loop) else walk.reads(stmt)
+    return walk.free_variables(Block([stmt])) if isinstance(stmt, Repeated) else walk.reads(stmt)
