@@ -25,8 +25,8 @@ from srcdiff.driver.dispatch_text import DispatchWriter
 from srcdiff.driver.guards import gather
 from srcdiff.driver.mending import Retry, require_fresh
 from srcdiff.driver.pipeline import Version, compile_version
-from srcdiff.errors import ArgumentError
-from srcdiff.externals.calls import Call
+from srcdiff.errors import ArgumentError, SrcdiffError
+from srcdiff.externals.calls import Call, Inner
 from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step, is_fixed, is_remade
 from srcdiff.ir.nodes import Method
 from srcdiff.ops.library import GENERATORS
@@ -151,6 +151,9 @@ class Dispatcher:
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
         # Machine code has no dicts or mixed lists, so it always takes them apart.
         call = call if options.jit else replace(call, varying=self.varying())
+        if not (options.is_inner or options.product.is_call):
+            # Not at higher orders, since a function may call its own derivative.
+            call = replace(call, inner=partial(to_inline, options))
         with COMPILING:
             if self.generation > seen:
                 again: Prepared = self.bind(callee, *args, **kwargs)
@@ -220,6 +223,26 @@ def bind_inner(
     """A derivative whose generated text is to be differentiated, `outer` more times."""
     options = inner_options(derivative.options, careful, outer)
     return bind(derivative.function, options, args, kwargs)
+
+
+def to_inline(outer: Options, callee: Any, args: tuple[Any, ...]) -> Inner | None:
+    """None unless the callee is a first derivative, and its guards are of the plain kinds."""
+    if not isinstance(callee, Differentiated) or callee.options.engine == "tape":
+        return None
+    if isinstance(callee.function, Differentiated):
+        return None
+    try:
+        bound = bind_inner(callee, args, {}, outer.careful, outer.order)
+    except SrcdiffError:
+        # The call may never be reached.
+        return None
+    version = bound.version
+    is_as_given = list(map(id, bound.operands)) == list(map(id, args))
+    if not (is_as_given and version.lengths_agree) or version.written or version.routes[0]:
+        return None
+    assert isinstance(version.function, FunctionType)
+    lifted, guarded = list(version.lifted.values()), list(version.guards)
+    return Inner(version.function, lifted, guarded, version.lengths, bool(version.rerun))
 
 
 def inner_options(options: Options, careful: bool, outer: int) -> Options:

@@ -4,9 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any
 
 from srcdiff.externals.paths import Path
+
+
+@dataclass(frozen=True)
+class Inner:
+    """A version of a derivative that the function calls. Its paths start from its own call."""
+
+    #: Takes the arguments, and then the values at the `lifted` paths.
+    function: FunctionType
+    lifted: list[Path]
+    guarded: list[Path]
+    #: Pairs of an array and an axis, whose lengths must agree.
+    lengths: list[tuple[tuple[Path, int], tuple[Path, int]]]
+    #: Whether a call of the derivative itself would mend a NaN by a careful run.
+    may_run_again: bool
 
 
 @dataclass(frozen=True)
@@ -25,6 +40,8 @@ class Call:
     may_tape: bool = False
     #: Containers whose keys or lengths have kept changing, and so are data and not structure.
     varying: frozenset[Path] = frozenset()
+    #: Compiles a callee for such arguments, if it is a derivative that can be inlined.
+    inner: Callable[[Any, tuple[Any, ...]], Inner | None] | None = None
 
 
 class AnyReal:

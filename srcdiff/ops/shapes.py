@@ -88,6 +88,11 @@ def known_shape(op: Op) -> Shape | None:
         return (length(args[0]),) * (1 if function is np.arange else 2)
     if function in (np.stack, np.concatenate) and args and isinstance(args[0], Pack):
         return joined([shape_of(part) for part in args[0].items], op)
+    if function in (np.array, np.asarray) and isinstance(
+        display := args[0] if args else None, Pack
+    ):
+        are_numbers = display.cls in (list, tuple) and all(shape_of(x) == () for x in display.items)
+        return (length(Const(len(display.items))),) if are_numbers else None
     shapes = [shape_of(arg) for arg in args]
     if function is np.einsum and isinstance(args[0], Const) and isinstance(args[0].value, str):
         return contracted(args[0].value, [shape for shape in shapes[1:] if shape is not None])

@@ -18,6 +18,7 @@ from srcdiff.externals.paths import Path, Property, Step, is_fixed, is_transpare
 from srcdiff.ir import types as t, walk
 from srcdiff.runtime.sharing import shared_with
 from srcdiff.runtime.trees import is_plain_class
+from srcdiff.specialize.calls.derivatives import options_of
 from srcdiff.specialize.control.variables import stored_fields
 from srcdiff.specialize.state import Context, externals as ext
 from srcdiff.specialize.state.storage import INERT, family
@@ -43,6 +44,8 @@ def review_routes(ctx: Context) -> tuple[list[Path], list[Path]]:
     states = {id(x): (path, x) for path in paths for x in externals.found(path) if is_state(x)}
     review_namespaces(ctx, states)
     holders = [path for path in paths if any(map(is_librarys, externals.found(path)))]
+    # What an inlined derivative holds is followed by its paths.
+    holders = [path for path in holders if options_of(path) not in externals.guards]
     if not holders:
         return [], []
     regions, fields = walk.written(ctx.block.body), stored_fields(ctx)

@@ -1,0 +1,88 @@
+"""A derivative that the function calls is inlined, and what it assumes stays guarded."""
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support.exports import exported
+
+X = np.array([0.7, 0.4])
+CENTRE = np.array([2.0, -1.0])
+
+
+def potential(x, w):
+    return w[0] / np.linalg.norm(x - CENTRE) + w[1] * np.sum(x**4)
+
+
+def field(x, w):
+    return -w[0] * (x - CENTRE) / np.linalg.norm(x - CENTRE) ** 3 + 4 * w[1] * x**3
+
+
+def fall(w, force):
+    x = np.array([0.5, 1.0])
+    for _ in range(5):
+        x = x - 0.1 * force(x, w)
+    return x[0] * x[1]
+
+
+@pytest.mark.parametrize("jit", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_nothing_is_bound_at_run_time(jit):
+    pytest.importorskip("numba" if jit else "numpy")
+    force, gradient = srcdiff.grad(potential), srcdiff.grad(fall, jit=jit)
+    np.testing.assert_allclose(gradient(X, force), srcdiff.grad(fall)(X, field))
+    np.testing.assert_allclose(srcdiff.tangent(fall, jit=jit)(X, force, X), gradient(X, force) @ X)
+    assert "bind(" not in srcdiff.source(gradient, X, force)
+
+
+def test_second_order():
+    got = srcdiff.hessian(fall)(X, srcdiff.grad(potential))
+    np.testing.assert_allclose(got, srcdiff.hessian(fall)(X, field))
+
+
+def test_another_function_or_option_gets_another_version():
+    def scaled(k):
+        return lambda x, w: k * np.sum(w * w * x**3)
+
+    gradient = srcdiff.grad(fall)
+    for force, same in (
+        (srcdiff.grad(scaled(1.0)), lambda x, w: 3 * w * w * x**2),
+        (srcdiff.grad(scaled(2.0)), lambda x, w: 6 * w * w * x**2),
+        (srcdiff.grad(scaled(2.0), wrt=1), lambda x, w: 4 * w * x**3),
+        (srcdiff.grad(lambda x, w: np.sum(w * x)), lambda x, w: w),
+    ):
+        np.testing.assert_allclose(gradient(X, force), gradient(X, same))
+
+
+def test_a_global_that_changes_between_calls(monkeypatch):
+    force, gradient = srcdiff.grad(potential), srcdiff.grad(fall)
+    for centre in (CENTRE, CENTRE + 1, 3.0):
+        monkeypatch.setitem(globals(), "CENTRE", centre)
+        np.testing.assert_allclose(gradient(X, force), gradient(X, field))
+
+
+def test_a_global_that_the_function_sets(monkeypatch):
+    def moving(w, force):
+        global CENTRE
+        CENTRE = 3 * w
+        return fall(w, force)
+
+    monkeypatch.setitem(globals(), "CENTRE", CENTRE)
+    gradient = srcdiff.grad(moving)
+    np.testing.assert_allclose(gradient(X, srcdiff.grad(potential)), gradient(X, field))
+
+
+def own_slope(x):
+    return x**3 if x > 1 else x * SLOPE(x + 1)
+
+
+SLOPE = srcdiff.grad(own_slope)
+
+
+def test_a_function_that_calls_its_own_derivative():
+    assert SLOPE(0.5) == pytest.approx(3 * 1.5**2 + 0.5 * 6 * 1.5)
+
+
+def test_export():
+    force = srcdiff.grad(potential)
+    standalone = exported(srcdiff.grad(lambda w: fall(w, force)), X)
+    np.testing.assert_allclose(standalone(X), srcdiff.grad(fall)(X, field))
