@@ -91,9 +91,10 @@ class Liveness:
 
     def recursion(self, stmt: Recursion) -> None:
         """In its own scope, the function may reuse the names that only its first call reads."""
+        self.use([stmt.callee])
         self.define(stmt.results)
         outer = (var for var in walk.free_variables(stmt.block) if var not in stmt.params)
-        self.use([*outer, stmt.callee, *walk.variables(*stmt.block.yields)])
+        self.use([*outer, *walk.variables(*stmt.block.yields)])
         self.visit(stmt.block)
         self.define(stmt.params)
         self.use(walk.reads(stmt))

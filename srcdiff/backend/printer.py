@@ -359,6 +359,8 @@ class Printer(Expressions):
             *indented(body),
             Line(""),
             self.line(first if returned else ast.Expr(first), stmt.where),
+            # It refers to itself, and so would keep its arrays until cycles are next collected.
+            Line(f"del {callee}"),
         ]
 
     def loop(self, stmt: Loop, lines: list[Line]) -> None:

@@ -1,5 +1,8 @@
 """A function that calls itself becomes a nested function of the derivative, with typed calls."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 
@@ -54,6 +57,19 @@ def test_the_source_shows_the_function_and_its_twin():
     assert "def minor(row, columns):" in text
     assert "def backward_minor(" in text
     assert "heap" not in text
+
+
+def test_nothing_waits_for_the_collector_of_cycles():
+    gradient, x = srcdiff.grad(recursions.bezier), X.copy()
+    gradient(X)
+    held = weakref.ref(x)
+    gc.disable()
+    try:
+        gradient(x)
+        del x
+        assert held() is None
+    finally:
+        gc.enable()
 
 
 def random_tree(rng, depth):
