@@ -88,3 +88,26 @@ def test_a_librarys_own_error_does_not_hide_it_under_a_tape():
     refused = pytest.raises(srcdiff.UnsupportedError, match="would lose the derivative")
     with refused, srcdiff.Tape() as tape:
         sparse.csr_array(tape.watch(np.eye(2)))
+
+
+@pytest.mark.parametrize(
+    "solve",
+    [
+        lambda a: optimize.newton(lambda x: x * x - a, 2.0, lambda x: 2 * x),
+        lambda a: optimize.root_scalar(lambda x: x * x - a, x0=2.0, fprime=lambda x: 2 * x).root,
+        lambda a: optimize.golden(lambda x: (x - a) ** 2, brack=(0, 3, 9), maxiter=10),
+    ],
+    ids=["newton", "root_scalar", "golden"],
+)
+def test_an_answer_that_a_callback_only_steers_is_no_constant(solve):
+    with pytest.raises(srcdiff.SrcdiffError):
+        srcdiff.grad(solve, engine="tape")(4.0)
+    with pytest.raises(srcdiff.SrcdiffError):
+        srcdiff.tangent(solve, engine="tape")(4.0, 1.0)
+
+
+def test_such_an_answer_may_be_made_a_constant():
+    def f(a):
+        return a * srcdiff.stop_gradient(optimize.newton(lambda x: x * x - a, 2.0, lambda x: 2 * x))
+
+    assert srcdiff.grad(f, engine="tape")(4.0) == 2.0

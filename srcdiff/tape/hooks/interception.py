@@ -36,7 +36,7 @@ from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.tape import bytecode
-from srcdiff.tape.hooks import adapters
+from srcdiff.tape.hooks import adapters, solvers
 from srcdiff.tape.hooks.adapters import (
     call_foreign,
     defining_module,
@@ -347,6 +347,7 @@ def for_library(callee: Any, module: str) -> Any:
             is_reader = number_text.is_reader(callee)
             return partial(number_text.read, callee, callee) if is_reader else callee
     caller = adapters.on_real_parts if takes_real_parts(callee) else dispatch.caller_for(callee)
+    caller = partial(solvers.solve, caller) if solvers.may_be_solver(callee) else caller
     return partial(call_library, caller, callee)
 
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.errors import ArgumentError, SrcdiffError, UnsupportedError
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import finite, trees
 from srcdiff.runtime.arrays import UNWATCH
@@ -104,7 +104,7 @@ class Recorder:
     def note_load(self, array: Tagged, index: Any, repeats: bool, result: Tagged) -> None:
         raise NotImplementedError
 
-    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Tagged) -> None:
+    def note_refusal(self, error: SrcdiffError, sources: list[Any], result: Tagged) -> None:
         """`result` depends on the values with these tags, but asking how raises `error`."""
         raise NotImplementedError
 

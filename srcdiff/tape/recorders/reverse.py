@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.errors import ArgumentError, SrcdiffError, UnsupportedError
 from srcdiff.ops.models import MODELS
 from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
@@ -276,7 +276,7 @@ class Tape(Recorder):
             last = self.copies[id(constant)] = replica(constant)
         return last
 
-    def note_refusal(self, error: UnsupportedError, sources: list[Any], result: Tagged) -> None:
+    def note_refusal(self, error: SrcdiffError, sources: list[Any], result: Tagged) -> None:
         parents = [*sources, *([result.tags[self.key]] if self.key in result.tags else [])]
         result.tags[self.key] = node = next(self.nodes)
         self.entries[node] = RefusalEntry(parents, error)

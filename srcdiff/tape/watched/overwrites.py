@@ -15,7 +15,7 @@ from srcdiff.errors import UnsupportedError, describe
 from srcdiff.ops import writes
 from srcdiff.runtime.heap import address
 from srcdiff.tape.watched import memory, nesting, refusals
-from srcdiff.tape.watched.values import WATCHED, WatchedArray, plain, users_location
+from srcdiff.tape.watched.values import WatchedArray, plain, users_location
 
 
 def is_permitted(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -45,11 +45,7 @@ def call(
     finally:
         for operand, contents in zip(operands, before, strict=True):
             plain(operand)[...] = contents
-    sources: dict[Any, list[Any]] = {}
-    for leaf in (leaf for _, leaf in nesting.leaves((args, kwargs)) if type(leaf) in WATCHED):
-        for key, tag in memory.current(leaf).tags.items():
-            if key.recording:
-                sources.setdefault(key, []).append(tag)
+    sources = refusals.sources_in((args, kwargs))
     result, in_place = sparing(), {}
     for operand, old, new in zip(operands, before, after, strict=True):
         paths = [path for path, part in arrays_in(own) if is_same_view(part, plain(operand))]

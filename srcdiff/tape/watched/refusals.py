@@ -37,7 +37,17 @@ NEEDS_THE_REAL_THING = re.compile(
 _raised: ContextVar[list[BaseException]] = ContextVar("raised")
 
 
-def deferred(error: UnsupportedError, sources: dict[Key, list[Any]], result: Any) -> Any:
+def sources_in(tree: Any) -> dict[Key, list[Any]]:
+    """The tags of the watched leaves, for each recorder that is recording."""
+    sources: dict[Key, list[Any]] = {}
+    for leaf in (leaf for _, leaf in nesting.leaves(tree) if type(leaf) in WATCHED):
+        for key, tag in memory.current(leaf).tags.items():
+            if key.recording:
+                sources.setdefault(key, []).append(tag)
+    return sources
+
+
+def deferred(error: SrcdiffError, sources: dict[Key, list[Any]], result: Any) -> Any:
     """`result`, tagged to raise `error` if its derivative in one of the `sources` is needed."""
 
     def tagged(leaf: Any) -> Any:
