@@ -5,7 +5,7 @@ from __future__ import annotations
 from srcdiff.analysis import aliases
 from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Function, Loop, Op, Stmt, Var
+from srcdiff.ir.nodes import Block, Branch, Function, Loop, Op, Stmt, Var
 
 #: A `del` is written only once this many arrays are dead, so short functions get none.
 WORTH_A_LINE = 4
@@ -22,7 +22,9 @@ def deletions(
             ends = (var for inner in walk.blocks(stmt) for var in walk.reads_at_end(stmt, inner))
             mentioned = [*walk.reads(stmt), *ends, *walk.results(stmt), *walk.bound_inside(stmt)]
             last_mention |= {names[v]: position for v in leaves(mentioned, folded) if v in names}
-    for var in leaves(walk.variables(*function.block.yields), folded):
+    # Linters take a nested function's name for undefined if it is deleted anywhere.
+    captured = walk.free_variables(Block([*walk.recursions(function.block.body)]))
+    for var in leaves([*walk.variables(*function.block.yields), *captured], folded):
         last_mention[names[var]] = len(lines)
     last_allocation = max((i for i, line in enumerate(lines) if allocates(line)), default=0)
     found: dict[Stmt, list[str]] = {}
@@ -35,7 +37,8 @@ def deletions(
             holding = {name: owns for name, owns in holding.items() if name not in dead}
         for var in line.params if isinstance(line, Loop) else walk.results(line):
             holding.pop(names.get(var, ""), None)
-            is_bound = not isinstance(line, Op) or (line.result is var and uses[var])
+            is_named = not isinstance(line, Op) or line.result is var
+            is_bound = is_named and (uses[var] or isinstance(line, (Branch, Loop)))
             if is_array(var) and var in names and is_bound:
                 holding[names[var]] = is_bulky(var, line)
     return found

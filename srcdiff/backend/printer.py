@@ -13,7 +13,7 @@ from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
 from srcdiff.backend.expressions import Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
-from srcdiff.backend.namespace import Namespace, attribute, call, name
+from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location
 from srcdiff.frontend.operators import SIGNS
@@ -348,19 +348,17 @@ class Printer(Expressions):
         self.captured = set(walk.free_variables(stmt.block)).difference(stmt.params)
         body = self.block(stmt.block.body)
         self.captured = outer
-        first: Any = call(name(callee), *map(self.value, stmt.inits))
         if returned := walk.one_or_many(stmt.block.yields):
             body.append(self.line(ast.Return(self.value(returned)), stmt.where))
-            targets = ", ".join(self.names[var] for var in stmt.results)
-            first = ast.Assign([name(targets)], first)
+        first = Op(syntax.CALL, (stmt.callee, *stmt.inits), {}, walk.one_or_many(stmt.results))
         params = ", ".join(self.names[param] for param in stmt.params)
         return [
             Line(f"def {callee}({params}):", stmt.where),
             *indented(body),
             Line(""),
-            self.line(first if returned else ast.Expr(first), stmt.where),
+            self.line(self.statement(first), stmt.where),
             # It refers to itself, and so would keep its arrays until cycles are next collected.
-            Line(f"del {callee}"),
+            Line(f"{callee} = None"),
         ]
 
     def loop(self, stmt: Loop, lines: list[Line]) -> None:

@@ -29,7 +29,7 @@ class Places:
             var = self.ctx.variable(replace(type_, regions=frozenset({region})))
             if isinstance(value, Var) and len(value.shape or ()) == type_.rank:
                 var.shape = value.shape
-            var.hint, var.named = f"d{getattr(value, 'hint', '') or like.hint}", True
+            var.hint = f"d{getattr(value, 'hint', '') or like.hint}"
             made.append(var)
         return made
 

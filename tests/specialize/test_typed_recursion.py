@@ -8,7 +8,7 @@ import pytest
 
 import srcdiff
 from support import recursions
-from support.exports import exported
+from support.exports import exported, ruff_findings
 from support.recursions import NUMERIC, TYPED, Node, Pair
 
 X = np.array([0.7, 0.4, 0.9, 0.55])
@@ -50,6 +50,14 @@ def test_in_a_kernel(f):
     want = differences(f)
     assert_close(srcdiff.grad(f, jit=True)(X), want)
     assert_close(srcdiff.tangent(f, jit=True)(X, X), want @ X)
+
+
+@pytest.mark.slow
+def test_exported_modules_pass_ruff(tmp_path):
+    for f in TYPED:
+        text = srcdiff.export(srcdiff.grad(f), X)
+        (tmp_path / f"{f.__name__}.py").write_text(text, encoding="utf-8")
+    assert ruff_findings(tmp_path) == ""
 
 
 def test_the_source_shows_the_function_and_its_twin():

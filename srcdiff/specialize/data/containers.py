@@ -274,6 +274,10 @@ def collect(
     items = [] if source is None else sequences.static_items(ctx, source)
     if items is not None and not rest and not options and cls is not frozenset:
         return walk.pack(*items) if cls is tuple else sequences.new_list(ctx, items, cls)
+    is_range = isinstance(source, Var) and ctx.class_of(source) is range
+    # A kernel has no `tuple` of a range, and fills a list in a loop.
+    if cls is tuple and source and is_range and not (rest or options or ctx.is_native):
+        return ctx.emit(tuple, (source,), ctx.container(tuple, t.INT), effect=Effect.STATEFUL)
     made: Value | None = None
     given = source.type if isinstance(source, Var) else None
     if isinstance(given, t.Ref) and given.cls in (list, tuple):

@@ -43,6 +43,8 @@ USERS_DIRECTIVE = re.compile(r"(?m)^( *# Grad of: .*?) *# *(noqa|ruff|type:|fmt:
 #: Generated code follows the user's names and control flow, so it cannot promise to keep these
 #: rules of Ruff's style. Each is waived only in a module that has the construct.
 STYLE_RULES = {
+    # A recursion inside a loop is called at once, so it may read the loop's variables.
+    r"(?m)^ {8,}def ": ("B023",),
     r"(?m)^ +if ": ("PLR1730", "SIM102", "SIM114"),
     r"(?m)^ +for ": ("B020", "PIE808", "PLR1704"),
     r" if .+ else ": ("FURB136",),
