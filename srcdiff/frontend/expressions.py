@@ -225,9 +225,11 @@ class ExpressionLowering:
         return s.Choice(is_builtin, fused, plain)
 
     def reduction(self, name: str, args: list[Any]) -> s.Expr | None:
-        """A built-in over a generator expression, as one loop that builds no list."""
-        lazy = (gast.GeneratorExp, gast.ListComp) if name == "sum" else gast.GeneratorExp
-        if not args or not isinstance(args[0], lazy):
+        """A built-in over a generator expression, as one loop that builds no list.
+
+        A list comprehension must be built, since making a later item may change an earlier one.
+        """
+        if not args or not isinstance(args[0], gast.GeneratorExp):
             return None
         node = self.without_unpacking(args[0])
         result, done = self.temporary("total"), self.temporary("found")
@@ -251,11 +253,13 @@ class ExpressionLowering:
             return [s.If(self.test(node.elt), *((found, []) if name == "any" else ([], found)))]
 
         first, loops = self.loops(node, search, done)
+        # Python evaluates the default after the generator's first iterable, and before any item.
+        first += [s.Assign([result], self.expression(default)) for default in args[1:]]
         body = [*first, s.Assign([done], s.Literal(False)), *remove_loop_exits(loops, self.numbers)]
         if name != "next":
             return s.Do(body, done if name == "any" else s.call(operator.not_, done))
         if args[1:]:
-            return s.Do([s.Assign([result], self.expression(args[1])), *body], result)
+            return s.Do(body, result)
         return s.Do([*body, s.If(done, [], [s.Raise(s.Literal(StopIteration))])], result)
 
     def without_unpacking(self, node: Any) -> Any:
