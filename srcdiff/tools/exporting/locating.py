@@ -46,7 +46,8 @@ def address_of(value: Any) -> Address | None:
             exists = name.partition(".")[0] in vars(sys.modules[module])
             if exists and look_up(module, name) is value:
                 return module, name
-    for module in searched_modules():
+    # Some built-in classes go by another name in `types`, as `cell` does by `CellType`.
+    for module in (*["types"] * (home == "builtins"), *searched_modules()):
         for key, held in list(vars(sys.modules[module]).items()):
             if held is value and is_name(key) and not key.startswith("__"):
                 return module, key

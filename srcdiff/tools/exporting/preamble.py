@@ -108,7 +108,7 @@ class Preamble:
             return dotted
         by_module = module.partition(".")[0] in ("numpy", "math")
         # A user's variable may be assigned later, so it is read from its module each time.
-        by_module |= getattr(value, "__name__", None) != first
+        by_module |= getattr(value, "__name__", None) != first and module != "types"
         if by_module and id(value) not in self.preferred:
             top, _, inner = module.partition(".")
             if top == "numpy" and inner in ("linalg", "fft", "random"):
