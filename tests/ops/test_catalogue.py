@@ -97,9 +97,14 @@ def layouts(function):
             yield np.repeat(first, 2, axis=0)[::2], *rest
 
 
+def name_in_tests(each):
+    return f"{library.module_of(each)}.{library.name_of(each)}"
+
+
 def each_with(fact):
-    declared = having(fact)
-    names = [f"{library.module_of(each)}.{library.name_of(each)}" for each in declared]
+    # The catalogue is filled from sets, and parallel workers must collect in one order.
+    declared = dict(sorted(having(fact).items(), key=lambda pair: name_in_tests(pair[0])))
+    names = list(map(name_in_tests, declared))
     return pytest.mark.parametrize(("function", "fact"), list(declared.items()), ids=names)
 
 
