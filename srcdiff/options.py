@@ -52,6 +52,8 @@ class Options:
     is_inner: bool = False
     #: How many times the function is differentiated from here on, this once included.
     order: int = 1
+    #: Stop before printing, so that the core can be batched first; see `matrices/cores.py`.
+    staged: bool = False
 
     @property
     def entries(self) -> tuple[int | str, ...]:

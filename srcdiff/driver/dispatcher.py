@@ -252,7 +252,8 @@ def inner_options(options: Options, careful: bool, outer: int) -> Options:
 
 def options_of_callees(options: Options) -> Options:
     product = CALLS[options.product.mode]
-    return replace(options, product=product, wrt=(), has_aux=False, jit=False, verbose=False)
+    own = replace(options, product=product, wrt=(), has_aux=False)
+    return replace(own, jit=False, verbose=False, staged=False)
 
 
 def careful_options(options: Options) -> Options:

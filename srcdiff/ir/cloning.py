@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Loop, Op, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Loop, Op, Recursion, Stmt, Value, Var
 
 
 def clone(block: Block, mapping: dict[Var, Value]) -> Block:
@@ -32,9 +32,12 @@ def clone(block: Block, mapping: dict[Var, Value]) -> Block:
         results = [fresh[var] for var in walk.results(old)]
         if isinstance(old, Branch):
             sides, error = map(copy_block, walk.blocks(old)), old.error and fresh[old.error]
-            return Branch(
-                value(old.condition), next(sides), next(sides), results, error, where=old.where
-            )
+            branch = Branch(value(old.condition), next(sides), next(sides), results, error)
+            return replace(branch, where=old.where, comment=old.comment)
+        if isinstance(old, Recursion):
+            params, inits = [fresh[var] for var in old.params], list(map(value, old.inits))
+            made = Recursion(fresh[old.callee], copy_block(old.block), params, inits, results)
+            return replace(made, where=old.where, comment=old.comment)
         assert isinstance(old, Loop)
         new = Loop(old.iterable and value(old.iterable), value(old.target), copy_block(old.block))
         new.params, new.inits = [fresh[var] for var in old.params], list(map(value, old.inits))

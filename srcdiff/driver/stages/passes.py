@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -32,6 +33,18 @@ WITHOUT_VALUE = (Product.GRADIENT, Product.TANGENT)
 #: Each is called after every pass, with its name and the block. The tests validate from here.
 OBSERVERS: list[Callable[[str, Block], object]] = []
 T = TypeVar("T")
+
+
+@dataclass(eq=False)
+class Staged:
+    """Stands in a version for the functions that have not been printed."""
+
+    functions: list[Function]
+    #: Whatever has been made of them.
+    made: Any = None
+
+    def __call__(self, *args: Any) -> Any:
+        raise AssertionError("a staged version only lends its core")
 
 
 def observe(name: str, block: Block) -> None:
@@ -105,6 +118,9 @@ def build(
     functions: list[Function], options: Options, has_effects: bool
 ) -> tuple[Callable[..., Any], printer.Module]:
     """Print and load the functions. The first is the one to call."""
+    if options.staged:
+        names = [f"p{place}" for place in range(len(functions[0].params))]
+        return Staged(functions), printer.Module("", {}, {}, [names])
     if options.jit:
         # Importing Numba takes half a second, and it may not be installed.
         from srcdiff import native
