@@ -45,6 +45,8 @@ class Step(Enum):
     KEYS = auto()
     #: A value, and all others of its class that it leads to by the links in the key.
     NODES = auto()
+    #: The value itself, if it has just the class in the key.
+    INSTANCES = auto()
     #: The length of a sequence, or the keys of a dict or object, as one value.
     LAYOUT = auto()
     #: A literal, which must stay equal and not only keep its type.
@@ -80,7 +82,7 @@ class Path:
     @cached_property
     def is_single(self) -> bool:
         """Whether the path leads to one value."""
-        many = self.step in (Step.EACH, Step.KEYS, Step.NODES)
+        many = self.step in (Step.EACH, Step.KEYS, Step.NODES, Step.INSTANCES)
         return not many and (self.parent is None or self.parent.is_single)
 
     @cached_property
@@ -117,6 +119,8 @@ class Path:
                     return [Property(id(value))]
                 case Step.MEMBERS:
                     return [Property(len(vars(value)))]
+                case Step.INSTANCES:
+                    return [value] * (type(value) is self.key)
                 case Step.NODES:
                     return linked_nodes(value, cast("frozenset[Link]", self.key))
                 case Step.EACH if isinstance(value, dict):

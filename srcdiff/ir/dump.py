@@ -113,6 +113,8 @@ def spelled(constant: object) -> str:
 
 
 def spelled_type(type_: t.Type) -> str:
+    if isinstance(type_, t.Either):
+        return "|".join(sorted(map(spelled_type, type_.options)))
     if not isinstance(type_, t.Numeric):
         return spelled(getattr(type_, "cls", type(type_)))
     rank = "" if type_.is_scalar else f"[{'?' if type_.rank is None else type_.rank}]"

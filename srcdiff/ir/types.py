@@ -159,6 +159,17 @@ class Known(Type):
 
 
 @dataclass(frozen=True)
+class Either(Type):
+    """One of a few types that a test of the class tells apart, such as `Sphere` or `Floor`.
+
+    It is only moved and tested. Each other use gets a branch for each option. Like a container, it
+    leaves the derivative of a number to the heap.
+    """
+
+    options: frozenset[Type]
+
+
+@dataclass(frozen=True)
 class Unknown(Type):
     """Anything. Whether it may be active is a fact about the whole program."""
 
@@ -242,4 +253,6 @@ def regions_of(type_: Type) -> Regions:
     """The array memory that a value of this type may itself be a view of."""
     if isinstance(type_, (Numeric, Foreign)):
         return type_.regions
+    if isinstance(type_, Either):
+        return NO_REGIONS.union(*map(regions_of, type_.options))
     return frozenset({SHARED}) if type_ is UNKNOWN else NO_REGIONS

@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import operator
 import typing
+from collections import deque
 from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType
@@ -14,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
-from srcdiff.externals.paths import Path, is_transparent
+from srcdiff.externals.paths import CONTAINERS, Path, is_transparent
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Method, Pack, Value, Var, Zero
 from srcdiff.ops import library, record_of
@@ -26,7 +27,7 @@ from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import stdlib
 from srcdiff.specialize.calls import derivatives, inlining, with_rules
-from srcdiff.specialize.control import sequences
+from srcdiff.specialize.control import choices, sequences
 from srcdiff.specialize.data import (
     arrays,
     instances,
@@ -40,10 +41,18 @@ from srcdiff.specialize.library import out_arguments, overwriting, primitives
 from srcdiff.specialize.state import ITEM, Context, externals as ext, intrinsic, values as v
 from srcdiff.specialize.state.intrinsics import EXTENSIONS, try_intrinsic
 
+#: These take a union as it is: to test its class, and to put it into their first operand.
+TESTS = (isinstance, operator.is_, operator.is_not)
+STORING = (list.append, deque.append, dict.__setitem__, object.__setattr__)
+
 
 def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if isinstance(callee, Const):
         return call_known(ctx, callee.value, args, kwargs)
+    if choices.has_union(callee):
+        return choices.by_option(ctx, (callee,), lambda one: call(ctx, one[0], args, kwargs))
+    if functions := choices.candidates(ctx, callee):
+        return choices.by_identity(ctx, callee, functions, lambda f: call(ctx, f, args, kwargs))
     if isinstance(callee, v.Closure):
         tape_consumer(ctx, callee.code, (callee, *args, *kwargs.values()))
         inlined = inlining.inline_closure(ctx, callee, args, kwargs)
@@ -153,7 +162,37 @@ def call_refusing(
     return primitives.call_opaque(ctx, syntax.CALL, (callee, *args), kwargs)
 
 
+def looked_at(function: Any, args: Args, kwargs: Keywords) -> Args:
+    """The operands whose classes must be known before a call can be emitted."""
+    if any(function is each for each in TESTS):
+        return ()
+    if isinstance(function, Method) or any(function is each for each in STORING):
+        return args[:1]
+    if function is operator.setitem:
+        return args if walk.numeric(args[0]) else args[:2]
+    is_python = isinstance(function, FunctionType) and policy.is_readable(function)
+    is_inlined = is_python or (isinstance(function, type) and is_transparent(function))
+    is_inlined = is_inlined and not (RULES.knows(function) or function in CONTAINERS)
+    return () if is_inlined else (*args, *kwargs.values())
+
+
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    if function is None:
+        ctx.throw(TypeError, "'NoneType' object is not callable")
+    operands = (*args, *kwargs.values())
+    if choices.has_union(*operands) and choices.has_union(*looked_at(function, args, kwargs)):
+        count = len(looked_at(function, args, kwargs))
+
+        def with_known(known: Args) -> Value:
+            every = (*known, *operands[count:])
+            named = dict(zip(kwargs, every[len(args) :], strict=True))
+            return call_known(ctx, function, every[: len(args)], named)
+
+        return choices.by_option(ctx, operands[:count], with_known)
+    return call_on_known_classes(ctx, function, args, kwargs)
+
+
+def call_on_known_classes(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     if isinstance(function, language.Taped):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     for special in (*(each.call for each in EXTENSIONS), library_objects.call):

@@ -16,7 +16,7 @@ from srcdiff.rules.refusals import unreadable_derivative
 from srcdiff.rules.templates import derivative_name
 from srcdiff.runtime import language
 from srcdiff.specialize import dispatch, higher_orders, prelude, try_with
-from srcdiff.specialize.control import backtracking, merging, peeling, sequences, variables
+from srcdiff.specialize.control import backtracking, choices, merging, peeling, sequences, variables
 from srcdiff.specialize.control.carrying import LoopBuilder
 from srcdiff.specialize.data import arrays, objects
 from srcdiff.specialize.iterators import iteration, starring
@@ -59,7 +59,11 @@ class Interpreter(Context):
                 self.loop(stmt)
             case s.Raise():
                 operands = [stmt.exception, *([stmt.cause] if stmt.cause else [])]
-                error, *cause = (self.reify(self.evaluate(each)) for each in operands)
+                self.is_leaving = not (self.attempts or self.bound_at_run_time)
+                try:
+                    error, *cause = [self.reify(self.evaluate(each)) for each in operands]
+                finally:
+                    self.is_leaving = False
                 in_rule = self.generated or self.frames[-1].internal
                 if in_rule and issubclass(self.class_of(error) or object, SrcdiffError):
                     # This gives a rule's own refusal the user's line.
@@ -67,7 +71,11 @@ class Interpreter(Context):
                     raise Unreachable
                 self.raise_(error, *cause)
             case s.Attempt():
-                try_with.attempt(self, stmt)
+                self.attempts += 1
+                try:
+                    try_with.attempt(self, stmt)
+                finally:
+                    self.attempts -= 1
             case s.With():
                 try_with.managed(self, stmt)
             case s.Delete():
@@ -124,6 +132,12 @@ class Interpreter(Context):
         after = count - before - (star is not None)
         if isinstance(value, Zero):
             return [value] * count
+        if choices.has_union(value):
+            whole = choices.by_option(
+                self, (value,), lambda one: walk.pack(*self.unpack(one[0], count, star))
+            )
+            assert isinstance(whole, Pack)
+            return list(whole.items)
         cls = self.class_of(value)
         if primitives.is_unknown(value) and isinstance(value, Var) and star is None:
             # Python's own unpacking checks the count, and only moves references.
@@ -310,7 +324,8 @@ class Interpreter(Context):
         receiver: tuple[Value, ...] = ()
         if isinstance(expr.callee, s.Attribute):
             owner = self.evaluate(expr.callee.owner)
-            if isinstance(owner, (v.Sink, Zero)) or getattr(owner, "type", None) is t.UNKNOWN:
+            is_open = isinstance(getattr(owner, "type", None), (t.Unknown, t.Either))
+            if is_open or isinstance(owner, (v.Sink, Zero)):
                 callee: Value = Const(Method(expr.callee.name))
                 receiver = (owner,)
             else:

@@ -22,7 +22,7 @@ import numpy as np
 from srcdiff.building.algebra import fold
 from srcdiff.composites import flat
 from srcdiff.externals.paths import Path
-from srcdiff.ir import types as t, walk
+from srcdiff.ir import types as t, unions, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Args, Const, Effect, Keywords, Pack, Value, Var
 from srcdiff.ops import library, record_of
 from srcdiff.ops.catalogue.objects import IMPORTS
@@ -31,7 +31,7 @@ from srcdiff.runtime import copying, language
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.specialize.control import sequences
-from srcdiff.specialize.data import library_objects, objects, operators
+from srcdiff.specialize.data import library_objects, operators
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
@@ -90,7 +90,8 @@ def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> 
     if record.handles == "moves" or isinstance(function, language.Binder):
         return ctx.emit_opaque(function, args, kwargs, Effect.VISIBLE)
     if isinstance(function, type) and issubclass(function, BaseException):
-        args = tuple(map(ctx.escape, args))
+        # What an exception holds is out of sight only if the function may go on to read it.
+        args = tuple(map(ctx.reify if ctx.is_leaving else ctx.escape, args))
         return ctx.emit(function, args, t.Opaque(function), kwargs, effect=Effect.STATEFUL)
     return None
 
@@ -185,7 +186,9 @@ def slice_(ctx: Context, *bounds: Value) -> Value:
 
 def possible_classes(ctx: Context, value: Value) -> set[type] | None:
     if number := walk.numeric(value):
-        return objects.classes_of(number)
+        return unions.classes_of(number)
+    if union := unions.union_in(value):
+        return {cls for option in union.options for cls in unions.classes_of(option)}
     if modelled := library_objects.type_of(value):
         return {cls for cls, _ in modelled.variants}
     cls = ctx.class_of(value)

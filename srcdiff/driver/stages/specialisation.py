@@ -7,6 +7,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
@@ -25,12 +26,13 @@ from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
 from srcdiff.specialize.calls import recursion
+from srcdiff.specialize.control import choices
 from srcdiff.specialize.data import powers
 from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.iterators import lookahead, tables
-from srcdiff.specialize.library import overwriting
+from srcdiff.specialize.library import overwriting, primitives
 from srcdiff.specialize.state import Unreachable, externals as ext
-from srcdiff.specialize.state.facts import Facts, Restart, WrongGuess
+from srcdiff.specialize.state.facts import UNIONS, Facts, Restart, WrongGuess
 
 Finish = Callable[[Specialiser, Value], Value]
 CALLEE = Path(None, Step.CALLEE)
@@ -66,7 +68,9 @@ def specialise(call: Call, mode: Mode, finish: Finish, progress: list[Builder]) 
         try:
             return to_fixed_point(call, mode, facts, finish, progress)
         except WrongGuess as wrong:
-            facts = Facts(facts.wrong_guesses.union(wrong.guesses))
+            # With no recursion to stop at, a method would be inlined in every order of the classes.
+            recurses = any(isinstance(guess, CodeType) for guess in wrong.guesses)
+            facts = Facts(facts.wrong_guesses.union(wrong.guesses, [UNIONS] * recurses))
         except UnsupportedError:
             if not facts.guesses:
                 raise
@@ -85,6 +89,7 @@ def to_fixed_point(
                 result = finish(ctx, run(ctx, call))
             recursion.review(ctx)
             tables.review(ctx)
+            choices.review(ctx, primitives.has_gaps(ctx.block))
             overwriting.review(ctx, result)
             lookahead.review(ctx)
         except Restart:

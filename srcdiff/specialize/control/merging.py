@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from srcdiff.building.builder import folded
 from srcdiff.frontend import surface as s
@@ -24,7 +25,7 @@ from srcdiff.ir.nodes import (
     Zero,
 )
 from srcdiff.ops import shapes
-from srcdiff.specialize.control import by_contents
+from srcdiff.specialize.control import by_contents, narrowing
 from srcdiff.specialize.state import Context, Unreachable, values as v
 from srcdiff.specialize.state.storage import has_unknown
 from srcdiff.specialize.state.values import Key, MaybeBound, Unmerged
@@ -81,7 +82,15 @@ def branch(ctx: Context, test: Value, then: Action, otherwise: Action) -> Value:
     if isinstance(condition, Const):
         return (then() if condition.value else otherwise()) or NOTHING
     before = ctx.env
-    sides = run_side(ctx, before, then), run_side(ctx, before, otherwise)
+
+    def side(action: Action, outcome: bool) -> Value | None:
+        with narrowing.assuming(ctx, condition, outcome):
+            return action()
+
+    sides = (
+        run_side(ctx, before, partial(side, then, True)),
+        run_side(ctx, before, partial(side, otherwise, False)),
+    )
     stmt = Branch(condition, sides[0].block, sides[1].block, where=ctx.where)
     ctx.block.body.append(stmt)
     living = [side for side in sides if side.env is not None]

@@ -14,6 +14,7 @@ from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Const, Effect, Pack, Value, Var
 from srcdiff.runtime.origins import is_library_function
 from srcdiff.specialize.state import ITEM, KEY, Context, externals as ext, values as v
+from srcdiff.specialize.state.storage import NAMESPACE_ATTRIBUTE
 
 #: Longer lists and dicts from outside are not taken apart, nor longer ones built by repetition.
 SHORT = 16
@@ -84,6 +85,11 @@ def item_hint(owner: Value, key: Any) -> str:
 
 def fetch_item(ctx: Context, owner: Value, path: Path, key: Any) -> Value | None:
     hint = item_hint(owner, key)
+    if path.key == NAMESPACE_ATTRIBUTE and path.parent and key in ctx.externals.layout(path):
+        # It is the same leaf as the attribute, and must have the same derivative.
+        if not hasattr(getattr(type(ctx.externals.example(path.parent)), key, None), "__set__"):
+            return ctx.externals.fetch(path.parent.attribute(key), key)
+        ctx.use_heap_for(ctx.type_of(owner))
     return ctx.externals.fetch(path.item(key), hint if hint.isidentifier() else "item")
 
 

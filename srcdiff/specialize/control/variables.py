@@ -15,7 +15,7 @@ from srcdiff.frontend.lazy_imports import finish_import
 from srcdiff.frontend.lower import lower
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Value, Var
-from srcdiff.specialize.control import merging
+from srcdiff.specialize.control import merging, narrowing
 from srcdiff.specialize.state import ITEM, Context, externals as ext, unseen
 from srcdiff.specialize.state.values import Frame, Key
 
@@ -54,7 +54,7 @@ def load(ctx: Context, name: s.Name) -> Value:
         # Where this trip did not assign it, an earlier one may have.
         ctx.facts.needed.add(place)
         merging.branch(ctx, assigned, lambda: None, lambda: ctx.throw(UnboundLocalError, message))
-    return value
+    return narrowing.narrowest(ctx, value)
 
 
 def store(ctx: Context, name: s.Name, value: Value) -> None:

@@ -14,8 +14,6 @@ from enum import Enum, Flag
 from types import FunctionType, MemberDescriptorType, ModuleType
 from typing import Any
 
-import numpy as np
-
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import MISSING, Path, Step, is_fixed, is_transparent
 from srcdiff.ir import types as t, walk
@@ -28,7 +26,7 @@ from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import prelude
 from srcdiff.specialize.calls import with_rules
 from srcdiff.specialize.calls.inlining import is_literal
-from srcdiff.specialize.control import sequences, variables
+from srcdiff.specialize.control import choices, sequences, variables
 from srcdiff.specialize.data import arrays, library_objects
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context, externals as ext, intrinsic, values as v
@@ -45,6 +43,8 @@ def find_member(classes: tuple[type, ...], name: str) -> tuple[type | None, Any]
 
 
 def get_attribute(ctx: Context, owner: Value, name: str) -> Value:
+    if choices.has_union(owner):
+        return choices.by_option(ctx, (owner,), lambda one: get_attribute(ctx, one[0], name))
     found = lookup(ctx, owner, name)
     if found is None:
         cls = ctx.class_of(owner)
@@ -296,7 +296,9 @@ def guard_library_attribute(ctx: Context, path: Path, found: Any) -> None:
 
 def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
     cls = ctx.class_of(owner)
-    if name in ("__class__", "__bases__", "__code__", "__defaults__", "__kwdefaults__"):
+    if choices.has_union(owner):
+        choices.by_option(ctx, (owner,), lambda one: set_attribute(ctx, one[0], name, value))
+    elif name in ("__class__", "__bases__", "__code__", "__defaults__", "__kwdefaults__"):
         cause = f"Assigning to `.{name}` changes code that has been compiled already."
         ctx.refuse(UnsupportedError(cause, 'Assign it beforehand, or use engine="tape".'))
     elif isinstance(owner, Const) and isinstance(owner.value, (type, ModuleType)):
@@ -357,15 +359,6 @@ def is_users_namespace(value: Any) -> bool:
     if isinstance(value, ModuleType):
         return not is_library_module(value.__name__)
     return isinstance(value, type) and not is_library_module(value.__module__)
-
-
-def classes_of(number: t.Numeric) -> set[type]:
-    python = {dtype: cls for cls, dtype in t.PYTHON_DTYPES.items()}
-    fixed = {t.Form.NONE: type(None), t.Form.ARRAY: np.ndarray}
-    return {
-        fixed.get(form) or (python[dtype] if form is t.Form.PYTHON else np.dtype(dtype).type)
-        for form, dtype in number.variants
-    }
 
 
 @intrinsic(setattr)

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from srcdiff.building.algebra import fold
-from srcdiff.ir import types as t, walk
+from srcdiff.externals.paths import Path
+from srcdiff.ir import types as t, unions, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Const, Effect, Method, Pack, Value, Var, Zero
 from srcdiff.ops import BITWISE, COMPARISONS, having, record_of
 from srcdiff.rules.registry import RULES
@@ -24,7 +25,7 @@ from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import arrays, containers, powers
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.library import primitives
-from srcdiff.specialize.state import Context, intrinsic, values as v
+from srcdiff.specialize.state import Context, externals as ext, intrinsic, values as v
 
 BINARY: tuple[str, ...] = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
 BINARY += ("and_", "or_", "xor", "lshift", "rshift")
@@ -67,6 +68,8 @@ def on_others(ctx: Context, function: Any, *operands: Value) -> Value:
     """An operator on objects that the compiler does not look inside."""
     if with_rules.must_wait(ctx, operands):
         return primitives.call_on_unknown(ctx, function, *operands)
+    if all(walk.is_none(each) or walk.numeric(each) for each in operands):
+        ctx.throw(TypeError, f"unsupported operand type for {stem(function)}: 'NoneType'")
     if ctx.active(*operands):
         kinds = " and ".join(f"`{cls.__name__}`" for cls in map(ctx.class_of, operands) if cls)
         primitives.require_constant(ctx, operands, primitives.no_rule(ctx, function, kinds))
@@ -222,9 +225,17 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
         return left.value is right.value
     if left is right or (isinstance(left, v.Virtual) and left == right):
         return True
+    if union := unions.union_in(left) or unions.union_in(right):
+        other = right if unions.union_in(left) else left
+        classes = {cls for option in union.options for cls in unions.classes_of(option)}
+        is_absent = isinstance(other, Const) and type(other.value) not in classes
+        ctx.require_identity(other)
+        return False if is_absent or isinstance(other, (v.Virtual, v.Closure, Zero)) else None
     if not isinstance(left, Const) and not isinstance(right, Const):
         ctx.require_identity(left)
         ctx.require_identity(right)
+        if are_made_apart(*(getattr(each, "type", None) for each in (left, right))):
+            return False
     for one, other in ((left, right), (right, left)):
         optional = any(getattr(getattr(x, "type", None), "optional", False) for x in (one, other))
         if walk.numeric(one) and ctx.class_of(other) and not optional:
@@ -243,6 +254,16 @@ def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
             if type_ is not t.UNKNOWN and ctx.class_of(other) is not type(one.value):
                 return False
     return None
+
+
+def are_made_apart(left: t.Type | None, right: t.Type | None) -> bool:
+    """Two paths may lead to one object, but what the function makes is always new."""
+    if not (isinstance(left, t.Ref) and isinstance(right, t.Ref)) or issubclass(left.cls, tuple):
+        return False
+    are_outside = (any(isinstance(site, Path) for site in each.sites) for each in (left, right))
+    may_be_none = left.optional and right.optional
+    is_new = left.cls not in (frozenset, *ext.CALLBACKS) and not hasattr(left.cls, "__next__")
+    return is_new and left.sites.isdisjoint(right.sites) and not (may_be_none or all(are_outside))
 
 
 @intrinsic(bool)

@@ -9,13 +9,13 @@ from types import FunctionType, MemberDescriptorType, ModuleType
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, TRUE, Block, Const, Effect, Pack, Value
+from srcdiff.ir.unions import classes_of
 from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize import prelude
 from srcdiff.specialize.calls import with_rules
 from srcdiff.specialize.control import merging, sequences, variables
 from srcdiff.specialize.data.objects import (
     by_computed_name,
-    classes_of,
     find_member,
     get_attribute,
     is_users_namespace,

@@ -10,12 +10,13 @@ from typing import Any
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import Path
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Value
+from srcdiff.ir import types as t, walk
+from srcdiff.ir.nodes import Const, Value, Var
 from srcdiff.runtime.origins import is_library_function
-from srcdiff.runtime.trees import is_plain_class
+from srcdiff.runtime.trees import cached_names, is_plain_class
 from srcdiff.specialize.control import variables
 from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
+from srcdiff.specialize.state.storage import NAMESPACE_ATTRIBUTE
 
 
 @intrinsic(vars)
@@ -23,12 +24,27 @@ def attributes(ctx: Context, owner: Value, /) -> Value | None:
     """An object that is never built has the same contents as its `__dict__`."""
     if isinstance(owner, Const) and isinstance(owner.value, type):
         variables.require_unchanged_classes(ctx)
+    if isinstance(owner, Var) and isinstance(owner.type, t.Ref):
+        return external_attributes(ctx, owner, owner.type)
     if not (isinstance(owner, v.Virtual) and is_plain_class(owner.cls)):
         return None
     if getattr(owner.cls, "__slots__", None):
         return None
     ctx.require_identity(owner)
     return v.Virtual(owner.site, dict)
+
+
+def external_attributes(ctx: Context, owner: Var, type_: t.Ref) -> Value | None:
+    """The `__dict__` of objects from outside is a dict from outside."""
+    paths = [site for site in type_.sites if isinstance(site, Path) and not ctx.has_leaked(site)]
+    if len(paths) < len(type_.sites) or not (
+        is_plain_class(type_.cls) and type_.cls.__dictoffset__
+    ):
+        return None
+    if cached_names(type_.cls):
+        return None
+    namespaces = frozenset(path.attribute(NAMESPACE_ATTRIBUTE) for path in paths)
+    return ctx.emit_load(vars, (owner,), t.Ref(dict, namespaces))
 
 
 @intrinsic(globals)

@@ -16,11 +16,12 @@ from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Method, Pack, Value
 from srcdiff.runtime import language
 from srcdiff.specialize import prelude
-from srcdiff.specialize.control import merging, sequences
+from srcdiff.specialize.control import choices, merging, sequences
 from srcdiff.specialize.iterators import loops, tables
 from srcdiff.specialize.iterators.loops import Body, Indexed, Items, Native, Static, Stop
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
+from srcdiff.specialize.state.facts import UNIONS, WrongGuess
 from srcdiff.specialize.state.values import Virtual
 
 ITERATOR: type = type(iter([]))
@@ -31,6 +32,9 @@ Held = set[t.Site] | None
 
 def iterate(ctx: Context, source: Value, body: Body, stop: Stop = loops.never) -> None:
     """Emit `body(item)` for each item, until `stop()` holds after one of them."""
+    if choices.has_union(source):
+        choices.by_option(ctx, (source,), lambda one: iterate(ctx, one[0], body, stop))
+        return
     outer, held = ctx.indexed, set[t.Site]()
     items = tables.rows_of(ctx, source) or items_of(ctx, source, held)
     ctx.indexed = outer | held
@@ -83,6 +87,8 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
             return contents
         assert isinstance(contents, Pack)
         return COMBINATORS[source.cls](ctx, held, *contents.items)
+    if choices.has_union(source):
+        raise WrongGuess(UNIONS)
     cls = ctx.class_of(source)
     if cls is str and isinstance(source, Const) and len(source.value) <= loops.MOST_UNROLLED:
         return Static.of(list(map(Const, source.value)))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, ClassVar, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from srcdiff.building.builder import NO_KEYWORDS
 from srcdiff.building.emitter import Emitter
@@ -32,10 +32,6 @@ REAL_CLASSES: dict[type, type] = {v.Bound: MethodType, v.Partial: partial}
 
 
 class Context(Storage, Emitter):
-    #: Whether a pass may rest on a guess, which is reviewed when the pass ends. Code that is
-    #: emitted after the last pass must take the safe choice at once.
-    speculates: ClassVar[bool] = True
-
     def __init__(self, externals: Externals, mode: Mode) -> None:
         Storage.__init__(self, externals)
         Emitter.__init__(self, externals.facts.sites, mode)
@@ -43,6 +39,8 @@ class Context(Storage, Emitter):
         self.bound_at_run_time = externals.bound_at_run_time
         self.env: dict[Key, Value] = {}
         self.frames: list[Frame] = []
+        #: For each union that an enclosing branch has tested, the same value with fewer options.
+        self.narrower: dict[Var, Value] = {}
         #: Where the outermost function last set its result.
         self.returned_at: Location | None = None
         #: For a function and a call of it in the source, the places where it has been inlined.
@@ -52,6 +50,8 @@ class Context(Storage, Emitter):
         self.short_loops: dict[Var, Site] = {}
         self.unrolled_trips = 1
         self.loop_depth = 0
+        #: How many `try` statements enclose this one, and whether it raises past all of them.
+        self.attempts, self.is_leaving = 0, False
         #: How many enclosing loops have been emitted before, and the virtual objects made so far.
         self.repeated_loops = 0
         self.made: list[Site] = []

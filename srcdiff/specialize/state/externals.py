@@ -9,22 +9,23 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from types import CellType, FunctionType, MethodType
+from functools import partial, reduce
+from itertools import starmap
+from types import CellType, FunctionType, MethodType, NoneType
 from typing import Any
 
 import numpy as np
 
 from srcdiff.externals.calls import AnyReal, Call
 from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
-from srcdiff.ir import types as t
+from srcdiff.ir import types as t, unions
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.syntax import identity
 from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
 from srcdiff.ops import models, shapes
 from srcdiff.runtime.number_text import Spelled, SpelledBytes
 from srcdiff.runtime.origins import is_library_module
-from srcdiff.specialize.state.facts import Facts
+from srcdiff.specialize.state.facts import UNIONS, Facts
 
 #: The two groups of external objects. Those in one group may alias, so they leak together.
 ARGUMENTS, OUTSIDE = "arguments", "outside"
@@ -118,7 +119,24 @@ class Externals:
         if len(kinds) > 1 and any(kind.match is Match.CODE for kind in kinds):
             return t.UNKNOWN
         examples = {kind_of(value, self.call.is_active): value for value in self.found(path)}
-        return t.join_all(self.type_of(path, kind, value) for kind, value in examples.items())
+        is_mixed = len({type(value) for value in examples.values()} - {NoneType}) > 1
+
+        def type_of(kind: Kind, value: Any) -> Type:
+            # What is read of one class may be absent from another, or be a property there.
+            is_apart = is_mixed and is_transparent(type(value))
+            place = Path(path, Step.INSTANCES, type(value)) if is_apart else path
+            return self.type_of(place, kind, value)
+
+        return reduce(self.unite, starmap(type_of, examples.items()), t.NEVER)
+
+    def unite(self, left: Type, right: Type) -> Type:
+        """A type that covers both. It may be a union, unless that has proved to be a bad guess."""
+        joined = t.join(left, right)
+        if UNIONS in self.facts.wrong_guesses or not isinstance(joined, (t.Unknown, t.TupleOf)):
+            return joined
+        united = unions.unite(left, right)
+        self.facts.guesses.update([UNIONS] * (united != joined))
+        return united
 
     def type_of(self, path: Path, kind: Kind, value: Any) -> Type:
         general = t.ANY_REAL if self.in_wrt(path) else t.ANY_NUMBER
@@ -147,7 +165,7 @@ class Externals:
             return False
         if path.key in CALLBACK_PARTS and isinstance(self.found(path.parent or path)[0], CALLBACKS):
             return False
-        ancestor = path.parent
+        ancestor = (path.parent or path).parent if path.step is Step.INSTANCES else path.parent
         while ancestor:
             if any(each is value or isinstance(each, CALLBACKS) for each in self.found(ancestor)):
                 return True

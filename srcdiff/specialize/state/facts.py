@@ -22,6 +22,8 @@ from srcdiff.specialize.state.values import Key, Unmerged
 
 #: The fields of a container, beside the attribute names of an object.
 ITEM, KEY = "[item]", "[key]"
+#: The guess that values of a few classes, and calls of a few functions, can stay typed.
+UNIONS = "unions"
 #: A variable, and the place of one leaf in the packs that it holds. -1 steps into an object.
 Leaf = tuple[Key, tuple[int, ...]]
 

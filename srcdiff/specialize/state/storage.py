@@ -9,19 +9,24 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import product
 from random import Random
+from typing import Any, ClassVar
 
 import numpy as np
 
 from srcdiff.externals.paths import Path, Step
-from srcdiff.ir import types as t
+from srcdiff.ir import types as t, unions
 from srcdiff.ir.types import SHARED, Numeric, Ref, Region, Site, Type
 from srcdiff.ops.library import GENERATORS
 from srcdiff.specialize.state import externals as ext
-from srcdiff.specialize.state.facts import ITEM, KEY
+from srcdiff.specialize.state.facts import ITEM, KEY, UNIONS
 
 #: Objects of these classes refer to nothing that could be active.
 INERT = (str, bytes, range, slice, np.dtype, np.random.Generator, np.random.RandomState, Random)
+NAMESPACE_ATTRIBUTE = "__dict__"
+#: A call of an item of a longer table of functions is bound at run time.
+MOST_FUNCTIONS = 16
 
 
 def family(cls: type) -> type:
@@ -30,6 +35,10 @@ def family(cls: type) -> type:
 
 
 class Storage:
+    #: Whether a pass may rest on a guess, which is reviewed when the pass ends. Code that is
+    #: emitted after the last pass must take the safe choice at once.
+    speculates: ClassVar[bool] = True
+
     def __init__(self, externals: ext.Externals) -> None:
         self.externals, self.facts = externals, externals.facts
         #: The memory that active values are written into.
@@ -38,6 +47,10 @@ class Storage:
     @property
     def unknown_is_active(self) -> bool:
         return SHARED in self.active_regions
+
+    @property
+    def makes_unions(self) -> bool:
+        return self.speculates and UNIONS not in self.facts.wrong_guesses
 
     def canonical(self, region: Region) -> Region:
         leaked = self.facts.leaked
@@ -57,6 +70,9 @@ class Storage:
         """A type as the facts so far have it."""
         if isinstance(type_, t.TupleOf):
             return t.TupleOf(type_.cls, tuple(map(self.settle, type_.items)))
+        if isinstance(type_, t.Either):
+            options = frozenset(map(self.settle, type_.options))
+            return t.Either(options) if self.speculates else t.UNKNOWN
         if isinstance(type_, t.Foreign):
             return replace(type_, regions=frozenset(map(self.canonical, type_.regions)))
         if not isinstance(type_, Numeric):
@@ -74,7 +90,7 @@ class Storage:
         match self.settle(type_):
             case Numeric(active=active):
                 return active
-            case t.TupleOf(items=items):
+            case t.TupleOf(items=items) | t.Either(options=items):
                 return any(self.is_active(item, seen) for item in items)
             case Ref(sites=sites):
                 fresh = sites - seen
@@ -113,8 +129,8 @@ class Storage:
                     facts.note(facts.active_regions, SHARED)
                 for region in type_.regions - {SHARED}:
                     self.leak_region(region)
-            case t.TupleOf():
-                for item in type_.items:
+            case t.TupleOf(items=items) | t.Either(options=items):
+                for item in items:
                     self.leak(item)
             case Ref():
                 for site in type_.sites:
@@ -148,22 +164,31 @@ class Storage:
 
     def widen(self, left: Type, right: Type) -> Type:
         """The join of two types. What it loses track of has leaked."""
-        joined = t.join(left, right)
-        if joined is t.UNKNOWN:
-            self.leak(left)
-            self.leak(right)
-        elif isinstance(joined, t.TupleOf) and isinstance(left, t.TupleOf):
-            for pair in zip(left.items, getattr(right, "items", ()), strict=False):
-                self.widen(*pair)
+        joined = self.externals.unite(left, right) if self.speculates else t.join(left, right)
+        if has_unknown(joined):
+            self.leak_lost(left, joined)
+            self.leak_lost(right, joined)
         return joined
+
+    def leak_lost(self, type_: Type, joined: Type) -> None:
+        if joined is t.UNKNOWN:
+            self.leak(type_)
+        for pair in product(unions.options_of(type_), unions.options_of(joined)):
+            if isinstance(pair[0], t.TupleOf) and isinstance(pair[1], t.TupleOf):
+                for item, wider in zip(pair[0].items, pair[1].items, strict=True):
+                    self.leak_lost(item, wider)
 
     def store(self, owner: Type, field: Hashable, held: Type) -> None:
         """Note that a field may hold a value. With `NEVER`, note only that the field changes."""
         if not isinstance(owner, Ref):
             self.leak(held)
+            self.leak(owner if isinstance(owner, t.Either) else t.NEVER)
             self.leak_group(ext.OUTSIDE)
             return
         for site in owner.sites:
+            if isinstance(site, Path) and site.key == NAMESPACE_ATTRIBUTE:
+                # The write changes an attribute too, whose name is not known.
+                self.leak_group(self.externals.group(site))
             if self.has_leaked(site):
                 self.leak(held)
             if isinstance(site, Path):
@@ -184,6 +209,8 @@ class Storage:
         """Whether a field of an external object keeps its value while the function runs."""
         stored = self.facts.fields.get(ext.STORED, {})
         changes = self.has_leaked(path) or (family(owner.cls), field) in stored
+        if path.key == NAMESPACE_ATTRIBUTE:
+            changes |= bool(self.stored_attributes(path))
         return not changes or issubclass(owner.cls, (tuple, frozenset))
 
     def load(
@@ -194,6 +221,7 @@ class Storage:
         With `own`, an attribute is sought in the object's dict alone, so that nothing computes it.
         """
         if not isinstance(owner, Ref):
+            self.leak(owner if isinstance(owner, t.Either) else t.NEVER)
             self.facts.note(self.facts.flags, ext.UNKNOWN_LOADS)
             return t.UNKNOWN
         result: Type = t.NEVER
@@ -216,16 +244,42 @@ class Storage:
             path = Path(site, Step.EACH if field == ITEM else Step.KEYS)
         else:
             path = site.attribute("__dict__").item(field) if own else site.attribute(str(field))
-        found = self.externals.peek(path)
+        found = t.NEVER
+        for each in self.one_by_one(owner, path):
+            found = self.widen(found, self.externals.peek(each))
+        if site.key == NAMESPACE_ATTRIBUTE and field in (ITEM, KEY):
+            for held in self.stored_attributes(site):
+                found = self.widen(found, held if field == ITEM else t.TEXT)
         if has_unknown(found):
             self.leak_group(self.externals.group(site))
         self.use_heap_for(replace(owner, sites=frozenset({site})), found)
         stored = self.facts.fields.get(ext.STORED, {})
         return self.widen(found, stored.get((family(owner.cls), field), t.NEVER))
 
+    def one_by_one(self, owner: Ref, path: Path) -> list[Path]:
+        """In a short table of functions each has a path of its own, and so can be inlined."""
+        site = path.parent
+        if path.step is not Step.EACH or not (site and site.is_single and self.makes_unions):
+            return [path]
+        items = self.externals.found(path)
+        if not any(type(item) in ext.CALLBACKS for item in items) or len(items) > MOST_FUNCTIONS:
+            return [path]
+        if owner.cls not in (list, dict) or site in self.externals.call.varying:
+            return [path]
+        layout = self.externals.layout(site)
+        return [site.item(key) for key in (layout if owner.cls is dict else range(layout))]
+
+    def stored_attributes(self, namespace: Path) -> list[Type]:
+        """What the function may put into the `__dict__` of objects from outside."""
+        assert namespace.parent
+        classes = set(map(type, self.externals.found(namespace.parent)))
+        stored: dict[Any, Type] = self.facts.fields.get(ext.STORED, {})
+        return [held for key, held in stored.items() if key[0] in classes]
+
     def use_heap_for(self, owner: Type, reached: Type | None = None) -> None:
         """Note that leaves of `owner` are reached at run time, and not by fixed paths."""
-        sites = owner.sites if isinstance(owner, Ref) else ()
+        options = unions.options_of(owner)
+        sites = [site for each in options if isinstance(each, Ref) for site in each.sites]
         if reached is not None and not self.is_active(reached):
             return
         if any(isinstance(site, Path) and self.externals.in_wrt(site) for site in sites):
@@ -234,5 +288,7 @@ class Storage:
 
 
 def has_unknown(type_: Type) -> bool:
-    items = type_.items if isinstance(type_, t.TupleOf) else ()
-    return type_ is t.UNKNOWN or any(map(has_unknown, items))
+    match type_:
+        case t.TupleOf(items=parts) | t.Either(options=parts):
+            return any(map(has_unknown, parts))
+    return type_ is t.UNKNOWN

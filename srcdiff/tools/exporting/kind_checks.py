@@ -148,6 +148,11 @@ class KindChecks(GuardPrinter):
         if path.step in (Step.LAYOUT, Step.VALUE):
             self.variables[path] = holder
             return self.visit(path, holder_label)
+        if path.step is Step.INSTANCES:
+            assert isinstance(path.key, type)
+            self.variables[path] = holder
+            checks = self.visit(path, holder_label)
+            return [nested(f"if {self.class_test(path, path.key)}:", checks)] if checks else []
         if path.step is Step.NODES:
             nodes, self.variables[path] = self.nodes(holder, path), self.preamble.fresh("node")
             checks = self.visit(path, f"(a node of {holder_label})")
@@ -317,6 +322,8 @@ class KindChecks(GuardPrinter):
             return None
         if path.step in (Step.EACH, Step.KEYS):
             return f"*{self.constant(standalone.items_of)}({parent})"
+        if path.step is Step.INSTANCES:
+            return f"*(each for each in [{parent}] if type(each) is {self.constant(path.key)})"
         if path.step is Step.NODES:
             return f"*(node for each in [{parent}] for node in {self.nodes('each', path)})"
         return f"*({step_from('each', path, self.constant)} for each in [{parent}])"
