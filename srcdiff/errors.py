@@ -6,14 +6,18 @@ import importlib
 import linecache
 import os
 import sys
-from dataclasses import dataclass
-from types import FrameType
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, islice
+from types import CodeType, FrameType
 from typing import Any, Self
 
 #: The global of a generated module that maps its line numbers to the user's lines.
 ORIGINS = "__origins__"
 #: Likewise, the types of the variables that each line assigns.
 TYPES = "__types__"
+#: The last constant of the code that the tape runs in place of a function's own.
+HOOKED = object()
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,19 @@ class Location:
     end_column: int | None = None
     #: The first line of the enclosing statement, which comments in generated code quote.
     statement: str = ""
+    #: The call that led here, if the compiler has inlined it.
+    caller: Location | None = field(default=None, compare=False, repr=False)
+
+    def called_from(self, caller: Location) -> Location:
+        stretch = self.filename, self.line, self.function, self.column, self.end_column
+        return Location(*stretch, self.statement, caller)
+
+    def outwards(self) -> Iterator[Location]:
+        """This place, and each call that led to it."""
+        where: Location | None = self
+        while where:
+            yield where
+            where = where.caller
 
     def excerpt(self) -> str:
         """The line, with carets under the stretch."""
@@ -49,15 +66,44 @@ class SrcdiffError(Exception):
     A gradient needs a real scalar result, but the function returns a list.
     """
 
+    #: Whether the tape would refuse too, so that there is no use in falling back on it.
+    is_final = False
+    #: The lines of differentiated code that were running when it was made, the innermost first.
+    running: tuple[Location, ...] = ()
+
     def __init__(self, cause: str, advice: str = "", where: Location | None = None) -> None:
         super().__init__(cause, advice, where)
         self.cause = cause
         self.advice = advice
         self.where = where
+        self.running = tuple(running_locations())
 
     def at(self, where: Location | None) -> Self:
         """This error, placed at `where` unless it already has a place."""
-        return self if self.where else type(self)(self.cause, self.advice, where)
+        if self.where:
+            return self
+        placed = type(self)(self.cause, self.advice, where)
+        return placed.final() if self.is_final else placed
+
+    def final(self) -> Self:
+        self.is_final = True
+        return self
+
+    def chain(self) -> str:
+        """The calls that lead to the error, if they cross from one file into another."""
+        inlined = self.where.outwards() if self.where else ()
+        places = [each for each in (*inlined, *self.running) if each.line]
+        if self.where in self.running:
+            places = list(self.running[self.running.index(self.where) :])
+        if len({each.filename for each in places}) < 2:
+            return ""
+        text = "\n\nThe calls that lead there:\n"
+        lines = ((each.filename, each.line, each.function) for each in reversed(places))
+        for (filename, line, function), _ in groupby(lines):
+            source = linecache.getline(filename, line).strip()
+            text += f'  File "{filename}", line {line}, in {function}\n'
+            text += source and f"    {source}\n"
+        return text
 
     def __reduce__(self) -> Any:
         # By name, since that module imports this one.
@@ -69,7 +115,7 @@ class SrcdiffError(Exception):
             place = f"{os.path.basename(self.where.filename)}:{self.where.line}"
             heading = f"{place}: cannot differentiate `{self.where.function}`\n"
             heading += self.where.excerpt()
-        return f"{heading}{self.cause}\n{self.advice}".rstrip()
+        return (f"{heading}{self.cause}\n{self.advice}".rstrip() + self.chain()).rstrip()
 
 
 class UnsupportedError(SrcdiffError):
@@ -156,6 +202,25 @@ def running_location() -> Location | None:
     return None
 
 
+def running_locations() -> Iterator[Location]:
+    """The user's line in each frame of generated or taped code, and the inlined calls between."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if ORIGINS in frame.f_globals:
+            where = frame.f_globals[ORIGINS].get(frame.f_lineno)
+            yield from where.outwards() if where else ()
+        elif frame.f_code.co_consts and frame.f_code.co_consts[-1] is HOOKED:
+            if frame.f_globals.get("__name__", "").partition(".")[0] != __package__:
+                yield location_at(frame.f_code, frame.f_lasti)
+        frame = frame.f_back
+
+
+def location_at(code: CodeType, offset: int) -> Location:
+    line, last, start, end = next(islice(code.co_positions(), offset // 2, None))
+    end = end if last == line else None
+    return Location(code.co_filename, line or code.co_firstlineno, code.co_name, start or 0, end)
+
+
 def search_refusal(where: Location | None) -> UnsupportedError:
     """The error for a bisection or its like, whose test is at `where`."""
     return UnsupportedError(
@@ -165,7 +230,7 @@ def search_refusal(where: Location | None) -> UnsupportedError:
         "for a second derivative). If the answer is meant as a constant, pass the search its "
         "inputs through srcdiff.stop_gradient.",
         where,
-    )
+    ).final()
 
 
 def describe(function: object) -> str:
@@ -176,5 +241,25 @@ def describe(function: object) -> str:
     module = getattr(function, "__module__", None) or ""
     public = [part for part in module.split(".") if not part.startswith("_")]
     if public and public[0] in ("numpy", "scipy", "math"):
-        return ".".join([*public, name]).replace("numpy.", "np.", 1)
+        dotted = importable_name(function) or ".".join([*public, name])
+        return dotted.replace("numpy.", "np.", 1)
     return name.rpartition("<locals>.")[2]
+
+
+def importable_name(function: object) -> str | None:
+    """The shortest dotted name that leads to a callable, if any does."""
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", None)
+    module = getattr(function, "__module__", None)
+    if module is None and type(function).__name__ == "ufunc":
+        module = "scipy.special"
+    if not (isinstance(name, str) and isinstance(module, str)):
+        return None
+    parts = module.split(".")
+    for home in (".".join(parts[:end]) for end in range(1, len(parts) + 1)):
+        first, *rest = name.split(".")
+        found = getattr(sys.modules.get(home), "__dict__", {}).get(first)
+        for attribute in rest:
+            found = getattr(found, attribute, None)
+        if found is function:
+            return f"{home}.{name}"
+    return None

@@ -27,7 +27,7 @@ ABSENT = object()
 
 class DispatchWriter:
     def __init__(self, options: Options, **fallbacks: Any) -> None:
-        """The text calls `miss`, `call_missed`, `retry` and `Prepared` among the `fallbacks`."""
+        """The text calls `miss`, `call_missed`, `retry`, `recover` and `Prepared`, by name."""
         self.options = options
         self.namespace = {**fallbacks, "ABSENT": ABSENT, "given": given, "note": note_reversed_line}
         #: The names in `namespace` that the latest functions use.
@@ -64,7 +64,9 @@ class DispatchWriter:
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
             text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
             text += f"    try:\n{indent(body, ' ' * 8)}"
-            text += "    except Exception as error:\n        note(error)\n        raise\n"
+            text += "    except Exception as error:\n"
+            text += "        if not recover(error):\n            note(error)\n            raise\n"
+            text += f"    return {fallback}(callee, {args}, kwargs, {generation})\n"
         made: dict[str, Any] = {}
         exec(compile(text, "<srcdiff dispatcher>", "exec"), self.namespace, made)
         return list(made.values())

@@ -21,6 +21,7 @@ from weakref import WeakSet
 import numpy as np
 
 from srcdiff.callables import inner_function, require_differentiable
+from srcdiff.driver import fallback
 from srcdiff.driver.dispatch_text import DispatchWriter
 from srcdiff.driver.guards import gather
 from srcdiff.driver.mending import Retry, require_fresh
@@ -28,6 +29,7 @@ from srcdiff.driver.pipeline import Version, compile_version
 from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.externals.calls import Call, Inner
 from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step, is_fixed, is_remade
+from srcdiff.externals.taping import Taping
 from srcdiff.ir.nodes import Method
 from srcdiff.ops.library import GENERATORS
 from srcdiff.options import Options, Product, locate_wrt
@@ -36,6 +38,7 @@ from srcdiff.runtime import language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.care import CannotMend
 from srcdiff.runtime.mending import states_of
+from srcdiff.specialize.calls import sizes
 from srcdiff.tape import bridge, engine
 from srcdiff.tape.hooks import interception
 
@@ -93,7 +96,9 @@ class Dispatcher:
         self.options = options
         self.versions: list[Version] = []
         fallbacks = {"miss": self.miss, "retry": self.retry, "call_missed": self.call_missed}
-        self.writer = DispatchWriter(options, Prepared=Prepared, **fallbacks)
+        self.writer = DispatchWriter(options, Prepared=Prepared, recover=self.recover, **fallbacks)
+        #: The refusals that a run may yet reach, and the functions that were taped for such.
+        self.waiting = Taping()
         #: Counts changes to `versions`, so a thread that waited for the lock can try new ones.
         self.generation = 0
         self.call, self.bind = self.writer.functions([], 0)
@@ -127,8 +132,19 @@ class Dispatcher:
             return partial(bound.version.function, *bound.operands, *bound.lifted)
         if engine.sees_watched(callee, args, kwargs):
             return engine.run(self.options, callee, *args, **kwargs)
-        bound = self.miss(callee, args, dict(kwargs), seen)
-        return bound.run(self.options, callee, args, kwargs)
+        token = sizes.SPENT.set([0])
+        try:
+            bound = self.miss(callee, args, dict(kwargs), seen)
+            return bound.run(self.options, callee, args, kwargs)
+        finally:
+            sizes.SPENT.reset(token)
+
+    def recover(self, error: Exception) -> bool:
+        """Whether the call that raised `error` can start again, with more left to the tape."""
+        with COMPILING:
+            if is_news := fallback.reached(self.waiting, error):
+                self.install([])
+        return is_news
 
     def miss(
         self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
@@ -158,7 +174,12 @@ class Dispatcher:
             if self.generation > seen:
                 again: Prepared = self.bind(callee, *args, **kwargs)
                 return again
+            call.taping.functions |= self.waiting.functions
+            call.taping.can_restart = not (options.is_inner or options.product.is_call)
             version = compile_version(call, options, binder_for(options_of_callees(options)))
+            if call.taping.waiting:
+                self.waiting.waiting |= call.taping.waiting
+                self.waiting.inlined |= call.taping.inlined
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
         generators = tuple(path.follow(callee, call.args)[0] for path in version.generators)
@@ -281,6 +302,10 @@ class CalleeBinder(language.Binder):
         given = callee
         with using(self.options.rules) if self.options.rules else nullcontext():
             callee, args, kwargs = unwrapped(callee, args, kwargs, self.options.careful)
+        if type(callee) is language.Taped and callee.only_if_active:
+            if not marks.reaches((args, kwargs)):
+                is_forward = self.options.product.mode is Mode.FORWARD
+                return partial(*[language.call_on_constants] * (not is_forward), *args, **kwargs)
         if self.options.careful:
             return self.with_care(marks, callee, args, kwargs)
         if isinstance(callee, (language.Taped, bridge.TapedCall)):

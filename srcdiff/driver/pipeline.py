@@ -15,6 +15,7 @@ from typing import Any
 from srcdiff.backend.naming import identifier
 from srcdiff.building.builder import Builder
 from srcdiff.callables import location_of, name_of
+from srcdiff.driver import fallback
 from srcdiff.driver.stages import assembly, outline, reruns, searches, specialisation
 from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.stages.passes import build, improve, observe, polish, run
@@ -133,6 +134,10 @@ def is_size_limit(error: Exception) -> bool:
 
 def compile_version(call: Call, options: Options, binder: language.Binder) -> Version:
     """`binder` is what generated code calls to bind a callee at run time."""
+    return fallback.until_compiled(call, partial(attempt, call, options, binder))
+
+
+def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
     progress: list[Builder] = []
     where = location_of(call.callee)
     with compiling(progress, where), using(options.rules):
@@ -141,10 +146,11 @@ def compile_version(call: Call, options: Options, binder: language.Binder) -> Ve
         specialised = specialisation.specialise(call, options.product.mode, finish, progress)
         ctx, block, externals = specialised.ctx, specialised.ctx.block, specialised.ctx.externals
         observe("specialise", block)
-        run(searches.refuse_searches, ctx, block)
         # Whatever is not a private copy of an argument may be read by others afterwards.
         outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
+        fallback.review_constructs(call, block, visible)
+        run(searches.refuse_searches, ctx, block)
         has_effects = specialisation.has_effects(ctx, visible)
         has_tensors = specialisation.has_tensors(ctx)
         if has_tensors and options.jit:
@@ -188,6 +194,7 @@ def compile_version(call: Call, options: Options, binder: language.Binder) -> Ve
         functions[0].params += lifted.values()
         for each in functions:
             validate(each.block, each.params)
+        fallback.review_rules(call, [stmt for each in functions for stmt in each.block.body])
         raise_certain_refusal(functions[0].block)
         runnable, module = build(functions, options, has_effects)
     if options.verbose:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
 from srcdiff.externals.paths import Path
+from srcdiff.externals.taping import Taping
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Call:
     is_native: bool = False
     #: Whether the tape takes over a call that cannot be compiled.
     may_tape: bool = False
+    taping: Taping = field(default_factory=Taping)
     #: Containers whose keys or lengths have kept changing, and so are data and not structure.
     varying: frozenset[Path] = frozenset()
     #: Compiles a callee for such arguments, if it is a derivative that can be inlined.

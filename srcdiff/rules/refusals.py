@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from srcdiff.errors import Location, SrcdiffError, UnsupportedError
-from srcdiff.ir.nodes import Method
-from srcdiff.ops.library import name_for
+from srcdiff.errors import Location, SrcdiffError, UnsupportedError, importable_name
+from srcdiff.ops.library import module_of, name_for
 from srcdiff.rules.registry import Mode
+from srcdiff.runtime import tensors
 
 
 def no_rule(function: Any, mode: Mode, detail: str, where: Location | None) -> SrcdiffError:
@@ -28,19 +28,24 @@ def opaque_call(
         "compiled code and has no derivative rule.",
         advice_without_rule(function, mode),
         where,
-    )
+    ).final()
 
 
 def advice_without_rule(function: Any, mode: Mode) -> str:
-    register = f"Give it a template with @srcdiff.{mode.value}({name_for(function)})"
-    first = "Do without it" if isinstance(function, Method) else register
+    """A rule is advised only for a public name that can be imported, and not for an operator."""
+    name = tensors.name_of(function) or importable_name(function)
+    if not name or "._" in name or module_of(function) in ("_operator", "builtins"):
+        first = "Call it in a function of your own that has a template"
+    else:
+        name = name.removeprefix("__main__.").replace("numpy.", "np.", 1)
+        first = f"Give it a template with @srcdiff.{mode.value}({name})"
     return f"{first}, or pass srcdiff.stop_gradient(...) to treat the value as a constant."
 
 
 def hidden_write(function: Any, where: Location | None) -> SrcdiffError:
     cause = "has a rule, which covers only its result, but it writes to an argument."
     advice = "Make it work on a copy, and return what it changes."
-    return UnsupportedError(f"`{name_for(function)}` {cause}", advice, where)
+    return UnsupportedError(f"`{name_for(function)}` {cause}", advice, where).final()
 
 
 def unreadable_derivative(name: str, where: Location | None) -> SrcdiffError:

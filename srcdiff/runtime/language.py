@@ -45,10 +45,21 @@ class Taped:
     #: Why the callee cannot be compiled, and where it is called. None if the user asked for this.
     reason: SrcdiffError | None = None
     site: Location | None = None
+    #: Whether to call the function as it is, if nothing that it is given needs a derivative.
+    only_if_active: bool = False
     __name__ = "taped"
 
     def __call__(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
+
+
+def call_on_constants(function: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
+    """A result and its backward pass, as a call that is bound in reverse mode gives them."""
+    return function(*args, **kwargs), skip_backward
+
+
+def skip_backward(heap: Any) -> None:
+    return None
 
 
 def join_text(*parts: str) -> str:
@@ -88,7 +99,7 @@ def function_template(code: CodeType, module_globals: dict[str, Any]) -> Functio
 
 def half_done(error: BaseException) -> BaseException:
     """Note that the statement which raised `error` may have changed something first."""
-    setattr(error, HALF_DONE, True)
+    setattr(error, HALF_DONE, running_location())
     return error
 
 
@@ -96,12 +107,12 @@ def catches(error: BaseException, classes: Any) -> bool:
     """Whether an `except` clause takes `error`. No clause may hide one of srcdiff's own."""
     if isinstance(error, SrcdiffError):
         raise error
-    if isinstance(error, classes) and getattr(error, HALF_DONE, False):
+    if isinstance(error, classes) and hasattr(error, HALF_DONE):
         raise UnsupportedError(
             f"A statement in this `try` raised {type(error).__name__} after it may have changed "
             "an array, an object or a variable, and the derivative cannot follow half a statement.",
             "Split the statement, so that what can fail comes before what is changed.",
-            running_location(),
+            getattr(error, HALF_DONE),
         ) from error
     return isinstance(error, classes)
 

@@ -33,7 +33,7 @@ def parsing_error(where: Location | None = None) -> UnsupportedError:
         "Pass the number itself, or spell srcdiff.stop_gradient(...) of it if it is meant to be "
         "a constant. To round it, use round.",
         where or running_location(),
-    )
+    ).final()
 
 
 def leaves(value: Any) -> Iterator[Any]:

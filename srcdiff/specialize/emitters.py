@@ -9,12 +9,14 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from srcdiff.building import algebra
+from srcdiff.errors import Location
 from srcdiff.externals.calls import Call
+from srcdiff.frontend import surface as s
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Args, Keywords, Value, Zero
 from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.rules.registry import Mode, Template
-from srcdiff.specialize.calls import inlining
+from srcdiff.specialize.calls import inlining, sizes
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.data import arrays
 from srcdiff.specialize.interpreter import Interpreter
@@ -91,6 +93,21 @@ class Specialiser(Services):
         super().__init__(Externals(call, facts, self.settle), mode)
         if self.bound_at_run_time:
             facts.active_regions.add(SHARED)
+        facts.taped |= call.taping.functions
+
+    def execute(self, stmt: s.Stmt) -> None:
+        self.note_caller(stmt.where)
+        sizes.count_statement(self)
+        super().execute(stmt)
+
+    def value_of(self, expr: s.Expr) -> Value:
+        self.note_caller(expr.where)
+        return super().value_of(expr)
+
+    def note_caller(self, where: Location | None) -> None:
+        """Errors show the chain of calls, and the tape may have to take one of its links."""
+        if where and where is self.where and (caller := self.frames[-1].caller):
+            self.where = where.called_from(caller)
 
 
 class Expander(Services):

@@ -19,11 +19,18 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import TapeFallbackWarning, UnsupportedError, running_location
+from srcdiff.errors import (
+    SrcdiffError,
+    TapeFallbackWarning,
+    UnsupportedError,
+    describe,
+    running_location,
+)
 from srcdiff.rules.registry import Mode, Registry
 from srcdiff.runtime import trees
 from srcdiff.runtime.heap import distinct, owner
 from srcdiff.runtime.language import Taped
+from srcdiff.runtime.origins import is_library_function
 from srcdiff.tape.hooks.interception import call_traced
 from srcdiff.tape.recorders import derivatives
 from srcdiff.tape.recorders.forward import ForwardAccumulator, Tangent
@@ -271,14 +278,19 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
     before, result = Exchange(inward, border.are_constants), None
     try:
         (function, *operands), named = before.run((args, dict(kwargs)))
-        if any(value.tags for value in map(current, (w for _, w in border.entered.values()))):
-            warn_once(how, function)
+        is_active = any(current(each).tags for _, each in border.entered.values())
         keys = [side.recorder.key for side in border.sides]
         number_text.admit((*operands, *named.values()), keys)
         result = call_traced(function, *operands, **named)
         result = number_text.marked(result) if SPELLED else result
+    except SrcdiffError as error:
+        if how.reason and how.reason.cause not in error.cause + error.advice:
+            error.advice += f"\nThis ran on the tape, for this reason: {how.reason.cause}"
+        raise
     finally:
         result = Exchange(outward).run(result, before.entered)
+    if is_active:
+        warn_once(how, function)
     return result
 
 
@@ -301,6 +313,7 @@ def warn_once(how: Taped, function: Any) -> None:
     where = how.site or running_location()
     if (key := (where, how.reason.cause, getattr(function, "__code__", None))) not in _warned:
         name = getattr(function, "__name__", "the call")
+        name = describe(function) if is_library_function(function) else name
         message = f"`{name}` is differentiated by the tape, which is slower. {how.reason.cause} "
         message += f"To choose that, and silence this warning, write srcdiff.trace({name})."
         filename, line = (where.filename, where.line) if where else ("<unknown>", 0)

@@ -16,13 +16,13 @@ from itertools import accumulate
 from types import CodeType
 from typing import Any
 
+from srcdiff.errors import HOOKED
+
 VERSION = sys.version_info[:2]
 NEWEST = (3, 15)
 IS_KNOWN = sys.implementation.name == "cpython" and VERSION <= NEWEST
 #: Before 3.13, the slot for `self` is under the callee. From then on it is above.
 SLOT_ABOVE = int(VERSION >= (3, 13))
-#: The last constant of hooked code.
-HOOKED = object()
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,9 @@ class Exchange:
         if isinstance(node, tuple):
             items = [self.visit(item, is_global) for item in node]
             new = node if all(map(operator.is_, items, node)) else tuple.__new__(cls, items)
+            if attributes := getattr(node, "__dict__", None):
+                # Such as SciPy's results. The two tuples share them.
+                object.__setattr__(new, "__dict__", self.visit(attributes, is_global))
         elif cls is MethodType:
             owner = self.visit(node.__self__, is_global)
             self.visit(node.__func__, is_global)

@@ -9,6 +9,7 @@ import gc
 import os
 import sys
 import types
+import warnings
 import weakref
 
 import numpy as np
@@ -292,7 +293,9 @@ def test_class_attribute_read_from_its_dict_is_refused(look):
         return look(Material)["k"]
 
     with pytest.raises(srcdiff.UnsupportedError, match="class's `__dict__`"):
-        srcdiff.grad(f)(3.0)
+        srcdiff.grad(f, engine="source")(3.0)
+    with warnings.catch_warnings(action="ignore", category=srcdiff.TapeFallbackWarning):
+        assert srcdiff.grad(f)(3.0) == 6.0
 
 
 def test_changed_defaults_are_refused():
@@ -304,7 +307,9 @@ def test_changed_defaults_are_refused():
         return scaled()
 
     with pytest.raises(srcdiff.UnsupportedError, match="__defaults__` changes code"):
-        srcdiff.grad(f)(3.0)
+        srcdiff.grad(f, engine="source")(3.0)
+    with pytest.warns(srcdiff.TapeFallbackWarning):
+        assert srcdiff.grad(f)(3.0) == 6.0
     assert srcdiff.grad(f, engine="tape")(3.0) == 6.0
 
 
@@ -313,7 +318,9 @@ def test_variable_found_by_its_name_is_refused():
         return eval(text, {}, sys._getframe(1).f_locals)
 
     with pytest.raises(srcdiff.UnsupportedError, match="finds `x` by its name"):
-        srcdiff.grad(lambda x: evaluate("x * x"))(3.0)
+        srcdiff.grad(lambda x: evaluate("x * x"), engine="source")(3.0)
+    with pytest.warns(srcdiff.TapeFallbackWarning):
+        assert srcdiff.grad(lambda x: evaluate("x * x"))(3.0) == 6.0
 
 
 def test_constant_written_through_a_library_object():

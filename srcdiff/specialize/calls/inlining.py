@@ -121,6 +121,9 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     definition, where = lower(frame.code, frame.globals), ctx.where
     if where and not frame.internal:
         ctx.calls.append((where, frame.code))
+    if not frame.internal:
+        frame.caller = where
+        ctx.externals.call.taping.inlined[frame.code] = None
     ctx.frames.append(frame)
     try:
         with ctx.at(frame.key):

@@ -20,7 +20,7 @@ from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
 from srcdiff.ops import ARITHMETIC, library, models, record_of, samples, writes
-from srcdiff.rules import refusals
+from srcdiff.rules import libraries, refusals
 from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arrays, language
@@ -249,16 +249,37 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
     if ctx.active(*operands):
         error = no_rule(ctx, function)
+        may_tape, taping = libraries.is_worth_taping(function), ctx.externals.call.taping
         if numerical and not written(function, args, kwargs):
             shown = tuple(map(ctx.operand, args)), {k: ctx.operand(x) for k, x in kwargs.items()}
-            if not has_unknown(infer(ctx, function, *shown, active=False)):
+            type_ = infer(ctx, function, *shown, active=False)
+            if not has_unknown(type_) and not (may_tape and holds_object(type_)):
+                if ctx.where in taping.calls:
+                    return call_taped(ctx, function, args, kwargs, type_)
+                taping.offered.update([ctx.where] * may_tape)
                 return emit_numerical(ctx, function, args, kwargs, Role.RULE, error)
+        if may_tape and ctx.externals.call.may_tape:
+            return call_taped(ctx, function, args, kwargs)
         require_constant(ctx, operands, error)
     if numerical:
         return emit_numerical(ctx, function, args, kwargs)
     if may_read_active_globals(ctx, function, operands):
         require_constant(ctx, (Const(function), *operands), no_rule(ctx, function))
     return call_opaque(ctx, function, args, kwargs)
+
+
+def call_taped(
+    ctx: Context, function: Any, args: Args, kwargs: Keywords, type_: Type = t.UNKNOWN
+) -> Value:
+    """Leave to the tape a call that has no rule. `type_` is that of its result."""
+    name, is_certain = library.name_for(function), certainly_active(ctx, *args, *kwargs.values())
+    reason = UnsupportedError(f"`{name}` has no rule, and is not compiled.", "", ctx.where)
+    if isinstance(function, type) and is_certain and ctx.frames:
+        # Compiled code would take the object for a constant, so the tape must take its user too.
+        ctx.refuse(reason)
+    taped = language.Taped(reason, ctx.where, only_if_active=not is_certain)
+    result = call_dynamic(ctx, Const(taped), (Const(function), *args), kwargs)
+    return ctx.narrowed(result, type_) if isinstance(type_, Numeric) else result
 
 
 def wraps_users_code(function: Any) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from types import CodeType
 from typing import Any
 
+from srcdiff.errors import Location
 from srcdiff.externals.paths import Path
 from srcdiff.ir.nodes import Pack, Value
 from srcdiff.ir.types import Site
@@ -54,6 +55,8 @@ class Frame:
     path: Path | None = None
     #: Emits a call of the function by itself, given the bound parameters.
     recurse: Callable[[dict[str, Value]], Value] | None = None
+    #: The user's line that called it.
+    caller: Location | None = None
 
     def key_of(self, name: str) -> Key:
         return self.renewed.get(name) or (self.key, name)

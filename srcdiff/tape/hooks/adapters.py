@@ -14,7 +14,7 @@ import numpy as np
 from srcdiff.composites.flat import Flat
 from srcdiff.ops import library
 from srcdiff.ops.models import StandIn
-from srcdiff.rules import policy
+from srcdiff.rules import libraries, policy
 from srcdiff.rules.refusals import hidden_write, opaque_call
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import trees
@@ -63,7 +63,9 @@ def is_overridden(callee: Any) -> bool:
 
 
 def is_followed_code(function: Any) -> bool:
-    return type(function) is FunctionType and policy.is_followed(defining_module(function))
+    if type(function) is not FunctionType:
+        return False
+    return policy.is_followed(defining_module(function)) or libraries.may_follow(function)
 
 
 def on_real_parts(function: Any, /, *args: Any, **kwargs: Any) -> Any:

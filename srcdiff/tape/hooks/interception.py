@@ -26,7 +26,7 @@ from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, StandIn, is_active
-from srcdiff.rules import policy
+from srcdiff.rules import libraries, policy
 from srcdiff.rules.refusals import opaque_call
 from srcdiff.rules.registry import RULES
 from srcdiff.rules.templates import takes_real_parts
@@ -36,7 +36,7 @@ from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.tape import bytecode
-from srcdiff.tape.hooks import adapters, solvers
+from srcdiff.tape.hooks import adapters, following, solvers
 from srcdiff.tape.hooks.adapters import (
     call_foreign,
     defining_module,
@@ -348,7 +348,18 @@ def for_library(callee: Any, module: str) -> Any:
             return partial(number_text.read, callee, callee) if is_reader else callee
     caller = adapters.on_real_parts if takes_real_parts(callee) else dispatch.caller_for(callee)
     caller = partial(solvers.solve, caller) if solvers.may_be_solver(callee) else caller
-    return partial(call_library, caller, callee)
+    plain_call = partial(call_library, caller, callee)
+    if has_rule(callee) or not module.startswith(libraries.FOLLOWED):
+        return plain_call
+    if libraries.may_follow(callee):
+        return partial(following.call, partial(call_opened, callee), plain_call, callee)
+    return partial(following.call_compiled, plain_call, callee)
+
+
+def call_opened(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(callee, MethodType):
+        return hooked(callee.__func__)(callee.__self__, *args, **kwargs)  # type: ignore[arg-type]
+    return opened(callee)(*args, **kwargs)
 
 
 def as_operand(value: Any, other: Any) -> Any:

@@ -17,14 +17,14 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import Location
+from srcdiff.errors import Location, location_at
 from srcdiff.nn import relu
 from srcdiff.ops import having
 from srcdiff.rules.registry import TEMPLATE_PACKAGES
 from srcdiff.runtime import arrays
 from srcdiff.runtime.origins import is_library_module
 from srcdiff.tape.watched.memory import current
-from srcdiff.tape.watched.values import WATCHED, Tagged, location_at, plain
+from srcdiff.tape.watched.values import WATCHED, Tagged, plain
 
 ORDERINGS, SIGNS = having("tie"), having("sign_of")
 EXTREMES = (np.maximum, np.minimum, np.fmax, np.fmin, np.clip)

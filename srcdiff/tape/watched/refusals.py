@@ -115,6 +115,15 @@ class Caught:
 
 
 def call_unless_refused(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return call_in_own_scope(function, *args, **kwargs)
+    except REFUSALS as refusal:
+        remembered(refusal)
+        raise
+
+
+def call_in_own_scope(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Raise the call's first refusal, even if it was caught. The caller may still catch it."""
     raised: list[BaseException] = []
     token = _raised.set(raised)
     try:
@@ -126,5 +135,5 @@ def call_unless_refused(function: Callable[..., Any], /, *args: Any, **kwargs: A
     finally:
         _raised.reset(token)
     if raised:
-        raise remembered(raised.pop())
+        raise raised.pop()
     return result

@@ -9,15 +9,15 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import count
 from threading import get_ident
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any
 from weakref import WeakSet
 
 import numpy as np
 
-from srcdiff.errors import Location
+from srcdiff.errors import ORIGINS, Location, location_at, running_location
 from srcdiff.runtime.origins import origin_in
 from srcdiff.runtime.trees import is_inexact
 
@@ -198,10 +198,6 @@ def users_frame() -> FrameType | None:
 
 def users_location() -> Location | None:
     frame = users_frame()
+    if frame and ORIGINS in frame.f_globals:
+        return running_location()
     return frame and location_at(frame.f_code, frame.f_lasti)
-
-
-def location_at(code: CodeType, offset: int) -> Location:
-    line, last, start, end = next(islice(code.co_positions(), offset // 2, None))
-    end = end if last == line else None
-    return Location(code.co_filename, line or code.co_firstlineno, code.co_name, start or 0, end)

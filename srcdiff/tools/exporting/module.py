@@ -8,7 +8,7 @@ import inspect
 import re
 from collections import ChainMap
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import MethodType
 from typing import Any
 
@@ -22,7 +22,7 @@ from srcdiff.driver.derivative import (
     bind_example,
     completed_example,
 )
-from srcdiff.errors import ORIGINS, ArgumentError, Location, UnsupportedError
+from srcdiff.errors import ORIGINS, ArgumentError, Location, SrcdiffError, UnsupportedError
 from srcdiff.externals.calls import AnyReal
 from srcdiff.externals.paths import Path
 from srcdiff.runtime import jacobians, tensors
@@ -70,6 +70,19 @@ def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
     """
     if isinstance(df, MethodType):
         return export(df.__func__, df.__self__, *args, **kwargs)
+    try:
+        return export_as_it_runs(df, args, kwargs)
+    except UnsupportedError:
+        transform, function, keywords = df.recipe
+        if keywords.get("engine", "auto") == "auto":
+            # The tape may stand ready for a path that these arguments never take.
+            with suppress(SrcdiffError):
+                compiled = transform(function, **keywords | {"engine": "source"})
+                return export_as_it_runs(compiled, args, kwargs)
+        raise
+
+
+def export_as_it_runs(df: Any, args: Args, kwargs: Keywords) -> str:
     if isinstance(df, Derivative):
         return Exporter(df, args, kwargs, df.__name__).text(df)
     if isinstance(df, Transformed) and isinstance(df.args[0], BothModes):
