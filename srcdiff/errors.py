@@ -191,6 +191,43 @@ class TapeFallbackWarning(UserWarning):
     """
 
 
+class JitFallbackWarning(UserWarning):
+    """Under `jit=True`, a line has no machine code, and runs as Python on each trip of a loop.
+
+    >>> issubclass(JitFallbackWarning, UserWarning)
+    True
+    """
+
+
+@dataclass(frozen=True)
+class PythonLine:
+    """A place in a loop that `jit=True` leaves to Python."""
+
+    where: Location | None
+    reason: str
+    #: Whether it slows the derivative enough for a `JitFallbackWarning`.
+    warns: bool
+
+
+class GaveUp(UnsupportedError):
+    """What `jit=True` assumed does not hold on this call, which starts again as Python.
+
+    Users see its `refusal` instead, and only if it is too late for that.
+    """
+
+    #: The kernel's line, counted from its `def`.
+    line = 0
+    #: Whether the kernel had done anything that must not be repeated.
+    has_acted = False
+
+    def refusal(self, where: Location | None) -> UnsupportedError:
+        late = (
+            "It is too late to start again in Python: the function has printed, drawn random "
+            "numbers or changed outside state, or its pullback is running."
+        )
+        return UnsupportedError(f"{self.cause} {late}", self.advice, self.where or where)
+
+
 def running_location() -> Location | None:
     """The user's line that the innermost running generated function is working on."""
     frame: FrameType | None = sys._getframe(1)

@@ -26,6 +26,13 @@ def test_reverse(case: Case) -> None:
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+@every_program
+def test_jit(case: Case) -> None:
+    checks.reverse(case, jit=True)
+
+
+@pytest.mark.slow
 @every_program
 def test_forward(case: Case) -> None:
     checks.forward(case)

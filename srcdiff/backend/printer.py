@@ -15,7 +15,7 @@ from srcdiff.backend.expressions import Expressions, choice, is_name, negation
 from srcdiff.backend.freeing import deletions
 from srcdiff.backend.namespace import Namespace, attribute, name
 from srcdiff.backend.wrapping import wrapped
-from srcdiff.errors import Location
+from srcdiff.errors import Location, PythonLine
 from srcdiff.frontend.operators import SIGNS
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import (
@@ -59,6 +59,8 @@ class Module:
     parameters: list[list[str]]
     #: By line and name, the type of what is assigned. A higher order takes these over.
     types: dict[int, dict[str, Numeric]] = field(default_factory=dict)
+    #: For a module with kernels, the places in loops that still run as Python.
+    in_python: tuple[PythonLine, ...] = ()
 
 
 def print_module(functions: list[Function], one_type_a_name: bool = False) -> Module:

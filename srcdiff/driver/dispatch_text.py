@@ -6,6 +6,7 @@ the derivative.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from textwrap import indent
 from typing import Any
@@ -15,6 +16,7 @@ from srcdiff.driver.guards import InlineGuards, listed
 from srcdiff.driver.mending import holds_nan
 from srcdiff.driver.pipeline import Version
 from srcdiff.driver.stages.singular_points import is_counted
+from srcdiff.errors import GaveUp
 from srcdiff.ir.types import Numeric
 from srcdiff.options import Options, Product
 from srcdiff.runtime.mending import has_nan, states_of
@@ -27,7 +29,7 @@ ABSENT = object()
 
 class DispatchWriter:
     def __init__(self, options: Options, **fallbacks: Any) -> None:
-        """The text calls `miss`, `call_missed`, `retry`, `recover` and `Prepared`, by name."""
+        """The text calls the `fallbacks` by name, such as `miss`, `retry` and `recover`."""
         self.options = options
         self.namespace = {**fallbacks, "ABSENT": ABSENT, "given": given, "note": note_reversed_line}
         #: The names in `namespace` that the latest functions use.
@@ -64,6 +66,9 @@ class DispatchWriter:
             header = "".join(f"{slot}=ABSENT, " for slot in slots)
             text += f"def {name}(callee, {header}/, *more, **kwargs):\n"
             text += f"    try:\n{indent(body, ' ' * 8)}"
+            if self.options.jit:
+                text += f"    except {self.constant(GaveUp)}:\n"
+                text += f"        return as_python(callee, {args}, kwargs)\n"
             text += "    except Exception as error:\n"
             text += "        if not recover(error):\n            note(error)\n            raise\n"
             text += f"    return {fallback}(callee, {args}, kwargs, {generation})\n"
@@ -108,7 +113,8 @@ class DispatchWriter:
         """Statements that make a call, and pass `again` to `retry` if the result has a NaN."""
         start = f"states = {self.constant(states_of)}(({generators}))\n" if generators else ""
         parts, states = version.parts, "states" if generators else "[]"
-        uncounted = [part for part in parts if not is_counted(parts[part], self.options)]
+        options = replace(self.options, jit=version.is_native)
+        uncounted = [part for part in parts if not is_counted(parts[part], options)]
         tests = [self.nan_test(f"result{part}", parts[part]) for part in uncounted]
         if len(tests) < len(parts):
             # A kernel counts the NaNs in those parts itself.

@@ -24,9 +24,10 @@ from srcdiff.callables import inner_function, require_differentiable
 from srcdiff.driver import fallback
 from srcdiff.driver.dispatch_text import DispatchWriter
 from srcdiff.driver.guards import gather
+from srcdiff.driver.jitting import compile_for_jit
 from srcdiff.driver.mending import Retry, require_fresh
 from srcdiff.driver.pipeline import Version, compile_version
-from srcdiff.errors import ArgumentError, SrcdiffError
+from srcdiff.errors import ArgumentError, GaveUp, SrcdiffError
 from srcdiff.externals.calls import Call, Inner
 from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step, is_fixed, is_remade
 from srcdiff.externals.taping import Taping
@@ -73,7 +74,10 @@ class Prepared:
     ) -> Any:
         """Make the call that this was bound for, as a dispatcher's own text does."""
         states = states_of(self.generators)
-        result = self.version.function(*self.operands, *self.lifted)
+        try:
+            result = self.version.function(*self.operands, *self.lifted)
+        except GaveUp:
+            return run_as_python(options, callee, args, kwargs)
         if not self.version.rerun or options.careful:
             return result
         retry = Retry(options, self.version, callee, args, kwargs, states, run_carefully)
@@ -95,7 +99,12 @@ class Dispatcher:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.versions: list[Version] = []
-        fallbacks = {"miss": self.miss, "retry": self.retry, "call_missed": self.call_missed}
+        fallbacks: dict[str, Any] = {
+            "miss": self.miss,
+            "retry": self.retry,
+            "call_missed": self.call_missed,
+        }
+        fallbacks |= {"as_python": partial(run_as_python, options)}
         self.writer = DispatchWriter(options, Prepared=Prepared, recover=self.recover, **fallbacks)
         #: The refusals that a run may yet reach, and the functions that were taped for such.
         self.waiting = Taping()
@@ -163,10 +172,9 @@ class Dispatcher:
         for position in wrt:
             require_differentiable(callee, values[position])
         is_active = args[-1].holds if options.product.is_call else None
-        may_tape = options.engine == "auto" and not options.jit
+        may_tape = options.engine == "auto"
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
-        # Machine code has no dicts or mixed lists, so it always takes them apart.
-        call = call if options.jit else replace(call, varying=self.varying())
+        call = replace(call, varying=self.varying())
         if not (options.is_inner or options.product.is_call):
             # Not at higher orders, since a function may call its own derivative.
             call = replace(call, inner=partial(to_inline, options))
@@ -176,7 +184,8 @@ class Dispatcher:
                 return again
             call.taping.functions |= self.waiting.functions
             call.taping.can_restart = not (options.is_inner or options.product.is_call)
-            version = compile_version(call, options, binder_for(options_of_callees(options)))
+            compile_ = compile_for_jit if options.jit else compile_version
+            version = compile_(call, options, binder_for(options_of_callees(options)))
             if call.taping.waiting:
                 self.waiting.waiting |= call.taping.waiting
                 self.waiting.inlined |= call.taping.inlined
@@ -279,6 +288,14 @@ def options_of_callees(options: Options) -> Options:
 
 def careful_options(options: Options) -> Options:
     return replace(options, careful=True, jit=False, check_finite=False, verbose=False)
+
+
+def run_as_python(
+    options: Options, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Make again a call that its kernels have given up."""
+    options = replace(options, jit=False, verbose=False)
+    return bind(function, options, args, dict(kwargs)).run(options, function, args, kwargs)
 
 
 def run_carefully(

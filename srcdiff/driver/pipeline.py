@@ -20,7 +20,14 @@ from srcdiff.driver.stages import assembly, outline, reruns, searches, specialis
 from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.stages.passes import build, improve, observe, polish, run
 from srcdiff.driver.stages.singular_points import SingularPoints
-from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError, running_location
+from srcdiff.errors import (
+    InternalError,
+    Location,
+    PythonLine,
+    SrcdiffError,
+    UnsupportedError,
+    running_location,
+)
 from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Kind, Path, Step
 from srcdiff.ir import syntax, types as t, walk
@@ -86,6 +93,9 @@ class Version:
     calls: list[outline.TreatedCall]
     #: None in forward mode.
     saved: list[outline.Saved] | None
+    #: Whether it has kernels, and what `jit=True` leaves to Python in loops.
+    is_native: bool
+    in_python: tuple[PythonLine, ...]
 
     @property
     def generators(self) -> list[Path]:
@@ -221,6 +231,8 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         stored_fields(ctx),
         calls,
         saved,
+        options.jit,
+        module.in_python,
     )
 
 

@@ -1,7 +1,8 @@
 """The back end for `jit=True`: array operations become loops, which Numba compiles.
 
 Other packages use `build`, and `lowering.operations.lowering_for` to ask whether a call compiles.
-Imports run one way: `program`, `kernel`, `lowering` or `loops`, `arrays`, `formulas`, `machine`.
+Imports run one way: `program`, `sections`, `kernel`, `lowering` or `loops`, `arrays`, `formulas`,
+`machine`.
 """
 
 from __future__ import annotations
@@ -10,18 +11,30 @@ from collections.abc import Callable
 from typing import Any
 
 from srcdiff.backend.printer import Module
+from srcdiff.errors import PythonLine, SrcdiffError
 from srcdiff.ir.nodes import Function
-from srcdiff.native.installation import import_numba, using_internals
+from srcdiff.native.installation import using_internals
 from srcdiff.native.interrupts import deferring_interrupt
-from srcdiff.native.uncompiled import load_as_python
+from srcdiff.native.uncompiled import (
+    Crashed as Crashed,
+    NoKernel as NoKernel,
+    standing_for as standing_for,
+)
 
 
 @deferring_interrupt()
 def build(functions: list[Function], has_effects: bool) -> tuple[Callable[..., Any], Module]:
-    """Compile the functions. Returns what runs the first, and the text of them all."""
-    if import_numba().config.DISABLE_JIT:
-        return load_as_python(functions)
+    """Compile the functions. Returns what runs the first, and the text of them all.
+
+    That raises `GaveUp` if the call has to start again as Python, and still can.
+    """
     with using_internals():
         from srcdiff.native.program import build_program
 
-    return build_program(functions, has_effects)
+    try:
+        return build_program(functions, has_effects)
+    except (SrcdiffError, MemoryError):
+        raise
+    except Exception as error:
+        cause = f"srcdiff failed to make machine code, which is a fault of its own ({error!r})."
+        raise Crashed([PythonLine(functions[0].where, cause, warns=True)]) from error

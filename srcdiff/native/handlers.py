@@ -17,7 +17,7 @@ def remove_handlers(block: Block, has_effects: bool) -> None:
     for op in walk.operations(block.body):
         is_unwinding = op.function is language.half_done and has_effects
         if op.function is language.catches or is_unwinding:
-            raise refusal("`except`", "Test for the condition with `if`, or ", op.where)
+            raise refusal("`except`", "Test for the condition with `if`.", op.where)
     while True:
         mapping: dict[Var, Value] = {}
         if not inline_sides(block, mapping, has_effects):
@@ -36,8 +36,8 @@ def inline_sides(block: Block, mapping: dict[Var, Value], has_effects: bool) -> 
             changed |= inline_sides(inner, mapping, has_effects)
         if isinstance(stmt, Branch) and (stmt.error or isinstance(stmt.condition, Const)):
             if stmt.error and has_effects:
-                cause = "`try` or `with` in a function that prints or changes outside state"
-                raise refusal(cause, "Move it out of the function, or ", stmt.where)
+                cause = "`try` or `with`"
+                raise refusal(cause, "Move it out of the loop.", stmt.where)
             runs_first = stmt.error or getattr(stmt.condition, "value", None)
             side = stmt.then if runs_first else stmt.otherwise
             mapping.update(zip(stmt.results, side.yields, strict=True))
@@ -56,5 +56,5 @@ def only_silences(op: Op) -> bool:
     if op.function is syntax.ENTER_WITH:
         manager = walk.origin(op.args[0])
         if not (manager and only_silences(manager)):
-            raise refusal("this `with`", "Move it out of the function, or ", op.where)
+            raise refusal("this `with`", "Move it out of the loop.", op.where)
     return op.function in (syntax.ENTER_WITH, syntax.EXIT_WITH)

@@ -10,27 +10,27 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.analysis.demand import is_store
 from srcdiff.backend import spelling
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
+from srcdiff.native import handlers, python_lines
 from srcdiff.native.arrays.registry import LOWERINGS
-from srcdiff.native.formulas import crossing, memory_order, refusals
-from srcdiff.native.formulas.list_types import is_list, tabulated
+from srcdiff.native.formulas import crossing, list_types, memory_order, refusals
+from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.loops.expansion import expand
 from srcdiff.native.loops.fusion import fuse
 from srcdiff.native.loops.hoisting import hoist_allocations
 from srcdiff.native.loops.pruning import prune
-from srcdiff.native.lowering import outlining
+from srcdiff.native.lowering import forms, outlining
 from srcdiff.native.lowering.control import Varying
 from srcdiff.native.lowering.environment import KnownLayout
-from srcdiff.native.lowering.operations import KernelBuilder
+from srcdiff.native.lowering.operations import KernelBuilder, lowering_for
 from srcdiff.native.machine import bridge, exits
-from srcdiff.native.machine.frame import arriving
+from srcdiff.native.unwinding import unwind_recursions
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.transform.reverse.saving import STACK
-
-GIVING_UP = exits.give_up_if, exits.give_up_if_doubted, exits.whole, tabulated
 
 
 @dataclass
@@ -44,9 +44,34 @@ class Split:
     #: The host's variables for the kernel's operands and results.
     operands: list[Value]
     results: list[Var]
-    #: Whether the host may raise `GaveUp`, and whether it has an effect before the kernel starts.
-    may_give_up: bool
+    #: Whether the host has an effect before the kernel starts.
     acts_first: bool
+    #: The spans of operations that the kernel calls as Python.
+    called: list[list[Op]]
+
+
+@dataclass(frozen=True)
+class Freedoms:
+    """What a kernel may assume, given what else the function does."""
+
+    #: Lengths that might be broadcast are equal, and a loop's checks may come before it.
+    is_optimistic: bool
+    #: The function has no effects, so any call can start again as Python.
+    can_restart: bool
+    #: The kernel is only a part of the function, and Python may take over from its start.
+    is_section: bool = False
+
+
+def prepare(functions: list[Function], has_effects: bool) -> None:
+    """Rewrite what a kernel holds in another form, and refuse what it plainly cannot hold."""
+    for function in functions:
+        refusals.refuse_dynamic_code(function.block)
+        refusals.refuse_other_dtypes(function.block)
+        unwind_recursions(function.block)
+        handlers.remove_handlers(function.block, has_effects)
+        list_types.tabulate_inputs(function)
+        list_types.tuples_as_lists(function.block, function is functions[0])
+    list_types.type_lists(functions)
 
 
 def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
@@ -69,8 +94,11 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
                 after.append(stmt)
                 late.update(walk.results(stmt))
                 continue
-            if is_ready and not (is_native or has_acted) and stmt.function is not syntax.TURN:
-                outlining.check_allowed([stmt], in_loop=False)
+            may_lead = not inside or stmt.effect is not Effect.VISIBLE
+            may_lead = may_lead or outlining.is_routine([stmt], in_loop=False)
+            is_python = not is_native and stmt.function is not syntax.TURN
+            if is_ready and is_python and may_lead and not has_acted:
+                outlining.check_allowed([stmt])
                 before.append(stmt)
                 early.update(walk.results(stmt))
                 continue
@@ -84,12 +112,14 @@ def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
 
 def acts_on_python(op: Op) -> bool:
     on_objects = not crossing.is_all_native(op)
-    return op.effect is not Effect.PURE and (on_objects or outlining.is_always_allowed(op))
+    is_unknown = not (op.generated or is_store(op) or lowering_for(op))
+    is_python = on_objects or outlining.is_always_allowed(op)
+    return (op.effect is not Effect.PURE and is_python) or (
+        is_unknown and op.effect is Effect.VISIBLE
+    )
 
 
-def split(
-    function: Function, optimistic: bool, has_effects: bool, fresh_name: Callable[[str], str]
-) -> Split:
+def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], str]) -> Split:
     before, inside, after = partition(function)
     rest = Block(list(map(replace, after)), list(function.block.yields))
     defined = walk.definitions(inside)
@@ -98,14 +128,19 @@ def split(
     # Lists that go from a forward pass to its pullback stay as they are.
     ends = (walk.reads(op) for op in after if op.function is partial)
     sealed = {var for var in chain(function.params, *ends) if var.type == STACK or is_list(var)}
+    sealed.update(var for var in outputs if var.type == STACK)
     varying: Varying = set()
     # Each attempt may find more loop variables whose layouts vary.
     while True:
-        count, builder = len(varying), KernelBuilder(block, optimistic, varying, not has_effects)
+        count = len(varying)
+        builder = KernelBuilder(block, freedoms.is_optimistic, varying, freedoms.can_restart)
+        if freedoms.is_section:
+            builder.lasting = walk.regions(*function.params)
         params = receive(builder, sealed)
         builder.lower(block)
         if len(varying) == count:
             break
+    python_lines.refuse_slow_loops(block, builder.called)
     body: list[Stmt] = list(map(replace, before))
     builder.where, builder.comment = function.where, ""
     returned, results, rebuilding = give_back(builder, outputs, sealed, rest)
@@ -125,7 +160,7 @@ def split(
     places = {var: place for place, var in enumerate(function.params)}
     for var, own in sorted(params.items(), key=lambda item: places.get(item[0], len(places))):
         if any(used[param] for param in own):
-            passed |= dict(zip(own, hand_over(var, builder.is_changed(var), body), strict=True))
+            passed |= dict(zip(own, hand_over(var, builder, body), strict=True))
     for var, made in builder.outlined.items():
         var.hint = made.function.name = fresh_name(made.function.name)
     passed |= {var: (Const(made.function), made.type) for var, made in builder.outlined.items()}
@@ -143,18 +178,10 @@ def split(
     for each in (host, *helpers):
         spelling.respell(each.block)
     signature = [type_ for _, type_ in passed.values()]
-    ops = walk.operations([*before, *lowered.body])
-    may_give_up = any(map(takes_integer, signature)) or any(op.function in GIVING_UP for op in ops)
-    if not (has_effects and may_give_up):
+    if freedoms.can_restart:
         walk.remove_operations(lowered, lambda op: op.function is exits.note_effect)
-    acts_first = any(op.effect is Effect.VISIBLE for op in before)
-    return Split(host, kernel, helpers, signature, arguments, results, may_give_up, acts_first)
-
-
-def takes_integer(type_: Any) -> bool:
-    """Whether a parameter is an integer, or a Python function that gives one."""
-    given = type_.result if isinstance(type_, bridge.Borrowed) else type_
-    return bool(arriving(given) != given)
+    acts_first = any(op.effect is Effect.VISIBLE and not op.boundary for op in before)
+    return Split(host, kernel, helpers, signature, arguments, results, acts_first, builder.called)
 
 
 def receive(builder: KernelBuilder, sealed: set[Var]) -> dict[Var, list[Var]]:
@@ -168,10 +195,11 @@ def receive(builder: KernelBuilder, sealed: set[Var]) -> dict[Var, list[Var]]:
         else:
             params[var] = crossing.parts_of(var)
             builder.receive([var], [params[var]], [KnownLayout(dense=not builder.is_changed(var))])
+            params[var] = [*params[var], *builder.companions([var])]
     return params
 
 
-def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value, Any]]:
+def hand_over(var: Var, builder: KernelBuilder, body: list[Stmt]) -> list[tuple[Value, Any]]:
     """Each component of an input as the kernel takes it, with its type for Numba."""
     if var.type == STACK or is_list(var):
         return [(var, None)]
@@ -181,15 +209,24 @@ def hand_over(var: Var, is_changed: bool, body: list[Stmt]) -> list[tuple[Value,
     for part in crossing.take_apart(var, body):
         held, given = crossing.held_as(part.type), walk.numeric(part)
         assert held and given
-        is_written = held.is_array and is_changed
+        is_written = held.is_array and builder.is_changed(var)
         if held.is_array and not (is_written and given.dtype):
             # Naming the dtype also brings the bytes into this machine's order.
             convert = np.ascontiguousarray if held.rank and not is_written else np.asarray
             dtype = Const(np.dtype(held.dtype).type)
             part = crossing.host_op(body, convert, part, dtype, like=part)
         if is_written:
-            part = crossing.host_op(body, crossing.writable, part, like=part)
+            # A turn stands for what others write later.
+            ops = (
+                op for op in walk.operations(builder.current.body) if op.function is not syntax.TURN
+            )
+            is_only_kept = walk.written(ops).isdisjoint(walk.regions(var))
+            check = crossing.as_it_is if is_only_kept else crossing.writable
+            part = crossing.host_op(body, check, part, like=part)
         found.append((part, crossing.numba_type(held, "A" if is_written else "C")))
+    if forms.mixed([var]):
+        form = crossing.host_op(body, forms.form_at_run_time, var, like=Var(t.INT, "form"))
+        found.append((form, crossing.numba_type(t.INT)))
     return found
 
 

@@ -6,144 +6,216 @@ import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 from numba.core.errors import NumbaError
 
 from srcdiff.backend import loader, printer
 from srcdiff.backend.naming import identifier
-from srcdiff.errors import UnsupportedError
+from srcdiff.errors import GaveUp, PythonLine, UnsupportedError
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Const, Function, Loop, Op, Var
-from srcdiff.native import handlers, kernel, uncompiled
-from srcdiff.native.formulas import list_types, refusals
-from srcdiff.native.installation import using_internals
+from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Value
+from srcdiff.native import kernel, python_lines, uncompiled
+from srcdiff.native.installation import NumbaUnusable, using_internals
 from srcdiff.native.interrupts import deferring_interrupt
+from srcdiff.native.kernel import Freedoms, Split
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
-from srcdiff.native.machine.exits import GaveUp
-from srcdiff.native.unwinding import unwind_recursions
+from srcdiff.native.sections.cutting import Section
+from srcdiff.native.sections.planning import take_out_sections
+from srcdiff.native.uncompiled import NoKernel, standing_for
+from srcdiff.runtime.stack import Stack
+
+Run = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Compiled:
-    run: Callable[..., Any]
-    module: printer.Module
-    #: The first function's kernel, and the line of the module at which it starts.
-    split: kernel.Split
-    start: int
+class Linked:
+    """A module of Python functions and compiled kernels.
 
-    @property
-    def may_stop(self) -> bool:
-        """Whether `run` may raise `Stretched` or `GaveUp`."""
-        ops = walk.operations(self.split.kernel.block.body)
-        return self.split.may_give_up or any(op.function is checks.expect_equal for op in ops)
+    `sources` has, for each stack or list that a kernel takes, the result of the one that filled it.
+    """
 
+    def __init__(
+        self, python: list[Function], splits: list[Split], sources: dict[Any, Any]
+    ) -> None:
+        parts = (each for split in splits for each in (split.host, split.kernel, *split.helpers))
+        self.splits, functions = splits, [*python, *parts]
+        self.module = printer.print_module(functions, one_type_a_name=True)
+        self.namespace = namespace = loader.load(self.module, functions[0].name)
+        #: The line of the module at which each kernel starts.
+        self.starts = {s.host: namespace[s.kernel.name].__code__.co_firstlineno for s in splits}
+        returned: dict[Value, Any] = {}
+        for split in splits:
+            pairs = zip(split.signature, split.operands, strict=True)
+            signature = tuple(
+                returned[sources[x]] if type_ is None else type_ for type_, x in pairs
+            )
+            result = self.compile(split.kernel, signature)
+            returned |= zip(split.results, getattr(result, "types", [result]), strict=False)
+        for split in filter(lambda split: only_forwards(split.host), splits):
+            name = split.host.name
+            namespace[name] = standing_for(namespace[name], namespace[split.kernel.name])
+        self.run: Run = namespace[functions[0].name]
 
-def build_program(
-    functions: list[Function], has_effects: bool
-) -> tuple[Callable[..., Any], printer.Module]:
-    for function in functions:
-        unwind_recursions(function.block)
-        refusals.refuse_dynamic_code(function.block)
-        refusals.refuse_other_dtypes(function.block)
-    untouched = uncompiled.copies(functions)
-    for function in functions:
-        handlers.remove_handlers(function.block, has_effects)
-        list_types.tabulate_inputs(function)
-        list_types.tuples_as_lists(function.block)
-    list_types.type_lists(functions)
-    compiled = hopeful = compile_functions(functions, has_effects, optimistic=not has_effects)
-    if not compiled.may_stop:
-        return compiled.run, compiled.module
-    lock = threading.Lock()
-
-    @cache
-    def as_python() -> Callable[..., Any]:
-        return uncompiled.load_as_python(uncompiled.copies(untouched))[0]
-
-    def run_or_restart(*args: Any) -> Any:
-        """A call that has had no effect can start again, in code that assumes less."""
-        nonlocal compiled
-        tried = compiled
+    def compile(self, function: Function, signature: tuple[Any, ...]) -> Any:
+        """Put a kernel's machine code in its place, and return the type of its result."""
+        own = self.namespace[function.name]
         try:
-            return tried.run(*args)
-        except checks.Stretched:
-            is_stretched = True
-        except GaveUp as error:
-            if has_effects and (error.has_acted or tried.split.acts_first):
-                raise error.refusal(tried.module.origins.get(tried.start + error.line)) from None
-            is_stretched = False
-        if not is_stretched:
-            return as_python()(*args)
-        with lock, deferring_interrupt():
-            if compiled is hopeful:
-                compiled = compile_functions(functions, has_effects, optimistic=False)
-        return run_or_restart(*args)
+            with using_internals():
+                compiled = compile_kernel(
+                    own, inspect.getsource(own), signature, is_brief(function)
+                )
+                self.namespace[function.name] = compiled.entry_point
+                return compiled.signature.return_type
+        except NumbaError as error:
+            where = self.module.origins.get(getattr(error.loc, "line", 0))
+            cause = f"Numba could not compile this line: {reason(error)}"
+            raise NoKernel([PythonLine(where, cause, warns=True)]) from error
 
-    return standing_for(compiled.run, run_or_restart), compiled.module
+    def refusal(self, error: GaveUp, host: Function) -> UnsupportedError:
+        start = self.starts.get(host, 0)
+        return error.refusal(self.module.origins.get(start + error.line) or host.where)
+
+    def without_restart(self, host: Function) -> Run:
+        """A function for which it is too late to start again as Python, whenever it gives up."""
+        inner = self.namespace[host.name]
+
+        def run_or_refuse(*args: Any) -> Any:
+            try:
+                return inner(*args)
+            except GaveUp as error:
+                raise self.refusal(error, host) from None
+
+        self.namespace[host.name] = run = standing_for(inner, run_or_refuse)
+        return run
 
 
-def run_or_refuse(run: Callable[..., Any], module: printer.Module, start: int, *args: Any) -> Any:
-    """A pullback cannot start again, since Python cannot read what the forward kernel saved."""
-    try:
-        return run(*args)
-    except GaveUp as error:
-        raise error.refusal(module.origins.get(start + error.line)) from None
-
-
-def compile_functions(functions: list[Function], has_effects: bool, optimistic: bool) -> Compiled:
+def namer() -> Callable[[str], str]:
     counts: Counter[str] = Counter()
 
     def fresh_name(stem: str) -> str:
         counts[stem] += 1
         return identifier(stem if counts[stem] == 1 else f"{stem}_{counts[stem]}")
 
+    return fresh_name
+
+
+def build_program(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
+    try:
+        return build_whole(uncompiled.copies(functions), has_effects)
+    except NumbaUnusable:
+        raise
+    except UnsupportedError:
+        return build_sections(functions, has_effects)
+
+
+def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
+    """One kernel for each function."""
+    kernel.prepare(functions, has_effects)
+    linked = hopeful = link_whole(functions, has_effects, is_optimistic=not has_effects)
+    first, lock = hopeful.splits[0], threading.Lock()
+    lines = python_lines.called_by_kernel(functions[0].block, first.called)
+    module = replace(hopeful.module, in_python=python_lines.distinct(lines))
+    ops = walk.operations(first.kernel.block.body)
+    if not (has_effects or any(op.function is checks.expect_equal for op in ops)):
+        return hopeful.run, module
+
+    def run_or_restart(*args: Any) -> Any:
+        """A call that has had no effect can start again, in code that assumes less."""
+        nonlocal linked
+        try:
+            return linked.run(*args)
+        except checks.Stretched:
+            pass
+        except GaveUp as error:
+            if has_effects and (error.has_acted or first.acts_first):
+                raise hopeful.refusal(error, first.host) from None
+            raise
+        with lock, deferring_interrupt():
+            if linked is hopeful:
+                linked = link_whole(functions, has_effects, is_optimistic=False)
+        return linked.run(*args)
+
+    return standing_for(hopeful.run, run_or_restart), module
+
+
+def link_whole(functions: list[Function], has_effects: bool, is_optimistic: bool) -> Linked:
+    fresh_name = namer()
     splits = [
-        kernel.split(each, optimistic and each is functions[0], has_effects, fresh_name)
-        for each in functions
+        kernel.split(f, Freedoms(is_optimistic and f is functions[0], not has_effects), fresh_name)
+        for f in functions
     ]
-    #: For each stack that a pullback takes, the forward pass's variable.
     sources: dict[Any, Any] = {}
     for op in walk.operations(splits[0].host.block.body):
         wrapped = getattr(op.args[0], "value", None) if op.function is partial else None
         if len(functions) > 1 and wrapped is functions[1]:
             sources = dict(zip(functions[1].params, op.args[1:], strict=False))
             op.args = Const(splits[1].host), *op.args[1:]
-    module = printer.print_module(
-        [each for split in splits for each in (split.host, split.kernel, *split.helpers)],
-        one_type_a_name=True,
-    )
-    namespace = loader.load(module, functions[0].name)
-    returned: dict[Var, Any] = {}
-    starts = [namespace[split.kernel.name].__code__.co_firstlineno for split in splits]
-    for split, start in zip(splits, starts, strict=True):
-        pairs = zip(split.signature, split.operands, strict=True)
-        signature = tuple(
-            returned[sources[value]] if type_ is None else type_ for type_, value in pairs
-        )
-        function = namespace[split.kernel.name]
+    linked = Linked([], splits, sources)
+    for split in splits[1:]:
+        # A pullback cannot start again, since Python cannot read what the forward kernel saved.
+        linked.without_restart(split.host)
+    return linked
+
+
+def build_sections(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
+    """Python, which calls a kernel for each part that compiles."""
+    every = chain.from_iterable(walk.statements(function.block.body) for function in functions)
+    # A handler has to see the very error that Python would raise.
+    has_handlers = any(isinstance(stmt, Branch) and stmt.error for stmt in every)
+    can_restart = not (has_effects or has_handlers or functions[1:])
+    freedoms = Freedoms(False, can_restart, is_section=True)
+    sections, lines = take_out_sections(functions, freedoms)
+    if not sections:
+        raise NoKernel(python_lines.distinct(lines))
+    fresh_name, splits = namer(), []
+    filled: dict[Any, Any] = {}
+    sources: dict[Any, Any] = {}
+    for section in sections:
+        section.function.name = fresh_name(section.function.name)
+        (own,) = uncompiled.copies([section.function])
+        kernel.prepare([own], has_effects=True)
+        splits.append(split := kernel.split(own, freedoms, fresh_name))
+        lines += python_lines.called_by_kernel(own.block, split.called)
+        section.call.function = split.host
+        # Stacks come last, among the parameters and among the results.
+        filled |= zip(reversed(section.gives), reversed(split.results), strict=False)
+        taken = (filled[stack] for stack in reversed(section.takes))
+        sources |= zip(reversed(own.params), taken, strict=False)
+    for function in functions:
+        uncompiled.finish(function)
+    linked = Linked(functions, splits, sources)
+    for section, split in () if can_restart else zip(sections, splits, strict=True):
+        linked.namespace[split.host.name] = with_understudy(linked, section, split.host)
+    for function in functions[1:]:
+        linked.without_restart(function)
+    run = linked.without_restart(functions[0]) if has_effects else linked.run
+    return run, replace(linked.module, in_python=python_lines.distinct(lines))
+
+
+def with_understudy(linked: Linked, section: Section, host: Function) -> Run:
+    """A section runs as Python if its kernel gives up in time, and then so does its reversal."""
+    compiled = linked.namespace[host.name]
+    as_python = cache(partial(uncompiled.load_as_python, section.function))
+    count = len(section.function.params) - len(section.takes)
+
+    def run(*args: Any) -> Any:
+        unsealed = [isinstance(stack, Stack) for stack in args[count:]]
         try:
-            text, brief = inspect.getsource(function), is_brief(split.kernel)
-            with using_internals():
-                compiled = compile_kernel(function, text, signature, brief)
-                entry_point, result = compiled.entry_point, compiled.signature.return_type
-        except NumbaError as error:
-            raise UnsupportedError(
-                f"Numba could not compile this line: {reason(error)}",
-                "Spell it another way, or pass jit=False.",
-                module.origins.get(getattr(error.loc, "line", 0)),
-            ) from error
-        if split.may_give_up and split is not splits[0]:
-            entry_point = partial(run_or_refuse, entry_point, module, start)
-        namespace[split.kernel.name] = entry_point
-        returned = dict(zip(split.results, getattr(result, "types", [result]), strict=False))
-    run = namespace[splits[0].host.name]
-    if only_forwards(splits[0].host):
-        run = standing_for(run, namespace[splits[0].kernel.name])
-    return Compiled(run, module, splits[0], starts[0])
+            if not any(unsealed):
+                return compiled(*args)
+        except GaveUp as error:
+            if error.has_acted or unsealed:
+                error.where = linked.refusal(error, host).where
+                raise
+        if not all(unsealed):
+            raise GaveUp("Only a part of what this reverses has run as Python.", "", host.where)
+        return as_python()(*args)
+
+    return run
 
 
 def only_forwards(host: Function) -> bool:
@@ -158,13 +230,6 @@ def is_brief(function: Function) -> bool:
     """Whether a kernel runs straight through, on numbers alone."""
     body = list(walk.statements(function.block.body))
     return not any(isinstance(stmt, Loop) or walk.regions(*walk.reads(stmt)) for stmt in body)
-
-
-def standing_for(host: Any, run: Callable[..., Any]) -> Callable[..., Any]:
-    """A callable that `inspect` takes for the host, and that adds no Python frame."""
-    stand_in = partial(run)
-    vars(stand_in).update(__code__=host.__code__, __globals__=host.__globals__)
-    return stand_in
 
 
 def reason(error: NumbaError) -> str:

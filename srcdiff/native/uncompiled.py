@@ -1,19 +1,44 @@
-"""A derivative as plain Python, for the calls that its kernel cannot answer."""
+"""The parts of a derivative that run as plain Python, although it was made for a kernel."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 from srcdiff.backend import loader, printer, spelling
-from srcdiff.errors import UnsupportedError, running_location
+from srcdiff.errors import GaveUp, Location, PythonLine, UnsupportedError, running_location
 from srcdiff.ir import walk
 from srcdiff.ir.cloning import clone
 from srcdiff.ir.nodes import Const, Function, Op, Value, Var
 from srcdiff.ir.types import Form
+from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.runtime import arrays
+from srcdiff.runtime.stack import Stack
+
+
+class NoKernel(UnsupportedError):
+    """Nothing is worth compiling, so the derivative had better be made for Python."""
+
+    def __init__(self, lines: Iterable[PythonLine]) -> None:
+        super().__init__("No part of the function compiles.")
+        self.lines = tuple(lines)
+
+    def at(self, where: Location | None) -> Self:
+        return self
+
+
+class Crashed(NoKernel):
+    """The back end has a fault, which need not cost the user their derivative."""
+
+
+def standing_for(host: Any, run: Callable[..., Any]) -> Callable[..., Any]:
+    """A callable that `inspect` takes for the host, and that adds no Python frame."""
+    stand_in = partial(run)
+    vars(stand_in).update(__code__=host.__code__, __globals__=host.__globals__)
+    return stand_in
 
 
 def copies(functions: list[Function]) -> list[Function]:
@@ -44,9 +69,9 @@ def is_taken_for_real(op: Op) -> bool:
 
 
 def kept_real(power: Callable[..., Any], base: Any, exponent: Any) -> Any:
-    """`power(base, exponent)`, refused if complex: the derivative was made for a real result."""
+    """`power(base, exponent)`, unless complex: the derivative was made for a real result."""
     if type(result := power(base, exponent)) is complex:
-        raise UnsupportedError(
+        raise GaveUp(
             f"The negative number {base} is raised to a fractional power, which makes a complex "
             "number where jit=True has compiled for a real one.",
             "If that is meant, write complex(base) ** exponent, or pass jit=False.",
@@ -55,10 +80,16 @@ def kept_real(power: Callable[..., Any], base: Any, exponent: Any) -> Any:
     return result
 
 
-def load_as_python(functions: list[Function]) -> tuple[Callable[..., Any], printer.Module]:
-    for function in functions:
-        for op in filter(is_taken_for_real, walk.operations(function.block.body)):
-            op.function, op.args = kept_real, (Const(op.function), *op.args)
-        spelling.respell(function.block)
-    module = printer.print_module(functions)
-    return loader.load(module, functions[0].name)[functions[0].name], module
+def finish(function: Function) -> None:
+    """Make a function ready to be printed as Python."""
+    for op in filter(is_taken_for_real, walk.operations(function.block.body)):
+        op.function, op.args = kept_real, (Const(op.function), *op.args)
+    spelling.respell(function.block)
+    written = walk.written(function.block.body)
+    remove_dead_code(function.block, written, lambda op: op.function is Stack)
+
+
+def load_as_python(function: Function) -> Callable[..., Any]:
+    finish(own := copies([function])[0])
+    run: Callable[..., Any] = loader.load(printer.print_module([own]), own.name)[own.name]
+    return run

@@ -47,6 +47,7 @@ def explain(df: Any, /, *args: Any, **kwargs: Any) -> str:
     calls = [call for version in versions for call in version.calls]
     sections = [df.__doc__, table("Calls", call_rows(calls), "Only operators are differentiated.")]
     sections += map(saving_section, versions)
+    sections += map(python_section, versions)
     return Explanation("\n\n".join(filter(None, sections)))
 
 
@@ -72,6 +73,11 @@ def saving_section(version: Version) -> str:
         return ""
     rows = list(map(saved_row, version.saved))
     return table("Saved for the backward pass", rows, "Nothing is copied or stacked.")
+
+
+def python_section(version: Version) -> str:
+    rows = [[place(line.where) if line.where else "", line.reason] for line in version.in_python]
+    return table("Runs as Python in a loop", rows) if rows else ""
 
 
 def saved_row(saved: Saved) -> list[str]:

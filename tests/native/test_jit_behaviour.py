@@ -1,8 +1,8 @@
-"""Compiled code behaves as Python does, and what it cannot take is refused at the user's line."""
+"""Compiled code behaves as Python does."""
 
-import inspect
 import math
 import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -156,19 +156,18 @@ def test_bytes_in_the_other_order() -> None:
 
 
 @slow
-def test_write_to_bytes_in_the_other_order_is_refused() -> None:
+def test_write_to_bytes_in_the_other_order() -> None:
     counts = np.zeros(2, X.dtype.newbyteorder())
 
     def f(x):
         counts[0] += 1.0
         return x * counts[0]
 
-    with pytest.raises(srcdiff.UnsupportedError, match=r"test_jit_behaviour.py[\s\S]*swapped"):
-        jit_grad(f)(1.0)
+    assert (jit_grad(f)(1.0), counts[0]) == (1.0, 1.0)
 
 
 @slow
-def test_write_through_a_reshape_follows_the_order_or_is_refused() -> None:
+def test_write_through_a_reshape_follows_the_order() -> None:
     def f(x):
         y = np.sin(x)
         y.ravel()[0] = 0.0
@@ -176,8 +175,7 @@ def test_write_through_a_reshape_follows_the_order_or_is_refused() -> None:
 
     df, x = jit_grad(f), X.reshape(2, 2)
     assert_same(df(x), srcdiff.grad(f)(x))
-    with pytest.raises(srcdiff.UnsupportedError, match=r"y.ravel\(\)[\s\S]*order"):
-        df(np.asfortranarray(x))
+    assert_same(df(np.asfortranarray(x)), srcdiff.grad(f)(np.asfortranarray(x)))
 
 
 @slow
@@ -211,11 +209,8 @@ def test_lists_that_grow() -> None:
 
 
 @slow
-@pytest.mark.parametrize(
-    ("join", "error", "message"),
-    [(np.stack, ValueError, "at least one"), (np.array, srcdiff.UnsupportedError, r"join\(rows\)")],
-)
-def test_list_of_arrays_that_stays_empty(join, error, message) -> None:
+@pytest.mark.parametrize("join", [np.stack, np.array])
+def test_list_of_arrays_that_stays_empty(join) -> None:
     def f(x, n):
         rows = []
         for i in range(n):
@@ -224,8 +219,8 @@ def test_list_of_arrays_that_stays_empty(join, error, message) -> None:
 
     df = jit_grad(f)
     assert_same(df(X, 3), np.full(4, 3.0))
-    with pytest.raises(error, match=message):
-        df(X, 0)
+    with pytest.raises(ValueError, match="at least one") if join is np.stack else nullcontext():
+        assert_same(df(X, 0), np.zeros(4))
 
 
 def test_pullback_of_a_loop_runs_again() -> None:
@@ -260,8 +255,7 @@ def test_a_product_with_two_batch_axes_is_not_taken_to_be_in_row_order() -> None
         return np.sum(product)
 
     np.testing.assert_array_equal(srcdiff.grad(f)(np.ones((2, 3, 2, 2))), 2.0)
-    with pytest.raises(srcdiff.UnsupportedError, match="order of the array in memory"):
-        jit_grad(f)(np.ones((2, 3, 2, 2)))
+    np.testing.assert_array_equal(jit_grad(f)(np.ones((2, 3, 2, 2))), 2.0)
 
 
 @slow
@@ -271,54 +265,6 @@ def test_second_order() -> None:
 
     assert_same(srcdiff.hvp(f, jit=True)(X, X), srcdiff.hvp(f)(X, X))
     assert_same(srcdiff.hessian(f, jit=True)(X), srcdiff.hessian(f)(X))
-
-
-def recursive(x, n, finish=np.sum):
-    return recursive(x * x, n - 1, lambda y: 2 * finish(y)) if n else finish(x)  # refused
-
-
-def catching(x, n):
-    try:  # refused
-        return x[n]
-    except IndexError:
-        return x[0]
-
-
-def varying_rank(x, n):
-    total = 0.0
-    for i in range(n):  # refused
-        if x[i] > 0:
-            total = total + x * i
-    return np.sum(total)
-
-
-def python_in_a_loop(x, n):
-    total = 0.0
-    for i in range(n):
-        total += x[i] * math.comb(n, i)  # refused
-    return total
-
-
-def growing_dict(x, n):
-    seen = {}
-    for i in range(n):
-        seen[i] = x[i] ** 2
-    return seen[0]  # refused
-
-
-def half_precision(x, n):
-    return np.sum(np.sin(x.astype(np.float16)))  # refused
-
-
-@pytest.mark.parametrize(
-    "f", [recursive, catching, varying_rank, python_in_a_loop, growing_dict, half_precision]
-)
-def test_refusal_names_the_line(f) -> None:
-    lines, first = inspect.getsourcelines(f)
-    marked = next(i for i, line in enumerate(lines, first) if "# refused" in line)
-    with pytest.raises(srcdiff.UnsupportedError, match="jit=False") as raised:
-        jit_grad(f)(X, 2)
-    assert (raised.value.where.filename, raised.value.where.line) == (__file__, marked)
 
 
 def test_integer_literal_beyond_64_bits() -> None:

@@ -122,10 +122,10 @@ def test_forward_mode() -> None:
     assert_same(srcdiff.tangent(series, jit=True)(X, 4, X), srcdiff.tangent(series)(X, 4, X))
 
 
-@pytest.mark.parametrize(("f", "setting", "line"), [(series, 0, "for k"), (momentum, 9.0, "while")])
-def test_no_trips_are_refused_at_the_loop(f, setting, line) -> None:
-    with pytest.raises(srcdiff.UnsupportedError, match=f"(?s){line}.*more trips"):
-        srcdiff.vjp(f, jit=True)(X, setting)
+@pytest.mark.parametrize(("f", "setting"), [(series, 0), (momentum, 9.0)])
+def test_no_trips_are_left_to_python(f, setting) -> None:
+    pushed = (srcdiff.value_and_tangent(f, jit=jit)(X, setting, X) for jit in (True, False))
+    assert_same(*pushed)
 
 
 def test_a_loop_whose_test_never_changes() -> None:

@@ -143,7 +143,7 @@ def test_cache_forgets_its_oldest_entries(tmp_path: Path, monkeypatch: pytest.Mo
 
 
 def test_failed_compilation_can_be_tried_again(monkeypatch: pytest.MonkeyPatch) -> None:
-    df = srcdiff.grad(lambda x: 8.5 * x * x, jit=True)
+    df = srcdiff.grad(lambda x: 8.5 * x * x, jit=True, engine="source")
     with monkeypatch.context() as patch:
         patch.setattr(compiler.IndexFromStart, "run_pass", lambda self, state: 1 / 0)
         with pytest.raises(srcdiff.InternalError, match="division by zero"):

@@ -200,13 +200,16 @@ def test_numpy_integers_wrap(f) -> None:
         lambda x, v: abs(x * v**1.5 + 1),
     ),
 )
-def test_complex_power_of_a_negative_float_is_refused(f, transform) -> None:
+def test_complex_power_of_a_negative_float(f, transform) -> None:
     df = transform(f, jit=True)
     assert_same(df(1.0, 2.0), transform(f)(1.0, 2.0))
-    with pytest.raises(
-        srcdiff.UnsupportedError, match=r"test_jit_numbers.py[\s\S]*complex\(base\)"
-    ):
-        df(1.0, -2.0)
+    try:
+        want = transform(f)(1.0, -2.0)
+    except srcdiff.SrcdiffError as error:
+        with pytest.raises(type(error)):
+            df(1.0, -2.0)
+    else:
+        assert_same(df(1.0, -2.0), want)
 
 
 @slow

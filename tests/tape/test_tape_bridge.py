@@ -280,7 +280,7 @@ def test_asking_for_the_tape_gives_no_warning():
         assert_allclose(grad(trace(scalar_code), engine="source")(X), want)
 
 
-def test_the_source_engine_and_jit_do_not_fall_back():
+def test_the_source_engine_does_not_fall_back_and_the_tape_has_no_jit():
     with pytest.raises(srcdiff.SourceUnavailableError):
         grad(math_and_buffers, engine="source")(X)
     with pytest.raises(srcdiff.ArgumentError, match="jit"):

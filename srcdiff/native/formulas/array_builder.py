@@ -50,8 +50,8 @@ class ArrayBuilder(Lengths):
         """Refuse unless NumPy too would have the first operand contiguous, in C order."""
 
     @abstractmethod
-    def refuse_if(self, condition: Element, cause: str, advice: str) -> None:
-        """Refuse when the kernel runs, if the condition holds."""
+    def give_up_if(self, test: Element | None, *risks: Element) -> None:
+        """Leave the call to Python, if the test holds when the kernel runs."""
 
     def own_regions(self) -> t.Regions:
         """Regions for an array that the operation makes, which may turn out to be its result."""
@@ -121,9 +121,8 @@ class ArrayBuilder(Lengths):
 
         count = self.count_items(items)
         if item.rank:
-            cause = "an array made from a list of arrays that is empty, since it has fewer axes"
-            advice = "Test for the empty list with `if`, or "
-            self.refuse_if(e.holds(operator.eq, count, ZERO), cause, advice)
+            # An empty list makes an array with fewer axes.
+            self.give_up_if(e.holds(operator.eq, count, ZERO))
         shape = fetch(ZERO).shape if item.rank else ()
         result = self.empty((count, *shape), str(item.dtype))
         with self.counting(count) as i:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba import from_dtype, types
 
-from srcdiff.errors import UnsupportedError, running_location
+from srcdiff.errors import GaveUp, running_location
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Const, Effect, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas.elements import INDEX, RANGE, ListOf, array_type, scalar_type
@@ -133,19 +133,26 @@ def kernel_array(value: Any, dtype: Any, rank: int, order: Any = "C") -> Any:
     """A result of NumPy's in the form that the kernel was compiled for."""
     array = np.asarray(value).astype(dtype, order, "same_kind", copy=False)
     if array.ndim != rank:
-        raise UnsupportedError(
+        error = GaveUp(
             f"This gave an array with {array.ndim} axes, where jit=True expected {rank}.",
             "Reshape the operands so that the result always has the same axes, or pass jit=False.",
             running_location(),
         )
+        error.has_acted = True
+        raise error
     return array
 
 
 def writable(array: Any) -> Any:
     if not array.flags.writeable:
-        raise ValueError("assignment destination is read-only")
+        raise GaveUp("This array is read-only.", "Copy it first.", running_location())
+    return as_it_is(array)
+
+
+def as_it_is(array: Any) -> Any:
+    """An array that the kernel must not get a copy of."""
     if not array.dtype.isnative:
-        raise UnsupportedError(
+        raise GaveUp(
             f"jit=True cannot write to an array whose bytes are swapped ({array.dtype.str}).",
             'Convert it with .astype(array.dtype.newbyteorder("=")), or pass jit=False.',
             running_location(),

@@ -68,6 +68,7 @@ def item_types(op: Op) -> Iterator[tuple[Value | None, t.Type]]:
 def type_lists(functions: list[Function]) -> None:
     """Give each list of the function's own the type of its items, if they all have one."""
     found: dict[t.Site, t.Type] = defaultdict(lambda: t.NEVER)
+    found.update({site: t.UNKNOWN for var in functions[0].params for site in sites_of(var)})
     linked = [sites for var in all_variables(functions) if (sites := sites_of(var))]
     for stmt in (s for function in functions for s in walk.statements(function.block.body)):
         if isinstance(stmt, Op):
@@ -90,9 +91,11 @@ def type_lists(functions: list[Function]) -> None:
             var.type = ListOf(held)
 
 
-def tuples_as_lists(block: Block) -> None:
+def tuples_as_lists(block: Block, is_first: bool) -> None:
     """Hold the tuples of a run-time length as lists, if nothing can tell the difference."""
     tuples = {var for var in walk.definitions(block.body) if is_own_tuple(var)}
+    if is_first and any(map(is_own_tuple, walk.free_variables(block))):
+        return
     ops = [op for op in walk.operations(block.body) if tuples & {*walk.reads(op), op.result}]
 
     def is_alike(op: Op) -> bool:
@@ -116,10 +119,14 @@ def tuples_as_lists(block: Block) -> None:
             op.args = (Pack(list, display.items),)
 
 
-def is_own_tuple(var: Var) -> bool:
+def is_own_sequence(var: Var) -> bool:
     type_ = var.type
-    is_tuple = isinstance(type_, t.Ref) and type_.cls is tuple
-    return is_tuple and not any(isinstance(site, Path) for site in getattr(type_, "sites", ()))
+    is_sequence = isinstance(type_, t.Ref) and type_.cls in (list, tuple)
+    return is_sequence and not any(isinstance(site, Path) for site in getattr(type_, "sites", ()))
+
+
+def is_own_tuple(var: Var) -> bool:
+    return is_own_sequence(var) and getattr(var.type, "cls", None) is tuple
 
 
 def tabulate_inputs(function: Function) -> None:

@@ -1,7 +1,7 @@
 """Where the order of an array in memory shows, and whether NumPy would have it in C order.
 
 A kernel makes every array in C order, whereas NumPy's result may follow its operands. Where the
-difference could be seen, doubt means a refusal.
+difference could be seen, doubt leaves it to Python.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.analysis.lifetimes import Lifetimes, later_writes
-from srcdiff.errors import Location, UnsupportedError
+from srcdiff.errors import GaveUp, Location
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Const, Op, Value, Var
 from srcdiff.ops import library, record_of
@@ -82,8 +82,8 @@ def in_row_order(array: Any, where: Location | None) -> None:
         raise order_error(where)
 
 
-def order_error(where: Location | None) -> UnsupportedError:
-    return UnsupportedError(
+def order_error(where: Location | None) -> GaveUp:
+    return GaveUp(
         "What this does depends on the order of the array in memory, which jit=True can follow "
         "only for a contiguous array in C order.",
         "Call .copy() on the array first, or pass jit=False.",

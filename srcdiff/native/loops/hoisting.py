@@ -10,6 +10,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Method, Op, Stmt, Value, Var
 from srcdiff.native.formulas.elements import INDEX
 from srcdiff.native.machine import scalars
+from srcdiff.native.machine.bridge import in_python
 
 #: Integer arithmetic that is harmless where no trip would have reached it.
 HARMLESS = (operator.add, operator.sub, operator.mul, syntax.dimension, scalars.larger)
@@ -41,6 +42,7 @@ def handed_on(block: Block) -> set[Var]:
     for op in reversed(list(walk.operations(block.body))):
         views = [var for var in walk.results(op) if walk.regions(var)]
         is_kept = isinstance(op.function, Method) or op.function is operator.setitem
+        is_kept |= op.function is in_python
         if (is_kept and not walk.numeric(op.args[0])) or not found.isdisjoint(views):
             found.update(walk.reads(op))
     return found

@@ -67,7 +67,7 @@ class Control(NumberChecks):
             self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
             self.receive(results, parts, self.pushed.get(stack, [KnownLayout()] * len(results)))
         else:
-            raise refusals.cannot_compile(op, self.in_loop)
+            raise refusals.cannot_compile(op)
 
     def truth(self, value: Value, stmt: Stmt) -> Value:
         if isinstance(value, Var) and not crossing.held_as(value.type):
@@ -95,7 +95,7 @@ class Control(NumberChecks):
         values = self.operand(stmt.iterable) if stmt.iterable else None
         if stmt.iterable and not (is_list(values) or isinstance(values, Range)):
             cause = "a loop over anything but a range, an array or a list of the function's own"
-            raise refusals.refusal(cause, "Put the values in an array, or ", stmt.where)
+            raise refusals.refusal(cause, "Put the values in an array.", stmt.where)
         inits = self.flatten_all(stmt.inits, stmt.params) + self.forms_for(stmt.inits, stmt.params)
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
         iterable = self.make_range(values) if isinstance(values, Range) else values

@@ -36,6 +36,12 @@ def possible_forms(value: Value | None) -> set[int]:
     }
 
 
+def form_at_run_time(number: Any) -> int:
+    if type(number) in (int, bool):
+        return PYTHON_INT
+    return PYTHON_FLOAT if type(number) in (float, complex) else NUMPY
+
+
 def mixed(variables: Sequence[Var]) -> list[int]:
     """The positions of the variables that have a companion."""
     return [i for i, var in enumerate(variables) if len(possible_forms(var)) > 1]

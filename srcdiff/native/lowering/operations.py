@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from srcdiff.errors import GaveUp
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import TRUE, Block, Branch, Effect, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.arrays.special import special_lowering
-from srcdiff.native.formulas import Affine, crossing, memory_order, refusals
-from srcdiff.native.formulas.elements import Array, Element, NotLowered
+from srcdiff.native.formulas import Affine, crossing, memory_order
+from srcdiff.native.formulas.elements import Array, NotLowered
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.lowering import lists, outlining
 from srcdiff.native.lowering.control import Control, Varying, joined
@@ -35,6 +36,10 @@ class KernelBuilder(Control):
         self.uses = walk.count_uses(block)
         #: The Python functions that the kernel calls, by its parameter for each.
         self.outlined: dict[Var, outlining.Outlined] = {}
+        #: The operations of each.
+        self.called: list[list[Op]] = []
+        #: The memory that Python would find changed if it took over, apart from outside state.
+        self.lasting = t.NO_REGIONS
 
     def lower(self, block: Block) -> None:
         outer, self.current, position = self.current, block, 0
@@ -43,7 +48,7 @@ class KernelBuilder(Control):
             done: list[Any] = [stmt]
             self.where, self.comment = stmt.where or self.where, stmt.comment
             # A write inside loops is noted before the outermost one, which keeps them fast.
-            if not (self.in_loop or isinstance(stmt, Branch)) and writes_outside(stmt):
+            if not (self.in_loop or isinstance(stmt, Branch)) and self.writes_outside(stmt):
                 self.perform(exits.note_effect, ())
             if isinstance(stmt, (Branch, Loop)):
                 self.before_writes(done, [])
@@ -55,10 +60,18 @@ class KernelBuilder(Control):
             position += len(done)
         self.current = outer
 
+    def writes_outside(self, stmt: Stmt) -> bool:
+        """Whether a statement may write to an array that the kernel did not make."""
+        written = walk.written([stmt])
+        return any(isinstance(each, (Path, str)) or each in self.lasting for each in written)
+
     def operation(self, op: Op) -> bool:
         """Emit an operation. False if it has no lowering, and so must run in Python."""
         if op.function is syntax.TURN:
             self.add(replace(op, args=(), writes=t.NO_REGIONS))
+            return True
+        if op.function is language.refuse and isinstance(getattr(op.args[0], "value", 0), GaveUp):
+            self.give_up_if(TRUE)
             return True
         if op.function is Stack or any(var.type == STACK for var in walk.variables(*op.args[:1])):
             self.on_stack(op)
@@ -108,15 +121,9 @@ class KernelBuilder(Control):
             for pair in zip(target.items, value, strict=True):
                 self.unpack(*pair)
 
-    def refuse_if(self, condition: Element, cause: str, advice: str) -> None:
-        test, error = self.value(condition), Const(refusals.refusal(cause, advice, self.where))
-        raising = Op(language.refuse, (error,), effect=Effect.VISIBLE, where=self.where)
-        with self.nested() as body:
-            self.call_python([raising])
-        self.add(Branch(test, Block(body), Block()))
-
     def call_python(self, ops: list[Op]) -> None:
-        outlining.check_allowed(ops, self.in_loop)
+        outlining.check_allowed(ops)
+        self.called.append(ops)
         for op in filter(memory_order.reads_order, ops):
             self.follow_order(op)
         self.before_writes(ops, [])
@@ -138,14 +145,9 @@ class KernelBuilder(Control):
         if any(op.effect is Effect.VISIBLE for op in ops):
             self.perform(exits.note_effect, ())
         self.perform(in_python, (function, walk.pack(*operands)), result, walk.written(ops))
-        viewed = walk.regions(*made.inputs) & self.written
+        viewed = outlining.viewable(ops, made.inputs) & self.written
         layouts = [KnownLayout(dense=viewed.isdisjoint(walk.regions(var))) for var in made.outputs]
         self.receive(made.outputs, parts, layouts)
-
-
-def writes_outside(stmt: Stmt) -> bool:
-    """Whether a statement may write to an array that the function did not make."""
-    return any(isinstance(region, (Path, str)) for region in walk.written([stmt]))
 
 
 def lowering_for(op: Op) -> Callable[..., Any] | None:

@@ -1,7 +1,7 @@
 """Outline the statements that a kernel cannot compile into Python functions, which it calls.
 
-Python is called for what a loop would not speed up: a library routine on whole arrays, a random
-draw, printing and raising. Anything else would make compiled code quietly slow, and is refused.
+A *routine* call is one that a loop would not speed up: a library function on whole arrays, a random
+draw, printing and raising. Any other in a loop makes compiled code slow, and the user is told.
 """
 
 from __future__ import annotations
@@ -26,12 +26,12 @@ from srcdiff.ops import library
 from srcdiff.runtime import arguments, language
 from srcdiff.transform.reverse.saving import STACK
 
-#: Python runs these anywhere: they print, raise, or make the text for either.
+#: These print, raise, or make the text for either.
 TEXT: tuple[Any, ...] = (
     *(print, format, str, repr, language.join_text),
     *(syntax.RAISE, language.refuse, arguments.require_scalar),
 )
-#: Python runs these only outside loops, where they cost little.
+#: Outside loops these cost little.
 LOOKUPS: tuple[Any, ...] = (
     *(getattr, setattr, operator.getitem, operator.setitem, operator.contains, len),
     *(syntax.identity, operator.is_, operator.is_not, isinstance, bool, slice),
@@ -56,16 +56,19 @@ def is_always_allowed(op: Op) -> bool:
     return is_exception or function in TEXT or draws or library.is_random(function)
 
 
-def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
+def check_allowed(ops: Sequence[Op]) -> None:
     for op in ops:
         # Python gets a copy of a kernel's list, and cannot give one back.
         changed = op.args if op.effect is Effect.VISIBLE and op.function not in TEXT else ()
         if any(isinstance(var.type, ListOf) for var in walk.variables(op.result, *changed)):
-            raise cannot_compile(op, in_loop)
+            raise cannot_compile(op)
+
+
+def is_routine(ops: Sequence[Op], in_loop: bool) -> bool:
     if is_always_allowed(ops[-1]) and all(
         op.effect is not Effect.VISIBLE or is_always_allowed(op) for op in ops
     ):
-        return
+        return True
     for op in ops:
         values = [*walk.reads(op), *walk.results(op)]
         is_library = library.is_numerical(op.function) or op.function in syntax.ADDITIONS
@@ -74,7 +77,15 @@ def check_allowed(ops: Sequence[Op], in_loop: bool) -> None:
             on_arrays &= crossing.is_all_native(op)
         is_cheap = not in_loop and (is_library or op.function in LOOKUPS)
         if not (is_always_allowed(op) or (is_library and on_arrays) or is_cheap):
-            raise cannot_compile(op, in_loop)
+            return False
+    return True
+
+
+def viewable(ops: Sequence[Op], inputs: list[Var]) -> t.Regions:
+    """The memory that the results may be views of. An object may give out any that it holds."""
+    from_objects = (op.result for op in ops if not all(map(crossing.is_native, walk.reads(op))))
+    held = (each for each in from_objects if not is_always_allowed(ops[-1]))
+    return walk.regions(*inputs, *held)
 
 
 def span_from(body: list[Stmt], start: int, uses: dict[Var, int]) -> list[Op]:
@@ -104,7 +115,7 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
     mapping: dict[Var, Value] = {}
     for var in inputs:
         if var.type == STACK:
-            raise cannot_compile(ops[0], in_loop=True)
+            raise cannot_compile(ops[0])
         if crossing.is_native(var):
             parts, mapping[var] = crossing.from_kernel(var, start)
             params += parts
@@ -117,7 +128,7 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
         held = crossing.held_as(part.type)
         assert held and held.rank is not None
         # A view has to stay one if its memory is written.
-        is_view = bool(walk.regions(part) & walk.regions(*inputs) & written)
+        is_view = bool(walk.regions(part) & viewable(ops, inputs) & written)
         result_types.append(crossing.numba_type(held, "A" if is_view else "C"))
         form = [Const(np.dtype(held.dtype).type), Const(held.rank), *[Const("K")] * is_view]
         if held.is_array:

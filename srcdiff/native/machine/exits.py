@@ -10,28 +10,15 @@ from typing import Any, NoReturn
 from numba.core import cgutils, types
 from numba.extending import NativeValue, intrinsic, models, register_model, unbox
 
-from srcdiff.errors import Location, UnsupportedError
+from srcdiff.errors import GaveUp
 from srcdiff.native.machine.codegen import BIT, INT64, VOID, holding_gil, intrinsic_for, subroutine
 from srcdiff.native.machine.frame import Arriving, KernelFrame, slot
 
 CAUSE = (
-    "This needs a Python number that jit=True cannot hold, such as an integer beyond 64 bits or "
-    "the complex power of a negative number. It is too late to start again in Python: the function "
-    "has printed, drawn random numbers or changed outside state, or its pullback is running."
+    "This needs what jit=True cannot hold: an integer beyond 64 bits, the complex power of a "
+    "negative number, or the result of a loop or list of arrays that has turned out to be empty."
 )
-ADVICE = "Use a float here, move the effects after this line, or pass jit=False."
-
-
-class GaveUp(UnsupportedError):
-    """A kernel cannot give Python's answer. Users see a refusal only if Python cannot take over."""
-
-    #: The kernel's line, counted from its `def`.
-    line = 0
-    #: Whether the kernel had done anything that must not be repeated.
-    has_acted = False
-
-    def refusal(self, where: Location | None) -> UnsupportedError:
-        return UnsupportedError(self.cause, self.advice, where)
+ADVICE = "Use a float or an array of the final shape, move the effects later, or pass jit=False."
 
 
 def stop(name: str = "", line: int = 0, has_acted: bool = False, *operands: Any) -> NoReturn:

@@ -1,7 +1,7 @@
 """Emit the first trip of a loop on its own, so that a kernel's variables each keep one type.
 
 A variable often starts as `0.0` or `None` and is an array from the first trip on. Python does not
-mind, but a kernel does. What follows too short a loop would see the start, so that is refused.
+mind, but a kernel does. What follows too short a loop would see the start, so it gives up.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 
-from srcdiff.errors import UnsupportedError
+from srcdiff.errors import GaveUp
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import UNBOUND, Const, Value, Var
 from srcdiff.specialize.control import merging
@@ -41,7 +41,7 @@ def bounds_of(counter: Value) -> tuple[Value, Value, Value] | None:
 
 
 def require_a_trip(ctx: Context, runs: Value) -> None:
-    error = UnsupportedError(
+    error = GaveUp(
         "jit=True needs this loop to have more trips, since they make an array of a number, or "
         "give a value to a variable that starts as None.",
         "Start the variable with a value of its final shape, or pass jit=False.",

@@ -373,7 +373,6 @@ def needs_the_tape(x):
         (lambda x: srcdiff.grad(tf.function(tf.reduce_sum))(x), "no derivative rule"),
         (lambda x: srcdiff.grad(needs_the_tape)(x), "differentiate `needs_the_tape`"),
         (lambda x: srcdiff.grad(tf.reduce_sum, engine="tape")(x), "EagerTensor"),
-        (lambda x: srcdiff.grad(lambda x: tf.reduce_sum(x), jit=True)(x), "no tensors"),
         (lambda x: srcdiff.export(srcdiff.grad(lambda x: x * x), x[0]), "no tensors"),
         (lambda x: srcdiff.check_grad(tf.reduce_sum, x), "no tensors"),
     ],
