@@ -27,8 +27,10 @@ if TYPE_CHECKING:
         tangent,
         trace,
         value_and_grad,
+        value_and_jacobian,
         value_and_tangent,
         vjp,
+        vmap,
     )
     from srcdiff.rules.coverage import UNIMPLEMENTED_ADJOINTS, UNIMPLEMENTED_TANGENTS, cover
     from srcdiff.rules.registry import Registry, adjoint, d, non_differentiable, tangent_
@@ -93,13 +95,16 @@ __all__ = [
     "unbroadcast",
     "unreduce",
     "value_and_grad",
+    "value_and_jacobian",
     "value_and_tangent",
     "vjp",
+    "vmap",
 ]
 
 #: Where each name comes from. The compiler takes longer to import than NumPy, so it waits for use.
 _HOMES = {
-    "api": "grad value_and_grad vjp tangent value_and_tangent jacobian hessian hvp source trace",
+    "api": "grad value_and_grad vjp tangent value_and_tangent jacobian value_and_jacobian hessian "
+    "hvp vmap source trace",
     "rules.coverage": "UNIMPLEMENTED_ADJOINTS UNIMPLEMENTED_TANGENTS cover",
     "rules.registry": "Registry adjoint d non_differentiable tangent_",
     "runtime.arrays": "astype stop_gradient unbroadcast unreduce",

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from numbers import Integral
+from types import MethodType
 from typing import Any, TypedDict, Unpack
 
-from srcdiff.callables import name_of
+import numpy as np
+
+from srcdiff.callables import calling_line, name_of
 from srcdiff.driver import derivative
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
-from srcdiff.errors import ArgumentError
+from srcdiff.errors import ArgumentError, UnsupportedError
+from srcdiff.matrices.dense import Jacobian
+from srcdiff.matrices.mapped import Mapped
 from srcdiff.ops import declare
 from srcdiff.options import Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
-from srcdiff.runtime import jacobians
+from srcdiff.runtime import jacobians, mapping, trees
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.tape.hooks import interception
 
@@ -23,6 +30,11 @@ __origin__ = "machinery"
 
 ENGINES = ("auto", "source", "tape")
 JACOBIAN_MODES = ("auto", "forward", "reverse")
+MATRICES = {
+    "jacobian": "Jacobian of {name} with respect to {wrt}.",
+    "value_and_jacobian": "Value of {name}, and its Jacobian with respect to {wrt}.",
+    "hessian": "Hessian of {name} with respect to {wrt}.",
+}
 Function = Callable[..., Any]
 
 
@@ -93,44 +105,77 @@ def value_and_tangent(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpac
 
 
 def jacobian(
-    f: Function | None = None, wrt: Wrt = 0, mode: str = "auto", **keywords: Unpack[Keywords]
+    f: Function | None = None,
+    wrt: Wrt = 0,
+    mode: str = "auto",
+    *,
+    sparse: Any = False,
+    **keywords: Unpack[Keywords],
 ) -> Any:
     """The Jacobian of `f`, of shape `result.shape + x.shape`. A list of numbers counts as an array.
 
-    Reverse mode runs `f` once, and its backward pass for each row. Forward mode runs `f` for each
-    column, so a function that has effects, such as random draws, is always taken in reverse.
+    With `sparse=True` it is a `scipy.sparse.csr_array` of shape `(result.size, x.size)`, whose
+    pattern is found from the program. `sparse` may also be a pattern.
 
     >>> jacobian(lambda p: [p[0] * p[1], p[1]])([2.0, 3.0])
     array([[3., 2.],
            [0., 1.]])
     """
-    if f is None:
-        return partial(jacobian, wrt=wrt, mode=mode, **keywords)
-    if mode not in JACOBIAN_MODES:
-        raise ArgumentError(f"`mode` is one of {JACOBIAN_MODES}, not {mode!r}.")
-    entries = entries_of(wrt)
-    modes = derivative.BothModes(
-        value_and_tangent(f, entries, **keywords), vjp(f, entries, **keywords), mode
-    )
-    made = Transformed(jacobians.jacobian, modes, isinstance(wrt, (tuple, list)))
-    made.recipe = jacobian, f, {"wrt": wrt, "mode": mode, **keywords}
-    return described(made, "jacobian", "Jacobian of {name} with respect to {wrt}.", f, entries)
+    return matrix_of(jacobian, f, {"wrt": wrt, "mode": mode, "sparse": sparse, **keywords})
 
 
-def hessian(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
-    """The Hessian of `f`, of shape `x.shape + x.shape`.
+def value_and_jacobian(
+    f: Function | None = None,
+    wrt: Wrt = 0,
+    mode: str = "auto",
+    *,
+    sparse: Any = False,
+    **keywords: Unpack[Keywords],
+) -> Any:
+    """Like `jacobian`, but the derivative returns the value too.
+
+    >>> value_and_jacobian(lambda x: x * x)(np.array([3.0]))
+    (array([9.]), array([[6.]]))
+    """
+    settings = {"wrt": wrt, "mode": mode, "sparse": sparse, **keywords}
+    return matrix_of(value_and_jacobian, f, settings)
+
+
+def hessian(
+    f: Function | None = None, wrt: Wrt = 0, *, sparse: Any = False, **keywords: Unpack[Keywords]
+) -> Any:
+    """The Hessian of `f`, of shape `x.shape + x.shape`. `sparse` is as in `jacobian`.
 
     >>> hessian(lambda p: p[0] ** 2 * p[1])([2.0, 3.0])
     array([[6., 4.],
            [4., 0.]])
     """
+    return matrix_of(hessian, f, {"wrt": wrt, "sparse": sparse, **keywords})
+
+
+def vmap(
+    f: Function | None = None, in_axes: Any = 0, out_axes: Any = 0, **keywords: Unpack[Keywords]
+) -> Any:
+    """What a loop of calls of `f` gives, stacked. `f` may be a derivative.
+
+    `in_axes` is the axis to loop over, None for an argument that all calls share, or a tuple with
+    one of these for each argument. `out_axes` is where that axis goes in the results.
+
+    >>> vmap(grad(lambda x, n: x**n), in_axes=(0, None))(np.array([1.0, 2.0]), 3)
+    array([ 3., 12.])
+    """
+    check_keywords(vmap, keywords, ["in_axes", "out_axes"])
+    settings = {"in_axes": in_axes, "out_axes": out_axes, **keywords}
     if f is None:
-        return partial(hessian, wrt=wrt, **keywords)
-    made = jacobian(grad(f, wrt, **keywords), wrt, "forward", **keywords)
-    made.recipe = hessian, f, {"wrt": wrt, **keywords}
-    return described(
-        made, "hessian", "Hessian of {name} with respect to {wrt}.", f, entries_of(wrt)
-    )
+        return partial(vmap, **settings)
+    if not callable(f):
+        raise ArgumentError(f"Only a function can be mapped, not {f!r:.60}.")
+    options = checked_options(Product.VALUE_AND_TANGENT, {"staged": True, **keywords})
+    in_axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+    in_axes, out_axes = checked_axes("in_axes", in_axes), checked_axes("out_axes", out_axes)
+    made = Mapped(mapping.mapped, with_keywords(f, keywords), in_axes, out_axes)
+    made.options, made.recipe = options, (vmap, f, settings)
+    return described(made, "vmap", "The results of {name} for a batch of arguments.", f, ())
 
 
 def hvp(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -> Any:
@@ -195,7 +240,9 @@ declare(
     tangent,
     value_and_tangent,
     jacobian,
+    value_and_jacobian,
     hessian,
+    vmap,
     hvp,
     handles="moves",
 )
@@ -205,13 +252,94 @@ def entries_of(wrt: Wrt | list[int | str]) -> tuple[int | str, ...]:
     return tuple(wrt) if isinstance(wrt, (tuple, list)) else (wrt,)
 
 
+def check_keywords(transform: Function, keywords: Mapping[str, Any], own: list[str]) -> None:
+    if unknown := keywords.keys() - Keywords.__optional_keys__:
+        known = ", ".join([*own, *sorted(Keywords.__optional_keys__)])
+        cause = f"`{transform.__name__}` has no keyword `{min(unknown)}`."
+        raise ArgumentError(cause, f"Its keywords are {known}.")
+
+
+def checked_options(product: Product, settings: dict[str, Any]) -> Options:
+    options = Options(product, **settings)
+    if options.engine not in ENGINES:
+        raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
+    if options.engine == "tape" and options.jit:
+        raise ArgumentError('The tape runs as Python, so engine="tape" cannot go with jit=True.')
+    check_registry(options.rules)
+    return options
+
+
+def checked_axes(name: str, axes: Any) -> Any:
+    def checked(axis: Any) -> int | None:
+        if axis is None or (isinstance(axis, Integral) and not isinstance(axis, bool)):
+            return None if axis is None else int(axis)
+        cause = f"`{name}` holds {axis!r:.60}."
+        raise ArgumentError(
+            cause, "Give an integer, None, or a tuple of these.", calling_line(vmap)
+        )
+
+    return trees.map_leaves(checked, axes)
+
+
+def with_keywords(f: Function, keywords: Keywords) -> Function:
+    """A derivative, made again with more keywords."""
+    if isinstance(f, MethodType):
+        return MethodType(with_keywords(f.__func__, keywords), f.__self__)
+    if not (keywords and isinstance(f, Transformed)) or f.recipe[0] is trace:
+        return f
+    transform, function, settings = f.recipe
+    remade: Function = transform(function, **settings | keywords)
+    return remade
+
+
+def matrix_of(transform: Function, f: Function | None, settings: dict[str, Any]) -> Any:
+    """What `jacobian`, `value_and_jacobian` or `hessian` returns."""
+    keywords = dict(settings)
+    wrt, sparse = keywords.pop("wrt"), keywords.pop("sparse")
+    mode = "forward" if transform is hessian else keywords.pop("mode")
+    check_keywords(transform, keywords, [name for name in settings if name not in keywords])
+    if f is None:
+        return partial(transform, **settings)
+    if mode not in JACOBIAN_MODES:
+        raise ArgumentError(f"`mode` is one of {JACOBIAN_MODES}, not {mode!r}.")
+    entries, inner = entries_of(wrt), grad(f, wrt, **keywords) if transform is hessian else f
+    push, pull = value_and_tangent(inner, entries, **keywords), vjp(inner, entries, **keywords)
+    shared = derivative.BothModes(push, pull, mode), isinstance(wrt, (tuple, list))
+    call = jacobians.jacobian, *shared, transform is value_and_jacobian
+    if sparse is None or (isinstance(sparse, (bool, np.bool_)) and not sparse):
+        made = Jacobian(*call, jacobians.blocks)
+        # Without it, a pickle opens in the releases that had no such keyword.
+        del settings["sparse"]
+    else:
+        made = sparse_matrix_of(call, sparse, transform is hessian, f)
+    made.recipe = transform, f, settings
+    doc = MATRICES[transform.__name__]
+    return described(made, transform.__name__, doc, f, entries)
+
+
+def sparse_matrix_of(call: tuple[Any, ...], sparse: Any, is_hessian: bool, f: Function) -> Jacobian:
+    try:
+        importlib.import_module("scipy.sparse")
+    except ImportError:
+        cause = "A sparse derivative is one of SciPy's matrices, and SciPy cannot be imported."
+        advice = "Install SciPy, or leave out `sparse`."
+        raise UnsupportedError(cause, advice, calling_line(f)) from None
+    from srcdiff.matrices.sparse import SparseJacobian, as_pattern
+    from srcdiff.runtime.sparsity import blocks
+
+    made = SparseJacobian(*call, blocks.by_rows_and_columns if is_hessian else blocks.by_columns)
+    try:
+        made.given = None if isinstance(sparse, (bool, np.bool_)) else as_pattern(sparse)
+    except ArgumentError as error:
+        raise error.at(calling_line(f)) from None
+    made.plans, made.is_hessian = {}, is_hessian
+    return made
+
+
 def derive(
     transform: Function, product: Product, f: Any, wrt: Wrt, keywords: Keywords, **own: bool
 ) -> Any:
-    if unknown := keywords.keys() - Keywords.__optional_keys__:
-        known = ", ".join(["wrt", *own, *sorted(Keywords.__optional_keys__)])
-        cause = f"`{transform.__name__}` has no keyword `{min(unknown)}`."
-        raise ArgumentError(cause, f"Its keywords are {known}.")
+    check_keywords(transform, keywords, ["wrt", *own])
     if f is None:
         return partial(transform, wrt=wrt, **own, **keywords)
     if not callable(f):
@@ -222,12 +350,7 @@ def derive(
     entries = entries_of(wrt)
     check_wrt(f, signature_of(f), entries)
     settings: dict[str, Any] = {"wrt": entries if isinstance(wrt, list) else wrt, **own, **keywords}
-    options = Options(product, **settings)
-    if options.engine not in ENGINES:
-        raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
-    if options.engine == "tape" and options.jit:
-        raise ArgumentError('The tape runs as Python, so engine="tape" cannot go with jit=True.')
-    check_registry(options.rules)
+    options = checked_options(product, settings)
     made = Derivative.of(f, options)
     made.recipe = transform, f, settings
     tangents = (-1,) * len(entries) * (product.mode is Mode.FORWARD)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import inspect
+import sys
 import weakref
 from functools import partial
-from types import FunctionType
+from types import FrameType, FunctionType
 from typing import Any
 
 import numpy as np
 
-from srcdiff.errors import ArgumentError, Location
+from srcdiff.errors import ORIGINS, ArgumentError, Location, running_location
 from srcdiff.externals.calls import AnyReal
 from srcdiff.ir.types import numeric_type
 from srcdiff.ops import library
 from srcdiff.runtime import trees
+from srcdiff.runtime.origins import origin_in
 
 
 def inner_function(callee: Any) -> Any:
@@ -40,6 +42,16 @@ def location_of(callee: Any) -> Location | None:
         function = inspect.unwrap(function, stop=wraps_no_function)
     code = getattr(function, "__code__", None)
     return code and Location(code.co_filename, code.co_firstlineno, code.co_name)
+
+
+def calling_line(callee: Any) -> Location | None:
+    """The line of the user's that is calling what was made from `callee`, directly or not."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and origin_in(frame.f_globals) != "user":
+        frame = frame.f_back
+    if frame is None or ORIGINS in frame.f_globals:
+        return running_location() or location_of(callee)
+    return Location(frame.f_code.co_filename, frame.f_lineno, name_of(callee))
 
 
 def require_differentiable(callee: Any, value: Any) -> None:

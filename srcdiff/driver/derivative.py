@@ -48,6 +48,14 @@ class Transformed(partial[Any]):
     def __reduce__(self) -> Any:
         return pickling.describe_for_pickle(self)
 
+    def versions(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Version] | None:
+        """The batched versions that such a call would run, if any."""
+        return None
+
+    def inner_example(self, args: tuple[Any, ...]) -> tuple[Any, tuple[Any, ...]] | None:
+        """For a loop of calls, the function and its first arguments."""
+        return None
+
     def __repr__(self) -> str:
         return f"<srcdiff function {self.__name__}>"
 
@@ -153,6 +161,10 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
     if isinstance(df, Derivative):
         return [bind_example(df, args, kwargs).version]
+    if batched := df.versions(args, kwargs):
+        return batched
+    if looped := df.inner_example(args):
+        return example_versions(*looped, kwargs)
     inner = df.args[0]
     if isinstance(inner, BothModes):
         chosen = {"forward": [inner.push], "reverse": [inner.pull]}.get(inner.mode)

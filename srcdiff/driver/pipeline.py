@@ -207,7 +207,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         fallback.review_rules(call, [stmt for each in functions for stmt in each.block.body])
         raise_certain_refusal(functions[0].block)
         runnable, module = build(functions, options, has_effects)
-    if options.verbose:
+    if options.verbose and not options.staged:
         print(module.text)
     names = module.parameters[0][len(module.parameters[0]) - len(lifted) :]
     return Version(

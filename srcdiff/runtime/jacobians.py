@@ -1,4 +1,7 @@
-"""Jacobians and Hessian products, in plain Python so that they can be differentiated again."""
+"""Jacobians and Hessian products, in plain Python so that they can be differentiated and exported.
+
+A direct call of a Jacobian takes the quicker way in `matrices`.
+"""
 
 from __future__ import annotations
 
@@ -31,8 +34,10 @@ def prepare(modes: Modes, args: Args, kwargs: dict[str, Any]) -> tuple[Args, boo
     return inputs, forward, modes.push if forward else modes.pull
 
 
-def jacobian(modes: Modes, several: bool, /, *args: Any, **kwargs: Any) -> Any:
-    """For each array of the result, the structure of the arguments, filled with blocks."""
+def jacobian(
+    modes: Modes, several: bool, with_value: bool, assemble: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """`assemble` is `blocks`, or its like for sparse matrices."""
     inputs, forward, derivative = prepare(modes, args, kwargs)
     if forward:
         values = []
@@ -47,23 +52,32 @@ def jacobian(modes: Modes, several: bool, /, *args: Any, **kwargs: Any) -> Any:
     else:
         value, pullback = derivative(*args, **kwargs)
         matrix = sweep(pullback, value)
+    found = assemble(matrix, value, inputs, several)
+    return (value, found) if with_value else found
+
+
+def blocks(matrix: Any, value: Any, inputs: Args, several: bool) -> Any:
+    """For each array of the result, the structure of the arguments, filled with blocks.
+
+    Axes of the matrix before its last two stay in front of each block.
+    """
     row = 0
 
-    def blocks(output: Any) -> Any:
+    def blocks_for(output: Any) -> Any:
         nonlocal row
-        rows, start = matrix[row : row + np.size(output)], 0
+        rows, start = matrix[..., row : row + np.size(output), :], 0
         row += np.size(output)
 
         def block(input_: Any) -> Any:
             nonlocal start
-            piece = rows[:, start : start + np.size(input_)]
+            piece = rows[..., start : start + np.size(input_)]
             start += np.size(input_)
             return shaped(piece, output, input_)
 
         found = tuple([map_arrays(block, each) for each in inputs])
         return found if several else found[0]
 
-    return map_arrays(blocks, value)
+    return map_arrays(blocks_for, value)
 
 
 def sweep(linear: Callable[[Any], Any], like: Any) -> Any:
@@ -90,15 +104,20 @@ def as_vector(tree: Any) -> Any:
     return np.concatenate([np.zeros(0), *[np.ravel(array) for array in arrays_in(tree)]])
 
 
-def shaped(piece: Any, output: Any, input_: Any) -> Any:
-    if np.iscomplexobj(output) and np.iscomplexobj(input_):
+def require_one_real(is_output_complex: bool, is_input_complex: bool) -> None:
+    if is_output_complex and is_input_complex:
         raise ArgumentError(
             "A complex result has no single Jacobian with respect to a complex argument.",
             "Pass the real and imaginary parts as separate arguments.",
         )
+
+
+def shaped(piece: Any, output: Any, input_: Any) -> Any:
+    require_one_real(np.iscomplexobj(output), np.iscomplexobj(input_))
     dtype = np.result_type(np.asarray(output), np.asarray(input_), 0.0)
     piece = piece if np.iscomplexobj(output) or np.iscomplexobj(input_) else np.real(piece)
-    return np.array(np.reshape(piece, np.shape(output) + np.shape(input_)), dtype)[()]
+    shape = np.shape(piece)[:-2] + np.shape(output) + np.shape(input_)
+    return np.array(np.reshape(piece, shape), dtype, order="C")[()]
 
 
 def arrays_in(tree: Any) -> list[Any]:

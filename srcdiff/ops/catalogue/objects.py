@@ -15,7 +15,17 @@ import numpy as np
 
 from srcdiff.ir import types as t
 from srcdiff.ops.records import declare
-from srcdiff.runtime import arguments, care, copying, heap, jacobians, language, leftovers, trees
+from srcdiff.runtime import (
+    arguments,
+    care,
+    copying,
+    heap,
+    jacobians,
+    language,
+    leftovers,
+    mapping,
+    trees,
+)
 from srcdiff.runtime.checkpoints import first_stride
 from srcdiff.runtime.number_text import Spills, text_of
 from srcdiff.runtime.numerics import contractions
@@ -27,6 +37,8 @@ reads = functools.partial(declare, handles="reads")
 reads(str, repr, ascii, format, language.join_text, pprint.pformat, result=t.TEXT)
 reads(hash, id, list.index, list.count, tuple.index, tuple.count, result=t.INT)
 reads(deque.index, deque.count, bisect.bisect_left, bisect.bisect_right, result=t.INT)
+reads(mapping.batch_length, result=t.INT)
+reads(mapping.is_table, result=t.BOOL)
 reads(callable, issubclass, any, all, heap.is_view, heap.may_repeat_elements, result=t.BOOL)
 reads(heap.Marks.holds, heap.Marks.reaches, heap.Heap.has_shadow, result=t.BOOL)
 # A plan that is not folded has a layout that depends on values, which samples cannot tell.
@@ -37,6 +49,7 @@ reports(print, warnings.warn, pprint.pprint, time.sleep, breakpoint, np.save, np
 reports(*(getattr(owner, level) for owner in (logging, logging.Logger) for level in LEVELS))
 reports(time.time, time.perf_counter, time.monotonic, time.process_time, result=t.FLOAT)
 reports(arguments.require_constant, arguments.require_scalar, arguments.Copies.check)
+reports(mapping.require_alike)
 reports(language.refuse, leftovers.require_unused, care.give_up)
 reports(language.catches, result=t.BOOL)
 reports(logging.getLogger, result=t.Opaque(logging.Logger))

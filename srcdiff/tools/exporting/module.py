@@ -25,7 +25,7 @@ from srcdiff.driver.derivative import (
 from srcdiff.errors import ORIGINS, ArgumentError, Location, SrcdiffError, UnsupportedError
 from srcdiff.externals.calls import AnyReal
 from srcdiff.externals.paths import Path
-from srcdiff.runtime import jacobians, tensors
+from srcdiff.runtime import jacobians, mapping, tensors
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.mending import with_care
 from srcdiff.signatures import signature_of
@@ -38,6 +38,8 @@ from srcdiff.tools.exporting.rehearsal import refusal_of_example
 
 Args = tuple[Any, ...]
 Keywords = dict[str, Any]
+#: A derivative, and the places of the operands and the body of a function that calls it.
+Wrapping = tuple["Exporter", list[int], list[str]]
 #: A linter's directive in a quoted line of the user's, which must not apply to generated code.
 USERS_DIRECTIVE = re.compile(r"(?m)^( *# Grad of: .*?) *# *(noqa|ruff|type:|fmt:|isort).*")
 #: Generated code follows the user's names and control flow, so it cannot promise to keep these
@@ -85,22 +87,42 @@ def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
 def export_as_it_runs(df: Any, args: Args, kwargs: Keywords) -> str:
     if isinstance(df, Derivative):
         return Exporter(df, args, kwargs, df.__name__).text(df)
+    exporter, places, body = wrapping(df, args, kwargs, getattr(df, "__name__", ""))
+    return exporter.text(df, exporter.wrapper(df, places, body))
+
+
+def wrapping(df: Any, args: Args, kwargs: Keywords, public: str) -> Wrapping:
+    if isinstance(df, Derivative):
+        exporter = Exporter(df, args, kwargs, public)
+        places = exporter.positional
+        return exporter, places, [f"return {exporter.name}({exporter.arguments(places)})"]
+    if isinstance(df, Transformed) and df.func is mapping.mapped:
+        return wrapping_vmap(df, args, kwargs, public)
     if isinstance(df, Transformed) and isinstance(df.args[0], BothModes):
-        return export_jacobian(df, args, kwargs)
+        return wrapping_jacobian(df, args, kwargs, public)
     if isinstance(df, Transformed) and df.func is jacobians.with_vectors_last:
-        return export_hvp(df, args, kwargs)
+        return wrapping_hvp(df, args, kwargs, public)
     raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
 
 
-def export_jacobian(df: Transformed, args: Args, kwargs: Keywords) -> str:
-    modes, several = df.args
+def wrapping_vmap(df: Transformed, args: Args, kwargs: Keywords, public: str) -> Wrapping:
+    function, example = df.inner_example(args) or (None, ())
+    exporter, places, body = wrapping(function, example, kwargs, public)
+    preamble, names = exporter.preamble, ", ".join(exporter.names[place] for place in places)
+    inner, axes = preamble.fresh("for_one"), ", ".join(map(repr, df.args[1:]))
+    call = f"return {preamble.expression(mapping.mapped)}({inner}, {axes}, {names})"
+    return exporter, places, [f"def {inner}({names}):", *(f"    {line}" for line in body), "", call]
+
+
+def wrapping_jacobian(df: Transformed, args: Args, kwargs: Keywords, public: str) -> Wrapping:
+    modes, several, with_value, assemble = df.args
     forward = modes.mode == "forward"
     if forward:
-        exporter = Exporter(modes.push, with_tangents(modes.push, args), kwargs, df.__name__)
+        exporter = Exporter(modes.push, with_tangents(modes.push, args), kwargs, public)
         # Only reverse mode is right for a function that must run once.
         forward = not exporter.layer.layers[0].bound.version.has_effects
     if not forward:
-        exporter = Exporter(modes.pull, args, kwargs, df.__name__)
+        exporter = Exporter(modes.pull, args, kwargs, public)
     derivative = exporter.layer.derivative
     preamble, names = exporter.preamble, exporter.public_names
     tangents = exporter.positional[len(exporter.positional) - derivative.options.extras :]
@@ -112,21 +134,22 @@ def export_jacobian(df: Transformed, args: Args, kwargs: Keywords) -> str:
     body = [
         f"{modes_name} = {preamble.expression(standalone.OneMode)}({chosen})",
         f"return {preamble.expression(jacobians.jacobian)}"
-        f"({modes_name}, {several}, {exporter.arguments(places)})",
+        f"({modes_name}, {several}, {with_value}, {preamble.expression(assemble)}, "
+        f"{exporter.arguments(places)})",
     ]
-    return exporter.text(df, exporter.wrapper(df, places, body))
+    return exporter, places, body
 
 
-def export_hvp(df: Transformed, args: Args, kwargs: Keywords) -> str:
+def wrapping_hvp(df: Transformed, args: Args, kwargs: Keywords, public: str) -> Wrapping:
     pushed, vectors = df.args
     rest = tuple(arg for place, arg in enumerate(args) if place not in vectors)
-    exporter = Exporter(pushed, with_tangents(pushed, rest), kwargs, df.__name__)
+    exporter = Exporter(pushed, with_tangents(pushed, rest), kwargs, public)
     count = len(exporter.positional) - len(vectors)
     places = exporter.positional[:count]
     for position, place in sorted(zip(vectors, exporter.positional[count:], strict=True)):
         places.insert(position, place)
     call = f"return {exporter.name}({exporter.arguments(exporter.positional)})"
-    return exporter.text(df, exporter.wrapper(df, places, [call]))
+    return exporter, places, [call]
 
 
 def with_tangents(derivative: Derivative, args: Args) -> Args:

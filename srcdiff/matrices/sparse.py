@@ -1,0 +1,246 @@
+"""Sparse Jacobians and Hessians. This imports SciPy."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from srcdiff.errors import ArgumentError, Location, SrcdiffError, UnsupportedError
+from srcdiff.ir.nodes import Function
+from srcdiff.matrices import colouring
+from srcdiff.matrices.cores import Core, gave_way
+from srcdiff.matrices.dense import Jacobian, dense
+from srcdiff.matrices.layouts import Array, Layout, Seeds
+from srcdiff.matrices.sweeps import Args, Point, Sweep
+from srcdiff.runtime import jacobians
+from srcdiff.runtime.sparsity.tracing import Tracer
+from srcdiff.transform.sparsity.marking import UnknownPattern, marked
+from srcdiff.transform.sparsity.witness import witnessed
+
+#: A core keeps the plans for so many patterns.
+MOST_PLANS = 4
+#: Where no pattern can be found, a matrix with up to so many entries is taken for dense.
+LARGEST_DENSE = 1 << 22
+
+
+@dataclass
+class Plan:
+    """A pattern, and the seeds that give its entries."""
+
+    pattern: Any
+    parts: list[colouring.Part]
+    is_symmetric: bool = False
+    is_checked: bool = False
+
+
+def as_pattern(given: Any) -> Any:
+    """Every entry that a sparse matrix stores counts, and each nonzero of an array."""
+    if not sparse.issparse(given):
+        given = np.asarray(given)
+    if given.ndim != 2 or given.dtype.kind not in "biufc":
+        raise ArgumentError(
+            f"`sparse` is True, False or a pattern with two axes, not {given!r:.60}.",
+            "A pattern is a matrix with a nonzero wherever the result may have one.",
+        )
+    listed = sparse.coo_array(given)
+    return sparse.csr_array((np.ones(listed.nnz, bool), listed.coords), listed.shape)
+
+
+class SparseJacobian(Jacobian):
+    #: The pattern that the user gave, if any, and the plans for it by whether they start forward.
+    given: Any
+    plans: dict[bool, Plan]
+    is_hessian: bool
+
+    def stage(self, args: Args, kwargs: dict[str, Any]) -> None:
+        return None
+
+    def at(self, point: Point) -> tuple[Any, Any]:
+        mode, wants_value = point.modes.mode, self.args[2]
+        sweep = point.sweep((False,) if mode == "reverse" else (True, False), wants_value)
+        try:
+            matrix = self.matrix(sweep)
+        except NotImplementedError:
+            if mode != "auto" or not (sweep.forward and point.is_pure(False)):
+                raise
+            matrix = self.matrix(sweep := point.sweep((False,), wants_value))
+        _, several, _, assemble = self.args
+        value = sweep.value
+        return value, assemble(matrix, value, point.inputs.tree, several) if several else matrix
+
+    def matrix(self, sweep: Sweep) -> Any:
+        try:
+            plan = self.found_plan(sweep) if self.given is None else self.given_plan(sweep)
+        except UnknownPattern as unknown:
+            return as_if_dense(sweep, unknown.where)
+        matrix = self.filled(plan, sweep)
+        if not plan.is_checked and (plan.is_symmetric or self.given is not None):
+            row = lacking_row(matrix, sweep)
+            if row is not None and plan.is_symmetric:
+                # A rule of the user's, or a block in the backward pass, has broken the symmetry.
+                plan.parts, plan.is_symmetric = self.parts(plan.pattern, sweep), False
+                return self.matrix(sweep)
+            if row is not None:
+                kind = "row" if sweep.forward else "column"
+                raise ArgumentError(
+                    f"The pattern in `sparse` lacks an entry in {kind} {row}.",
+                    "Add the entry, or pass sparse=True to have the pattern found.",
+                )
+            plan.is_checked = True
+        return matrix
+
+    def filled(self, plan: Plan, sweep: Sweep) -> Any:
+        point, shape, entries = sweep.point, plan.pattern.shape, None
+        for part in plan.parts:
+            own = sweep if part.forward == sweep.forward else point.sweep((part.forward,), False)
+            if not own.forward:
+                require_shape(shape, own)
+            for start, images in own.images(part.seeds, max(shape)):
+                if entries is None:
+                    require_shape(shape, own)
+                    entries = np.empty(plan.pattern.nnz, dtype_for(own))
+                part.read(start, images, entries)
+        if entries is None:
+            require_shape(shape, sweep)
+            entries = np.zeros(0, dtype_for(sweep))
+        # SciPy's constructor would check the indices again, which takes longer than all the rest.
+        matrix = copy.copy(plan.pattern)
+        matrix.data, matrix.indices, matrix.indptr = (
+            entries,
+            matrix.indices.copy(),
+            matrix.indptr.copy(),
+        )
+        return matrix
+
+    def given_plan(self, sweep: Sweep) -> Plan:
+        if sweep.forward not in self.plans or self.given.shape[1] != sweep.point.inputs.size:
+            require_shape(self.given.shape, sweep)
+            self.plans[sweep.forward] = self.planned(self.given, sweep)
+        return self.plans[sweep.forward]
+
+    def found_plan(self, sweep: Sweep) -> Plan:
+        core, places = sweep.core, sweep.places
+        if core is None:
+            raise UnknownPattern(None)
+        core = core if sweep.has_acted else sweep.whole.only(1)
+        tracing = core.kept(("tracing", places), lambda function: traced(core, function, places))
+        witness = isinstance(tracing, Core) and core.aside(witnessed, places)
+        if not (witness and isinstance(tracing, Core)):
+            raise UnknownPattern(getattr(tracing, "where", None))
+        known = core.made.setdefault(("plans", sweep.point.modes.mode, self.is_hessian), [])
+        try:
+            with np.errstate(all="ignore"):
+                trail = witness.run(*sweep.seeded(sweep.seeds_like.tree))
+                for earlier, plan in known:
+                    if earlier == trail:
+                        return plan  # type: ignore[no-any-return]
+                pattern = pattern_of(sweep, tracing)
+        except MemoryError:
+            raise UnsupportedError(
+                "The matrix has too many nonzeros for memory: most results depend on most inputs.",
+                "If they all depend on one sum, such as a mean, make that an unknown of its own. "
+                "For products with the matrix, use srcdiff.tangent, srcdiff.vjp or srcdiff.hvp.",
+            ) from None
+        except NotImplementedError:
+            raise
+        except Exception as error:
+            gave_way(error)
+            raise UnknownPattern(error.where if isinstance(error, SrcdiffError) else None) from None
+        alike = (plan for _, plan in known if is_same(plan.pattern, pattern))
+        plan = next(alike, None) or self.planned(pattern, sweep)
+        known[:] = [(trail, plan), *known[: MOST_PLANS - 1]]
+        return plan
+
+    def planned(self, pattern: Any, sweep: Sweep) -> Plan:
+        pattern.has_canonical_format = True
+        if self.is_hessian and pattern.nnz and is_same(pattern, pattern.T.tocsr()):
+            if sweep.point.inputs.dtype.kind == "f":
+                return Plan(pattern, [colouring.symmetric_part(pattern, sweep.forward)], True)
+        return Plan(pattern, self.parts(pattern, sweep))
+
+    def parts(self, pattern: Any, sweep: Sweep) -> list[colouring.Part]:
+        def allows(forward: bool) -> bool:
+            may_choose = sweep.point.modes.mode == "auto" or self.is_hessian
+            return may_choose and sweep.point.is_pure(forward)
+
+        return colouring.parts_for(pattern, allows, sweep.forward)
+
+
+def traced(core: Core, function: Function, places: tuple[int, ...]) -> Core | UnknownPattern:
+    try:
+        marked(function, places)
+    except UnknownPattern as unknown:
+        return unknown.with_traceback(None)
+    return Core(function, core.quietly)
+
+
+def pattern_of(sweep: Sweep, tracing: Core) -> Any:
+    like = sweep.seeds_like
+    tracer = Tracer(like.size)
+    doubles = Layout(jacobians.map_arrays(as_doubles, like.tree))
+    _, nodes = tracing.run(*sweep.seeded(doubles.split(tracer.seed()[None], None)), tracer)
+    (outputs,) = sweep.images_like.joined(nodes, 1, None)
+    indptr, indices = tracer.pattern(np.real(outputs))
+    dtype = sparse.get_index_dtype(maxval=max(len(indices), len(outputs), like.size))
+    layout = np.ones(len(indices), bool), indices.astype(dtype), indptr.astype(dtype)
+    pattern = sparse.csr_array(layout, (len(outputs), like.size))
+    return pattern if sweep.forward else pattern.T.tocsr()
+
+
+def as_doubles(leaf: Any) -> Any:
+    if isinstance(leaf, (list, tuple)):
+        return list(map(as_doubles, leaf))
+    return np.zeros(leaf.shape) if isinstance(leaf, np.ndarray) else np.float64(0)
+
+
+def is_same(first: Any, second: Any) -> bool:
+    arrays = ((getattr(each, name) for each in (first, second)) for name in ("indptr", "indices"))
+    return first.shape == second.shape and all(np.array_equal(*pair) for pair in arrays)
+
+
+def dtype_for(sweep: Sweep) -> np.dtype[Any]:
+    outputs, inputs = sweep.outputs.dtype, sweep.point.inputs.dtype
+    jacobians.require_one_real(outputs.kind == "c", inputs.kind == "c")
+    return np.promote_types(outputs, inputs)
+
+
+def require_shape(shape: tuple[int, int], sweep: Sweep) -> None:
+    if shape != (wanted := (sweep.outputs.size, sweep.point.inputs.size)):
+        raise ArgumentError(
+            f"The pattern in `sparse` has the shape {shape}, but the matrix has {wanted}.",
+            "Give it a row for each number of the result, and a column for each in `wrt`.",
+        )
+
+
+def lacking_row(matrix: Any, sweep: Sweep) -> int | None:
+    """Where the matrix times a random direction is not the derivative along that direction."""
+    matrix = matrix if sweep.forward else matrix.T
+    generator, count = np.random.default_rng(0), matrix.shape[1]
+    weights = generator.uniform(1, 2, count) * generator.choice([-1, 1], count)
+    if not count:
+        return None
+    with np.errstate(all="ignore"):
+        ((_, (image,)),) = sweep.images(Seeds(np.zeros(count, int), weights), max(matrix.shape))
+        sizes: Array = abs(matrix) @ abs(weights)
+        rounding = np.finfo(sweep.point.inputs.dtype).eps + np.finfo(sweep.outputs.dtype).eps
+        largest = np.max(sizes, initial=0, where=np.isfinite(sizes))
+        is_off = abs(matrix @ weights - image) > rounding**0.5 * sizes + 100 * rounding * largest
+    return int(is_off.argmax()) if is_off.any() else None
+
+
+def as_if_dense(sweep: Sweep, where: Location | None) -> Any:
+    shape = sweep.outputs.size, sweep.point.inputs.size
+    if shape[0] * shape[1] > LARGEST_DENSE:
+        raise UnsupportedError(
+            f"The pattern of this {shape[0]:,} x {shape[1]:,} matrix cannot be found, since a part "
+            "of the function is taped or bound at run time, or has effects inside a loop.",
+            "Give the pattern as sparse=pattern. srcdiff.explain shows how each call is treated.",
+            where,
+        )
+    entries = dense(sweep).astype(dtype_for(sweep)).ravel()
+    indices, indptr = np.tile(np.arange(shape[1]), shape[0]), np.arange(shape[0] + 1) * shape[1]
+    return sparse.csr_array((entries, indices, indptr), shape)
