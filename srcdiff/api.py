@@ -242,10 +242,10 @@ declare(
     jacobian,
     value_and_jacobian,
     hessian,
-    vmap,
     hvp,
     handles="moves",
 )
+declare(vmap, definition=mapping.vmap)
 
 
 def entries_of(wrt: Wrt | list[int | str]) -> tuple[int | str, ...]:

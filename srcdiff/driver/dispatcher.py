@@ -174,7 +174,7 @@ class Dispatcher:
         is_active = args[-1].holds if options.product.is_call else None
         may_tape = options.engine == "auto"
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
-        call = replace(call, varying=self.varying())
+        call = replace(call, varying=self.varying(), is_staged=options.staged)
         if not (options.is_inner or options.product.is_call):
             # Not at higher orders, since a function may call its own derivative.
             call = replace(call, inner=partial(to_inline, options))

@@ -42,6 +42,8 @@ class Call:
     taping: Taping = field(default_factory=Taping)
     #: Containers whose keys or lengths have kept changing, and so are data and not structure.
     varying: frozenset[Path] = frozenset()
+    #: The version is to be batched. Like a kernel it wants ranks, and may give up for their sake.
+    is_staged: bool = False
     #: Compiles a callee for such arguments, if it is a derivative that can be inlined.
     inner: Callable[[Any, tuple[Any, ...]], Inner | None] | None = None
 

@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from srcdiff.ir import walk
-from srcdiff.ir.nodes import Function
 from srcdiff.matrices.cores import Batch, Core, Places, gave_way
 from srcdiff.runtime.batches import Gauge
 from srcdiff.transform.batching.gauging import gauged
-from srcdiff.transform.batching.variation import Variation
 
 #: An operation on an array costs as much as on this many numbers, so fewer are quicker in a loop.
 FEW = 4
-#: Arrays with more elements gain nothing from a further axis, unless matrices multiply them.
-LARGE = 4096
+#: Arrays of this mean size gain nothing from a further axis, and those of that size gain most.
+LARGE, TINY = 2048, 8
+#: BLAS gains from all members at once if shared matrices have so many times their elements.
+HEAVY = 4
 #: In elements, what one array of a chunk should take to stay in the cache, and what all may take.
-CACHE, MEMORY = 1 << 17, 1 << 24
-#: A narrower last axis makes NumPy's inner loops too short.
+CACHE, MEMORY = 1 << 16, 1 << 24
+#: A narrower last axis makes the inner loops too short.
 NARROW = 16
+#: Under `jit`, loops may be too long for Python, so the gauge stops after so many trips.
+MOST_TRIPS = 5000
 #: A way to batch, and the most members that it should take at once.
 Choice = tuple[Batch, int]
 
 
-def choices(core: Core, places: Places, is_whole: bool, count: int, example: list[Any]) -> Any:
+def choices(
+    core: Core, places: Places, is_whole: bool, count: int, example: list[Any]
+) -> Iterator[Choice]:
     """The ways to batch, the best first. `example` has the operands for one member."""
     key = "width", places, count
     width = core.remembered(key, example, lambda: width_for(core, places, is_whole, count, example))
@@ -48,37 +51,33 @@ def in_order(
 
 
 def width_for(core: Core, places: Places, is_whole: bool, count: int, example: list[Any]) -> int:
-    multiplies = core.kept(("multiplies", places), lambda function: has_products(function, places))
-    prefers_loop = count <= FEW or (core.options.jit and not multiplies)
-    if prefers_loop and core.looped(places, is_whole):
-        return -min(count, FEW)
-    batch, gauge = core.vectorised(places, is_whole), Gauge()
+    if count <= FEW and core.looped(places, is_whole):
+        return -count
+    batch, gauge = core.vectorised(places, is_whole), Gauge(MOST_TRIPS if core.options.jit else inf)
     measuring = batch and core.aside(gauged, places)
     if not (batch and measuring):
         return 0
+    most = count
     try:
         with np.errstate(all="ignore"):
             measuring.run(*example, gauge)
+    except StopIteration:
+        most = NARROW
     except Exception as error:
         gave_way(error)
         return 0
-    most = max(MEMORY // (8 * gauge.largest + gauge.kept), 1)
-    width = min(max(CACHE // gauge.largest, 2 * NARROW), most, count)
+    most = max(min(most, MEMORY // (8 * gauge.largest + gauge.kept)), 1)
+    is_heavy, mean = gauge.shared > HEAVY * gauge.elements, gauge.elements / gauge.values
+    width = min(max(CACHE // gauge.largest, NARROW * (16 if is_heavy else 2)), most)
     # Chunks of equal width leave no narrow one at the end.
     width = -(-count // -(-count // width))
-    is_cramped = most < min(count, NARROW) or (gauge.largest > LARGE and not multiplies)
-    return -width if is_cramped or (core.options.jit and not is_native(batch)) else width
-
-
-def has_products(function: Function, places: Places) -> bool:
-    """Whether a matrix that all members share multiplies them, which BLAS does best in one go."""
-    varying = Variation(function.block, (function.params[place] for place in places))
-    return any(
-        op.function in (operator.matmul, np.matmul, np.dot, np.linalg.solve)
-        and op.result in varying
-        and any(x not in varying and getattr(walk.numeric(x), "rank", 0) == 2 for x in op.args)
-        for op in walk.operations(function.block.body)
-    )
+    gains = most >= min(count, NARROW) and (is_heavy or mean <= LARGE)
+    if core.options.jit:
+        # Whole results would have to be transposed, which only slow loops of numbers make up for.
+        gains &= is_native(batch) and (
+            is_heavy or not is_whole or (mean <= TINY and gauge.trips > 0)
+        )
+    return width if gains else -width
 
 
 def is_native(batch: Batch) -> bool:

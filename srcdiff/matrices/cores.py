@@ -17,12 +17,13 @@ from srcdiff.driver.stages.specialisation import is_private
 from srcdiff.errors import InternalError
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Pack
+from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Pack
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.options import Options
+from srcdiff.runtime import language
 from srcdiff.transform.batching import edges, looping
 from srcdiff.transform.batching.edges import Unbatchable
 from srcdiff.transform.batching.vectorising import Outcome, vectorised
@@ -48,6 +49,11 @@ def outside(block: Block) -> t.Regions:
         if isinstance(region, str)
         or (isinstance(region, Path) and region.root.step is not Step.ARGUMENT)
     )
+
+
+def may_give_up(op: Op) -> bool:
+    """Whether an operation may raise where the ordinary derivative would go on."""
+    return op.function is language.refuse or op.function is np.linalg.cross
 
 
 class Core:
@@ -200,6 +206,8 @@ class Core:
         seeds = [function.params[place] for place in places]
         value, derivative = Core(function, self.options).result.items
         visible = outside(function.block)
+        if any(map(may_give_up, walk.operations(function.block.body))):
+            raise Unbatchable
         early, late = looping.parted(function, seeds)
         acting = (op for op in walk.operations(late) if op.effect is Effect.VISIBLE)
         if not all(op.generated or is_private(op, visible) for op in acting):

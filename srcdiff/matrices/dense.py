@@ -13,7 +13,7 @@ from srcdiff.callables import calling_line
 from srcdiff.driver.derivative import BothModes, Transformed
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ForwardNotImplementedError, ReverseNotImplementedError, SrcdiffError
-from srcdiff.matrices.choosing import FEW, has_products, in_order
+from srcdiff.matrices.choosing import FEW, in_order, is_native
 from srcdiff.matrices.cores import MOST_SHAPES, Core
 from srcdiff.matrices.layouts import Array, Seeds
 from srcdiff.matrices.sweeps import CHUNK, Args, Point, Sweep, staged_options
@@ -92,12 +92,8 @@ class Jacobian(Transformed):
             if point.modes.mode != "auto" or not point.is_pure(not sweep.forward):
                 raise
             matrix = dense(sweep := point.sweep((not sweep.forward,), self.args[2]))
-        if len(point.inputs.leaves) == 1 and type(x := point.inputs.tree[0]) is np.ndarray:
-            # The usual case needs no copy.
-            if type(y := sweep.value) is np.ndarray and not self.args[1]:
-                if x.dtype == y.dtype == matrix.dtype and x.dtype.kind == "f" and x.ndim:
-                    return y, np.ascontiguousarray(matrix).reshape(y.shape + x.shape)
-        return sweep.value, jacobians.blocks(matrix, sweep.value, point.inputs.tree, self.args[1])
+        blocks = assembled(sweep, [matrix.T if sweep.forward else matrix], self.args[1])
+        return sweep.value, blocks
 
     def sweep(self, point: Point) -> Sweep:
         mode, wants_value = point.modes.mode, self.args[2]
@@ -124,7 +120,7 @@ class Jacobian(Transformed):
         ):
             return None
         sweep, (_, several, wants_value, _) = self.sweep(point), self.args
-        like, inputs = sweep.seeds_like, point.inputs.tree
+        like = sweep.seeds_like
         if like.dtype.kind == "c" or not 0 < like.size**2 <= CHUNK:
             return None
         core, count = sweep.whole if wants_value else sweep.whole.only(1), like.size
@@ -132,15 +128,15 @@ class Jacobian(Transformed):
         choice = next((each for each in sweep.choices(count) if each[1] >= count), None)
         if choice is None:
             return None
-        batch, outputs = choice[0], sweep.outputs
+        # The result's layout is taken now, from the first member.
+        batch, _ = choice[0], sweep.outputs
         operands = sweep.seeded(
             like.split(unit_seeds(count).rows(0, count, batch.axis), batch.axis)
         )
 
         def finish(result: Any, lead: tuple[int, ...]) -> Any:
-            rows = sweep.images_like.joined(result[1], count, batch.axis, lead)
-            matrix = rows.swapaxes(-1, -2) if sweep.forward else rows
-            blocks = jacobians.blocks(matrix, outputs.tree, inputs, several)
+            pieces = sweep.images_like.pieces(result[1], count, batch.axis, lead)
+            blocks = assembled(sweep, pieces, several)
             return (result[0], blocks) if wants_value else blocks
 
         facts = sweep.may_mend, sweep.version, batch.outcome.is_strict
@@ -167,12 +163,30 @@ def likeliest(
     core: Core, places: tuple[int, ...], is_whole: bool, staged: Version
 ) -> Version | None:
     """The batched version that runs for small arrays and more than a few members."""
-    prefers_loop = core.options.jit and not has_products(core.function, places)
+    vectorised = core.vectorised(places, is_whole)
+    prefers_loop = core.options.jit and (is_whole or not (vectorised and is_native(vectorised)))
     for batch, _ in in_order(core, places, is_whole, FEW, -FEW if prefers_loop else FEW):
         if not isinstance(built := batch.core.built, Exception):
             run, module = built
             return replace(staged, function=run, text=module.text, in_python=module.in_python)
     return None
+
+
+def assembled(sweep: Sweep, pieces: list[Array], several: bool) -> Any:
+    """The blocks, from the rows for all seeds, in one piece or in one for each leaf of an image."""
+    inputs, outputs = sweep.point.inputs, sweep.outputs
+    turned = [piece.swapaxes(-1, -2) if sweep.forward else piece for piece in pieces]
+    arrays = [outputs.tree, *inputs.tree]
+    kinds = {each.dtype.char if type(each) is np.ndarray else "" for each in (*arrays, *pieces)}
+    if kinds in ({"d"}, {"f"}) and len(pieces) == len(inputs.tree):
+        if all(x.ndim for x in inputs.tree):
+            # The usual case needs no copy.
+            pairs = zip(turned, inputs.tree, strict=True)
+            shapes = ((piece, piece.shape[:-2] + arrays[0].shape + x.shape) for piece, x in pairs)
+            found = tuple([np.ascontiguousarray(piece).reshape(shape) for piece, shape in shapes])
+            return found if several else found[0]
+    matrix = np.concatenate(turned, -2 if sweep.forward else -1) if turned[1:] else turned[0]
+    return jacobians.blocks(matrix, outputs.tree, inputs.tree, several)
 
 
 def dense(sweep: Sweep) -> Array:

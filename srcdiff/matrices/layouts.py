@@ -62,8 +62,15 @@ class Layout:
 
         return map_arrays(take, self.tree)
 
-    def joined(self, given: Any, count: int, axis: int | None, lead: tuple[int, ...] = ()) -> Array:
-        """The rows for derivatives that are laid out as `split` gives them, behind `lead` axes."""
+    def joined(self, given: Any, count: int, axis: int | None) -> Array:
+        """The rows for derivatives that are laid out as `split` gives them."""
+        pieces = self.pieces(given, count, axis, ())
+        return np.concatenate(pieces, -1) if pieces[1:] else pieces[0]
+
+    def pieces(
+        self, given: Any, count: int, axis: int | None, lead: tuple[int, ...]
+    ) -> list[Array]:
+        """Each leaf's part of those rows, behind the `lead` axes that the leaves have first."""
         pieces = []
         for leaf, part in paired(self.tree, given):
             shape = np.shape(leaf)
@@ -78,9 +85,7 @@ class Layout:
                 pieces.append(part.reshape(*lead, size, count).swapaxes(-1, -2))
             else:
                 pieces.append(np.reshape(part, (*lead, count, size)))
-        if len(pieces) == 1:
-            return pieces[0]
-        return np.concatenate(pieces, -1) if pieces else np.zeros((*lead, count, 0))
+        return pieces or [np.zeros((*lead, count, 0))]
 
 
 class Seeds:

@@ -12,7 +12,7 @@ import numpy as np
 from srcdiff.callables import calling_line
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import Version
-from srcdiff.errors import SrcdiffError
+from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.externals.paths import Step
 from srcdiff.matrices.choosing import choices
 from srcdiff.matrices.cores import Batch, gave_way
@@ -51,14 +51,19 @@ def is_numeric_array(leaf: Any) -> bool:
 class Mapped(Transformed):
     """Its `args` are those of `mapping.mapped`, ahead of the user's."""
 
-    #: For a function that is no derivative, how to compile it. None once that has failed.
-    options: Options | None
+    #: For a function that is no derivative, how to compile it, and whether that has failed.
+    options: Options
+    has_failed = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            is_watched = engine.sees_watched(self.args[0], args, kwargs)
-            result = UNDONE if is_watched else self.together(args, kwargs)
-            return self.func(*self.args, *args, **kwargs) if result is UNDONE else result
+            function, in_axes, out_axes = self.args
+            if engine.sees_watched(function, args, kwargs):
+                return mapping.mapped(*self.args, *args, **kwargs)
+            if (result := self.together(args, kwargs)) is not UNDONE:
+                return result
+            require_alike(results := mapping.each_result(function, in_axes, *args, **kwargs))
+            return mapping.stacked(results, out_axes)
         except SrcdiffError as error:
             if error.where:
                 raise
@@ -105,9 +110,9 @@ class Mapped(Transformed):
             pushed, places = function.args
             reorder = partial(jacobians.with_vectors_last, lambda *reordered: reordered, places)
             return derivative_stage(pushed, reorder(*args), kwargs)
-        bound = self.options and Bound.of(function, self.options, args, kwargs)
+        bound = None if self.has_failed else Bound.of(function, self.options, args, kwargs)
         if not bound:
-            self.options = None
+            self.has_failed = True
             return None
         own = {place for place, arg in enumerate(args) if any(arg is each for each in mapped)}
         roots = (path.root for path in bound.prepared.version.written)
@@ -169,6 +174,30 @@ class Mapped(Transformed):
         axes = [mapping.axis_for(in_axes, place) for place in range(len(args))]
         pairs = zip(map(mapping.members_first, args, axes), axes, strict=True)
         return function, tuple(mapping.member(batch, axis, 0) for batch, axis in pairs)
+
+
+def require_alike(results: list[Any]) -> None:
+    """Refuse results that cannot be stacked."""
+
+    def form(result: Any) -> str:
+        if isinstance(result, mapping.NUMBERS):
+            return f"the shape {np.shape(result)}"
+        parts = trees.children(result)
+        if parts is None and not (result is None or isinstance(result, str)):
+            cause = f"`vmap` cannot stack results of the class {type(result).__name__}."
+            raise ArgumentError(cause, "Return numbers and arrays, in any nesting of containers.")
+        return repr(result) if parts is None else f"the entries {list(parts)}"
+
+    forms = list(dict.fromkeys(map(form, results)))
+    if len(forms) > 1:
+        raise ArgumentError(
+            f"`vmap` cannot stack a result with {forms[0]} and one with {forms[1]}.",
+            "Give all results the same shape, say by np.where in place of a mask.",
+        )
+    if trees.children(results[0]):
+        rows = [trees.children(result) or {} for result in results]
+        for key in rows[0]:
+            require_alike([row[key] for row in rows])
 
 
 def moved(source: int, destination: int, array: Array) -> Array:

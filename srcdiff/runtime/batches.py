@@ -99,11 +99,28 @@ class HeapOfBatches(Heap):
 class Gauge:
     """Measures, in elements, what one member of a batch needs."""
 
-    def __init__(self) -> None:
-        self.largest, self.kept = 1, 0
+    def __init__(self, most_trips: float) -> None:
+        """It raises `StopIteration` after so many trips of all loops together."""
+        self.most_trips, self.trips = most_trips, 0
+        #: The largest array, all that lists and stacks keep, and all that shared matrices hold.
+        self.largest, self.kept, self.shared = 1, 0, 0
+        #: How many numbers or arrays have been made, and their elements together.
+        self.values, self.elements = 1, 1
 
-    def note(self, array: Any) -> None:
-        self.largest = max(self.largest, np.size(array))
+    def trip(self, numbers: int) -> None:
+        self.trips += 1
+        self.values += numbers
+        self.elements += numbers
+        if self.trips > self.most_trips:
+            raise StopIteration
+
+    def make(self, array: Any) -> None:
+        self.largest = max(self.largest, size := np.size(array))
+        self.values += 1
+        self.elements += size
 
     def keep(self, value: Any) -> None:
         self.kept += getattr(value, "size", 1)
+
+    def share(self, matrix: Any) -> None:
+        self.shared += np.size(matrix)

@@ -11,10 +11,16 @@ from srcdiff.errors import ArgumentError, running_location
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import holds_only_numbers
 
+NUMBERS = (np.ndarray, np.generic, int, float, complex)
+
 
 def mapped(
     function: Callable[..., Any], in_axes: Any, out_axes: Any, /, *args: Any, **kwargs: Any
 ) -> Any:
+    return stacked(each_result(function, in_axes, *args, **kwargs), out_axes)
+
+
+def each_result(function: Callable[..., Any], in_axes: Any, /, *args: Any, **kwargs: Any) -> Any:
     count = batch_length(args, in_axes)
     axes = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
     batches = [members_first(args[place], axes[place]) for place in range(len(args))]
@@ -22,7 +28,13 @@ def mapped(
     for index in range(count):
         members = [member(batches[place], axes[place], index) for place in range(len(args))]
         results.append(function(*members, **kwargs))
-    return stacked(results, out_axes)
+    return results
+
+
+def vmap(f: Any, in_axes: Any = 0, out_axes: Any = 0, **keywords: Any) -> Callable[..., Any]:
+    """What the compiler takes for `srcdiff.vmap` inside a function, whose keywords then hold."""
+    axes = tuple(in_axes) if isinstance(in_axes, list) else in_axes
+    return lambda *args, **kwargs: mapped(f, axes, out_axes, *args, **kwargs)
 
 
 def axis_for(axes: Any, key: Any) -> Any:
@@ -35,7 +47,7 @@ def members_first(tree: Any, axis: Any) -> Any:
     if axis is None:
         return tree
     if isinstance(tree, np.ndarray) or (isinstance(tree, list) and is_table(tree)):
-        return np.moveaxis(np.asarray(tree), axis, 0).copy()
+        return np.array(tree if axis == 0 else np.moveaxis(np.asarray(tree), axis, 0))
     return with_parts(tree, lambda key, part: members_first(part, axis_for(axis, key)))
 
 
@@ -65,15 +77,21 @@ def stacked(results: list[Any], axis: Any) -> Any:
     first = results[0]
     if axis is None or first is None:
         return first
-    if isinstance(first, (np.ndarray, np.generic, int, float, complex)):
-        require_alike(results)
-        return np.moveaxis(np.array(results), 0, axis)
-    require_alike(results)
-    if isinstance(first, (tuple, list, dict)):
-        return with_parts(
-            first, lambda key, _: stacked([each[key] for each in results], axis_for(axis, key))
-        )
-    return with_parts(first, lambda key, _: stacked([getattr(each, key) for each in results], axis))
+    if isinstance(first, NUMBERS):
+        return in_one_array(results, axis)
+
+    def part(key: Any, like: Any) -> Any:
+        is_item = isinstance(first, (tuple, list, dict))
+        column = [each[key] if is_item else getattr(each, key) for each in results]
+        own = axis_for(axis, key)
+        is_plain = isinstance(like, NUMBERS) and own is not None
+        return in_one_array(column, own) if is_plain else stacked(column, own)
+
+    return with_parts(first, part)
+
+
+def in_one_array(results: list[Any], axis: int) -> Any:
+    return np.array(results) if axis == 0 else np.moveaxis(np.array(results), 0, axis)
 
 
 def is_table(value: Any) -> bool:
@@ -124,27 +142,3 @@ def batch_length(args: tuple[Any, ...], in_axes: Any) -> int:
 def refuse(cause: str) -> None:
     advice = "`in_axes` gives each argument's batch axis, or None for one that all calls share."
     raise ArgumentError(cause, advice, running_location())
-
-
-def require_alike(results: list[Any]) -> None:
-    """Refuse results that cannot be stacked."""
-
-    def form(result: Any) -> Any:
-        if isinstance(result, (np.ndarray, np.generic, int, float, complex)):
-            return f"the shape {np.shape(result)}"
-        parts = trees.children(result)
-        if parts is None and not isinstance(result, str):
-            raise ArgumentError(
-                f"`vmap` cannot stack results of the class {type(result).__name__}.",
-                "Return numbers and arrays, in any nesting of containers.",
-                running_location(),
-            )
-        return repr(result) if parts is None else f"the entries {list(parts)}"
-
-    forms = list(dict.fromkeys(map(form, results)))
-    if len(forms) > 1:
-        raise ArgumentError(
-            f"`vmap` cannot stack a result with {forms[0]} and one with {forms[1]}.",
-            "Give all results the same shape, say by np.where in place of a mask.",
-            running_location(),
-        )

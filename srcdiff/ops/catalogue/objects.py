@@ -49,7 +49,6 @@ reports(print, warnings.warn, pprint.pprint, time.sleep, breakpoint, np.save, np
 reports(*(getattr(owner, level) for owner in (logging, logging.Logger) for level in LEVELS))
 reports(time.time, time.perf_counter, time.monotonic, time.process_time, result=t.FLOAT)
 reports(arguments.require_constant, arguments.require_scalar, arguments.Copies.check)
-reports(mapping.require_alike)
 reports(language.refuse, leftovers.require_unused, care.give_up)
 reports(language.catches, result=t.BOOL)
 reports(logging.getLogger, result=t.Opaque(logging.Logger))

@@ -15,6 +15,8 @@ from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Dim, Value
 from srcdiff.ops import shapes
+from srcdiff.ops.library import is_hashable
+from srcdiff.runtime import mapping
 from srcdiff.specialize.calls import inlining
 from srcdiff.specialize.state import Context, externals as ext
 
@@ -25,11 +27,15 @@ def inline(ctx: Context, callee: Value, args: Args) -> Value | None:
     compile_for = externals.call.inner
     path = next((path for path, value in externals.values.items() if value is callee), None)
     samples = tuple(map(sample_of, args))
-    if not (compile_for and path and ctx.speculates):
+    if not (path and ctx.speculates):
         return None
     # What the derivative reads is fetched on entry, so nothing may replace it meanwhile.
     is_stable = not (facts.fields.get(ext.STORED) or facts.leaked & {ext.OUTSIDE, ext.ARGUMENTS})
-    if not is_stable or externals.in_wrt(path) or any(each is None for each in samples):
+    if not is_stable or externals.in_wrt(path):
+        return None
+    if getattr(externals.found(path)[0], "func", None) is mapping.mapped:
+        return inline_vmap(ctx, path, args)
+    if not compile_for or any(each is None for each in samples):
         return None
     inner = compile_for(externals.example(path), samples)
     if inner is None or any(each.parent and is_given(each) for each in inner.guarded):
@@ -54,6 +60,19 @@ def inline(ctx: Context, callee: Value, args: Args) -> Value | None:
     pairs = zip(inner.lifted, names, strict=False)
     lifted = [externals.fetch(rooted(each, function), name) or NOTHING for each, name in pairs]
     return inlining.inline_object(ctx, inner.function, (*args, *lifted), {})
+
+
+def inline_vmap(ctx: Context, path: Path, args: Args) -> Value | None:
+    """What `vmap` returned is a loop over its function, if the axes are literals."""
+    externals, given = ctx.externals, path.attribute("args")
+    axes = [Path(given.item(place), Step.VALUE) for place in (1, 2)]
+    if not all(is_hashable(externals.found(each)[0]) for each in axes):
+        return None
+    externals.guard(path.attribute("func"))
+    externals.guard(options_of(path))
+    function = externals.fetch(given.item(0), "function") or NOTHING
+    literals = (walk.literal(externals.example(each).value) for each in axes)
+    return ctx.apply(mapping.mapped, function, *literals, *args)
 
 
 def options_of(derivative: Path) -> Path:

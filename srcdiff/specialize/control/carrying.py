@@ -36,7 +36,8 @@ class LoopBuilder:
 
     def __init__(self, ctx: Context, site: int, can_peel: bool) -> None:
         self.ctx, self.site = ctx, site
-        self.may_peel = can_peel and ctx.is_native and ctx.speculates
+        wants_ranks = ctx.is_native or ctx.externals.call.is_staged
+        self.may_peel = can_peel and wants_ranks and ctx.speculates
         self.known = ctx.facts.loops.setdefault(site, LoopFacts())
         self.params: dict[Leaf, Var] = {}
         self.inits: list[Value] = []

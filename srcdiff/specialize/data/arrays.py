@@ -283,5 +283,6 @@ def surviving(ctx: Context, shape: Value, index: Value) -> Value | None:
 
 @intrinsic(np.cross)
 def cross(ctx: Context, a: Value, b: Value) -> Value | None:
-    """Vectors in the plane give a lower rank, so machine code takes only those in space."""
-    return ctx.apply(np.linalg.cross, a, b) if ctx.is_native else None
+    """Vectors in the plane give a lower rank, so kernels and batches take only those in space."""
+    wants_ranks = ctx.is_native or ctx.externals.call.is_staged
+    return ctx.apply(np.linalg.cross, a, b) if wants_ranks else None
