@@ -40,6 +40,26 @@ def label_axes(subscripts: str, ranks: Axes) -> tuple[list[str], str]:
     return labels, output.replace("...", spare[: max(widths)][::-1])
 
 
+def matmul_subscripts(left: int, right: int) -> str:
+    """What `@` is for operands of these ranks."""
+    first, second = ("j" if left == 1 else "...ij"), ("j" if right == 1 else "...jk")
+    return f"{first},{second}->{'...' * (left + right > 2)}{'i' * (left > 1)}{'k' * (right > 1)}"
+
+
+def tensordot_subscripts(axes: Any, left: int, right: int) -> str:
+    """What `np.tensordot` is for operands of these ranks.
+
+    >>> tensordot_subscripts(1, 2, 3)
+    'AB,BDE->ADE'
+    """
+    pairs = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    first, second = list(LETTERS[:left]), list(LETTERS[left : left + right])
+    for own, other in zip(*map(np.atleast_1d, pairs), strict=True):
+        second[other] = first[own]
+    output = (letter for letter in first + second if (letter in first) != (letter in second))
+    return f"{''.join(first)},{''.join(second)}->{''.join(output)}"
+
+
 def einsum_plan(subscripts: str, ranks: Axes, position: int) -> tuple[str, Axes, str]:
     """How to get one operand's adjoint from the result's adjoint and the other operands.
 

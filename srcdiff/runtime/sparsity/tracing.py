@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from srcdiff.runtime.arrays import shape_of
 from srcdiff.runtime.numerics.borders import bordered
-from srcdiff.runtime.numerics.contractions import label_axes
+from srcdiff.runtime.numerics.contractions import label_axes, matmul_subscripts
 from srcdiff.runtime.sparsity.graph import Array, Graph, ranges
 
 #: A constant matrix with more nonzeros than this share is taken for dense in a product of matrices.
@@ -22,12 +22,6 @@ CROWDED = 0.5
 def as_nodes(value: Any) -> Array:
     """An array of any dtype that holds nodes or zeros, as one of doubles in the same layout."""
     return np.array(np.real(value), float)
-
-
-def matmul_subscripts(left: int, right: int) -> str:
-    """What `@` is for operands of these ranks."""
-    first, second = ("j" if left == 1 else "...ij"), ("j" if right == 1 else "...jk")
-    return f"{first},{second}->{'...' * (left + right > 2)}{'i' * (left > 1)}{'k' * (right > 1)}"
 
 
 class Tracer(Graph):

@@ -39,7 +39,7 @@ def named(module: Any, names: str) -> list[Any]:
     return [getattr(module, name) for name in names.split()]
 
 
-@batches(*ON_ARRAYS, data=3)
+@batches(*ON_ARRAYS, *named(np, "sinc i0 round nan_to_num isclose angle"), data=3)
 def elementwise(b: Operands, *operands: Value, **options: Value) -> Value:
     function = ON_ARRAYS.get(b.op.function, b.op.function)
     require(isinstance(b.op.result, Var) and options.keys() <= {"dtype"})
@@ -194,6 +194,39 @@ def diagonal(
 def tile(b: Operands, a: Value, reps: Value) -> Value:
     require(isinstance(reps, Pack) or b.rank(reps) == 0)
     return b.call(np.tile, b.aligned(a), walk.pack(*b.lengths(reps, 1), ONE))
+
+
+@batches(np.pad)
+def pad(b: Operands, array: Value, pad_width: Value, mode: Value = NONE, **options: Value) -> Value:
+    require(all(b.rank(each) == 0 for each in options.values() if not isinstance(each, Const)))
+    widths = np.broadcast_to(fixed(pad_width), (b.rank(array), 2)).tolist()
+    given = [] if walk.is_none(mode) else [Const(fixed(mode))]
+    require(all(isinstance(each.value, str) for each in given))
+    every = walk.literal((*map(tuple, widths), (0, 0)))
+    return b.call(np.pad, array, every, *given, **options)  # type: ignore[arg-type]
+
+
+@batches(np.diag)
+def diag(b: Operands, v: Value, k: Value = ZERO) -> Value:
+    if b.rank(v := b.aligned(v)) == 2:
+        return b.moved(b.call(np.diagonal, v, k), -2, -1)
+    require(fixed(k) == 0)
+    marks = b.call(np.eye, b.length(v, 0), rank=2, like=FALSE, dtype=Const(bool))
+    return b.call(np.where, b.aligned(marks), v, Const(np.dtype(b.dtype(v)).type(0)))
+
+
+# Look-ups in a table that all members share.
+
+
+@batches(np.interp)
+def interp(b: Operands, x: Value, *table: Value, **options: Value) -> Value:
+    return b.call(np.interp, b.aligned(x), *table, **options)  # type: ignore[arg-type]
+
+
+@batches(np.searchsorted, data=2)
+def searchsorted(b: Operands, a: Value, v: Value, side: Value = NONE) -> Value:
+    require(not b.varies(a))
+    return b.call(np.searchsorted, a, b.aligned(v), *([] if walk.is_none(side) else [side]))
 
 
 # Joins.

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
-from srcdiff.runtime.numerics.contractions import label_axes
-from srcdiff.runtime.sparsity.tracing import matmul_subscripts
+from srcdiff.ir.nodes import FALSE, TRUE, Const, Pack, Value, Var
+from srcdiff.runtime.numerics.contractions import label_axes, matmul_subscripts, tensordot_subscripts
 from srcdiff.transform.batching.array_rules import named
 from srcdiff.transform.batching.edges import array_type
 from srcdiff.transform.batching.operands import LAST, Operands, batches, fixed, require
+
+TWO = Const(2)
 
 
 def as_columns(b: Operands, columns: Value, function: Any, *args: Value, **options: Value) -> Value:
@@ -77,6 +78,12 @@ def inner(b: Operands, left: Value, right: Value) -> Value:
 def outer(b: Operands, left: Value, right: Value) -> Value:
     require(b.rank(left) == b.rank(right) == 1)
     return einsum(b, Const("i,j->ij"), left, right)
+
+
+@batches(np.tensordot, data=2)
+def tensordot(b: Operands, left: Value, right: Value, axes: Value = TWO) -> Value:
+    subscripts = tensordot_subscripts(fixed(axes), b.rank(left), b.rank(right))
+    return einsum(b, Const(subscripts), left, right, optimize=TRUE)
 
 
 @batches(np.einsum, data=len(ascii_letters))

@@ -56,6 +56,7 @@ PUTTING = (
     *(syntax.identity, list, tuple, operator.setitem, operator.iadd),
     *map(Method, ("append", "insert", "extend")),
 )
+LAYOUT_WORDS = ("a", "k", "flags", "strides", "base", "data", "ctypes")
 HEAP = t.Opaque(heap.Heap)
 AS_FUNCTIONS = {syntax.ADD_INTO: batches.add_into, syntax.SUBTRACT_FROM: batches.subtract_from}
 
@@ -164,6 +165,8 @@ class Vectoriser(Operands):
         if is_on_stack(op) or not self.variation.touches(op):
             self.block.body.append(op)
             return
+        if reads_layout(op) and self.varies(op.args[0]):
+            raise Unbatchable
         self.measure_one_member(op)
         read = [var for var in contents(op) if self.varies(var)]
         if (not read and not self.varies(op.result)) or self.on_containers(op):
@@ -329,6 +332,15 @@ def is_view_in(op: Op) -> Any:
         return bool(number and not number.is_scalar and any(x and not x.is_scalar for x in sources))
 
     return is_view
+
+
+def reads_layout(op: Op) -> bool:
+    """Whether an operation's value may depend on how its first operand lies in memory."""
+    words = (getattr(each, "value", None) for each in (*op.args[1:], *op.kwargs.values()))
+    asks = any(isinstance(word, str) and word.lower() in LAYOUT_WORDS for word in words)
+    record = record_of(op.function)
+    is_reader = record.reads_only == "layout" or op.function is np.isfortran
+    return (asks or is_reader) and record.order != "copied"
 
 
 def is_list(value: Value | None) -> bool:

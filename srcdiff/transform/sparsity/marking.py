@@ -176,7 +176,7 @@ class Marker:
         if not isinstance(op.result, Var):
             return None
         is_cast = function in CASTS or (isinstance(function, type) and len(args) == 1)
-        if is_cast or library.is_elementwise(function):
+        if is_cast or function is syntax.select or library.is_elementwise(function):
             return self.entrywise(op, args[:1] if is_cast else args)
         places = [
             i for i, arg in enumerate(args) if arg in self.variation and i not in measured(op)
@@ -200,6 +200,10 @@ class Marker:
             return self.traced(op, "convolve", Const(function), at, *args, **op.kwargs)
         if full_name(function) == "srcdiff.runtime.sparse_product" and not op.kwargs:
             return self.traced(op, "sparse_product", at, *args)
+        axes = walk.constant(args[2] if args[2:] else op.kwargs.get("axes", Const(2)))
+        if function is np.tensordot and axes and all(ranks):
+            subscripts = contractions.tensordot_subscripts(axes[0], *ranks)
+            return self.traced(op, "einsum", Const(subscripts), at, *args[:2])
         if len(args) != 2 or op.kwargs or not all(ranks):
             return None
         if max(ranks) <= PRODUCTS.get(function, 0):
