@@ -308,8 +308,6 @@ def matrix_of(transform: Function, f: Function | None, settings: dict[str, Any])
     call = jacobians.jacobian, *shared, transform is value_and_jacobian
     if sparse is None or (isinstance(sparse, (bool, np.bool_)) and not sparse):
         made = Jacobian(*call, jacobians.blocks)
-        # Without it, a pickle opens in the releases that had no such keyword.
-        del settings["sparse"]
     else:
         made = sparse_matrix_of(call, sparse, transform is hessian, f)
     made.recipe = transform, f, settings

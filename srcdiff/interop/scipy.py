@@ -20,7 +20,7 @@ from srcdiff.interop import needing
 from srcdiff.signatures import signature_of
 
 with needing("scipy"):
-    import scipy  # noqa: F401
+    import scipy.sparse
 
 __all__ = ["curve_fit_jac", "objective", "ode_jac"]
 
@@ -73,7 +73,9 @@ def hessian_product(product: Function, x: Any, vector: Any, *args: Any) -> Any:
     return product(x, np.reshape(np.asarray(vector, float), np.shape(x)), *args)
 
 
-def curve_fit_jac(model: Function, **keywords: Unpack[Keywords]) -> Callable[..., Any]:
+def curve_fit_jac(
+    model: Function, *, sparse: Any = False, **keywords: Unpack[Keywords]
+) -> Callable[..., Any]:
     """The `jac` of `scipy.optimize.curve_fit`, for `model(x, *parameters)`.
 
     >>> curve_fit_jac(lambda x, slope, offset: slope * x + offset)(np.array([2.0, 3.0]), 1.0, 0.0)
@@ -87,20 +89,26 @@ def curve_fit_jac(model: Function, **keywords: Unpack[Keywords]) -> Callable[...
 
     @cache
     def columns(count: int) -> Any:
-        return jacobian(predictions, tuple(range(1, count + 1)), **keywords)
+        return jacobian(predictions, tuple(range(1, count + 1)), sparse=sparse, **keywords)
 
     def matrix(x: Any, *parameters: Any) -> Any:
-        found = np.stack(columns(len(parameters))(x, *parameters), axis=-1)
+        parts = columns(len(parameters))(x, *parameters)
+        is_sparse = scipy.sparse.issparse(parts[0])
+        found = scipy.sparse.hstack(parts, "csr") if is_sparse else np.stack(parts, axis=-1)
         # One prediction serves for every point. Points lie along the last axis of `x`.
-        return np.repeat(found, np.shape(x)[-1], 0) if len(found) == 1 and np.ndim(x) else found
+        return found[[0] * np.shape(x)[-1]] if found.shape[0] == 1 and np.ndim(x) else found
 
     # Bad keywords are refused now, and not in the middle of a fit.
     columns(1)
-    return Callback(matrix).made_by(curve_fit_jac, model, keywords)
+    return Callback(matrix).made_by(curve_fit_jac, model, {"sparse": sparse, **keywords})
 
 
 def ode_jac(
-    rhs: Function, vectorized: bool | None = None, **keywords: Unpack[Keywords]
+    rhs: Function,
+    vectorized: bool | None = None,
+    *,
+    sparse: Any = False,
+    **keywords: Unpack[Keywords],
 ) -> Callable[..., Any]:
     """The `jac` of `scipy.integrate.solve_ivp`, for `rhs(t, y, *args)`.
 
@@ -117,7 +125,7 @@ def ode_jac(
         found = rhs(t, y + np.reshape(step, y.shape), *args)
         return np.ravel(np.asarray(found)) + np.zeros_like(step)
 
-    of_step = jacobian(standing_for(rhs, has_signature=False)(rates), **keywords)
+    of_step = jacobian(standing_for(rhs, has_signature=False)(rates), sparse=sparse, **keywords)
     #: By the number of equations, since every shape fits a single one.
     takes_columns: dict[int, bool] = {}
 
@@ -129,7 +137,7 @@ def ode_jac(
         state = y[:, None] if takes_columns[len(y)] else y
         return of_step(np.zeros_like(y.real), t, state, *args)
 
-    options = {"vectorized": vectorized, **keywords}
+    options = {"vectorized": vectorized, "sparse": sparse, **keywords}
     return Callback(matrix).made_by(ode_jac, rhs, options)
 
 

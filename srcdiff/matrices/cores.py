@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -14,15 +15,16 @@ from srcdiff.driver.dispatcher import COMPILING, Prepared
 from srcdiff.driver.pipeline import compiling
 from srcdiff.driver.stages import passes
 from srcdiff.driver.stages.specialisation import is_private
-from srcdiff.errors import InternalError
+from srcdiff.errors import GaveUp, InternalError
 from srcdiff.externals.paths import Path, Step
-from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Pack
+from srcdiff.ir import syntax, types as t, walk
+from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Pack, Repeated, Stmt
 from srcdiff.ir.validate import validate
+from srcdiff.ops import record_of
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code
-from srcdiff.options import Options
+from srcdiff.options import Options, Product
 from srcdiff.runtime import language
 from srcdiff.transform.batching import edges, looping
 from srcdiff.transform.batching.edges import Unbatchable
@@ -51,6 +53,24 @@ def outside(block: Block) -> t.Regions:
     )
 
 
+def effects(body: list[Stmt], visible: t.Regions) -> list[Op]:
+    """The operations that must not run twice."""
+
+    def is_harmless(op: Op) -> bool:
+        if op.function in (np.errstate, syntax.EXIT_WITH):
+            return True
+        if op.function is syntax.ENTER_WITH:
+            return bool(walk.origin(op.args[0], np.errstate))
+        return (op.generated and op.function is not syntax.CALL) or is_private(op, visible)
+
+    calls = (op for op in walk.operations(body) if op.effect is Effect.VISIBLE or is_binding(op))
+    return [op for op in calls if is_binding(op) or not is_harmless(op)]
+
+
+def is_binding(op: Op) -> bool:
+    return isinstance(op.function, language.Binder)
+
+
 def may_give_up(op: Op) -> bool:
     """Whether an operation may raise where the ordinary derivative would go on."""
     return op.function is language.refuse or op.function is np.linalg.cross
@@ -59,8 +79,8 @@ def may_give_up(op: Op) -> bool:
 class Core:
     """A function of the core. It is never edited, and all that is made from it is kept."""
 
-    def __init__(self, function: Function, options: Options) -> None:
-        self.function, self.options = function, options
+    def __init__(self, function: Function, options: Options, runs_once: bool = False) -> None:
+        self.function, self.options, self.runs_once = function, options, runs_once
         self.made: dict[Hashable, Any] = {}
         self.by_shapes: dict[Hashable, Any] = {}
 
@@ -73,15 +93,31 @@ class Core:
             return None
         if staged.made is None:
             with COMPILING, compiling([], staged.functions[0].where):
-                function = edges.joined(staged.functions)
-                edges.trust_caller(function)
-                if options.optimize and staged.functions[1:]:
-                    # A pullback has copies of all that its caller could change before it runs.
-                    elide_copies(function.block)
                 own = replace(options, staged=False, jit=version.is_native)
-                staged.made = staged.made or Core(function, own).swept()
+                staged.made = staged.made or Core.opened(staged.functions, own)
         core: Core = staged.made
         return core
+
+    @staticmethod
+    def opened(functions: list[Function], options: Options) -> Core:
+        def make(function: Function) -> Core:
+            edges.trust_caller(function)
+            if options.optimize and functions[1:]:
+                # A pullback has copies of all that its caller could change before it runs.
+                elide_copies(function.block)
+            return Core(function, options).swept()
+
+        if not functions[1:]:
+            return make(edges.copied(functions[0]))
+        core = make(edges.joined(functions[0], functions[1], True))
+        # The value is needed before there is a seed, and sweeping would leave some of its uses.
+        core.made["only", 0] = make(edges.joined(functions[0], functions[1], False))
+        return core
+
+    @cached_property
+    def has_effects(self) -> bool:
+        """Whether anything outside the function may tell that it has run."""
+        return bool(effects(self.function.block.body, outside(self.function.block)))
 
     def swept(self) -> Core:
         block, optimize = self.function.block, self.options.optimize
@@ -124,7 +160,7 @@ class Core:
         try:
             with COMPILING, compiling([], self.function.where):
                 validate(self.function.block, self.function.params)
-                built = passes.build([edges.copied(self.function)], self.options, False)
+                built = passes.build([edges.copied(self.function)], self.options, self.runs_once)
         except Exception as error:
             return error
         if self.options.verbose:
@@ -144,6 +180,20 @@ class Core:
     @property
     def quietly(self) -> Options:
         return replace(self.options, jit=False, verbose=False)
+
+    def run_simply(self, *operands: Any) -> Any:
+        """For a core that is a small part of the work, and so is compiled only if it has loops."""
+        if self.has_kernel:
+            with suppress(GaveUp):
+                return self.run(*operands)
+        return self.in_python.run(*operands)
+
+    @cached_property
+    def has_kernel(self) -> bool:
+        has_loops = any(
+            isinstance(stmt, Repeated) for stmt in walk.statements(self.function.block.body)
+        )
+        return self.options.jit and has_loops and not isinstance(self.built, Exception)
 
     def aside(self, edit: Callable[[Function, Places], object], places: Places) -> Core | None:
         """An edited copy that only serves to find something out."""
@@ -209,19 +259,25 @@ class Core:
         if any(map(may_give_up, walk.operations(function.block.body))):
             raise Unbatchable
         early, late = looping.parted(function, seeds)
-        acting = (op for op in walk.operations(late) if op.effect is Effect.VISIBLE)
-        if not all(op.generated or is_private(op, visible) for op in acting):
-            raise Unbatchable
-        if not walk.definitions(late).isdisjoint(walk.variables(value)):
+        reports = effects(late, visible)
+        if any(op.result or record_of(op.function).handles != "reports" for op in reports):
             raise Unbatchable
         rest = Block(late, [walk.pack(NOTHING, derivative)])
         saved = [var for var in walk.free_variables(rest) if var not in seeds]
-        first = replace(function, block=Block(early, [walk.pack(value, walk.pack(*saved))]))
+        # The first half runs the second's statements too, if they report or compute the value.
+        is_early = not reports and walk.definitions(late).isdisjoint(walk.variables(value))
+        if not is_early and self.options.product is Product.VJP:
+            raise Unbatchable
+        body = early if is_early else function.block.body
+        first = edges.copied(
+            replace(function, block=Block(body, [walk.pack(value, walk.pack(*saved))]))
+        )
+        walk.remove_operations(rest, reports.__contains__)
         second = edges.copied(replace(function, params=[*saved, *seeds], block=rest))
         # Only Python can hand over lists and stacks.
-        as_python = replace(self.options, jit=False)
         is_plain = all(not isinstance(var.type, t.Ref | t.Opaque) for var in saved)
-        return Core(first, as_python), Core(second, self.options if is_plain else as_python)
+        options = self.options if is_plain else replace(self.options, jit=False)
+        return Core(first, options, True).swept(), Core(second, options).swept()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from srcdiff.driver.mending import Retry
 from srcdiff.driver.supervision import with_note
 from srcdiff.errors import SrcdiffError
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Loop
 from srcdiff.matrices.choosing import Choice, choices
 from srcdiff.matrices.cores import Core, Places, gave_way
 from srcdiff.matrices.layouts import Array, Layout, Seeds
@@ -45,7 +44,8 @@ class Bound:
             return None
         try:
             prepared = bind(function, options, args, dict(kwargs))
-            core, acts = Core.of(prepared, options), prepared.version.has_effects
+            core = Core.of(prepared, options)
+            acts = bool(core and prepared.version.has_effects and core.has_effects)
             if acts and isinstance(function, Derivative):
                 # The code of a derivative does much that only looks like an effect.
                 acts = has_effects(function, args[: len(args) - options.extras], kwargs)
@@ -127,7 +127,7 @@ class Sweep:
         if halves is None or (bound.core.options.jit and not halves[1].options.jit):
             return False
         point, states = self.point, states_of(bound.prepared.generators)
-        self.known, saved = halves[0].run(*self.operands)
+        self.known, saved = halves[0].run_simply(*self.operands)
         self.core, self.operands = halves[1], [*saved, *[None] * len(self.places)]
         self.places, self.has_acted = tuple(range(len(saved), len(self.operands))), True
         derivative = point.derivative(self.forward)
@@ -162,11 +162,8 @@ class Sweep:
     def value(self) -> Any:
         """The function's. If that was not wanted, it may be only something laid out alike."""
         if self.known is UNSET and self.core:
-            core = self.whole.only(0)
-            loops = (isinstance(stmt, Loop) for stmt in walk.statements(core.function.block.body))
-            is_slow = core.options.jit and core.kept("loops", lambda _: any(loops))
             try:
-                self.known = (core if is_slow else core.in_python).run(*self.operands)[0]
+                self.known = self.whole.only(0).run_simply(*self.operands)[0]
             except Exception as error:
                 gave_way(error)
         if self.known is UNSET and self.forward:

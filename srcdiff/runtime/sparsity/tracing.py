@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.stride_tricks import sliding_window_view
 
 from srcdiff.runtime.arrays import shape_of
-from srcdiff.runtime.numerics.borders import bordered
+from srcdiff.runtime.numerics.borders import PADDING, bordered
 from srcdiff.runtime.numerics.contractions import label_axes, matmul_subscripts
 from srcdiff.runtime.sparsity.graph import Array, Graph, ranges
 
@@ -134,21 +135,58 @@ class Tracer(Graph):
         groups = np.repeat(np.arange(len(counts)), counts)
         return self.collect(groups, nodes[ranges(starts, counts)], len(counts))
 
-    def correlate(self, a: Array, weights: Any, *, mode: str = "reflect", origin: Any = 0) -> Array:
-        """`scipy.ndimage.correlate`, for constant weights."""
+    def windows(self, is_constant: bool, a: Array, weights: Any) -> Array:
+        """Each entry reads a window of `a`. The zeros of constant weights count."""
+        read = np.asarray(weights) != 0 if is_constant else np.ones(np.shape(weights), bool)
+        found: Array = self.reduce(sliding_window_view(a, read.shape)[..., read], -1)
+        return found
+
+    def correlate(
+        self, is_constant: bool, a: Array, weights: Any, *, mode: str = "reflect", origin: Any = 0
+    ) -> Array:
+        """As in `scipy.ndimage`."""
         sizes, shifts = np.shape(weights), np.broadcast_to(origin, a.ndim)
         ahead = [size // 2 + shift for size, shift in zip(sizes, shifts, strict=True)]
         widths = [(before, size - 1 - before) for size, before in zip(sizes, ahead, strict=True)]
-        windows = np.lib.stride_tricks.sliding_window_view(bordered(a, widths, mode), sizes)
-        found: Array = self.reduce(windows[..., np.asarray(weights) != 0], -1)
-        return found
+        return self.windows(is_constant, bordered(a, widths, mode), weights)
 
     def correlate1d(
-        self, a: Array, weights: Any, axis: int = -1, *, mode: str = "reflect", origin: int = 0
+        self, is_constant: bool, a: Array, weights: Any, axis: int = -1, **options: Any
     ) -> Array:
         sizes, shifts = [1] * a.ndim, [0] * a.ndim
-        sizes[axis], shifts[axis] = len(weights), origin
-        return self.correlate(a, np.reshape(weights, sizes), mode=mode, origin=shifts)
+        sizes[axis], shifts[axis] = len(weights), options.pop("origin", 0)
+        return self.correlate(is_constant, a, np.reshape(weights, sizes), origin=shifts, **options)
+
+    def flipped(self, is_constant: bool, a: Array, weights: Any, **options: Any) -> Array:
+        """`scipy.ndimage.convolve`."""
+        origin = np.array(np.shape(weights)) % 2 - 1 - options.pop("origin", 0)
+        return self.correlate(is_constant, a, np.flip(weights), origin=origin, **options)
+
+    def flipped1d(
+        self, is_constant: bool, a: Array, weights: Any, *axis: int, **options: Any
+    ) -> Array:
+        origin = len(weights) % 2 - 1 - options.pop("origin", 0)
+        return self.correlate1d(is_constant, a, np.flip(weights), *axis, origin=origin, **options)
+
+    def spread(
+        self,
+        is_constant: bool,
+        a: Array,
+        weights: Any,
+        mode: str = "full",
+        boundary: Any = "fill",
+        **options: Any,
+    ) -> Array:
+        """The convolutions of `scipy.signal`. In place of a boundary, some take a method."""
+        if options.get("axes") is not None or not isinstance(boundary, str | None):
+            raise ValueError("only a convolution along all axes is followed")
+        sizes, boundary = np.shape(weights), boundary if boundary in PADDING else "fill"
+        widths = {
+            "full": [(size - 1, size - 1) for size in sizes],
+            "same": [(size // 2, (size - 1) // 2) for size in sizes],
+            "valid": [(0, 0)] * len(sizes),
+        }
+        return self.windows(is_constant, bordered(a, widths[mode], boundary), np.flip(weights))
 
     def folded(self, a: Array, widths: Any, mode: str) -> Array:
         shape = [length - sum(pair) for length, pair in zip(a.shape, widths, strict=True)]

@@ -10,7 +10,19 @@ import numpy as np
 
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.cloning import clone
-from srcdiff.ir.nodes import Block, Const, Dim, Effect, Function, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    NOTHING,
+    Block,
+    Const,
+    Dim,
+    Effect,
+    Function,
+    Op,
+    Pack,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.runtime import batches, trees
 from srcdiff.runtime.arguments import conform, conform_leaf
 from srcdiff.runtime.nan_count import note_nan
@@ -26,12 +38,11 @@ def copied(function: Function) -> Function:
     return replace(function, params=params, block=clone(function.block, mapping))
 
 
-def joined(functions: list[Function]) -> Function:
-    """One function. If there is a pullback, it takes the seed last and also gives the gradient."""
-    first = copied(functions[0])
-    if len(functions) == 1:
-        return first
-    second, (pair,) = copied(functions[1]), first.block.yields
+def joined(forward: Function, backward: Function, with_backward: bool) -> Function:
+    """A function and its pullback as one, which takes the seed last and gives the gradient too."""
+    first, second = copied(forward), copied(backward)
+    second.block = second.block if with_backward else Block([], [NOTHING])
+    (pair,) = first.block.yields
     assert isinstance(pair, Pack)
     binding = walk.origin(pair.items[1], partial)
     assert binding

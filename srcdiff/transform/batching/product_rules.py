@@ -10,7 +10,11 @@ import numpy as np
 
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import FALSE, TRUE, Const, Pack, Value, Var
-from srcdiff.runtime.numerics.contractions import label_axes, matmul_subscripts, tensordot_subscripts
+from srcdiff.runtime.numerics.contractions import (
+    label_axes,
+    matmul_subscripts,
+    tensordot_subscripts,
+)
 from srcdiff.transform.batching.array_rules import named
 from srcdiff.transform.batching.edges import array_type
 from srcdiff.transform.batching.operands import LAST, Operands, batches, fixed, require

@@ -10,10 +10,11 @@ from srcdiff.analysis.flow import closure
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Role, Value, Var
 from srcdiff.ops import record_of
-from srcdiff.runtime import arrays, trees
+from srcdiff.runtime import arrays, heap, trees
 from srcdiff.runtime.arguments import require_scalar
 from srcdiff.transform.reverse.saving import STACK
 
+HEAP = t.Opaque(heap.Heap)
 PUSH, POP = Method("push"), Method("pop")
 #: The position of the operand that gives only a shape or a dtype.
 MODELS = {
@@ -74,6 +75,7 @@ class Variation:
             sites = var.type.sites if isinstance(var.type, t.Ref) else ()
             homes: list[Hashable] = [("site", site) for site in sites]
             homes += (("memory", each) for each in walk.regions(var) & written if walk.numeric(var))
+            homes += [("memory", t.SHADOWS)] * (var.type == HEAP)
             self.link([var], homes)
             self.link(homes, [var])
         self.varying = closure(self.links, sources, bool)

@@ -40,7 +40,7 @@ from srcdiff.transform.batching.edges import (
     widest_dtype,
 )
 from srcdiff.transform.batching.operands import RULES, NoRule, Operands, full_name, require
-from srcdiff.transform.batching.variation import Variation, contents, is_on_stack, measured
+from srcdiff.transform.batching.variation import HEAP, Variation, contents, is_on_stack, measured
 
 signature_of = cache(inspect.signature)
 #: On Python's floats, these raise nothing, as NumPy's do not.
@@ -57,7 +57,6 @@ PUTTING = (
     *map(Method, ("append", "insert", "extend")),
 )
 LAYOUT_WORDS = ("a", "k", "flags", "strides", "base", "data", "ctypes")
-HEAP = t.Opaque(heap.Heap)
 AS_FUNCTIONS = {syntax.ADD_INTO: batches.add_into, syntax.SUBTRACT_FROM: batches.subtract_from}
 
 
@@ -75,6 +74,9 @@ def vectorised(function: Function, places: tuple[int, ...], is_whole: bool) -> O
     sources = [function.params[place] for place in places]
     vectoriser = Vectoriser(function, sources)
     vectoriser.run(function.block, ending)
+    is_muffled = any(op.function is np.errstate for op in walk.operations(function.block.body))
+    if is_muffled and vectoriser.outcome.is_strict:
+        raise Unbatchable
     return vectoriser.outcome
 
 

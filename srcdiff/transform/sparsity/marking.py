@@ -22,7 +22,7 @@ from srcdiff.runtime.sparsity.tracing import Tracer, as_nodes, zeros_for
 from srcdiff.transform.batching.array_rules import named
 from srcdiff.transform.batching.edges import widest_dtype
 from srcdiff.transform.batching.operands import full_name
-from srcdiff.transform.batching.variation import Variation, contents, is_on_stack, measured
+from srcdiff.transform.batching.variation import HEAP, Variation, contents, is_on_stack, measured
 
 #: These take their dtype from all their operands, zeros included.
 JOINS = named(np, "array concatenate stack hstack vstack dstack column_stack append")
@@ -46,13 +46,16 @@ MATRIX_PRODUCTS = (operator.matmul, np.matmul, np.linalg.matmul)
 PRODUCTS = {**dict.fromkeys(MATRIX_PRODUCTS, 64), np.dot: 2, np.inner: 1, np.vdot: 1}
 CONTRACTIONS = {np.outer: "i,j->ij", np.vecdot: "...j,...j->...", np.matvec: "...ij,...j->...i"}
 CONVOLUTIONS = (np.convolve, np.correlate, contractions.convolve_part)
-FILTERS = {f"scipy.ndimage.{name}": name for name in ("correlate", "correlate1d")}
+FILTERS = {
+    **{f"scipy.ndimage.{name}": name for name in ("correlate", "correlate1d")},
+    **{f"scipy.ndimage.convolve{end}": f"flipped{end}" for end in ("", "1d")},
+    **{f"scipy.signal.{name}": "spread" for name in ("convolve2d", "convolve", "fftconvolve")},
+}
 #: The functions for which the tracer has a method, and how many operands that takes by position.
 METHODS: dict[Any, tuple[str, int]] = {
     **dict.fromkeys((np.sum, np.mean), ("reduce", 2)),
     **{np.cumsum: ("cumsum", 2), np.trace: ("trace", 4), borders.folded: ("folded", 3)},
     **{arrays.unbroadcast: ("unbroadcast", 2), arrays.scatter: ("scatter", 3)},
-    **{full: (name, 3) for full, name in FILTERS.items()},
 }
 #: Each acts on the last so many axes, alike for each place along the others.
 ON_STACKS = {np.linalg.solve: 2, matrices.lower_half: 2, np.cross: 1, np.linalg.cross: 1}
@@ -115,6 +118,8 @@ class Marker:
             raise UnknownPattern(op.where)
         if self.is_on_container(op):
             return [op]
+        if record_of(op.function).handles == "reports" and not results:
+            return []
         if not read or self.moves(op):
             return [op, *(self.as_doubles(op) if not read or op.function in JOINS else ())]
         if op.writes and all(map(walk.numeric, read)):
@@ -126,7 +131,7 @@ class Marker:
 
     def is_on_container(self, op: Op) -> bool:
         owner = getattr(op.args[0], "type", None) if op.args else None
-        if owner == t.Opaque(heap.Heap):
+        if owner == HEAP:
             numbers = filter(None, map(walk.numeric, (*walk.reads(op), *walk.results(op))))
             is_other = any(each.dtypes - {"float64", "int64", "bool"} for each in numbers)
             if is_other or op.function in (Method("add"), Method("add_tree")):
@@ -183,12 +188,12 @@ class Marker:
         ]
         if len(places) != 1 or any(value in self.variation for value in op.kwargs.values()):
             return None
-        if found := METHODS.get(function) or METHODS.get(full_name(function)):
+        if (found := METHODS.get(function)) and not (places[0] or "initial" in op.kwargs):
             options = {name: op.kwargs[name] for name in op.kwargs.keys() - {"dtype", "where"}}
-            has_moving_weights = full_name(function) in FILTERS and not self.constant_factor(op)
-            if places[0] or "initial" in options or has_moving_weights:
-                return None
             return self.traced(op, found[0], *args[: found[1]], **options)
+        if (method := FILTERS.get(full_name(function))) and not places[0]:
+            is_constant = Const(bool(self.constant_factor(op)))
+            return self.traced(op, method, is_constant, *args, **op.kwargs)
         return self.product(op, places[0])
 
     def product(self, op: Op, place: int) -> list[Stmt] | None:

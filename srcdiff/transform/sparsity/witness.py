@@ -30,10 +30,9 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ops import library, record_of
 from srcdiff.optimize.dead_code import remove_dead_code
-from srcdiff.runtime.heap import Heap
 from srcdiff.runtime.sparsity.tracing import structure
 from srcdiff.transform.batching.looping import homes, is_unpacking
-from srcdiff.transform.batching.variation import is_on_stack
+from srcdiff.transform.batching.variation import HEAP, is_on_stack
 from srcdiff.transform.reverse.saving import STACK
 from srcdiff.transform.sparsity.looseness import (
     SHAPE,
@@ -51,7 +50,6 @@ from srcdiff.transform.sparsity.looseness import (
 )
 from srcdiff.transform.sparsity.marking import Marker
 
-HEAP = t.Opaque(Heap)
 BY_POSITION = (
     *(operator.getitem, operator.setitem, getattr, len, list, tuple, syntax.identity, syntax.RAISE),
     *map(Method, ("append", "extend", "pop")),
