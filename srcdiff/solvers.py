@@ -6,15 +6,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from srcdiff import api
-from srcdiff.composites.roots import root
+import numpy as np
+
+from srcdiff.composites.solvers.common import implicit_root
 from srcdiff.driver import pickling
-from srcdiff.driver.plain_solves import solve_and_linearise
 from srcdiff.errors import ArgumentError
 from srcdiff.ops import declare
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.portable import publish
-from srcdiff.runtime.roots import standing_for
+from srcdiff.runtime.solvers.roots import standing_for
 from srcdiff.tape.hooks import interception
 from srcdiff.tape.watched.values import is_open_here
 
@@ -24,8 +24,8 @@ Function = Callable[..., Any]
 def implicit(residual: Function, *, solve: Function | None = None) -> Callable[[Function], Any]:
     """Decorate a solver, at whose result `residual(solution, *args)` is zero.
 
-    The solver runs as plain code, and its first and second derivatives are those of the equation's
-    root. `solve(operator, b)` takes the place of the dense linear solve.
+    The solver runs as plain code, and its derivatives are those of the equation's root.
+    `solve(operator, b)` takes the place of srcdiff's own linear solve.
 
     >>> @implicit(lambda x, a: x**3 - a)
     ... def cube_root(a):
@@ -47,22 +47,26 @@ def implicit(residual: Function, *, solve: Function | None = None) -> Callable[[
 def implicit_solver(solver: Function, residual: Function, solve: Function | None) -> Any:
     if not callable(solver):
         raise ArgumentError(f"Only a function can be a solver, not {solver!r:.60}.")
-    linearise = partial(solve_and_linearise, solver, api.jacobian(residual), solve)
-    return standing_for(solver, partial(call_solver, solver, linearise, residual))
+    return standing_for(solver, partial(call_solver, solver, solve, residual))
 
 
-declare(implicit, implicit_solver, solve_and_linearise, handles="moves")
+declare(implicit, implicit_solver, handles="moves")
 
 
 def call_solver(
-    solver: Function, linearise: Function, residual: Function, /, *args: Any, **kwargs: Any
+    solver: Function, solve: Function | None, residual: Function, /, *args: Any, **kwargs: Any
 ) -> Any:
     """A call outside any compiled derivative."""
     if is_open_here():
-        return interception.call_traced(root, solver, linearise, residual, *args, **kwargs)
+        return interception.call_traced(implicit_root, solver, solve, residual, *args, **kwargs)
     return solver(*args, **kwargs)
 
 
-composite(call_solver)(root)
+def solve_and_linearise(solver: Any, jacobian: Any, solve: Any, operator: Any, b: Any) -> Any:
+    """Stored pickles hold a partial of this in the place of `solve`."""
+    return (solve or np.linalg.solve)(operator, b)
+
+
+composite(call_solver)(implicit_root)
 publish(call_solver, pickling.__name__)
 publish(solve_and_linearise, pickling.__name__)

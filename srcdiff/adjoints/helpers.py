@@ -8,7 +8,6 @@ from srcdiff.runtime import arguments, arrays, heap, own_values, trees
 from srcdiff.runtime.arrays import unbroadcast
 from srcdiff.runtime.leftovers import leftovers, require_unused, scrambled
 from srcdiff.runtime.numerics.borders import bordered, folded
-from srcdiff.runtime.roots import beyond_second_order, inverse
 
 constant(arrays.survivors, leftovers)
 
@@ -66,19 +65,6 @@ def window_sums(wide, seed):
     """For each place of a window of the shape of `seed` in `wide`, their inner product."""
     letters = "abcdefgh"[: seed.ndim]
     return np.einsum("..." + letters + "," + letters, sliding_window_view(wide, seed.shape), seed)
-
-
-# The steps by which `implicit` differentiates the root of an equation.
-
-
-@adjoint(inverse, constants=("system",))
-def linear_solve(x, b, system, transposed=False):
-    d[b] = inverse(d[x], system, not transposed)
-
-
-@elementwise(beyond_second_order)
-def next_order(y, change, order):
-    d[change] = d[y] * beyond_second_order(change, order + 1)
 
 
 # What a library leaves in an overwritten operand has no derivative, and must not be needed.

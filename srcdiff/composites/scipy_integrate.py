@@ -1,8 +1,9 @@
-"""Quadrature with fixed nodes."""
+"""Quadrature with fixed nodes. The adaptive methods are in `solvers`."""
 
 import numpy as np
 from scipy import integrate, special
 
+from srcdiff.composites.solvers import flows, integrals  # noqa: F401
 from srcdiff.rules.registry import composite, no_rule_for, restated
 
 

@@ -6,6 +6,7 @@ from scipy import linalg
 from srcdiff.adjoints.linalg import dagger, from_triangle
 from srcdiff.adjoints.scipy_linalg.solves import single, triangle, unit_lower
 from srcdiff.composites.elementwise import length
+from srcdiff.composites.solvers import riccati  # noqa: F401
 from srcdiff.rules.registry import composite, no_rule_for, restated
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.numerics.matrices import row_order

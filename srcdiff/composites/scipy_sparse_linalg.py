@@ -8,6 +8,7 @@ from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.construction import triangle
 from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
+from srcdiff.composites.solvers import linear  # noqa: F401
 from srcdiff.ops import declare
 from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for

@@ -4,3 +4,6 @@ Others use `derivative` for the callables, `pipeline.Version` for what was compi
 """
 
 __origin__ = "machinery"
+
+# It registers intrinsics, which must be there before anything compiles.
+from srcdiff.driver import callbacks  # noqa: F401

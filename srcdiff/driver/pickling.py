@@ -53,7 +53,7 @@ HELPERS = {
     "call_solver": "srcdiff.solvers",
     "cast_like": "srcdiff.runtime.trees",
     "is_compiled": "srcdiff.runtime.insertion",
-    "solve_and_linearise": "srcdiff.driver.plain_solves",
+    "solve_and_linearise": "srcdiff.solvers",
 }
 publish(cast_like, __name__)
 publish(is_compiled, __name__)

@@ -89,7 +89,10 @@ def make_function(
 ) -> FunctionType:
     """A nested function, with the code and globals of `template`."""
     function = FunctionType(template.__code__, template.__globals__, None, defaults or None, cells)
-    function.__kwdefaults__ = keyword_defaults or None
+    # Those whose names start with a dot are attributes.
+    named = keyword_defaults.items()
+    function.__kwdefaults__ = {name: x for name, x in named if name[0] != "."} or None
+    vars(function).update({name[1:]: x for name, x in named if name[0] == "."})
     return function
 
 

@@ -21,8 +21,8 @@ from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Method, Pac
 from srcdiff.ops import library, record_of
 from srcdiff.rules import policy
 from srcdiff.rules.policy import Treatment
-from srcdiff.rules.registry import IN_USE, RULES
-from srcdiff.runtime import heap, language, roots, trees
+from srcdiff.rules.registry import RULES
+from srcdiff.runtime import heap, language, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import stdlib
@@ -343,12 +343,6 @@ def stop(ctx: Context, x: Value) -> Value:
 @intrinsic(heap.constant_copy)
 def stop_again(ctx: Context, x: Value) -> Value:
     return stop(ctx, x)
-
-
-@intrinsic(roots.compiled_rules)
-def compiled_rules(ctx: Context) -> Value:
-    rules = IN_USE.get()
-    return walk.pack(Const(rules), Const(ctx.mode.name.lower())) if rules else NOTHING
 
 
 @intrinsic(language.splat)

@@ -18,7 +18,7 @@ from srcdiff.runtime import language
 from srcdiff.specialize import dispatch, higher_orders, prelude, try_with
 from srcdiff.specialize.control import backtracking, choices, merging, peeling, sequences, variables
 from srcdiff.specialize.control.carrying import LoopBuilder
-from srcdiff.specialize.data import arrays, objects
+from srcdiff.specialize.data import arrays, functions, objects
 from srcdiff.specialize.iterators import iteration, starring
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import Context, Unreachable, values as v
@@ -117,7 +117,11 @@ class Interpreter(Context):
                     variables.suggest_name(value, target.id.partition(".")[0], named)
                 variables.store(self, target, value)
             case s.Attribute():
-                objects.set_attribute(self, self.evaluate(target.owner), target.name, value)
+                owner = self.evaluate(target.owner)
+                if isinstance(owner, v.Closure) and not target.name.startswith("__"):
+                    functions.set_attribute(self, owner, target.name, value)
+                else:
+                    objects.set_attribute(self, owner, target.name, value)
             case s.Index():
                 owner = self.evaluate(target.owner)
                 self.apply(operator.setitem, owner, self.evaluate(target.index), value)
@@ -268,7 +272,9 @@ class Interpreter(Context):
             case s.Apply():
                 return self.applied(expr)
             case s.Attribute():
-                return objects.get_attribute(self, self.evaluate(expr.owner), expr.name)
+                owner = self.evaluate(expr.owner)
+                own = functions.attribute(self, owner, expr.name)
+                return own or objects.get_attribute(self, owner, expr.name)
             case s.Index():
                 derivatives = self.frames[-1].derivatives
                 if derivatives is not None and (name := derivative_name(expr)):

@@ -14,7 +14,6 @@ import io
 import sys
 import typing
 from random import Random
-from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ from srcdiff.building.algebra import fold
 from srcdiff.composites import flat
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t, unions, walk
-from srcdiff.ir.nodes import NOTHING, TRUE, Args, Const, Effect, Keywords, Pack, Value, Var
+from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Pack, Value, Var
 from srcdiff.ops import library, record_of
 from srcdiff.ops.catalogue.objects import IMPORTS
 from srcdiff.rules.registry import RULES
@@ -263,4 +262,8 @@ def checkpointed_(ctx: Context, steps: Value, snapshots: Value) -> Value:
 @intrinsic(callable)
 def callable_(ctx: Context, value: Value, /) -> Value | None:
     cls = ctx.class_of(value)
-    return TRUE if cls in (FunctionType, MethodType, functools.partial) else None
+    if isinstance(value, Const) and not walk.numeric(value):
+        return Const(callable(value.value))
+    if cls is None or cls is object or isinstance(getattr(value, "type", None), t.Foreign):
+        return Const(False) if walk.numeric(value) else None
+    return Const(any("__call__" in vars(base) for base in cls.__mro__))

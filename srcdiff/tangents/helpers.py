@@ -6,7 +6,6 @@ from srcdiff.rules.registry import d, linear, tangent_
 from srcdiff.runtime import arguments, arrays, heap, trees
 from srcdiff.runtime.leftovers import require_unused, scrambled
 from srcdiff.runtime.numerics.borders import bordered, folded
-from srcdiff.runtime.roots import inverse
 
 linear(arrays.unreduce, "gradient")
 linear(arrays.astype, "value")
@@ -15,7 +14,6 @@ linear(arguments.conform_leaf, "given")
 linear(heap.distinct, "value")
 linear(arrays.scatter, "values")
 linear(folded, "a")
-linear(inverse, "b")
 
 
 @tangent_(arrays.unbroadcast, constants=("like",))

@@ -16,7 +16,10 @@ from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import owner
 from srcdiff.tape import aliases
 from srcdiff.tape.hooks.interception import call_traced
-from srcdiff.tape.recorders import derivatives
+from srcdiff.tape.recorders import (
+    callbacks,  # noqa: F401 - registers itself
+    derivatives,
+)
 from srcdiff.tape.recorders.forward import ForwardAccumulator
 from srcdiff.tape.recorders.recorder import Recorder
 from srcdiff.tape.recorders.reverse import Tape

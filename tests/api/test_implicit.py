@@ -77,15 +77,10 @@ def test_second_order(f, engine):
     assert grad(grad(f, engine=engine), engine=engine)(2.0) == pytest.approx(-6 / 64, rel=1e-12)
 
 
-def test_third_order_is_refused():
-    with pytest.raises(srcdiff.UnsupportedError, match="first and second derivatives"):
-        grad(grad(grad(bisected, engine="tape"), engine="tape"), engine="tape")(2.0)
-
-
-@SLOW
-def test_third_order_is_refused_by_the_compiler():
-    with pytest.raises(srcdiff.UnsupportedError):
-        grad(grad(grad(bisected)))(2.0)
+@pytest.mark.parametrize("engine", [pytest.param("source", marks=SLOW), "tape"])
+def test_third_order(engine):
+    third = grad(grad(grad(bisected, engine=engine), engine=engine), engine=engine)
+    assert third(2.0) == pytest.approx(3 * 6**2 / 4**5 - 6 / 4**4, rel=1e-12)
 
 
 def test_directly_under_a_tape():

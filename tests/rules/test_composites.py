@@ -26,6 +26,7 @@ SAMPLES = [
     for sample in EVERY_SAMPLE
     if sample.function in RULES.composites or sample.name.startswith(RULES_OF_STAND_INS)
     if sample.function is not cholesky_adjoint  # It is no library's.
+    if not sample.iterates
 ]
 #: Patterns of a sample's name and a variant's label, for which the library is no yardstick.
 UNSOUND = [

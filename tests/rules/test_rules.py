@@ -31,12 +31,19 @@ def has_template(sample: Sample) -> bool:
     return sample.function not in RULES.composites
 
 
+def is_quick(sample: Sample, quick: Condition | None) -> bool:
+    return bool(quick and is_first(sample) and quick(sample) and not sample.iterates)
+
+
 def each_sample(*conditions: Condition, quick: Condition | None = None) -> pytest.MarkDecorator:
-    """The samples that meet the conditions. Only first ones that are `quick` run by default."""
+    """The samples that meet the conditions. Only first ones that are `quick` run by default.
+
+    A solver's is only tried in the test that is quick for all the others.
+    """
     chosen = [
-        pytest.param(s, id=s.name, marks=() if quick and is_first(s) and quick(s) else SLOW)
+        pytest.param(s, id=s.name, marks=() if is_quick(s, quick) else SLOW)
         for s in SAMPLES
-        if all(condition(s) for condition in conditions)
+        if all(condition(s) for condition in conditions) and (quick is bool or not s.iterates)
     ]
     return pytest.mark.parametrize("sample", chosen)
 

@@ -207,7 +207,6 @@ def test_active_values_in_a_matrix_from_outside_are_refused():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda x: linalg.eigsh(array(x), 1)[0][0], "eigsh"),
         (lambda x: np.sum(np.exp(matrix(x).todense())), "np.matrix"),
         (lambda x: np.sum(np.multiply(ROW_SUMS, x) * x), "np.matrix"),
         (lambda x: np.sum((array(x) @ ARRAY).data), "layout depends on its values"),

@@ -40,6 +40,8 @@ class Sample:
     single: bool = True
     #: For a function that rounds, the same without rounding, which finite differences need.
     unrounded: Callable[..., Any] | None = None
+    #: A solver takes long, and may never end on odd inputs. `tests/solvers` tries it further.
+    iterates: bool = False
 
     def arguments(self) -> tuple[Any, ...]:
         return tuple(self.inputs(np.random.default_rng(1)))

@@ -35,7 +35,7 @@ def replaced_by_another_error(x):
 
 
 def dropped_by_compiled_code(x):
-    return optimize.brentq(lambda t: t**3 - x[1], 0, 5)
+    return optimize.leastsq(lambda t: t**3 - x[1], 1.0)[0][0]
 
 
 def dropped_and_caught(x):
@@ -93,11 +93,10 @@ def test_a_librarys_own_error_does_not_hide_it_under_a_tape():
 @pytest.mark.parametrize(
     "solve",
     [
-        lambda a: optimize.newton(lambda x: x * x - a, 2.0, lambda x: 2 * x),
-        lambda a: optimize.root_scalar(lambda x: x * x - a, x0=2.0, fprime=lambda x: 2 * x).root,
+        lambda a: optimize.fminbound(lambda x: (x - a) ** 2, 0, 9, maxfun=2, disp=0),
         lambda a: optimize.golden(lambda x: (x - a) ** 2, brack=(0, 3, 9), maxiter=10),
     ],
-    ids=["newton", "root_scalar", "golden"],
+    ids=["fminbound", "golden"],
 )
 def test_an_answer_that_a_callback_only_steers_is_no_constant(solve):
     with pytest.raises(srcdiff.SrcdiffError):
@@ -108,6 +107,6 @@ def test_an_answer_that_a_callback_only_steers_is_no_constant(solve):
 
 def test_such_an_answer_may_be_made_a_constant():
     def f(a):
-        return a * srcdiff.stop_gradient(optimize.newton(lambda x: x * x - a, 2.0, lambda x: 2 * x))
+        return a * srcdiff.stop_gradient(optimize.golden(lambda x: (x - a) ** 2, maxiter=8))
 
-    assert srcdiff.grad(f, engine="tape")(4.0) == 2.0
+    assert srcdiff.grad(f, engine="tape")(4.0) == f(4.0) / 4

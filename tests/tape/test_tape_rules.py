@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 
 #: These store an active value in a sparse matrix that SciPy made, which only the compiler follows.
 STORES = {f"scipy_sparse.{name}" for name in ("eye", "eye_array", "identity")}
-SAMPLES = [sample for sample in all_samples() if sample.name not in STORES]
+SAMPLES = [each for each in all_samples() if not (each.name in STORES or each.iterates)]
 
 
 def each_sample(applies=bool):
