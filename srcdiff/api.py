@@ -43,6 +43,7 @@ class Keywords(TypedDict, total=False):
 
     engine: str
     jit: bool
+    threads: int | None
     optimize: bool
     rules: Registry | None
     verbose: bool
@@ -266,6 +267,9 @@ def checked_options(product: Product, settings: dict[str, Any]) -> Options:
     if options.engine == "tape" and options.jit:
         raise ArgumentError('The tape runs as Python, so engine="tape" cannot go with jit=True.')
     check_registry(options.rules)
+    count = 1 if options.threads is None else options.threads
+    if type(count) is bool or not isinstance(count, (int, np.integer)) or count < 1:
+        raise ArgumentError(f"`threads` is None or a positive integer, not {count!r:.60}.")
     return options
 
 

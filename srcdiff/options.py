@@ -42,6 +42,7 @@ class Options:
     has_aux: bool = False
     engine: str = "auto"
     jit: bool = False
+    threads: int | None = None
     optimize: bool = True
     verbose: bool = False
     check_finite: bool = False

@@ -13,6 +13,7 @@ from srcdiff.backend.loader import users_location
 from srcdiff.driver.pipeline import Version, compile_version
 from srcdiff.errors import InternalError, JitFallbackWarning, PythonLine, SrcdiffError
 from srcdiff.externals.calls import Call
+from srcdiff.native.examples import sizes_from
 from srcdiff.native.installation import NumbaUnusable, import_numba
 from srcdiff.options import Options
 from srcdiff.runtime import language
@@ -26,7 +27,8 @@ def compile_for_jit(call: Call, options: Options, binder: language.Binder) -> Ve
         if not import_numba().config.DISABLE_JIT:
             # Machine code has no dicts or mixed lists, so it always takes them apart.
             whole = replace(call, varying=frozenset())
-            return with_warning(compile_version(whole, options, binder), options)
+            with sizes_from(call):
+                return with_warning(compile_version(whole, options, binder), options)
     except (NumbaUnusable, InternalError):
         raise
     except native.NoKernel as error:

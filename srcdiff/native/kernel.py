@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ from srcdiff.analysis.demand import is_store
 from srcdiff.backend import spelling
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
-from srcdiff.native import handlers, python_lines
+from srcdiff.native import examples, handlers, python_lines, snapshots, tuples
 from srcdiff.native.arrays.registry import LOWERINGS
-from srcdiff.native.formulas import crossing, list_types, memory_order, refusals
+from srcdiff.native.formulas import Affine, crossing, list_types, memory_order, refusals
+from srcdiff.native.formulas.elements import INDEX
 from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
+from srcdiff.native.loops.dividing import Divider
 from srcdiff.native.loops.expansion import expand
 from srcdiff.native.loops.fusion import fuse
 from srcdiff.native.loops.hoisting import hoist_allocations
@@ -27,10 +30,13 @@ from srcdiff.native.lowering import forms, outlining
 from srcdiff.native.lowering.control import Varying
 from srcdiff.native.lowering.environment import KnownLayout
 from srcdiff.native.lowering.operations import KernelBuilder, lowering_for
-from srcdiff.native.machine import bridge, exits
+from srcdiff.native.machine import bridge, checks, exits
 from srcdiff.native.unwinding import unwind_recursions
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.transform.reverse.saving import STACK
+
+#: Rows that are no longer than this are worth unrolling, and keeping in registers.
+FEW_COLUMNS = 8
 
 
 @dataclass
@@ -39,6 +45,8 @@ class Split:
 
     host: Function
     kernel: Function
+    #: The loops that threads may share, and the Python functions that the kernel calls.
+    parts: list[Function]
     helpers: list[Function]
     signature: list[Any]
     #: The host's variables for the kernel's operands and results.
@@ -60,18 +68,27 @@ class Freedoms:
     can_restart: bool
     #: The kernel is only a part of the function, and Python may take over from its start.
     is_section: bool = False
+    #: Sizes are like those of the first call, and a call with others can start again.
+    is_sized: bool = True
+    may_outgrow: bool = False
 
 
 def prepare(functions: list[Function], has_effects: bool) -> None:
     """Rewrite what a kernel holds in another form, and refuse what it plainly cannot hold."""
+    found: set[Var] = set()
     for function in functions:
         refusals.refuse_dynamic_code(function.block)
         refusals.refuse_other_dtypes(function.block)
         unwind_recursions(function.block)
         handlers.remove_handlers(function.block, has_effects)
         list_types.tabulate_inputs(function)
+        found |= set(filter(list_types.is_own_tuple, walk.definitions(function.block.body)))
         list_types.tuples_as_lists(function.block, function is functions[0])
     list_types.type_lists(functions)
+    if not functions[1:]:
+        tuples.as_arrays(functions[0].block, found)
+    for function in functions:
+        snapshots.keep_in_lists(function.block)
 
 
 def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:
@@ -136,7 +153,7 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
         builder = KernelBuilder(block, freedoms.is_optimistic, varying, freedoms.can_restart)
         if freedoms.is_section:
             builder.lasting = walk.regions(*function.params)
-        params = receive(builder, sealed)
+        params = receive(builder, sealed, freedoms.is_sized and freedoms.may_outgrow)
         builder.lower(block)
         if len(varying) == count:
             break
@@ -148,9 +165,16 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     prune(lowered, builder.overlaps)
     fuse(lowered, builder.overlaps)
     expand(lowered, builder.overlaps)
-    spelling.respell(lowered)
     remove_dead_code(lowered, walk.written(lowered.body))
-    hoist_allocations(lowered)
+    companions = {form.atom for form in builder.forms.values()}
+    guesses = builder.guesses if freedoms.is_sized else None
+    limits = companions, builder.raising, guesses, freedoms.may_outgrow
+    divider = Divider(builder.overlaps, fresh_name, *limits)
+    divider.visit(lowered)
+    for each in (lowered, *(part.block for part in divider.parts)):
+        spelling.respell(each)
+        remove_dead_code(each, walk.written(each.body))
+        hoist_allocations(each)
 
     used = walk.count_uses(lowered)
     passed: dict[Var, tuple[Value, Any]] = {}
@@ -181,10 +205,20 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     if freedoms.can_restart:
         walk.remove_operations(lowered, lambda op: op.function is exits.note_effect)
     acts_first = any(op.effect is Effect.VISIBLE and not op.boundary for op in before)
-    return Split(host, kernel, helpers, signature, arguments, results, acts_first, builder.called)
+    return Split(
+        host,
+        kernel,
+        divider.parts,
+        helpers,
+        signature,
+        arguments,
+        results,
+        acts_first,
+        builder.called,
+    )
 
 
-def receive(builder: KernelBuilder, sealed: set[Var]) -> dict[Var, list[Var]]:
+def receive(builder: KernelBuilder, sealed: set[Var], may_expect: bool) -> dict[Var, list[Var]]:
     """The kernel's parameters for each of its inputs."""
     params: dict[Var, list[Var]] = {}
     for var in builder.inputs:
@@ -193,10 +227,24 @@ def receive(builder: KernelBuilder, sealed: set[Var]) -> dict[Var, list[Var]]:
             opened = var in sealed and builder.compute(bridge.unseal, [param], var.type, var.hint)
             builder.env[var] = opened or param
         else:
-            params[var] = crossing.parts_of(var)
-            builder.receive([var], [params[var]], [KnownLayout(dense=not builder.is_changed(var))])
-            params[var] = [*params[var], *builder.companions([var])]
+            params[var] = own = crossing.parts_of(var)
+            layout = KnownLayout(dense=not builder.is_changed(var))
+            if may_expect and (columns := few_columns(var)):
+                axes = own[0], Const(len(var.shape or ()) - 1)
+                length = builder.compute(syntax.dimension, axes, INDEX)
+                builder.perform(checks.expect_length, (length, Const(columns)))
+                layout = replace(layout, lengths=(*[None] * axes[1].value, Affine(columns)))
+            builder.receive([var], [own], [layout])
+            if walk.numeric(var) and (guess := examples.value_of(var)) is not None:
+                builder.guesses[own[0]] = guess
+            params[var] = [*own, *builder.companions([var])]
     return params
+
+
+def few_columns(var: Var) -> int | None:
+    """The length of the last axis, if an input looks like a table of points in space."""
+    *rows, columns = [examples.length_of(dim) or 0 for dim in var.shape or ()] or [0]
+    return columns if 1 < columns <= FEW_COLUMNS and prod(rows) >= 4 * columns else None
 
 
 def hand_over(var: Var, builder: KernelBuilder, body: list[Stmt]) -> list[tuple[Value, Any]]:

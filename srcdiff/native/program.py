@@ -24,12 +24,15 @@ from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.kernel import Freedoms, Split
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
+from srcdiff.native.machine.parts import expect_short
+from srcdiff.native.progress import showing_progress
 from srcdiff.native.sections.cutting import Section
 from srcdiff.native.sections.planning import take_out_sections
 from srcdiff.native.uncompiled import NoKernel, standing_for
 from srcdiff.runtime.stack import Stack
 
 Run = Callable[..., Any]
+EXPECTING = checks.expect_equal, checks.expect_length, expect_short
 
 
 class Linked:
@@ -41,7 +44,11 @@ class Linked:
     def __init__(
         self, python: list[Function], splits: list[Split], sources: dict[Any, Any]
     ) -> None:
-        parts = (each for split in splits for each in (split.host, split.kernel, *split.helpers))
+        parts = (
+            each
+            for split in splits
+            for each in (split.host, split.kernel, *split.parts, *split.helpers)
+        )
         self.splits, functions = splits, [*python, *parts]
         self.module = printer.print_module(functions, one_type_a_name=True)
         self.namespace = namespace = loader.load(self.module, functions[0].name)
@@ -53,22 +60,21 @@ class Linked:
             signature = tuple(
                 returned[sources[x]] if type_ is None else type_ for type_, x in pairs
             )
-            result = self.compile(split.kernel, signature)
+            result = self.compile(split, signature)
             returned |= zip(split.results, getattr(result, "types", [result]), strict=False)
         for split in filter(lambda split: only_forwards(split.host), splits):
             name = split.host.name
             namespace[name] = standing_for(namespace[name], namespace[split.kernel.name])
         self.run: Run = namespace[functions[0].name]
 
-    def compile(self, function: Function, signature: tuple[Any, ...]) -> Any:
+    def compile(self, split: Split, signature: tuple[Any, ...]) -> Any:
         """Put a kernel's machine code in its place, and return the type of its result."""
-        own = self.namespace[function.name]
+        functions = [self.namespace[each.name] for each in (split.kernel, *split.parts)]
+        text, brief = "".join(map(inspect.getsource, functions)), is_brief(split)
         try:
             with using_internals():
-                compiled = compile_kernel(
-                    own, inspect.getsource(own), signature, is_brief(function)
-                )
-                self.namespace[function.name] = compiled.entry_point
+                compiled = compile_kernel(functions, text, signature, brief)
+                self.namespace[split.kernel.name] = compiled.entry_point
                 return compiled.signature.return_type
         except NumbaError as error:
             where = self.module.origins.get(getattr(error.loc, "line", 0))
@@ -115,39 +121,40 @@ def build_program(functions: list[Function], has_effects: bool) -> tuple[Run, pr
 def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
     """One kernel for each function."""
     kernel.prepare(functions, has_effects)
-    linked = hopeful = link_whole(functions, has_effects, is_optimistic=not has_effects)
+    hopes = Freedoms(not has_effects, not has_effects, may_outgrow=not has_effects)
+    linked = hopeful = link_whole(functions, hopes)
     first, lock = hopeful.splits[0], threading.Lock()
     lines = python_lines.called_by_kernel(functions[0].block, first.called)
     module = replace(hopeful.module, in_python=python_lines.distinct(lines))
-    ops = walk.operations(first.kernel.block.body)
-    if not (has_effects or any(op.function is checks.expect_equal for op in ops)):
+    ops = (op for f in (first.kernel, *first.parts) for op in walk.operations(f.block.body))
+    if not (has_effects or any(op.function in EXPECTING for op in ops)):
         return hopeful.run, module
 
     def run_or_restart(*args: Any) -> Any:
         """A call that has had no effect can start again, in code that assumes less."""
-        nonlocal linked
+        nonlocal linked, hopes
         try:
             return linked.run(*args)
         except checks.Stretched:
-            pass
+            # The first call's sizes are no longer at hand.
+            lost = {"is_optimistic": False, "is_sized": False}
+        except checks.Outgrown:
+            lost = {"is_sized": False}
         except GaveUp as error:
             if has_effects and (error.has_acted or first.acts_first):
                 raise hopeful.refusal(error, first.host) from None
             raise
-        with lock, deferring_interrupt():
-            if linked is hopeful:
-                linked = link_whole(functions, has_effects, is_optimistic=False)
-        return linked.run(*args)
+        with lock, deferring_interrupt(), showing_progress(first.host.name):
+            if (fewer := replace(hopes, **lost)) != hopes:
+                linked, hopes = link_whole(functions, fewer), fewer
+        return run_or_restart(*args)
 
     return standing_for(hopeful.run, run_or_restart), module
 
 
-def link_whole(functions: list[Function], has_effects: bool, is_optimistic: bool) -> Linked:
-    fresh_name = namer()
-    splits = [
-        kernel.split(f, Freedoms(is_optimistic and f is functions[0], not has_effects), fresh_name)
-        for f in functions
-    ]
+def link_whole(functions: list[Function], hopes: Freedoms) -> Linked:
+    fresh_name, sure = namer(), replace(hopes, is_optimistic=False, may_outgrow=False)
+    splits = [kernel.split(f, hopes if f is functions[0] else sure, fresh_name) for f in functions]
     sources: dict[Any, Any] = {}
     for op in walk.operations(splits[0].host.block.body):
         wrapped = getattr(op.args[0], "value", None) if op.function is partial else None
@@ -226,9 +233,9 @@ def only_forwards(host: Function) -> bool:
     return list(first.args) == host.params and host.block.yields == [first.result]
 
 
-def is_brief(function: Function) -> bool:
+def is_brief(split: Split) -> bool:
     """Whether a kernel runs straight through, on numbers alone."""
-    body = list(walk.statements(function.block.body))
+    body = list(walk.statements(s for f in (split.kernel, *split.parts) for s in f.block.body))
     return not any(isinstance(stmt, Loop) or walk.regions(*walk.reads(stmt)) for stmt in body)
 
 

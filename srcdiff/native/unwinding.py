@@ -123,6 +123,14 @@ def like(var: Var) -> Var:
     return replace(var, shape=shape, length_of=None, origin=None)
 
 
+def bounds_of(source: Value | None) -> tuple[Value, Value, int] | None:
+    """The start, stop and step of a range of Python's integers, if its step is known."""
+    if not (op := walk.origin(source, range)) or any(walk.numeric(x) != t.INT for x in op.args):
+        return None
+    start, stop, step = (*[Const(0)] * (len(op.args) == 1), *op.args, Const(1))[:3]
+    return (start, stop, step.value) if isinstance(step, Const) and step.value else None
+
+
 class States:
     """A recursion and those nested in it, cut into states. Each comes after the one that calls."""
 
@@ -185,7 +193,16 @@ class States:
         testing: list[Stmt] = []
         body: list[Stmt] = []
         test, following = stmt.target, position
-        if stmt.iterable:
+        first: Value = Const(0)
+        if counted := bounds_of(stmt.iterable):
+            # The counter itself is the position, which keeps the frames small.
+            first, stop, step = counted
+            test = computed(
+                testing, t.BOOL, operator.lt if step > 0 else operator.gt, position, stop
+            )
+            body.append(generated(syntax.identity, (position,), stmt.target, Effect.PURE))
+            following = computed(body, t.INT, operator.add, position, Const(step))
+        elif stmt.iterable:
             test = computed(
                 testing, t.BOOL, operator.lt, position, computed(testing, t.INT, len, stmt.iterable)
             )
@@ -203,7 +220,7 @@ class States:
         trip = self.cut([*body, *stmt.block.body], end_of_trip)
         finished = Code([], Jump(after, moves(stmt.results, stmt.params)))
         head.code = Code(testing, Fork(test, (trip, finished)))
-        return Jump(head, moves(stmt.params, stmt.inits) | {position: Const(0)})
+        return Jump(head, moves(stmt.params, stmt.inits) | {position: first})
 
     def reads(self, code: Code) -> list[Var]:
         """What some code, or what follows it, reads before defining it."""

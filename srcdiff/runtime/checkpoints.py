@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from math import comb
 from typing import Any
 
 import numpy as np
@@ -74,11 +73,12 @@ def first_stride(steps: int, snapshots: int) -> int:
     With `s` snapshots and each step run at most `r` more times, C(s + r, s) steps can be reversed
     (Griewank and Walther, 2000).
     """
-    repeats = 0
-    while comb(snapshots + repeats, snapshots) < steps:
+    # These are C(s + r, s) for r = repeats, and for the two before it.
+    repeats, reach, previous, least = 0, 1, 0, 0
+    while reach < steps:
         repeats += 1
-    least = comb(snapshots + repeats - 2, snapshots) if repeats > 1 else 1
-    return max(least, steps - comb(snapshots + repeats - 1, snapshots - 1))
+        reach, previous, least = reach * (snapshots + repeats) // repeats, reach, previous
+    return max(least, 1, steps - (reach - previous))
 
 
 class Schedule:

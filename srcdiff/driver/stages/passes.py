@@ -125,7 +125,7 @@ def build(
         # Importing Numba takes half a second, and it may not be installed.
         from srcdiff import native
 
-        return native.build(functions, has_effects)
+        return native.build(functions, has_effects, options.threads)
     for function in functions:
         run(spelling.respell, function.block, options.product not in WITHOUT_VALUE)
         repeat_trivial_operations(function)

@@ -3,6 +3,12 @@
 Importing this package fills `registry.LOWERINGS`. `special` finds SciPy's functions by name.
 """
 
-from srcdiff.native.arrays import creation, elementwise, indexing, products, reductions, shapes
-
-__all__ = ["creation", "elementwise", "indexing", "products", "reductions", "shapes"]
+from srcdiff.native.arrays import (
+    creation as creation,
+    elementwise as elementwise,
+    indexing as indexing,
+    linalg as linalg,
+    products as products,
+    reductions as reductions,
+    shapes as shapes,
+)

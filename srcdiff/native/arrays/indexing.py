@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+from contextlib import ExitStack
 from typing import Any, TypeGuard
 
 import numpy as np
 
 from srcdiff.ir import syntax
-from srcdiff.ir.nodes import Method, Var
+from srcdiff.ir.nodes import Const, Method, Var
 from srcdiff.native.arrays.elementwise import combined
 from srcdiff.native.arrays.registry import axis_of, integer, integers, lowers, require
 from srcdiff.native.arrays.shapes import squeeze
@@ -96,6 +97,19 @@ def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
 def flatnonzero(b: ArrayBuilder, a: Any) -> Array:
     require(b.array(a).rank == 1)
     return nonzero(b, a)[0]
+
+
+@lowers(np.searchsorted)
+def search_sorted(b: ArrayBuilder, a: Any, v: Any, side: Any = "left") -> Array:
+    table, values = b.array(a), b.reusable(v)
+    dtype = np.result_type(table.dtype, values.dtype).name
+    require(table.rank == 1 and dtype in ("float64", "int64") and side in ("left", "right"))
+    entries, result = b.real(b.as_dtype(table, dtype)), b.empty(values.shape, "int64")
+    with ExitStack() as loops:
+        index = [loops.enter_context(b.counting(length)) for length in values.shape]
+        operands = entries, b.value(e.cast(values.element(index), dtype)), Const(side == "right")
+        b.assign(result.row(*index), e.normal(b.compute(scalars.place_among, operands, e.INDEX)))
+    return result
 
 
 def is_fancy(item: Any) -> bool:

@@ -6,14 +6,16 @@ import operator
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import reduce
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from srcdiff.ir import walk
 from srcdiff.native.arrays.elementwise import combined, compute, conjugate
 from srcdiff.native.arrays.reductions import fold
-from srcdiff.native.arrays.registry import literal, lowers, require
-from srcdiff.native.arrays.shapes import as_vector, permuted
+from srcdiff.native.arrays.registry import axes_of, literal, lowers, require
+from srcdiff.native.arrays.shapes import as_vector, permuted, reshaped
 from srcdiff.native.formulas import Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import AXES, Array
 from srcdiff.native.machine import blas
@@ -53,20 +55,93 @@ def matmul(b: ArrayBuilder, first: Any, second: Any) -> Array:
     if max(left.rank, right.rank) > 2:
         require(b.op.function in (operator.matmul, np.matmul))
         return stacked_product(b, left, right)
+    return product(b, left, right)
+
+
+def product(b: ArrayBuilder, left: Array, right: Array) -> Array:
+    """For vectors and matrices."""
     b.require_equal(left.shape[-1], right.shape[0])
     rows, columns = "i" * (left.rank - 1), "k" * (right.rank - 1)
-    if not (rows + columns and b.dtype in blas.DTYPES and blas.link()):
+    shape = (*left.shape[:-1], *right.shape[1:])
+    if rows and columns and b.dtype in blas.DTYPES and (made := with_broadcast(b, left, right)):
+        # Whoever keeps or writes the result needs all of its elements in memory.
+        return made if b.outlasting.isdisjoint(walk.regions(b.op.result)) else b.copy(made)
+    counts = [b.canonical(length).fixed for length in (*shape, right.shape[0])]
+    is_tiny = None not in counts and prod(filter(None, counts)) < blas.FEW
+    if (is_tiny and b.dtype in e.STABLE) or not (shape and b.dtype in blas.DTYPES and blas.link()):
         # Without BLAS, NumPy multiplies two matrices of floats faster than loops would.
-        require(not (rows and columns) or b.dtype == "int64")
+        require(is_tiny or not (rows and columns) or b.dtype == "int64")
         return contract(b, (left, right), (f"{rows}j", f"j{columns}"), rows + columns)
     factors = [b.real(b.as_dtype(x, b.dtype)) for x in (left, right)]
-    result = b.empty((*left.shape[:-1], *right.shape[1:]), b.dtype)
+    result = b.empty(shape, b.dtype)
     b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.backing.regions)
     return result
 
 
+def with_broadcast(b: ArrayBuilder, left: Array, right: Array) -> Array | None:
+    """A product of matrices of which one repeats a row or a column, as the seed of a sum does."""
+
+    def repeats(matrix: Array, axis: int) -> bool:
+        return matrix.shape[axis] != 1 and axis not in e.axes_in(matrix.element())
+
+    shape = left.shape[0], right.shape[1]
+    if repeats(left, 0):
+        return b.force(product(b, left.without([0]), right)).view(shape, AXES[1:2])
+    if repeats(right, 1):
+        return b.force(product(b, left, right.without([1]))).view(shape, AXES[:1])
+    if not (repeats(left, 1) or repeats(right, 0)):
+        return None
+    vectors = (
+        x.without([axis]) if is_same else fold(b, x, axis, operator.add, e.number(0, b.dtype))
+        for x, axis, is_same in ((left, 1, repeats(left, 1)), (right, 0, not repeats(left, 1)))
+    )
+    return contract(b, list(vectors), "ij", "ij")
+
+
+def as_matrix(b: ArrayBuilder, array: Array, rows: Sequence[int], columns: Sequence[int]) -> Array:
+    """An array with each of two groups of axes merged into one. No copy is made to transpose it."""
+    is_flipped = [*columns, *rows] == list(range(array.rank))
+    groups = (columns, rows) if is_flipped else (rows, columns)
+    shape = [b.size([array.shape[axis] for axis in group]) for group in groups]
+    matrix = reshaped(b, permuted(array, [*groups[0], *groups[1]]), shape)
+    return permuted(matrix, (1, 0)) if is_flipped else matrix
+
+
+@lowers(np.tensordot)
+def tensordot(b: ArrayBuilder, first: Any, second: Any, axes: Any = 2) -> Array:
+    left, right, given = b.array(first), b.array(second), literal(axes)
+    if isinstance(given, int):
+        given = tuple(range(-given, 0)), tuple(range(given))
+    require(b.dtype in blas.DTYPES and blas.link())
+    return summed_over(b, left, right, axes_of(given[0], left.rank), axes_of(given[1], right.rank))
+
+
+def summed_over(
+    b: ArrayBuilder, left: Array, right: Array, own: list[int], other: list[int]
+) -> Array:
+    """`np.tensordot`, as one product of matrices."""
+    require(len(own) == len(other))
+    for i, j in zip(own, other, strict=True):
+        b.require_equal(left.shape[i], right.shape[j])
+    rows = [axis for axis in range(left.rank) if axis not in own]
+    columns = [axis for axis in range(right.rank) if axis not in other]
+    result = product(b, as_matrix(b, left, rows, own), as_matrix(b, right, other, columns))
+    return reshaped(b, result, [*(left.shape[i] for i in rows), *(right.shape[j] for j in columns)])
+
+
+@lowers(np.vecdot, np.linalg.vecdot)
+def vecdot(b: ArrayBuilder, first: Any, second: Any, /) -> Array:
+    left, right = b.array(first), b.array(second)
+    require(left.rank and right.rank and b.dtype in e.STABLE)
+    b.require_equal(left.shape[-1], right.shape[-1])
+    left = b.formula(left.shape, conjugate(b, e.cast(left.element(), b.dtype)))
+    return fold(b, combined(b, operator.mul, left, right), -1, operator.add, e.number(0, b.dtype))
+
+
 def stacked_product(b: ArrayBuilder, left: Array, right: Array) -> Array:
     require(b.dtype in blas.DTYPES and blas.link())
+    if right.rank <= 2:
+        return summed_over(b, left, right, [left.rank - 1], [0])
     factors = [b.force(b.as_dtype(x, b.dtype)) for x in (left, right)]
     b.require_equal(left.shape[-1], right.shape[-2:][0])
     stack = b.common_shape([x.shape[:-2] for x in factors])

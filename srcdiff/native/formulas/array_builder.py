@@ -14,6 +14,7 @@ import numpy as np
 
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Loop, Op, Stmt, Value, Var
+from srcdiff.native import examples
 from srcdiff.native.formulas import elements as e
 from srcdiff.native.formulas.affine import ONE, ZERO, Affine
 from srcdiff.native.formulas.dependence import Overlaps
@@ -31,11 +32,15 @@ class ArrayBuilder(Lengths):
     aliasing: set[Op]
     #: The memory that the function writes in place.
     written: t.Regions
+    #: That, and the memory that is handed out or kept.
+    outlasting: t.Regions
 
     def __init__(self, optimistic: bool) -> None:
         super().__init__(optimistic)
         self.overlaps = Overlaps()
         self.dense_shapes: dict[Var, Index] = {}
+        #: The lengths and integers that are known in the first call.
+        self.guesses: dict[Var, int] = {}
 
     def add(self, stmt: Stmt) -> None:
         super().add(stmt)
@@ -300,6 +305,8 @@ class ArrayBuilder(Lengths):
                 operands, hint = (buffer, Const(axis)), f"{buffer.hint}_{name}".lstrip("_")
                 read = self.compute(syntax.dimension, operands, e.INDEX, hint)
                 shape.append(self.natural(read))
+                if dim and (guess := examples.length_near(dim)) is not None:
+                    self.guesses[read] = guess
                 self.never_one.update(shape[-1:] if dim and dim.unit is False else ())
         self.dense_shapes.update({buffer: tuple(shape)} if dense else {})
         return Array.of(Backing(tuple(shape), type_.dtype, type_.regions, buffer, dense=dense))

@@ -163,13 +163,14 @@ class Backing:
     #: Whether the buffer is certainly contiguous, by rows.
     dense: bool = True
     hint: str = ""
-    named: bool = False
+    #: Whether the formula is known to be cheaper than memory for it.
+    is_cheap: bool = False
 
     @property
     def is_free(self) -> bool:
         """Whether the formula is as cheap as a load: one operation at most, apart from tests."""
         if (formula := self.formula) is None or loads(formula):
-            return False
+            return self.is_cheap
         operations = (part for part in parts(formula) if isinstance(part, Apply))
         return all(part is formula or part.dtype == "bool" for part in operations)
 

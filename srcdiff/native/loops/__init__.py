@@ -1,4 +1,4 @@
 """Passes over the loop nests of a lowered kernel.
 
-`kernel.py` runs them in this order: `pruning`, `fusion`, `expansion` and `hoisting`.
+`kernel.py` runs them in this order: `pruning`, `fusion`, `expansion`, `dividing` and `hoisting`.
 """

@@ -1,4 +1,7 @@
-"""Allocate a loop's scratch arrays once, before it, unless they outlive the trip."""
+"""Allocate a loop's scratch arrays once, before it, unless they outlive the trip.
+
+One of a few elements goes in the kernel's frame instead, where LLVM makes registers of it.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Method, Op, Stmt, Value, Var
 from srcdiff.native.formulas.elements import INDEX
 from srcdiff.native.machine import scalars
+from srcdiff.native.machine.allocation import MOST_IN_FRAME, scratch
 from srcdiff.native.machine.bridge import in_python
 
 #: Integer arithmetic that is harmless where no trip would have reached it.
@@ -18,6 +22,10 @@ HARMLESS = (operator.add, operator.sub, operator.mul, syntax.dimension, scalars.
 
 def hoist_allocations(block: Block) -> None:
     kept = handed_on(block)
+    for op in walk.operations(block.body):
+        shape = op.function is np.empty and op.result not in kept and walk.constant(op.args[0])
+        if shape and 0 <= np.prod(shape[0], dtype=float) <= MOST_IN_FRAME:  # type: ignore[call-overload]
+            op.function = scratch
 
     def visit(current: Block) -> None:
         body: list[Stmt] = []

@@ -36,6 +36,9 @@ class Control(NumberChecks):
         super().__init__(block, optimistic)
         self.varying, self.may_defer = varying, may_defer
         self.pushed: dict[Var, list[KnownLayout]] = {}
+        #: The stacks that this kernel both fills and empties.
+        ops = walk.operations(block.body)
+        self.popped = {op.args[0] for op in ops if op.function == Method("pop")}
 
     @abstractmethod
     def lower(self, block: Block) -> None:
@@ -58,14 +61,19 @@ class Control(NumberChecks):
         elif op.function == Method("push"):
             saved: list[Any] = list(walk.leaves(op.args[1]))
             self.require_native(walk.variables(*saved), op)
-            self.perform(Method("append"), (stack, alone_or_tuple(self.flatten_all(saved, saved))))
-            self.pushed[stack] = [self.layout_of(each, 0) for each in saved]
+            layouts = [self.layout_of(each, 0) for each in saved]
+            if op.args[0] in self.popped and op.generated:
+                layouts = list(map(self.spread_if_small, layouts, saved))
+            values = self.pass_on(saved, saved, layouts)
+            self.perform(Method("append"), (stack, alone_or_tuple(values)))
+            self.pushed[stack] = layouts
         elif op.function == Method("pop"):
             results = walk.results(op)
             self.require_native(results, op)
-            parts = list(map(crossing.parts_of, results))
+            layouts = self.pushed.get(stack, [KnownLayout()] * len(results))
+            parts = list(map(self.parts_for, results, layouts))
             self.perform(op.function, [stack], alone_or_tuple(joined(parts)))
-            self.receive(results, parts, self.pushed.get(stack, [KnownLayout()] * len(results)))
+            self.receive(results, parts, layouts)
         else:
             raise refusals.cannot_compile(op)
 
@@ -78,16 +86,21 @@ class Control(NumberChecks):
     def branch(self, stmt: Branch) -> None:
         self.require_native(stmt.results, stmt)
         test, depth = self.truth(stmt.condition, stmt), len(self.scopes) - 1
-        sides, layouts = [], []
+        scopes, own = [], []
         for side in walk.blocks(stmt):
-            with self.nested() as body:
+            with self.nested():
                 self.lower(side)
-                yields = self.flatten_all(side.yields, stmt.results)
+                own.append([self.layout_of(each, depth) for each in side.yields])
+                scopes.append(self.scopes)
+        layouts = list(map(self.spread_if_small, map(common_layout, *own), stmt.results))
+        sides = []
+        for side, scope in zip(walk.blocks(stmt), scopes, strict=True):
+            with self.inside(scope) as body:
+                yields = self.pass_on(side.yields, stmt.results, layouts)
                 sides.append(Block(body, yields + self.forms_for(side.yields, stmt.results)))
-                layouts.append([self.layout_of(each, depth) for each in side.yields])
-        parts = list(map(crossing.parts_of, stmt.results))
+        parts = list(map(self.parts_for, stmt.results, layouts))
         self.add(Branch(test, sides[0], sides[1], joined(parts) + self.companions(stmt.results)))
-        self.receive(stmt.results, parts, list(map(common_layout, *layouts)))
+        self.receive(stmt.results, parts, layouts)
 
     def loop(self, stmt: Loop) -> None:
         self.require_native(stmt.params, stmt)
@@ -96,17 +109,18 @@ class Control(NumberChecks):
         if stmt.iterable and not (is_list(values) or isinstance(values, Range)):
             cause = "a loop over anything but a range, an array or a list of the function's own"
             raise refusals.refusal(cause, "Put the values in an array.", stmt.where)
-        inits = self.flatten_all(stmt.inits, stmt.params) + self.forms_for(stmt.inits, stmt.params)
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
+        inits = self.pass_on(stmt.inits, stmt.params, layouts)
+        inits += self.forms_for(stmt.inits, stmt.params)
         iterable = self.make_range(values) if isinstance(values, Range) else values
-        params = list(map(crossing.parts_of, stmt.params))
+        params = list(map(self.parts_for, stmt.params, layouts))
         test = None if stmt.iterable else self.test_of(stmt, params)
         with self.nested(is_loop=True) as body:
             self.receive(stmt.params, params, layouts)
             self.declare(forms := self.companions(stmt.params))
             target = test or self.bind_target(stmt, values)
             self.lower(stmt.block)
-            yields = self.flatten_all(stmt.block.yields, stmt.params)
+            yields = self.pass_on(stmt.block.yields, stmt.params, layouts)
             yields += self.forms_for(stmt.block.yields, stmt.params)
             stop = stmt.stop and self.truth(stmt.stop, stmt)
             is_indexing = target in self.scopes[-1].indexing
@@ -115,7 +129,7 @@ class Control(NumberChecks):
         if self.optimistic and isinstance(values, Range) and stop is None:
             assert isinstance(target, Var)
             self.hoist_checks(body, target, values)
-        results = list(map(crossing.parts_of, stmt.results))
+        results = list(map(self.parts_for, stmt.results, layouts))
         carried, finals = joined(params) + forms, joined(results) + self.companions(stmt.results)
         loop = Loop(iterable, target, Block(body, yields), carried, inits, finals, stop)
         is_bounded = is_indexing or self.intervals.is_within_memory(stmt)
@@ -145,13 +159,14 @@ class Control(NumberChecks):
     def hoped_for(self, param: Var, init: Value) -> KnownLayout:
         first = self.layout_of(init, len(self.scopes))
         lengths = (None if (param, i) in self.varying else n for i, n in enumerate(first.lengths))
-        return KnownLayout(tuple(lengths), first.dense and (param, DENSITY) not in self.varying)
+        is_dense = first.dense and (param, DENSITY) not in self.varying
+        return self.spread_if_small(KnownLayout(tuple(lengths), is_dense), param)
 
     def verify(self, param: Var, hoped: KnownLayout, last: KnownLayout) -> None:
         for axis, (length, final) in enumerate(zip(hoped.lengths, last.lengths, strict=False)):
             if length and not (final and self.same(length, final)):
                 self.varying.add((param, axis))
-        if hoped.dense and not last.dense and walk.regions(param):
+        if hoped.dense and not (last.dense or hoped.is_spread) and walk.regions(param):
             self.varying.add((param, DENSITY))
 
     def make_range(self, given: Range) -> Var:

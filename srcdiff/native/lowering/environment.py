@@ -6,14 +6,18 @@ these. Where a value has to exist at run time, it is flattened into its componen
 
 from __future__ import annotations
 
+import operator
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from srcdiff.analysis.demand import retained
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import UNBOUND, Block, Const, Op, Pack, Stmt, Value, Var
 from srcdiff.native.formulas import (
@@ -30,6 +34,9 @@ from srcdiff.runtime import arrays
 
 #: A formula with more parts than this gets memory of its own, which bounds the time to compile.
 LARGEST_FORMULA = 150
+CHEAP = (operator.add, operator.sub, operator.mul)
+#: The most elements of an array that is spread.
+FEW_ELEMENTS = 16
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,12 @@ class KnownLayout:
 
     lengths: tuple[Affine | None, ...] = ()
     dense: bool = False
+    #: Whether it is so small that it travels as its elements, and needs no memory on the way.
+    is_spread: bool = False
+
+
+def positions(layout: KnownLayout) -> Iterator[tuple[int, ...]]:
+    return product(*(range(length.constant) for length in layout.lengths if length))
 
 
 def elements_read(stmt: Stmt) -> list[Var]:
@@ -66,6 +79,7 @@ class Environment(ArrayBuilder):
         self.waiting: dict[Var, Backing] = {}
         #: The inputs that have to be in C order, with the operation that depends on it.
         self.ordered: dict[Var, Op] = {}
+        self.outlasting = self.written | walk.regions(*block.yields) | retained(block)
 
     def find_readers(self, block: Block) -> None:
         for stmt in block.body:
@@ -138,6 +152,33 @@ class Environment(ArrayBuilder):
         pairs = zip(values, likes, strict=True)
         return [p for value, like in pairs for p in self.flatten(self.operand(value), like.type)]
 
+    def spread_if_small(self, layout: KnownLayout, like: Value) -> KnownLayout:
+        """No one can tell an array from a copy of it, unless one of them is written."""
+        counts = [length and length.fixed for length in layout.lengths]
+        is_small = bool(counts) and all(counts) and prod(filter(None, counts)) <= FEW_ELEMENTS
+        return replace(layout, is_spread=is_small and self.written.isdisjoint(walk.regions(like)))
+
+    def parts_for(self, var: Var, layout: KnownLayout) -> list[Var]:
+        held = crossing.held_as(var.type)
+        if not (layout.is_spread and held):
+            return crossing.parts_of(var)
+        hints = ("_".join([var.hint or "item", *map(str, index)]) for index in positions(layout))
+        return [Var(e.scalar_type(str(held.dtype)), hint, named=True) for hint in hints]
+
+    def pass_on(
+        self, values: list[Value], likes: list[Var], layouts: list[KnownLayout]
+    ) -> list[Value]:
+        """The run-time values for variables that have these layouts."""
+        found: list[Value] = []
+        for value, like, layout in zip(values, likes, layouts, strict=True):
+            if not (layout.is_spread and (held := crossing.held_as(like.type))):
+                found += self.flatten_all([value], [like])
+                continue
+            array = self.as_dtype(self.array(self.operand(value)), str(held.dtype))
+            elements = (array.element(list(map(Affine, index))) for index in positions(layout))
+            found += map(self.value, elements)
+        return found
+
     def unflatten(
         self, like: Var, parts: Iterator[Var], layout: KnownLayout = KnownLayout()
     ) -> Any:
@@ -147,6 +188,12 @@ class Environment(ArrayBuilder):
             return tuple(self.unflatten(Var(item), parts) for item in like.type.items)
         if isinstance(like.type, t.Known):
             return like.type.value
+        if layout.is_spread and (held := crossing.held_as(like.type)):
+            shape = tuple(filter(None, layout.lengths))
+            self.allocate(backing := Backing(shape, str(held.dtype), held.regions, hint=like.hint))
+            for index in positions(layout):
+                self.assign(Array.of(backing).row(*map(Affine, index)), e.normal(next(parts)))
+            return Array.of(backing)
         part = next(parts)
         if not isinstance(part.type, t.Numeric):
             return part
@@ -171,6 +218,10 @@ class Environment(ArrayBuilder):
         held = crossing.held_as(var.type)
         if held is None:
             self.env[var] = value
+            # A formula in a tuple is out of sight of `before_writes`.
+            for item in value if isinstance(value, tuple) else ():
+                if isinstance(item, Array):
+                    self.force(item)
             return
         array = self.array(value)
         assert held.dtype and array.rank == held.rank, f"{var} is not {array}"
@@ -190,12 +241,28 @@ class Environment(ArrayBuilder):
         if backing.buffer and backing.buffer.hint == "array" and var.hint:
             backing.buffer.hint = var.hint
         if backing.formula is not None:
+            backing.is_cheap = self.is_broadcast(backing)
             is_small = len(list(e.parts(backing.formula))) <= LARGEST_FORMULA
             is_local = all(block is self.current for block in readers)
             if is_written or not (is_local and is_small and (len(readers) <= 1 or backing.is_free)):
                 self.force(array)
             elif readers:
                 self.waiting[var] = backing
+
+    def is_broadcast(self, backing: Backing) -> bool:
+        """Whether a formula is one operation on far smaller arrays that never change, as in
+        `x[:, None] - y`. Computing it again is quicker than reading it from memory.
+        """
+        formula, rank = backing.formula, sum(length != 1 for length in backing.shape)
+        if not (isinstance(formula, e.Apply) and formula.function in CHEAP):
+            return False
+        return all(
+            isinstance(arg, e.Access)
+            and len(e.loads(arg)) == 1
+            and len(e.axes_in(arg)) < rank
+            and self.written.isdisjoint(walk.regions(arg.buffer))
+            for arg in formula.args
+        )
 
     def before_writes(self, body: list[Any], spared: list[Var]) -> None:
         """Compute the formulas that read what these statements write."""

@@ -38,6 +38,8 @@ class KernelBuilder(Control):
         self.outlined: dict[Var, outlining.Outlined] = {}
         #: The operations of each.
         self.called: list[list[Op]] = []
+        #: The parameters for those that end by raising.
+        self.raising: set[Value] = set()
         #: The memory that Python would find changed if it took over, apart from outside state.
         self.lasting = t.NO_REGIONS
 
@@ -142,7 +144,9 @@ class KernelBuilder(Control):
         self.outlined[function] = made
         parts = list(map(crossing.parts_of, made.outputs))
         result = alone_or_tuple(joined(parts)) if joined(parts) else None
-        if any(op.effect is Effect.VISIBLE for op in ops):
+        if ops[-1].function is syntax.RAISE:
+            self.raising.add(function)
+        elif any(op.effect is Effect.VISIBLE for op in ops):
             self.perform(exits.note_effect, ())
         self.perform(in_python, (function, walk.pack(*operands)), result, walk.written(ops))
         viewed = outlining.viewable(ops, made.inputs) & self.written

@@ -20,6 +20,8 @@ DTYPES = ("float32", "float64")
 PREFIXES = {types.float32: "s", types.float64: "d"}
 #: With fewer multiplications than this, plain loops finish before BLAS has started.
 FEW = 96
+#: With this many, an operand that BLAS cannot read is copied first.
+MANY = 2048
 MODULE, ROUTINES = "scipy.linalg.cython_blas", ("sgemm", "dgemm", "sgemv", "dgemv")
 #: BLAS takes integers by reference, of 32 bits or in an ILP64 build of 64. Where the low bytes come
 #: first, it reads the same small number from 64 bits either way, so cached code suits both builds.
@@ -132,6 +134,27 @@ def by_loops(builder: Any, a: Matrix, b: Matrix, out: Matrix, number: Any) -> No
         builder.store(builder.load(total), out.at(row, column))
 
 
+def with_copy(context: Any, builder: Any, type_: Any, matrix: Matrix, place: int) -> None:
+    """Call the current function on a contiguous copy of one operand and return, if that helps."""
+    args = list(builder.function.args)
+    array, (rows, columns) = context.make_array(type_)(context, builder, args[place]), matrix.shape
+    is_short = builder.icmp_unsigned("<", builder.or_(rows, columns), INT64(2**31))
+    with builder.if_then(is_short):
+        size = builder.mul(builder.mul(rows, columns), matrix.size)
+        memory = call_symbol(builder, "PyMem_RawMalloc", POINTER, size)
+        with builder.if_then(cgutils.is_not_null(builder, memory)):
+            array.data = data = builder.bitcast(memory, matrix.data.type)
+            with cgutils.loop_nest(builder, (rows, columns), INT64) as (row, column):
+                target = builder.gep(data, [builder.add(builder.mul(row, columns), column)])
+                builder.store(builder.load(matrix.at(row, column), align=1), target)
+            strides = [builder.mul(columns, matrix.size), matrix.size][-type_.ndim :]
+            array.strides = cgutils.pack_array(builder, strides)
+            args[place] = array._getvalue()
+            builder.call(builder.function, args)
+            call_symbol(builder, "PyMem_RawFree", VOID, memory)
+            builder.ret_void()
+
+
 @intrinsic
 def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
     """`out[...] = a @ b`, where `out` is contiguous and the shapes have been checked."""
@@ -144,9 +167,14 @@ def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
         )
         number, work = context.get_value_type(a.dtype), builder.mul(*left.shape)
         is_worth = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(FEW))
-        is_worth = builder.and_(is_worth, builder.and_(left.fits(), right.fits()))
-        for step in left.steps[1], right.steps[0]:
-            is_worth = builder.and_(is_worth, builder.icmp_signed(">", step, INT64(0)))
+        is_large = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(MANY))
+        for place, (matrix, axis) in enumerate(((left, 1), (right, 0))):
+            is_forward = builder.icmp_signed(">", matrix.steps[axis], INT64(0))
+            is_worth = builder.and_(is_worth, fits := builder.and_(matrix.fits(), is_forward))
+            # A copy is worth it if the product uses each element many times.
+            if signature.args[1 - place].ndim == 2 and signature.args[place].layout != "C":
+                with builder.if_then(builder.and_(is_large, builder.not_(fits))):
+                    with_copy(context, builder, signature.args[place], matrix, place)
         with builder.if_else(is_worth) as (then, otherwise):
             with then:
                 by_blas(builder, signature, left, right, result, number)

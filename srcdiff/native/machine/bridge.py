@@ -99,7 +99,10 @@ def in_python(typing: Any, function: Any, operands: Any) -> Any:
 
         # Boxing takes over a reference.
         context.nrt.incref(builder, operands, args[1])
-        boxed = python.from_native_value(operands, args[1], context.get_env_manager(builder))
+        # Only arrays and lists need the environment, which a part does not have.
+        is_plain = all(isinstance(x, (types.Number, types.Boolean, Borrowed)) for x in operands)
+        environment = None if is_plain else context.get_env_manager(builder)
+        boxed = python.from_native_value(operands, args[1], environment)
         returned = python.call(args[0], boxed)
         python.decref(boxed)
         leave_if(cgutils.is_null(builder, returned))

@@ -53,6 +53,7 @@ def toolchain() -> str:
     files += [
         f for f in resources.files("srcdiff.runtime.numerics").iterdir() if "special." in f.name
     ]
+    files.append(resources.files("srcdiff.runtime") / "checkpoints.py")
     helpers = sorted(file.read_bytes() for file in files if file.is_file())
     return repr((versions, cpu_target.target_context.codegen().magic_tuple(), plain, helpers))
 

@@ -28,6 +28,10 @@ class Stretched(Exception):
     """A kernel took two lengths to be equal, and one of them is 1 and has to be broadcast."""
 
 
+class Outgrown(Exception):
+    """A kernel was compiled for sizes like those of its first call, and has met others."""
+
+
 def raiser(context: Any, module: Any) -> Any:
     """The function that sets an exception. All of a module's checks share it, and so stay small."""
     params = POINTER, POINTER, INT64, INT64
@@ -119,6 +123,16 @@ def expect_equal(context: Any, builder: Any, left: Any, right: Any) -> None:
         is_long = [builder.icmp_signed("!=", each, ONE) for each in (left, right)]
         fail_if(context, builder, builder.and_(*is_long), ValueError, MISMATCH, left, right)
         context.call_conv.return_user_exc(builder, Stretched, ())
+
+
+def outgrow_if(context: Any, builder: Any, test: Any) -> None:
+    with cgutils.if_unlikely(builder, test):
+        context.call_conv.return_user_exc(builder, Outgrown, ())
+
+
+@intrinsic_for(void(int64, int64))
+def expect_length(context: Any, builder: Any, length: Any, expected: Any) -> None:
+    outgrow_if(context, builder, builder.icmp_signed("!=", length, expected))
 
 
 @intrinsic_for(int64(int64, int64, int64))

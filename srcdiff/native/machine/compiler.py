@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from functools import partial
 from types import FunctionType
 from typing import Any
 
-from numba.core import compiler, ir, typed_passes, types, untyped_passes
+from numba.core import codegen, compiler, ir, typed_passes, types, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.registry import cpu_target
 
-from srcdiff.native.machine import cache
+from srcdiff.native.machine import cache, team
 from srcdiff.native.machine.allocation import allocate
 from srcdiff.native.machine.frame import KernelLower, owns
+from srcdiff.native.machine.parts import Part
 
 _loaded: dict[str, Any] = {}
 
@@ -95,6 +97,12 @@ class LowerKernel(typed_passes.NativeLowering):
     lowering_class = KernelLower
 
 
+class KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba runs LLVM's passes on each function, and then all of them again on the module."""
+        module.data_layout = self._codegen._data_layout
+
+
 class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("kernel")
@@ -119,33 +127,63 @@ class KernelCompiler(compiler.CompilerBase):
 
 
 def compile_kernel(
-    function: FunctionType, text: str, signature: tuple[Any, ...], is_brief: bool
+    functions: list[FunctionType], text: str, signature: tuple[Any, ...], is_brief: bool
 ) -> Any:
-    """Numba's result for a function whose code and globals follow from `text` alone.
+    """Numba's result for a kernel and its parts, whose code and globals follow from `text` alone.
 
     A kernel that `is_brief` keeps the GIL, since releasing it would take longer than the work.
     """
-    key = cache.key_for(text, [str(type_) for type_ in signature], is_brief)
+    key, kernel = cache.key_for(text, [str(type_) for type_ in signature], is_brief), functions[0]
     with global_compiler_lock:
+        if functions[1:]:
+            team.link()
         if key not in _loaded:
-            # Symbols are named after the function, and cached code from elsewhere may join it.
-            function.__qualname__ = f"kernel_{key[:32]}"
-            # Loading it imports the function's module, so that has to be a real one.
-            function.__module__ = __name__
-            _loaded[key] = cache.load(key) or compile_afresh(function, key, signature, is_brief)
+            for function in functions:
+                # Symbols are named after the function, and cached code from elsewhere may join it.
+                function.__qualname__ = f"{function.__name__}_{key[:32]}"
+                # Loading it imports the function's module, so that has to be a real one.
+                function.__module__ = __name__
+                vars(function)["kernel_line"] = kernel.__code__.co_firstlineno
+            _loaded[key] = cache.load(key) or compile_afresh(functions, key, signature, is_brief)
     return _loaded[key]
 
 
 def compile_afresh(
-    function: FunctionType, key: str, signature: tuple[Any, ...], is_brief: bool
+    functions: list[FunctionType], key: str, signature: tuple[Any, ...], is_brief: bool
 ) -> Any:
-    flags = compiler.Flags()
-    options = {"nopython": True, "nogil": not is_brief, "no_cfunc_wrapper": True}
-    unchecked = {"error_model": "numpy", "boundscheck": False}
-    cpu_target.options.parse_as_flags(flags, options | unchecked)
-    contexts = cpu_target.typing_context, cpu_target.target_context
-    compiled = compiler.compile_extra(
-        *contexts, function, signature, None, flags, {}, pipeline_class=KernelCompiler
-    )
+    kernel, *parts = functions
+    library = KernelLibrary(cpu_target.target_context.codegen(), kernel.__qualname__)
+    library.enable_object_caching()
+    compiled_parts: dict[object, Any] = {}
+
+    def compile_part(part: FunctionType, types_: Any) -> Any:
+        """Parts that differ only in their names, as those of a helper used twice do, are one."""
+        code = part.__code__
+        same = code.co_code, repr(code.co_consts), code.co_names, types_
+        if same not in compiled_parts:
+            # No array that a part writes overlaps another of its operands.
+            settings = {"no_compile": True, "no_cpython_wrapper": True, "noalias": True}
+            compiled = compile_into(library, part, types_.args, types_.return_type, settings)
+            compiled_parts[same] = compiled.fndesc
+        return compiled_parts[same]
+
+    for part in parts:
+        kernel.__globals__[part.__name__] = Part(part.__name__, partial(compile_part, part))
+    compiled = compile_into(library, kernel, signature, None, {"release_gil": not is_brief})
     cache.save(key, compiled)
     return compiled
+
+
+def compile_into(
+    library: Any, function: FunctionType, args: Any, result: Any, settings: dict[str, bool]
+) -> Any:
+    flags = compiler.Flags()
+    options = {"nopython": True, "no_cfunc_wrapper": True}
+    unchecked = {"error_model": "numpy", "boundscheck": False}
+    cpu_target.options.parse_as_flags(flags, options | unchecked)
+    for name, value in settings.items():
+        setattr(flags, name, value)
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    return compiler.compile_extra(
+        *contexts, function, args, result, flags, {}, library, pipeline_class=KernelCompiler
+    )

@@ -12,7 +12,7 @@ from numba.extending import NativeValue, intrinsic, models, register_model, unbo
 
 from srcdiff.errors import GaveUp
 from srcdiff.native.machine.codegen import BIT, INT64, VOID, holding_gil, intrinsic_for, subroutine
-from srcdiff.native.machine.frame import Arriving, KernelFrame, slot
+from srcdiff.native.machine.frame import HAS_ACTED, Arriving, KernelFrame, Words, crew_of, slot
 
 CAUSE = (
     "This needs what jit=True cannot hold: an integer beyond 64 bits, the complex power of a "
@@ -42,7 +42,7 @@ def call_stop(python: Any, name: str, given: list[tuple[Any, Any]]) -> None:
 
 def progress(builder: Any) -> list[tuple[Any, Any]]:
     """The `line` and `has_acted` of `stop`, each with its type."""
-    has_acted = builder.load(slot(builder, "has_acted", BIT(0)))
+    has_acted = cgutils.is_not_null(builder, Words(builder, crew_of(builder))[HAS_ACTED])
     return [(types.int64, INT64(KernelFrame.of(builder).line)), (types.boolean, has_acted)]
 
 
@@ -116,7 +116,7 @@ def give_up_if_doubted(context: Any, builder: Any) -> None:
 @intrinsic_for(types.void())
 def note_effect(context: Any, builder: Any) -> None:
     """Record a side effect, after which the call cannot be run again as Python."""
-    builder.store(BIT(1), slot(builder, "has_acted", BIT(0)))
+    Words(builder, crew_of(builder))[HAS_ACTED] = INT64(1)
 
 
 @intrinsic_for(types.int64(types.float64))

@@ -11,8 +11,59 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import callconv, cgutils, lowering, types
+from numba.extending import models, register_model
 
-from srcdiff.native.machine.codegen import POINTER, VOID, subroutine
+from srcdiff.native.machine import stacks
+from srcdiff.native.machine.codegen import INT64, POINTER, VOID, call_symbol, subroutine
+
+#: The words of a call's *crew*, which it shares with its parts and their threads: the team, the
+#: work done in chunks, whether all are to stop, when Python was last polled, and `has_acted`.
+TEAM, SPENT, FAILED, ASKED, HAS_ACTED, CREW_WORDS = range(6)
+
+
+class Crew(types.Type):
+    """The first parameter of a part: the crew's address, plus one in a thread of the team."""
+
+    def __init__(self) -> None:
+        super().__init__("Crew")
+
+
+@register_model(Crew)
+class CrewModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, type_: Crew) -> None:
+        super().__init__(manager, type_, INT64)
+
+
+class Words:
+    """64-bit words at an address. `read`, `write` and `update` are atomic, and order all else."""
+
+    def __init__(self, builder: Any, address: Any) -> None:
+        self.builder, self.address = builder, address
+        self.pointer = builder.inttoptr(address, INT64.as_pointer())
+
+    @classmethod
+    def on_stack(cls, builder: Any, count: int) -> Words:
+        with builder.goto_entry_block():
+            memory = builder.alloca(ir.ArrayType(INT64, count))
+        return cls(builder, builder.ptrtoint(memory, INT64))
+
+    def place(self, index: Any) -> Any:
+        return self.builder.gep(self.pointer, [INT64(index) if isinstance(index, int) else index])
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.builder.load(self.place(index))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.builder.store(value, self.place(index))
+
+    def read(self, index: Any) -> Any:
+        return self.builder.load_atomic(self.place(index), "acquire", 8)
+
+    def write(self, index: Any, value: Any) -> None:
+        self.builder.store_atomic(value, self.place(index), "release", 8)
+
+    def update(self, how: str, index: Any, value: Any) -> Any:
+        return self.builder.atomic_rmw(how, self.place(index), value, "acq_rel")
 
 
 class KernelFrame:
@@ -20,6 +71,8 @@ class KernelFrame:
         #: The line that is being compiled, counted from the kernel's `def`.
         self.line = 0
         self.slots: dict[str, Any] = {}
+        #: For a part, its first argument.
+        self.crew: Any = None
 
     @staticmethod
     def of(builder: Any) -> KernelFrame:
@@ -35,6 +88,13 @@ def slot(builder: Any, name: str, initial: Any) -> Any:
             slots[name] = builder.alloca(initial.type, name=name)
             builder.store(initial, slots[name])
     return slots[name]
+
+
+def crew_of(builder: Any) -> Any:
+    """The address of the crew."""
+    if (given := KernelFrame.of(builder).crew) is not None:
+        return builder.and_(given, INT64(-2))
+    return builder.ptrtoint(slot(builder, "crew", ir.ArrayType(INT64, CREW_WORDS)(None)), INT64)
 
 
 class Arriving(types.Type):
@@ -64,6 +124,9 @@ class KernelLower(lowering.Lower):
 
     def pre_lower(self) -> None:
         super().pre_lower()
+        if self.fndesc.argtypes[:1] == (Crew(),):
+            KernelFrame.of(self.builder).crew = self.call_conv.get_arguments(self.function)[0]
+            self.function.attributes.add("noinline")
         #: For each variable that holds references, their positions in the table.
         self.places: dict[str, range] = {}
         self.count = 0
@@ -100,8 +163,18 @@ class KernelLower(lowering.Lower):
         if owns(type_):
             super().decref(type_, value)
 
+    def lower_call(self, result: Any, call: Any) -> Any:
+        name, signature = call.func.name, self.fndesc.calltypes[call]
+        key = getattr(self.typeof(name), "typing_key", None), len(call.args)
+        if not (isinstance(key[0], str) and key in stacks.METHODS) or signature.recvr.reflected:
+            return super().lower_call(result, call)
+        args = map(self._cast_var, call.args, signature.args)
+        method: Any = stacks.METHODS[key]
+        value = method(self.context, self.builder, signature.recvr, self.loadvar(name), *args)
+        return self.context.cast(self.builder, value, signature.return_type, result)
+
     def lower_inst(self, inst: Any) -> None:
-        KernelFrame.of(self.builder).line = inst.loc.line - self.func_ir.func_id.firstlineno
+        KernelFrame.of(self.builder).line = inst.loc.line - self.func_ir.func_id.func.kernel_line
         super().lower_inst(inst)
 
     def post_lower(self) -> None:
@@ -117,7 +190,20 @@ class KernelLower(lowering.Lower):
             for instruction in block.instructions:
                 instruction.metadata.pop("numba_exception_output", None)
                 instruction.metadata.pop("ret_is_raise", None)
+        if "srcdiff_run_job" in self.module.globals:
+            self.dismiss_team()
         super().post_lower()
+
+    def dismiss_team(self) -> None:
+        function, builder = subroutine(self.module, "srcdiff_dismiss", VOID, INT64, is_cold=False)
+        team = Words(builder, function.args[0])[TEAM]
+        with builder.if_then(builder.icmp_signed(">", team, INT64(0))):
+            call_symbol(builder, "srcdiff_dismiss_team", VOID, team)
+        builder.ret_void()
+        for block in self.function.blocks:
+            if isinstance(block.terminator, ir.Ret):
+                self.builder.position_before(block.terminator)
+                self.builder.call(function, [crew_of(self.builder)])
 
     def releasing(self) -> Any:
         function, builder = subroutine(self.module, "srcdiff_release", VOID, self.table.type)

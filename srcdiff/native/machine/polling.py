@@ -23,7 +23,7 @@ from srcdiff.native.machine.codegen import (
     intrinsic_for,
     subroutine,
 )
-from srcdiff.native.machine.frame import slot
+from srcdiff.native.machine.frame import ASKED, FAILED, KernelFrame, Words, crew_of, slot
 
 #: The operations between two looks at the clock: about a millisecond's worth.
 BUDGET = INT64(2**21)
@@ -60,9 +60,16 @@ def spend(context: Any, builder: Any, *factors: Any) -> None:
     builder.store(builder.sub(left, work), budget)
     with cgutils.if_unlikely(builder, builder.icmp_unsigned("<", left, work)):
         builder.store(BUDGET, budget)
-        status = builder.call(poller(context, builder.module), [slot(builder, "asked", INT32(0))])
-        with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
-            context.call_conv.return_exc(builder)
+        crew, given = Words(builder, crew_of(builder)), KernelFrame.of(builder).crew
+        if given is not None:
+            with builder.if_then(cgutils.is_not_null(builder, crew.read(FAILED))):
+                context.call_conv.return_exc(builder)
+        # Python handles signals in no thread of a team.
+        with builder.if_then(builder.icmp_signed("==", given or crew.address, crew.address)):
+            asked = builder.bitcast(crew.place(ASKED), INT32.as_pointer())
+            status = builder.call(poller(context, builder.module), [asked])
+            with cgutils.if_unlikely(builder, cgutils.is_not_null(builder, status)):
+                context.call_conv.return_exc(builder)
 
 
 @intrinsic_for(types.void(types.int64))

@@ -6,10 +6,11 @@ import math
 import operator
 from typing import Any
 
-from numba.core import types
+from llvmlite import ir
+from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
-from srcdiff.native.machine.codegen import named_intrinsic
+from srcdiff.native.machine.codegen import INT64, named_intrinsic
 
 
 def common_type(typing: Any, *given: Any) -> Any:
@@ -27,6 +28,17 @@ def choose(typing: Any, condition: Any, chosen: Any, other: Any) -> Any:
     return result(types.boolean, result, result), generate
 
 
+def pick_extreme(builder: Any, type_: Any, relation: str, first: Any, second: Any) -> Any:
+    if isinstance(type_, types.Float):
+        is_nan = builder.fcmp_unordered("uno", first, first)
+        wins = builder.or_(builder.fcmp_ordered(relation, first, second), is_nan)
+    elif getattr(type_, "signed", False):
+        wins = builder.icmp_signed(relation, first, second)
+    else:
+        wins = builder.icmp_unsigned(relation, first, second)
+    return builder.select(wins, first, second)
+
+
 def extreme(name: str, relation: str) -> Any:
     """The larger or the smaller of two real numbers, or NaN if either is."""
 
@@ -34,15 +46,7 @@ def extreme(name: str, relation: str) -> Any:
         result = common_type(typing, left, right)
 
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            first = args[0]
-            if isinstance(result, types.Float):
-                is_nan = builder.fcmp_unordered("uno", first, first)
-                wins = builder.or_(builder.fcmp_ordered(relation, *args), is_nan)
-            elif getattr(result, "signed", False):
-                wins = builder.icmp_signed(relation, *args)
-            else:
-                wins = builder.icmp_unsigned(relation, *args)
-            return builder.select(wins, *args)
+            return pick_extreme(builder, result, relation, *args)
 
         return result(result, result), generate
 
@@ -60,6 +64,46 @@ def add_term(typing: Any, total: Any, term: Any) -> Any:
         return builder.fadd(*args, flags=["reassoc", "nsz"])
 
     return total(total, total), generate
+
+
+@intrinsic
+def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
+    """`np.searchsorted` for one value, without a jump that depends on it. NaN sorts last."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(entries)(context, builder, args[0])
+
+        def is_less(x: Any, y: Any) -> Any:
+            if isinstance(entries.dtype, types.Integer):
+                return builder.icmp_signed("<", x, y)
+            return builder.and_(
+                builder.fcmp_unordered("<", x, y), builder.fcmp_ordered("ord", x, x)
+            )
+
+        def is_passed(index: Any) -> Any:
+            place = cgutils.get_item_pointer(context, builder, entries, array, [index])
+            entry = builder.load(place, align=1)
+            return builder.select(
+                args[2], builder.not_(is_less(args[1], entry)), is_less(entry, args[1])
+            )
+
+        start, left = (cgutils.alloca_once_value(builder, x) for x in (INT64(0), array.nitems))
+        test, step, done = (builder.append_basic_block() for _ in range(3))
+        builder.branch(test)
+        builder.position_at_end(test)
+        builder.cbranch(cgutils.is_null(builder, count := builder.load(left)), done, step)
+        builder.position_at_end(step)
+        half, first = builder.lshr(count, INT64(1)), builder.load(start)
+        # A mask, since LLVM would make a jump of a choice in a loop.
+        mask = builder.sext(is_passed(builder.add(first, half)), INT64)
+        mask = builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [mask], side_effect=False)
+        builder.store(builder.add(first, builder.and_(mask, builder.sub(count, half))), start)
+        builder.store(half, left)
+        builder.branch(test)
+        builder.position_at_end(done)
+        return builder.load(start)
+
+    return types.intp(entries, entries.dtype, types.boolean), generate
 
 
 @register_jitable

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba.core import cgutils, types
 from numba.extending import intrinsic
-from numba.np.arrayobj import populate_array
+from numba.np.arrayobj import extents_may_overlap, get_array_memory_extents, populate_array
 
 
 def new_view(
@@ -57,6 +57,24 @@ def block(typing: Any, array: Any, offset: Any, shape: Any) -> Any:
         return new_view(context, builder, result, base, data, lengths, strides[1:])
 
     return result(array, types.intp, integers(len(shape))), generate
+
+
+@intrinsic
+def overlap(typing: Any, first: Any, second: Any) -> Any:
+    """Whether two arrays lie in one stretch of memory."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ends = []
+        for type_, value in zip(signature.args, args, strict=True):
+            array = context.make_array(type_)(context, builder, value)
+            shape, strides = (
+                cgutils.unpack_tuple(builder, x) for x in (array.shape, array.strides)
+            )
+            given = type_, array, shape, strides, array.data
+            ends += get_array_memory_extents(context, builder, *given)
+        return extents_may_overlap(context, builder, *ends)
+
+    return types.boolean(first, second), generate
 
 
 @intrinsic

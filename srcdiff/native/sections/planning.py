@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from srcdiff.errors import PythonLine, UnsupportedError
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Function, Op, Repeated, Stmt
-from srcdiff.native import kernel, python_lines
+from srcdiff.native import kernel, python_lines, snapshots
 from srcdiff.native.formulas import crossing, list_types, refusals
 from srcdiff.native.lowering import outlining
 from srcdiff.native.lowering.operations import lowering_for
@@ -78,7 +78,7 @@ class Planner:
 
     def may_join(self, op: Op) -> bool:
         """Whether an operation belongs in a kernel for its own sake, and not only its loop's."""
-        if op.function is syntax.TURN or op.function is Stack:
+        if op.function is syntax.TURN or op.function is Stack or snapshots.is_bookkeeping(op):
             return True
         if op.boundary or is_on_stack(op) or self.hazards.is_strict:
             return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -46,6 +47,9 @@ def intrinsic(*functions: Any, pass_function: bool = False) -> Callable[[H], H]:
 def try_intrinsic(
     ctx: Context, function: Any, args: tuple[Value, ...], kwargs: dict[str, Value]
 ) -> Value | None:
+    if function is getattr(sys.modules.get("numba"), "prange", try_intrinsic) and not kwargs:
+        # Kernels find out for themselves which loops threads can share.
+        return ctx.apply(range, *args)
     if not is_hashable(function) or function not in _handlers:
         return None
     handler, pass_function = _handlers[function]

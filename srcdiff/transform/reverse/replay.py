@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from srcdiff.analysis.aliases import is_view
 from srcdiff.analysis.demand import is_store
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import syntax, types as t, walk
@@ -77,6 +78,7 @@ class Replay:
         forward, backward = self.forward, self.backward
         steps = forward.iterable
         assert isinstance(steps, Var) and steps.origin
+        self.take_views_again()
         bound = walk.bound_inside(forward)
         outer = [var for var in walk.free_variables(forward.block) if var not in bound]
         state = [*forward.params, *(var for var in outer if walk.regions(var) & self.written)]
@@ -84,7 +86,7 @@ class Replay:
         written = Const(sum(not self.changing.isdisjoint(walk.regions(var)) for var in state))
         inits = map(self.initial, forward.params, forward.inits)
         first = dict(zip(forward.params, inits, strict=True))
-        start = Var(t.UNKNOWN, "start", named=True)
+        start = Var(t.TupleOf(tuple, tuple(var.type for var in state)), "start", named=True)
         initial = walk.pack(*(first.get(var, var) for var in state))
         emitted(self.before, copy_state, initial, written, result=start)
         # What is only written after the loop needs just one copy.
@@ -115,6 +117,21 @@ class Replay:
         walk.substitute(backward.block, {var: mapping[var] for var in local if var in mapping})
         backward.block.body[:0] = [*body, advance, *last.body]
         self.keep_log()
+
+    def take_views_again(self) -> None:
+        """A view that each trip takes for itself is no part of the state."""
+        block = self.forward.block
+        while views := {
+            var: op
+            for var in walk.free_variables(block)
+            if (op := var.origin) and op.result is var and is_view(op, var)
+            if walk.regions(var) & self.written
+        }:
+            own: dict[Var, Value] = {var: replace(var) for var in views}
+            walk.substitute(block, own)
+            for var, op in views.items():
+                block.body.insert(0, again := replace(op, result=own[var]))
+                walk.results(again)[0].origin = again
 
     def initial(self, param: Var, init: Value) -> Value:
         """An array that has no value before the loop may still be asked for its shape."""

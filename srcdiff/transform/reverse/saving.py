@@ -32,7 +32,8 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ops import COMPARISONS, is_basic, record_of
 from srcdiff.runtime.stack import Stack
-from srcdiff.transform.reverse.replay import Replay, is_checkpointed
+from srcdiff.transform.reverse.replay import Replay, is_checkpointed, is_push
+from srcdiff.transform.reverse.rerunning import rerun_trips
 
 STACK = t.Opaque(Stack)
 CHEAP = frozenset({operator.add, operator.sub, operator.mul, operator.neg, *COMPARISONS})
@@ -98,6 +99,11 @@ class Saving:
         spare = {var for loop in self.loops for var in self.computable(loop)}
         wanted = [var for var in walk.free_variables(backward) if var not in spare]
         self.running = Demand(forward, wanted, visible).statements
+        #: What would still have to run if no loop saved anything.
+        self.needed: set[Stmt] = set()
+        if budget is NATIVE_BUDGET and self.loops:
+            inside = {var for loop in self.loops for var in self.needs(loop)[1]}
+            self.needed = Demand(forward, set(wanted) - inside, visible).statements
 
     def passes(self) -> tuple[Block, Block]:
         turn = self.block.body.index(self.turn) + 1
@@ -205,6 +211,10 @@ class Saving:
                 again.update(recipe)
             else:
                 saved.add(var)
+        is_saving = saved or any(map(is_push, walk.operations([forward])))
+        if self.budget is NATIVE_BUDGET and is_saving and isinstance(loop, Loop):
+            if rerun_trips(loop, needs, self.block, self.needed):
+                return
         mapping = counters(loop)
         # Inner blocks come first, since a `try` must save the stacks that they make in it.
         for source, block in reversed(list(pairs(forward.block, loop.block))):

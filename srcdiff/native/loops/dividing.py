@@ -1,0 +1,168 @@
+"""Make each outermost loop whose trips are independent a part, which `machine/parts.py` runs."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field, replace
+from math import prod
+
+from srcdiff.ir import types as t, walk
+from srcdiff.ir.cloning import clone
+from srcdiff.ir.nodes import Block, Const, Effect, Function, Loop, Op, Stmt, Value, Var
+from srcdiff.native.examples import USUAL_SIZE
+from srcdiff.native.formulas.dependence import Overlaps
+from srcdiff.native.formulas.elements import INDEX, RANGE
+from srcdiff.native.loops.independence import Independence, Plan, range_of
+from srcdiff.native.machine import blas, exits, scalars
+from srcdiff.native.machine.parts import LEAST_WORK, expect_short, in_parts
+
+#: What is assumed of a loop whose trips only the run can count, and of a matrix product.
+USUAL_TRIPS, USUAL_PRODUCT = 16, 256
+#: A loop with fewer trips than this leaves the division to those inside it.
+FEWEST_TRIPS = 8
+#: The result of these is about as large as the largest of their operands.
+OFFSETS = (operator.add, operator.sub, scalars.larger, scalars.smaller)
+ARITHMETIC: dict[object, Callable[..., int]] = {
+    **{each: each for each in (operator.add, operator.sub, operator.mul, operator.neg)},
+    **{scalars.larger: max, scalars.smaller: min},
+}
+
+
+def fixed_trips(bounds: tuple[Value, Value, int] | None) -> int | None:
+    ends = bounds and walk.constant(walk.pack(*bounds[:2]))
+    return len(range(*ends[0], bounds[2])) if bounds and ends else None  # type: ignore[misc]
+
+
+@dataclass
+class Cost:
+    """The factors of the cost of one trip. They need only be rough, but must follow from sizes."""
+
+    loop: Loop
+    local: set[Var]
+
+    def sizes(self, value: Value) -> Iterator[Value]:
+        """The values from outside the loop that an integer is about as large as."""
+        if value not in self.local:
+            yield value
+        elif value is self.loop.target and (bounds := range_of(self.loop)):
+            yield from bounds[:2]
+        elif op := walk.origin(value, *OFFSETS):
+            for arg in op.args:
+                yield from self.sizes(arg)
+
+    def trips(self, inner: Loop) -> Value:
+        bounds = range_of(inner)
+        if (count := fixed_trips(bounds)) is not None:
+            return Const(count)
+        ends = () if bounds is None else bounds[:2][:: -1 if bounds[2] > 0 else 1]
+        sizes = [size for end in ends for size in self.sizes(end)]
+        known = (abs(size.value) for size in sizes if isinstance(size, Const))
+        return next(iter(walk.variables(*sizes)), Const(max([USUAL_TRIPS, *known])))
+
+    def factors(self, block: Block) -> tuple[int, list[Value]]:
+        """Of the terms of the sum, only those with the most unknown factors are kept."""
+        terms: list[tuple[int, list[Value]]] = [(1, [])]
+        for stmt in block.body:
+            terms += (
+                [(USUAL_PRODUCT if stmt.function is blas.multiply_into else 1, [])]
+                if isinstance(stmt, Op)
+                else []
+            )
+            for weight, counts in map(self.factors, walk.blocks(stmt)):
+                trips = self.trips(stmt) if isinstance(stmt, Loop) else Const(1)
+                is_known = isinstance(trips, Const)
+                terms.append(
+                    (weight * getattr(trips, "value", 1), [*[trips] * (not is_known), *counts])
+                )
+        longest = max((counts for _, counts in terms), key=len)
+        weight = sum(weight for weight, counts in terms if len(counts) == len(longest))
+        return min(max(weight, *(weight // USUAL_TRIPS for weight, _ in terms)), 2**40), longest
+
+
+@dataclass
+class Divider:
+    overlaps: Overlaps
+    fresh_name: Callable[[str], str]
+    #: The variables that say whose number another is, and the Python functions that only raise.
+    forms: Container[Var]
+    raising: Container[Value]
+    #: The sizes in the first call. With None, every loop that may be long is divided.
+    guesses: dict[Var, int] | None
+    can_restart: bool
+    parts: list[Function] = field(default_factory=list)
+
+    def visit(self, block: Block, depth: int = 0) -> None:
+        body: list[Stmt] = []
+        for stmt in block.body:
+            made = self.divided(stmt, depth) if isinstance(stmt, Loop) else None
+            body += made or [stmt]
+            for inner in () if made else walk.blocks(stmt):
+                self.visit(inner, depth + isinstance(stmt, Loop))
+        block.body = body
+
+    def guess(self, value: Value) -> int:
+        assert self.guesses is not None
+        if isinstance(value, Const):
+            return int(value.value)
+        op = walk.origin(value, *ARITHMETIC) if value not in self.guesses else None
+        if op and all("i" in getattr(walk.numeric(arg), "kinds", "") for arg in op.args):
+            return int(ARITHMETIC[op.function](*map(self.guess, op.args)))
+        assert isinstance(value, Var)
+        return self.guesses.get(value, max(self.guesses.values(), default=USUAL_SIZE))
+
+    def is_long(self, start: Value, stop: Value, step: int, factors: list[Value]) -> bool:
+        if self.guesses is None:
+            return True
+        work = abs((self.guess(stop) - self.guess(start)) // step) * prod(map(self.guess, factors))
+        # A kernel that cannot be compiled again has to allow for larger calls.
+        return work >= LEAST_WORK // (2 if self.can_restart else 64)
+
+    def divided(self, loop: Loop, depth: int) -> list[Stmt] | None:
+        if (bounds := range_of(loop)) is None:
+            return None
+        independence, trips = Independence(loop, self.overlaps), fixed_trips(bounds)
+        weight, counts = Cost(loop, independence.local).factors(loop.block)
+        if trips is not None and (
+            trips < FEWEST_TRIPS or (not counts and trips * weight < LEAST_WORK)
+        ):
+            return None
+        # So deep in loops, a vector is likely to be too short to pay for a call.
+        if depth > 1 and not counts:
+            return None
+        if (plan := independence.plan(self.forms, self.raising)) is None:
+            return None
+        start, stop, step = bounds
+        work = walk.pack(Const(weight), *counts)
+        sizes = start, stop, Const(step), work
+        call = Op(expect_short, sizes, effect=Effect.VISIBLE, generated=True)
+        call.where, call.comment = loop.where, loop.comment
+        if not self.is_long(*bounds, list(work.items)):
+            return [*[call] * self.can_restart, loop]
+        bound = walk.bound_inside(loop)
+        read = [var for var in walk.free_variables(loop.block) if var not in bound]
+        operands = list(dict.fromkeys([*plan.copied, *read]))
+        self.parts.append(part := self.outlined(loop, step, operands))
+        call.function, call.writes = in_parts, walk.written([loop])
+        call.args = Const(part), *sizes, Const(spelled(plan)), walk.pack(*loop.inits, *operands)
+        call.result = walk.pack(*loop.results) if loop.results else None
+        return [call]
+
+    def outlined(self, loop: Loop, step: int, operands: list[Var]) -> Function:
+        start, stop = (Var(INDEX, name, named=True) for name in ("start", "stop"))
+        totals = [replace(param) for param in loop.params]
+        trips = Var(RANGE)
+        bounds = start, stop, *[Const(step)] * (step != 1)
+        body: list[Stmt] = [Op(range, bounds, {}, trips, generated=True, where=loop.where)]
+        body.append(replace(loop, iterable=trips, inits=list(totals), comment=""))
+        if any(op.function is exits.doubt_if for op in walk.operations(body)):
+            body.append(Op(exits.give_up_if_doubted, (), effect=Effect.VISIBLE, where=loop.where))
+        own = [replace(var, origin=None) for var in operands]
+        result = walk.pack(*loop.results) if loop.results else Const(None)
+        block = clone(Block(body, [result]), dict(zip(operands, own, strict=True)))
+        params = [Var(t.UNKNOWN, "team", named=True), start, stop, *totals, *own]
+        return Function(self.fresh_name("part"), params, block, where=loop.where)
+
+
+def spelled(plan: Plan) -> str:
+    return f"{plan.joins}{'c' * len(plan.copied)}{plan.spread or ''}"
