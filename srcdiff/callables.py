@@ -84,8 +84,12 @@ def require_differentiable(callee: Any, value: Any) -> None:
                 location_of(callee),
             )
 
-    trees.map_leaves(check, value)
-    for container in trees.containers(value).values():
+    containers = trees.containers(value)
+    held = (part for each in containers.values() for part in (trees.children(each) or {}).values())
+    for leaf in (value, *held):
+        if id(leaf) not in containers:
+            check(leaf)
+    for container in containers.values():
         if lost := unfollowed_part(container):
             cause = f"An argument in `wrt` holds a {type(container).__name__} with {lost}."
             advice = "Keep floating values in the items of containers or the attributes of objects."

@@ -47,6 +47,8 @@ def plain_lists(
     block: Block, items: dict[Var, t.Numeric], is_active: Callable[..., bool]
 ) -> set[Var]:
     """Those of the active lists in `items` that qualify."""
+    if not items:
+        return set()
     found, later = set(items), later_writes(block)
     copies: list[tuple[Var, Var]] = []
     for stmt in walk.statements(block.body):
@@ -56,7 +58,8 @@ def plain_lists(
             continue
         found.difference_update(lost_sight_of(stmt, is_active))
         for var in found.intersection([*walk.reads(stmt), *walk.results(stmt)]):
-            arriving = items[var].regions if var is stmt.result else walk.regions(*entering(stmt))
+            is_filled = var is stmt.result and stmt.function is not syntax.identity
+            arriving = items[var].regions if is_filled else walk.regions(*entering(stmt))
             if not arriving.isdisjoint(later[stmt] | {t.SHARED, t.EXTERNAL}):
                 found.discard(var)
         if is_copy(stmt) and isinstance(stmt.result, Var) and is_active(stmt.args[0]):

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from srcdiff.errors import Location, SrcdiffError
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import NOTHING, Args, Block, Const, Effect, Op, Pack, Role, Value, Var
+from srcdiff.ir.nodes import NOTHING, Args, Block, Const, Dim, Effect, Op, Pack, Role, Value, Var
 from srcdiff.ir.types import Numeric, Regions, Type
 from srcdiff.ops import shapes
 
@@ -62,6 +62,9 @@ class Builder:
 
     def variable(self, type_: Type, hint: str = "") -> Var:
         type_ = self.settle(type_)
+        if isinstance(type_, Numeric) and type_.units:
+            shape = tuple(shapes.ONE if unit else Dim(object(), unit) for unit in type_.units)
+            return Var(replace(type_, units=()), hint, shape=shape)
         rank = type_.rank if isinstance(type_, Numeric) else None
         return Var(type_, hint, shape=None if rank is None else shapes.unknown(rank))
 
@@ -86,7 +89,7 @@ class Builder:
         if type_ is None:
             return NOTHING
         op.result = self.result_of(op, type_)
-        if isinstance(op.result, Var) and op.result.shape:
+        if isinstance(op.result, Var) and op.result.shape and not getattr(type_, "units", ()):
             op.result.shape = shapes.result_shape(op, len(op.result.shape))
         return walk.map_leaves(op.result, folded)
 

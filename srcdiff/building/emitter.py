@@ -31,6 +31,8 @@ class Emitter(Builder, ABC):
         self.witnesses: dict[Dim, tuple[Var, int]] = {}
         #: Whether a template may use `math` for floats, because the function itself did.
         self.scalar_math = False
+        #: The active lists that are made on entry and have plain derivatives, with their items.
+        self.given_columns: dict[Var, t.Numeric] = {}
 
     def dimension(self, array: Value, axis: int) -> Value:
         """Emit `array.shape[axis]`."""

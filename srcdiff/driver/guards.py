@@ -6,7 +6,7 @@ for the dispatcher, and `tools/exporting/kind_checks.py` into statements that ra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -15,10 +15,10 @@ import numpy as np
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.pipeline import Version
 from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
-from srcdiff.ops.models import traits_of
+from srcdiff.ops.models import MODELS, traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.sharing import shared_with
-from srcdiff.runtime.trees import INEXACT
+from srcdiff.runtime.trees import INEXACT, is_plain_class
 
 #: Gives the text that stands for an object.
 Constant = Callable[[Any], str]
@@ -178,12 +178,29 @@ def listed(texts: Iterable[str]) -> str:
 def has_kinds(
     path: Path, kinds: frozenset[Kind], callee: Any, args: tuple[Any, ...], is_active: Any
 ) -> bool:
-    # Numbers and strings of one class are all of one kind, apart from their activity.
-    examples = {
-        (type(x), is_active and is_active(x)) if type(x) in SCALARS else id(x): x
-        for x in path.follow(callee, args)
-    }
-    return all(kind_of(value, is_active) in kinds for value in examples.values())
+    values = path.follow(callee, args)
+    classes = set(map(type, values))
+    if not (is_active and classes & {float, np.float64}):
+        # Such a class is all that there is to the kind of its instances, which are not callable.
+        plain = (kind.target for kind in kinds if kind.match is Match.CLASS and not kind.active)
+        classes -= {cls for cls in plain if is_uniform(cls)}
+    examples: Iterable[Any] = (
+        (value for value in values if type(value) in classes) if classes else ()
+    )
+    distinct = {summary(value, is_active): value for value in examples}
+    return all(kind_of(value, is_active) in kinds for value in distinct.values())
+
+
+def is_uniform(cls: type) -> bool:
+    is_data = cls in (*SCALARS, list, dict) or is_plain_class(cls)
+    return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)
+
+
+def summary(value: Any, is_active: Any) -> Hashable:
+    """Something that is quick to find, and equal only for values of one kind."""
+    if type(value) is np.ndarray:
+        return value.dtype, value.shape, is_active and is_active(value)
+    return (type(value), is_active and is_active(value)) if type(value) in SCALARS else id(value)
 
 
 def gather(paths: list[Path], callee: Any, args: tuple[Any, ...]) -> list[Any]:

@@ -16,7 +16,7 @@ from srcdiff.backend.naming import identifier
 from srcdiff.building.builder import Builder
 from srcdiff.callables import location_of, name_of
 from srcdiff.driver import fallback
-from srcdiff.driver.stages import assembly, outline, reruns, searches, specialisation
+from srcdiff.driver.stages import assembly, outline, packing, reruns, searches, specialisation
 from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.stages.passes import build, improve, observe, polish, run
 from srcdiff.driver.stages.singular_points import SingularPoints
@@ -153,7 +153,10 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
     with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
-        specialised = specialisation.specialise(call, options.product.mode, finish, progress)
+        specialise = partial(
+            specialisation.specialise, call, options.product.mode, finish, progress
+        )
+        specialised, plan = packing.specialise(specialise, options.is_inner)
         ctx, block, externals = specialised.ctx, specialised.ctx.block, specialised.ctx.externals
         observe("specialise", block)
         # Whatever is not a private copy of an argument may be read by others afterwards.
@@ -161,6 +164,8 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         fallback.review_constructs(call, block, visible)
         run(searches.refuse_searches, ctx, block)
+        packed = packing.Packing(ctx, plan) if plan and plan.tables else None
+        observe("rows", block)
         has_effects = specialisation.has_effects(ctx, visible)
         has_tensors = specialisation.has_tensors(ctx)
         if has_tensors and options.jit:
@@ -176,7 +181,8 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         singular = SingularPoints(specialised, options, visible)
         spectral = Spectral(ctx, options.order)
         run(spectral.add_second_forms, block)
-        always_raises, assembler = not block.yields, assembly.Assembler(specialised, options, where)
+        always_raises = not block.yields
+        assembler = assembly.Assembler(specialised, packed, options, where)
         progress[0] = emitter = assembler.ctx
         assembled = assembler.assemble()
         for op in walk.operations(assembled.block.body):

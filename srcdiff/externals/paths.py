@@ -9,9 +9,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, partial
+from itertools import chain, repeat
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
@@ -99,7 +101,16 @@ class Path:
                 assert isinstance(self.key, int)
                 return [args[self.key]]
             return [callee if self.step is Step.CALLEE else self.target]
-        return [found for value in self.parent.follow(callee, args) for found in self.take(value)]
+        return self.take_all(self.parent.follow(callee, args))
+
+    def take_all(self, values: list[Any]) -> list[Any]:
+        """The last step from each of some values. Guards take it on every call, for long lists."""
+        if self.step is Step.ATTRIBUTE and len(values) > 1:
+            with suppress(AttributeError, LookupError, TypeError, ValueError):
+                return list(map(getattr, values, repeat(self.key)))
+        if self.step is Step.INSTANCES:
+            return [value for value in values if type(value) is self.key]
+        return list(chain.from_iterable(map(self.take, values)))
 
     def take(self, value: Any) -> list[Any]:
         """Take the last step, from a value at the parent path."""
@@ -128,6 +139,15 @@ class Path:
             return list(value) if isinstance(value, CONTAINERS) else []
         except (AttributeError, LookupError, TypeError, ValueError):
             return [MISSING]
+
+
+def link_to(site: Hashable, root: Path) -> Link | None:
+    """The steps to a site from the root or from any of its nodes, if it lies beyond them."""
+    if not (isinstance(site, Path) and root in (paths := site.steps())):
+        return None
+    beyond = paths[: paths.index(root)][::-1]
+    link = tuple((path.step.name, path.key) for path in beyond if path.step is not Step.NODES)
+    return link if all(step in ("ATTRIBUTE", "ITEM", "EACH") for step, _ in link) else None
 
 
 CONTAINERS = (list, tuple, dict, deque, set, frozenset)

@@ -46,6 +46,7 @@ class Form(IntEnum):
 
 #: A form and a dtype's name.
 Variant = tuple[Form, str]
+Units = tuple[bool | None, ...]
 NONE_VARIANT: Variant = (Form.NONE, "bool")
 PYTHON_DTYPES: dict[type, str] = {
     bool: "bool",
@@ -68,6 +69,8 @@ class Numeric(Type):
     regions: Regions = NO_REGIONS
     #: Whether the value may depend on an argument in `wrt`.
     active: bool = False
+    #: Only for what a container holds: whether each axis has length 1, where that is certain.
+    units: Units = ()
 
     @cached_property
     def forms(self) -> frozenset[Form]:
@@ -231,6 +234,7 @@ def join(left: Type, right: Type) -> Type:
                 left.rank if left.rank == right.rank else None,
                 left.regions | right.regions,
                 left.active or right.active,
+                common_units(left.units, right.units),
             )
         case Numeric(), Known(None):
             return replace(left, variants=left.variants | {NONE_VARIANT})
@@ -243,6 +247,11 @@ def join(left: Type, right: Type) -> Type:
         case TupleOf(), TupleOf() if left.cls is right.cls and len(left.items) == len(right.items):
             return TupleOf(left.cls, tuple(map(join, left.items, right.items)))
     return UNKNOWN
+
+
+def common_units(left: Units, right: Units) -> Units:
+    pairs = zip(left, right, strict=True) if len(left) == len(right) else ()
+    return tuple(one if one == other else None for one, other in pairs)
 
 
 def join_all(types: Iterable[Type]) -> Type:

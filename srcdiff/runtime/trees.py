@@ -23,6 +23,7 @@ INEXACT = (float, complex, np.inexact, Tensor)
 COMMON_LEAVES = (float, np.ndarray, int, str)
 
 
+@lru_cache(maxsize=256)
 def is_plain_class(cls: type) -> bool:
     """Whether instances are just their attributes, and were defined by the user."""
     if cls is SimpleNamespace:
@@ -49,9 +50,16 @@ def is_inexact(value: Any) -> bool:
     )
 
 
+@lru_cache(maxsize=256)
 def slots(cls: type) -> list[str]:
     bodies = [vars(base) for base in cls.__mro__ if "__slots__" in vars(base)]
     return [name for body in bodies for name in body if type(body[name]) is MemberDescriptorType]
+
+
+def has_plain_dict(cls: type) -> bool:
+    """Whether the parts of an instance are just the entries of its `__dict__`."""
+    is_object = is_plain_class(cls) and not issubclass(cls, (dict, list, deque))
+    return is_object and bool(cls.__dictoffset__) and not (slots(cls) or cached_names(cls))
 
 
 def attributes(value: Any) -> dict[str, Any]:

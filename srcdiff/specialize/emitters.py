@@ -144,5 +144,5 @@ class Expander(Services):
     def leak_group(self, group: str) -> None:
         pass
 
-    def use_heap_for(self, owner: Type, reached: Type | None = None) -> None:
+    def finds_leaves_of(self, owner: Type, reached: Type | None = None) -> None:
         pass

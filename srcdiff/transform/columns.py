@@ -15,8 +15,24 @@ from srcdiff.ir.nodes import Block, Op, Pack, Role, Value, Var
 from srcdiff.runtime.stack import Stack
 
 
-def split_into_columns(ctx: Emitter, block: Block) -> None:
+def splittable(ctx: Emitter, block: Block) -> dict[Var, t.TupleOf]:
+    """The lists of tuples that have one name and are only used row by row."""
     rows: dict[Var, t.TupleOf] = {}
+    for op in walk.operations(block.body):
+        if isinstance(var := op.result, Var) and op.function is syntax.identity and is_display(op):
+            is_wanted = ctx.is_native or ctx.active(var)
+            if is_wanted and isinstance(item := ctx.item_type(var.type), t.TupleOf):
+                rows[var] = item
+    if not rows:
+        return {}
+    uses = walk.count_uses(block)
+    for op in walk.operations(block.body):
+        if op.args and op.args[0] in rows and is_by_row(op):
+            uses.subtract(walk.variables(op.args[0]))
+    return {var: row for var, row in rows.items() if not uses[var]}
+
+
+def split_into_columns(ctx: Emitter, block: Block) -> None:
     for op in walk.operations(block.body):
         is_stack = op.function is Stack and not op.args
         if is_stack and isinstance(stack := op.result, Var) and isinstance(stack.type, t.Ref):
@@ -24,20 +40,10 @@ def split_into_columns(ctx: Emitter, block: Block) -> None:
             if ctx.item_type(stack.type) is not t.UNKNOWN:
                 op.function, op.args = syntax.identity, (Pack(list, ()),)
                 stack.type = replace(stack.type, cls=list)
-        if isinstance(var := op.result, Var) and op.function is syntax.identity and is_display(op):
-            if ctx.active(var) and isinstance(item := ctx.item_type(var.type), t.TupleOf):
-                rows[var] = item
-    if not rows:
-        return
-    uses = walk.count_uses(block)
-    for op in walk.operations(block.body):
-        if op.args and op.args[0] in rows and is_by_row(op):
-            uses.subtract(walk.variables(op.args[0]))
     with ctx.at("columns"):
         columns = {
             var: [Var(ctx.container(list, part), var.hint, var.named) for part in row.items]
-            for var, row in rows.items()
-            if not uses[var]
+            for var, row in splittable(ctx, block).items()
         }
     walk.rewrite(block, lambda op: by_column(op, columns))
 

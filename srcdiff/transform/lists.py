@@ -18,15 +18,27 @@ from srcdiff.ir.nodes import Block, Effect, Method, Op, Pack, Role, Value, Var, 
 from srcdiff.ir.types import Form
 
 
-def find_lists(ctx: Emitter, block: Block) -> dict[Var, t.Numeric]:
-    """Give the operations on plain lists their role, and return each list's type of item."""
+def is_plain_item(item: t.Numeric) -> bool:
+    return not item.may_be_complex and not (item.optional and not item.is_scalar)
+
+
+def candidates(ctx: Emitter, block: Block) -> dict[Var, t.Numeric]:
+    """The active lists of numbers that the function makes, each with its type of item."""
     items = {}
     for op in walk.operations(block.body):
         if isinstance(var := op.result, Var) and ctx.class_of(var) is list and ctx.active(var):
             item = ctx.item_type(var.type)
-            if isinstance(item, t.Numeric) and not (item.optional or item.may_be_complex):
+            if isinstance(item, t.Numeric) and is_plain_item(item):
                 items[var] = item
-    found = plain_lists(block, items, ctx.active) if items else set()
+    return items
+
+
+def find_lists(ctx: Emitter, block: Block) -> dict[Var, t.Numeric]:
+    """Give the operations on plain lists their role, and return each list's type of item."""
+    items = candidates(ctx, block)
+    found = plain_lists(block, items, ctx.active)
+    items |= ctx.given_columns
+    found |= ctx.given_columns.keys()
 
     def assign_roles(current: Block) -> None:
         for stmt in list(current.body):

@@ -11,6 +11,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.homes import Home
 from srcdiff.driver.stages import boundary
 from srcdiff.driver.stages.boundary import Entry, finished, opaque
+from srcdiff.driver.stages.packing import Packing
 from srcdiff.driver.stages.specialisation import Specialised, argument
 from srcdiff.errors import ArgumentError, Location
 from srcdiff.ir import syntax, types as t, walk
@@ -66,12 +67,19 @@ def finish_result(options: Options, ctx: Context, result: Value) -> Value:
 def written_out(ctx: Context, value: Value) -> Value:
     value = ctx.operand(value)
     for var in walk.variables(value):
-        ctx.use_heap_for(var.type if isinstance(var.type, t.Ref) else t.UNKNOWN)
+        ctx.finds_leaves_of(var.type if isinstance(var.type, t.Ref) else t.UNKNOWN)
     return value
 
 
 class Assembler:
-    def __init__(self, specialised: Specialised, options: Options, where: Location | None) -> None:
+    def __init__(
+        self,
+        specialised: Specialised,
+        packing: Packing | None,
+        options: Options,
+        where: Location | None,
+    ) -> None:
+        self.packing = packing
         self.function, self.ctx = specialised.ctx, specialised.ctx.for_derivatives()
         self.options, self.primal, self.ctx.where = options, self.function.block, where
         self.call = self.ctx.externals.call
@@ -96,6 +104,8 @@ class Assembler:
         params, start = self.entry.statements(self.written | walk.regions(*mirrored), uses_heap)
         made: list[Stmt] = [self.new_table(var) for var in tables if var not in extras]
         block.body[:0] = [*start, *made]
+        if self.packing and self.ctx.is_native:
+            self.packing.bring_into_kernel(self.ctx, block)
         return Assembled(params, extras, block)
 
     def forward(self) -> Assembled:
@@ -112,6 +122,9 @@ class Assembler:
                 transform.on_heap("set_tree", holder, self.with_care(conformed))
             else:
                 given |= {var: self.with_care(x) for var, x in entry.tangents(position, tangent)}
+        if self.packing and self.function.given_columns:
+            trees_ = [self.with_care(entry.conformed[i]) for i in self.packing.trees(entry)]
+            transform.tangents |= self.packing.tangents(entry, transform, trees_)
         for var in filter(is_active, walk.free_variables(self.primal)):
             transform.define(var, given.get(var, Zero(var)))
         transform.run(self.primal.body, outermost=True)
@@ -238,7 +251,15 @@ class Assembler:
             return transform.name(finished(transform, transform.take(var), var, is_own), var)
 
         gradients = [transform.on_heap("read_tree", root, like=root) for root in roots.values()]
-        gradients = gradients or [self.entry.gradient(argument(i), leaf) for i in self.call.wrt]
+
+        def take(var: Var) -> Value:
+            return transform.take(var) if var in transform.lists else leaf(var)
+
+        packed: dict[int, Value] = {}
+        if self.packing and self.packing.given:
+            packed = self.packing.gradients(self.entry, transform, take)
+        for position in () if roots else self.call.wrt:
+            gradients.append(packed.get(position) or self.entry.gradient(argument(position), leaf))
         return walk.pack(*gradients) if isinstance(self.options.wrt, tuple) else gradients[0]
 
     def new_table(self, var: Var) -> Op:

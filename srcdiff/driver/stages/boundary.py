@@ -61,6 +61,8 @@ class Entry:
         loads = [op for op in walk.operations(self.externals.prologue) if op.role is Role.LOAD]
         primal.body[:0] = loads
         self.externals.prologue = [op for op in self.externals.prologue if op not in loads]
+        #: By position, the tangents of nested arguments, once they are known to fit.
+        self.conformed: dict[int, Value] = {}
         self.copies = Var(t.Opaque(Copies), "copies", named=True)
         self.copies_all = ext.COPY_ARGUMENTS in ctx.facts.flags and not ctx.bound_at_run_time
 
@@ -107,7 +109,7 @@ class Entry:
             yield holder, conformed_leaf(ctx, given, holder, "tangent")
             return
         whole = opaque(ctx, conform, given, holder, Const("tangent"), effect=Effect.VISIBLE)
-        parts = {argument(position): whole}
+        parts, self.conformed[position] = {argument(position): whole}, whole
 
         def part(path: Path) -> Value:
             if path not in parts:

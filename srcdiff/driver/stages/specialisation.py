@@ -61,9 +61,10 @@ class Specialised:
         return next(iter(self.ctx.block.yields), None)
 
 
-def specialise(call: Call, mode: Mode, finish: Finish, progress: list[Builder]) -> Specialised:
+def specialise(
+    call: Call, mode: Mode, finish: Finish, progress: list[Builder], facts: Facts
+) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
-    facts = Facts()
     while True:
         try:
             return to_fixed_point(call, mode, facts, finish, progress)

@@ -13,12 +13,11 @@ from dataclasses import replace
 from types import CodeType
 from typing import NoReturn
 
-from srcdiff.externals.paths import Path, Step
+from srcdiff.externals.paths import Path, link_to
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Keywords, Op, Recursion, Role, Stmt, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
-from srcdiff.runtime.links import Link
 from srcdiff.specialize.calls.passing import Lost, Passing, Slot
 from srcdiff.specialize.control.merging import identical
 from srcdiff.specialize.library import primitives
@@ -163,26 +162,29 @@ class RecursionBuilder:
 
         Paths such as `tree.left.right` would otherwise multiply, and fit one shape of tree only.
         """
-        facts, key = self.ctx.facts, (self.frame.key, name)
+        facts, key, root = self.ctx.facts, (self.frame.key, name), self.roots[name]
         if not isinstance(value.type, t.Ref):
             return None
-        found = [link_to(site, self.roots[name]) for site in value.type.sites]
+        found = [link_to(site, root) for site in value.type.sites]
         links = frozenset(link for link in found if link)
-        if None in found or not (links or key in facts.links):
+        is_moved = value.type.sites != {root}
+        if None in found or not (is_moved or key in facts.walkers):
             return None
-        if key not in facts.links or not links <= facts.links[key]:
+        if key not in facts.walkers:
             # The root alone had its items one by one, which says nothing about other nodes.
-            facts.links[key] = links | facts.links[key] if key in facts.links else frozenset()
+            facts.restart_with(facts.walkers, key)
+        if not links <= facts.links.get(root, frozenset()):
+            facts.links[root] = links | facts.links.get(root, frozenset())
             facts.restart()
         return Var(replace(value.type, sites=frozenset({self.nodes(name)})))
 
     def nodes(self, name: str) -> Path:
-        return Path(self.roots[name], Step.NODES, self.ctx.facts.links[self.frame.key, name])
+        return self.ctx.externals.nodes(self.roots[name])
 
     def note_root(self, name: str, type_: t.Ref) -> None:
         if len(type_.sites) == 1 and isinstance(root := next(iter(type_.sites)), Path):
             self.roots[name] = root
-            if (self.frame.key, name) in self.ctx.facts.links:
+            if (self.frame.key, name) in self.ctx.facts.walkers:
                 self.params[name].pattern = Slot(
                     replace(type_, sites=frozenset({self.nodes(name)}))
                 )
@@ -198,15 +200,6 @@ class RecursionBuilder:
 
     def give_up(self) -> NoReturn:
         raise WrongGuess(self.frame.code)
-
-
-def link_to(site: t.Site, root: Path) -> Link | None:
-    """The steps to a site from the root or from any of its nodes, if it lies beyond them."""
-    if not (isinstance(site, Path) and root in (paths := site.steps())):
-        return None
-    beyond = paths[: paths.index(root)][::-1]
-    link = tuple((path.step.name, path.key) for path in beyond if path.step is not Step.NODES)
-    return link if all(step in ("ATTRIBUTE", "ITEM", "EACH") for step, _ in link) else None
 
 
 def may_catch(stmt: Stmt) -> bool:

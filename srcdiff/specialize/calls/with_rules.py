@@ -172,7 +172,7 @@ def prepare(ctx: Context, value: Value, as_array: bool, is_sequence: bool) -> Va
             if cls and not issubclass(cls, Iterable):
                 raise binding.Unhandled(f"an active `{cls.__name__}`")
             return prepare(ctx, ctx.apply(list, value), as_array, is_sequence)
-        ctx.use_heap_for(ctx.type_of(ctx.reify(value)))
+        ctx.finds_leaves_of(ctx.type_of(ctx.reify(value)))
     return value
 
 

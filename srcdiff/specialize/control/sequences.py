@@ -27,7 +27,7 @@ def new_list(ctx: Context, items: list[Value], cls: type = list) -> Value:
         return ctx.new_virtual(site, list, Pack(list, tuple(items)))
     made, held = t.Ref(cls, frozenset({site})), tuple(map(ctx.reify, items))
     for item in held:
-        ctx.store(made, ITEM, ctx.type_of(item))
+        ctx.store(made, ITEM, ctx.held_type(item))
     builder = syntax.identity if cls is list else cls
     operands = (Pack(list, held),) if held or cls is list else ()
     return ctx.emit(builder, operands, made, effect=Effect.STATEFUL)
@@ -62,7 +62,7 @@ def stable_path(ctx: Context, value: Value, base: type | tuple[type, ...]) -> Pa
     if path and isinstance(type_, t.Ref) and issubclass(type_.cls, base):
         if any(overrides(type_.cls, name) for name in ("__getitem__", "__iter__", "__len__")):
             # Paths would go through those methods, and so say nothing about what is stored.
-            ctx.use_heap_for(type_)
+            ctx.finds_leaves_of(type_)
             ctx.leak(type_)
         return path if ctx.is_stable(type_, path, ITEM) else None
     return None
@@ -89,7 +89,7 @@ def fetch_item(ctx: Context, owner: Value, path: Path, key: Any) -> Value | None
         # It is the same leaf as the attribute, and must have the same derivative.
         if not hasattr(getattr(type(ctx.externals.example(path.parent)), key, None), "__set__"):
             return ctx.externals.fetch(path.parent.attribute(key), key)
-        ctx.use_heap_for(ctx.type_of(owner))
+        ctx.finds_leaves_of(ctx.type_of(owner))
     return ctx.externals.fetch(path.item(key), hint if hint.isidentifier() else "item")
 
 
@@ -147,7 +147,7 @@ def real(ctx: Context, value: Value) -> Value:
     held = tuple(map(ctx.reify, value.items))
     made = ctx.container(value.cls if value.cls in (list, dict) else tuple, t.NEVER)
     for item in held:
-        ctx.store(made, ITEM, ctx.type_of(item))
+        ctx.store(made, ITEM, ctx.held_type(item))
     for key in value.keys or ():
         ctx.store(made, KEY, ctx.type_of(walk.literal(key)))
     return ctx.emit(syntax.identity, (replace(value, items=held),), made, effect=Effect.STATEFUL)

@@ -123,7 +123,7 @@ def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
 
 def store_field(ctx: Context, owner: Value, name: str, value: Value) -> None:
     value = ctx.reify(value)
-    ctx.store(ctx.type_of(owner), name, ctx.type_of(value))
+    ctx.store(ctx.type_of(owner), name, ctx.held_type(value))
     cls = ctx.class_of(owner)
     direct = cls is not None and isinstance(cls.__setattr__, FunctionType)
     setter = object.__setattr__ if direct else setattr

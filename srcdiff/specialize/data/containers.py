@@ -121,7 +121,7 @@ def edit(ctx: Context, owner: Value, action: Any) -> Value | None:
 def put(ctx: Context, owner: Value, field: str, value: Value) -> Value:
     """Note that a real container will hold `value`."""
     value = ctx.reify(value)
-    ctx.store(ctx.type_of(ctx.reify(owner)), field, ctx.type_of(value))
+    ctx.store(ctx.type_of(ctx.reify(owner)), field, ctx.held_type(value))
     return value
 
 

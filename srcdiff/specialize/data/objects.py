@@ -203,7 +203,7 @@ def attribute_of_dict(ctx: Context, owner: Value, type_: t.Ref, name: str) -> Va
     if path and ctx.is_stable(type_, path, ITEM) and not ctx.externals.in_wrt(path):
         return variables.load_field(ctx, owner, name)
     # The attribute may alias any item, so its derivative must go through the heap.
-    ctx.use_heap_for(type_)
+    ctx.finds_leaves_of(type_)
     ctx.leak(type_)
     return variables.load_field(ctx, owner, name)
 

@@ -36,7 +36,8 @@ def iterate(ctx: Context, source: Value, body: Body, stop: Stop = loops.never) -
         choices.by_option(ctx, (source,), lambda one: iterate(ctx, one[0], body, stop))
         return
     outer, held = ctx.indexed, set[t.Site]()
-    items = tables.rows_of(ctx, source) or items_of(ctx, source, held)
+    rows = None if ctx.is_native else tables.rows_of(ctx, source)
+    items = rows or items_of(ctx, source, held)
     ctx.indexed = outer | held
     try:
         loops.run(ctx, items, body, stop)
@@ -108,13 +109,14 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
     source = ctx.reify(source)
     type_ = ctx.type_of(source)
     item = ctx.load(type_, sequences.element_field(cls))
-    is_for_kernel = ctx.is_native and cls in (list, tuple) and isinstance(item, t.Numeric)
+    is_for_kernel = ctx.is_native and cls in (list, tuple) and item is not t.UNKNOWN
     has_numbers = cls is list and isinstance(item, (t.Numeric, t.TupleOf))
     if isinstance(type_, t.Ref) and (is_for_kernel or (has_numbers and ctx.is_active(item))):
         # By index, the loop needs no heap and no iterator of Python's. That holds unless the list
         # is resized meanwhile.
-        is_own = not any(isinstance(site, Path) for site in type_.sites)
-        if is_own and held is not None and type_.sites.isdisjoint(ctx.facts.resized):
+        paths = [site for site in type_.sites if isinstance(site, Path)]
+        is_kept = is_for_kernel and all(ctx.is_stable(type_, path, ITEM) for path in paths)
+        if (is_kept or not paths) and held is not None and type_.sites.isdisjoint(ctx.facts.resized):
             held |= type_.sites
             return by_index(ctx, source)
     return Native(source, item)

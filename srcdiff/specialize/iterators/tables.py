@@ -41,6 +41,11 @@ def form_of(row: object, depth: int = 0) -> object:
     return type(row), frozenset(forms.values() if type(row) is list else forms.items())
 
 
+def holds_containers(row: object) -> bool:
+    parts = trees.children(row) or {}
+    return isinstance(row, (list, dict, deque)) or any(map(holds_containers, parts.values()))
+
+
 def path_of(ctx: Context, source: Value) -> Path | None:
     if isinstance(source, Pack):
         return next((path for path, x in ctx.externals.values.items() if x is source), None)
@@ -50,11 +55,13 @@ def path_of(ctx: Context, source: Value) -> Path | None:
 def rows_of(ctx: Context, source: Value) -> Native | None:
     """A loop's items, if it runs over a short table from outside. A long one is never unrolled."""
     path = path_of(ctx, source)
-    # A kernel cannot hold Python's rows, so it takes them apart.
-    if path is None or ctx.is_native or GUESS in ctx.facts.wrong_guesses or ctx.active(source):
+    if path is None or GUESS in ctx.facts.wrong_guesses or ctx.active(source):
         return None
     rows = ctx.externals.example(path)
     if not FEWEST_ROWS <= len(rows) <= sequences.SHORT or len(set(map(form_of, rows))) > 1:
+        return None
+    if ctx.is_native and (isinstance(source, Pack) or any(map(holds_containers, rows))):
+        # A kernel could not hold these as columns, so it takes them apart.
         return None
     if isinstance(source, Pack):
         found = Native(ctx.externals.holders[path], t.join_all(map(ctx.type_of, source.items)))

@@ -302,7 +302,7 @@ def require_constant(ctx: Context, operands: Args, error: SrcdiffError) -> None:
         ctx.refuse(error)
     held = tuple(map(ctx.reify, operands))
     for var in walk.variables(*held):
-        ctx.use_heap_for(var.type)
+        ctx.finds_leaves_of(var.type)
     role, error = Role.REQUIRE_CONSTANT, error.at(ctx.where)
     ctx.emit(syntax.MARKER, held, effect=Effect.VISIBLE, role=role, refusal=error)
 

@@ -311,6 +311,15 @@ class Context(Storage, Emitter):
             self.leak(item)
         return t.UNKNOWN
 
+    def held_type(self, value: Value) -> Type:
+        """The type of a value in a container, where its shape cannot go with it."""
+        if isinstance(value, Pack) and issubclass(value.cls, tuple):
+            return t.TupleOf(value.cls, tuple(map(self.held_type, value.items)))
+        number = walk.numeric(value)
+        if number and isinstance(value, Var) and value.shape:
+            return replace(number, units=tuple(dim.unit for dim in value.shape))
+        return self.type_of(value)
+
     def class_of(self, value: Value) -> type | None:
         match value:
             case Virtual() | Pack():

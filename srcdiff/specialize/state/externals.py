@@ -17,7 +17,16 @@ from typing import Any
 import numpy as np
 
 from srcdiff.externals.calls import AnyReal, Call
-from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_transparent, kind_of
+from srcdiff.externals.paths import (
+    MISSING,
+    Kind,
+    Match,
+    Path,
+    Step,
+    is_transparent,
+    kind_of,
+    link_to,
+)
 from srcdiff.ir import types as t, unions
 from srcdiff.ir.nodes import Const, Dim, Op, Pack, Role, Stmt, Value, Var
 from srcdiff.ir.syntax import identity
@@ -25,6 +34,7 @@ from srcdiff.ir.types import EXTERNAL, Numeric, Region, Type
 from srcdiff.ops import models, shapes
 from srcdiff.runtime.number_text import Spelled, SpelledBytes
 from srcdiff.runtime.origins import is_library_module
+from srcdiff.runtime.trees import is_plain_class
 from srcdiff.specialize.state.facts import UNIONS, Facts
 
 #: The two groups of external objects. Those in one group may alias, so they leak together.
@@ -37,7 +47,9 @@ NAMESPACE = "namespace"
 
 #: The function may write into a container among its arguments, so all of them are copied.
 COPY_ARGUMENTS = "copy arguments"
-#: Leaves of an argument in `wrt` are reached in ways that only the heap can follow.
+#: Leaves of an argument in `wrt` are found at run time, and not by fixed paths.
+FOUND_LEAVES = "found leaves"
+#: They are found in ways that only the heap can follow.
 HEAP_ENTRY = "heap entry"
 #: An external array that is written may be another one too.
 ENTANGLED = "entangled"
@@ -80,9 +92,7 @@ class Externals:
             if path.parent is None:
                 self.examples[path] = path.follow(self.call.callee, self.call.args)
             else:
-                self.examples[path] = [
-                    x for each in self.found(path.parent) for x in path.take(each)
-                ]
+                self.examples[path] = path.take_all(self.found(path.parent))
         return self.examples[path]
 
     def guard(self, path: Path) -> frozenset[Kind]:
@@ -125,9 +135,33 @@ class Externals:
             # What is read of one class may be absent from another, or be a property there.
             is_apart = is_mixed and is_transparent(type(value))
             place = Path(path, Step.INSTANCES, type(value)) if is_apart else path
-            return self.type_of(place, kind, value)
+            type_ = self.type_of(place, kind, value)
+            has_axes = isinstance(type_, Numeric) and kind.match is Match.ARRAY
+            return replace(type_, units=kind.key[1]) if has_axes else type_  # type: ignore[type-var]
 
         return reduce(self.unite, starmap(type_of, examples.items()), t.NEVER)
+
+    def nodes(self, root: Path) -> Path:
+        return Path(root, Step.NODES, self.facts.links.get(root, frozenset()))
+
+    def as_nodes(self, type_: Type) -> Type:
+        """An object that was reached from another of its class is any node of the topmost one.
+
+        Paths such as `tree.left.right` would otherwise multiply, and fit one shape of tree only.
+        """
+        if not (isinstance(type_, t.Ref) and is_plain_class(type_.cls) and len(type_.sites) == 1):
+            return type_
+        (site,) = type_.sites
+        for root in site.steps()[:0:-1] if isinstance(site, Path) else ():
+            classes = set(map(type, self.found(root))) - {NoneType}
+            if classes == {type_.cls} and (link := link_to(site, root)):
+                known = self.facts.links.get(root, frozenset())
+                if link not in known:
+                    self.facts.links[root] = known | {link}
+                    self.facts.restart()
+                self.guard(root)
+                return replace(type_, sites=frozenset({self.nodes(root)}))
+        return type_
 
     def unite(self, left: Type, right: Type) -> Type:
         """A type that covers both. It may be a union, unless that has proved to be a bad guess."""
@@ -166,7 +200,8 @@ class Externals:
         if path.key in CALLBACK_PARTS and isinstance(self.found(path.parent or path)[0], CALLBACKS):
             return False
         ancestor = (path.parent or path).parent if path.step is Step.INSTANCES else path.parent
-        while ancestor:
+        # The nodes of a tree hold each other, and are all found at run time.
+        while ancestor and ancestor.step is not Step.NODES:
             if any(each is value or isinstance(each, CALLBACKS) for each in self.found(ancestor)):
                 return True
             ancestor = ancestor.parent

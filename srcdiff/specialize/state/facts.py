@@ -124,7 +124,9 @@ class Facts:
         #: The inlined calls whose function goes on to call itself; see `calls/recursion.py`.
         self.recursive: set[Hashable] = set()
         self.nested_rounds = 0
-        #: For such a call and a parameter that walks a tree from outside, the links it follows.
+        #: Each such call with a parameter that walks a tree from outside.
+        self.walkers: set[Hashable] = set()
+        #: By the path of its root, the links that the function follows in a tree from outside.
         self.links: dict[Hashable, frozenset[Link]] = {}
         #: The code of functions whose last call could not be made a loop after all.
         self.unlooped: set[Hashable] = set()

@@ -82,7 +82,7 @@ class Storage:
         active = active and type_.may_be_inexact
         if regions == type_.regions and active == type_.active:
             return type_
-        return Numeric(type_.variants, type_.rank, regions, active)
+        return Numeric(type_.variants, type_.rank, regions, active, type_.units)
 
     def is_active(self, type_: Type, seen: set[Site] | None = None) -> bool:
         """Whether a value of this type may be, or may hold, an active one."""
@@ -246,13 +246,14 @@ class Storage:
             path = site.attribute("__dict__").item(field) if own else site.attribute(str(field))
         found = t.NEVER
         for each in self.one_by_one(owner, path):
-            found = self.widen(found, self.externals.peek(each))
+            held = self.externals.peek(each)
+            found = self.widen(found, self.externals.as_nodes(held) if self.speculates else held)
         if site.key == NAMESPACE_ATTRIBUTE and field in (ITEM, KEY):
             for held in self.stored_attributes(site):
                 found = self.widen(found, held if field == ITEM else t.TEXT)
         if has_unknown(found):
             self.leak_group(self.externals.group(site))
-        self.use_heap_for(replace(owner, sites=frozenset({site})), found)
+        self.finds_leaves_of(replace(owner, sites=frozenset({site})), found)
         stored = self.facts.fields.get(ext.STORED, {})
         return self.widen(found, stored.get((family(owner.cls), field), t.NEVER))
 
@@ -276,15 +277,14 @@ class Storage:
         stored: dict[Any, Type] = self.facts.fields.get(ext.STORED, {})
         return [held for key, held in stored.items() if key[0] in classes]
 
-    def use_heap_for(self, owner: Type, reached: Type | None = None) -> None:
+    def finds_leaves_of(self, owner: Type, reached: Type | None = None) -> None:
         """Note that leaves of `owner` are reached at run time, and not by fixed paths."""
         options = unions.options_of(owner)
         sites = [site for each in options if isinstance(each, Ref) for site in each.sites]
         if reached is not None and not self.is_active(reached):
             return
         if any(isinstance(site, Path) and self.externals.in_wrt(site) for site in sites):
-            self.facts.note(self.facts.flags, ext.HEAP_ENTRY)
-            self.facts.flags.add(ext.COPY_ARGUMENTS)
+            self.facts.flags.add(ext.FOUND_LEAVES)
 
 
 def has_unknown(type_: Type) -> bool:

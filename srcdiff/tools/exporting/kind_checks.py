@@ -75,7 +75,9 @@ class KindChecks(GuardPrinter):
 
     def is_exact(self, path: Path, kind: Kind) -> bool:
         """Whether to compare the object itself. Its name is enough where that saves an import."""
-        return self.is_given(path) or is_data(kind)
+        is_lambda = kind.match is Match.CODE and kind.target.co_name == "<lambda>"
+        is_reached = is_lambda and path.root.step is not Step.ARGUMENT
+        return (self.is_given(path) and not is_reached) or is_data(kind)
 
     def statements(self) -> list[str]:
         found = [each for root in self.children[None] for each in self.from_root(root)]

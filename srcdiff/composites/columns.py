@@ -1,0 +1,13 @@
+"""Make a column again inside a kernel, which takes arrays and no lists; see `runtime/packing.py`."""
+
+import math
+
+
+def from_pieces(data, shapes, rank):
+    column, start = [], 0
+    for row in range(len(shapes)):
+        shape = [shapes[row, axis] for axis in range(rank)]
+        stop = start + math.prod(shape)
+        column.append(data[start:stop].reshape(tuple(shape)))
+        start = stop
+    return column
