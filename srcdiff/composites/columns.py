@@ -1,4 +1,4 @@
-"""Make a column again inside a kernel, which takes arrays and no lists; see `runtime/packing.py`."""
+"""Make a column of arrays again inside a kernel, which takes no lists from Python."""
 
 import math
 

@@ -11,6 +11,7 @@ attribute, written `Sphere.radius` if only some classes have it, or the steps in
     2, or ... for any rank            the value itself, which is an array of that rank
     "Atom"                            its row in that table
     (list, form)                      a list, tuple or dict, with its items in that form
+    (np.int64, form)                  an array of that type, in place of a list
 """
 
 from __future__ import annotations
@@ -125,6 +126,8 @@ class Packed:
     def converted(self, form: Any, values: list[Any], places: Places) -> list[Any]:
         if form is None or (form is float and NUMBERS.issuperset(map(type, values))):
             return values
+        if type(form) is tuple and issubclass(form[0], np.generic):
+            return [np.array(x or (), form[0]) for x in self.containers(list, form[1], values)]
         if type(form) is tuple:
             return self.containers(form[0], form[1], values)
         if type(form) is str:

@@ -8,12 +8,13 @@ import numpy as np
 
 from support.case import Case
 
-#: Those whose derivatives need no heap, and those that may use it but bind nothing at run time.
-IN_COLUMNS, IN_HEAP = [], []
+#: Those that are one kernel under jit, the others that need no heap, and those that do. None of
+#: them binds a call at run time.
+IN_KERNEL, IN_COLUMNS, IN_HEAP = [], [], []
 MANY = 20
 
 
-def record(inputs, wrt=(0,), group=IN_COLUMNS):
+def record(inputs, wrt=(0,), group=IN_KERNEL):
     def enrol(function):
         group.append(Case(function.__name__, function, (inputs,), wrt))
         return function
@@ -53,7 +54,7 @@ def pair_energy(system):
     return total
 
 
-@record(lambda rng: (bodies(rng),))
+@record(lambda rng: (bodies(rng),), group=IN_COLUMNS)
 def named_bodies_weigh_more(system):
     return sum(b.mass**2 * (1 if b.name is None else 1 + len(b.name)) for b in system)
 
@@ -73,6 +74,15 @@ def constant_rows(x, rows):
     return total
 
 
+@record(lambda rng: (*vector(rng), [[k % 5, 2 * k % 5][: 1 + k % 2] for k in range(MANY)]))
+def constant_neighbours(x, neighbours):
+    total = 0.0
+    for i in range(len(neighbours)):
+        if neighbours[i]:
+            total += x[neighbours[i][-1]] * math.prod(x[j] for j in neighbours[i][::-1])
+    return total
+
+
 @record(lambda rng: ([number(rng) for _ in range(MANY)],))
 def long_list(x):
     return sum((x[i + 1] - x[i] ** 2) ** 2 for i in range(len(x) - 1)) + x[-1]
@@ -83,7 +93,7 @@ def long_list_as_array(x):
     return np.sum(np.array(x) ** 3) * x[len(x) // 2]
 
 
-@record(lambda rng: ([(number(rng), (number(rng), "t")) for _ in range(MANY)],))
+@record(lambda rng: ([(number(rng), (number(rng), "t")) for _ in range(MANY)],), group=IN_COLUMNS)
 def nested_tuples(rows):
     return sum(a * math.sin(b) * len(tag) for a, (b, tag) in rows)
 
@@ -93,7 +103,10 @@ def ragged_lists(rows):
     return sum(math.prod(row) * len(row) for row in rows)
 
 
-@record(lambda rng: ({f"k{i}": number(rng) for i in range(MANY)}, ["k3", "k7", "k3", "k11"]))
+@record(
+    lambda rng: ({f"k{i}": number(rng) for i in range(MANY)}, ["k3", "k7", "k3", "k11"]),
+    group=IN_COLUMNS,
+)
 def keys_known_late(table, keys):
     total = 1.0
     for key in keys:
@@ -205,7 +218,7 @@ def tree_by_a_stack(root):
 Event = namedtuple("Event", "time size")
 
 
-@record(vector)
+@record(vector, group=IN_COLUMNS)
 def queue_and_totals(x):
     recent, totals = deque([Event(0, 0.0)] * 2, maxlen=2), defaultdict(float)
     for time, value in enumerate(x):
@@ -223,7 +236,7 @@ def inserted_and_stacked(x):
     return np.sum(np.array(rows[1:]) ** 2)
 
 
-@record(vector)
+@record(vector, group=IN_COLUMNS)
 def grid_of_lists(x):
     grid = [[a * b for a in x] for b in x]
     for i in range(1, len(x)):
@@ -258,7 +271,7 @@ def compared_by_value(x):
 STEPS = {"square": lambda x: x * x, "sine": math.sin, "halve": lambda x: 0.5 * x}
 
 
-@record(lambda rng: (number(rng), ["sine", "square", "halve", "square"]))
+@record(lambda rng: (number(rng), ["sine", "square", "halve", "square"]), group=IN_COLUMNS)
 def table_of_functions(x, names):
     for name in names:
         x = STEPS[name](x)

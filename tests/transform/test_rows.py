@@ -7,7 +7,9 @@ import srcdiff
 from support import checks, records
 from support.exports import exported
 from support.oracle import leaves
-from support.records import IN_COLUMNS, IN_HEAP, MANY, Body, Disc, Link, Plot, Tree
+from support.records import IN_COLUMNS, IN_HEAP, IN_KERNEL, MANY, Body, Disc, Link, Plot, Tree
+
+EVERY = IN_KERNEL + IN_COLUMNS + IN_HEAP
 
 
 def over(cases):
@@ -18,7 +20,7 @@ def arguments(case):
     return case.inputs[0](np.random.default_rng(0))
 
 
-@over(IN_COLUMNS + IN_HEAP)
+@over(EVERY)
 def test_both_modes_stay_typed(case):
     checks.reverse(case)
     checks.forward(case)
@@ -28,13 +30,13 @@ def test_both_modes_stay_typed(case):
 
 
 @pytest.mark.slow
-@over(IN_COLUMNS + IN_HEAP)
+@over(EVERY)
 def test_second_order(case):
     checks.second(case)
 
 
 @pytest.mark.slow
-@over(IN_COLUMNS + IN_HEAP)
+@over(EVERY)
 def test_exported_and_as_a_pullback_that_runs_twice(case):
     args, gradient = arguments(case), srcdiff.grad(case.function)
     want, pullback = gradient(*args), srcdiff.vjp(case.function)(*args)[1]
@@ -44,8 +46,17 @@ def test_exported_and_as_a_pullback_that_runs_twice(case):
 
 
 @pytest.mark.slow
-@over(IN_COLUMNS)
-def test_under_jit(case):
+@over(IN_KERNEL)
+def test_under_jit_no_loop_is_left_to_python(case):
+    pytest.importorskip("numba")
+    checks.reverse(case, jit=True)
+    checks.forward(case, jit=True)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+@over(IN_COLUMNS + IN_HEAP)
+def test_under_jit_with_python_around(case):
     pytest.importorskip("numba")
     checks.reverse(case, jit=True)
 

@@ -6,22 +6,22 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from srcdiff.building.emitter import Emitter
+from srcdiff.composites.columns import from_pieces
 from srcdiff.driver.stages.boundary import Entry, at_boundary
 from srcdiff.driver.stages.specialisation import Specialised
 from srcdiff.externals.paths import MISSING, Path, Step
 from srcdiff.ir import syntax, types as t, walk
-import numpy as np
-from srcdiff.composites.columns import from_pieces
-from srcdiff.runtime.packing import in_pieces
-from srcdiff.transform.rows.planning import CHANGING
-from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Op, Pack, Value, Var, Zero
-from srcdiff.runtime.packing import Packed
+from srcdiff.ir.nodes import NOTHING, Block, Const, Effect, Method, Op, Pack, Stmt, Value, Var, Zero
+from srcdiff.runtime.packing import Packed, in_pieces
 from srcdiff.specialize.state import ITEM, Context, externals as ext
 from srcdiff.specialize.state.facts import Facts
 from srcdiff.specialize.state.storage import family
 from srcdiff.transform.common import Transform
 from srcdiff.transform.rows.cells import ITEMS, Cell
-from srcdiff.transform.rows.planning import Plan, has_items, number_in, paths_of
+from srcdiff.transform.rows.planning import CHANGING, Plan, has_items, number_in, paths_of
 from srcdiff.transform.rows.rewriting import CLASS, Key, Rewriter
 
 
@@ -137,7 +137,9 @@ class Packing:
                 self.names.setdefault(cell, stem if is_free else f"{stem}[{len(self.names)}]")
             )
         if has_items(cell) and self.plan.changes(cell):
-            return walk.pack(Const(cell.references[0].cls), self.form(cell.part(ITEMS), True))
+            array = self.plan.arrays.get(cell)
+            cls = np.dtype(array.dtype).type if array else cell.references[0].cls
+            return walk.pack(Const(cls), self.form(cell.part(ITEMS), True))
         number = None if is_item else number_in(cell)
         return Const(number and {0: float, None: ...}.get(number.rank, number.rank))
 
@@ -248,7 +250,9 @@ def remade(ctx: Emitter, given: Var) -> Value:
         made = ctx.inline(from_pieces, *walk.leaves(pieces), Const(item.rank))
     else:
         with at_boundary(ctx):
-            table = ctx.emit(np.array, (given, Const(dtype.type)), array(dtype.name, 1), effect=Effect.STATEFUL)
+            table = ctx.emit(
+                np.array, (given, Const(dtype.type)), array(dtype.name, 1), effect=Effect.STATEFUL
+            )
         function = Method("tolist") if item.is_python else list
         made = ctx.emit(function, (table,), given.type, effect=Effect.STATEFUL)
     assert isinstance(made, Var) and isinstance(given.type, t.Ref)

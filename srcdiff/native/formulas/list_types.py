@@ -49,6 +49,11 @@ def row_type(type_: t.Type) -> t.Type:
     return replace(held, rank=held.rank - 1) if held.rank > 1 else e.scalar_type(held.dtype)
 
 
+def is_stretch(op: Op) -> bool:
+    """Whether an operation reads or writes a slice of a list, and not one item."""
+    return any(getattr(getattr(x, "type", x), "cls", None) is slice for x in op.args[1:2])
+
+
 def item_types(op: Op) -> Iterator[tuple[Value | None, t.Type]]:
     """The lists that an operation shows to hold items of some type."""
     first: Any = op.args[0] if op.args else None
@@ -59,9 +64,9 @@ def item_types(op: Op) -> Iterator[tuple[Value | None, t.Type]]:
             yield from ((op.result, getattr(item, "type", t.UNKNOWN)) for item in pack.items)
         if op.function in (list, TO_LIST) and walk.numeric(first):
             yield op.result, row_type(first.type)
-    elif op.function in PUTTING and not sites_of(op.args[-1]):
+    elif op.function in PUTTING and not is_stretch(op):
         yield first, getattr(op.args[-1], "type", t.UNKNOWN)
-    elif op.function in TAKING and not sites_of(op.result) and op.result:
+    elif op.function in TAKING and not is_stretch(op) and op.result:
         yield first, getattr(op.result, "type", t.UNKNOWN)
 
 

@@ -116,7 +116,11 @@ def items_of(ctx: Context, source: Value, held: Held = None) -> Items:
         # is resized meanwhile.
         paths = [site for site in type_.sites if isinstance(site, Path)]
         is_kept = is_for_kernel and all(ctx.is_stable(type_, path, ITEM) for path in paths)
-        if (is_kept or not paths) and held is not None and type_.sites.isdisjoint(ctx.facts.resized):
+        if (
+            (is_kept or not paths)
+            and held is not None
+            and type_.sites.isdisjoint(ctx.facts.resized)
+        ):
             held |= type_.sites
             return by_index(ctx, source)
     return Native(source, item)

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from types import MemberDescriptorType
 from typing import Protocol
 
+import numpy as np
+
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.analysis.lists import plain_lists
 from srcdiff.building.emitter import Emitter
@@ -102,6 +104,12 @@ class Plan:
                 self.add_objects(cell)
             elif has_items(cell) and ITEMS in cell.parts:
                 self.add_items(cell.part(ITEMS))
+        #: A kernel holds no list in a list, so it gets the inner ones from outside as arrays.
+        self.arrays: dict[Cell, t.Numeric] = {}
+        for cell in (x for x in self.every if ctx.is_native and PINNED not in x.marks):
+            for _, leaf in (pair for part in cell.parts.values() for pair in leaves_of(part)):
+                if type_ := self.as_array(leaf):
+                    self.arrays[leaf] = type_
 
     def merge_aliases(self) -> None:
         """Two paths may lead to one object, so a write by either must be to the same row."""
@@ -259,6 +267,18 @@ class Plan:
         elif any(map(self.is_plain, leaves.values())) or (cell.tuples and self.ctx.is_native):
             self.tables[cell] = Table([], dict(leaves.items()))
 
+    def as_array(self, cell: Cell) -> t.Numeric | None:
+        sites = [site for reference in cell.references for site in reference.sites]
+        is_given = has_items(cell) and len(paths_of(cell)) == len(sites) and ITEMS in cell.parts
+        if not is_given or PINNED in cell.marks or t.NONE in cell.options:
+            return None
+        item = t.INT if cell.part(ITEMS) in self.tables else number_in(cell.part(ITEMS))
+        if not item or item.active or item.optional or not item.is_scalar:
+            return None
+        dtype = np.result_type(*item.dtypes)
+        is_list = cell.references[0].cls is list and (len(item.dtypes) == 1 or dtype.kind == "f")
+        return t.numpy_number(t.Form.ARRAY, dtype, 1) if is_list else None
+
     def classes_with(self, cell: Cell, key: tuple[Hashable, ...]) -> set[type]:
         """The classes of a table's objects from which the function reads a field."""
         ops = (op for op, name in self.cells.fields.items() if (name,) == key and op.result)
@@ -266,7 +286,7 @@ class Plan:
 
     def changes(self, cell: Cell) -> bool:
         """Whether the values of a cell, or any that they hold, become something else."""
-        return any(each in self.tables for each in cell.within())
+        return any(each in self.tables or each in self.arrays for each in cell.within())
 
     def serves(self, cell: Cell) -> bool:
         """Whether every active number that objects from outside hold is in a column."""

@@ -19,6 +19,7 @@ from srcdiff.ir.nodes import (
     Const,
     Effect,
     Loop,
+    Method,
     Op,
     Pack,
     Recursion,
@@ -27,6 +28,7 @@ from srcdiff.ir.nodes import (
     Value,
     Var,
 )
+from srcdiff.ops import shapes
 from srcdiff.runtime import packing
 from srcdiff.runtime.packing import NO_ROW
 from srcdiff.transform.rows.cells import ITEMS, Cell, leaves_of, sequences_of
@@ -51,6 +53,8 @@ class Rewriter:
         cell, table = cell.found, self.plan.tables.get(cell.found)
         if table and (table.classes or is_item):
             return t.INT
+        if cell in self.plan.arrays:
+            return replace(self.plan.arrays[cell], regions=frozenset({cell}))
         if len(cell.tuples) == 1 and not cell.types:
             ((cls, length),) = cell.tuples
             return t.TupleOf(cls, tuple(self.held_as(cell.part(i), is_item) for i in range(length)))
@@ -77,6 +81,8 @@ class Rewriter:
         for var, cell in self.cells.cells.items():
             if cell.found in self.plan.tables and self.plan.tables[cell.found].classes:
                 var.type = t.INT if var.type is not t.UNKNOWN else var.type
+            elif cell.found in self.plan.arrays:
+                var.type, var.shape = self.held_as(cell), shapes.unknown(1)
             elif isinstance(var.type, t.Ref) and self.plan.changes(cell):
                 held = self.held_as(cell)
                 assert isinstance(held, t.Ref)
@@ -168,6 +174,8 @@ class Rewriter:
 
     def statement(self, stmt: Stmt) -> None:
         cells = self.cells
+        if self.plan.arrays:
+            self.read_arrays(stmt)
         if not isinstance(stmt, Op):
             self.compound(stmt)
         elif stmt in cells.fields and self.is_row(stmt.args[0]):
@@ -183,6 +191,25 @@ class Rewriter:
                 if cells.of(var).part(ITEMS) in self.plan.tables:
                     walk.replace_reads(stmt, {var: self.listed(var)})
             self.ctx.block.body.append(stmt)
+
+    def read_arrays(self, stmt: Stmt) -> None:
+        """An array serves for a list's length and items. Anything else gets a list again."""
+        cells = self.cells
+        is_moved = not isinstance(stmt, Op) or stmt in cells.puts or stmt in cells.fields
+        given = walk.variables(stmt.iterable) if isinstance(stmt, Loop) else []
+        for var in given if is_moved else walk.reads(stmt):
+            if var not in cells.cells or cells.of(var) not in self.plan.arrays:
+                continue
+            function = getattr(stmt, "function", None)
+            if function is bool:
+                self.add(len, (var,), made := Var(t.INT, "length"))
+            elif function is len or stmt in cells.takes or stmt in cells.views:
+                continue
+            else:
+                item = self.held_as(cells.of(var).part(ITEMS), is_item=True)
+                made = Var(self.ctx.container(list, item), var.hint)
+                self.add(Method("tolist"), (var,), made, effect=Effect.STATEFUL)
+            walk.replace_reads(stmt, {var: made})
 
     def compound(self, stmt: Stmt) -> None:
         def passed(places: list[Var], values: list[Value]) -> list[Value]:
