@@ -5,6 +5,8 @@ import importlib
 import pkgutil
 import sys
 import timeit
+import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 from time import process_time
@@ -17,7 +19,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import programs
 
 ROUNDS = 7
-COLUMNS = ["grad", "tangent", "hvp"]
+COLUMNS = ["grad", "tangent", "hvp", "jit"]
 
 
 def seconds(function, args):
@@ -35,6 +37,7 @@ def measure(module, columns):
         "grad": (gradient, args),
         "tangent": (srcdiff.tangent(module.loss), (*args, direction)),
         "hvp": (srcdiff.hvp(module.loss), (x, direction, *rest)),
+        "jit": (srcdiff.grad(module.loss, jit=True), args),
     }
     timed = [(module.loss, args), *(calls[name] for name in columns)]
     rounds = [[seconds(*call) for call in timed] for _ in range(ROUNDS)]
@@ -42,7 +45,28 @@ def measure(module, columns):
     return [time / own for time in others], first_call
 
 
+@dataclass
+class Particle:
+    mass: float
+    speed: float
+    name: str = "a"
+
+
+def kinetic_energy(particles):
+    return sum(0.5 * p.mass * p.speed**2 for p in particles)
+
+
+def many_objects():
+    """The gradient's time over the function's, when it is a list of 1,000 objects."""
+    args = ([Particle(1.0 + k, 0.1 * k) for k in range(1000)],)
+    timed = kinetic_energy, srcdiff.grad(kinetic_energy)
+    rounds = [[seconds(each, args) for each in timed] for _ in range(3 * ROUNDS)]
+    own, gradient = map(min, zip(*rounds, strict=True))
+    return gradient / own
+
+
 def main():
+    warnings.simplefilter("ignore", srcdiff.JitFallbackWarning)
     columns = sys.argv[1:] or COLUMNS
     print(f"{'':18}", *(f"{name + ' / f':>12}" for name in columns), "  first call, s")
     rows = []
@@ -52,6 +76,7 @@ def main():
         rows.append(ratios)
     means = map(geometric_mean, zip(*rows, strict=True))
     print(f"{'geometric mean':18}", *(f"{mean:12.1f}" for mean in means))
+    print(f"{'1,000 dataclasses':18} {many_objects():12.1f}")
 
 
 if __name__ == "__main__":

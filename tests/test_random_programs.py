@@ -6,7 +6,7 @@ import pytest
 from fuzz import libraries
 from fuzz.__main__ import shrunk, verdict
 from fuzz.compare import CHECKS, Unusable, compare, points_of
-from fuzz.programs import Program, numbered, programs, recursive
+from fuzz.programs import Program, numbered, programs, recursive, with_records
 from hypothesis import HealthCheck, given, reject, settings
 
 QUICK = ("reverse", "forward")
@@ -34,10 +34,11 @@ def test_agrees_with_finite_differences(check: str, program: Program) -> None:
 @pytest.mark.parametrize(
     "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
 )
-def test_recursive_programs(check: str) -> None:
+@pytest.mark.parametrize("write", [recursive, with_records])
+def test_recursion_and_lists_of_objects(check: str, write) -> None:
     usable = 0
     for number in range(6):
-        with suppress(Unusable), points_of(recursive(number)) as points:
+        with suppress(Unusable), points_of(write(number)) as points:
             compare(points, check)
             usable += 1
     assert usable >= 4

@@ -6,7 +6,7 @@ for the dispatcher, and `tools/exporting/kind_checks.py` into statements that ra
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from types import FunctionType
 from typing import Any
 
@@ -196,7 +196,7 @@ def is_uniform(cls: type) -> bool:
     return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)
 
 
-def summary(value: Any, is_active: Any) -> Hashable:
+def summary(value: Any, is_active: Any) -> object:
     """Something that is quick to find, and equal only for values of one kind."""
     if type(value) is np.ndarray:
         return value.dtype, value.shape, is_active and is_active(value)

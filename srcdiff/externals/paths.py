@@ -63,7 +63,7 @@ class Step(Enum):
 class Path:
     parent: Path | None
     step: Step
-    key: Hashable = None
+    key: Any = None
     #: For `Step.OBJECT`, whose key is this object's identity.
     target: Any = field(default=None, compare=False)
 

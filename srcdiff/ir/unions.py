@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from enum import Enum
 from types import BuiltinMethodType, MethodType
@@ -27,7 +27,7 @@ def options_of(type_: Type) -> list[Type]:
     return [] if type_ is t.NEVER else [type_]
 
 
-def mark_of(option: Type) -> Hashable:
+def mark_of(option: Type) -> object:
     """What a test tells an option by. None if no test can."""
     match option:
         case Numeric():
@@ -53,7 +53,7 @@ def unite(left: Type, right: Type) -> Type:
         return t.TupleOf(joined.cls, tuple(map(unite, left.items, right.items)))
     if joined is not t.UNKNOWN:
         return joined
-    merged: dict[Hashable, Type] = {}
+    merged: dict[object, Type] = {}
     for option in (*options_of(left), *options_of(right)):
         mark = mark_of(option)
         earlier = merged.get(mark, t.NEVER)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from enum import Enum
 from functools import cached_property, lru_cache, partial
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -21,9 +21,15 @@ from srcdiff.runtime.tensors import Tensor
 
 INEXACT = (float, complex, np.inexact, Tensor)
 COMMON_LEAVES = (float, np.ndarray, int, str)
+T = TypeVar("T")
 
 
-@lru_cache(maxsize=256)
+def remembered(question: Callable[[type], T]) -> Callable[[type], T]:
+    """For what is asked of a class at each node of a tree."""
+    return cast("Callable[[type], T]", lru_cache(maxsize=256)(question))
+
+
+@remembered
 def is_plain_class(cls: type) -> bool:
     """Whether instances are just their attributes, and were defined by the user."""
     if cls is SimpleNamespace:
@@ -50,7 +56,7 @@ def is_inexact(value: Any) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
+@remembered
 def slots(cls: type) -> list[str]:
     bodies = [vars(base) for base in cls.__mro__ if "__slots__" in vars(base)]
     return [name for body in bodies for name in body if type(body[name]) is MemberDescriptorType]
@@ -81,7 +87,7 @@ def children(tree: Any) -> dict[Any, Any] | None:
     return {name: parts[name] for name in parts if name not in cached} if cached else parts
 
 
-@lru_cache(maxsize=32)
+@remembered
 def cached_names(cls: Any) -> frozenset[str]:
     members = {name: x for base in reversed(cls.__mro__) for name, x in vars(base).items()}
     return frozenset(name for name in members if isinstance(members[name], cached_property))

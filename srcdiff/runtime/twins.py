@@ -140,7 +140,7 @@ class Twins:
             return
         namespaces = list(map(vars, originals)) if has_plain_dict(type(first)) else []
         if len(layouts := set(map(tuple, namespaces))) == 1:
-            targets = list(map(vars, shells))
+            targets: list[Any] = list(map(vars, shells))
             for name in layouts.pop():
                 fields = list(map(itemgetter(name), namespaces))
                 column = self.of_all(fields, Field(originals, (name,)))

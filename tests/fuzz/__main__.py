@@ -18,7 +18,7 @@ from dataclasses import replace
 from itertools import count, islice
 
 from fuzz.compare import CHECKS, Point, Unusable, compare, points_of
-from fuzz.programs import Program, numbered, recursive
+from fuzz.programs import Program, numbered, recursive, with_records
 
 #: Shorter programs than this, in characters, are not worth compiling.
 SHORTEST = 200
@@ -143,10 +143,13 @@ def main() -> int:
     parser.add_argument("--shown", type=int, default=2, help="programs to shrink for each fault")
     parser.add_argument("--longest", type=int, default=1500, help="in characters")
     parser.add_argument("--recursive", action="store_true", help="every program recurses")
+    parser.add_argument(
+        "--records", action="store_true", help="every program has a list of objects"
+    )
     options = parser.parse_args()
     counts: Counter[tuple[str, str]] = Counter()
     faults: dict[tuple[str, str], list[Program]] = defaultdict(list)
-    write = recursive if options.recursive else numbered
+    write = recursive if options.recursive else with_records if options.records else numbered
     every = ((number, write(number)) for number in count(options.first))
     suitable = (pair for pair in every if SHORTEST <= len(pair[1].text) <= options.longest)
     for number, program in islice(suitable, options.programs):

@@ -62,6 +62,9 @@ def argument(kind: str, module: ModuleType, rng: np.random.Generator) -> Any:
         "r": lambda: [v(), v()],
         "d": lambda: {"s": s(), "v": v()},
         "o": lambda: module.Box(s(), v()),
+        # Longer than the lists that are taken apart.
+        "c": lambda: [(module.Box, module.Tin)[k % 3 == 1](s(), v()) for k in range(17)],
+        "t": lambda: [(s(), v()) for _ in range(17)],
         "p": lambda: module.Pair(s(), v()),
     }
     return makers[kind]()

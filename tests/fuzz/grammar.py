@@ -30,6 +30,14 @@ class Box:
         self.v *= math.cos(rate)
         self.s = self.s + self.v[1]
         return self
+
+    def size(self):
+        return self.s * self.v[0]
+
+
+class Tin(Box):
+    def size(self):
+        return np.cos(self.s)
 """
 
 #: Variables of a kind are named by its letter. The first phrase of each needs only scalars.
@@ -44,6 +52,8 @@ EXPRESSIONS = {
         (-{S}) | min({L}) | ({B} and {S} or 0.4) | np.where({B}, {S}, {S}) | np.prod(np.cos({H}))
         functools.reduce(lambda e, g: np.sin(e) + g * {S}, {L}) | {v}.item({I}) | sorted({L})[1]
         next((e * {S} for e in {V} if e > 0.1), {S}) | next(iter({L})) | max(map({F}, {H}))
+        {c}[{I} % 2].s | {c}[-1].size() | sum(e.size() * {S} for e in {C}) / len({c}) | {t}[{I} % 2][0]
+        max({C}, key=lambda e: e.s).size() | np.mean([e.s for e in {c}]) | sorted({t}, key=lambda e: e[0])[1][0]
         np.sum({A}) | np.mean(np.cos({A})) | np.max({A}) | (0.3 if {q} is None else {same_q}[{I}])
     """,
     # A vector of length 4.
@@ -57,6 +67,7 @@ EXPRESSIONS = {
         np.zeros_like({v}) | np.array([np.cos(e) * {S} for e in {V}]) | {M}.T.reshape(16)[::4]
         np.einsum("ii->i", {M}) | np.clip({V}, -0.6, 0.8) | ({V} / (1 + {V} ** 2)) | sum({R})
         ({A} * G) | ({V} + {A}) | np.where({V} > 0.1, {A}, {A}) | ({V} if {q} is None else {same_q})
+        {c}[{I} % 2].v | {t}[-1][1] | np.mean([e * g for e, g in {T}], axis=0)
         {Y} | ({Y} * {V}) | ({Y} + {V}) | ({Y} - {S}) | ({S} * {Y}) | np.sin({Y})
     """,
     # A scalar or a vector, which only the run can tell.
@@ -96,7 +107,7 @@ EXPRESSIONS = {
     "B": """
         ({S} > 0.15) | ({I} == 1) | ({S} < {S} + 0.05) | ({I} < 2) | (not {B}) | ({B} and {B})
         ({B} or {B}) | np.any({V} > 0.9) | (-0.45 < {S} < 0.55) | ("t" in {d})
-        any(map(lambda e: e > {S}, {V}))
+        any(map(lambda e: e > {S}, {V})) | isinstance({c}[{I} % 2], Tin) | ({c}[0] is {c}[{I} % 2])
     """,
     # A list of at least two scalars, and one of at least two vectors.
     "L": """
@@ -106,6 +117,16 @@ EXPRESSIONS = {
     "R": "[{V}, {V}] | list({M}) | ([{V}] * 2) | {r}[:] | [e * {S} for e in {r}]",
     "D": """dict(s={S}, v={V}) | {"v": {V}, "s": {S}} | {**{d}, "t": {S}} | {d}.copy()""",
     "O": "Box({S}, {V}) | {o}.step({S}) | ({O} if {B} else {O})",
+    # A list of at least two objects, and one of at least two pairs.
+    "C": """
+        [Box(e, {S} * G) for e in {S} * G] | [(Tin if e > 0 else Box)(e, {V}) for e in {V}] | {c}[::-1]
+        ({c}[:2] + [Tin({S}, {V})]) | [Box(e.s * {S}, e.v) for e in {c}[:3]] | ({C} if {B} else {C})
+        [Box(*e) for e in {t}[:3]] | list({c}) | ({c}[:2] * 2)
+    """,
+    "T": """
+        [(e, {S} * G) for e in {S} * G] | [(e.s, e.v) for e in {c}[:3]] | {t}[::-1] | list(zip({V}, {M}))
+        ({t}[:2] + [({S}, {V})]) | ({T} if {B} else {T})
+    """,
     "P": "Pair({S}, {V}) | {p}._replace(s={S})",
     # A function from a scalar to a scalar.
     "F": """
@@ -132,7 +153,10 @@ STATEMENTS = """
     {o}.s = {S} | {o}.v = {V} | {o}.v[{I}] = {S} | {o}.step({S}) | {o}.s -= {S} | {to_p} = {P}
     {to_f} = {F} | {to_a} = 0.0 | {to_a} = {A} | {a} += {V} | {a} = {same_a} * {S} + {V}
     {a} *= np.cos({A}) | {a} -= {A} | {v} += {A} | {v}[:] = {A} | {to_q} = None | {to_q} = {Q}
-    {q} = {V}
+    {q} = {V} | {to_c} = {C} | {c}.append(Box({S}, {V})) | {c}[{I} % 2].s = {S} | {c}[-1].v = {V}
+    {c}[0].s += {S} | {c}[{I} % 2] = Tin({S}, {V}) | {c}.reverse() | {to_o} = {c}[{I} % 2]
+    {c}.insert(1, {c}[-1]) | {to_t} = {T} | {t}.append(({S}, {V})) | {to_s}, {to_v} = {t}[{I} % 2]
+    {t}[0] = {S}, {V} | {to_s} = {c}.pop().s if len({same_c}) > 2 else {S}
 """
 
 LOOPS = """
@@ -145,7 +169,9 @@ LOOPS = """
     for {new_v} in itertools.islice({R}, 3): | for {new_s}, {new_s} in itertools.pairwise({V}):
     for {new_i}, {new_s} in enumerate(e for e in {V} if e < {S}): | for {new_s} in reversed({l}):
     for {new_i}, {new_i} in itertools.combinations(range(3), 2): | for {new_s} in {M}[:2, :2].flat:
-    for {new_s}, {new_i} in itertools.product({H}, range({I} % 3)):
+    for {new_s}, {new_i} in itertools.product({H}, range({I} % 3)): | for {new_o} in {C}[:3]:
+    for {new_i}, {new_o} in enumerate({c}[-3:]): | for {new_s}, {new_v} in {T}[:3]:
+    for {new_o}, {new_s} in zip({c}, {V}):
 """
 
 #: How a variable of each kind enters the result, so that few statements are dead.
@@ -159,6 +185,8 @@ READINGS = {
     "d": 'np.sin({0}["s"] + {0}["v"]) @ G',
     "o": "np.sin({0}.s + {0}.v) @ G",
     "p": "np.sin({0}.s + {0}.v) @ G",
+    "c": "np.sin({0}[0].s + {0}[1].size() + 2 * {0}[-1].v) @ G",
+    "t": "np.sin({0}[0][0] + 2 * {0}[-1][1]) @ G",
     "f": "{}(0.3)",
     "a": "np.sum(np.sin({}) * G)",
     "q": "(0.0 if {0} is None else np.sin({0}) @ G)",

@@ -31,7 +31,8 @@ PALETTES = (
     "svhmiaq",
     "svhmilrdopfaq",
 )
-PARAMETER_KINDS = "svmilrdop"
+RECORD_PALETTES = ("svic", "svico", "svicot", "svit", "svmicotl")
+PARAMETER_KINDS = "svmilrdopct"
 DEEPEST_BLOCK = 3
 
 
@@ -60,10 +61,12 @@ class Scope:
 
 
 class Writer:
+    palettes: tuple[str, ...] = PALETTES
+
     def __init__(self, below: Callable[[int], int]) -> None:
         #: Chooses a number below the one it is given. 0 is always the simplest choice.
         self.below = below
-        self.kinds = self.pick(PALETTES) + "b"
+        self.kinds = self.pick(self.palettes) + "b"
         self.serials = itertools.count()
         #: For each helper, its name and the kinds of its result and its parameters.
         self.helpers: list[tuple[str, str, str]] = []
@@ -267,6 +270,15 @@ class RecursiveWriter(Writer):
         return [*lines, "", ""]
 
 
+class RecordWriter(Writer):
+    """Every function takes a list of objects or of tuples."""
+
+    palettes = RECORD_PALETTES
+
+    def parameters(self) -> list[str]:
+        return [*super().parameters(), self.fresh(self.pick([k for k in "ct" if k in self.kinds]))]
+
+
 @st.composite
 def programs(draw: Any) -> Program:
     return Writer(lambda count: draw(st.integers(0, count - 1))).program()
@@ -275,6 +287,10 @@ def programs(draw: Any) -> Program:
 def numbered(seed: int, writer: type[Writer] = Writer) -> Program:
     """For long runs, in which Hypothesis would spend most trials on near copies of earlier ones."""
     return writer(random.Random(seed).randrange).program()
+
+
+def with_records(seed: int) -> Program:
+    return numbered(seed, RecordWriter)
 
 
 def recursive(seed: int) -> Program:

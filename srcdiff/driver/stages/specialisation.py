@@ -62,9 +62,10 @@ class Specialised:
 
 
 def specialise(
-    call: Call, mode: Mode, finish: Finish, progress: list[Builder], facts: Facts
+    call: Call, mode: Mode, finish: Finish, progress: list[Builder], facts: Facts | None = None
 ) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
+    facts = facts or Facts()
     while True:
         try:
             return to_fixed_point(call, mode, facts, finish, progress)

@@ -256,11 +256,11 @@ class Rewriter:
         if isinstance(result, Pack):
             for position, item in enumerate(result.items):
                 self.read(table, row, (*key, position), cell.part(position), item)
-        elif isinstance(result, Var) and not isinstance(result.type, t.Known):
+        elif isinstance(result, Var) and isinstance(result.type, t.Known):
+            self.replaced[result] = Const(result.type.value)
+        elif isinstance(result, Var):
             operands = self.columns[table][key], row
             self.add(operator.getitem, operands, result, effect=Effect.STATEFUL, role=Role.LOAD)
-        elif isinstance(result, Var):
-            self.replaced[result] = Const(result.type.value)
 
     def test(self, op: Op) -> None:
         row = next(filter(self.is_row, op.args))
