@@ -164,7 +164,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         fallback.review_constructs(call, block, visible)
         run(searches.refuse_searches, ctx, block)
-        packed = packing.Packing(ctx, plan) if plan and (plan.tables or plan.arrays) else None
+        packed = plan and packing.Packing(ctx, plan, options.is_inner)
         observe("rows", block)
         has_effects = specialisation.has_effects(ctx, visible)
         has_tensors = specialisation.has_tensors(ctx)

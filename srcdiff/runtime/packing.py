@@ -18,8 +18,8 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Iterable
-from itertools import chain, count, islice, repeat
-from operator import attrgetter, itemgetter
+from itertools import chain, compress, count, islice, repeat
+from operator import attrgetter, is_not, itemgetter
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,10 @@ def class_name(value: Any) -> str:
 
 
 def is_number(value: Any, rank: int | None) -> bool:
-    if isinstance(value, (np.ndarray, np.generic)):
-        return rank in (None, value.ndim) and value.dtype.kind in "biufc"
-    return not rank and (value is None or isinstance(value, (int, float, complex)))
+    if isinstance(value, (np.ndarray, np.generic)) and value.dtype.kind not in "biufc":
+        return False
+    is_numeric = value is None or hasattr(value, "__neg__")
+    return is_numeric and rank in (None, getattr(value, "ndim", 0))
 
 
 class Column:
@@ -53,6 +54,8 @@ class Column:
         self.entries: list[Any] = []
         #: The places of the first entries, which are those that have a derivative.
         self.fields: list[Field] = []
+        #: The rows whose entries only stand in for parts that are no such numbers.
+        self.fillers: set[int] = set()
 
     def parts_of(self, values: list[Any]) -> list[Any]:
         """A part that the function never reads may be absent, or be of any other kind."""
@@ -109,6 +112,8 @@ class Packed:
         self.tables = {name: Table(name, columns) for name, columns in tables.items()}
         self.pending: deque[tuple[Table, list[Any], Places | None]] = deque()
         self.roots: list[Any] = []
+        #: A number for each place that `repacking` has asked about.
+        self.slots: dict[Hashable, int] = {}
         for roots, is_differentiated in ((wrt, True), (others, False)):
             for table in self.tables.values():
                 table.rows = {}
@@ -118,7 +123,11 @@ class Packed:
                 table, values, own = self.pending.popleft()
                 for column in table.columns:
                     field = Field(values, column.key, own)
-                    column.entries += self.converted(column.form, column.parts_of(values), field)
+                    new = self.converted(column.form, parts := column.parts_of(values), field)
+                    if new is not parts and type(column.form) not in (str, tuple):
+                        rows = count(len(column.entries))
+                        column.fillers.update(compress(rows, map(is_not, new, parts)))
+                    column.entries += new
                     column.fields += [field] * is_differentiated
         self.described = [column for table in self.tables.values() for column in table.columns]
         self.columns = [column.entries for column in self.described]
@@ -164,8 +173,7 @@ class Packed:
             rest, fields = iter(derivatives or ()), column.fields if derivatives else []
             batches += [(field, list(islice(rest, len(field.holders)))) for field in fields]
         for holder, keys, derivative in others:
-            own = (lambda: [None]) if holder is None else None
-            batches.append((Field([holder], keys, own), [derivative]))
+            batches.append((one_place(holder, keys), [derivative]))
         shares = Shares(batches)
         return tuple(Twins(shares).of(tree, (None, i)) for i, tree in enumerate(arguments))
 
@@ -184,6 +192,11 @@ class Packed:
             return list(map(tangent_of, column.entries, places))
 
         return [tangents_of(self.described[position]) for position in positions]
+
+
+def one_place(holder: Any, keys: tuple[Any, ...]) -> Field:
+    """With no holder, the first key is the position of an argument."""
+    return Field([holder], keys, (lambda: [None]) if holder is None else None)
 
 
 def in_pieces(column: list[Any], dtype: Any, rank: int) -> tuple[Any, Any]:

@@ -95,7 +95,7 @@ class Twins:
             return [next(by_class[type(value)]) for value in values]
         (cls,) = classes
         if cls is float:
-            return list(map(float, self.shares.of_floats(places)))
+            return self.of_floats(places)
         if cls in (int, str, bool, type(None)):
             return [None] * len(values)
         if children(values[0]) is None:
@@ -103,6 +103,9 @@ class Twins:
         if issubclass(cls, tuple):
             return list(map(rebuild, values, self.of_parts(values, places)))
         return self.of_mutable(cls, values)
+
+    def of_floats(self, places: Places) -> list[Any]:
+        return list(map(float, self.shares.of_floats(places)))
 
     def of_leaf(self, leaf: Any, place: Hashable) -> Any:
         if not is_inexact(leaf):

@@ -52,8 +52,9 @@ EXPRESSIONS = {
         (-{S}) | min({L}) | ({B} and {S} or 0.4) | np.where({B}, {S}, {S}) | np.prod(np.cos({H}))
         functools.reduce(lambda e, g: np.sin(e) + g * {S}, {L}) | {v}.item({I}) | sorted({L})[1]
         next((e * {S} for e in {V} if e > 0.1), {S}) | next(iter({L})) | max(map({F}, {H}))
-        {c}[{I} % 2].s | {c}[-1].size() | sum(e.size() * {S} for e in {C}) / len({c}) | {t}[{I} % 2][0]
-        max({C}, key=lambda e: e.s).size() | np.mean([e.s for e in {c}]) | sorted({t}, key=lambda e: e[0])[1][0]
+        {c}[{I} % 2].s | {c}[-1].size() | sum(e.size() * {S} for e in {C}) / len({c})
+        {t}[{I} % 2][0] | sorted({t}, key=lambda e: e[0])[1][0]
+        max({C}, key=lambda e: e.s).size() | np.mean([e.s for e in {c}])
         np.sum({A}) | np.mean(np.cos({A})) | np.max({A}) | (0.3 if {q} is None else {same_q}[{I}])
     """,
     # A vector of length 4.
@@ -119,13 +120,13 @@ EXPRESSIONS = {
     "O": "Box({S}, {V}) | {o}.step({S}) | ({O} if {B} else {O})",
     # A list of at least two objects, and one of at least two pairs.
     "C": """
-        [Box(e, {S} * G) for e in {S} * G] | [(Tin if e > 0 else Box)(e, {V}) for e in {V}] | {c}[::-1]
+        [Box(e, {S} * G) for e in {S} * G] | [(Tin if e > 0 else Box)(e, {V}) for e in {V}]
         ({c}[:2] + [Tin({S}, {V})]) | [Box(e.s * {S}, e.v) for e in {c}[:3]] | ({C} if {B} else {C})
-        [Box(*e) for e in {t}[:3]] | list({c}) | ({c}[:2] * 2)
+        [Box(*e) for e in {t}[:3]] | list({c}) | {c}[::-1] | ({c}[:2] * 2)
     """,
     "T": """
-        [(e, {S} * G) for e in {S} * G] | [(e.s, e.v) for e in {c}[:3]] | {t}[::-1] | list(zip({V}, {M}))
-        ({t}[:2] + [({S}, {V})]) | ({T} if {B} else {T})
+        [(e, {S} * G) for e in {S} * G] | [(e.s, e.v) for e in {c}[:3]] | {t}[::-1]
+        ({t}[:2] + [({S}, {V})]) | ({T} if {B} else {T}) | list(zip({V}, {M}))
     """,
     "P": "Pair({S}, {V}) | {p}._replace(s={S})",
     # A function from a scalar to a scalar.

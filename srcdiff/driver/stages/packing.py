@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
+from itertools import count, repeat
 from typing import Any
 
 import numpy as np
@@ -15,22 +16,24 @@ from srcdiff.driver.stages.specialisation import Specialised
 from srcdiff.externals.paths import MISSING, Path, Step
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Block, Const, Effect, Method, Op, Pack, Stmt, Value, Var, Zero
+from srcdiff.runtime import repacking
 from srcdiff.runtime.packing import Packed, in_pieces
+from srcdiff.specialize.higher_orders import spelled_kind
 from srcdiff.specialize.state import ITEM, Context, externals as ext
 from srcdiff.specialize.state.facts import Facts
 from srcdiff.specialize.state.storage import family
 from srcdiff.transform.common import Transform
-from srcdiff.transform.rows.cells import ITEMS, Cell
+from srcdiff.transform.rows.cells import ITEMS, Cell, leaves_of
 from srcdiff.transform.rows.planning import CHANGING, Plan, has_items, number_in, paths_of
 from srcdiff.transform.rows.rewriting import CLASS, Key, Rewriter
 
 
 class Outside:
-    def __init__(self, ctx: Context, is_inner: bool) -> None:
+    def __init__(self, ctx: Context, may_pack: bool) -> None:
         self.ctx, self.externals = ctx, ctx.externals
         self.stored: dict[Any, t.Type] = ctx.facts.fields.get(ext.STORED, {})
-        # The next order would have to differentiate the packing, and a callee has only the heap.
-        self.is_possible = not (is_inner or ctx.bound_at_run_time)
+        # A callee that is bound at run time exchanges derivatives through the heap alone.
+        self.is_possible = may_pack and not ctx.bound_at_run_time
 
     def may_pack(self, cls: type, site: Path, is_edited: bool) -> bool:
         by_heap = self.externals.in_wrt(site) and self.externals.enters_by_heap
@@ -53,7 +56,21 @@ def plan_rows(ctx: Context, is_inner: bool) -> Plan | None:
     used = walk.count_uses(ctx.block)
     if not any(isinstance(var.type, t.Ref) and used[var] for var in made):
         return None
-    return Plan(ctx, ctx.block, Outside(ctx, is_inner))
+    plan = Plan(ctx, ctx.block, Outside(ctx, may_pack=True))
+    if is_inner and not all(map(is_simple, filter(paths_of, plan.every), repeat(plan))):
+        return Plan(ctx, ctx.block, Outside(ctx, may_pack=False))
+    return plan
+
+
+def is_simple(cell: Cell, plan: Plan) -> bool:
+    """Whether the next order can be told the types that an object from outside is packed into."""
+    if not plan.changes(cell):
+        return True
+    if has_items(cell) and (cell.references[0].cls is dict or t.NONE in cell.options):
+        return False
+    leaves = [leaf for part in cell.parts.values() for _, leaf in leaves_of(part)]
+    kept = (leaf for leaf in leaves if not (plan.changes(leaf) or number_in(leaf)))
+    return all(set(leaf.options) - {t.NONE} == {t.TEXT} for leaf in kept)
 
 
 def specialise(
@@ -65,7 +82,7 @@ def specialise(
         specialised = run(facts)
         plan, facts = plan_rows(specialised.ctx, is_inner), specialised.ctx.facts
         if serves_gradient(specialised.ctx, plan):
-            return specialised, plan
+            return specialised, plan if plan and (plan.tables or plan.arrays) else None
         facts.flags |= {ext.HEAP_ENTRY, ext.COPY_ARGUMENTS}
 
 
@@ -81,8 +98,8 @@ def serves_gradient(ctx: Context, plan: Plan | None) -> bool:
 class Packing:
     """Edits the function as planned, and then knows the columns that come from outside."""
 
-    def __init__(self, ctx: Context, plan: Plan) -> None:
-        self.ctx, self.plan, block = ctx, plan, ctx.block
+    def __init__(self, ctx: Context, plan: Plan, is_inner: bool) -> None:
+        self.ctx, self.plan, self.is_inner, block = ctx, plan, is_inner, ctx.block
         self.packed = Var(t.Opaque(Packed), "packed", named=True)
         paths = {var: path for path, var in ctx.externals.holders.items()}
         cells = plan.cells.cells
@@ -122,11 +139,18 @@ class Packing:
                 for name, group in groups.items()
                 if group
             }
-            ctx.externals.prologue += [
-                Op(Packed, (walk.mapping(layout),), named, self.packed),
-                Op(getattr, (self.packed, Const("roots")), result=walk.pack(*rows.values())),
-                Op(getattr, (self.packed, Const("columns")), result=walk.pack(*self.columns)),
-            ]
+            ctx.externals.prologue.append(Op(Packed, (walk.mapping(layout),), named, self.packed))
+            ctx.externals.prologue += self.unpacking(list(rows.values()))
+
+    def unpacking(self, roots: list[Var]) -> list[Op]:
+        if self.is_inner:
+            operands = self.packed, self.kinds(var.type for var in (*roots, *self.columns))
+            return [Op(repacking.unpacked, operands, result=walk.pack(*roots, *self.columns))]
+        groups = ("roots", roots), ("columns", self.columns)
+        return [Op(getattr, (self.packed, Const(name)), result=walk.pack(*x)) for name, x in groups]
+
+    def kinds(self, types: Iterable[t.Type]) -> Value:
+        return walk.literal(tuple(spelled_kind(each, self.ctx.item_type) for each in types))
 
     def form(self, cell: Cell, is_item: bool = False) -> Value:
         cell, table = cell.found, self.plan.tables.get(cell.found)
@@ -172,23 +196,23 @@ class Packing:
         """By position, the gradients of those arguments. `take` gives a variable's adjoint."""
         positions, ctx = self.trees(entry), transform.ctx
         adjoints = [take(x) if x in self.ctx.given_columns else Zero() for x in self.columns]
-        columns = Pack(list, tuple(NOTHING if isinstance(x, Zero) else x for x in adjoints))
         others = [
-            walk.pack(*self.place_of(path, place), take(var))
+            walk.pack(*self.place_of(path, place), take(var), *[var] * self.is_inner)
             for place, position in enumerate(positions)
             for path, var in entry.leaves(position).items()
             if (number := walk.numeric(var)) and number.may_be_inexact
         ]
+        function: Any = Method("gradients")
+        columns = Pack(list, tuple(NOTHING if isinstance(x, Zero) else x for x in adjoints))
+        if self.is_inner:
+            rows = zip(map(Const, count()), self.columns, adjoints, strict=False)
+            function = repacking.gradients
+            columns = walk.pack(*(walk.pack(*row) for row in rows if not isinstance(row[2], Zero)))
         arguments = walk.pack(*(entry.holders[position] for position in positions))
-        operands = (
-            self.packed,
-            arguments,
-            columns,
-            *[walk.pack(*others)] * bool(others),
-        )
+        operands = self.packed, arguments, columns, *[walk.pack(*others)] * bool(others)
         type_ = t.TupleOf(tuple, (t.UNKNOWN,) * len(positions))
         with at_boundary(ctx):
-            found = ctx.emit(Method("gradients"), operands, type_, effect=Effect.STATEFUL)
+            found = ctx.emit(function, operands, type_, effect=Effect.STATEFUL)
         gradients = dict(zip(positions, walk.leaves(found), strict=True))
         return {i: transform.name(each, entry.holders[i]) for i, each in gradients.items()}
 
@@ -208,10 +232,10 @@ class Packing:
         arguments = walk.pack(*(entry.holders[i] for i in self.trees(entry)))
         operands = arguments, walk.pack(*given), walk.literal(tuple(active)), transform.zero
         type_ = t.TupleOf(tuple, tuple(types))
+        function: Any = repacking.tangents if self.is_inner else Method("tangents")
+        first = self.packed, *[self.kinds(types)] * self.is_inner
         with at_boundary(ctx):
-            made = ctx.emit(
-                Method("tangents"), (self.packed, *operands), type_, effect=Effect.STATEFUL
-            )
+            made = ctx.emit(function, (*first, *operands), type_, effect=Effect.STATEFUL)
         pairs = zip(active.values(), walk.leaves(made), strict=True)
         self.lists += walk.variables(made)
         return {column: transform.name(tangent, column) for column, tangent in pairs}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ class Rewriter:
             ((cls, length),) = cell.tuples
             return t.TupleOf(cls, tuple(self.held_as(cell.part(i), is_item) for i in range(length)))
         if not (has_items(cell) and self.plan.changes(cell)):
-            return t.UNKNOWN if cell.tuples else t.join_all(cell.types)
+            return t.UNKNOWN if cell.tuples else reduce(unions.unite, cell.types, t.NEVER)
         if cell not in self.types:
             item = self.held_as(cell.part(ITEMS), is_item=True)
             self.types[cell] = self.ctx.container(cell.references[0].cls, item)
