@@ -36,6 +36,8 @@ UNPICKLED = "__unpickled__"
 
 
 class Step(Enum):
+    __hash__ = object.__hash__
+
     #: The roots: an argument by position, the function itself, and a fixed object.
     ARGUMENT = auto()
     CALLEE = auto()
@@ -66,6 +68,14 @@ class Path:
     key: Any = None
     #: For `Step.OBJECT`, whose key is this object's identity.
     target: Any = field(default=None, compare=False)
+
+    def __hash__(self) -> int:
+        return self.hashed
+
+    @cached_property
+    def hashed(self) -> int:
+        """Paths are the keys of most tables, and the hash of each takes in all its ancestors."""
+        return hash((self.parent, self.step, self.key))
 
     @staticmethod
     def of(target: Any) -> Path:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import cache, cached_property, reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,15 @@ PYTHON_DTYPES: dict[type, str] = {
 }
 
 
+@cache
+def parts_of(
+    variants: frozenset[Variant],
+) -> tuple[frozenset[Form], frozenset[str], frozenset[str]]:
+    forms = frozenset(form for form, _ in variants if form is not Form.NONE)
+    dtypes = frozenset(dtype for form, dtype in variants if form is not Form.NONE)
+    return forms, dtypes, frozenset(np.dtype(dtype).kind for dtype in dtypes)
+
+
 class Type:
     """The base of all types."""
 
@@ -72,18 +81,18 @@ class Numeric(Type):
     #: Only for what a container holds: whether each axis has length 1, where that is certain.
     units: Units = ()
 
-    @cached_property
+    @property
     def forms(self) -> frozenset[Form]:
-        return frozenset(form for form, _ in self.variants if form is not Form.NONE)
+        return parts_of(self.variants)[0]
 
-    @cached_property
+    @property
     def dtypes(self) -> frozenset[str]:
-        return frozenset(dtype for form, dtype in self.variants if form is not Form.NONE)
+        return parts_of(self.variants)[1]
 
-    @cached_property
+    @property
     def kinds(self) -> frozenset[str]:
         """NumPy's one-letter kinds, such as `f` and `i`."""
-        return frozenset(np.dtype(dtype).kind for dtype in self.dtypes)
+        return parts_of(self.variants)[2]
 
     @property
     def optional(self) -> bool:

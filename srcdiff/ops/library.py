@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ GENERATORS = (np.random.Generator, np.random.RandomState)
 #: By name, functions whose templates only multiply or divide a derivative by the other operand.
 PRODUCTS = frozenset({"mul", "multiply", "matmul", "dot", "truediv", "divide"})
 STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operator.itruediv)
+#: Built-in functions and NumPy's own, by identity.
+_numerical: dict[int, Any] = {}
 
 
 def module_of(function: Any) -> str:
@@ -72,6 +75,17 @@ def is_mutator(function: Any) -> bool:
 
 def is_numerical(function: Any) -> bool:
     """Whether a call is known to touch only its arguments or an RNG, and so may be sampled."""
+    if id(function) in _numerical:
+        return True
+    found = is_known_to_compute(function)
+    # This is asked several times of each call, and a yes stays so. A method may be made anew.
+    is_lasting = isinstance(function, (np.ufunc, BuiltinFunctionType, type(np.sum)))
+    if found and is_lasting and isinstance(getattr(function, "__self__", np), ModuleType):
+        _numerical[id(function)] = function
+    return found
+
+
+def is_known_to_compute(function: Any) -> bool:
     if isinstance(function, np.vectorize) or type(function).__module__.startswith("numba"):
         return False
     if isinstance(function, Method):
