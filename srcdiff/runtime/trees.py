@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 def remembered(question: Callable[[type], T]) -> Callable[[type], T]:
     """For what is asked of a class at each node of a tree."""
-    return cast("Callable[[type], T]", lru_cache(maxsize=256)(question))
+    return cast("Callable[[type], T]", lru_cache(maxsize=32)(question))
 
 
 @remembered

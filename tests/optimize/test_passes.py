@@ -23,7 +23,7 @@ from support.pass_cases import ALONE, read_cases, run_alone, run_in_pipeline
 FILES = sorted(Path(__file__).with_name("passes").glob("*.test"))
 CASES = [case for path in FILES for case in read_cases(path)]
 #: These are observed too, but they make a core rather than edit one.
-STAGES = {"specialise", "differentiate"}
+STAGES = {"specialise", "rows", "differentiate"}
 
 
 def emitter(core):
