@@ -35,6 +35,7 @@ from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.unsharing import unshare_loops
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
@@ -175,6 +176,8 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         agree = all(map(partial(are_equal, externals), chain(*lengths.values())))
         # The function may well raise, which only its own operations can tell.
         options = options if agree else replace(options, optimize=False)
+        if options.jit:
+            run(unshare_loops, block)
         if options.optimize:
             run(merge_repeated_reads, block)
             run(hoist_invariants, block, True)

@@ -170,7 +170,7 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     guesses = builder.guesses if freedoms.is_sized else None
     limits = companions, builder.raising, guesses, freedoms.may_outgrow
     divider = Divider(builder.overlaps, fresh_name, *limits)
-    divider.visit(lowered)
+    divider.run(lowered)
     for each in (lowered, *(part.block for part in divider.parts)):
         spelling.respell(each)
         remove_dead_code(each, walk.written(each.body))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import threading
 from collections import Counter
 from collections.abc import Callable
@@ -70,10 +69,9 @@ class Linked:
     def compile(self, split: Split, signature: tuple[Any, ...]) -> Any:
         """Put a kernel's machine code in its place, and return the type of its result."""
         functions = [self.namespace[each.name] for each in (split.kernel, *split.parts)]
-        text, brief = "".join(map(inspect.getsource, functions)), is_brief(split)
         try:
             with using_internals():
-                compiled = compile_kernel(functions, text, signature, brief)
+                compiled = compile_kernel(functions, signature, is_brief(split))
                 self.namespace[split.kernel.name] = compiled.entry_point
                 return compiled.signature.return_type
         except NumbaError as error:

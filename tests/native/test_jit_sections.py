@@ -43,6 +43,16 @@ def then_taped(x, n):
     return taped(np.cos(relax(x, n)))
 
 
+def state_taped(x, n):
+    return taped(relax(x, n)) + x[0]
+
+
+def written_then_taped(x, n):
+    for _ in range(n):
+        x[1:] += 0.1 * np.sin(x[:-1])
+    return taped(x)
+
+
 def then_sparse(x, n):
     matrix = scipy.sparse.diags([1.0, -2.0], [0, 1], shape=(4, 4), format="csr")
     return np.sum((matrix @ relax(x, n)) ** 2)
@@ -90,7 +100,15 @@ def has_kernel_with_a_loop(df, *args):
         then_taped,
         *(
             pytest.param(f, marks=slow)
-            for f in (with_a_mesh, then_sparse, then_caught, all_tried, in_a_dict)
+            for f in (
+                with_a_mesh,
+                state_taped,
+                written_then_taped,
+                then_sparse,
+                then_caught,
+                all_tried,
+                in_a_dict,
+            )
         ),
     ],
 )

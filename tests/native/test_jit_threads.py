@@ -41,6 +41,18 @@ def diffusion(u):
     return np.sum(u**2) + np.max(u) + np.sum(np.sum(u, axis=0) ** 2) / 1e3
 
 
+def swapped(c):
+    u, before = c.copy(), np.zeros(c.shape)
+    for _ in range(3):
+        new = np.zeros_like(u)
+        for i in prange(1, len(u) - 1):
+            for j in range(1, u.shape[1] - 1):
+                curve = u[i + 1, j] + u[i - 1, j] + u[i, j + 1] + u[i, j - 1] - 4 * u[i, j]
+                new[i, j] = 2 * u[i, j] - before[i, j] + 0.1 * c[i, j] * curve
+        u, before = new, u
+    return np.sum(u**2)
+
+
 def scattered(x):
     totals = np.zeros(50)
     np.add.at(totals, PLACES, np.sin(x))
@@ -59,7 +71,14 @@ def chained(x):
 
 @slow
 @pytest.mark.parametrize(
-    ("f", "x"), [(pair_potential, POINTS), (diffusion, GRID), (scattered, LINE), (chained, LINE)]
+    ("f", "x"),
+    [
+        (pair_potential, POINTS),
+        (diffusion, GRID),
+        (swapped, GRID[:150]),
+        (scattered, LINE),
+        (chained, LINE),
+    ],
 )
 def test_same_bits_for_any_number_of_threads(f, x) -> None:
     first, *others = (srcdiff.value_and_grad(f, jit=True, threads=n) for n in (1, 2, 3))

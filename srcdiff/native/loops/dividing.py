@@ -21,6 +21,8 @@ from srcdiff.native.machine.parts import LEAST_WORK, expect_short, in_parts
 USUAL_TRIPS, USUAL_PRODUCT = 16, 256
 #: A loop with fewer trips than this leaves the division to those inside it.
 FEWEST_TRIPS = 8
+#: LLVM's time for one function grows about as the square of its loops.
+MANY_LOOPS = 64
 #: The result of these is about as large as the largest of their operands.
 OFFSETS = (operator.add, operator.sub, scalars.larger, scalars.smaller)
 ARITHMETIC: dict[object, Callable[..., int]] = {
@@ -90,7 +92,14 @@ class Divider:
     #: The sizes in the first call. With None, every loop that may be long is divided.
     guesses: dict[Var, int] | None
     can_restart: bool
+    #: The kernel has so many loops that even short ones are quicker to compile as parts.
+    is_crowded: bool = False
     parts: list[Function] = field(default_factory=list)
+
+    def run(self, block: Block) -> None:
+        loops = [stmt for stmt in walk.statements(block.body) if isinstance(stmt, Loop)]
+        self.is_crowded = len(loops) > MANY_LOOPS
+        self.visit(block)
 
     def visit(self, block: Block, depth: int = 0) -> None:
         body: list[Stmt] = []
@@ -137,16 +146,19 @@ class Divider:
         sizes = start, stop, Const(step), work
         call = Op(expect_short, sizes, effect=Effect.VISIBLE, generated=True)
         call.where, call.comment = loop.where, loop.comment
-        if not self.is_long(*bounds, list(work.items)):
-            return [*[call] * self.can_restart, loop]
+        is_long = self.is_long(*bounds, list(work.items))
+        guard: list[Stmt] = [replace(call)] if self.can_restart and not is_long else []
+        if not (is_long or (self.is_crowded and (counts or not depth))):
+            return [*guard, loop]
+        sizes = start, stop, Const(step), work if is_long else walk.pack()
         bound = walk.bound_inside(loop)
         read = [var for var in walk.free_variables(loop.block) if var not in bound]
-        operands = list(dict.fromkeys([*plan.copied, *read]))
+        operands = list(dict.fromkeys([*plan.copied, *plan.doubted, *read]))
         self.parts.append(part := self.outlined(loop, step, operands))
         call.function, call.writes = in_parts, walk.written([loop])
         call.args = Const(part), *sizes, Const(spelled(plan)), walk.pack(*loop.inits, *operands)
         call.result = walk.pack(*loop.results) if loop.results else None
-        return [call]
+        return [*guard, call]
 
     def outlined(self, loop: Loop, step: int, operands: list[Var]) -> Function:
         start, stop = (Var(INDEX, name, named=True) for name in ("start", "stop"))
@@ -165,4 +177,6 @@ class Divider:
 
 
 def spelled(plan: Plan) -> str:
-    return f"{plan.joins}{'c' * len(plan.copied)}{plan.spread or ''}"
+    copied = "".join("C" if array in plan.doubted else "c" for array in plan.copied)
+    doubted = "?" * len(set(plan.doubted) - set(plan.copied))
+    return f"{plan.joins}{copied}{doubted}{plan.spread or ''}"

@@ -39,6 +39,8 @@ class Plan:
     copied: list[Var]
     #: How far apart two trips can be that add to one element of the other arrays.
     spread: int
+    #: The written arrays that may overlap another, as swapped buffers may, for the run to test.
+    doubted: list[Var]
 
 
 @dataclass(frozen=True)
@@ -196,13 +198,14 @@ class Independence:
         items = (var.type.item.regions for var in self.outer if isinstance(var.type, ListOf))
         if not self.written.isdisjoint(walk.regions(*arrays).union(*items)):
             return None
-        copied, spread = [], 0
+        copied, doubted, spread = [], [], 0
         for array, touches in self.touches.items():
             if not any(touch.writes for touch in touches):
                 continue
             others = (buffer_of(other) for other in self.touches if other is not array)
             is_shared = any(self.overlaps.may_share(buffer_of(array), each) for each in others)
-            if is_shared or not self.read.isdisjoint(walk.regions(array)):
+            doubted += [array] * is_shared
+            if not self.read.isdisjoint(walk.regions(array)):
                 return None
             reach = min(self.reach(touches), default=None)
             if reach != 0 and not all(touch.only_adds for touch in touches):
@@ -210,7 +213,7 @@ class Independence:
             copied += [array] * (reach is None)
             spread = max(spread, reach or 0)
         is_summable = all("b" not in getattr(array.type, "kinds", "") for array in copied)
-        return Plan("".join(map(str, joins)), copied, spread) if is_summable else None
+        return Plan("".join(map(str, joins)), copied, spread, doubted) if is_summable else None
 
 
 def range_of(stmt: Stmt) -> tuple[Value, Value, int] | None:

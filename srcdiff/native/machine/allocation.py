@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.np.arrayobj import populate_array
 
-from srcdiff.native.machine.checks import fail_if
+from srcdiff.native.machine.checks import set_error
 from srcdiff.native.machine.codegen import (
     INT32,
     INT64,
@@ -43,29 +43,46 @@ def data_of(builder: Any, memory: Any) -> Any:
 
 def ask_for_huge_pages(builder: Any, data: Any, size: Any) -> None:
     """As NumPy does. A page fault costs more than the arithmetic on the page."""
-    function, inner = subroutine(builder.module, "srcdiff_huge_pages", VOID, POINTER, INT64)
-    if inner:
-        address, length = inner.ptrtoint(function.args[0], INT64), function.args[1]
-        start = inner.and_(inner.add(address, INT64(PAGESIZE - 1)), INT64(-PAGESIZE))
-        length = inner.sub(length, inner.sub(start, address))
-        call_symbol(inner, "madvise", INT32, start, length, INT32(HUGE_PAGES))
-        inner.ret_void()
     with cgutils.if_unlikely(builder, builder.icmp_signed(">=", size, INT64(LARGE))):
-        builder.call(function, [data, size])
+        address = builder.ptrtoint(data, INT64)
+        start = builder.and_(builder.add(address, INT64(PAGESIZE - 1)), INT64(-PAGESIZE))
+        length = builder.sub(size, builder.sub(start, address))
+        call_symbol(builder, "madvise", INT32, start, length, INT32(HUGE_PAGES))
 
 
-def on_heap(context: Any, builder: Any, dtype: Any, size: Any) -> tuple[Any, Any]:
-    alignment = context.get_preferred_array_alignment(dtype)
+def define_allocation(context: Any, builder: Any, alignment: int) -> None:
+    """A function of the factors of a size in bytes. It gives null if it has set an exception."""
+
+    def fail_if(failed: Any, error: type[Exception], message: str) -> None:
+        with cgutils.if_unlikely(builder, failed):
+            set_error(context, builder, error, message, size)
+            builder.ret(POINTER(None))
+
+    (size, *lengths), is_bad = builder.function.args, cgutils.false_bit
+    for length in reversed(lengths):
+        size, overflows = cgutils.unpack_tuple(builder, builder.smul_with_overflow(size, length), 2)
+        is_bad = builder.or_(is_bad, builder.or_(overflows, cgutils.is_neg_int(builder, length)))
+    fail_if(is_bad, ValueError, "array is too big")
     memory = context.nrt.meminfo_alloc_aligned_unchecked(builder, size, alignment)
-    is_missing, message = cgutils.is_null(builder, memory), "Unable to allocate %lld bytes"
-    fail_if(context, builder, is_missing, MemoryError, message, size)
-    data = data_of(builder, memory)
+    fail_if(cgutils.is_null(builder, memory), MemoryError, "Unable to allocate %lld bytes")
     if HUGE_PAGES:
-        ask_for_huge_pages(builder, data, size)
-    return data, memory
+        ask_for_huge_pages(builder, context.nrt.meminfo_data(builder, memory), size)
+    builder.ret(memory)
 
 
-def in_frame(context: Any, builder: Any, dtype: Any, size: Any) -> tuple[Any, Any]:
+def on_heap(context: Any, builder: Any, dtype: Any, factors: list[Any]) -> tuple[Any, Any]:
+    """The work is in a function of its own, since LLVM's time grows faster than a kernel's size."""
+    name, params = f"srcdiff_allocate_{len(factors)}", [INT64] * len(factors)
+    function, inner = subroutine(builder.module, name, POINTER, *params, is_cold=False)
+    if inner:
+        define_allocation(context, inner, context.get_preferred_array_alignment(dtype))
+    memory = builder.call(function, factors)
+    with cgutils.if_unlikely(builder, cgutils.is_null(builder, memory)):
+        context.call_conv.return_exc(builder)
+    return data_of(builder, memory), memory
+
+
+def in_frame(context: Any, builder: Any, dtype: Any, factors: list[Any]) -> tuple[Any, Any]:
     with builder.goto_entry_block():
         return builder.alloca(ir.ArrayType(context.get_data_type(dtype), MOST_IN_FRAME)), None
 
@@ -81,14 +98,10 @@ def allocator(name: str, find_memory: Callable[..., tuple[Any, Any]]) -> Any:
             given = builder.extract_value(args[0], 0)
             lengths = [given] if given.type == INT64 else cgutils.unpack_tuple(builder, given, rank)
             item = context.get_data_type(result.dtype)
-            strides, is_bad = [INT64(context.get_abi_sizeof(item))], cgutils.false_bit
+            strides = [INT64(context.get_abi_sizeof(item))]
             for length in reversed(lengths):
-                product = builder.smul_with_overflow(strides[0], length)
-                strides.insert(0, builder.extract_value(product, 0))
-                is_bad = builder.or_(is_bad, builder.extract_value(product, 1))
-                is_bad = builder.or_(is_bad, cgutils.is_neg_int(builder, length))
-            fail_if(context, builder, is_bad, ValueError, "array is too big")
-            data, memory = find_memory(context, builder, result.dtype, strides[0])
+                strides.insert(0, builder.mul(strides[0], length))
+            data, memory = find_memory(context, builder, result.dtype, [strides[-1], *lengths])
             array = context.make_array(result)(context, builder)
             data = builder.bitcast(data, item.as_pointer())
             populate_array(array, data, lengths, strides[1:], strides[-1], memory)

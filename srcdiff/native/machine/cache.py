@@ -40,7 +40,7 @@ def folder() -> Path | None:
 
 @cache
 def toolchain() -> str:
-    """All that shapes the machine code, apart from a kernel's text and signature."""
+    """All that shapes the machine code, apart from a kernel's code and signature."""
     versions = sys.version, np.__version__, numba.__version__, llvmlite.__version__
     settings = {name: value for name, value in vars(numba.config).items() if name.isupper()}
     plain = sorted(

@@ -43,13 +43,19 @@ def raiser(context: Any, module: Any) -> Any:
     return function
 
 
+def set_error(
+    context: Any, builder: Any, error: type[Exception], message: str, *numbers: Any
+) -> None:
+    cls = context.get_python_api(builder).get_c_object(f"PyExc_{error.__name__}")
+    text = context.insert_const_string(builder.module, message)
+    builder.call(raiser(context, builder.module), [cls, text, *numbers, ZERO, ZERO][:4])
+
+
 def fail_if(
     context: Any, builder: Any, failed: Any, error: type[Exception], message: str, *numbers: Any
 ) -> None:
     with cgutils.if_unlikely(builder, failed):
-        cls = context.get_python_api(builder).get_c_object(f"PyExc_{error.__name__}")
-        text = context.insert_const_string(builder.module, message)
-        builder.call(raiser(context, builder.module), [cls, text, *numbers, ZERO, ZERO][:4])
+        set_error(context, builder, error, message, *numbers)
         context.call_conv.return_exc(builder)
 
 

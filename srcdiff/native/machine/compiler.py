@@ -126,14 +126,26 @@ class KernelCompiler(compiler.CompilerBase):
         return [passes]
 
 
+def essence(function: FunctionType, parts: list[str]) -> str:
+    """What a function does, whatever the names of its variables and of its `parts`."""
+    code = function.__code__
+    names = [parts.index(name) if name in parts else name for name in code.co_names]
+    return repr((code.co_code, code.co_consts, code.co_argcount, names))
+
+
 def compile_kernel(
-    functions: list[FunctionType], text: str, signature: tuple[Any, ...], is_brief: bool
+    functions: list[FunctionType], signature: tuple[Any, ...], is_brief: bool
 ) -> Any:
-    """Numba's result for a kernel and its parts, whose code and globals follow from `text` alone.
+    """Numba's result for a kernel and its parts. What a global is follows from its name.
 
     A kernel that `is_brief` keeps the GIL, since releasing it would take longer than the work.
     """
-    key, kernel = cache.key_for(text, [str(type_) for type_ in signature], is_brief), functions[0]
+    kernel, names = functions[0], [function.__name__ for function in functions]
+    first = kernel.__code__.co_firstlineno
+    # A kernel that gives up names its line.
+    lines = [(line or first) - first for f in functions for *_, line in f.__code__.co_lines()]
+    essences = [essence(function, names) for function in functions]
+    key = cache.key_for(essences, lines, [str(type_) for type_ in signature], is_brief)
     with global_compiler_lock:
         if functions[1:]:
             team.link()
@@ -143,7 +155,7 @@ def compile_kernel(
                 function.__qualname__ = f"{function.__name__}_{key[:32]}"
                 # Loading it imports the function's module, so that has to be a real one.
                 function.__module__ = __name__
-                vars(function)["kernel_line"] = kernel.__code__.co_firstlineno
+                vars(function)["kernel_line"] = first
             _loaded[key] = cache.load(key) or compile_afresh(functions, key, signature, is_brief)
     return _loaded[key]
 
@@ -156,13 +168,11 @@ def compile_afresh(
     library.enable_object_caching()
     compiled_parts: dict[object, Any] = {}
 
-    def compile_part(part: FunctionType, types_: Any) -> Any:
+    def compile_part(part: FunctionType, types_: Any, is_apart: bool) -> Any:
         """Parts that differ only in their names, as those of a helper used twice do, are one."""
-        code = part.__code__
-        same = code.co_code, repr(code.co_consts), code.co_names, types_
+        same = essence(part, []), types_, is_apart
         if same not in compiled_parts:
-            # No array that a part writes overlaps another of its operands.
-            settings = {"no_compile": True, "no_cpython_wrapper": True, "noalias": True}
+            settings = {"no_compile": True, "no_cpython_wrapper": True, "noalias": is_apart}
             compiled = compile_into(library, part, types_.args, types_.return_type, settings)
             compiled_parts[same] = compiled.fndesc
         return compiled_parts[same]

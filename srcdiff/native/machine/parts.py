@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
@@ -31,22 +32,26 @@ from srcdiff.native.machine.codegen import (
 from srcdiff.native.machine.exits import stop_if
 from srcdiff.native.machine.frame import FAILED, Crew, Words, crew_of
 from srcdiff.native.machine.polling import spend
+from srcdiff.native.machine.views import do_overlap, integers
 
 #: The least work that is cut at all, and the least for one chunk.
 LEAST_WORK, GRAIN = 2**17, 2**16
 #: If each chunk adds into a copy of an array: the most chunks, and the work to justify an element.
 MOST_COPIES, WORK_A_COPY = 16, 128
-#: The letters of a plan, other than "c" for such an array, and how each joins two totals.
+#: The letters of a plan that join two totals. "c" is for an array to copy, "?" for one that may
+#: overlap another, and "C" for both.
 JOINS = "+|&><"
 ZERO, ONE = INT64(0), INT64(1)
 
 
 @dataclass(eq=False)
 class Part:
-    """What a kernel's globals hold for a part. `compile` takes the signature."""
+    """What a kernel's globals hold for a part. `compile` takes the signature, and whether it is
+    certain that no array which the part writes overlaps another of its operands.
+    """
 
     name: str
-    compile: Callable[[Any], Any]
+    compile: Callable[[Any, bool], Any]
 
 
 class PartType(types.Dummy):
@@ -70,13 +75,14 @@ class Division:
     def __init__(self, context: Any, part: Part, plan: str, step: int, operands: Any) -> None:
         self.context, self.step, self.types = context, step, list(operands)
         self.joins = [letter for letter in plan if letter in JOINS]
-        self.copied = range(len(self.joins), len(self.joins) + plan.count("c"))
+        self.copied = range(len(self.joins), len(self.joins) + plan.lower().count("c"))
+        self.doubted = [place for place, letter in enumerate(plan) if letter in "C?"]
         #: How many trips apart two may be that add to one element.
-        self.spread = int(plan.lstrip(f"{JOINS}c") or 0)
+        self.spread = int(plan.lstrip(f"{JOINS}cC?") or 0)
         self.totals = types.Tuple.from_types(self.types[: len(self.joins)])
         result = self.totals if self.joins else types.none
         self.signature = result(Crew(), types.intp, types.intp, *self.types)
-        self.description = part.compile(self.signature)
+        self.description = part.compile(self.signature, not self.doubted)
         self.held = context.get_value_type(self.totals)
         #: The start, the trips, the chunks, the copies' memory, the operands and the totals.
         values = ir.LiteralStructType(list(map(context.get_value_type, self.types)))
@@ -146,6 +152,11 @@ class Division:
             cost = builder.mul(reduce(builder.add, sizes, INT64(GRAIN // 32)), INT64(WORK_A_COPY))
             are_dense = all(self.types[place].layout == "C" for place in self.copied)
             most += [builder.sdiv(work, cost), INT64(MOST_COPIES if are_dense else 1)]
+        arrays = [i for i, type_ in enumerate(self.types) if isinstance(type_, types.Array)]
+        for pair in product(self.doubted, arrays):
+            if pair[0] != pair[1]:
+                own = [(self.types[place], values[place]) for place in pair]
+                most.append(builder.select(do_overlap(self.context, builder, own), ONE, most[0]))
         chunks = least(builder, *most)
         # A power of two goes evenly into the usual numbers of threads.
         zeros = builder.ctlz(builder.or_(chunks, ONE), cgutils.false_bit)
@@ -264,13 +275,9 @@ def borrowed(context: Any, builder: Any, type_: Any, value: Any) -> Any:
 def product_of(builder: Any, factors: list[Any]) -> Any:
     """The product of counts, of which a negative one counts as none. It cannot overflow."""
     natural = (builder.select(cgutils.is_neg_int(builder, x), ZERO, x) for x in factors)
-    product, most = (
-        reduce(builder.fmul, (builder.sitofp(x, DOUBLE) for x in natural)),
-        DOUBLE(2**50),
-    )
-    return builder.fptosi(
-        builder.select(builder.fcmp_ordered("<", product, most), product, most), INT64
-    )
+    whole, most = reduce(builder.fmul, (builder.sitofp(x, DOUBLE) for x in natural)), DOUBLE(2**50)
+    is_usual = builder.fcmp_ordered("<", whole, most)
+    return builder.fptosi(builder.select(is_usual, whole, most), INT64)
 
 
 def work_of(builder: Any, start: Any, stop: Any, step: int, factors: Any) -> Any:
@@ -295,7 +302,10 @@ def expect_short(typing: Any, start: Any, stop: Any, step: Any, work: Any) -> An
 def in_parts(
     typing: Any, part: Any, start: Any, stop: Any, step: Any, work: Any, plan: Any, operands: Any
 ) -> Any:
-    """`part(team, start, stop, *operands)`. The product of `work` estimates the cost of a trip."""
+    """`part(team, start, stop, *operands)`. The product of `work` estimates the cost of a trip.
+
+    With no `work` the loop is never cut.
+    """
     if not (isinstance(plan, types.StringLiteral) and isinstance(step, types.IntegerLiteral)):
         return None
     plain = types.Tuple.from_types(list(map(types.unliteral, operands)))
@@ -305,10 +315,13 @@ def in_parts(
         division = Division(context, part.part, plan.literal_value, step.literal_value, plain)
         pairs = zip(plain, cgutils.unpack_tuple(builder, args[6], len(plain)), strict=True)
         values = [borrowed(context, builder, *pair) for pair in pairs]
+        if not len(work):
+            given = [crew_of(builder), args[1], args[2], *values]
+            return context.call_internal(builder, division.description, division.signature, given)
         total = work_of(builder, args[1], args[2], step.literal_value, args[4])
         spend(context, builder, total)
         return division.run(builder, args[1], args[2], total, values)
 
     result = types.Tuple.from_types(list(plain)[:count]) if count else types.none
-    factors = types.UniTuple(types.intp, len(work))
+    factors = integers(len(work))
     return result(part, types.intp, types.intp, step, factors, plan, plain), generate

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -59,20 +60,20 @@ def block(typing: Any, array: Any, offset: Any, shape: Any) -> Any:
     return result(array, types.intp, integers(len(shape))), generate
 
 
+def do_overlap(context: Any, builder: Any, arrays: Iterable[tuple[Any, Any]]) -> Any:
+    """Whether two arrays, each with its type, lie in one stretch of memory."""
+    ends = []
+    for type_, value in arrays:
+        array = context.make_array(type_)(context, builder, value)
+        shape, strides = (cgutils.unpack_tuple(builder, x) for x in (array.shape, array.strides))
+        ends += get_array_memory_extents(context, builder, type_, array, shape, strides, array.data)
+    return extents_may_overlap(context, builder, *ends)
+
+
 @intrinsic
 def overlap(typing: Any, first: Any, second: Any) -> Any:
-    """Whether two arrays lie in one stretch of memory."""
-
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        ends = []
-        for type_, value in zip(signature.args, args, strict=True):
-            array = context.make_array(type_)(context, builder, value)
-            shape, strides = (
-                cgutils.unpack_tuple(builder, x) for x in (array.shape, array.strides)
-            )
-            given = type_, array, shape, strides, array.data
-            ends += get_array_memory_extents(context, builder, *given)
-        return extents_may_overlap(context, builder, *ends)
+        return do_overlap(context, builder, zip(signature.args, args, strict=True))
 
     return types.boolean(first, second), generate
 

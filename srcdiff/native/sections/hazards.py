@@ -61,7 +61,8 @@ class Hazards:
         on_heap = [op for op in self.ops if refusals.uses_heap(op)]
         self.has_heap = bool(on_heap)
         #: The memory in which the heap may tell arrays apart by their owners.
-        self.followed = t.NO_REGIONS.union(*(walk.regions(*op.args) | {t.SHARED} for op in on_heap))
+        keys = (op.args[1:2] if isinstance(op.function, Method) else op.args for op in on_heap)
+        self.followed = t.NO_REGIONS.union(*(walk.regions(*each) | {t.SHARED} for each in keys))
         self.is_strict = any(
             op.function in STRICT or (op.function is np.errstate and not handlers.only_silences(op))
             for op in self.ops
