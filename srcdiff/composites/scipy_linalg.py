@@ -136,6 +136,13 @@ def expm_frechet(A, E, method=None, compute_expm=True, check_finite=True):
     return (whole[..., :order, :order], slope) if compute_expm else slope
 
 
+@restated(linalg.polar)
+def polar(a, side="right"):
+    u, _, vh = np.linalg.svd(a, full_matrices=False)
+    factor = u @ vh
+    return factor, dagger(factor) @ a if side == "right" else a @ dagger(factor)
+
+
 def vector(function, values):
     if np.ndim(values) > 1:
         no_rule_for(function, "a stack of vectors")

@@ -141,12 +141,12 @@ class Dispatcher:
             return partial(bound.version.function, *bound.operands, *bound.lifted)
         if engine.sees_watched(callee, args, kwargs):
             return engine.run(self.options, callee, *args, **kwargs)
-        token = sizes.SPENT.set([0])
+        token = sizes.FIRST_CALL.set(sizes.FirstCall())
         try:
             bound = self.miss(callee, args, dict(kwargs), seen)
             return bound.run(self.options, callee, args, kwargs)
         finally:
-            sizes.SPENT.reset(token)
+            sizes.FIRST_CALL.reset(token)
 
     def recover(self, error: Exception) -> bool:
         """Whether the call that raised `error` can start again, with more left to the tape."""

@@ -19,12 +19,22 @@ class Taping:
     offered: set[Location | None] = field(default_factory=set)
     #: The user's functions that have been inlined, the outermost first.
     inlined: dict[CodeType, None] = field(default_factory=dict)
-    #: How many statements have been compiled for each callee, in all passes.
+    #: How much has been compiled for each callee, in all passes.
     sizes: Counter[CodeType] = field(default_factory=Counter)
     #: Whether a refusal may wait until it is reached, since the caller can then start again.
     can_restart: bool = False
     #: The refusals that are waiting.
     waiting: dict[Location, SrcdiffError] = field(default_factory=dict)
+
+    def meets_objects(self) -> bool:
+        """Whether a package's methods have been inlined.
+
+        Its objects may hold what cannot pass to compiled code, and are slow to search each time
+        that they do. So the tape then takes the user's function along with the package's.
+        """
+        return any(
+            is_installed(code) and code.co_varnames[:1] == ("self",) for code in self.inlined
+        )
 
     def code_at(self, where: Location) -> CodeType | None:
         """The innermost inlined function that holds a line."""
@@ -40,4 +50,8 @@ def last_line(code: CodeType) -> int:
 
 def is_installed(code: CodeType) -> bool:
     """Whether code is someone else's, which the user can neither edit nor split."""
-    return "site-packages" in code.co_filename or "dist-packages" in code.co_filename
+    return is_installed_file(code.co_filename)
+
+
+def is_installed_file(filename: str) -> bool:
+    return "site-packages" in filename or "dist-packages" in filename

@@ -27,6 +27,10 @@ class Model:
     mixes: bool = False
     #: For exported modules, if `traits` reads a table of ours. It tells the same objects apart.
     exported_traits: Callable[[Any], Hashable] | None = None
+    #: Whether active values may be stored in its arrays.
+    takes_writes: bool = True
+    #: Whether examples tell the types of its results. If not, only a copy of it has a type.
+    is_typed: bool = True
 
 
 class StandIn:
@@ -34,6 +38,8 @@ class StandIn:
 
     #: What messages call it.
     description: str
+    #: If it is not None, a method that is given each of NumPy's functions and its operands.
+    numpy_call: Any = None
 
     def original(self) -> Any:
         """The library's own object, as a constant."""

@@ -111,9 +111,12 @@ METHODS_BY_OWNER = {
         solve antiderivative deriv derivative design_matrix derivatives get_coeffs get_knots integ
         integral integrate roots
     """,
+    "rotations": """
+        apply as_euler as_matrix as_mrp as_quat as_rotvec inv magnitude
+    """,
     "distributions": """
         cdf entropy interval isf logcdf logpdf logpmf logsf median moment pdf pmf ppf rvs sf stats
-        support
+        support ccdf evaluate iccdf icdf logccdf
     """,
 }
 METHODS = frozenset(" ".join(METHODS_BY_OWNER.values()).split())

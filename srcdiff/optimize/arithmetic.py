@@ -91,11 +91,13 @@ class Simplifier:
                 if rows := self.sum_of_rows(args[0]):
                     return rows
             factors = self.factors(args[0])
-            arrays = [factor for factor in factors if extent(factor) > 0]
-            if not arrays or len(arrays) == len(factors):
+            # An array of one entry stays inside, since its axes count among the product's.
+            numbers = [factor for factor in factors if shapes.shape_of(factor) == ()]
+            arrays = [factor for factor in factors if shapes.shape_of(factor) != ()]
+            if not (arrays and numbers):
                 return None
             total = ctx.apply(np.sum, self.product(arrays), *args[1:], **op.kwargs)
-            return self.product([*(factor for factor in factors if extent(factor) <= 0), total])
+            return self.product([*numbers, total])
         if function not in ARITHMETIC or not all(map(walk.numeric, args)):
             return None
         if walk.constant(walk.pack(*args)):

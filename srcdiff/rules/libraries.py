@@ -16,7 +16,7 @@ from typing import Any
 from srcdiff.rules.coverage import is_covered
 from srcdiff.runtime.origins import origin_of
 
-FOLLOWED = ("scipy.", "numpy.polynomial")
+FOLLOWED = ("scipy.", "numpy.polynomial", "numpy.ma")
 #: Modules whose answers are the limits of iterations, or of ever finer steps.
 ITERATIVE = (
     *("scipy.optimize.", "scipy.integrate._ivp.", "scipy.integrate._bvp", "scipy.integrate._ode"),

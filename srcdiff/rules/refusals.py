@@ -48,6 +48,15 @@ def hidden_write(function: Any, where: Location | None) -> SrcdiffError:
     return UnsupportedError(f"`{name_for(function)}` {cause}", advice, where).final()
 
 
+def write_into_outside_object(where: Location | None) -> SrcdiffError:
+    return UnsupportedError(
+        "Values that need a derivative are written into a library's object, such as a sparse "
+        "matrix or a data frame, that was made outside this function.",
+        "Write into a copy that is made here, or build a new one from the values.",
+        where,
+    ).final()
+
+
 def unreadable_derivative(name: str, where: Location | None) -> SrcdiffError:
     cause = f"`d[{name}]` is not something that this template can read."
     advice = "An adjoint reads `d` of the result, and a tangent `d` of the parameters."

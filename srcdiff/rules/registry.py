@@ -115,7 +115,10 @@ class Rules:
         return self.registered_by_user.union(overrides) if overrides else self.registered_by_user
 
     def load(self) -> None:
-        """Import the built-in rules. `scipy_x` waits for `scipy.x`, and `stdlib_x` for `x`."""
+        """Import the built-in rules. `scipy_x` waits for `scipy.x`.
+
+        `stdlib_x` and `optional_x` wait for `x`.
+        """
         with self.lock:
             if not self.loading:
                 self.import_waiting()
@@ -131,8 +134,11 @@ class Rules:
         try:
             for name in list(self.waiting):
                 family = name.rpartition(".")[2]
-                awaited = family.removeprefix("stdlib_").replace("_", ".")
-                if not family.startswith(("scipy_", "stdlib_")) or awaited in sys.modules:
+                awaited = family.removeprefix("stdlib_").removeprefix("optional_").replace("_", ".")
+                if (
+                    not family.startswith(("scipy_", "stdlib_", "optional_"))
+                    or awaited in sys.modules
+                ):
                     importlib.import_module(name)
                     self.waiting.remove(name)
         finally:

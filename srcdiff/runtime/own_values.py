@@ -40,6 +40,17 @@ def with_slope(value: Any, formula: Any) -> Any:
     )
 
 
+def moved_to(value: Any, formula: Any) -> Any:
+    """`formula`, shifted by its rounding error to a constant `value`.
+
+    `with_slope` will not do for a constant, since higher orders differentiate its value again.
+    """
+    found = stop_gradient(formula)
+    is_finite = np.isfinite(value) & np.isfinite(found)
+    error = np.where(is_finite, value, 0) - np.where(is_finite, found, 0)
+    return np.where(is_finite, formula + error, value)[()]
+
+
 def tied(value: Any, formula: Any) -> Any:
     """`with_slope` for one number or array. Its rule passes derivatives to and from `formula`."""
     return distinct(value)

@@ -159,6 +159,7 @@ def call_refusing(
     operands = (callee, *args, *kwargs.values())
     if ctx.active(*operands) or ctx.unknown_is_active:
         primitives.require_constant(ctx, operands, error)
+    args = tuple(primitives.original(ctx, arg) for arg in args)
     return primitives.call_opaque(ctx, syntax.CALL, (callee, *args), kwargs)
 
 

@@ -97,7 +97,7 @@ class Specialiser(Services):
 
     def execute(self, stmt: s.Stmt) -> None:
         self.note_caller(stmt.where)
-        sizes.count_statement(self)
+        sizes.count_statement(self, stmt)
         super().execute(stmt)
 
     def value_of(self, expr: s.Expr) -> Value:

@@ -5,6 +5,7 @@ from scipy import linalg
 
 from srcdiff.adjoints.decompositions import as_row
 from srcdiff.adjoints.linalg import dagger, from_triangle
+from srcdiff.adjoints.scipy_linalg.equations import feedback, logm_along, settled
 from srcdiff.adjoints.scipy_linalg.factors import forward_solve, square_factors, whole_basis
 from srcdiff.adjoints.scipy_linalg.solves import (
     applied,
@@ -217,3 +218,22 @@ def expm(y, A):
 def sqrtm(y, A):
     require_matrix(linalg.sqrtm, A)
     d[y] = linalg.solve_sylvester(y, y, d[A])
+
+
+@tangent_(linalg.logm)
+def logm(y, A):
+    d[y] = logm_along(A, d[A])
+
+
+def riccati(function):
+    @tangent_(function)
+    def equation(x, a, b, q, r, e=None, s=None, balanced=True):
+        gain, dynamics = feedback(function, x, a, b, r, e, s)
+        cost = x if function is linalg.solve_continuous_are else dynamics.T @ x
+        push = 2 * cost @ (np.atleast_2d(d[a]) - np.atleast_2d(d[b]) @ gain)
+        source = push + d[q] + gain.T @ np.atleast_2d(d[r]) @ gain
+        d[x] = settled(function, dynamics.T, source)
+
+
+riccati(linalg.solve_continuous_are)
+riccati(linalg.solve_discrete_are)

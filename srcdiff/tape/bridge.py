@@ -217,6 +217,8 @@ class Border:
 
     def finish(self, result: Any) -> Any:
         """Close each level, the innermost first, since it gives the others more to follow."""
+        for made, data in self.known.values():
+            require_same_shape(made.raw, data)
         while self.sides:
             side = self.sides.pop()
             side.recorder.searches.require_none(side.recorder)
@@ -281,17 +283,27 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
         is_active = any(current(each).tags for _, each in border.entered.values())
         keys = [side.recorder.key for side in border.sides]
         number_text.admit((*operands, *named.values()), keys)
-        result = call_traced(function, *operands, **named)
+        with before.following():
+            result = call_traced(function, *operands, **named)
         result = number_text.marked(result) if SPELLED else result
     except SrcdiffError as error:
         if how.reason and how.reason.cause not in error.cause + error.advice:
             error.advice += f"\nThis ran on the tape, for this reason: {how.reason.cause}"
         raise
     finally:
-        result = Exchange(outward).run(result, before.entered)
+        result = Exchange(outward).run_after(before, result)
     if is_active:
         warn_once(how, function)
     return result
+
+
+def require_same_shape(now: Any, before: Any) -> None:
+    if now is not before and np.shape(now) != np.shape(before):
+        raise UnsupportedError(
+            "A taped call assigns to the `.shape` of an array that compiled code has given it.",
+            'Write `a = a.reshape(shape)`, or use engine="tape".',
+            running_location(),
+        )
 
 
 def refuse_followed(leaf: Any) -> Any:

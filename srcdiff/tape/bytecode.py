@@ -33,7 +33,9 @@ class Hooks:
     callees: Any
     #: `a[i]` becomes `subscripted[a][i]`,
     subscripted: Any
-    #: `a.name` becomes `attribute("name")[a]`, where that call is made just once,
+    #: `a[i] = x` becomes `stored[a][i] = x`,
+    stored: Any
+    #: `a.name` becomes `attribute("name")[a]`, also as a target; that call is made just once,
     attribute: Any
     #: `a + b` becomes `operators["+"][a, b]`,
     operators: dict[str, Any]
@@ -85,12 +87,24 @@ def last_of(expression: str) -> Instruction:
     return Instruction(last.name, last.argument, last.cache)
 
 
+@cache
+def operator_key(symbol: str) -> tuple[str, int]:
+    found = decoded(compile(f"a {symbol} b", "", "exec"))
+    return next(each.key for each in found if each.name == "BINARY_OP")
+
+
+@cache
+def item_store() -> Instruction:
+    found = next(x for x in decoded(compile("a[b] = c", "", "exec")) if x.name == "STORE_SUBSCR")
+    return Instruction(found.name, found.argument, found.cache)
+
+
 def hooked(code: CodeType, hooks: Hooks) -> CodeType:
     constants = [hooked(c, hooks) if type(c) is CodeType else c for c in code.co_consts]
-    operators = {last_of(f"a {x} b").key: i for i, x in enumerate(hooks.operators, len(constants))}
+    operators = {operator_key(x): i for i, x in enumerate(hooks.operators, len(constants))}
     attributes = {name: i for i, name in enumerate(code.co_names, len(constants) + len(operators))}
     constants += [*hooks.operators.values(), *map(hooks.attribute, code.co_names)]
-    constants += [hooks.caught, hooks.negated, hooks.subscripted, hooks.callees]
+    constants += [hooks.stored, hooks.caught, hooks.negated, hooks.subscripted, hooks.callees]
     old, new = list(decoded(code)), []
     depths = dict(callee_depths(old))
     for place, each in enumerate(old):
@@ -100,12 +114,17 @@ def hooked(code: CodeType, hooks: Hooks) -> CodeType:
             group = [each, *through_hook(len(constants) - 4, 1)]
         elif each.key == last_of("-a").key:
             group = through_hook(len(constants) - 3, 1)
+        elif each.name in ("STORE_SUBSCR", "STORE_SLICE"):
+            group = [*through_hook(len(constants) - 5, 2 + (each.name == "STORE_SLICE")), each]
         elif each.name == "BINARY_SLICE":
             group = [*through_hook(len(constants) - 2, 3), each]
         elif each.key == last_of("a[b]").key:
             group = [*through_hook(len(constants) - 2, 2), each]
         elif place in depths:
             group = [*through_hook(len(constants) - 1, depths[place]), each]
+        elif each.name == "STORE_ATTR":
+            hook = Instruction("LOAD_CONST", attributes[code.co_names[each.argument]])
+            group = [hook, Instruction("SWAP", 2), item_store()]
         elif each.name in ("LOAD_ATTR", "LOAD_METHOD"):
             group = through_hook(attributes[code.co_names[each.argument >> (VERSION > (3, 11))]], 1)
         else:

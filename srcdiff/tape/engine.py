@@ -23,13 +23,14 @@ from srcdiff.tape.recorders import (
 from srcdiff.tape.recorders.forward import ForwardAccumulator
 from srcdiff.tape.recorders.recorder import Recorder
 from srcdiff.tape.recorders.reverse import Tape
-from srcdiff.tape.references import Exchange
+from srcdiff.tape.references import Exchange, unchanged
 from srcdiff.tape.watched import dispatch, memory, nesting
 from srcdiff.tape.watched.values import (
     OPEN,
     WATCHED,
     Key,
     WatchedArray,
+    WatchedSubclass,
     buffer,
     is_open_here,
     plain,
@@ -72,6 +73,7 @@ def derivative(
     rules, is_vjp = options.rules, options.product is Product.VJP
     recorder: Any = ForwardAccumulator(rules) if is_forward else Tape(is_vjp, rules)
     recorder.checks_finite = options.check_finite
+    witness = Exchange(unchanged)
     recorder.open(next(Key.serials), is_hooked=True)
     try:
         inputs = tuple(map(values.__getitem__, wrt))
@@ -79,7 +81,9 @@ def derivative(
         sources = nesting.mapped(lambda leaf: leaf, inputs) if copies else inputs
         for position, watched in zip(wrt, inputs, strict=True):
             values[position] = watched
-        result = nesting.apply(partial(call_traced, function), values, tuple(kwargs))
+        with witness.following():
+            result = nesting.apply(partial(call_traced, function), values, tuple(kwargs))
+        result = unwrapped(result, options.has_aux)
         if copies:
             copies.check()
         aliases.require_unshared(function, originals, values)
@@ -88,7 +92,14 @@ def derivative(
     finally:
         recorder.close()
         # What the function has left in globals, closures or its own object becomes plain.
-        release(recorder, function)
+        Exchange(partial(released, recorder)).run_after(witness, function)
+
+
+def unwrapped(result: Any, has_aux: bool) -> Any:
+    """A result with plain watched arrays in place of instances of subclasses."""
+    if has_aux or not any(type(leaf) is WatchedSubclass for _, leaf in nesting.leaves(result)):
+        return result
+    return nesting.mapped(dispatch.unwrapped, result)
 
 
 def are_separate(values: list[Any]) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import gc
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -13,14 +15,17 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import UnsupportedError, running_location
+from srcdiff.externals.taping import is_installed
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_function, is_library_module
+from srcdiff.tape.watched.memory import is_followed
 from srcdiff.tape.watched.nesting import LEAVES
-from srcdiff.tape.watched.values import WATCHED, Tagged
+from srcdiff.tape.watched.values import WATCHED, Tagged, WatchedSubclass
 
 INERT = frozenset({int, bool, str, bytes, type(None), range, slice, CodeType, np.ufunc})
 INERT |= {type(len), type(np.sum), np.random.Generator}
+FOLLOWING: ContextVar[tuple[Exchange, ...]] = ContextVar("following", default=())
 
 
 @lru_cache(maxsize=4096)
@@ -32,10 +37,26 @@ def has_only_plain_leaves(items: Any) -> bool:
     return LEAVES.issuperset(map(type, items))
 
 
+def note_running(function: FunctionType) -> None:
+    """An installed function is about to run on the tape."""
+    for exchange in FOLLOWING.get():
+        if function.__code__ not in exchange.ran:
+            exchange.ran[function.__code__] = function
+            if exchange.convert is not unchanged:
+                exchange.enter_globals(function)
+                exchange.run(None)
+
+
+def unchanged(leaf: Any) -> Any:
+    return leaf
+
+
 class Exchange:
     """Puts `convert(leaf)` in place of each floating leaf that some objects lead to.
 
     They lead on through containers, attributes, closures and the globals that a function names.
+    An installed package's functions would lead through all of it, so their globals count only once
+    they have run.
     """
 
     def __init__(
@@ -49,12 +70,27 @@ class Exchange:
         self.entered: list[tuple[Any, bool]] = []
         self.names: set[str] = set()
         self.modules: list[ModuleType] = []
+        #: By their code, the installed functions that have run while this was `following`.
+        self.ran: dict[CodeType, FunctionType] = {}
 
-    def run(self, root: Any, also: Iterable[tuple[Any, bool]] = ()) -> Any:
-        """`also` is what another exchange has `entered`, which `root` may no longer lead to."""
-        new = self.visit(root, is_global=False)
-        for node, is_global in also:
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        token = FOLLOWING.set((*FOLLOWING.get(), self))
+        try:
+            yield
+        finally:
+            FOLLOWING.reset(token)
+
+    def run_after(self, earlier: Exchange, root: Any) -> Any:
+        """Also go through all that `earlier` met, which `root` may no longer lead to."""
+        for function in earlier.ran.values():
+            self.enter_globals(function)
+        for node, is_global in earlier.entered:
             self.visit(node, is_global)
+        return self.run(root)
+
+    def run(self, root: Any) -> Any:
+        new = self.visit(root, is_global=False)
         while self.pending:
             self.entered.append(self.pending.pop())
             self.enter(*self.entered[-1])
@@ -68,8 +104,12 @@ class Exchange:
             return node
         if cls is ModuleType and is_library_module(node.__name__):
             return node
+        if cls is WatchedSubclass:
+            return self.visit_subclass(node, is_global)
         if cls in WATCHED or cls is Tagged or trees.is_inexact(node):
             return self.convert(node)
+        if cls is FunctionType and not node.__closure__ and is_installed(node.__code__):
+            return node
         if id(node) in self.seen:
             return self.seen[id(node)][1]
         new = node
@@ -87,6 +127,16 @@ class Exchange:
             self.pending.append((node, is_global))
         self.seen[id(node)] = node, new
         return new
+
+    def visit_subclass(self, proxy: Any, is_global: bool) -> Any:
+        if is_followed(proxy.watched):
+            raise UnsupportedError(
+                f"A `{proxy.__class__.__name__}` that needs a derivative leaves a taped call.",
+                'Convert it with np.asarray there, or use engine="tape".',
+                running_location(),
+            )
+        self.visit(getattr(proxy.twin, "__dict__", None), is_global)
+        return proxy if self.convert(proxy.watched) is proxy.watched else proxy.twin
 
     def update(self, container: Any, keys: Any, is_global: bool) -> None:
         for key in list(keys):
@@ -137,9 +187,12 @@ class Exchange:
             self.visit(attributes, is_global=True)
         if (old := function.__defaults__) and (new := self.visit(old, is_global)) is not old:
             function.__defaults__ = new
-        if not is_library_function(function):
-            self.names.update(names := names_in(function.__code__))
-            self.update(function.__globals__, function.__globals__.keys() & names, is_global=True)
+        if not (is_library_function(function) or is_installed(function.__code__)):
+            self.enter_globals(function)
+
+    def enter_globals(self, function: FunctionType) -> None:
+        self.names.update(names := names_in(function.__code__))
+        self.update(function.__globals__, function.__globals__.keys() & names, is_global=True)
 
     def enter_foreign(self, node: Any) -> None:
         """An object whose references can be seen but not changed, such as a generator."""

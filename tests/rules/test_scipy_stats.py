@@ -102,9 +102,8 @@ def test_compiling_takes_no_draws():
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a: stats.gamma.cdf(1.0, a), "an active `a`"),
         (lambda a: stats.gamma.rvs(a), "shape parameter"),
-        (lambda a: stats.levy.logpdf(a), "levy"),
+        (lambda a: stats.levy.logpdf(a), "logpdf"),
         (lambda a: stats.norm(a).moment(3), "this method"),
     ],
 )

@@ -68,3 +68,34 @@ sample(
     call=lambda y, at: interpolate.interpn(GRID, y, at, bounds_error=False, fill_value=0.0),
     single=False,
 )
+
+through_data(interpolate.PchipInterpolator)
+through_data(interpolate.PchipInterpolator, 2)
+through_data(interpolate.Akima1DInterpolator, extrapolate=True)
+through_data(interpolate.Akima1DInterpolator, 2, method="makima", extrapolate=True)
+sample(
+    interpolate.CubicHermiteSpline,
+    lambda r: (VALUES, r.normal(size=6)),
+    wrt=(0, 1),
+    call=lambda y, slopes: interpolate.CubicHermiteSpline(NODES, y, slopes)(POINTS),
+    single=False,
+)
+KNOTS, FIXED = (
+    np.r_[0.0, 0.0, NODES[1:], 3.0, 3.0] - [0.1, *[0] * 8],
+    interpolate.CubicSpline(NODES, VALUES),
+)
+
+
+def calculus(curve, end):
+    return curve.integrate(0.2, end), curve.derivative()(POINTS), curve.antiderivative()(POINTS)
+
+
+for function, call in {
+    interpolate.CubicSpline: lambda y, end: calculus(interpolate.CubicSpline(NODES, y), end),
+    interpolate.make_interp_spline: lambda y, end: calculus(
+        interpolate.make_interp_spline(NODES, y, 1), end
+    ),
+    interpolate.BSpline: lambda c, _: calculus(interpolate.BSpline(KNOTS, c, 2), 2.2),
+    curve_at: lambda y, end: FIXED.integrate(y[0], end),
+}.items():
+    sample(function, lambda r: (VALUES, 2.2), wrt=(0, 1), call=call, single=False)

@@ -134,3 +134,16 @@ for function in (linalg.toeplitz, linalg.hankel):
 sample(linalg.circulant, uniform(-1, 1, 4), complex=True)
 sample(linalg.block_diag, lambda r: (matrix(r), r.normal(size=2), 1.5), wrt=(0, 1, 2))
 sample(linalg.khatri_rao, lambda r: (matrix(r), r.normal(size=(2, 3))), **BOTH)
+
+DYNAMICS = np.array([[0.1, 1.0], [-1.0, -0.2]])
+sample(linalg.logm, lambda r: (2 * np.eye(3) + r.uniform(-0.5, 0.5, (3, 3)),), single=False)
+for side in ("right", "left"):
+    sample(linalg.polar, lambda r: (r.normal(size=(3, 2)),), keywords={"side": side})
+for function in (linalg.solve_continuous_are, linalg.solve_discrete_are):
+    sample(
+        function,
+        lambda r: (DYNAMICS, r.normal(size=(2, 1)), r.normal(size=(2, 2)), 1.5),
+        wrt=(0, 1, 2, 3),
+        call=lambda a, b, root, r, function=function: function(a, b, root @ root.T, r),
+        single=False,
+    )

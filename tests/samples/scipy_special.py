@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from srcdiff.runtime.numerics import orders
 from support.samples import sample, uniform
 
 #: By name, an interval inside the domain, for the functions that take complex numbers too.
@@ -81,3 +82,27 @@ sample(
 for function in (special.softmax, special.log_softmax):
     for keywords in ({}, {"axis": 0}):
         sample(function, uniform(-2, 2, (2, 3)), keywords=keywords)
+
+# In the shape or the order too.
+for name in ("jv", "yv", "iv", "kv", "ive", "kve", "hankel1", "gammainc", "gammaincc", "stdtr"):
+    sample(getattr(special, name), lambda r: (1.3, np.array([0.4, 2.0, 6.0])), wrt=(0, 1))
+for name in ("gammaincinv", "gammainccinv", "stdtrit"):
+    sample(getattr(special, name), lambda r: (2.5, np.array([0.2, 0.9])), wrt=(0, 1))
+for name in ("betainc", "betaincc", "betaincinv", "betainccinv"):
+    sample(getattr(special, name), lambda r: (2.5, 0.7, np.array([0.2, 0.9])), wrt=(0, 1, 2))
+sample(special.stdtr, lambda r: (3.0, np.array([0.0, -1.5])), wrt=(0, 1))
+sample(orders.gamma_tail, lambda r: (1.3, np.array([0.4, 6.0]), 2), wrt=(0, 1), single=False)
+sample(orders.beta_tail, lambda r: (2.5, 0.7, r.normal(size=2), 1, 1), wrt=(0, 1, 2), single=False)
+sample(
+    orders.by_order,
+    lambda r: (1.3, np.array([0.4, 3.0])),
+    wrt=(0, 1),
+    call=lambda v, z: orders.by_order(special.kv, v, z, 1),
+    single=False,
+)
+sample(
+    special.sph_harm_y,
+    lambda r: (3, np.arange(-3, 4)[:, None], np.array([0.4, 2.0, 4.0]), 0.3),
+    wrt=(2, 3),
+    single=False,
+)

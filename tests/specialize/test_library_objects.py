@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings(
 POINT = np.array([0.61, 1.43, 1.07, 0.83])
 SCOPE = {"interpolate": interpolate, "sparse": sparse, "stats": stats}
 REFUSED = [
-    "interpolate.PchipInterpolator(np.arange(4), x)(1.5)",
+    "interpolate.UnivariateSpline(np.arange(4), x)(1.5)",
     "sparse.kronsum(x.reshape(2, 2), np.eye(2)).sum()",
     "np.matrix(x)[0, 1]",
     "np.bmat([[x.reshape(2, 2)]]).sum()",

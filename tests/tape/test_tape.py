@@ -272,7 +272,7 @@ CUTS = [
     lambda x: {x[0]: 1},
     lambda x: x.ctypes,
     lambda x: np.asarray(getattr(x, "data", x)),
-    lambda x: setattr(x, "shape", (3, 1)),
+    lambda x: setattr(x, "dtype", np.int64),
     lambda x: pickle.dumps(x),
     store_element,
     store_slice,

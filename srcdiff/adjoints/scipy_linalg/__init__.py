@@ -1,5 +1,5 @@
 """`scipy.linalg`."""
 
-from srcdiff.adjoints.scipy_linalg import factors, solves
+from srcdiff.adjoints.scipy_linalg import equations, factors, solves
 
-__all__ = ["factors", "solves"]
+__all__ = ["equations", "factors", "solves"]

@@ -1,5 +1,5 @@
 """`scipy.special`."""
 
-from srcdiff.adjoints.scipy_special import logistic, physics, probability
+from srcdiff.adjoints.scipy_special import logistic, orders, physics, probability
 
-__all__ = ["logistic", "physics", "probability"]
+__all__ = ["logistic", "orders", "physics", "probability"]

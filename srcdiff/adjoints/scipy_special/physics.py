@@ -1,10 +1,11 @@
-"""Bessel functions and their kin, in the argument. Orders and degrees are not differentiated."""
+"""Bessel functions and their kin. Whole orders and degrees are not differentiated."""
 
 import numpy as np
 from scipy import special
 
 from srcdiff.rules.registry import adjoint, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import divide
+from srcdiff.runtime.numerics.orders import by_order
 
 
 @elementwise(special.j0)
@@ -89,6 +90,7 @@ def k1e(y, x):
 def oscillating(function):
     @elementwise(function)
     def bessel(y, v, z):
+        d[v] = d[y] * by_order(function, v, z, 1)
         d[z] = d[y] * (0.5 * (function(v - 1, z) - function(v + 1, z)))
 
 
@@ -98,6 +100,7 @@ for _function in (special.jv, special.yv, special.hankel1, special.hankel2):
 
 @elementwise(special.iv)
 def iv(y, v, z):
+    d[v] = d[y] * by_order(special.iv, v, z, 1)
     d[z] = d[y] * (0.5 * (special.iv(v - 1, z) + special.iv(v + 1, z)))
 
 
@@ -118,11 +121,13 @@ def kn(y, n, x):
 
 @elementwise(special.kv)
 def kv(y, v, z):
+    d[v] = d[y] * by_order(special.kv, v, z, 1)
     d[z] = -d[y] * (0.5 * (special.kv(v - 1, z) + special.kv(v + 1, z)))
 
 
 @elementwise(special.ive)
 def ive(y, v, z):
+    d[v] = d[y] * by_order(special.ive, v, z, 1)
     if np.iscomplexobj(z):
         no_rule_for(special.ive, "a complex argument")
     usual = 0.5 * (special.ive(v - 1, z) + special.ive(v + 1, z)) - np.sign(z) * y
@@ -131,6 +136,7 @@ def ive(y, v, z):
 
 @elementwise(special.kve)
 def kve(y, v, z):
+    d[v] = d[y] * by_order(special.kve, v, z, 1)
     usual = y - 0.5 * (special.kve(v - 1, z) + special.kve(v + 1, z))
     d[z] = d[y] * scaled_slope(usual, y, v, z, 1)
 
@@ -161,6 +167,18 @@ def spherical(function):
 
 for _kind in "jyik":
     spherical(getattr(special, f"spherical_{_kind}n"))
+
+
+@elementwise(special.sph_harm_y)
+def spherical_harmonic(y, n, m, theta, phi):
+    """The ladder operators, which unlike the form with a cotangent hold at the poles too."""
+    up = np.sqrt(np.maximum((n - m) * (n + m + 1.0), 0)) * special.sph_harm_y(n, m + 1, theta, phi)
+    down = np.sqrt(np.maximum((n + m) * (n - m + 1.0), 0)) * special.sph_harm_y(
+        n, m - 1, theta, phi
+    )
+    half_turn = np.where(np.sin(theta) < 0, -0.5, 0.5)
+    d[theta] = d[y] * (half_turn * (up * np.exp(-1j * phi) - down * np.exp(1j * phi)))
+    d[phi] = d[y] * (1j * m * y)
 
 
 @adjoint(special.airy)

@@ -1,7 +1,4 @@
-"""The gamma, beta and error functions, their incomplete forms and their inverses.
-
-A parameter that a template gives no derivative, such as the shape of `gammainc`, is refused.
-"""
+"""The gamma, beta and error functions, their incomplete forms and their inverses."""
 
 import math
 
@@ -10,6 +7,7 @@ from scipy import special
 
 from srcdiff.rules.registry import constant, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import astype, keep
+from srcdiff.runtime.numerics.orders import beta_tail, gamma_tail
 
 ROOT_PI, ROOT_TWO, ROOT_TWO_PI = math.sqrt(math.pi), math.sqrt(2), math.sqrt(2 * math.pi)
 #: From here on, ten terms of the error function's asymptotic series are enough.
@@ -166,36 +164,46 @@ def beta_quantile_slope(x, a, b, below, above, find_rest):
 
 @elementwise(special.gammainc)
 def gammainc(y, a, x):
+    d[a] = d[y] * gamma_tail(a, x, 1)
     d[x] = d[y] * gamma_density(a, x)
 
 
 @elementwise(special.gammaincc)
 def gammaincc(y, a, x):
+    d[a] = -d[y] * gamma_tail(a, x, 1)
     d[x] = -d[y] * gamma_density(a, x)
 
 
 @elementwise(special.gammaincinv)
 def gammaincinv(x, a, p):
+    d[a] = -d[x] * (gamma_tail(a, x, 1) * gamma_quantile_slope(x, a, p))
     d[p] = d[x] * gamma_quantile_slope(x, a, p)
 
 
 @elementwise(special.gammainccinv)
 def gammainccinv(x, a, q):
+    d[a] = -d[x] * (gamma_tail(a, x, 1) * gamma_quantile_slope(x, a, 1 - q))
     d[q] = -d[x] * gamma_quantile_slope(x, a, 1 - q)
 
 
 @elementwise(special.betainc)
 def betainc(y, a, b, x):
+    d[a] = d[y] * beta_tail(a, b, special.logit(x), 1, 0)
+    d[b] = d[y] * beta_tail(a, b, special.logit(x), 0, 1)
     d[x] = d[y] * beta_density(a, b, x)
 
 
 @elementwise(special.betaincc)
 def betaincc(y, a, b, x):
+    d[a] = -d[y] * beta_tail(a, b, special.logit(x), 1, 0)
+    d[b] = -d[y] * beta_tail(a, b, special.logit(x), 0, 1)
     d[x] = -d[y] * beta_density(a, b, x)
 
 
 @elementwise(special.betaincinv)
 def betaincinv(x, a, b, p):
+    d[a] = -d[x] * (beta_tail(a, b, special.logit(x), 1, 0) / beta_density(a, b, x))
+    d[b] = -d[x] * (beta_tail(a, b, special.logit(x), 0, 1) / beta_density(a, b, x))
     d[p] = d[x] * beta_quantile_slope(
         x, a, b, p, 1 - p, lambda: special.betainccinv(b, a, doubled(p))
     )
@@ -203,18 +211,33 @@ def betaincinv(x, a, b, p):
 
 @elementwise(special.betainccinv)
 def betainccinv(x, a, b, q):
+    d[a] = -d[x] * (beta_tail(a, b, special.logit(x), 1, 0) / beta_density(a, b, x))
+    d[b] = -d[x] * (beta_tail(a, b, special.logit(x), 0, 1) / beta_density(a, b, x))
     d[q] = -d[x] * beta_quantile_slope(
         x, a, b, 1 - q, q, lambda: special.betaincinv(b, a, doubled(q))
     )
 
 
+def t_shape_slope(df, t):
+    """The slope of `stdtr` in `df`. A tail is half an incomplete beta function."""
+    is_centre = np.abs(t) < 1e-100
+    safe = np.where(is_centre | np.isinf(t), 1.0, t)
+    tail = beta_tail(df / 2, 0.5, np.log(df) - 2 * np.log(np.abs(safe)), 1, 0)
+    slope = -np.sign(safe) * tail / 4 - t_density(df, safe) * safe / (2 * df)
+    rise = (special.digamma((df + 1) / 2) - special.digamma(df / 2) - 1 / df) / 2
+    near = np.where(is_centre, t, 0.0) * t_density(df, 0.0) * rise
+    return np.where(is_centre | np.isinf(t), near, slope)
+
+
 @elementwise(special.stdtr)
 def stdtr(y, df, t):
+    d[df] = d[y] * t_shape_slope(df, t)
     d[t] = d[y] * t_density(df, t)
 
 
 @elementwise(special.stdtrit)
 def stdtrit(t, df, p):
+    d[df] = -d[t] * (t_shape_slope(df, t) / t_density(df, t))
     d[p] = d[t] / t_density(df, t)
 
 

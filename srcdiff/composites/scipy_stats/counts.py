@@ -207,3 +207,16 @@ class BetaBinomial(Count):
     @staticmethod
     def logpdf(k, n, a, b):
         return log_choices(n, k) + special.betaln(k + a, n - k + b) - special.betaln(a, b)
+
+    @classmethod
+    def cdf(cls, k, n, a, b):
+        counts, k, n = (
+            np.arange(np.max(np.where(np.isfinite(k), k, 0), initial=0) + 1),
+            np.expand_dims(k, -1),
+            np.expand_dims(n, -1),
+        )
+        is_counted = (counts <= k) & (counts <= n)
+        terms = cls.pdf(
+            np.where(is_counted, counts, 0), n, np.expand_dims(a, -1), np.expand_dims(b, -1)
+        )
+        return np.sum(np.where(is_counted, terms, 0), axis=-1)

@@ -10,11 +10,12 @@ import numpy as np
 from scipy import stats
 
 from srcdiff.composites.elementwise import as_numbers
-from srcdiff.composites.scipy_stats import counts, half_line, real_line
+from srcdiff.composites.scipy_stats import counts, extremes, half_line, real_line
 from srcdiff.composites.scipy_stats.family import Family, scipys_value, unless
 from srcdiff.ops.models import Model, StandIn, is_active, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import is_zero, stop_gradient
+from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.numerics import distributions
 from srcdiff.runtime.own_values import with_slope
 
@@ -22,7 +23,7 @@ from srcdiff.runtime.own_values import with_slope
 FAMILIES = MappingProxyType(
     {
         type(member.generator): member
-        for module in (counts, real_line, half_line)
+        for module in (counts, real_line, half_line, extremes)
         for member in vars(module).values()
         if isinstance(member, type) and issubclass(member, Family) and member.generator
     }
@@ -230,9 +231,19 @@ def of_argument(name):
     # No discrete family has quantiles.
     owners = (stats.rv_continuous,) if name in ("ppf", "isf") else GENERATORS
 
-    @composite(*(getattr(cls, name) for cls in owners if hasattr(cls, name)))
+    for theirs in (getattr(cls, name) for cls in owners if hasattr(cls, name)):
+        add_method(theirs, ours)
+
+
+def add_method(theirs, ours):
+    # A copy has no rule, so for a family without formulas the tape follows SciPy's source.
+    source = with_code(theirs, theirs.__code__)
+
+    @composite(theirs)
     def method(self, x, *args, **kwds):
-        return ours(Distribution(family_of(type(self)), args, kwds), x)
+        if type(self) not in FAMILIES:
+            return source(self, x, *args, **kwds)
+        return ours(Distribution(FAMILIES[type(self)], args, kwds), x)
 
 
 def of_parameters(name):

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from scipy import linalg, special, stats
 
+from srcdiff.adjoints.linalg import from_triangle
 from srcdiff.composites.scipy_stats.family import scipys_value
 from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.own_values import with_slope
+from srcdiff.runtime.own_values import own_value, with_slope
 
 NORMAL, DIRICHLET = type(stats.multivariate_normal), type(stats.dirichlet)
 
@@ -23,7 +24,8 @@ def squeezed(values):
 class Normal(StandIn):
     description = "a frozen distribution"
 
-    def __init__(self, mean, cov):
+    def __init__(self, mean, cov, allow_singular=False):
+        self.allow_singular = allow_singular
         cov = np.asarray(1.0 if cov is None else cov, float)
         mean = np.zeros(len(cov) if cov.ndim else 1) if mean is None else mean
         self.mean = np.ravel(np.asarray(mean, float))
@@ -45,7 +47,9 @@ class Normal(StandIn):
         return variances[0] <= 1e6 * np.finfo(float).eps * variances[-1]
 
     def original(self):
-        return stats.multivariate_normal(stop_gradient(self.mean), stop_gradient(self.cov))
+        return stats.multivariate_normal(
+            stop_gradient(self.mean), stop_gradient(self.cov), self.allow_singular
+        )
 
     def __getattr__(self, name):
         if name.startswith("_"):
@@ -59,7 +63,7 @@ class Normal(StandIn):
         return np.sum(np.log(np.diag(root))), white
 
     def logpdf(self, x):
-        if self.singular:
+        if not self.allow_singular and self.singular:
             raise np.linalg.LinAlgError("The covariance must be symmetric positive definite.")
         x = np.asarray(x, float)
         if x.ndim == 0 or (x.ndim == 1 and self.dim == 1):
@@ -69,7 +73,19 @@ class Normal(StandIn):
             return squeezed(np.reshape(values, x.shape[:-1]))
         return self.at_points(x) if x.ndim == 1 else squeezed(self.at_points(x))
 
+    def in_subspace(self, x):
+        """The density in the span of a singular covariance, whose rank is taken to stay."""
+        cov = from_triangle(self.cov, False)
+        variances, cutoff = np.linalg.eigvalsh(cov), 1e6 * np.finfo(float).eps
+        volume = np.sum(np.log(2 * np.pi * variances[variances > cutoff * variances[-1]]))
+        deviations = x - self.mean
+        squares = np.sum(deviations @ np.linalg.pinv(cov, cutoff) * deviations, axis=-1)
+        own = scipys_value("multivariate_normal", "logpdf", x, self.mean, self.cov, True)
+        return with_slope(own_value(np.reshape, own, squares.shape), -0.5 * (squares + volume))[()]
+
     def at_points(self, x):
+        if self.allow_singular and self.singular:
+            return self.in_subspace(x)
         volume, white = self.whitened(x - self.mean)
         return (
             -0.5 * np.sum(white * white, axis=0) - volume - 0.5 * self.dim * math.log(2 * math.pi)
@@ -84,25 +100,25 @@ class Normal(StandIn):
         return self.whitened(self.mean)[0] + 0.5 * self.dim * (1 + math.log(2 * math.pi))
 
 
-def normal(mean, cov):
+def normal(mean, cov, allow_singular=False):
     if not isinstance(cov, (np.ndarray, np.number, int, float, list, tuple, type(None))):
         no_rule_for(NORMAL, "a covariance that is not an array")
-    return Normal(mean, cov)
+    return Normal(mean, cov, allow_singular)
 
 
 @composite(stats.multivariate_normal)
-def freeze_normal(mean=None, cov=1):
-    return normal(mean, cov)
+def freeze_normal(mean=None, cov=1, allow_singular=False):
+    return normal(mean, cov, allow_singular)
 
 
 @composite(NORMAL.logpdf)
-def normal_logpdf(self, x, mean=None, cov=1):
-    return normal(mean, cov).logpdf(x)
+def normal_logpdf(self, x, mean=None, cov=1, allow_singular=False):
+    return normal(mean, cov, allow_singular).logpdf(x)
 
 
 @composite(NORMAL.pdf)
-def normal_pdf(self, x, mean=None, cov=1):
-    return normal(mean, cov).pdf(x)
+def normal_pdf(self, x, mean=None, cov=1, allow_singular=False):
+    return normal(mean, cov, allow_singular).pdf(x)
 
 
 @composite(NORMAL.entropy)
@@ -111,7 +127,7 @@ def normal_entropy(self, mean=None, cov=1):
 
 
 def traits(frozen):
-    return None if frozen.allow_singular else ()
+    return ()
 
 
 def example(cls, traits, length):
@@ -119,7 +135,7 @@ def example(cls, traits, length):
 
 
 def stand_in(frozen):
-    return Normal(frozen.mean, frozen.cov)
+    return Normal(frozen.mean, frozen.cov, bool(frozen.allow_singular))
 
 
 _FROZEN = type(stats.multivariate_normal())

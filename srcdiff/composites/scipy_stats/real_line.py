@@ -12,6 +12,7 @@ from srcdiff.composites.scipy_stats.family import (
     Symmetric,
     unless,
 )
+from srcdiff.runtime.arrays import stop_gradient
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
@@ -202,6 +203,14 @@ class SkewNormal(Family):
     def logpdf(z, a):
         return math.log(2) + Normal.logpdf(z) + special.log_ndtr(a * z)
 
+    @staticmethod
+    def cdf(z, a):
+        return special.ndtr(z) - 2 * special.owens_t(z, a)
+
+    @classmethod
+    def sf(cls, z, a):
+        return cls.cdf(-z, -a)
+
 
 class VonMises(Family):
     generator = stats.vonmises
@@ -219,6 +228,14 @@ class VonMises(Family):
             near = np.where(kappa == 0, kappa, 0.0)
             scaled = np.where(kappa == 0, special.i0(near) * np.exp(-near), scaled)
         return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * np.pi * scaled)
+
+    @staticmethod
+    def cdf(z, kappa):
+        """Its Fourier series, whose terms fall off as a Gaussian of width `sqrt(kappa)` does."""
+        k = np.arange(1.0, 30 + 9 * np.sqrt(np.max(np.fmax(stop_gradient(kappa), 0))))
+        z, kappa = np.expand_dims(z, -1), np.expand_dims(kappa, -1)
+        terms = special.ive(k, kappa) / special.i0e(kappa) * np.sin(k * z) / k
+        return 0.5 + (z[..., 0] / 2 + np.sum(terms, axis=-1)) / np.pi
 
     @staticmethod
     def wrapped(draws):

@@ -1,41 +1,63 @@
 """Leave to the tape a callee that is too large to compile promptly.
 
-Size is the number of statements that the specialiser goes through, in all its passes and in all
+Size is how much the specialiser goes through, in all its passes and in all
 that the callee calls. So the same program gets the same treatment on any machine.
 """
 
 from __future__ import annotations
 
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import CodeType
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.taping import is_installed
+from srcdiff.frontend import surface as s
 from srcdiff.specialize.state import Context
 
 #: The limits for an installed package's function, and for one of the user's, who could split it.
-LARGEST_INSTALLED, LARGEST_OWN = 12_000, 60_000
-#: During the first call of a version: the size of all the installed code that is compiled for it,
-#: which includes the callees that are bound at run time.
-SPENT: ContextVar[list[int]] = ContextVar("spent")
-MOST_SPENT = 24_000
+LARGEST_INSTALLED, LARGEST_OWN = 28_000, 1_000_000
+#: The limit for all the installed code that is compiled during the first call of a version.
+MOST_SPENT = 50_000
 
 
-def count_statement(ctx: Context) -> None:
+@dataclass
+class FirstCall:
+    """What the callees that are bound at run time share with the function that calls them."""
+
+    spent: int = 0
+    too_large: set[CodeType] = field(default_factory=set)
+
+
+FIRST_CALL: ContextVar[FirstCall | None] = ContextVar("first_call", default=None)
+
+
+def count(ctx: Context, size: int) -> None:
     call, frames = ctx.externals.call, ctx.frames
     if not call.may_tape or frames[-1].internal:
         return
+    first = FIRST_CALL.get() or FirstCall()
     if is_installed(frames[-1].code):
-        own = (frame.code for frame in frames if not frame.internal)
-        code, limit = next(filter(is_installed, own)), LARGEST_INSTALLED
-        spent = SPENT.get([0])
-        spent[0] += 1
-        limit = 0 if spent[0] > MOST_SPENT else limit
+        code = next(x.code for x in frames if not x.internal and is_installed(x.code))
+        first.spent += size
+        limit = 0 if first.spent > MOST_SPENT or code in first.too_large else LARGEST_INSTALLED
     elif len(frames) > 1 and not frames[1].internal:
         code, limit = frames[1].code, LARGEST_OWN
     else:
         return
     sizes, taped = call.taping.sizes, call.taping.functions
-    sizes[code] += 1
+    sizes[code] += size
     if sizes[code] > limit and code not in ctx.facts.taped:
-        taped[code] = UnsupportedError("It is too large to compile promptly.", "", ctx.where)
+        first.too_large.add(code)
+        cause = f"`{code.co_name}` is too large to compile promptly."
+        own = [x.code for x in frames if not (x.internal or is_installed(x.code))]
+        if own and is_installed(code) and call.taping.meets_objects():
+            code = own[-1]
+        taped[code] = UnsupportedError(cause, "", ctx.where)
         ctx.facts.restart_taping(code, taped[code])
+
+
+def count_statement(ctx: Context, stmt: s.Stmt) -> None:
+    """Its text stands for its expressions. A branch or a loop also has the variables to merge."""
+    merged = len(ctx.env) // 8 if isinstance(stmt, (s.If, s.Loop)) else 0
+    count(ctx, len(stmt.where.statement) // 12 + 2 + merged if stmt.where else 1 + merged)

@@ -13,9 +13,10 @@ import numpy as np
 
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Value
+from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Value, Var
 from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, Model, is_active
+from srcdiff.rules.refusals import write_into_outside_object
 from srcdiff.rules.registry import RULES, no_rule_for
 from srcdiff.runtime.arrays import is_zero
 from srcdiff.specialize.calls import with_rules
@@ -24,6 +25,8 @@ from srcdiff.specialize.state import Context, Unreachable, intrinsic, values as 
 
 OPERATORS = frozenset({abs, getattr, setattr, *(getattr(operator, n) for n in operator.__all__)})
 OPERATORS -= {operator.call, operator.is_, operator.is_not, operator.truth, operator.not_}
+#: With the place where an object is made, the fact that active values are written into it.
+FILLED = "filled"
 
 
 def type_of(value: Value) -> t.Foreign | None:
@@ -32,15 +35,22 @@ def type_of(value: Value) -> t.Foreign | None:
 
 
 def attribute(ctx: Context, owner: Value, type_: t.Foreign, name: str) -> Value:
-    if any(callable(getattr(cls, name, None)) for cls, _ in type_.variants) and name != "__class__":
+    members = (getattr(cls, name, None) for cls, _ in type_.variants)
+    if any(callable(member) and not isinstance(member, type) for member in members):
         return v.bound(Const(Method(name)), owner)
     return ctx.apply(getattr, owner, Const(name))
 
 
 def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
     """None unless this is an operation of such an object, or a question about its class."""
-    if not args or not library.is_hashable(function):
+    if not library.is_hashable(function):
         return None
+    if function in MODELS and not MODELS[function].is_typed:
+        return untyped_object(ctx, function, args, kwargs)
+    if not args:
+        return None
+    if taken := by_numpy_call(ctx, function, args, kwargs):
+        return taken
     if any(primitives.is_stand_in(ctx, arg) for arg in args):
         if definition := record_of(function).with_stand_ins:
             return ctx.apply(definition, *args, **kwargs)
@@ -59,6 +69,8 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     replaced = any(primitives.is_stand_in(ctx, each) for each in operands)
     fills = writes and (replaced or ctx.active(*operands))
     is_local = walk.regions(args[0]).isdisjoint((t.FOREIGN, t.SHARED))
+    if fills and (own := type_of(args[0])) and not model_of(own).is_typed:
+        return fill_untyped(ctx, function, args, kwargs)
     is_open = with_rules.must_wait(ctx, operands) and not ctx.generated
     if is_open and not (fills and is_local):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
@@ -69,10 +81,68 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
             return primitives.call_dynamic(ctx, Const(function), args, kwargs)
         primitives.require_intact(ctx, operands)
         return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
+    if untyped := [x for x in map(type_of, args) if x and not model_of(x).is_typed]:
+        if function in OPERATORS and not writes:
+            return ctx.emit_opaque(function, args)
+        if function != Method("copy"):
+            return primitives.call_opaque(ctx, function, args, kwargs)
+        if is_filled_later(ctx):
+            return ctx.apply(function, *(stand_in(ctx, arg) for arg in args), **kwargs)
+        cls = model_of(untyped[0]).base
+        return typed_as(primitives.call_opaque(ctx, function, args, kwargs), cls)
     is_known = function is getattr or (function is not setattr and library.is_numerical(function))
     if not is_known or "out" in kwargs or not all(primitives.is_data(ctx, x) for x in operands):
         return primitives.call_opaque(ctx, function, args, kwargs)
     return on_constants(ctx, function, args, kwargs, writes)
+
+
+def is_filled_later(ctx: Context) -> bool:
+    return (
+        bool(ctx.frames) and not ctx.frames[-1].internal and (FILLED, ctx.where) in ctx.facts.real
+    )
+
+
+def untyped_object(ctx: Context, cls: type, args: Args, kwargs: Keywords) -> Value | None:
+    """A new object of constants. It has a type, so that a later write to it is noticed."""
+    if ctx.active(*args, *kwargs.values()) or is_filled_later(ctx):
+        return with_rules.call_with_rule(ctx, cls, args, kwargs)
+    return typed_as(primitives.call_opaque(ctx, cls, args, kwargs), cls)
+
+
+def typed_as(made: Value, cls: type) -> Value:
+    assert isinstance(made, Var)
+    made.type = t.Foreign(cls, frozenset({(cls, ())}), t.NO_REGIONS)
+    return made
+
+
+def fill_untyped(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
+    """A write that may be of active values. An object made here is a stand-in in the next pass."""
+    origin = walk.origin(args[0])
+    is_new = origin and (origin.function == Method("copy") or origin.function in MODELS)
+    if origin and is_new and (FILLED, origin.where) not in ctx.facts.real:
+        ctx.facts.restart_with(ctx.facts.real, (FILLED, origin.where))
+    error = write_into_outside_object(ctx.where)
+    primitives.require_constant(ctx, (*args[1:], *kwargs.values()), error)
+    given = tuple(primitives.original(ctx, each) for each in args)
+    return primitives.call_opaque(ctx, function, given, kwargs)
+
+
+def by_numpy_call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """Leave one of NumPy's functions to an operand's stand-in, if that asks for them."""
+    if not library.module_of(function).startswith("numpy") or isinstance(function, Method):
+        return None
+    operands = [*args, *kwargs.values()]
+    for each in operands.copy():
+        held = ctx.contents(each) if isinstance(each, v.Virtual) and each.cls is list else each
+        operands += held.items if isinstance(held, Pack) else ()
+    for each in operands:
+        type_ = type_of(each)
+        if type_ and not model_of(type_).is_typed and ctx.active(*operands):
+            each = stand_in(ctx, each)
+            return ctx.apply(Method("numpy_call"), each, Const(function), *args, **kwargs)
+        if primitives.is_stand_in(ctx, each) and getattr(ctx.class_of(each), "numpy_call", None):
+            return ctx.apply(Method("numpy_call"), each, Const(function), *args, **kwargs)
+    return None
 
 
 def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:

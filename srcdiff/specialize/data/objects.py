@@ -11,8 +11,10 @@ import sys
 from collections import namedtuple
 from collections.abc import Collection, Hashable
 from enum import Enum, Flag
-from types import FunctionType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import MISSING, Path, Step, is_fixed, is_transparent
@@ -172,8 +174,11 @@ def instance_attribute(
         return attribute_of_dict(ctx, owner, type_, name)
     is_external = [isinstance(site, Path) for site in type_.sites]
     if hasattr(type_.cls, "__getattr__") and (path := ext.single_path(owner)):
-        if name not in ctx.externals.layout(path) and ctx.is_stable(type_, path, name):
+        is_exact = with_rules.is_root(ctx) or ctx.is_stable(type_, path, name)
+        if name not in ctx.externals.layout(path) and is_exact:
             return None
+    if hasattr(type_.cls, "__getattr__") and member is MISSING and may_lack(ctx, type_, name):
+        return by_computed_name(ctx, getattr, owner, Const(name))
     if member is not MISSING and not hasattr(member, "__get__") and not all(is_external):
         # Instances that were made here fall back on the class's value.
         default = Path.of(type_.cls).attribute(name)
@@ -185,6 +190,17 @@ def instance_attribute(
     if hasattr(type_.cls, "__getattr__") and ctx.load(type_, name) is t.NEVER:
         return None
     return variables.load_field(ctx, owner, name)
+
+
+def may_lack(ctx: Context, type_: t.Ref, name: str) -> bool:
+    """Whether a plain read of an attribute could run `__getattr__`, and lose its derivative."""
+    for site in type_.sites:
+        if isinstance(site, Path):
+            if any(name not in kind.key for kind in ctx.externals.guard(Path(site, Step.LAYOUT))):
+                return True
+        elif ctx.has_leaked(site) and name not in ctx.facts.fields.get(site, {}):
+            return True
+    return False
 
 
 def attribute_of_dict(ctx: Context, owner: Value, type_: t.Ref, name: str) -> Value | None:
@@ -305,6 +321,8 @@ def set_attribute(ctx: Context, owner: Value, name: str, value: Value) -> None:
         holder = owner.value if isinstance(owner.value, type) else vars(owner.value)
         variables.store_named(ctx, holder, name, value)
     elif walk.numeric(owner):
+        if not isinstance(getattr(np.ndarray, name, None), GetSetDescriptorType):
+            ctx.throw(AttributeError, f"cannot set the attribute '{name}' of a number or an array")
         if name not in ("real", "imag", "flat"):
             cause = f"Assigning to `.{name}` changes an array's layout in place."
             ctx.refuse(UnsupportedError(cause, "Use `reshape` or `astype` instead."))

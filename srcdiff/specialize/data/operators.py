@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.building.algebra import fold
+from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import Path
 from srcdiff.ir import types as t, unions, walk
 from srcdiff.ir.nodes import NOTHING, TRUE, Const, Effect, Method, Pack, Value, Var, Zero
@@ -72,7 +73,10 @@ def on_others(ctx: Context, function: Any, *operands: Value) -> Value:
         ctx.throw(TypeError, f"unsupported operand type for {stem(function)}: 'NoneType'")
     if ctx.active(*operands):
         kinds = " and ".join(f"`{cls.__name__}`" for cls in map(ctx.class_of, operands) if cls)
-        primitives.require_constant(ctx, operands, primitives.no_rule(ctx, function, kinds))
+        error = primitives.no_rule(ctx, function, kinds)
+        if any(issubclass(ctx.class_of(each) or object, np.ndarray) for each in operands):
+            error = UnsupportedError(error.cause, "Convert it with np.asarray.", ctx.where)
+        primitives.require_constant(ctx, operands, error)
     return ctx.emit_opaque(function, operands)
 
 
@@ -160,6 +164,9 @@ def in_place(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         return primitives.call_dynamic(ctx, Const(function), (left, right), {})
     if result := special_method(ctx, f"__{stem(function)}__", left, right):
         return result
+    if issubclass(cls, (list, deque)) and plain is operator.add and is_numpy(right):
+        # Python asks NumPy's `__radd__` before it extends a sequence.
+        return ctx.apply(plain, ctx.apply(np.asarray, left), right)
     if issubclass(cls, (list, deque)) and plain is operator.add:
         ctx.apply(prelude.extend, left, right)
     elif issubclass(cls, list) and plain is operator.mul:

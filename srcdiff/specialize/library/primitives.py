@@ -101,7 +101,8 @@ def infer(ctx: Context, function: Any, args: Args, kwargs: Keywords, active: boo
 
     def place_object(type_: t.Foreign) -> t.Foreign:
         regions = viewed if type_.regions else t.NO_REGIONS
-        return replace(type_, regions=regions | {made_here(ctx)})
+        takes_writes = models.MODELS[next(iter(type_.variants))[0]].takes_writes
+        return replace(type_, regions=regions | {made_here(ctx)} if takes_writes else regions)
 
     return samples.map_numeric(samples.map_numeric(found, place), place_object, t.Foreign)
 
@@ -246,6 +247,10 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
             # it back into the library's object. The library must never be given a stand-in.
             ctx.refuse(error)
         return call_library(ctx, function, args, kwargs)
+    if ctx.frames and library.module_of(function).startswith(("scipy.", "pandas")):
+        if any(map(is_unknown, operands)) and ctx.active(*operands) and not ctx.generated:
+            # An operand may turn out to be a stand-in.
+            return call_dynamic(ctx, Const(function), args, kwargs)
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
     if ctx.active(*operands):
         error = no_rule(ctx, function)
@@ -274,7 +279,8 @@ def call_taped(
     """Leave to the tape a call that has no rule. `type_` is that of its result."""
     name, is_certain = library.name_for(function), certainly_active(ctx, *args, *kwargs.values())
     reason = UnsupportedError(f"`{name}` has no rule, and is not compiled.", "", ctx.where)
-    if isinstance(function, type) and is_certain and ctx.frames:
+    is_class = isinstance(function, type)
+    if is_class and (is_certain or issubclass(function, np.ndarray)) and ctx.frames:
         # Compiled code would take the object for a constant, so the tape must take its user too.
         ctx.refuse(reason)
     taped = language.Taped(reason, ctx.where, only_if_active=not is_certain)

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 from collections.abc import Iterator
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from srcdiff.composites.flat import Flat
 from srcdiff.ops import library
-from srcdiff.ops.models import StandIn
+from srcdiff.ops.models import MODELS, StandIn
 from srcdiff.rules import libraries, policy
-from srcdiff.rules.refusals import hidden_write, opaque_call
+from srcdiff.rules.refusals import hidden_write, opaque_call, write_into_outside_object
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_module
@@ -25,6 +27,7 @@ from srcdiff.tape.watched.values import (
     WATCHED,
     WatchedArray,
     WatchedNumber,
+    WatchedSubclass,
     buffer,
     is_open_here,
     plain,
@@ -113,10 +116,35 @@ def call_foreign(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return result
 
 
+#: By identity, the tables that taped code has made as constants. Nothing from before holds them.
+_made: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+
+def note_made(result: Any) -> Any:
+    if type(result) in MODELS and not MODELS[type(result)].is_typed:
+        _made[id(result)] = result
+    return result
+
+
+def turn_into_stand_in(table: Any) -> None:
+    """Make a library's object its own stand-in, since a watched value is to be stored in it."""
+    if _made.get(id(table)) is not table:
+        raise write_into_outside_object(users_location())
+    twin = MODELS[type(table)].stand_in(table.copy())
+    object.__setattr__(table, "__class__", type(twin))
+    table.__dict__ = vars(twin)
+
+
+def as_constant(value: Any) -> Any:
+    return value.original() if isinstance(value, StandIn) else plain(value)
+
+
 def as_seen(value: Any) -> Any:
     """What the function that called a hook would hold, if it were not taped."""
     if type(value) in WATCHED:
         return value.raw
+    if type(value) is WatchedSubclass:
+        return value.twin
     # Our own composites must be able to tell a stand-in from the library's object.
     if isinstance(value, (StandIn, Flat)) and users_frame() is sys._getframe(2):
         return value.original() if isinstance(value, StandIn) else FLAT
@@ -125,6 +153,10 @@ def as_seen(value: Any) -> Any:
 
 def type_of(*args: Any, **kwargs: Any) -> Any:
     return type(*map(as_seen, args), **kwargs)
+
+
+def static_attribute(value: Any, *args: Any) -> Any:
+    return inspect.getattr_static(as_seen(value), *args)
 
 
 def is_instance(value: Any, classes: Any, /) -> bool:

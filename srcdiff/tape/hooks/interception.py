@@ -10,6 +10,7 @@ takes no part in that recursion is in `adapters.py`.
 from __future__ import annotations
 
 import functools
+import inspect
 import itertools
 import operator
 import sys
@@ -23,6 +24,7 @@ import numpy as np
 
 from srcdiff.composites.flat import Flat
 from srcdiff.errors import SrcdiffError, UnsupportedError
+from srcdiff.externals.taping import is_installed
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, StandIn, is_active
@@ -36,7 +38,7 @@ from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
 from srcdiff.tape import bytecode
-from srcdiff.tape.hooks import adapters, following, solvers
+from srcdiff.tape.hooks import adapters, following, solvers, subclasses
 from srcdiff.tape.hooks.adapters import (
     call_foreign,
     defining_module,
@@ -45,12 +47,14 @@ from srcdiff.tape.hooks.adapters import (
     is_overridden,
     storable,
 )
+from srcdiff.tape.references import note_running
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text, refusals
 from srcdiff.tape.watched.values import (
     SPELLED,
     WATCHED,
     WatchedArray,
     WatchedNumber,
+    WatchedSubclass,
     is_known_zero,
     is_open_here,
     plain,
@@ -88,6 +92,26 @@ class AsSubscript:
     def __getitem__(self, index: Any) -> Any:
         return self.method(index)
 
+    def __setitem__(self, index: Any, item: Any) -> None:
+        self.method(index, item)
+
+
+class Stored:
+    def __getitem__(self, owner: Any) -> Any:
+        if type(owner) in NATIVE:
+            return owner
+        if type(owner) in MODELS and not MODELS[type(owner)].is_typed:
+            return AsSubscript(partial(store_in_table, owner))
+        method = special_method(owner, "setitem")
+        return AsSubscript(method) if method else owner
+
+
+def store_in_table(table: Any, index: Any, item: Any) -> None:
+    if dispatch.follows_any(item):
+        adapters.turn_into_stand_in(table)
+        return adapted(table.__setitem__)(index, item)  # type: ignore[no-any-return]
+    table[index] = adapters.as_constant(item)
+
 
 class AttributeHook:
     """`self[a]` is `a.name`, with the function of a property adapted."""
@@ -104,6 +128,8 @@ class AttributeHook:
                 if cls not in WATCHED:
                     raise
             return lacking_attribute(owner, self.name)
+        if cls is super and type(owner.__self__) is WatchedSubclass:
+            return PROXIES.attribute(owner.__self__, self.name, owner.__thisclass__)
         member = getattr(cls, self.name, None)
         if type(member) is FunctionType and issubclass(cls, StandIn) and hasattr(cls, "current"):
             # A stand-in caches results from its operands, which the user may have written since.
@@ -111,14 +137,46 @@ class AttributeHook:
         if type(member) is cached_property and is_followed_code(member.func):
             if self.name not in getattr(owner, "__dict__", [self.name]):
                 vars(owner)[self.name] = adapted(member.func)(owner)
-        if type(member) is not property or cls in MODELS or not is_followed_code(member.fget):
+        if cls in MODELS:
+            return getattr(owner, self.name)
+        is_property = type(member) is property and is_followed_code(member.fget)
+        fallback = getattr(cls, "__getattr__", None)
+        if not (is_property or is_followed_code(fallback)):
             return getattr(owner, self.name)
         try:
-            return adapted(member.fget)(owner)
+            return (
+                adapted(member.fget)(owner)
+                if is_property
+                else cls.__getattribute__(owner, self.name)
+            )
         except AttributeError:
-            if not hasattr(cls, "__getattr__"):
+            if fallback is None:
                 raise
-        return cls.__getattr__(owner, self.name)
+        return adapted(fallback)(owner, self.name)
+
+    def __setitem__(self, owner: Any, value: Any) -> None:
+        setter = type(owner).__setattr__
+        if setter is object.__setattr__:
+            set_directly(owner, self.name, value)
+        elif is_followed_code(setter):
+            adapted(setter)(owner, self.name, value)
+        else:
+            setattr(owner, self.name, value)
+
+
+def set_attribute(owner: Any, name: str, value: Any, /) -> None:
+    AttributeHook(name)[owner] = value
+
+
+def set_directly(owner: Any, name: str, value: Any, /) -> None:
+    """`object.__setattr__`, with the function of a property or a descriptor adapted."""
+    member = next((vars(cls)[name] for cls in type(owner).__mro__ if name in vars(cls)), None)
+    if type(member) is property and is_followed_code(member.fset):
+        adapted(member.fset)(owner, value)
+    elif member is not None and is_followed_code(setter := getattr(type(member), "__set__", None)):
+        adapted(setter)(member, owner, value)
+    else:
+        object.__setattr__(owner, name, value)
 
 
 def lacking_attribute(owner: Any, name: str) -> Any:
@@ -160,7 +218,9 @@ def has_attribute(owner: Any, name: str, /) -> bool:
 
 #: By identity, the built-ins that ask what a value is. A watched one answers as its data would.
 REFLECTION: dict[int, Function] = {id(type): adapters.type_of, id(isinstance): adapters.is_instance}
+REFLECTION[id(inspect.getattr_static)] = adapters.static_attribute
 REFLECTION |= {id(getattr): get_attribute, id(hasattr): has_attribute}
+REFLECTION |= {id(setattr): set_attribute, id(object.__setattr__): set_directly}
 
 
 class OperatorHook:
@@ -200,6 +260,30 @@ class OperatorHook:
         return storable(result) if is_numpys else result
 
 
+class UpdateHook:
+    """`self[a, b]` is the result of `a += b`, or its like."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.function = name, getattr(operator, f"i{name}")
+        self.otherwise = OperatorHook(name)
+
+    def __getitem__(self, pair: tuple[Any, Any]) -> Any:
+        left, right = pair
+        if type(left) in NATIVE and type(right) in NATIVE:
+            return self.function(left, right)
+        if method := special_method(left, f"i{self.name}"):
+            result = method(right)
+            return self.otherwise[pair] if result is NotImplemented else result
+        is_table = type(left) in MODELS and not MODELS[type(left)].is_typed
+        if is_table and dispatch.follows_any(right):
+            adapters.turn_into_stand_in(left)
+            return self[pair]
+        if isinstance(left, np.ndarray) and getattr(type(right), "numpy_call", None):
+            right = adapted(right.__array__)()
+        is_in_place = hasattr(type(left), f"__i{self.name}__")
+        return self.function(left, right) if is_in_place else self.otherwise[pair]
+
+
 class Negated:
     """`self[a]` is `-a`."""
 
@@ -213,8 +297,10 @@ class Negated:
 HOOKS = bytecode.Hooks(
     Callees(),
     Subscripted(),
+    Stored(),
     AttributeHook,
-    {symbol: OperatorHook(name) for symbol, name in OPERATORS.items()},
+    {symbol: OperatorHook(name) for symbol, name in OPERATORS.items()}
+    | {f"{symbol}=": UpdateHook(name) for symbol, name in OPERATORS.items()},
     Negated(),
     refusals.Caught(),
 )
@@ -228,6 +314,8 @@ def special_method(owner: Any, name: str) -> Function | None:
     method = getattr(type(owner), f"__{name}__", None)
     if type(method) is not FunctionType or type(owner) in WATCHED or type(owner) in MODELS:
         return None
+    if type(owner) is WatchedSubclass:
+        return partial(method, owner)
     return partial(adapted(method), owner)
 
 
@@ -251,6 +339,8 @@ def hooked(function: FunctionType) -> FunctionType:
     code = function.__code__
     if bytecode.is_hooked(code):
         return function
+    if is_installed(code) and not is_library_function(function):
+        note_running(function)
     return with_code(function, hooked_code(code, code.co_filename))
 
 
@@ -266,6 +356,8 @@ def adapted(callee: Any) -> Any:
         return on_tape or partial(adapted(callee.func), *callee.args, **callee.keywords)
     if callee is eval or callee is exec or callee is compile:
         return partial(number_text.evaluate, callee) if SPELLED else callee
+    if callee is np.ndarray.__new__:
+        return subclasses.allocate
     if type(callee) in MODELS:
         return partial(call_modelled, "__call__", callee)
     if isinstance(callee, StandIn):
@@ -296,7 +388,7 @@ def opened(callee: Any) -> Any:
     if isinstance(callee, MethodType):
         return MethodType(adapted(callee.__func__), callee.__self__)
     if isinstance(callee, type):
-        has_code = isinstance(callee.__init__, FunctionType)  # type: ignore[misc]
+        has_code = libraries.python_of(callee) is not None
         is_ordinary = type(callee).__call__ is type.__call__
         return partial(construct, callee) if has_code and is_ordinary else callee
     method = special_method(callee, "call")
@@ -325,13 +417,13 @@ def for_library(callee: Any, module: str) -> Any:
     if any(callee is each for each in (*TAKE_FUNCTIONS, *TAKE_KEYS)):
         return partial(with_functions_adapted, callee)
     for hook in HOOKS.operators.values():
-        if callee is hook.function:
+        if callee is hook.function and callable(hook):
             return hook
     if module in ("builtins", "operator", "_operator") and callee not in (float, complex):
         # These turn to the special methods of their operands.
         return callee
     if isinstance(callee, np.ufunc):
-        return partial(dispatch.invoke, callee)
+        return partial(call_ufunc, callee)
     if getattr(callee, "__objclass__", None) is np.ndarray:
         return partial(call_method, callee.__name__)
     if not has_rule(callee):
@@ -375,10 +467,31 @@ def as_numbers(function: Any, arg: Any) -> Any:
     if type(arg) is Flat:
         return arg.copy()
     if type(arg) in (list, tuple) and package in ("numpy", "scipy"):
-        items = [as_numbers(function, item) for item in arg]
+        items = [as_numbers(function, dispatch.unwrapped(item)) for item in arg]
         return arg if all(map(operator.is_, items, arg)) else type(arg)(items)
     converts = package in ("numpy", "scipy", "math") or is_own_module(package)
     return adapted(arg.__array__)() if converts and adapters.is_users_array(arg) else arg
+
+
+def call_ufunc(ufunc: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if kwargs.keys() == {"dtype"} and np.dtype(kwargs["dtype"]).kind == "f":
+        if all(getattr(arg, "dtype", None) == kwargs["dtype"] for arg in args):
+            kwargs = {}
+    if not NATIVE.issuperset(map(type, args)) and (taker := numpy_taker(args)) is not None:
+        return adapted(taker.numpy_call)(ufunc, *args, **kwargs)
+    return dispatch.invoke(ufunc, *args, **kwargs)
+
+
+def numpy_taker(operands: Any) -> Any:
+    """The stand-in, of an operand or of an item of one, that asks for NumPy's functions."""
+    for operand in operands:
+        for each in operand if type(operand) in (list, tuple) else (operand,):
+            if type(each) in MODELS and not MODELS[type(each)].is_typed:
+                if dispatch.follows_any(tuple(operands)):
+                    return adapted(MODELS[type(each)].stand_in)(each)
+            elif type(each) not in NATIVE and getattr(type(each), "numpy_call", None):
+                return each
+    return None
 
 
 def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -386,6 +499,9 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         cls = type(arg)
         if NATIVE.issuperset(map(type, arg)) if cls is list or cls is tuple else cls in NATIVE:
             continue
+        if library.module_of(function).startswith("numpy"):
+            if (taker := numpy_taker((*args, *kwargs.values()))) is not None:
+                return adapted(taker.numpy_call)(function, *args, **kwargs)
         if (new := as_numbers(function, arg)) is not arg:
             args = tuple(new if each is arg else each for each in args)
             kwargs = {name: new if each is arg else each for name, each in kwargs.items()}
@@ -399,6 +515,8 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
                 args = tuple(list(each) if each is arg else each for each in args)
         if callable(arg) and not isinstance(arg, type):
             adapters.allow_writes((*args, *kwargs.values()))
+    if type(function) is type and function in MODELS:
+        return adapters.note_made(caller(function, *args, **kwargs))
     if not SPELLED:
         return caller(function, *args, **kwargs)
     number = number_text.number_spelled_as(args[0]) if function is float and args else None
@@ -422,11 +540,19 @@ def call_modelled(name: str, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not callable(method):
         # `np.matrix.getA1` and its kin are the functions of properties, and have their names.
         return method
-    return nesting.apply(method if receiver is owner else adapted(method), operands, tuple(kwargs))
+    if receiver is not owner:
+        return nesting.apply(adapted(method), operands, tuple(kwargs))
+    result = nesting.apply(method, operands, tuple(kwargs))
+    return adapters.note_made(result) if name == "copy" else result
 
 
 def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A method of a number or an array, as the function that has its rule."""
+    if type(receiver) is WatchedSubclass:
+        return PROXIES.inherited(name, receiver, *args, **kwargs)
+    if name == "view" and subclasses.is_supported(cls := kwargs.get("type", args and args[0])):
+        if type(receiver) in WATCHED:
+            return subclasses.viewed_as(dispatch.call(np.asarray, (receiver,))[...], cls)
     function = library.ARRAY_METHODS.get(name)
     if function is None:
         method = Method(name)
@@ -441,10 +567,15 @@ def call_method(name: str, receiver: Any, /, *args: Any, **kwargs: Any) -> Any:
     return HOOKS.callees[function](receiver, *args, **kwargs)
 
 
+PROXIES = subclasses.Proxies(adapted, call_method)
+
+
 def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = adapted(cls.__new__)(cls, *args, **kwargs)
-    if isinstance(made, cls):
-        adapted(type(made).__init__)(made, *args, **kwargs)
+    if isinstance(made, cls) and made.__class__.__init__ is not object.__init__:
+        adapted((made.__class__ if type(made) is WatchedSubclass else type(made)).__init__)(
+            made, *args, **kwargs
+        )
     return made
 
 

@@ -94,9 +94,22 @@ def base_of(self: Any) -> Any:
 def refuse_assignment(name: str, self: Any, new: Any) -> None:
     raise UnsupportedError(
         f"The tape cannot follow an assignment to an array's `.{name}`.",
-        "Make another array, as in `a = a.reshape(shape)`.",
+        "Make another array, as `astype` does.",
         users_location(),
     )
+
+
+def set_shape(self: Any, shape: Any) -> None:
+    """The array becomes a view of what it was."""
+    if type(self) is not WatchedArray:
+        raise AttributeError("attribute 'shape' of a number is not writable")
+    if self.raw.size and not np.may_share_memory(self.raw.reshape(shape), self.raw):
+        raise AttributeError("Incompatible shape for in-place modification.")
+    memory.memory_of(self)
+    before = WatchedArray(self.raw, self.contents)
+    before.memory, before.stamp, before.viewed = self.memory, self.stamp, before
+    view = call(np.reshape, (before, shape))
+    self.raw, self.contents, self.stamp = view.raw, view.contents, view.stamp
 
 
 def is_complex(self: Any) -> bool:
@@ -254,6 +267,7 @@ def install() -> None:
     for name in METADATA:
         getter = operator.attrgetter(f"raw.{name}")
         setattr(Watched, name, property(getter, partial(refuse_assignment, name)))
+    Watched.shape = property(operator.attrgetter("raw.shape"), set_shape)  # type: ignore[attr-defined]
     # With a `__getattr__` instead, Python would read every attribute the slow way.
     for name in {*dir(np.ndarray), *dir(np.float64), *dir(float)} - {*dir(Watched)}:
         if not name.startswith("_"):

@@ -10,23 +10,32 @@ from typing import Any, Self
 import numpy as np
 
 from srcdiff.errors import ArgumentError, SrcdiffError, UnsupportedError
-from srcdiff.rules.registry import Mode, Registry, check_registry
+from srcdiff.rules.registry import RULES, Mode, Registry, check_registry
 from srcdiff.runtime import finite, trees
 from srcdiff.runtime.arrays import UNWATCH
 from srcdiff.tape import bytecode
 from srcdiff.tape.bytecode import NEWEST, VERSION
-from srcdiff.tape.hooks import gates, protocols
+from srcdiff.tape.hooks import gates, interception, protocols
 from srcdiff.tape.recorders import kinks, searches
 from srcdiff.tape.recorders.rules import RuleBook
 from srcdiff.tape.watched import memory, outcomes, refusals
 from srcdiff.tape.watched.dispatch import NOTICED, NUMBERS, fresh, stop_if_followed
-from srcdiff.tape.watched.values import WATCHED, Key, Tagged, Watched, users_frame, users_location
+from srcdiff.tape.watched.values import (
+    WATCHED,
+    Key,
+    Tagged,
+    Watched,
+    WatchedSubclass,
+    users_frame,
+    users_location,
+)
 
 
 @cache
 def set_up() -> None:
     """Connect the lower layers to the code above them, before there is any watched value."""
     protocols.install()
+    interception.PROXIES.install()
     UNWATCH.append(stop_if_followed)
     NOTICED.update(dict.fromkeys(map(id, outcomes.NOTED), outcomes.note))
     NOTICED.update(dict.fromkeys(map(id, kinks.ABSOLUTE), kinks.absolute))
@@ -54,6 +63,7 @@ class Recorder:
     def __init__(self, mode: Mode, rules: Registry | None) -> None:
         require_known_python()
         set_up()
+        RULES.load()
         check_registry(rules)
         self.key, self.mode, self.rules = Key(), mode, rules
         #: The code and line of the `with` statement that opened it.
@@ -110,6 +120,9 @@ class Recorder:
 
     def tag_of(self, leaf: Any) -> Any:
         """This recorder's tag for a result. A view catches up with stores, even after closing."""
+        if type(leaf) is WatchedSubclass:
+            cause = f"A result is a `{leaf.__class__.__name__}`, which cannot carry a derivative."
+            raise ArgumentError(cause, "Return `np.asarray` of it.", users_location())
         if type(leaf) not in WATCHED:
             return None
         value, shared = memory.current(leaf), leaf.memory

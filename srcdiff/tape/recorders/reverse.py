@@ -70,6 +70,8 @@ class Tape(Recorder):
         self.nodes = count()
         #: By identity, each leaf that `watch` returned, with its node before any write.
         self.roots: dict[int, tuple[Watched, int]] = {}
+        #: Likewise its data, since its `.shape` may be assigned.
+        self.as_watched: dict[int, Any] = {}
         self.copies: dict[int, Array] = {}
 
     def __enter__(self) -> Self:
@@ -86,7 +88,7 @@ class Tape(Recorder):
         if not is_new:
             return leaf
         leaf = self.tagged(leaf, node := next(self.nodes))
-        self.roots[id(leaf)] = leaf, node
+        self.roots[id(leaf)], self.as_watched[id(leaf)] = (leaf, node), leaf.raw
         self.has_complex |= is_complex(leaf.raw)
         return leaf
 
@@ -135,10 +137,12 @@ class Tape(Recorder):
 
         nesting.mapped(seed, target, output_gradients)
         nodes = {id(leaf): self.node_of(leaf) for _, leaf in nesting.leaves(sources)}
+        as_watched = self.as_watched
         adjoints = self.pull(seeds, {node for node in nodes.values() if node is not None})
 
         def gradient_of(leaf: Any) -> Any:
-            adjoint, like = adjoints.get(nodes[id(leaf)]), plain(leaf)  # type: ignore[arg-type]
+            adjoint = adjoints.get(nodes[id(leaf)])  # type: ignore[arg-type]
+            like = as_watched.get(id(leaf), plain(leaf))
             if adjoint is not None:
                 return derivatives.finished(adjoint, like)
             return trees.zero_or_none(like) if unconnected == "zero" else None
@@ -163,6 +167,7 @@ class Tape(Recorder):
         if not self.persistent:
             self.close()
             self.is_spent, self.entries, self.roots, self.copies = True, {}, {}, {}
+            self.as_watched = {}
         wanted = None if is_all else backward.dependents(entries, sources)
         sweep = ExactSweep(sources, wanted, self.has_complex)
         for node, seed in seeds:

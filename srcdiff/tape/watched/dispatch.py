@@ -26,6 +26,7 @@ from srcdiff.tape.watched.values import (
     Watched,
     WatchedArray,
     WatchedNumber,
+    WatchedSubclass,
     buffer,
     is_open_here,
     plain,
@@ -45,6 +46,8 @@ CONVERSIONS = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortran
 CONVERSIONS |= {"asarray_chkfinite", "atleast_1d", "atleast_2d", "atleast_3d", "real", "require"}
 #: By a function's identity, a hook that sees each call first. Unless None, its result is used.
 NOTICED: dict[int, Callable[..., Any]] = {}
+#: Holds `subclasses.call`, which is above this module.
+ON_SUBCLASSES: list[Callable[..., Any]] = []
 #: Results that certainly have no derivative.
 DISCRETE = (int, str, bytes, type, type(None), slice, range, np.dtype, np.generic, Enum)
 
@@ -68,6 +71,9 @@ def call(
         elif isinstance(operand, CONTAINERS) and nesting.holds_watched(operand):
             return call(*nesting.flattened(function, operands, names), nested=operands)
         else:
+            if type(operand) is not np.ndarray and isinstance(operand, np.ndarray):
+                if (made := ON_SUBCLASSES[0](function, operands, names)) is not NotImplemented:
+                    return made
             data.append(operand)
     if len(keys) > 1:
         keys.sort(key=memory.BY_ORDER)
@@ -287,7 +293,11 @@ def follows_any(tree: Any) -> bool:
         return any(map(follows_any, tree))
     if type(tree) in WATCHED or type(tree) in nesting.LEAVES:
         return is_followed(tree)
-    return any(is_followed(leaf) for _, leaf in nesting.leaves(tree))
+    return any(is_followed(unwrapped(leaf)) for _, leaf in nesting.leaves(tree))
+
+
+def unwrapped(leaf: Any) -> Any:
+    return leaf.watched if type(leaf) is WatchedSubclass else leaf
 
 
 def either(function: Any, *operands: Any) -> Any:
@@ -303,7 +313,13 @@ def settled(leaf: Any) -> Any:
 
 def stop(x: Any) -> Any:
     """`stop_gradient`. What it gives is a copy, as in compiled code."""
-    return nesting.mapped(lambda leaf: distinct(leaf.raw) if type(leaf) in WATCHED else leaf, x)
+    return nesting.mapped(stopped, x)
+
+
+def stopped(leaf: Any) -> Any:
+    if type(leaf) is WatchedSubclass:
+        return leaf.twin.copy("K")
+    return distinct(leaf.raw) if type(leaf) in WATCHED else leaf
 
 
 def stop_if_followed(x: Any) -> Any:
@@ -316,7 +332,9 @@ def caller_for(function: Any) -> Any:
 
 def stacked(item: Any) -> Any:
     """What is stored in an array, with nested lists made one array."""
-    return call(np.array, (item,)) if isinstance(item, CONTAINERS) else item
+    if not isinstance(item, CONTAINERS):
+        return unwrapped(item)
+    return call(np.array, (nesting.mapped(unwrapped, item),))
 
 
 def call_with_out(

@@ -131,6 +131,19 @@ class WatchedNumber(Watched):
     __slots__ = ()
 
 
+class WatchedSubclass:
+    """An instance of a subclass of `ndarray`; see `hooks/subclasses.py`."""
+
+    __slots__ = ("twin", "watched")
+    twin: Array
+    watched: WatchedArray
+    __hash__ = None  # type: ignore[assignment]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.twin)
+
+
 WATCHED = frozenset({WatchedArray, WatchedNumber})
 
 

@@ -1,11 +1,10 @@
-"""Interpolation: constant curves and tables at active points, and those made from active data."""
+"""Interpolation: constant curves at active points, and those made from active data."""
 
 from typing import Any
 
 import numpy as np
 from scipy import interpolate, linalg
 
-from srcdiff.adjoints.axes import counting
 from srcdiff.ops import declare
 from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
@@ -23,7 +22,11 @@ class Interpolant(StandIn):
     def __getattr__(self, name):
         if name.startswith("_"):
             raise AttributeError(name)
-        no_rule_for(interpolate.PPoly, "anything but a call")
+        no_rule_for(interpolate.PPoly, "this method")
+
+    def integrate(self, a, b):
+        primitive = self.antiderivative()
+        return primitive(b) - primitive(a)
 
 
 class Constant(Interpolant):
@@ -32,6 +35,11 @@ class Constant(Interpolant):
 
     def __call__(self, x, nu=0):
         return curve_at(self.curve, x, nu)
+
+    def antiderivative(self):
+        if self.curve.extrapolate == "periodic":
+            no_rule_for(interpolate.PPoly, "the integral of a periodic curve")
+        return self.curve.antiderivative()
 
 
 def call(curve, x, nu=0):
@@ -89,11 +97,39 @@ class Piecewise(Interpolant):
         self.x, self.powers, self.beyond, self.is_strict = nodes, powers, beyond, is_strict
 
     def __call__(self, x, nu=0):
+        if self.own is None:
+            return self.formula(x, nu)
         value = own_value(self.own, x) if is_zero(nu) else own_value(self.own, x, nu)
         return with_slope(value, self.formula(x, nu))
 
     def coefficients(self, piece):
         return [each[piece] for each in self.powers]
+
+    def related(self, name, nu, powers):
+        own = None if self.own is None else own_value(own_value(getattr, self.own, name), nu)
+        return Piecewise(own, self.x, powers, self.beyond)
+
+    def derivative(self, nu=1):
+        if nu < 0:
+            return self.integrated(-nu)
+        return self.related("derivative", nu, differentiated(self.table(), nu))
+
+    def integrated(self, nu):
+        powers, widths = self.table(), self.x[1:] - self.x[:-1]
+        for _ in range(nu):
+            degrees = np.arange(len(powers), 0, -1)
+            powers = powers / per_row(degrees, powers)
+            areas = np.sum(powers * per_row(widths ** degrees[:, None], powers), axis=0)
+            powers = np.concatenate([powers, (np.cumsum(areas, axis=0) - areas)[None]])
+        return self.related("antiderivative", nu, powers)
+
+    def antiderivative(self, nu=1):
+        if nu < 0:
+            no_rule_for(interpolate.PPoly, "a negative `nu`")
+        return self.integrated(nu)
+
+    def table(self):
+        return np.stack(self.coefficients(np.arange(len(self.x) - 1)))
 
     def formula(self, x, nu):
         points = np.ravel(x)
@@ -112,6 +148,13 @@ class Piecewise(Interpolant):
             value = np.where(per_row(below, value), self.beyond[0], value)
             value = np.where(per_row(above, value), self.beyond[1], value)
         return np.reshape(value, np.shape(x) + value.shape[1:])
+
+
+def differentiated(powers, nu):
+    for _ in range(nu):
+        degrees = np.arange(len(powers) - 1, 0, -1)
+        powers = powers[:-1] * per_row(degrees, powers) if len(degrees) else np.zeros_like(powers)
+    return powers
 
 
 def chords(function, x, y, axis):
@@ -152,7 +195,12 @@ def cubic(y, widths, slopes, bc_type):
     flat = linalg.solve_banded(
         (1, 1), np.stack([above, diagonal, below]), np.reshape(side, (len(y), -1))
     )
-    at_nodes = np.reshape(flat, y.shape)
+    return hermite(y, widths, slopes, np.reshape(flat, y.shape))
+
+
+def hermite(y, widths, slopes, at_nodes):
+    """The cubics that have these values and derivatives at the nodes."""
+    h = per_row(widths, y)
     bend = (at_nodes[:-1] + at_nodes[1:] - 2 * slopes) / h
     return bend / h, (slopes - at_nodes[:-1]) / h - bend, at_nodes[:-1], y[:-1]
 
@@ -161,10 +209,13 @@ def cubic(y, widths, slopes, bc_type):
 def cubic_spline(x, y, axis=0, bc_type="not-a-knot", extrapolate=None):
     own = own_value(interpolate.CubicSpline, x, y, axis, bc_type, extrapolate)
     x, y, widths, slopes = chords(interpolate.CubicSpline, x, y, axis)
+    return Piecewise(own, x, cubic(y, widths, slopes, bc_type), outside(extrapolate))
+
+
+def outside(extrapolate):
     if isinstance(extrapolate, str):
         no_rule_for(interpolate.CubicSpline, "periodic extrapolation")
-    beyond = None if extrapolate is None or extrapolate else (np.nan, np.nan)
-    return Piecewise(own, x, cubic(y, widths, slopes, bc_type), beyond)
+    return None if extrapolate is None or extrapolate else (np.nan, np.nan)
 
 
 class LinearSpline(Piecewise):
@@ -175,9 +226,6 @@ class LinearSpline(Piecewise):
             raise ValueError("Array must not contain infs or nans.")
         Piecewise.__init__(self, None, x.copy(), ())
         self.y = np.ascontiguousarray(y)
-
-    def __call__(self, x, nu=0):
-        return self.formula(x, nu)
 
     def coefficients(self, piece):
         start = self.y[piece]
@@ -263,7 +311,29 @@ class Basis(Interpolant):
 
     def __call__(self, x, nu=0):
         if nu:
-            no_rule_for(interpolate.BSpline, "`nu`")
+            return self.derivative(nu).values(x)
+        return self.values(x)
+
+    def derivative(self, nu=1):
+        if not 0 <= nu <= self.k:
+            no_rule_for(interpolate.BSpline, "a derivative beyond the degree")
+        t, c, k = self.t, self.c[: len(self.t) - self.k - 1], self.k
+        for _ in range(nu):
+            spans = t[k + 1 : -1] - t[1 : -k - 1]
+            t, c, k = (
+                t[1:-1],
+                k * (c[1:] - c[:-1]) / per_row(np.where(spans, spans, np.inf), c),
+                k - 1,
+            )
+        return Basis(t, c, k, self.extrapolate)
+
+    def antiderivative(self):
+        t, c, k = self.t, self.c[: len(self.t) - self.k - 1], self.k
+        areas = np.cumsum(c * per_row(t[k + 1 :] - t[: -k - 1], c), axis=0) / (k + 1)
+        c = np.concatenate([np.zeros_like(areas[:1]), areas])
+        return Basis(np.concatenate([t[:1], t, t[-1:]]), c, k + 1, self.extrapolate)
+
+    def values(self, x):
         matrix = interpolate.BSpline.design_matrix(np.ravel(x), self.t, self.k, self.extrapolate)
         values = matrix @ self.c[: len(self.t) - self.k - 1]
         return np.reshape(values, np.shape(x) + self.c.shape[1:])
@@ -274,72 +344,3 @@ def b_spline(t, c, k, extrapolate=True):
     if not extrapolate:
         no_rule_for(interpolate.BSpline, "`extrapolate=False`")
     return Basis(np.asarray(t), np.asarray(c), k, extrapolate)
-
-
-class Table(Interpolant):
-    """Multilinear interpolation on a grid."""
-
-    def __init__(self, grid, values, is_strict, fill):
-        self.grid, self.values, self.is_strict, self.fill = grid, values, is_strict, fill
-
-    def __call__(self, xi):
-        rank = len(self.grid)
-        if isinstance(xi, tuple) and len(xi) > 1:
-            xi = np.stack(np.broadcast_arrays(*xi), -1)
-        else:
-            xi = np.asarray(xi[0] if isinstance(xi, tuple) else xi)
-            xi = np.reshape(xi, (-1, rank)) if xi.ndim == 1 else xi
-        points, corners, fractions, outside = np.reshape(xi, (-1, xi.shape[-1])), [], [], False
-        if points.shape[1] != rank:
-            raise ValueError("The sample points have another dimension than the grid.")
-        for axis in counting(rank):
-            nodes, x = self.grid[axis], points[:, axis]
-            if not np.all(nodes[1:] > nodes[:-1]) or len(nodes) < 2:
-                no_rule_for(interpolate.RegularGridInterpolator, "a grid that does not ascend")
-            cell = interval(nodes, x)
-            fractions.append((x - nodes[cell]) / (nodes[cell + 1] - nodes[cell]))
-            corners.append(np.stack([cell, cell + 1])[(slice(None), *(None,) * (rank - 1 - axis))])
-            outside = outside | (x < nodes[0]) | (x > nodes[-1])
-        if self.is_strict and (np.any(outside) or np.any(np.isnan(points))):
-            raise ValueError("One of the requested xi is out of bounds.")
-        found = self.values[tuple(corners)]
-        for fraction in fractions:
-            along = fraction[(..., *(None,) * (self.values.ndim - rank))]
-            found = found[0] * (1 - along) + found[1] * along
-        if self.fill is not None:
-            found = np.where(per_row(outside, found), self.fill, found)
-        return np.reshape(found, xi.shape[:-1] + self.values.shape[rank:])
-
-
-@composite(interpolate.RegularGridInterpolator)
-def regular_grid(points, values, *, bounds_error=True, fill_value=np.nan):
-    values = np.asarray(values)
-    grid = tuple([np.asarray(nodes, float) for nodes in points])
-    if tuple(map(len, grid)) != values.shape[: len(grid)]:
-        raise ValueError("The grid and the values have different shapes.")
-    return Table(grid, values, bounds_error, fill_value)
-
-
-@composite(interpolate.interpn)
-def interpn(points, values, xi, *, bounds_error=True, fill_value=np.nan):
-    return regular_grid(points, values, bounds_error=bounds_error, fill_value=fill_value)(xi)
-
-
-def table_traits(table):
-    if table.method != "linear" or type(table.values) is not np.ndarray:
-        return None
-    return len(table.grid), table.values.ndim, table.values.dtype, type(table.fill_value)
-
-
-def table_example(cls, traits, length):
-    rank, values_rank, dtype, fill = traits
-    grid, values = (np.array([-30.0, 30.0]),) * rank, np.ones((2,) * values_rank, dtype)
-    return cls(grid, values, fill_value=fill())
-
-
-def table_stand_in(table):
-    return Table(table.grid, table.values, table.bounds_error, table.fill_value)
-
-
-_GRID = interpolate.RegularGridInterpolator
-model(Model(_GRID, table_traits, table_example, table_stand_in), _GRID)
