@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from math import prod
 
 import numpy as np
 
@@ -46,9 +47,21 @@ def length_near(dim: Dim) -> int | None:
     match dim.symbol:
         case (Dim() as whole, _):
             return length_near(whole)
+        case frozenset() as alike:
+            return (
+                max((length_near(x) or 0 for x in alike if isinstance(x, Dim)), default=0) or None
+            )
         case Var() as var:
             return length_near(var.length_of) if var.length_of else value_of(var)
     return length_of(dim)
+
+
+def size_of(var: Var) -> int:
+    """Roughly how many elements an array has. An unknown axis counts as short."""
+    lengths = (
+        dim.symbol if type(dim.symbol) is int else length_near(dim) for dim in var.shape or ()
+    )
+    return prod(length or 8 for length in lengths)
 
 
 def value_of(var: Var) -> int | None:

@@ -14,11 +14,11 @@ import numpy as np
 from srcdiff.analysis.demand import is_store
 from srcdiff.backend import spelling
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Block, Const, Effect, Function, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Pack, Stmt, Value, Var
 from srcdiff.native import examples, handlers, python_lines, snapshots, tuples
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.formulas import Affine, crossing, list_types, memory_order, refusals
-from srcdiff.native.formulas.elements import INDEX
+from srcdiff.native.formulas.elements import INDEX, ListOf
 from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.loops.dividing import Divider
@@ -147,16 +147,26 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     sealed = {var for var in chain(function.params, *ends) if var.type == STACK or is_list(var)}
     sealed.update(var for var in outputs if var.type == STACK)
     varying: Varying = set()
-    # Each attempt may find more loop variables whose layouts vary.
+    # A list that crosses to Python, or to another kernel, holds real arrays.
+    pushed = (
+        walk.reads(op) for op in walk.operations(inside) if sealed and op.function == Method("push")
+    )
+    crossing_lists = (var.type for var in chain(function.params, outputs, *pushed))
+    shapes: dict[ListOf, Any] = {each: None for each in crossing_lists if isinstance(each, ListOf)}
+    if any(var.type == STACK for var in function.params):
+        shapes |= {x.type: None for x in walk.definitions(inside) if isinstance(x.type, ListOf)}
+    # Each attempt may find more loop variables whose layouts vary, and lists of small arrays.
     while True:
         count = len(varying)
         builder = KernelBuilder(block, freedoms.is_optimistic, varying, freedoms.can_restart)
+        builder.item_shapes = dict(shapes)
         if freedoms.is_section:
             builder.lasting = walk.regions(*function.params)
         params = receive(builder, sealed, freedoms.is_sized and freedoms.may_outgrow)
         builder.lower(block)
-        if len(varying) == count:
+        if len(varying) == count and shapes == builder.item_shapes:
             break
+        shapes = builder.item_shapes
     python_lines.refuse_slow_loops(block, builder.called)
     body: list[Stmt] = list(map(replace, before))
     builder.where, builder.comment = function.where, ""

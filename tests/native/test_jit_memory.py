@@ -63,6 +63,21 @@ def test_small_arrays_are_not_allocated() -> None:
     assert "np.empty" not in srcdiff.source(df, 0.8, 20)
 
 
+@pytest.mark.parametrize("grows", [False, True])
+def test_list_of_small_arrays(grows) -> None:
+    def f(k, n):
+        path = [np.array([1.0, k])]
+        for _ in range(n):
+            path.append(np.sin(path[-1])[::-1] * path[0][0])
+        total = np.sum(np.stack(path) ** 2)
+        if grows:
+            path.append(np.concatenate([path[0], path[-1]]))
+        return total + np.sum(path.pop() ** 3)
+
+    for n in 0, 3:
+        assert_same(srcdiff.value_and_grad(f, jit=True)(0.8, n), srcdiff.value_and_grad(f)(0.8, n))
+
+
 def factorising(a):
     total, p = 0.0, a @ a.T + np.eye(len(a))
     for _ in range(2):

@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
+from itertools import chain, product
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -41,6 +43,9 @@ class ArrayBuilder(Lengths):
         self.dense_shapes: dict[Var, Index] = {}
         #: The lengths and integers that are known in the first call.
         self.guesses: dict[Var, int] = {}
+        #: For each kind of list whose arrays are held as tuples of their elements, their shape.
+        #: It is None once that has failed. A change here means lowering the whole kernel again.
+        self.item_shapes: dict[e.ListOf, tuple[int, ...] | None] = {}
 
     def add(self, stmt: Stmt) -> None:
         super().add(stmt)
@@ -108,8 +113,35 @@ class ArrayBuilder(Lengths):
     def new_list(self, type_: e.ListOf) -> Var:
         item, made = type_.item, Var(type_, getattr(self.op.result, "hint", "items"), named=True)
         form = np.dtype(item.dtype).type, item.rank if item.is_array else None
+        if shape := self.item_shapes.get(type_):
+            form = form[0], -prod(shape)
         self.perform(bridge.list_of, map(Const, form), made)
         return made
+
+    def elements_of(self, array: Array, shape: Sequence[int]) -> list[Value]:
+        places = product(*map(range, shape))
+        return [self.value(array.element(list(map(Affine, place)))) for place in places]
+
+    def from_elements(self, parts: Iterator[Var], shape: Sequence[int], like: Var) -> Array:
+        first, lengths = next(parts), tuple(map(Affine, shape))
+        backing = Backing(lengths, e.dtype_of(first), walk.regions(like), hint=like.hint)
+        self.allocate(backing)
+        for place, part in zip(product(*map(range, shape)), chain([first], parts), strict=False):
+            self.assign(Array.of(backing).row(*map(Affine, place)), e.normal(part))
+        return Array.of(backing)
+
+    def item_target(self, type_: e.ListOf, hint: str) -> Value:
+        """What an item that is taken from a list is assigned to."""
+        if shape := self.item_shapes.get(type_):
+            number = e.scalar_type(str(type_.item.dtype))
+            return walk.pack(*(Var(number, f"{hint or 'item'}_{i}") for i in range(prod(shape))))
+        return Var(type_.item, hint)
+
+    def item_from(self, target: Value, type_: e.ListOf, like: Var) -> Any:
+        if shape := self.item_shapes.get(type_):
+            return self.from_elements(iter(walk.variables(target)), shape, like)
+        assert isinstance(target, Var)
+        return self.adopt(target, like, dense=True) if type_.item.is_array else e.normal(target)
 
     def count_items(self, items: Var) -> Affine:
         self.perform(len, [items], count := Var(e.INDEX, "count"))
@@ -119,10 +151,10 @@ class ArrayBuilder(Lengths):
         """The items of a list, stacked."""
 
         def fetch(position: Affine) -> Array:
-            self.perform(operator.getitem, (items, self.value(position)), part := Var(item, "item"))
-            if item.is_array:
-                return self.adopt(part, part, dense=True)
-            return self.array(e.normal(part))
+            type_ = e.ListOf(item)
+            part = self.item_target(type_, "item")
+            self.perform(operator.getitem, (items, self.value(position)), part)
+            return self.array(self.item_from(part, type_, Var(item, "item")))
 
         count = self.count_items(items)
         if item.rank:

@@ -183,6 +183,7 @@ class Control(NumberChecks):
     def bind_target(self, stmt: Loop, values: Any) -> Var:
         assert isinstance(stmt.target, Var)
         if not isinstance(values, Range):
+            self.item_shapes[values.type] = None
             item = Var(values.type.item, stmt.target.hint, stmt.target.named)
             self.receive([stmt.target], [[item]], [KnownLayout(dense=True)])
             return item

@@ -11,7 +11,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
 from math import prod
 from typing import Any
 
@@ -48,9 +47,11 @@ class KnownLayout:
     #: Whether it is so small that it travels as its elements, and needs no memory on the way.
     is_spread: bool = False
 
-
-def positions(layout: KnownLayout) -> Iterator[tuple[int, ...]]:
-    return product(*(range(length.constant) for length in layout.lengths if length))
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The lengths, if they are known and make only a few elements. Otherwise nothing."""
+        counts = tuple((length and length.fixed) or 0 for length in self.lengths)
+        return counts if 0 < prod(counts) <= FEW_ELEMENTS else ()
 
 
 def elements_read(stmt: Stmt) -> list[Var]:
@@ -154,15 +155,14 @@ class Environment(ArrayBuilder):
 
     def spread_if_small(self, layout: KnownLayout, like: Value) -> KnownLayout:
         """No one can tell an array from a copy of it, unless one of them is written."""
-        counts = [length and length.fixed for length in layout.lengths]
-        is_small = bool(counts) and all(counts) and prod(filter(None, counts)) <= FEW_ELEMENTS
-        return replace(layout, is_spread=is_small and self.written.isdisjoint(walk.regions(like)))
+        is_steady = self.written.isdisjoint(walk.regions(like))
+        return replace(layout, is_spread=bool(layout.shape) and is_steady)
 
     def parts_for(self, var: Var, layout: KnownLayout) -> list[Var]:
         held = crossing.held_as(var.type)
         if not (layout.is_spread and held):
             return crossing.parts_of(var)
-        hints = ("_".join([var.hint or "item", *map(str, index)]) for index in positions(layout))
+        hints = (f"{var.hint or 'item'}_{i}" for i in range(prod(layout.shape)))
         return [Var(e.scalar_type(str(held.dtype)), hint, named=True) for hint in hints]
 
     def pass_on(
@@ -175,8 +175,7 @@ class Environment(ArrayBuilder):
                 found += self.flatten_all([value], [like])
                 continue
             array = self.as_dtype(self.array(self.operand(value)), str(held.dtype))
-            elements = (array.element(list(map(Affine, index))) for index in positions(layout))
-            found += map(self.value, elements)
+            found += self.elements_of(array, layout.shape)
         return found
 
     def unflatten(
@@ -188,12 +187,8 @@ class Environment(ArrayBuilder):
             return tuple(self.unflatten(Var(item), parts) for item in like.type.items)
         if isinstance(like.type, t.Known):
             return like.type.value
-        if layout.is_spread and (held := crossing.held_as(like.type)):
-            shape = tuple(filter(None, layout.lengths))
-            self.allocate(backing := Backing(shape, str(held.dtype), held.regions, hint=like.hint))
-            for index in positions(layout):
-                self.assign(Array.of(backing).row(*map(Affine, index)), e.normal(next(parts)))
-            return Array.of(backing)
+        if layout.is_spread:
+            return self.from_elements(parts, layout.shape, like)
         part = next(parts)
         if not isinstance(part.type, t.Numeric):
             return part

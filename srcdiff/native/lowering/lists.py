@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-from srcdiff.ir import syntax, types as t, walk
+from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
 from srcdiff.native.arrays.registry import integer, require
 from srcdiff.native.formulas import Affine, ArrayBuilder, crossing, elements as e
@@ -20,6 +20,7 @@ from srcdiff.native.formulas.list_types import (
     WHOLE,
     is_list,
 )
+from srcdiff.native.lowering.environment import KnownLayout
 
 
 def acts_on_list(op: Op) -> bool:
@@ -27,12 +28,19 @@ def acts_on_list(op: Op) -> bool:
     return on_list or is_list(op.result)
 
 
-def as_item(b: ArrayBuilder, value: Any, item: t.Numeric) -> Value:
+def as_item(b: ArrayBuilder, value: Any, type_: ListOf) -> Value:
     """The arrays in a list are all contiguous, since Numba wants one type for them."""
-    array = b.array(value)
+    array, item = b.array(value), type_.item
     assert item.dtype
     if not item.is_array:
         return b.value(e.cast(array.element(), item.dtype))
+    shape = KnownLayout(tuple(map(b.canonical, array.shape))).shape
+    if shape and b.written.isdisjoint(item.regions):
+        b.item_shapes.setdefault(type_, shape)
+    if b.item_shapes.get(type_) == shape:
+        return walk.pack(*b.elements_of(b.as_dtype(array, item.dtype), shape))
+    if type_ in b.item_shapes:
+        b.item_shapes[type_] = None
     if array.dtype != item.dtype or b.offset(array) is None:
         require(b.written.isdisjoint(item.regions))
         array = b.copy(array, item.dtype)
@@ -47,11 +55,11 @@ def make_list(b: ArrayBuilder, source: Any, type_: ListOf) -> Any:
         require(b.op.function != TO_LIST or source.rank == 1)
         b.reusable(source)
         with b.counting(source.shape[0]) as i:
-            b.perform(APPEND, (made, as_item(b, source.row(i), type_.item)))
+            b.perform(APPEND, (made, as_item(b, source.row(i), type_)))
     else:
         require(isinstance(source, (list, tuple)))
         for value in source:
-            b.perform(APPEND, (made, as_item(b, value, type_.item)))
+            b.perform(APPEND, (made, as_item(b, value, type_)))
     return made
 
 
@@ -72,16 +80,16 @@ def lower_list_operation(b: ArrayBuilder, *args: Any) -> Any:
 
     is_put = function in PUTTING and not isinstance(args[-2], slice)
     operands = [*map(plain, args[: len(args) - is_put])]
-    operands += [as_item(b, args[-1], type_.item)] if is_put else []
+    operands += [as_item(b, args[-1], type_)] if is_put else []
     function = {operator.iadd: EXTEND, list: Method("copy")}.get(function, function)
     if not isinstance(result, Var) or function == EXTEND:
         b.perform(function, operands)
         return args[0]
-    is_item = function in TAKING and not is_list(result)
-    made = Var(type_.item if is_item else crossing.held_as(result.type) or type_, result.hint)
+    if function in TAKING and not is_list(result):
+        b.perform(function, operands, target := b.item_target(type_, result.hint))
+        return b.item_from(target, type_, result)
+    made = Var(crossing.held_as(result.type) or type_, result.hint)
     b.perform(function, operands, made)
     if function is len:
         return b.natural(Affine.of(made))
-    if walk.regions(made):
-        return b.adopt(made, result, dense=True)
     return e.normal(made) if walk.numeric(made) else made

@@ -15,7 +15,7 @@ from srcdiff.ir.nodes import TRUE, Block, Branch, Effect, Loop, Op, Pack, Stmt, 
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.formulas import Affine, crossing, memory_order
-from srcdiff.native.formulas.elements import Array, NotLowered
+from srcdiff.native.formulas.elements import Array, ListOf, NotLowered
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.lowering import lists, outlining
 from srcdiff.native.lowering.control import Control, Varying, joined
@@ -133,6 +133,7 @@ class KernelBuilder(Control):
         operands: list[Value] = []
         for var in made.inputs:
             value = self.env[var]
+            self.item_shapes.update({var.type: None} if isinstance(var.type, ListOf) else {})
             if isinstance(value, Array) and value.backing.formula is not None:
                 # This may be inside a block that the formula's one real reader comes after.
                 value = self.copy(value)

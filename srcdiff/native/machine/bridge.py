@@ -117,9 +117,14 @@ def in_python(typing: Any, function: Any, operands: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def list_of(typing: Any, dtype: Any, rank: Any) -> Any:
-    """An empty list, for contiguous arrays of this rank, or for numbers if it is None."""
+    """An empty list, for contiguous arrays of this rank, or for numbers if it is None.
+
+    A negative rank stands for tuples of so many numbers.
+    """
     item = dtype.instance_type
-    if rank != types.none:
+    if rank != types.none and rank.literal_value < 0:
+        item = types.UniTuple(item, -rank.literal_value)
+    elif rank != types.none:
         item = types.Array(item, rank.literal_value, "C")
     result = types.List(item)
 

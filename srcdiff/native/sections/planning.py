@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 from srcdiff.errors import PythonLine, UnsupportedError
 from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Block, Branch, Effect, Function, Op, Repeated, Stmt
+from srcdiff.ir.nodes import Block, Branch, Effect, Function, Op, Repeated, Stmt, Var
 from srcdiff.native import kernel, python_lines, snapshots
+from srcdiff.native.examples import size_of
 from srcdiff.native.formulas import crossing, list_types, refusals
 from srcdiff.native.lowering import outlining
 from srcdiff.native.lowering.operations import lowering_for
@@ -23,8 +24,8 @@ from srcdiff.runtime import language
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK
 
-#: A run with no loop needs this many operations on arrays, to gain from fusing them.
-FEWEST_OPERATIONS = 12
+#: A run with no loop needs this many operations on arrays this large, to repay its compilation.
+FEWEST_OPERATIONS, LEAST_SIZE = 8, 2048
 ON_LISTS = (*list_types.WHOLE, *list_types.PUTTING, *list_types.TAKING, *list_types.MAKING)
 
 
@@ -41,8 +42,11 @@ def is_worth_a_kernel(body: list[Stmt]) -> bool:
     if any(isinstance(stmt, Repeated) for stmt in walk.statements(body)):
         return True
     ops = (op for op in walk.operations(body) if lowering_for(op))
-    computing = [op for op in ops if walk.regions(op.result) - walk.regions(*op.args)]
-    return len(computing) >= FEWEST_OPERATIONS
+    made = (op.result for op in ops if walk.regions(op.result) - walk.regions(*op.args))
+    return (
+        sum(isinstance(var, Var) and size_of(var) >= LEAST_SIZE for var in made)
+        >= FEWEST_OPERATIONS
+    )
 
 
 def is_on_stack(op: Op) -> bool:
@@ -69,6 +73,7 @@ class Planner:
                 self.left[stmt] = refusals.cannot_compile(stmt)
             elif not self.may_join(stmt):
                 is_idle = is_on_stack(stmt) or stmt.function in python_lines.ENDING
+                is_idle |= isinstance(stmt.function, type) and issubclass(stmt.function, Exception)
                 self.left[stmt] = None if is_idle else refusals.cannot_compile(stmt)
         elif isinstance(stmt, Branch) and stmt.error:
             self.left |= dict.fromkeys([*self.stacks.around[stmt], stmt])
