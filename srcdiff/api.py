@@ -309,9 +309,9 @@ def matrix_of(transform: Function, f: Function | None, settings: dict[str, Any])
     entries, inner = entries_of(wrt), grad(f, wrt, **keywords) if transform is hessian else f
     push, pull = value_and_tangent(inner, entries, **keywords), vjp(inner, entries, **keywords)
     shared = derivative.BothModes(push, pull, mode), isinstance(wrt, (tuple, list))
-    call = jacobians.jacobian, *shared, transform is value_and_jacobian
+    call = *shared, transform is value_and_jacobian
     if sparse is None or (isinstance(sparse, (bool, np.bool_)) and not sparse):
-        made = Jacobian(*call, jacobians.blocks)
+        made = Jacobian(jacobians.jacobian, *call, jacobians.blocks)
     else:
         made = sparse_matrix_of(call, sparse, transform is hessian, f)
     made.recipe = transform, f, settings
@@ -329,7 +329,9 @@ def sparse_matrix_of(call: tuple[Any, ...], sparse: Any, is_hessian: bool, f: Fu
     from srcdiff.matrices.sparse import SparseJacobian, as_pattern
     from srcdiff.runtime.sparsity import blocks
 
-    made = SparseJacobian(*call, blocks.by_rows_and_columns if is_hessian else blocks.by_columns)
+    assemble = blocks.by_rows_and_columns if is_hessian else blocks.by_columns
+    made = SparseJacobian(blocks.jacobian, *call, assemble)
+    made.args[0].compress = made.compression
     try:
         made.given = None if isinstance(sparse, (bool, np.bool_)) else as_pattern(sparse)
     except ArgumentError as error:

@@ -44,10 +44,11 @@ def in_order(
     """A positive `width` puts the vectorised form first, and a negative one last."""
     if width > 0 and (batch := core.vectorised(places, is_whole)):
         yield batch, width
-    if batch := core.looped(places, is_whole):
-        yield batch, count
-    if width < 0 and (batch := core.vectorised(places, is_whole)):
-        yield replace(batch, core=batch.core.in_python), -width
+    if looped := core.looped(places, is_whole):
+        yield looped, count
+    if (width < 0 or (width and core.options.jit)) and (batch := core.vectorised(places, is_whole)):
+        replaced = (looped or batch).core if core.options.jit else None
+        yield replace(batch, core=batch.core.in_python, replaces=replaced), abs(width)
 
 
 def width_for(core: Core, places: Places, is_whole: bool, count: int, example: list[Any]) -> int:

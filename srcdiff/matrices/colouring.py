@@ -29,6 +29,13 @@ class Part:
     #: By the layout of a chunk that holds all the images, the flat position of each entry in it.
     flat: dict[bool, Array] = field(default_factory=dict)
 
+    def positions(self, width: int, by_rows: bool) -> Array:
+        if by_rows not in self.flat:
+            colours, places = self.colours.astype(np.intp), self.places.astype(np.intp)
+            by_columns = places * self.seeds.count + colours
+            self.flat[by_rows] = colours * width + places if by_rows else by_columns
+        return self.flat[by_rows]
+
     def read(self, start: int, images: Array, entries: Array) -> None:
         """Fill in the `entries` that a chunk of images holds."""
         if len(images) < self.seeds.count:
@@ -36,15 +43,12 @@ class Part:
             found = images[self.colours[own] - start, self.places[own]]
             entries[own if self.slots is None else self.slots[own]] = found
             return
-        by_rows, (count, width) = images.flags.c_contiguous, images.shape
-        if by_rows not in self.flat:
-            colours, places = self.colours.astype(np.intp), self.places.astype(np.intp)
-            self.flat[by_rows] = colours * width + places if by_rows else places * count + colours
+        flat = self.positions(images.shape[1], by_rows := images.flags.c_contiguous)
         memory = images.ravel("C" if by_rows else "F").astype(entries.dtype, copy=False)
         if self.slots is None:
-            memory.take(self.flat[by_rows], out=entries, mode="clip")
+            memory.take(flat, out=entries, mode="clip")
         else:
-            entries[self.slots] = memory[self.flat[by_rows]]
+            entries[self.slots] = memory[flat]
 
 
 def row_numbers(pattern: Any) -> Array:
@@ -130,7 +134,11 @@ def symmetric_part(pattern: Any, forward: bool) -> Part:
     orders = [used[np.argsort(-lengths[used] * is_long, kind="stable")]]
     if pattern.nnz <= SMALL:
         orders.append(used[np.argsort(-lengths[used], kind="stable")])
-    colours = min((star_colours(pattern, order.data) for order in orders), key=np.max)
+    candidates = [star_colours(pattern, order.data) for order in orders]
+    # On a regular grid, keeping whole columns apart can take fewer colours still.
+    if pattern.nnz <= SMALL and not is_long.any() and pattern.diagonal()[used].all():
+        candidates.append(apart(pattern))
+    colours = min(candidates, key=np.max)
     rows, columns = row_numbers(pattern), pattern.indices
     is_own = colours[columns] <= colours[rows]
     lanes, places = np.minimum(colours[columns], colours[rows]), np.where(is_own, rows, columns)

@@ -12,10 +12,11 @@ import numpy as np
 
 from srcdiff.backend.printer import Module
 from srcdiff.driver.dispatcher import COMPILING, Prepared
+from srcdiff.driver.jitting import warn_and_run
 from srcdiff.driver.pipeline import compiling
 from srcdiff.driver.stages import passes
 from srcdiff.driver.stages.specialisation import is_private
-from srcdiff.errors import GaveUp, InternalError
+from srcdiff.errors import GaveUp, InternalError, PythonLine
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Pack, Repeated, Stmt
@@ -174,6 +175,13 @@ class Core:
         return built[0]
 
     @cached_property
+    def slow_lines(self) -> list[PythonLine]:
+        """What `jit=True` leaves to Python in loops."""
+        built = self.built
+        lines = getattr(built, "lines", ()) if isinstance(built, Exception) else built[1].in_python
+        return [line for line in lines if line.warns]
+
+    @cached_property
     def in_python(self) -> Core:
         return Core(self.function, replace(self.options, jit=False)) if self.options.jit else self
 
@@ -195,12 +203,14 @@ class Core:
         )
         return self.options.jit and has_loops and not isinstance(self.built, Exception)
 
-    def aside(self, edit: Callable[[Function, Places], object], places: Places) -> Core | None:
+    def aside(
+        self, edit: Callable[[Function, Places], object], places: Places, may_compile: bool = False
+    ) -> Core | None:
         """An edited copy that only serves to find something out."""
 
         def make(function: Function) -> Core:
             edit(function, places)
-            return Core(function, self.quietly)
+            return Core(function, replace(self.quietly, jit=may_compile and self.options.jit))
 
         return self.kept((edit, places), make)
 
@@ -288,9 +298,14 @@ class Batch:
     #: Whether that axis is the first or the last.
     axis: int
     outcome: Outcome
+    #: A core that could not be compiled, and for which this one runs as Python.
+    replaces: Core | None = None
 
     def __call__(self, operands: list[Any], count: int) -> Any:
+        run = self.core.run
+        if slow := (self.replaces or self.core).slow_lines:
+            run = partial(warn_and_run, slow, (self.core.options, slow[0].where), run)
         if not self.outcome.is_strict:
-            return self.core.run(*operands, count)
+            return run(*operands, count)
         with np.errstate(divide="raise", over="raise", invalid="raise"):
-            return self.core.run(*operands, count)
+            return run(*operands, count)

@@ -195,7 +195,7 @@ def dense(sweep: Sweep) -> Array:
     if count * count > CHUNK or not sweep.forward:
         require_room(sweep.outputs.size, sweep.point.inputs.size)
     matrix = np.zeros((count, sweep.images_like.size)) if count == 0 else None
-    for start, rows in sweep.images(unit_seeds(count), max(count, 1)):
+    for start, rows in sweep.images(unit_seeds(count), CHUNK // max(count, 1)):
         if len(rows) == count:
             return rows.T if sweep.forward else rows
         if matrix is None:

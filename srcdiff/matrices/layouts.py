@@ -13,8 +13,6 @@ from srcdiff.runtime.arguments import holds_only_numbers
 from srcdiff.runtime.jacobians import map_arrays
 
 Array = np.ndarray[Any, Any]
-#: Seeds of up to so many elements are kept for the next call.
-KEPT_SEEDS = 1 << 20
 
 
 def paired(like: Any, other: Any) -> Iterator[tuple[Any, Any]]:
@@ -95,6 +93,8 @@ class Seeds:
         """A negative colour is in no direction."""
         self.colours, self.weights = colours, np.broadcast_to(weights, colours.shape)
         self.count = int(colours.max(initial=-1)) + 1
+        #: If the directions have no more elements than this, they are kept for the next call.
+        self.room = 1 << 20
         self.kept: dict[tuple[int, int, int | None], Array] = {}
 
     def rows(self, start: int, stop: int, axis: int | None) -> Array:
@@ -103,6 +103,6 @@ class Seeds:
             rows = np.zeros((stop - start, len(self.colours)), order="F" if axis else "C")
             (chosen,) = np.nonzero((start <= self.colours) & (self.colours < stop))
             rows[self.colours[chosen] - start, chosen] = self.weights[chosen]
-            if self.count * len(self.colours) <= KEPT_SEEDS and axis is not None:
+            if self.count * len(self.colours) <= self.room and axis is not None:
                 self.kept[start, stop, axis] = rows
         return rows

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import replace
 from functools import partial
 from types import MethodType
@@ -85,7 +86,8 @@ class Mapped(Transformed):
     ) -> tuple[Stage, dict[int, Any]] | None:
         """The stage for the first member, and by position among its operands, the batches."""
         members = member_of(args, batches, 0)
-        stage = self.stage_of(self.args[0], members, kwargs, [members[place] for place in batches])
+        mapped, count = [members[place] for place in batches], len(leaves_of(batches)[0])
+        stage = self.stage_of(self.args[0], members, kwargs, mapped, count)
         if stage is None:
             return None
         positions = {id(operand): place for place, operand in enumerate(stage.operands)}
@@ -98,10 +100,12 @@ class Mapped(Transformed):
         return self.staged(args, kwargs, batches | floated) if is_new else None
 
     def stage_of(
-        self, function: Any, args: Args, kwargs: dict[str, Any], mapped: list[Any]
+        self, function: Any, args: Args, kwargs: dict[str, Any], mapped: list[Any], count: int
     ) -> Stage | None:
         if isinstance(function, MethodType) and isinstance(function.__func__, Transformed):
-            return self.stage_of(function.__func__, (function.__self__, *args), kwargs, mapped)
+            return self.stage_of(
+                function.__func__, (function.__self__, *args), kwargs, mapped, count
+            )
         if isinstance(function, Jacobian):
             return function.stage(args, kwargs)
         if isinstance(function, Derivative):
@@ -110,6 +114,12 @@ class Mapped(Transformed):
             pushed, places = function.args
             reorder = partial(jacobians.with_vectors_last, lambda *reordered: reordered, places)
             return derivative_stage(pushed, reorder(*args), kwargs)
+        if isinstance(function, Mapped):
+            # The inner loop is compiled and the outer one batched, unless the inner is far longer.
+            inner = mapping.batch_length(args, function.args[1])
+            if inner > 4 * count and not self.options.jit:
+                return None
+            function, args = operator.call, (function, *args)
         bound = None if self.has_failed else Bound.of(function, self.options, args, kwargs)
         if not bound:
             self.has_failed = True

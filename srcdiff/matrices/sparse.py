@@ -15,7 +15,7 @@ from srcdiff.matrices import colouring
 from srcdiff.matrices.cores import Core, gave_way
 from srcdiff.matrices.dense import Jacobian, dense
 from srcdiff.matrices.layouts import Array, Layout, Seeds
-from srcdiff.matrices.sweeps import Args, Point, Sweep
+from srcdiff.matrices.sweeps import CHUNK, Args, Point, Sweep
 from srcdiff.runtime import jacobians
 from srcdiff.runtime.sparsity.tracing import Tracer
 from srcdiff.transform.sparsity.marking import UnknownPattern, marked
@@ -35,6 +35,8 @@ class Plan:
     parts: list[colouring.Part]
     is_symmetric: bool = False
     is_checked: bool = False
+    #: All of the pattern in forward mode, once a higher order has asked for that.
+    forward: list[colouring.Part] | None = None
 
 
 def as_pattern(given: Any) -> Any:
@@ -74,11 +76,12 @@ class SparseJacobian(Jacobian):
 
     def matrix(self, sweep: Sweep) -> Any:
         try:
-            plan = self.found_plan(sweep) if self.given is None else self.given_plan(sweep)
+            plan = self.plan(sweep)
         except UnknownPattern as unknown:
             return as_if_dense(sweep, unknown.where)
         matrix = self.filled(plan, sweep)
-        if not plan.is_checked and (plan.is_symmetric or self.given is not None):
+        plan.is_checked |= self.given is None and not plan.is_symmetric
+        if not plan.is_checked:
             row = lacking_row(matrix, sweep)
             if row is not None and plan.is_symmetric:
                 # A rule of the user's, or a block in the backward pass, has broken the symmetry.
@@ -99,7 +102,8 @@ class SparseJacobian(Jacobian):
             own = sweep if part.forward == sweep.forward else point.sweep((part.forward,), False)
             if not own.forward:
                 require_shape(shape, own)
-            for start, images in own.images(part.seeds, max(shape)):
+            part.seeds.room = room = max(CHUNK, 4 * len(plan.pattern.indices))
+            for start, images in own.images(part.seeds, room // max(shape)):
                 if entries is None:
                     require_shape(shape, own)
                     entries = np.empty(plan.pattern.nnz, dtype_for(own))
@@ -116,6 +120,43 @@ class SparseJacobian(Jacobian):
         )
         return matrix
 
+    def plan(self, sweep: Sweep) -> Plan:
+        return self.found_plan(sweep) if self.given is None else self.given_plan(sweep)
+
+    def compression(self, args: Args, kwargs: dict[str, Any]) -> Any:
+        """What `blocks.jacobian` needs to take one tangent for each colour, if it can."""
+        point = self.point(args, kwargs)
+        if point is None or point.modes.mode == "reverse" or not point.is_pure(True):
+            return None
+        sweep = point.sweep((True,), False)
+        try:
+            plan = self.plan(sweep)
+            if not plan.is_checked:
+                self.matrix(sweep)
+        except (UnknownPattern, NotImplementedError):
+            return None
+        if plan.forward is None:
+            is_forward = all(part.forward for part in plan.parts)
+            alone = (
+                plan.parts
+                if is_forward
+                else colouring.parts_for(plan.pattern, lambda _: False, True)
+            )
+            plan.forward = alone
+        if not plan.forward or point.inputs.dtype.kind == "c":
+            return None
+        (part,), pattern = plan.forward, plan.pattern
+        rows = (part.seeds.rows(colour, colour + 1, None) for colour in range(part.seeds.count))
+        seeds = [point.inputs.split(row, None) for row in rows]
+        layout = pattern.indices.copy(), pattern.indptr.copy(), pattern.shape
+        return (
+            point.inputs.tree,
+            point.modes.push,
+            seeds,
+            part.positions(pattern.shape[0], True),
+            layout,
+        )
+
     def given_plan(self, sweep: Sweep) -> Plan:
         if sweep.forward not in self.plans or self.given.shape[1] != sweep.point.inputs.size:
             require_shape(self.given.shape, sweep)
@@ -128,13 +169,13 @@ class SparseJacobian(Jacobian):
             raise UnknownPattern(None)
         core = core if sweep.has_acted else sweep.whole.only(1)
         tracing = core.kept(("tracing", places), lambda function: traced(core, function, places))
-        witness = isinstance(tracing, Core) and core.aside(witnessed, places)
+        witness = isinstance(tracing, Core) and core.aside(witnessed, places, may_compile=True)
         if not (witness and isinstance(tracing, Core)):
             raise UnknownPattern(getattr(tracing, "where", None))
         known = core.made.setdefault(("plans", sweep.point.modes.mode, self.is_hessian), [])
         try:
             with np.errstate(all="ignore"):
-                trail = witness.run(*sweep.seeded(sweep.seeds_like.tree))
+                trail = witness.run_simply(*sweep.seeded(sweep.seeds_like.tree))
                 for earlier, plan in known:
                     if earlier == trail:
                         return plan  # type: ignore[no-any-return]
@@ -224,7 +265,7 @@ def lacking_row(matrix: Any, sweep: Sweep) -> int | None:
     if not count:
         return None
     with np.errstate(all="ignore"):
-        ((_, (image,)),) = sweep.images(Seeds(np.zeros(count, int), weights), max(matrix.shape))
+        ((_, (image,)),) = sweep.images(Seeds(np.zeros(count, int), weights), 1)
         sizes: Array = abs(matrix) @ abs(weights)
         rounding = np.finfo(sweep.point.inputs.dtype).eps + np.finfo(sweep.outputs.dtype).eps
         largest = np.max(sizes, initial=0, where=np.isfinite(sizes))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -106,6 +105,7 @@ class Sweep:
     def __init__(self, point: Point, forward: bool, bound: Bound | None, wants_value: bool) -> None:
         self.point, self.forward, self.known = point, forward, UNSET
         self.core: Core | None = None
+        self.layout: Layout | None = None
         self.operands: list[Any] = []
         self.places: Places = ()
         self.may_mend = self.has_acted = False
@@ -172,9 +172,10 @@ class Sweep:
             self.pulled()
         return self.known
 
-    @cached_property
+    @property
     def outputs(self) -> Layout:
-        return Layout(self.value)
+        self.layout = self.layout or Layout(self.value)
+        return self.layout
 
     @property
     def seeds_like(self) -> Layout:
@@ -196,11 +197,11 @@ class Sweep:
             yield from choices(self.core, self.places, False, count, example)
 
     def images(self, seeds: Seeds, most: int) -> Iterator[tuple[int, Array]]:
-        """Chunks with a row for each seed, and where they start. A row has `most` entries."""
+        """Chunks with a row for each of at `most` so many seeds, and where each starts."""
         ways = self.choices(seeds.count)
         choice, start = next(ways, None), 0
         while start < seeds.count:
-            width = min(choice[1] if choice else seeds.count, max(CHUNK // most, 1))
+            width = min(choice[1] if choice else seeds.count, max(most, 1))
             axis = choice[0].axis if choice else None
             rows = seeds.rows(start, min(start + width, seeds.count), axis)
             try:

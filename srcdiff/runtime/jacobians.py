@@ -22,6 +22,8 @@ class Modes:
 
     push: Callable[..., Any]
     pull: Callable[..., Any]
+    #: For a sparse Jacobian, takes the arguments and gives seeds by colour and where entries go.
+    compress: Callable[..., Any]
 
     def prepare(self, args: Args, kwargs: dict[str, Any]) -> tuple[Args, bool]:
         """The arguments in `wrt`, and whether to take forward mode."""
@@ -32,6 +34,11 @@ def prepare(modes: Modes, args: Args, kwargs: dict[str, Any]) -> tuple[Args, boo
     """All that is asked of `modes`, which a higher order does not look inside."""
     inputs, forward = modes.prepare(args, kwargs)
     return inputs, forward, modes.push if forward else modes.pull
+
+
+def compression(modes: Modes, args: Args, kwargs: dict[str, Any]) -> Any:
+    """A higher order does not look inside this either."""
+    return modes.compress(args, kwargs)
 
 
 def jacobian(

@@ -21,8 +21,8 @@ def mapped(
 
 
 def each_result(function: Callable[..., Any], in_axes: Any, /, *args: Any, **kwargs: Any) -> Any:
-    count = batch_length(args, in_axes)
     axes = in_axes if isinstance(in_axes, tuple) else (in_axes,) * len(args)
+    count = arrays_length(args, axes) if are_arrays(args, axes) else batch_length(args, in_axes)
     batches = [members_first(args[place], axes[place]) for place in range(len(args))]
     results = []
     for index in range(count):
@@ -97,6 +97,34 @@ def in_one_array(results: list[Any], axis: int) -> Any:
 def is_table(value: Any) -> bool:
     """A list of numbers counts as an array."""
     return type(value) is list and len(value) > 0 and holds_only_numbers(value)
+
+
+def are_arrays(args: tuple[Any, ...], axes: tuple[Any, ...]) -> bool:
+    """Whether plain arrays are mapped, along axes that they have. The compiler can tell."""
+    if len(args) != len(axes):
+        return False
+    count = 0
+    for place in range(len(args)):
+        arg, axis = args[place], axes[place]
+        if axis is not None:
+            is_array = isinstance(arg, np.ndarray) and isinstance(axis, int)
+            if not (is_array and -arg.ndim <= axis < arg.ndim):
+                return False
+            count += 1
+    return count > 0
+
+
+def arrays_length(args: tuple[Any, ...], axes: tuple[Any, ...]) -> int:
+    """`batch_length`, in a form that a kernel can hold."""
+    lengths = [args[i].shape[axes[i]] for i in range(len(args)) if axes[i] is not None]
+    for length in lengths:
+        if length == 0 or length != lengths[0]:
+            cause = "The batch axes differ in length, or are empty."
+            raise ArgumentError(
+                cause, "`vmap` stacks one result for each place along them.", running_location()
+            )
+    count: int = lengths[0]
+    return count
 
 
 def batch_length(args: tuple[Any, ...], in_axes: Any) -> int:

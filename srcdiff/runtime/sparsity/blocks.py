@@ -1,12 +1,31 @@
-"""Sparse matrices for the entries of `wrt`, from the one for all of them. This imports SciPy."""
+"""Sparse Jacobians in plain Python, so that they can be differentiated. This imports SciPy."""
 
 from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
-from srcdiff.runtime.jacobians import as_vector
+from srcdiff.runtime import jacobians
+from srcdiff.runtime.jacobians import Modes, as_vector
+
+
+def jacobian(
+    modes: Modes, several: bool, with_value: bool, assemble: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Like `jacobians.jacobian`, with a tangent for each colour where a pattern is known."""
+    compression = jacobians.compression(modes, args, kwargs)
+    if compression is None:
+        return jacobians.jacobian(modes, several, with_value, assemble, *args, **kwargs)
+    inputs, push, seeds, positions, (indices, indptr, shape) = compression
+    value, images = None, []
+    for seed in seeds:
+        value, tangent = push(*args, *seed, **kwargs)
+        images.append(as_vector(tangent))
+    matrix = sparse.csr_array((np.concatenate(images)[positions], indices, indptr), shape)
+    found = assemble(matrix, value, inputs, several) if several else matrix
+    return (value, found) if with_value else found
 
 
 def stretches(inputs: tuple[Any, ...]) -> list[slice]:

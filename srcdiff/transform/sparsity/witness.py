@@ -23,14 +23,16 @@ from srcdiff.ir.nodes import (
     Method,
     Op,
     Pack,
+    Repeated,
     Role,
     Stmt,
     Value,
     Var,
 )
-from srcdiff.ops import library, record_of
+from srcdiff.ops import library, record_of, shapes
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.runtime.sparsity.tracing import structure
+from srcdiff.transform.batching.edges import array_type
 from srcdiff.transform.batching.looping import homes, is_unpacking
 from srcdiff.transform.batching.variation import HEAP, is_on_stack
 from srcdiff.transform.reverse.saving import STACK
@@ -67,13 +69,15 @@ class Witness:
         self.marker = Marker(function, places)
         self.varying = self.marker.variation
         self.trail = Var(t.Ref(list, frozenset({object()})), "trail", named=True)
+        #: The numbers that loops note have a list of their own, which a kernel can hold.
+        self.numbers = Var(t.Ref(list, frozenset({object()})), "numbers", named=True)
         #: The facts to note where each variable is made, and before each statement.
         self.once: dict[Var, dict[Fact, None]] = defaultdict(dict)
         self.each_time: dict[Stmt, list[Fact]] = defaultdict(list)
         #: The heap goes by identity, which depends on all that moves references about.
         self.has_heap = any(var.type == HEAP for var in self.varying.varying)
         #: The variables that hold notes.
-        self.notes = {self.trail}
+        self.notes = {self.trail, self.numbers}
 
     def run(self) -> None:
         block, params = self.block, self.function.params
@@ -99,10 +103,13 @@ class Witness:
                     self.each_time[stmt].append(fact)
                 else:
                     self.once[fact[1]][fact] = None
-        self.insert(block, params)
-        block.body.insert(
-            0, Op(syntax.identity, (Pack(list, ()),), {}, self.trail, Effect.STATEFUL)
-        )
+        self.insert(block, params, False)
+        if walk.count_uses(block)[self.numbers]:
+            table = Var(array_type("float64", 1), shape=shapes.unknown(1))
+            block.body.append(Op(np.array, (self.numbers,), {}, table, Effect.STATEFUL))
+            block.body += self.noting([(VALUE, table)], False)
+        for trail in self.numbers, self.trail:
+            block.body.insert(0, Op(syntax.identity, (Pack(list, ()),), {}, trail, Effect.STATEFUL))
         block.yields = [self.trail]
         self.drop_the_rest()
 
@@ -134,29 +141,39 @@ class Witness:
                 else:
                     yield VALUE, var
 
-    def insert(self, block: Block, bound: list[Var]) -> None:
-        body = self.noting([fact for var in bound for fact in self.once[var]])
+    def insert(self, block: Block, bound: list[Var], in_loop: bool) -> None:
+        body = self.noting([fact for var in bound for fact in self.once[var]], in_loop)
         for stmt in block.body:
             for inner in walk.blocks(stmt):
-                self.insert(inner, walk.bound_inside(stmt))
+                self.insert(inner, walk.bound_inside(stmt), in_loop or isinstance(stmt, Repeated))
             made = [fact for var in walk.results(stmt) for fact in self.once[var]]
-            body += [*self.noting(self.each_time[stmt]), stmt, *self.noting(made)]
+            body += [*self.noting(self.each_time[stmt], in_loop), stmt, *self.noting(made, in_loop)]
         block.body = body
 
-    def noting(self, wanted: list[Fact]) -> list[Stmt]:
+    def noting(self, wanted: list[Fact], in_loop: bool) -> list[Stmt]:
         body: list[Stmt] = []
 
-        def call(function: object, *args: Value) -> Var:
-            self.notes.add(result := Var(t.UNKNOWN))
-            body.append(Op(function, args, {}, result, Effect.STATEFUL, generated=True))
+        def call(function: object, *args: Value, type_: t.Type = t.UNKNOWN) -> Var:
+            self.notes.add(result := Var(type_))
+            effect = Effect.STATEFUL if type_ is t.UNKNOWN else Effect.PURE
+            body.append(Op(function, args, {}, result, effect, generated=True))
             return result
 
+        def append(trail: Var, value: Value) -> None:
+            body.append(Op(Method("append"), (trail, value), effect=Effect.VISIBLE, generated=True))
+
         for kind, var in wanted:
-            if kind == SHAPE:
-                var = call(len if is_list(var) else np.shape, var)
+            counter = walk.origin(var, range)
+            if in_loop and kind == VALUE and (counter or not has_shape(var)):
+                for number in walk.variables(*counter.args) if counter else [var]:
+                    append(self.numbers, call(float, number, type_=t.FLOAT))
+            elif kind == SHAPE:
+                append(self.trail, call(len if is_list(var) else np.shape, var))
             elif has_shape(var) or walk.regions(var) & self.varying.written:
-                var = call(structure, call(np.not_equal, var, Const(0)) if kind == ZEROS else var)
-            body.append(Op(Method("append"), (self.trail, var), effect=Effect.VISIBLE))
+                noted = call(np.not_equal, var, Const(0)) if kind == ZEROS else var
+                append(self.trail, call(structure, noted))
+            else:
+                append(self.trail, var)
         return body
 
     def drop_the_rest(self) -> None:
@@ -168,7 +185,7 @@ class Witness:
             op
             for op in walk.operations(block.body)
             if op.effect is Effect.VISIBLE and op.role is not Role.RECURSIVE
-            if not (is_store(op) or self.trail in op.args or op.function in kept)
+            if not (is_store(op) or self.notes.intersection(op.args[:1]) or op.function in kept)
         ]
         for op in dropped:
             op.effect = Effect.STATEFUL
