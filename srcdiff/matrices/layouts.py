@@ -36,9 +36,15 @@ class Layout:
 
     def __init__(self, tree: Any) -> None:
         self.tree = tree
-        self.leaves = [np.asarray(leaf) for leaf, _ in paired(tree, None)]
-        self.size = sum([leaf.size for leaf in self.leaves])
-        self.dtype = np.result_type(*self.leaves, 0.0)
+        #: Most often it is one array, or for the inputs a tuple of one, which needs no walk.
+        self.array: Any = None
+        only = tree[0] if type(tree) is tuple and len(tree) == 1 else tree
+        if type(only) is np.ndarray and only.dtype.kind == "f":
+            self.array, self.size, self.dtype = only, only.size, only.dtype
+            return
+        leaves = [np.asarray(leaf) for leaf, _ in paired(tree, None)]
+        self.size = sum([leaf.size for leaf in leaves])
+        self.dtype = np.result_type(*leaves, 0.0)
 
     def split(self, rows: Array, axis: int | None) -> Any:
         """Such a value for each of the `rows`, along a first or last axis, or for the one row."""
@@ -58,7 +64,9 @@ class Layout:
                 leaf.dtype, copy=False
             )
 
-        return map_arrays(take, self.tree)
+        if self.array is None:
+            return map_arrays(take, self.tree)
+        return take(self.array) if self.array is self.tree else (take(self.array),)
 
     def joined(self, given: Any, count: int, axis: int | None) -> Array:
         """The rows for derivatives that are laid out as `split` gives them."""
@@ -70,7 +78,8 @@ class Layout:
     ) -> list[Array]:
         """Each leaf's part of those rows, behind the `lead` axes that the leaves have first."""
         pieces = []
-        for leaf, part in paired(self.tree, given):
+        is_plain = self.array is self.tree and self.array is not None
+        for leaf, part in [(self.tree, given)] if is_plain else paired(self.tree, given):
             shape = np.shape(leaf)
             size, own = math.prod(shape), (count,) * (axis is not None)
             whole = (*lead, *shape, *own) if axis else (*lead, *own, *shape)

@@ -15,6 +15,7 @@ from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, SrcdiffError
 from srcdiff.externals.paths import Step
+from srcdiff.matrices import inlining  # noqa: F401 - registers its intrinsic
 from srcdiff.matrices.choosing import choices
 from srcdiff.matrices.cores import Batch, gave_way
 from srcdiff.matrices.dense import Jacobian, Stage, likeliest

@@ -50,7 +50,7 @@ class Bound:
                 acts = has_effects(function, args[: len(args) - options.extras], kwargs)
         except SrcdiffError:
             return None
-        return core and Bound(core, prepared, acts)
+        return Bound(core, prepared, acts) if core else None
 
     @property
     def operands(self) -> list[Any]:

@@ -37,6 +37,19 @@ def vmap(f: Any, in_axes: Any = 0, out_axes: Any = 0, **keywords: Any) -> Callab
     return lambda *args, **kwargs: mapped(f, axes, out_axes, *args, **kwargs)
 
 
+def of_members(function: Callable[..., Any], args: tuple[Any, ...], axes: tuple[Any, ...]) -> Any:
+    """The function, with the arguments that all members share filled in."""
+    places = [place for place in range(len(args)) if axes[place] is not None]
+
+    def for_one(*members: Any) -> Any:
+        given = list(args)
+        for position in range(len(places)):
+            given[places[position]] = members[position]
+        return function(*given)
+
+    return for_one
+
+
 def axis_for(axes: Any, key: Any) -> Any:
     """An axis holds for all of a container, unless it is a container itself."""
     return axes[key] if isinstance(axes, (tuple, list, dict)) else axes
@@ -117,13 +130,12 @@ def are_arrays(args: tuple[Any, ...], axes: tuple[Any, ...]) -> bool:
 def arrays_length(args: tuple[Any, ...], axes: tuple[Any, ...]) -> int:
     """`batch_length`, in a form that a kernel can hold."""
     lengths = [args[i].shape[axes[i]] for i in range(len(args)) if axes[i] is not None]
-    for length in lengths:
-        if length == 0 or length != lengths[0]:
-            cause = "The batch axes differ in length, or are empty."
-            raise ArgumentError(
-                cause, "`vmap` stacks one result for each place along them.", running_location()
-            )
     count: int = lengths[0]
+    if count == 0:
+        raise ArgumentError("The batch is empty, so `vmap` has no results to stack.")
+    for length in lengths[1:]:
+        if length != count:
+            raise ArgumentError("The batch axes of `vmap` differ in length.")
     return count
 
 

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import re
 from collections import namedtuple
 from dataclasses import dataclass
 
@@ -183,6 +184,18 @@ def test_inside_a_derivative(f, keywords):
     assert_close(srcdiff.grad(f, **keywords)(W), srcdiff.grad(by_a_loop)(W))
     if "engine" in keywords:
         assert_close(srcdiff.hvp(f, **keywords)(W, W), srcdiff.hvp(by_a_loop)(W, W))
+
+
+def test_inside_a_derivative_there_is_no_loop():
+    def f(w, xs, scales):
+        each = srcdiff.vmap(lambda x, c: c * layer(x, w) * srcdiff.stop_gradient(w[0]))
+        return np.sum(each(xs, scales))
+
+    gradient = srcdiff.grad(f)
+    assert not re.search(r"(?m)^ *for ", srcdiff.source(gradient, W, XS, X[:7]))
+    assert_close(gradient(W, XS, X[:7]), srcdiff.grad(f, engine="tape")(W, XS, X[:7]))
+    with pytest.raises(srcdiff.ArgumentError, match=r"(?s)each\(xs, scales\).*differ in length"):
+        gradient(W, XS, X)
 
 
 @pytest.mark.slow

@@ -263,6 +263,24 @@ def test_pickled_exported_and_differentiated():
     np.testing.assert_allclose(srcdiff.grad(f)(X), differences(f, X)[0], 1e-6)
 
 
+@pytest.mark.slow
+def test_stays_sparse_under_a_higher_order():
+    jacobian = srcdiff.jacobian(slices, sparse=True)
+
+    def f(scale):
+        return np.sum(jacobian(scale * x) @ x)
+
+    x = np.linspace(0, 1, 100_000)
+    assert srcdiff.grad(f)(1.0) == pytest.approx((f(1 + 1e-5) - f(1 - 1e-5)) / 2e-5)
+
+
+@pytest.mark.slow
+def test_kernel_follows_decisions():
+    jacobian = srcdiff.jacobian(upwind, sparse=True, jit=True)
+    for x in X, 2 - X, X:
+        assert_matrix(jacobian(x), differences(upwind, x), 20)
+
+
 def bratu(u):
     return np.diff(np.pad(u, 1), 2) * (len(u) + 1) ** 2 + np.exp(u)
 

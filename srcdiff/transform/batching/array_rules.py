@@ -83,15 +83,21 @@ def astype(b: Operands, value: Value, like: Value) -> Value:
     return made if is_new else b.call(Method("copy"), value)
 
 
-@batches(syntax.identity, arrays.stop_gradient)
+@batches(syntax.identity)
 def itself(b: Operands, value: Value) -> Value:
     require(isinstance(b.op.result, Var) and walk.numeric(value))
     return value
 
 
-@batches(np.copy, Method("copy"), heap.distinct, heap.snapshot, heap.constant_copy)
+@batches(np.copy, Method("copy"), heap.distinct, heap.snapshot)
 def copy(b: Operands, a: Value) -> Value:
     return b.call(Method("copy"), b.aligned(a))
+
+
+@batches(arrays.stop_gradient, heap.constant_copy)
+def stop(b: Operands, x: Value) -> Value:
+    """The batched code may yet be differentiated."""
+    return b.call(b.op.function, b.aligned(x))
 
 
 @batches(np.array, np.asarray, np.asanyarray)

@@ -26,7 +26,7 @@ RULES: dict[Any, tuple[Callable[..., Value | None], int]] = {}
 #: Besides those whose record says so, these may give their operand itself or a view of it.
 SHARING = (
     *(np.asarray, np.asanyarray, np.real, np.imag, np.einsum, np.diff),
-    *(syntax.identity, arrays.unbroadcast, arrays.astype),
+    *(syntax.identity, arrays.unbroadcast, arrays.astype, arrays.stop_gradient),
 )
 WHOLE_AXIS, NONE, LAST = walk.literal(slice(None)), Const(None), Const(-1)
 
