@@ -26,6 +26,9 @@ from srcdiff.specialize.state import Context, intrinsic
 from srcdiff.transform.batching.edges import Unbatchable, copied
 from srcdiff.transform.batching.vectorising import vectorised
 
+#: `transform/spectral` would not recognise what is made of their vectors behind the moved axes.
+SPECTRAL = ("eigh", "eig", "svd")
+
 
 class Member(Body):
     @staticmethod
@@ -42,6 +45,8 @@ class Member(Body):
         if self.effects or self.is_open or self.has_snapshots:
             return False
         if any(getattr(stmt, "function", None) is syntax.RAISE for stmt in self.block.body):
+            return False
+        if any(library.name_of(op.function) in SPECTRAL for op in ops):
             return False
         ruled = (op.function for op in ops if library.is_hashable(op.function))
         if any((function, mode) in RULES.user_defined for function in ruled for mode in Mode):

@@ -65,7 +65,7 @@ class Mapped(Transformed):
             if (result := self.together(args, kwargs)) is not UNDONE:
                 return result
             require_alike(results := mapping.each_result(function, in_axes, *args, **kwargs))
-            return mapping.stacked(results, out_axes)
+            return arranged(mapping.stacked(results, 0), out_axes)
         except SrcdiffError as error:
             if error.where:
                 raise
@@ -276,8 +276,19 @@ def in_one(axis: int, *chunks: Array) -> Array:
 
 def arranged(result: Any, axis: Any) -> Any:
     """The result, with its batch axes where `out_axes` wants them."""
-    if axis == 0 or result is None:
+    if axis == 0 or result is None or isinstance(result, str):
         return result
-    if type(result) is np.ndarray:
-        return result[0] if axis is None else np.moveaxis(result, 0, axis)
-    return mapping.with_parts(result, lambda key, part: arranged(part, mapping.axis_for(axis, key)))
+    parts, own = trees.children(result), trees.children(axis)
+    if parts is not None and (own is None or own.keys() == parts.keys()):
+        return mapping.with_parts(result, lambda key, x: arranged(x, mapping.axis_for(axis, key)))
+    if own is not None:
+        raise ArgumentError(
+            f"`out_axes` holds {axis!r:.60}, which is not laid out like the result."
+        )
+    if axis is None:
+        if not np.array_equal(result, np.broadcast_to(result[0], result.shape), True):
+            raise ArgumentError("`out_axes` is None for a result that differs within the batch.")
+        return result[0]
+    if not -result.ndim <= axis < result.ndim:
+        raise ArgumentError(f"`out_axes` holds {axis}, for a result of the shape {result.shape}.")
+    return np.moveaxis(result, 0, axis)

@@ -199,6 +199,18 @@ def test_inside_a_derivative_there_is_no_loop():
 
 
 @pytest.mark.slow
+def test_repeated_eigenvalues_inside_a_derivative():
+    def root(a):
+        w, v = np.linalg.eigh(a)
+        return (v * np.sqrt(w)) @ v.T
+
+    found = srcdiff.grad(lambda a: np.sum(srcdiff.vmap(root)(a)[:, 1, 0]))(
+        np.array([np.eye(2)] * 2)
+    )
+    np.testing.assert_allclose(found, [[[0, 0], [0.5, 0]]] * 2, atol=1e-12)
+
+
+@pytest.mark.slow
 def test_inside_other_transforms():
     distances = srcdiff.vmap(srcdiff.vmap(lambda a, b: np.linalg.norm(a - b), (None, 0)), (0, None))
     assert_close(distances(XS, XS[:2]), np.linalg.norm(XS[:, None] - XS[:2], axis=2))
@@ -258,6 +270,12 @@ def test_bad_axes(axes, args, message):
     with pytest.raises(srcdiff.ArgumentError, match=message) as caught:
         srcdiff.vmap(np.add, axes)(*args)
     assert "vmap(np.add, axes)" in caught.value.where.excerpt()
+
+
+@pytest.mark.parametrize("axes", [2, (0,), (0, 0, 0), (0, None)])
+def test_bad_axes_for_the_result(axes):
+    with pytest.raises(srcdiff.ArgumentError, match="`out_axes`"):
+        srcdiff.vmap(np.modf, out_axes=axes)(X * 3)
 
 
 def test_results_that_differ_in_shape(expects_detours):

@@ -44,6 +44,12 @@ def test_ode_fit(run):
     np.testing.assert_allclose(variables["fit"].x, variables["truth"], rtol=0.1)
 
 
+def test_bratu(run):
+    variables = run("bratu")
+    assert variables["iteration"] <= 6
+    assert variables["u"].max() == pytest.approx(0.7971, abs=1e-4)
+
+
 def test_option_greeks(run):
     variables = run("option_greeks")
     scale = variables["exact"].max(axis=1, keepdims=True)
