@@ -102,6 +102,7 @@ class Callback:
     #: What its templates read from the user's modules, which it holds on to.
     outside: dict[Path, Any] = field(default_factory=dict)
     derivatives: dict[Hashable, Callback] = field(default_factory=dict)
+    kernels: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         vars(self.function)["callback"] = self
@@ -151,7 +152,8 @@ class Callback:
             if not (callback_behind(value) or isinstance(value, SrcdiffError))
             and path.root.step is Step.OBJECT
         }
-        made = replace(self, function=function, text=version.text, outside=outside, derivatives={})
+        made = replace(self, function=function, text=version.text, outside=outside)
+        made.derivatives, made.kernels = {}, {}
         made.params, made.results = (*self.params, *extras), chosen if is_adjoint else self.results
         made.jumps = self.jumps or self.bends
         return made
@@ -161,28 +163,44 @@ class Callback:
     ) -> tuple[FunctionType, Version]:
         """The derivative of a function that calls this one, and weighs its results by the seeds."""
         names = [each.name for each in (*self.params, *seeds)]
-        listed, own = ", ".join(names), ", ".join(names[: len(self.params)])
-        typing, callback, numpy, value = (unused(x, names) for x in ("types", "f", "np", "value"))
+        params = dict(zip(names, (*self.params, *seeds), strict=True))
+        own = ", ".join(names[: len(self.params)])
+        callback, numpy, value = (unused(x, names) for x in ("f", "np", "value"))
         terms = (weighted(numpy, seed, f"{value}[{i}]") for i, seed in enumerate(seeds))
-        lines = [f"{typing}({listed})", f"{value} = {callback}({own})"]
-        lines.append(f"return {' + '.join(terms) or value}")
-        name = unused(self.function.__name__, [typing, callback, numpy])
-        text = "\n    ".join([f"def {name}({listed}):", *lines]) + "\n"
-        origins = dict.fromkeys(range(1, 5), self.where) if self.where else {}
-        scope = {typing: given_types, callback: self.function, numpy: np}
-        entry = loader.load(printer.Module(text, scope, origins, []), name)[name]
-        call = Call(entry, (*self.params, *seeds), wrt=wrt, may_tape=options.engine == "auto")
-        try:
-            version = compile_version(call, options, binder_for(options_of_callees(options)))
-        except SrcdiffError as error:
-            raise at_users_line(error) from None
-        # Errors name the user's line, and not that of the callback's text.
-        namespace = version.function.__globals__
-        namespace[ORIGINS].update({n: users_location(x) for n, x in namespace[ORIGINS].items()})
-        for each in namespace.values():
-            if isinstance(each, SrcdiffError):
-                at_users_line(each)
-        return entry, version
+        lines = [f"{value} = {callback}({own})", f"return {' + '.join(terms) or value}"]
+        scope = {callback: self.function, numpy: np}
+        return compile_entry(self, params, lines, scope, options, wrt)
+
+
+def compile_entry(
+    callback: Callback,
+    params: dict[str, Typed],
+    lines: list[str],
+    scope: dict[str, Any],
+    options: Options,
+    wrt: tuple[int, ...],
+) -> tuple[FunctionType, Version]:
+    """A function of these typed parameters, lines and globals, and its derivative."""
+    typing, listed = unused("types", [*params, *scope]), ", ".join(params)
+    name = unused(callback.function.__name__, [typing, *scope])
+    text = "\n    ".join([f"def {name}({listed}):", f"{typing}({listed})", *lines]) + "\n"
+    origins = dict.fromkeys(range(1, len(lines) + 3), callback.where) if callback.where else {}
+    entry = loader.load(printer.Module(text, scope | {typing: given_types}, origins, []), name)[
+        name
+    ]
+    may_tape = options.engine == "auto"
+    call = Call(entry, tuple(params.values()), wrt=wrt, is_native=options.jit, may_tape=may_tape)
+    try:
+        version = compile_version(call, options, binder_for(options_of_callees(options)))
+    except SrcdiffError as error:
+        raise at_users_line(error) from None
+    # Errors name the user's line, and not that of the callback's text.
+    namespace = version.function.__globals__
+    namespace[ORIGINS].update({n: users_location(x) for n, x in namespace[ORIGINS].items()})
+    for each in namespace.values():
+        if isinstance(each, SrcdiffError):
+            at_users_line(each)
+    return entry, version
 
 
 def at_users_line(error: SrcdiffError) -> SrcdiffError:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.adjoints.solvers import conformed
-from srcdiff.driver.callbacks import lifting  # noqa: F401 - registers its intrinsic
+from srcdiff.driver.callbacks import accelerating, lifting  # noqa: F401 - registers its intrinsic
 from srcdiff.driver.callbacks.compiled import Callback, Typed, callback_behind
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import Path, Step
@@ -147,6 +147,10 @@ def primitive(ctx: Context, function: Any, *given: Value) -> Value:
     if held := tuple(x for x in walk.variables(*args) if not walk.numeric(x) and ctx.active(x)):
         cause = "The solver's callback holds a container of values that need a derivative."
         primitives.require_constant(ctx, held, UnsupportedError(cause, "Put them in one array."))
+    if ctx.is_native:
+        if inlined := accelerating.inlined_primitive(ctx, function, named):
+            return inlined
+        named = accelerating.with_kernels(function, named)
     likes = first
     if function in (calls.evaluate, integral):
         likes = results_of(callback, args)
@@ -187,10 +191,13 @@ def call_on_constants(ctx: Context, function: Any, /, *args: Value, **kwargs: Va
             is_known = number and number.kinds == {"f"} and not number.optional
             like = like if is_known else Var(ANY_SOLUTION)
     operands = [as_operand(ctx, each) for each in operands]
+    given = tuple(operands[: len(args)])
     named = dict(zip(kwargs, operands[len(args) :], strict=True))
-    return emit(
-        ctx, function, tuple(operands[: len(args)]), like, named, effect=effect, writes=writes
-    )
+    if ctx.is_native and function is calls.plainly:
+        if inlined := accelerating.inlined_solver(ctx, given, named):
+            return inlined
+        given = accelerating.with_stepper(given, named)
+    return emit(ctx, function, given, like, named, effect=effect, writes=writes)
 
 
 def bound_in(value: Value) -> list[Pack]:
@@ -205,7 +212,7 @@ def field(ctx: Context, result: Value, key: Value, *form: Value) -> Value:
     if isinstance(result, v.Virtual) and isinstance(key, Const):
         return objects.get_attribute(ctx, result, key.value)
     if walk.numeric(result) and walk.is_none(key) and walk.is_none(ndim):
-        return ctx.apply(cast_like, result, like)
+        return conform(ctx, result, like)
     made: Value = Var(t.UNKNOWN) if walk.is_none(like) else ctx.operand(like)
     if isinstance(like, Pack) and like.cls is calls.Bound:
         made = results_of(required(ctx, like.items[0]), tuple(items(ctx, like.items[1]))).items[0]

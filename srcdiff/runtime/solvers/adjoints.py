@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.runtime.solvers.accelerated import tableau
 from srcdiff.runtime.solvers.calls import Array, Callback, Positions, Values, flat, unflat
 from srcdiff.runtime.solvers.flows import (
     EXPLICIT,
@@ -29,6 +30,8 @@ from srcdiff.runtime.solvers.paths import Path, interpolant
 
 #: The most states for which sensitivities are carried forwards.
 FEW_STATES = 12
+#: Below this tolerance the adjoint is cheaper by a method of higher order.
+PRECISE = 1e-6
 #: Takes the state, the time and a seed. Gives the seed times the Jacobian, and then the same for
 #: the parameters.
 Pull = Callable[[Array, float, Array], Array]
@@ -49,35 +52,82 @@ def flow_adjoint(
     """The gradient of `sum(seeds * flow(...))` in the start and in the `args` in `wrt`."""
     likes = start, *(args[i] for i in wrt)
     scales = np.maximum(np.abs(flat(likes)), 1.0)
-    # Only the times that have a seed matter, once each and in the order of the solve.
-    is_seeded = np.any(seeds, axis=0)
-    distances, first, places = np.unique(np.abs(times[is_seeded] - how.t0), True, True)
-    jumps = np.zeros((len(distances), len(start)))
-    np.add.at(jumps, places, seeds.T[is_seeded])
-    times, gradient = times[is_seeded][first], np.zeros(len(scales))
+    times, jumps = in_order(times, seeds.T, how.t0)
 
     def pull(y: Array, t: float, seed: Array) -> Array:
         return flat(adjoint(y, t, *args, seed))
 
-    if not (np.any(distances) and np.all(np.isfinite(jumps))):
+    if not (len(times) and times[-1] != how.t0 and np.isfinite(jumps).all()):
+        gradient = np.zeros(len(scales))
         gradient[: len(start)] = np.sum(jumps, axis=0)
         return unflat(gradient + 0 * np.sum(jumps), likes)
     # The adjoint starts afresh at each time, which costs a stiff method many steps.
     restarts = len(times) / len(path[0]) if path is not None and len(path[0]) else 0
-    found = None
-    if len(start) <= FEW_STATES and (how.name not in EXPLICIT or 2 * restarts > len(start)):
-        found = by_sensitivities(
-            lambda y, t: rates(y, t, *args)[0], pull, start, times, how, scales
+    steps, compiled = (getattr(adjoint, name, None) for name in ("steps", "sensitivities"))
+    is_costly = how.name not in EXPLICIT or (not steps and 2 * restarts > len(start))
+    if len(start) <= FEW_STATES and is_costly:
+
+        def sensitivity_rates(y: Array, t: float, rows: Array) -> Any:
+            if compiled and (change := compiled(y, t, rows, *args)) is not None:
+                return change
+            slopes = np.array([pull(y, t, unit) for unit in units]).T
+            change = rows @ slopes[: len(y)]
+            change[len(y) :] += slopes[len(y) :]
+            return change
+
+        def both(t: float, z: Array) -> Array:
+            y, rows = z[: len(start)], z[len(start) :].reshape(-1, len(start))
+            return np.concatenate((rates(y, t, *args)[0], sensitivity_rates(y, t, rows)), axis=None)
+
+        units = list(np.eye(len(start)))
+        if (found := by_sensitivities(both, pull, start, times, how, scales)) is not None:
+            return unflat(np.einsum("tpi,ti->p", found, jumps), likes)
+    if not (path := whole_path(rates, args, start, times[-1], how, path)):
+        return unflat(scales * np.nan, likes)
+    control = control_of(path, times, jumps, how, scales)
+    if steps and how.name in EXPLICIT:
+        outcome = steps(
+            start, *path, np.append(how.t0, times), jumps, *control, tableau()[0], *args
         )
-    if found is not None:
-        return unflat(np.einsum("tpi,ti->p", found, jumps), likes)
-    if path := whole_path(rates, args, start, times[-1], how, path):
-        found = by_adjoint(pull, path, times, jumps, how, scales, rates)
-    return unflat(gradient * np.nan if found is None else found, likes)
+        if outcome and outcome[0]:
+            return unflat(outcome[1], likes)
+    found = by_adjoint(pull, path, times, jumps, how, control, rates)
+    return unflat(scales * np.nan if found is None else found, likes)
+
+
+def in_order(times: Array, seeds: Array, t0: float) -> tuple[Array, Array]:
+    """The times that have a seed, once each and in the order of the solve, and their seeds."""
+    is_seeded = seeds.any(axis=1)
+    times, seeds = times[is_seeded], seeds[is_seeded]
+    distances = np.abs(times - t0)
+    if (distances[1:] > distances[:-1]).all():
+        return times, seeds
+    _, first, places = np.unique(distances, True, True)
+    totals = np.zeros((len(first), seeds.shape[1]))
+    np.add.at(totals, places, seeds)
+    return times[first], totals
+
+
+def control_of(
+    path: Path, times: Array, jumps: Array, how: Stepping, scales: Array
+) -> tuple[float, Array, float]:
+    """The adjoint's relative and absolute tolerances, and its longest step.
+
+    An error matters by what it would do to the result if an input changed by its own size. That
+    should be less than what the solver's own tolerances do to the result.
+    """
+    (breaks, coefficients), rtol = path, max(float(how.rtol), TIGHTEST)
+    states, distances = np.abs(coefficients[:, :, 0]), np.abs(breaks - how.t0)
+    pieces = np.searchsorted(distances[1:-1], np.abs(times - how.t0))
+    allowed = (np.abs(jumps) * (how.atol + rtol * states[pieces])).sum(axis=1).max()
+    sizes = np.concatenate((states.max(axis=0) + how.atol / rtol, scales[jumps.shape[1] :]))
+    # The forward solve has found whatever brief events there are, which must not be stepped over.
+    longest = min(how.max_step, 4 * (distances[1:] - distances[:-1]).max())
+    return rtol, 0.5 * allowed / (sizes + 1e-100) + 1e-300, float(longest)
 
 
 def by_sensitivities(
-    rates: Callable[[Array, float], Array],
+    both: Callable[[float, Array], Array],
     pull: Pull,
     start: Array,
     times: Array,
@@ -93,14 +143,6 @@ def by_sensitivities(
     n, units = len(start), list(np.eye(len(start)))
     rows, columns = np.indices((n, n))
 
-    def both(t: float, z: Array) -> Array:
-        z = z.reshape(-1, n)
-        slopes = np.array([pull(z[0], t, unit) for unit in units]).T
-        change = z @ slopes[:n]
-        change[0] = rates(z[0], t)
-        change[n + 1 :] += slopes[n:]
-        return np.ravel(change)
-
     def bands(t: float, z: Array) -> Array:
         """Every row has the Jacobian of the state. How it depends on the state is left out."""
         packed = np.zeros((2 * n - 1, n))
@@ -109,8 +151,8 @@ def by_sensitivities(
 
     first = np.concatenate([start[None], np.eye(len(scales), n)])
     # Its errors add up to more than those of SciPy's other methods do.
-    rtol = max(np.min(how.rtol) / 100, 1e-13)
-    atol = np.outer(np.append(1, 1 / scales), np.broadcast_to(how.atol, n)).ravel() / 100
+    rtol = max(np.min(how.rtol) / 30, 1e-13)
+    atol = np.outer(np.append(1, 1 / scales), np.broadcast_to(how.atol, n)).ravel() / 30
     options = {"ml": n - 1, "mu": n - 1, "rtol": rtol, "atol": atol + 1e-300, "mxstep": 200_000}
     options |= {"hmax": how.max_step if how.max_step < np.inf else 0.0, "tcrit": times[-1:]}
     with (watch := Watch(both)):
@@ -137,33 +179,31 @@ def by_adjoint(
     times: Array,
     jumps: Array,
     how: Stepping,
-    scales: Array,
+    control: tuple[float, Array, float],
     rates: Callback,
 ) -> Array | None:
     """The adjoint of the start, and then those of the parameters. None stands for NaN."""
     from scipy import integrate, sparse
 
-    state, n, rtol = interpolant(path), jumps.shape[1], max(np.min(how.rtol), TIGHTEST)
-    # An error matters by what it would do to the result, if an input changed by its own size.
-    sizes = np.max(np.abs(path[1][:, :, 0]), axis=0) + how.atol / rtol + 1e-100
-    atol = 1e-3 * rtol * np.max(np.abs(jumps) @ sizes) / np.append(sizes, scales[n:])
+    state, n, (rtol, atol, longest) = interpolant(path), jumps.shape[1], control
 
     def backwards(t: float, z: Array) -> Array:
         return pull(state(t), t, -z[:n])
 
     def jacobian(t: float, z: Array) -> Any:
         # The parameters' adjoints are plain integrals, which a Newton iteration gets right anyway.
-        y, count = state(t), len(scales) - n
+        y, count = state(t), len(atol) - n
         block = Operator(lambda seed: -pull(y, t, seed)[:n], n, float).matrix
         return side_by_side(block, sparse.csr_array((count, count)))
 
     # An explicit method is tried for LSODA, until it takes so many steps that the system is stiff.
     name = "Radau" if how.name in IMPLICIT else "RK45" if how.name == "LSODA" else how.name
+    if name == "RK45" and rtol < PRECISE:
+        # Its estimates are cautious, and see the joints of a path that is of a lower order.
+        name, rtol, atol = "DOP853", 10 * rtol, 10 * atol
     spare = 2 * len(path[0]) + 3 * len(times) + 50 if how.name == "LSODA" else np.inf
-    # The forward solve has found whatever brief events there are, which must not be stepped over.
-    longest = min(how.max_step, 4 * np.max(np.abs(np.diff(path[0]))))
     options = {"rtol": rtol, "atol": atol, "max_step": longest}
-    z, step, ends = np.zeros(len(scales)), None, [how.t0, *times[:-1]]
+    z, step, ends = np.zeros(len(atol)), None, [how.t0, *times[:-1]]
     with (watch := Watch(backwards)):
         for t, end, jump in zip(times[::-1], ends[::-1], jumps[::-1], strict=True):
             z[:n] += jump
@@ -173,6 +213,7 @@ def by_adjoint(
                 solver = getattr(integrate, name)(
                     watch.call, t, z, end, first_step=first_step, **options, **own
                 )
+                solver.fun = watch.call  # Its own wrappers only count and convert.
                 while solver.status == "running" and (spare := spare - 1) != 0:
                     if message := solver.step():
                         raise failure(message, rates)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srcdiff.runtime.solvers import jumps
+from srcdiff.runtime.solvers import accelerated, jumps
 from srcdiff.runtime.solvers.calls import Array, Callback, Positions, Values, flat, refusal
 from srcdiff.runtime.solvers.linear import Operator
 from srcdiff.runtime.solvers.paths import Path, interpolant, path_of
@@ -195,6 +195,11 @@ def solve_with_path(rates: Any, *args: Any, events: Any, keeps: bool, **options:
     if not len(result.t):
         result.t, result.y = np.zeros(0), np.zeros((len(args[1]), 0))
     return result, *path
+
+
+def solve_by_kernel(rates: Any, args: Values, *operands: Any, **options: Any) -> Values:
+    found = accelerated.stepped(rates, args, *operands, **options)
+    return found or solve_with_path(lambda y, t: rates(y, t, *args)[0], *operands, **options)
 
 
 def reported_odeint(rates: Any, y0: Any, t: Any, **options: Any) -> Values:
