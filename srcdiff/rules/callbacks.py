@@ -80,6 +80,11 @@ def setting(value: Any) -> Any:
     return value
 
 
+def fastest(solver: Any) -> Any:
+    """SciPy's solver or, under `jit`, the same method in machine code if there is that."""
+    return solver
+
+
 def writes_state(where: Location | None) -> UnsupportedError:
     return UnsupportedError(
         "A solver or its callback writes to an argument, or to other state outside itself, and "

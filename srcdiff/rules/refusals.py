@@ -6,7 +6,7 @@ from typing import Any
 
 from srcdiff.errors import Location, SrcdiffError, UnsupportedError, importable_name
 from srcdiff.ops.library import module_of, name_for
-from srcdiff.rules.registry import Mode
+from srcdiff.rules.registry import RULES, Mode
 from srcdiff.runtime import tensors
 
 
@@ -14,6 +14,13 @@ def no_rule(function: Any, mode: Mode, detail: str, where: Location | None) -> S
     """`detail` says which use of the function has no rule, if others have one."""
     rule = f"{mode.name.lower()}-mode rule{detail and ' for ' + detail}"
     cause = f"`{name_for(function)}` has no {rule}, and its result needs a derivative."
+    if detail.startswith("an active") and (function, mode) in RULES.user_defined:
+        advice = (
+            "Its template needs a `d[...]` of that parameter, which must be made of numbers, "
+            "arrays or a sparse matrix. Pass what a callback holds as an argument of its own, or "
+            "use srcdiff.implicit. For a constant, pass srcdiff.stop_gradient(...)."
+        )
+        return mode.error(cause, advice, where)
     return mode.error(cause, advice_without_rule(function, mode), where)
 
 

@@ -8,7 +8,7 @@ from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.solvers.common import ESTIMATE, Lifted, floating, plain, root_of, underived
 from srcdiff.composites.solvers.trajectories import Trajectory, all_stepped, motion
 from srcdiff.ops.models import StandIn
-from srcdiff.rules.callbacks import adjoint_of, is_opaque, may_move, moving_in, setting
+from srcdiff.rules.callbacks import adjoint_of, fastest, is_opaque, may_move, moving_in, setting
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.own_values import with_slope
@@ -107,11 +107,12 @@ def iterative(solver):
         is_residual = solver is linalg.gmres and setting(options.get("callback_type")) != "x"
         matrix, preconditioner = for_solver(A), for_solver(M)
         observer = plain(callback, (), 0.0 if is_residual else like)
-        result = plainly(solver, matrix, b, x0, M=preconditioner, callback=observer, **options)
+        method = fastest(solver)
+        result = plainly(method, matrix, b, x0, M=preconditioner, callback=observer, **options)
         shift, status = options.get("shift"), field(result, 1, 0)
         f = Lifted(lambda x: times(A, x) - (b if shift is None else shift * x + b), like)
         is_operator = not is_opaque(A) and isinstance(A, Operator)
-        repeat = Krylov(solver, None if is_operator else matrix, preconditioner, b, options)
+        repeat = Krylov(method, None if is_operator else matrix, preconditioner, b, options)
         jacobian = Jacobian(False, 0.0, None, repeat)
         return root_of(field(result, 0, like), f.function, f.args, jacobian, status == 0), status
 

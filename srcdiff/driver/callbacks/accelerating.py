@@ -20,12 +20,13 @@ from srcdiff.errors import GaveUp, SrcdiffError, describe
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Const, Dim, Keywords, Op, Pack, Value
 from srcdiff.options import Options, Product
+from srcdiff.rules import callbacks
 from srcdiff.rules.registry import IN_USE
 from srcdiff.runtime.solvers import calls, flows, roots
 from srcdiff.runtime.solvers.accelerated import Accelerated
 from srcdiff.runtime.solvers.adjoints import FEW_STATES, flow_adjoint
 from srcdiff.specialize.calls import inlining
-from srcdiff.specialize.state import Context
+from srcdiff.specialize.state import Context, intrinsic
 
 STEPPING = {"method", "t_eval", "dense_output", "events", "keeps", "rtol", "atol", "max_step"}
 
@@ -44,6 +45,15 @@ def compiles(function: Value) -> Callback | None:
         return None
     are_numbers = all(isinstance(each.type, t.Numeric) for each in callback.params)
     return callback if are_numbers and all(map(is_native, callback.operations)) else None
+
+
+@intrinsic(callbacks.fastest)
+def fastest(ctx: Context, solver: Value) -> Value:
+    if ctx.is_native and isinstance(solver, Const) and solver.value.__name__ == "cg":
+        from srcdiff.native.krylov import cg
+
+        return Const(cg)
+    return solver
 
 
 def is_real(value: Value) -> bool:

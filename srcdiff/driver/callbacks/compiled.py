@@ -6,7 +6,7 @@ a callback in turn. So it needs no guards, and an exported module can hold it.
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
@@ -102,7 +102,7 @@ class Callback:
     #: What its templates read from the user's modules, which it holds on to.
     outside: dict[Path, Any] = field(default_factory=dict)
     derivatives: dict[Hashable, Callback] = field(default_factory=dict)
-    kernels: dict[Hashable, Any] = field(default_factory=dict)
+    kernels: dict[Hashable, Callable[..., Any] | None] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         vars(self.function)["callback"] = self

@@ -7,6 +7,7 @@ which entry goes where. What happens to the entries is then plain indexing and a
 from __future__ import annotations
 
 import copy
+from collections import deque
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +18,9 @@ Array = np.ndarray[Any, Any]
 Pattern = Any
 Shape = tuple[int, int]
 Cell = tuple[int, int]
+#: The latest results of `remembered`, of those whose numbers of entries are between these.
+RECENT: deque[Any] = deque(maxlen=8)
+SMALL, LARGE = 1000, 200_000
 
 
 def positions(rows: Any, columns: Any, shape: Shape | None) -> Pattern:
@@ -32,9 +36,29 @@ def all_positions(shape: Shape) -> Pattern:
     return sparse.coo_array(np.ones(shape, bool))
 
 
+def remembered(function: Callable[..., Any], *operands: Any) -> Any:
+    """A pattern and slots, worked out once for a problem that is solved again and again."""
+    key = function, *(spelled(each) if sparse.issparse(each) else each for each in operands)
+    found = next((found for known, found in RECENT.copy() if known == key), None)
+    if found is None:
+        found = function(*operands)
+        if not SMALL < found[1].size < LARGE:
+            return found
+        RECENT.append((key, found))
+    pattern = copy.copy(found[0])
+    pattern.coords = pattern.row.copy(), pattern.col.copy()
+    return pattern, *map(np.copy, found[1:])
+
+
+def spelled(pattern: Pattern) -> Any:
+    return pattern.shape, pattern.row.dtype, pattern.row.tobytes(), pattern.col.tobytes()
+
+
 def unpacked(matrix: Any) -> tuple[Pattern, Array]:
     """A matrix's pattern, and a copy of its entries."""
     listed = matrix.tocoo(copy=True)
+    if isinstance(listed, sparse.coo_array):
+        return filled(listed, np.ones(len(listed.data), bool)), listed.data
     return positions(listed.row, listed.col, listed.shape), listed.data
 
 
@@ -63,8 +87,12 @@ def flat_positions(pattern: Pattern) -> Array:
 
 def merged(pattern: Pattern, by_columns: bool = False) -> tuple[Pattern, Array]:
     """The pattern in order and without repeats, and the slot in it of each entry."""
+    return remembered(sorted_positions, pattern, by_columns)  # type: ignore[no-any-return]
+
+
+def sorted_positions(pattern: Pattern, by_columns: bool) -> tuple[Pattern, Array]:
     if by_columns:
-        transposed, slots = merged(pattern.T)
+        transposed, slots = sorted_positions(pattern.T, False)
         return transposed.T, slots
     flat, slots = np.unique(flat_positions(pattern), return_inverse=True)
     rows, columns = np.divmod(flat, max(pattern.shape[1], 1))
@@ -93,6 +121,10 @@ def shared_slots(first: Pattern, second: Pattern) -> tuple[Pattern, Array, Array
 
 def product_terms(first: Pattern, second: Pattern) -> tuple[Pattern, Array, Array]:
     """The position of each term of a matrix product, and the slots of its two factors."""
+    return remembered(paired_positions, first, second)  # type: ignore[no-any-return]
+
+
+def paired_positions(first: Pattern, second: Pattern) -> tuple[Pattern, Array, Array]:
     if first.shape[1] != second.shape[0]:
         raise ValueError(f"matmul: dimension mismatch of {first.shape} and {second.shape}")
     lengths = np.bincount(second.row, minlength=second.shape[0])
@@ -160,8 +192,13 @@ def along_diagonal(blocks: list[Pattern]) -> Pattern:
 
 def banded(sizes: list[int], offsets: Any, shape: Any) -> tuple[Pattern, Array]:
     """`diags` for diagonals of these sizes, with slots into them laid end to end."""
+    listed = (None if x is None else np.ravel(x).tolist() for x in (sizes, offsets, shape))
+    return remembered(banded_positions, *listed)  # type: ignore[no-any-return]
+
+
+def banded_positions(sizes: list[int], offsets: list[int], shape: Any) -> tuple[Pattern, Array]:
     labels = np.split(np.arange(1.0, sum(sizes) + 1), np.cumsum(sizes)[:-1])
-    return traced(sparse.diags_array(labels, offsets=np.atleast_1d(offsets), shape=shape))
+    return traced(sparse.diags_array(labels, offsets=offsets, shape=shape and tuple(shape)))
 
 
 def banded_by_columns(size: Any, offsets: Any, shape: Any) -> tuple[Pattern, Array]:

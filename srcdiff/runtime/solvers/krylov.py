@@ -31,7 +31,7 @@ class Krylov(NamedTuple):
         options["rtol"] = max(options.get("rtol", 1e-5), relative) or 1e-10
         matrix, preconditioner = self.matrix, self.preconditioner
         # These two are for Hermitian matrices. The adjoint of another `M` may not be defined.
-        flips = transposed and self.method not in (linalg.cg, linalg.minres)
+        flips = transposed and self.method.__name__ not in ("cg", "minres")
         if matrix is None:
             matrix = linalg.LinearOperator(
                 (len(b), len(b)), lambda u: apply(np.ravel(u)), dtype=b.dtype

@@ -74,6 +74,9 @@ def inverse(
     `linear` multiplies by the Jacobian, or by its transpose. Given the `residual`, which takes the
     same `args`, this also makes sure that the first of them is a simple root.
     """
+    if residual and not transposed and not (np.any(b) or jacobian.repeat) and np.size(b) <= SMALL:
+        # A residual may have no slope in its arguments just where its root has no derivative.
+        inverse(b + 1, linear, args, jacobian, transposed, residual, moving)
     if jacobian.is_diagonal and not np.iscomplexobj(b):
         return divided(b, linear, args, jacobian.noise, residual)
     given = flat((b,))

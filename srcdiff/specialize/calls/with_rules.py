@@ -15,7 +15,7 @@ import numpy as np
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value
 from srcdiff.ops import library, record_of, samples
-from srcdiff.rules import binding, policy, refusals, templates
+from srcdiff.rules import binding, policy, refusals, sparse_operands, templates
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.trees import is_plain_class
@@ -41,6 +41,10 @@ def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         if treatment is Treatment.COMPOSITE:
             return inline_composite(ctx, function, args, kwargs)
         if treatment is Treatment.TEMPLATE:
+            if (function, ctx.mode) in RULES.user_defined:
+                classes = list(map(ctx.class_of, (*args, *kwargs.values())))
+                if pair := sparse_operands.by_entries(function, classes, kwargs):
+                    return ctx.apply(pair[0], Const(pair[1]), *args, **kwargs)
             return emit_rule(ctx, function, args, kwargs)
     except binding.Unhandled as unhandled:
         detail = str(unhandled)

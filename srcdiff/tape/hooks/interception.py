@@ -17,6 +17,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from inspect import CO_VARARGS
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -28,15 +29,16 @@ from srcdiff.externals.taping import is_installed
 from srcdiff.ir.nodes import Method
 from srcdiff.ops import library, record_of
 from srcdiff.ops.models import MODELS, StandIn, is_active
-from srcdiff.rules import libraries, policy
+from srcdiff.rules import libraries, policy, sparse_operands
 from srcdiff.rules.refusals import opaque_call
-from srcdiff.rules.registry import RULES
+from srcdiff.rules.registry import RULES, using
 from srcdiff.rules.templates import takes_real_parts
 from srcdiff.runtime import heap
 from srcdiff.runtime.arrays import is_zero, stop_gradient
 from srcdiff.runtime.callbacks import with_code
 from srcdiff.runtime.insertion import insert_grad_of
 from srcdiff.runtime.origins import is_library_function, is_library_module, is_own_module, origin_of
+from srcdiff.signatures import positional_names, signature_of
 from srcdiff.tape import bytecode
 from srcdiff.tape.hooks import adapters, following, solvers, subclasses
 from srcdiff.tape.hooks.adapters import (
@@ -50,6 +52,7 @@ from srcdiff.tape.hooks.adapters import (
 from srcdiff.tape.references import note_running
 from srcdiff.tape.watched import dispatch, memory, nesting, number_text, refusals
 from srcdiff.tape.watched.values import (
+    OPEN,
     SPELLED,
     WATCHED,
     WatchedArray,
@@ -508,7 +511,7 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         elif adapters.may_hide_watched(arg):
             replacement = record_of(function).with_stand_ins if isinstance(arg, StandIn) else None
             if definition := RULES.composites.get(function, replacement):
-                return opened(definition)(*args, **kwargs)
+                return call_composite(function, definition, args, kwargs)
             if isinstance(arg, StandIn):
                 raise opaque_call(function, users_location())
             if isinstance(arg, Iterator) and library.module_of(function) == "math":
@@ -525,12 +528,27 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
     return number_text.read(function, partial(caller, function), *args, **kwargs)
 
 
+def call_composite(function: Any, definition: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """The function may take by position what its definition takes only by name."""
+    code = getattr(definition, "__code__", None)
+    if code and len(args) > (count := code.co_argcount) and not code.co_flags & CO_VARARGS:
+        names = positional_names(signature_of(function))[count : len(args)]
+        if len(names) == len(args) - count:
+            args, kwargs = args[:count], dict(zip(names, args[count:], strict=True)) | kwargs
+    return opened(definition)(*args, **kwargs)
+
+
 def call_ruled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A user's function that has a template or is constant. Its operands may be any objects."""
     operands = (*args, *kwargs.values())
     if not dispatch.follows_any(operands):
         result = opened(function)(*args, **kwargs)
         return adapters.stop(result) if RULES.is_constant(function) else result
+    if any(isinstance(each, StandIn) for each in operands):
+        with using(next((key.recorder.rules for key in OPEN if key.recording), None)):
+            pair = sparse_operands.by_entries(function, list(map(type, operands)), kwargs)
+        if pair:
+            return opened(pair[0])(pair[1], *args, **kwargs)
     return adapters.call_unchanging(function, operands, tuple(kwargs))
 
 

@@ -182,6 +182,10 @@ def holds_view(made: Any, array: Any) -> bool:
 
 def wrap_parts(result: Any, operands: Sequence[Any], rules: list[tuple[Any, Any]]) -> Any:
     """A result that is not one floating number or array."""
+    for _, leaf in nesting.leaves(result) if rules else ():
+        # It has come from a closure, and a watched number passes for one of NumPy's.
+        if type(leaf) is WatchedNumber and is_followed(leaf):
+            raise rules[0][1].cannot_return(leaf)
     if isinstance(result, DISCRETE):
         return result
     if type(result) is np.ndarray and result.dtype.kind in "biu":
