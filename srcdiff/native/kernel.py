@@ -15,7 +15,7 @@ from srcdiff.analysis.demand import is_store
 from srcdiff.backend import spelling
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Pack, Stmt, Value, Var
-from srcdiff.native import examples, handlers, python_lines, snapshots, tuples
+from srcdiff.native import examples, handlers, late_failures, python_lines, snapshots, tuples
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.formulas import Affine, crossing, list_types, memory_order, refusals
 from srcdiff.native.formulas.elements import INDEX, ListOf
@@ -168,6 +168,9 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
             break
         shapes = builder.item_shapes
     python_lines.refuse_slow_loops(block, builder.called)
+    acts_first = any(op.effect is Effect.VISIBLE and not op.boundary for op in before)
+    if not freedoms.can_restart:
+        late_failures.refuse_growing_integers(block, builder, acts_first, freedoms.is_section)
     body: list[Stmt] = list(map(replace, before))
     builder.where, builder.comment = function.where, ""
     returned, results, rebuilding = give_back(builder, outputs, sealed, rest)
@@ -181,10 +184,10 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     limits = companions, builder.raising, guesses, freedoms.may_outgrow
     divider = Divider(builder.overlaps, fresh_name, *limits)
     divider.run(lowered)
-    for each in (lowered, *(part.block for part in divider.parts)):
-        spelling.respell(each)
-        remove_dead_code(each, walk.written(each.body))
-        hoist_allocations(each)
+    for loops in (lowered, *(part.block for part in divider.parts)):
+        spelling.respell(loops)
+        remove_dead_code(loops, walk.written(loops.body))
+        hoist_allocations(loops)
 
     used = walk.count_uses(lowered)
     passed: dict[Var, tuple[Value, Any]] = {}
@@ -214,7 +217,6 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     signature = [type_ for _, type_ in passed.values()]
     if freedoms.can_restart:
         walk.remove_operations(lowered, lambda op: op.function is exits.note_effect)
-    acts_first = any(op.effect is Effect.VISIBLE and not op.boundary for op in before)
     return Split(
         host,
         kernel,

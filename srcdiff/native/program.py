@@ -21,6 +21,7 @@ from srcdiff.native import kernel, python_lines, uncompiled
 from srcdiff.native.installation import NumbaUnusable, using_internals
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.kernel import Freedoms, Split
+from srcdiff.native.late_failures import GaveUpAtOnce, check_trips_first
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
 from srcdiff.native.machine.parts import expect_short
@@ -90,6 +91,8 @@ class Linked:
         def run_or_refuse(*args: Any) -> Any:
             try:
                 return inner(*args)
+            except GaveUpAtOnce:
+                raise
             except GaveUp as error:
                 raise self.refusal(error, host) from None
 
@@ -108,6 +111,8 @@ def namer() -> Callable[[str], str]:
 
 
 def build_program(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
+    if has_effects:
+        check_trips_first(functions[0])
     try:
         return build_whole(uncompiled.copies(functions), has_effects)
     except NumbaUnusable:
@@ -139,7 +144,8 @@ def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, prin
         except checks.Outgrown:
             lost = {"is_sized": False}
         except GaveUp as error:
-            if has_effects and (error.has_acted or first.acts_first):
+            is_late = error.has_acted or first.acts_first
+            if has_effects and is_late and not isinstance(error, GaveUpAtOnce):
                 raise hopeful.refusal(error, first.host) from None
             raise
         with lock, deferring_interrupt(), showing_progress(first.host.name):

@@ -70,12 +70,10 @@ def called_by_kernel(block: Block, called: list[list[Op]]) -> Iterator[PythonLin
 
 
 def left_to_python(block: Block, reasons: Mapping[Stmt, SrcdiffError]) -> Iterator[PythonLine]:
-    """A loop itself is named only if nothing in it is."""
+    """What keeps a whole loop out of a kernel comes first, and the heap's operations last."""
     found = [(stmt, is_hot) for stmt, is_hot, _ in in_loops(block) if stmt in reasons]
-    # What the user wrote says more than what the derivative has added to it.
-    for stmt, is_hot in sorted(found, key=lambda pair: is_bookkeeping(pair[0])):
-        inner = (each for each in walk.statements([stmt]) if each is not stmt)
-        if reasons[stmt].where and not any(each in reasons for each in inner):
+    for stmt, is_hot in sorted(found, key=lambda x: (isinstance(x[0], Op), is_bookkeeping(x[0]))):
+        if reasons[stmt].where:
             yield line_for(reasons[stmt], is_hot)
 
 

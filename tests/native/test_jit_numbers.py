@@ -284,8 +284,7 @@ def test_number_that_only_the_run_shows_to_be_pythons() -> None:
     """The functions print, so that Python cannot take over."""
     assert_as_python(reciprocal_of_sum, [np.zeros(0)], [np.zeros(2)], [np.ones(2)])
     assert_as_python(checksum, (np.arange(2), 5), (np.arange(0), 2))
-    with pytest.raises(srcdiff.UnsupportedError, match="beyond 64 bits"):
-        srcdiff.grad(checksum, jit=True)(1.0, np.arange(0), 5)
+    assert_as_python(checksum, (np.arange(0), 5))
 
 
 def elements(x, v, n):
@@ -325,7 +324,7 @@ def test_effects_are_never_repeated(capsys: pytest.CaptureFixture[str]) -> None:
             print("early")
         if counts:
             calls[0] += 1
-        square = n * n  # refused
+        square = n * n
         print("late")
         return x * square
 
@@ -333,9 +332,8 @@ def test_effects_are_never_repeated(capsys: pytest.CaptureFixture[str]) -> None:
     assert (df(1.0, 2**40, False, False), capsys.readouterr().out) == (2.0**80, "late\n")
     assert (df(1.0, 2**70, True, False), capsys.readouterr().out) == (2.0**140, "early\nlate\n")
     for flags in (True, False), (False, True):
-        with pytest.raises(srcdiff.UnsupportedError, match=r"# refused[\s\S]*beyond 64 bits"):
-            df(1.0, 2**40, *flags)
-    assert (capsys.readouterr().out, calls[0]) == ("early\n", 1)
+        assert df(1.0, 2**40, *flags) == 2.0**80
+    assert (capsys.readouterr().out, calls[0]) == ("early\nlate\nlate\n", 1)
 
 
 @slow

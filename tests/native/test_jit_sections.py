@@ -211,6 +211,32 @@ def test_section_that_gives_up_runs_as_python_and_effects_run_once(capsys) -> No
 
 
 @slow
+def test_effects_beside_a_growing_integer_or_a_loop_without_trips(capsys) -> None:
+    def growing(x, n):
+        factorial = 1
+        for k in range(1, n):
+            print(k)
+            factorial *= k
+            x = x + x / factorial
+        return np.sum(x)
+
+    def summing(x, n):
+        print("once")
+        total = 0.0
+        for k in range(1, n + 1):
+            total = total + np.sin(k * x)
+        return np.sum(total)
+
+    def observed(f, n, jit):
+        return srcdiff.grad(f, jit=jit)(X, n), capsys.readouterr().out
+
+    with pytest.warns(srcdiff.JitFallbackWarning, match="64 bits"):
+        assert_same(observed(growing, 30, True), observed(growing, 30, False))
+    for n in 3, 0:
+        assert_same(observed(summing, n, True), observed(summing, n, False))
+
+
+@slow
 def test_arrays_that_python_keeps_are_not_reused() -> None:
     def f(x, kept):
         steps = np.arange(4.0)

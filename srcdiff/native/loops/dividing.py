@@ -32,8 +32,10 @@ ARITHMETIC: dict[object, Callable[..., int]] = {
 
 
 def fixed_trips(bounds: tuple[Value, Value, int] | None) -> int | None:
-    ends = bounds and walk.constant(walk.pack(*bounds[:2]))
-    return len(range(*ends[0], bounds[2])) if bounds and ends else None  # type: ignore[misc]
+    match bounds:
+        case Const(value=start), Const(value=stop), int(step):
+            return len(range(start, stop, step))
+    return None
 
 
 @dataclass

@@ -133,6 +133,8 @@ class NumberChecks(Forms):
         self.intervals_within = cache(partial(Intervals, block))
         #: The checks that proofs about indices may rest on, so that they cannot be put off.
         self.urgent: set[Stmt] = set()
+        #: The products and powers that may outgrow 64 bits even if all inputs are ordinary.
+        self.unbounded: list[Op] = []
 
     def give_up_if(self, test: Element | None, *risks: Element) -> None:
         if test:
@@ -272,7 +274,9 @@ class NumberChecks(Forms):
             test = both(is_lowest, holds(operator.eq, operands[1], -ONE))
         else:
             return
-        self.give_up_if_python_int(op, test, *self.is_at_risk(op))
+        self.give_up_if_python_int(op, test, *(risks := self.is_at_risk(op)))
+        if not risks and function in (operator.mul, operator.lshift, *POWERS):
+            self.unbounded.append(op)
         if function in (operator.add, operator.sub, operator.mul):
             result = compute(function, "int64", *operands)
             if self.is_natural(result) or self.is_natural(-result):

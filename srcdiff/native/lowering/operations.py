@@ -11,7 +11,7 @@ from typing import Any
 from srcdiff.errors import GaveUp
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import TRUE, Block, Branch, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import TRUE, Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
 from srcdiff.native.arrays.registry import LOWERINGS
 from srcdiff.native.arrays.special import special_lowering
 from srcdiff.native.formulas import Affine, crossing, memory_order
@@ -42,6 +42,7 @@ class KernelBuilder(Control):
         self.raising: set[Value] = set()
         #: The memory that Python would find changed if it took over, apart from outside state.
         self.lasting = t.NO_REGIONS
+        self.has_acted = False
 
     def lower(self, block: Block) -> None:
         outer, self.current, position = self.current, block, 0
@@ -51,7 +52,7 @@ class KernelBuilder(Control):
             self.where, self.comment = stmt.where or self.where, stmt.comment
             # A write inside loops is noted before the outermost one, which keeps them fast.
             if not (self.in_loop or isinstance(stmt, Branch)) and self.writes_outside(stmt):
-                self.perform(exits.note_effect, ())
+                self.note_effect()
             if isinstance(stmt, (Branch, Loop)):
                 self.before_writes(done, [])
                 self.branch(stmt) if isinstance(stmt, Branch) else self.loop(stmt)
@@ -61,6 +62,10 @@ class KernelBuilder(Control):
                 self.waiting.pop(var, None)
             position += len(done)
         self.current = outer
+
+    def note_effect(self) -> None:
+        self.has_acted = True
+        self.perform(exits.note_effect, ())
 
     def writes_outside(self, stmt: Stmt) -> bool:
         """Whether a statement may write to an array that the kernel did not make."""
@@ -72,7 +77,7 @@ class KernelBuilder(Control):
         if op.function is syntax.TURN:
             self.add(replace(op, args=(), writes=t.NO_REGIONS))
             return True
-        if op.function is language.refuse and isinstance(getattr(op.args[0], "value", 0), GaveUp):
+        if gives_up(op):
             self.give_up_if(TRUE)
             return True
         if op.function is Stack or any(var.type == STACK for var in walk.variables(*op.args[:1])):
@@ -148,11 +153,18 @@ class KernelBuilder(Control):
         if ops[-1].function is syntax.RAISE:
             self.raising.add(function)
         elif any(op.effect is Effect.VISIBLE for op in ops):
-            self.perform(exits.note_effect, ())
+            self.note_effect()
         self.perform(in_python, (function, walk.pack(*operands)), result, walk.written(ops))
         viewed = outlining.viewable(ops, made.inputs) & self.written
         layouts = [KnownLayout(dense=viewed.isdisjoint(walk.regions(var))) for var in made.outputs]
         self.receive(made.outputs, parts, layouts)
+
+
+def gives_up(stmt: Stmt) -> bool:
+    match stmt:
+        case Op(function=language.refuse, args=(Const(value=GaveUp()),)):
+            return True
+    return False
 
 
 def lowering_for(op: Op) -> Callable[..., Any] | None:
