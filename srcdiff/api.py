@@ -13,7 +13,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from srcdiff.callables import calling_line, name_of
-from srcdiff.driver import derivative
+from srcdiff.driver import derivative, selecting
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError, UnsupportedError
@@ -44,6 +44,7 @@ class Keywords(TypedDict, total=False):
     engine: str
     jit: bool
     threads: int | None
+    only: Callable[[str, Any], Any] | None
     optimize: bool
     rules: Registry | None
     verbose: bool
@@ -187,6 +188,8 @@ def hvp(f: Function | None = None, wrt: Wrt = 0, **keywords: Unpack[Keywords]) -
     """
     if f is None:
         return partial(hvp, wrt=wrt, **keywords)
+    if selecting.is_asked(keywords):
+        return selecting.selected(hvp, f, {"wrt": wrt, **keywords})
     entries, names = entries_of(wrt), positional_names(signature_of(f))
     pushed = tangent(grad(f, wrt, **keywords), wrt, **keywords)
     if unknown := [entry for entry in entries if isinstance(entry, str) and entry not in names]:
@@ -261,7 +264,11 @@ def check_keywords(transform: Function, keywords: Mapping[str, Any], own: list[s
 
 
 def checked_options(product: Product, settings: dict[str, Any]) -> Options:
-    options = Options(product, **settings)
+    only = settings.get("only")
+    own = {name: x for name, x in settings.items() if name != "only"}
+    options = Options(
+        product, **own, constants=only if isinstance(only, frozenset) else frozenset()
+    )
     if options.engine not in ENGINES:
         raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
     if options.engine == "tape" and options.jit:
@@ -304,6 +311,8 @@ def matrix_of(transform: Function, f: Function | None, settings: dict[str, Any])
     check_keywords(transform, keywords, [name for name in settings if name not in keywords])
     if f is None:
         return partial(transform, **settings)
+    if selecting.is_asked(keywords):
+        return selecting.selected(transform, f, settings)
     if mode not in JACOBIAN_MODES:
         raise ArgumentError(f"`mode` is one of {JACOBIAN_MODES}, not {mode!r}.")
     entries, inner = entries_of(wrt), grad(f, wrt, **keywords) if transform is hessian else f
@@ -354,6 +363,8 @@ def derive(
     entries = entries_of(wrt)
     check_wrt(f, signature_of(f), entries)
     settings: dict[str, Any] = {"wrt": entries if isinstance(wrt, list) else wrt, **own, **keywords}
+    if selecting.is_asked(keywords):
+        return selecting.selected(transform, f, settings)
     options = checked_options(product, settings)
     made = Derivative.of(f, options)
     made.recipe = transform, f, settings

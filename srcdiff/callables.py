@@ -15,6 +15,7 @@ from srcdiff.errors import ORIGINS, ArgumentError, Location, running_location
 from srcdiff.externals.calls import AnyReal
 from srcdiff.ir.types import numeric_type
 from srcdiff.ops import library
+from srcdiff.ops.models import MODELS
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import origin_in
 
@@ -64,6 +65,7 @@ def require_differentiable(callee: Any, value: Any) -> None:
             is_fine = numeric_type(leaf) or not (
                 trees.is_inexact(leaf) or hasattr(leaf, "__array__")
             )
+            is_fine = is_fine or (type(leaf) in MODELS and MODELS[type(leaf)].as_argument)
             is_fine = is_fine or (
                 isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US"
             )

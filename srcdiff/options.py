@@ -47,6 +47,8 @@ class Options:
     verbose: bool = False
     check_finite: bool = False
     rules: Registry | None = None
+    #: The leaves that `only` has left out, each as its argument's position and then its keys.
+    constants: frozenset[tuple[Any, ...]] = frozenset()
     #: The version that runs after the usual one has given NaN; see `runtime/care.py`.
     careful: bool = False
     #: The generated function is to be differentiated again.

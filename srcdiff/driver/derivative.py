@@ -13,7 +13,7 @@ from typing import Any
 
 from srcdiff.backend import highlighting, loader
 from srcdiff.callables import location_of
-from srcdiff.driver import pickling, supervision
+from srcdiff.driver import labelled, pickling, supervision
 from srcdiff.driver.dispatcher import Differentiated, Prepared, bind, dispatcher_for
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, ReverseNotImplementedError, SrcdiffError
@@ -74,7 +74,7 @@ class Derivative(Transformed, Differentiated):
     def of(cls, function: Any, options: Options) -> Derivative:
         call: tuple[Any, ...]
         if options.engine == "tape":
-            call = engine.run, options, function
+            call = call_on_tape, options, function
         elif isinstance(function, Derivative):
             call = supervision.with_note, call_higher_order, options, function
         else:
@@ -109,6 +109,14 @@ def bind_as_python(
     if options.jit or options.check_finite:
         options = replace(options, jit=False, check_finite=False)
     return bind(derivative.function, options, args, kwargs)
+
+
+def call_on_tape(options: Options, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if labelled.has_tables(options, function, args, kwargs):
+        return labelled.call(
+            partial(engine.run, options, function), options, function, args, kwargs
+        )
+    return engine.run(options, function, *args, **kwargs)
 
 
 def call_higher_order(options: Options, function: Derivative, /, *args: Any, **kwargs: Any) -> Any:
@@ -159,6 +167,8 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         return example_versions(df.__func__, (df.__self__, *args), kwargs)
     if not isinstance(df, Transformed) or df.func is interception.call_traced:
         raise ArgumentError(f"{df!r:.60} is not a derivative.", "Pass what srcdiff.grad returns.")
+    if whole := getattr(df, "whole", None):
+        return example_versions(whole, args, kwargs)
     if isinstance(df, Derivative):
         return [bind_example(df, args, kwargs).version]
     if batched := df.versions(args, kwargs):

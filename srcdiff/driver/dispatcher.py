@@ -21,7 +21,7 @@ from weakref import WeakSet
 import numpy as np
 
 from srcdiff.callables import inner_function, require_differentiable
-from srcdiff.driver import fallback
+from srcdiff.driver import fallback, labelled
 from srcdiff.driver.dispatch_text import DispatchWriter
 from srcdiff.driver.guards import gather
 from srcdiff.driver.jitting import compile_for_jit
@@ -29,7 +29,7 @@ from srcdiff.driver.mending import Retry, require_fresh
 from srcdiff.driver.pipeline import Version, compile_version
 from srcdiff.errors import ArgumentError, GaveUp, SrcdiffError
 from srcdiff.externals.calls import Call, Inner
-from srcdiff.externals.paths import UNPICKLED, Kind, Path, Step, is_fixed, is_remade
+from srcdiff.externals.paths import UNPICKLED, Kind, Match, Path, Step, is_fixed, is_remade
 from srcdiff.externals.taping import Taping
 from srcdiff.ir.nodes import Method
 from srcdiff.ops.library import GENERATORS
@@ -47,6 +47,8 @@ from srcdiff.tape.hooks import interception
 MOST_VERSIONS, MOST_DISPATCHERS = 64, 2048
 #: A container is taken apart for so many different sets of keys, or lengths, and then no more.
 MOST_LAYOUTS = 4
+#: A callee that is bound at run time is compiled for so many functions as one argument.
+MOST_FUNCTIONS = 8
 COMPILING = threading.RLock()
 TRACED = language.Taped()
 CALLS = {Mode.REVERSE: Product.RECORDED_CALL, Mode.FORWARD: Product.TANGENT_CALL}
@@ -125,13 +127,20 @@ class Dispatcher:
         self.call.__code__ = call.__code__
 
     def varying(self) -> frozenset[Path]:
-        """The containers that have had so many layouts that more are to be expected."""
+        """The containers that have had so many layouts that more are to be expected.
+
+        Likewise the places in a run-time call's arguments that have held so many functions.
+        """
+        functions: dict[Path, set[Kind]] = defaultdict(set)
         layouts: dict[Path, set[frozenset[Kind]]] = defaultdict(set)
         for version in self.versions:
             for path, kinds in version.guards.items():
                 if path.step is Step.LAYOUT and path.parent:
                     layouts[path.parent].add(kinds)
-        return frozenset(path for path in layouts if len(layouts[path]) >= MOST_LAYOUTS)
+                elif self.options.product.is_call and is_passed_along(path):
+                    functions[path] |= {x for x in kinds if x.match in (Match.IDENTITY, Match.CODE)}
+        many = (path for path in functions if len(functions[path]) >= MOST_FUNCTIONS)
+        return frozenset((*many, *(path for path in layouts if len(layouts[path]) >= MOST_LAYOUTS)))
 
     def call_missed(
         self, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any], seen: int
@@ -139,6 +148,8 @@ class Dispatcher:
         if self.options.product.is_call:
             bound = self.miss(callee, args, kwargs, seen)
             return partial(bound.version.function, *bound.operands, *bound.lifted)
+        if labelled.has_tables(self.options, callee, args, kwargs):
+            return labelled.call(partial(self.call, callee), self.options, callee, args, kwargs)
         if engine.sees_watched(callee, args, kwargs):
             return engine.run(self.options, callee, *args, **kwargs)
         token = sizes.FIRST_CALL.set(sizes.FirstCall())
@@ -171,10 +182,15 @@ class Dispatcher:
             return bound
         for position in wrt:
             require_differentiable(callee, values[position])
+            if labelled.holds_table(values[position]):
+                cause = "Only `grad`, `vjp` and `tangent` take a pandas table in `wrt`."
+                raise ArgumentError(cause, "Pass its `.to_numpy()` instead.")
         is_active = args[-1].holds if options.product.is_call else None
         may_tape = options.engine == "auto"
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)
-        call = replace(call, varying=self.varying(), is_staged=options.staged)
+        call = replace(
+            call, varying=self.varying(), is_staged=options.staged, constants=options.constants
+        )
         if not (options.is_inner or options.product.is_call):
             # Not at higher orders, since a function may call its own derivative.
             call = replace(call, inner=partial(to_inline, options))
@@ -193,6 +209,13 @@ class Dispatcher:
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
         generators = tuple(path.follow(callee, call.args)[0] for path in version.generators)
         return Prepared(version, (*args, *kwargs.values()), lifted, generators)
+
+
+def is_passed_along(path: Path) -> bool:
+    """An argument or an item of one. The first may be a receiver, which decides what is called."""
+    steps = (each.step for each in path.steps()[:-1])
+    is_argument = path.root.step is Step.ARGUMENT and all(step is Step.ITEM for step in steps)
+    return is_argument and (path.parent is not None or path.key != 0)
 
 
 _dispatchers: WeakSet[Dispatcher] = WeakSet()
@@ -282,7 +305,7 @@ def inner_options(options: Options, careful: bool, outer: int) -> Options:
 
 def options_of_callees(options: Options) -> Options:
     product = CALLS[options.product.mode]
-    own = replace(options, product=product, wrt=(), has_aux=False)
+    own = replace(options, product=product, wrt=(), has_aux=False, constants=frozenset())
     return replace(own, jit=False, verbose=False, staged=False)
 
 

@@ -40,6 +40,8 @@ class Call:
     #: Whether the tape takes over a call that cannot be compiled.
     may_tape: bool = False
     taping: Taping = field(default_factory=Taping)
+    #: Leaves of the arguments in `wrt` that need no derivative; see `Options.constants`.
+    constants: frozenset[tuple[Any, ...]] = frozenset()
     #: Containers whose keys or lengths have kept changing, and so are data and not structure.
     varying: frozenset[Path] = frozenset()
     #: The version is to be batched. Like a kernel it wants ranks, and may give up for their sake.

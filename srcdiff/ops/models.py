@@ -27,6 +27,10 @@ class Model:
     mixes: bool = False
     #: For exported modules, if `traits` reads a table of ours. It tells the same objects apart.
     exported_traits: Callable[[Any], Hashable] | None = None
+    #: If it may be in `wrt`: from an object and its value or tangent, a stand-in for that,
+    as_argument: Callable[[Any, Any], Any] | None = None
+    #: and from the object and the stand-in's gradient, its own.
+    as_gradient: Callable[[Any, Any], Any] | None = None
     #: Whether active values may be stored in its arrays.
     takes_writes: bool = True
     #: Whether examples tell the types of its results. If not, only a copy of it has a type.

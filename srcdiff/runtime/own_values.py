@@ -54,3 +54,8 @@ def moved_to(value: Any, formula: Any) -> Any:
 def tied(value: Any, formula: Any) -> Any:
     """`with_slope` for one number or array. Its rule passes derivatives to and from `formula`."""
     return distinct(value)
+
+
+def as_result(value: Any) -> Any:
+    """A table that stands in for one of pandas' is differentiated as the array of its numbers."""
+    return value.numbers() if hasattr(type(value), "numpy_call") and value.numpy_call else value

@@ -5,9 +5,10 @@ from __future__ import annotations
 import copy
 import operator
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum
 from functools import cached_property, lru_cache, partial
+from itertools import compress
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -230,8 +231,28 @@ def apply_if_inexact(function: Callable[..., Any], leaf: Any, *others: Any) -> A
     return function(leaf, *others) if is_inexact(leaf) else leaf
 
 
-def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
+def labelled_leaves(
+    tree: Any, label: str = "", keys: tuple[Any, ...] = (), seen: set[int] | None = None
+) -> Iterator[tuple[str, tuple[Any, ...], Any]]:
+    """Each floating leaf, with its path as text and as keys, in the order of `tree_map`."""
+    parts, seen = children(tree), set() if seen is None else seen
+    if parts is None:
+        yield from [(label, keys, tree)] * is_inexact(tree)
+    elif id(tree) not in seen:
+        seen.update([] if isinstance(tree, tuple) else [id(tree)])
+        fields = getattr(tree, "_fields", None) if isinstance(tree, tuple) else None
+        for key, part in parts.items():
+            is_item = isinstance(tree, (dict, list, tuple, deque)) and not fields
+            step = f"[{key!r}]" if is_item else f"{label and '.'}{fields[key] if fields else key}"
+            yield from labelled_leaves(part, label + step, (*keys, key), seen)
+
+
+def flatten(
+    tree: Any, only: Callable[[str, Any], Any] | None = None
+) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
     """The floating leaves of `tree` as one vector, and a function that makes a tree from such.
+
+    With `only`, the vector has just the leaves for which `only(path, leaf)` is true.
 
     >>> vector, unflatten = flatten({"a": 1.0, "b": np.array([2.0, 3.0])})
     >>> unflatten(2 * vector)
@@ -239,6 +260,9 @@ def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
     """
     found: list[Any] = []
     tree_map(found.append, tree)
+    labels = labelled_leaves(tree) if only else ()
+    flags = [only(label, leaf) for label, _, leaf in labels] if only else [True] * len(found)
+    found = list(compress(found, flags))
     vector = np.concatenate([np.ravel(leaf) for leaf in found]) if found else np.zeros(0)
 
     @portable
@@ -247,10 +271,13 @@ def flatten(tree: Any) -> tuple[np.ndarray[Any, Any], Callable[[Any], Any]]:
             raise ArgumentError(
                 f"Expected a vector of shape {vector.shape}, not {np.shape(values)}."
             )
-        start = 0
+        start, count = 0, 0
 
         def take(leaf: Any) -> Any:
-            nonlocal start
+            nonlocal start, count
+            count += 1
+            if not flags[count - 1]:
+                return leaf
             piece = values[start : start + np.size(leaf)]
             start += np.size(leaf)
             return cast_like(np.reshape(piece, np.shape(leaf)), leaf)

@@ -14,7 +14,9 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import trees
 from srcdiff.runtime.arguments import Copies, as_floating, require_scalar
 from srcdiff.runtime.heap import owner
+from srcdiff.runtime.own_values import as_result
 from srcdiff.tape import aliases
+from srcdiff.tape.hooks.adapters import stop
 from srcdiff.tape.hooks.interception import call_traced
 from srcdiff.tape.recorders import (
     callbacks,  # noqa: F401 - registers itself
@@ -80,7 +82,7 @@ def derivative(
         inputs = recorder.watch(inputs, args[count:]) if is_forward else recorder.watch(inputs)
         sources = nesting.mapped(lambda leaf: leaf, inputs) if copies else inputs
         for position, watched in zip(wrt, inputs, strict=True):
-            values[position] = watched
+            values[position] = without(options, position, watched) if options.constants else watched
         with witness.following():
             result = nesting.apply(partial(call_traced, function), values, tuple(kwargs))
         result = unwrapped(result, options.has_aux)
@@ -95,8 +97,16 @@ def derivative(
         Exchange(partial(released, recorder)).run_after(witness, function)
 
 
+def without(options: Options, position: int, watched: Any) -> Any:
+    """A watched argument, with constants in place of the leaves that `only` has left out."""
+    leaves = trees.labelled_leaves(watched)
+    left_out = {id(leaf) for _, keys, leaf in leaves if (position, *keys) in options.constants}
+    return nesting.mapped(lambda leaf: stop(leaf) if id(leaf) in left_out else leaf, watched)
+
+
 def unwrapped(result: Any, has_aux: bool) -> Any:
-    """A result with plain watched arrays in place of instances of subclasses."""
+    """A result with plain watched arrays in place of a table, or of instances of subclasses."""
+    result = as_result(result) if not has_aux else result
     if has_aux or not any(type(leaf) is WatchedSubclass for _, leaf in nesting.leaves(result)):
         return result
     return nesting.mapped(dispatch.unwrapped, result)

@@ -6,7 +6,6 @@ import copy
 import math
 import random
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -81,8 +80,12 @@ class Point:
         names += [*(f"args[{i}]" for i in range(len(names), len(args))), *kwargs]
         seen: set[int] = set()
         pairs = zip(places, self.active, strict=True)
-        found = [x for place, value in pairs for x in labelled_leaves(value, names[place], seen)]
-        self.labels, self.leaves = [label for label, _ in found], [leaf for _, leaf in found]
+        found = [
+            x
+            for place, value in pairs
+            for x in trees.labelled_leaves(value, names[place], (), seen)
+        ]
+        self.labels, self.leaves = [each[0] for each in found], [each[2] for each in found]
         self.numpy_state, self.python_state = np.random.get_state(), random.getstate()
 
     def tree(self, leaves: list[Any]) -> tuple[Any, ...]:
@@ -114,7 +117,7 @@ class Checker:
         #: Differences are taken in double precision, whatever the arguments have.
         self.precise = [widened(leaf) for leaf in point.leaves]
         self.value = as_floating(point.call(point.f, self.precise))
-        outputs = [leaf for _, leaf in labelled_leaves(self.value, "", set())]
+        outputs = [leaf for *_, leaf in trees.labelled_leaves(self.value)]
         if not outputs:
             cause = f"The function returns {self.value!r:.40}, which has no derivative to check."
             raise ArgumentError(cause, "", location_of(point.f))
@@ -247,20 +250,6 @@ class Checker:
         while len(span) > 1:
             span = max(span[: len(span) // 2], span[len(span) // 2 :], key=badness)
         return span.start
-
-
-def labelled_leaves(tree: Any, label: str, seen: set[int]) -> Iterator[tuple[str, Any]]:
-    """The floating leaves in the order of `tree_map`, which visits a shared container once."""
-    parts = trees.children(tree)
-    if parts is None:
-        yield from [(label, tree)] * trees.is_inexact(tree)
-    elif id(tree) not in seen:
-        seen.update([] if isinstance(tree, tuple) else [id(tree)])
-        fields = getattr(tree, "_fields", None)
-        for key, part in parts.items():
-            is_item = isinstance(tree, (dict, list, tuple, deque)) and not fields
-            step = f"[{key!r}]" if is_item else f".{fields[key] if fields else key}"
-            yield from labelled_leaves(part, label + step, seen)
 
 
 def fresh_copy(leaf: Any) -> Any:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from srcdiff.composites.optional_pandas import tables
 from srcdiff.composites.optional_pandas.tables import Table, moved, plain
+from srcdiff.errors import ArgumentError
 from srcdiff.ops.models import Model, model
 from srcdiff.ops.samples import NoSample
 from srcdiff.rules.registry import composite, no_rule_for
@@ -83,5 +84,28 @@ def no_example(cls, traits, length):
     raise NoSample
 
 
+def differentiated_columns(table):
+    """As in an array, whole numbers count in a series. In a frame they are more often keys."""
+    return labels.columns_of_kind(table, "fiu" if table.ndim == 1 else "f")
+
+
+def as_argument(table, given):
+    active = differentiated_columns(table)
+    if not active:
+        raise ArgumentError("A table in `wrt` has no floats.", "Convert it with `.astype(float)`.")
+    like = labels.entries_of(table, active)
+    if isinstance(given, labels.TABLES):
+        given = labels.entries_of(given if given is table else given.reindex_like(table), active)
+    entries = np.array(given, like.dtype if like.dtype.kind == "f" else float)
+    return tables.rebuilt(table.copy(), active, entries)
+
+
+def as_gradient(table, gradient):
+    empty = type(table)(np.full(table.shape, None), *table.axes)
+    empty = empty.rename(table.name) if table.ndim == 1 else empty
+    return labels.with_entries(empty, differentiated_columns(table), gradient.entries)
+
+
 for _cls in labels.TABLES:
-    model(Model(_cls, lambda table: (), no_example, tables.stand_in, is_typed=False), _cls)
+    _options = {"is_typed": False, "as_argument": as_argument, "as_gradient": as_gradient}
+    model(Model(_cls, lambda table: (), no_example, tables.stand_in, **_options), _cls)

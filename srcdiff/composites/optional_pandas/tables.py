@@ -35,6 +35,8 @@ class Table(StandIn):
         self.may_share = False
 
     def original(self):
+        if self.own is None:
+            no_rule_for(pd.DataFrame, "a table among the results (return its `.to_numpy()`)")
         return labels.with_entries(self.own, self.active, stop_gradient(self.entries))
 
     def __array__(self, dtype=None, copy=None):

@@ -19,6 +19,7 @@ from srcdiff.ops.models import MODELS, Model, is_active
 from srcdiff.rules.refusals import write_into_outside_object
 from srcdiff.rules.registry import RULES, no_rule_for
 from srcdiff.runtime.arrays import is_zero
+from srcdiff.runtime.own_values import as_result
 from srcdiff.specialize.calls import with_rules
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import Context, Unreachable, intrinsic, values as v
@@ -27,6 +28,8 @@ OPERATORS = frozenset({abs, getattr, setattr, *(getattr(operator, n) for n in op
 OPERATORS -= {operator.call, operator.is_, operator.is_not, operator.truth, operator.not_}
 #: With the place where an object is made, the fact that active values are written into it.
 FILLED = "filled"
+#: The flag of a function that uses objects of a model that is not typed.
+UNTYPED = "untyped models"
 
 
 def type_of(value: Value) -> t.Foreign | None:
@@ -45,6 +48,9 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     """None unless this is an operation of such an object, or a question about its class."""
     if not library.is_hashable(function):
         return None
+    models = [MODELS.get(function), *(model_of(x) for x in map(type_of, args) if x)]
+    if any(each and not each.is_typed for each in models):
+        ctx.facts.flags.add(UNTYPED)
     if function in MODELS and not MODELS[function].is_typed:
         return untyped_object(ctx, function, args, kwargs)
     if not args:
@@ -167,6 +173,9 @@ def on_stand_in(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
 
 def for_caller(ctx: Context, value: Value, is_constant: bool) -> Value:
     """A result, with the library's own objects in place of stand-ins. They carry no derivative."""
+    may_be_table = isinstance(value, Var) and value.type is t.UNKNOWN and UNTYPED in ctx.facts.flags
+    if not is_constant and (may_be_table or getattr(ctx.class_of(value), "numpy_call", None)):
+        return ctx.apply(as_result, value)
     if primitives.is_stand_in(ctx, value):
         if not is_constant and ctx.active(value):
             kind = getattr(ctx.class_of(value), "description", "")

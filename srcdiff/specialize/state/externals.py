@@ -87,6 +87,11 @@ class Externals:
     def in_wrt(self, path: Path) -> bool:
         return path.root.step is Step.ARGUMENT and path.root.key in self.call.wrt
 
+    def is_left_out(self, path: Path) -> bool:
+        if not (self.call.constants and path.is_single):
+            return False
+        return tuple(step.key for step in reversed(path.steps())) in self.call.constants
+
     def found(self, path: Path) -> list[Any]:
         if path not in self.examples:
             if path.parent is None:
@@ -176,7 +181,8 @@ class Externals:
         general = t.ANY_REAL if self.in_wrt(path) else t.ANY_NUMBER
         if number := general if isinstance(value, AnyReal) else t.numeric_type(value):
             regions = frozenset({self.region(path)})
-            return replace(number, regions=regions, active=kind.active or self.in_wrt(path))
+            is_wanted = self.in_wrt(path) and not self.is_left_out(path)
+            return replace(number, regions=regions, active=kind.active or is_wanted)
         if kind.match is Match.IDENTITY:
             return t.NEVER if value is MISSING else t.Known(value)
         if kind.match is Match.TUPLE:
@@ -210,6 +216,11 @@ class Externals:
     def fetch(self, path: Path, hint: str = "") -> Value | None:
         """The value at a single path, which nothing replaces while the function runs."""
         if path in self.values:
+            return self.values[path]
+        if path in self.call.varying and callable(self.found(path)[0]):
+            # One of a table of functions. The same version serves all of its class.
+            self.guard(path.attribute("__class__"))
+            self.values[path] = self.holder(path, hint)
             return self.values[path]
         example = self.example(path)
         (kind,) = self.guards[path]

@@ -72,6 +72,9 @@ def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
     """
     if isinstance(df, MethodType):
         return export(df.__func__, df.__self__, *args, **kwargs)
+    if getattr(df, "whole", None):
+        cause = "A derivative with `only` calls that function each time, so it cannot be exported."
+        raise UnsupportedError(cause, "Pass the constants in an argument that is not in `wrt`.")
     try:
         return export_as_it_runs(df, args, kwargs)
     except UnsupportedError:
