@@ -218,6 +218,8 @@ def is_fixed(value: Any) -> bool:
     if isinstance(value, FunctionType):
         return is_library_function(value) and "<locals>" not in value.__code__.co_qualname
     owner = getattr(value, "__self__", None)
+    if value is object.__new__:
+        return True
     if owner is not None:
         return isinstance(owner, (ModuleType, np.ufunc)) or owner is np.random.mtrand._rand
     named = hasattr(value, "__name__") and not isinstance(value, partial)

@@ -17,6 +17,8 @@ class Taping:
     calls: set[Location | None] = field(default_factory=set)
     #: Such calls that could be taped, but whose derivative may never be read.
     offered: set[Location | None] = field(default_factory=set)
+    #: Generators that need not be taped, since their consumers' loops are inlined into them.
+    generators: set[CodeType] = field(default_factory=set)
     #: The user's functions that have been inlined, the outermost first.
     inlined: dict[CodeType, None] = field(default_factory=dict)
     #: How much has been compiled for each callee, in all passes.

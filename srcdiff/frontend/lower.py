@@ -155,7 +155,7 @@ class StatementLowering(ExpressionLowering):
         return [self.refuse(CONSTRUCTS.get(type(node).__name__, "this statement"), node)]
 
     def yielded(self, node: Any) -> list[s.Stmt]:
-        """Append to the sink. Only the prelude's generators are inlined; a user's is refused."""
+        """Append to the sink. `policy.yields_once` says which generators are inlined anyway."""
         self.refuse("`yield`", node)
         sink = s.Name(s.SINK)
         given = s.Apply(s.Attribute(sink, "append"), [self.expression(node.value)])

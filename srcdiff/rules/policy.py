@@ -6,6 +6,10 @@ written for that. What the compiler cannot read goes to the tape, and anything e
 
 from __future__ import annotations
 
+import ast
+import collections
+import inspect
+import textwrap
 from enum import Enum, auto
 from types import CodeType, FunctionType
 from typing import Any
@@ -54,6 +58,9 @@ def by_source(
 
 def is_readable(function: FunctionType) -> bool:
     """Whether the compiler may look at a function's source."""
+    if function.__globals__ is vars(collections):
+        # These hold nothing of their own, and exist to be the bases of the user's classes.
+        return function.__qualname__.startswith(("UserList.", "UserDict."))
     return origin_in(function.__globals__) in ("user", "definition", "helper")
 
 
@@ -64,6 +71,21 @@ def is_followed(module: str) -> bool:
 
 def is_definition(function: Any) -> bool:
     return isinstance(function, FunctionType) and origin_in(function.__globals__) == "definition"
+
+
+def yields_once(code: CodeType, module_globals: dict[str, Any]) -> bool:
+    """Whether a generator can take its consumer's loop body in place of its one `yield`."""
+    try:
+        tree = ast.parse(textwrap.dedent(inspect.getsource(code)))
+        construct = lower(code, module_globals).unsupported
+    except (OSError, SyntaxError, SourceUnavailableError):
+        return False
+    nodes = list(ast.walk(tree))
+    yields = [node for node in nodes if isinstance(node, (ast.Yield, ast.YieldFrom))]
+    statements = [node.value for node in nodes if isinstance(node, ast.Expr)]
+    is_plain = len(yields) == 1 and type(yields[0]) is ast.Yield and yields[0] in statements
+    has_handlers = any(isinstance(node, (ast.Try, ast.TryStar, ast.With)) for node in nodes)
+    return is_plain and not has_handlers and bool(construct and construct.construct == "`yield`")
 
 
 def obstacle(code: CodeType, module_globals: dict[str, Any]) -> SrcdiffError | None:

@@ -54,7 +54,7 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if functions := choices.candidates(ctx, callee):
         return choices.by_identity(ctx, callee, functions, lambda f: call(ctx, f, args, kwargs))
     if isinstance(callee, v.Closure):
-        tape_consumer(ctx, callee.code, (callee, *args, *kwargs.values()))
+        treat_generator(ctx, callee.code, callee.definer.globals, (callee, *args, *kwargs.values()))
         inlined = inlining.inline_closure(ctx, callee, args, kwargs)
         return inlined or primitives.call_dynamic(ctx, callee, args, kwargs)
     if isinstance(callee, Pack) and callee.cls is v.Bound:
@@ -90,7 +90,9 @@ def call_external(
 
     if isinstance(example, FunctionType):
         reflection.require_no_named_locals(ctx, example, (*args, *kwargs.values()))
-        tape_consumer(ctx, own_code(example), (callee, *args, *kwargs.values()))
+        treat_generator(
+            ctx, own_code(example), example.__globals__, (callee, *args, *kwargs.values())
+        )
         inlined = instances.call_generated(ctx, example, args, kwargs)
         if not inlined and is_better_bound_later(ctx, example, (*args, *kwargs.values())):
             return primitives.call_dynamic(ctx, callee, args, kwargs)
@@ -142,13 +144,18 @@ def own_code(function: FunctionType) -> CodeType:
     return getattr(function, "__wrapped__", function).__code__ if is_wrapper else function.__code__
 
 
-def tape_consumer(ctx: Context, code: CodeType, operands: Args) -> None:
-    """A generator computes as it is used, so the tape must take the function that calls it."""
-    if code.co_flags & inspect.CO_GENERATOR and ctx.externals.call.may_tape:
-        callers = [frame.code for frame in ctx.frames if not frame.internal]
-        if callers and callers[-1] not in ctx.facts.taped and ctx.active(*operands):
-            cause = f"It gives a value that needs a derivative to the generator `{code.co_name}`."
-            ctx.facts.restart_taping(callers[-1], UnsupportedError(cause, "", ctx.where))
+def treat_generator(ctx: Context, code: CodeType, scope: dict[str, Any], operands: Args) -> None:
+    """A generator computes as it is used. Unless it can be inlined, the tape takes its caller."""
+    if not code.co_flags & inspect.CO_GENERATOR or origin_in(scope) == "definition":
+        return
+    callers = [frame.code for frame in ctx.frames if not frame.internal]
+    if not (callers and ctx.active(*operands)):
+        return
+    if origin_in(scope) == "user" and code not in callers and policy.yields_once(code, scope):
+        ctx.externals.call.taping.generators.add(code)
+    elif ctx.externals.call.may_tape and callers[-1] not in ctx.facts.taped:
+        cause = f"It gives a value that needs a derivative to the generator `{code.co_name}`."
+        ctx.facts.restart_taping(callers[-1], UnsupportedError(cause, "", ctx.where))
 
 
 def call_refusing(
@@ -267,7 +274,7 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         function = function.py_func
     if not policy.is_definition(function):
         reflection.require_no_named_locals(ctx, function, (*args, *kwargs.values()))
-        tape_consumer(ctx, own_code(function), (*args, *kwargs.values()))
+        treat_generator(ctx, own_code(function), function.__globals__, (*args, *kwargs.values()))
     if result := instances.call_generated(ctx, function, args, kwargs):
         return result
     is_helper = origin_in(function.__globals__) == "helper"

@@ -43,7 +43,12 @@ def can_inline(
     is_definition = origin_in(module_globals) == "definition"
     # A definition such as `sum` is entered again by its callbacks, which is no recursion.
     recurses = any(frame.identity == identity for frame in running) and not is_definition
-    if recurses or len(running) > MOST_NESTED or policy.obstacle(code, module_globals):
+    is_fed = code in ctx.externals.call.taping.generators
+    if (
+        recurses
+        or len(running) > MOST_NESTED
+        or (not is_fed and policy.obstacle(code, module_globals))
+    ):
         return False
     if code in ctx.facts.taped:
         return False

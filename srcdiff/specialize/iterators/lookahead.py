@@ -88,6 +88,10 @@ def hazards(ctx: Context, snapshot: Snapshot, span: list[Stmt], later: list[Stmt
     given |= state_of(ctx, *loaded, *(arg for op in ops for arg in op.args if is_namespace(arg)))
     if snapshot.has_effects or any(not given.isdisjoint(changed_by(ctx, op)) for op in ops):
         yield "making an item changes something"
+    taping = ctx.externals.call.taping
+    whiles = (stmt.where for stmt in inside if isinstance(stmt, Loop) and not stmt.iterable)
+    if any(where and taping.code_at(where) in taping.generators for where in whiles):
+        yield "it may have no end"
     for loop in (stmt for stmt in inside if isinstance(stmt, Loop) and stmt.iterable):
         cls = loop.iterable and ctx.class_of(loop.iterable)
         if cls in ENDLESS and not loop.stop:

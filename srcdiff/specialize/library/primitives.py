@@ -16,6 +16,7 @@ import numpy as np
 
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path, is_transparent
+from srcdiff.externals.taping import is_installed
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Args, Block, Const, Effect, Keywords, Method, Pack, Role, Value, Var
 from srcdiff.ir.types import SHARED, Numeric, Type
@@ -282,6 +283,10 @@ def call_taped(
     is_class = isinstance(function, type)
     if is_class and (is_certain or issubclass(function, np.ndarray)) and ctx.frames:
         # Compiled code would take the object for a constant, so the tape must take its user too.
+        own = [x.code for x in ctx.frames if not (x.internal or is_installed(x.code))]
+        if own and is_installed(ctx.frames[-1].code) and own[-1] not in ctx.facts.taped:
+            # A later pass may leave this call to run time, when it would be too late.
+            ctx.facts.restart_taping(own[-1], reason)
         ctx.refuse(reason)
     taped = language.Taped(reason, ctx.where, only_if_active=not is_certain)
     result = call_dynamic(ctx, Const(taped), (Const(function), *args), kwargs)
