@@ -1,7 +1,8 @@
 """Operations of neural networks, as NumPy functions with rules in both modes.
 
 Images are NHWC and kernels HWIO. A `size` or `strides` is one integer, or one each for height and
-width. `padding="same"` gives `ceil(length / stride)` outputs, with any odd pixel of padding last.
+width. `padding` is `"valid"`, for none, or `"same"`, which gives `ceil(length / stride)` outputs
+with any odd pixel of padding last.
 """
 
 from __future__ import annotations
@@ -47,6 +48,8 @@ def div_no_nan(x: Any, y: Any) -> Any:
 
 def softmax_cross_entropy(logits: Any, targets: Any) -> Any:
     """The cross-entropy of each row of `targets` with the softmax of that row of `logits`.
+
+    It is stable for large logits, and a logit of `-inf` masks its class.
 
     >>> softmax_cross_entropy(np.array([[0.0, 1000.0]]), np.array([[0.25, 0.75]]))
     array([250.])
