@@ -30,7 +30,6 @@ plugins:
           options:
             extensions: [docs/site/hooks.py]
             docstring_style: null
-            inherited_members: true
             members: false
             members_order: source
             merge_init_into_class: true
