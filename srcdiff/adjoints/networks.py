@@ -3,6 +3,7 @@
 import numpy as np
 
 from srcdiff import nn
+from srcdiff.ops.records import declare
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
 from srcdiff.runtime.arrays import keep, unbroadcast
 from srcdiff.runtime.numerics.networks import (
@@ -14,6 +15,8 @@ from srcdiff.runtime.numerics.networks import (
 )
 
 constant(window_counts, winners)
+# Made-up patches seldom fit a made-up shape.
+declare(overlap_add, shape=1, tried_instead=lambda patches, *_: np.sum(patches, axis=(3, 4)))
 
 
 @elementwise(nn.relu)

@@ -12,7 +12,7 @@ from types import MethodType
 from typing import Any
 
 from srcdiff.backend import highlighting, loader
-from srcdiff.callables import location_of
+from srcdiff.callables import calling_line, location_of
 from srcdiff.driver import labelled, pickling, supervision
 from srcdiff.driver.dispatcher import Differentiated, Prepared, bind, dispatcher_for
 from srcdiff.driver.pipeline import Version
@@ -47,6 +47,11 @@ class Transformed(partial[Any]):
 
     def __reduce__(self) -> Any:
         return pickling.describe_for_pickle(self)
+
+    def located(self, error: SrcdiffError) -> SrcdiffError:
+        """The error at a line of the user's, which is that of this call if it has no other."""
+        error.where = error.where and loader.users_location(error.where)
+        return error.at(calling_line(self.recipe[1]))
 
     def versions(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Version] | None:
         """The batched versions that such a call would run, if any."""

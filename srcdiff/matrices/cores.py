@@ -58,7 +58,7 @@ def effects(body: list[Stmt], visible: t.Regions) -> list[Op]:
     """The operations that must not run twice."""
 
     def is_harmless(op: Op) -> bool:
-        if op.function in (np.errstate, syntax.EXIT_WITH):
+        if op.function in (np.errstate, syntax.EXIT_WITH, language.catches):
             return True
         if op.function is syntax.ENTER_WITH:
             return bool(walk.origin(op.args[0], np.errstate))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.callables import calling_line
 from srcdiff.driver.derivative import BothModes, Transformed
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ForwardNotImplementedError, ReverseNotImplementedError, SrcdiffError
@@ -69,9 +68,7 @@ class Jacobian(Transformed):
                 return self.func(*self.args, *args, **kwargs)
             value, blocks = self.at(point)
         except SrcdiffError as error:
-            if error.where:
-                raise
-            raise error.at(calling_line(self.recipe[1])) from None
+            raise self.located(error) from None
         return (value, blocks) if self.args[2] else blocks
 
     def point(self, args: Args, kwargs: dict[str, Any]) -> Point | None:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.callables import calling_line
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import Version
 from srcdiff.errors import ArgumentError, SrcdiffError
@@ -67,9 +66,7 @@ class Mapped(Transformed):
             require_alike(results := mapping.each_result(function, in_axes, *args, **kwargs))
             return arranged(mapping.stacked(results, 0), out_axes)
         except SrcdiffError as error:
-            if error.where:
-                raise
-            raise error.at(calling_line(self.recipe[1])) from None
+            raise self.located(error) from None
 
     def batches(self, args: Args) -> dict[int, Any] | None:
         """By position, with the batch axis first. None unless all their leaves are arrays."""

@@ -41,14 +41,16 @@ class Plan:
 
 def as_pattern(given: Any) -> Any:
     """Every entry that a sparse matrix stores counts, and each nonzero of an array."""
-    if not sparse.issparse(given):
-        given = np.asarray(given)
-    if given.ndim != 2 or given.dtype.kind not in "biufc":
+    try:
+        matrix = given if sparse.issparse(given) else np.asarray(given)
+    except ValueError:
+        matrix = np.empty(0)
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biufc":
         raise ArgumentError(
             f"`sparse` is True, False or a pattern with two axes, not {given!r:.60}.",
             "A pattern is a matrix with a nonzero wherever the result may have one.",
         )
-    listed = sparse.coo_array(given)
+    listed = sparse.coo_array(matrix)
     return sparse.csr_array((np.ones(listed.nnz, bool), listed.coords), listed.shape)
 
 
@@ -135,6 +137,8 @@ class SparseJacobian(Jacobian):
                 self.matrix(sweep)
         except (UnknownPattern, NotImplementedError):
             return None
+        except SrcdiffError as error:
+            raise self.located(error) from None
         if plan.forward is None:
             is_forward = all(part.forward for part in plan.parts)
             alone = (
@@ -264,12 +268,22 @@ def lacking_row(matrix: Any, sweep: Sweep) -> int | None:
     weights = generator.uniform(1, 2, count) * generator.choice([-1, 1], count)
     if not count:
         return None
+
+    def along(direction: Array) -> Array:
+        ((_, images),) = sweep.images(Seeds(np.zeros(count, int), direction), 1)
+        return images.ravel()
+
     with np.errstate(all="ignore"):
-        ((_, (image,)),) = sweep.images(Seeds(np.zeros(count, int), weights), 1)
-        sizes: Array = abs(matrix) @ abs(weights)
+        image, sizes = along(weights), abs(matrix) @ abs(weights)
         rounding = np.finfo(sweep.point.inputs.dtype).eps + np.finfo(sweep.outputs.dtype).eps
         largest = np.max(sizes, initial=0, where=np.isfinite(sizes))
-        is_off = abs(matrix @ weights - image) > rounding**0.5 * sizes + 100 * rounding * largest
+        errors = abs(matrix @ weights - image)
+        is_off = errors > rounding**0.5 * sizes + 100 * rounding * largest
+        # A row that is tiny beside the others may be all rounding error, or just have other units.
+        # Rounding error does not grow in proportion to the direction.
+        if not is_off.any() and (is_doubtful := errors > 0.01 * sizes).any():
+            drift = abs(along(np.pi * weights) - np.pi * image)
+            is_off = is_doubtful & (drift < 100 * rounding * abs(image))
     return int(is_off.argmax()) if is_off.any() else None
 
 

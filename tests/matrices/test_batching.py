@@ -11,6 +11,7 @@ import pytest
 from scipy.optimize import root
 
 import srcdiff
+from srcdiff import nn
 from srcdiff.matrices import choosing
 from support.sparse_programs import PROGRAMS, N, slices
 
@@ -126,6 +127,41 @@ class Line:
     slope: float
     offset: np.ndarray
     unused: dict
+
+
+def convolutional(kernel, image, label):
+    features = nn.relu(nn.conv2d(image[None], kernel, padding="same"))
+    pooled = nn.max_pool(features, 2) + nn.avg_pool(features, 3, 2, "same")
+    return nn.sparse_softmax_cross_entropy(nn.conv2d(pooled, kernel[:2, :2].mT).ravel(), label)
+
+
+def embedded(kernel, image, label):
+    rows = np.argmax(image, axis=0)[:, 0]
+    return np.sum(np.sin(kernel.reshape(-1, 2)[rows]) * image[label, :, :2])
+
+
+def clipped_volume(kernel, image, label):
+    a = image[:3, :3, 0] @ kernel[:, :, 0, 0]
+    a[a > 1] = 1
+    return np.linalg.det(a) + np.sum(np.linalg.cholesky(a @ a.T + np.eye(3)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("f", [convolutional, embedded, clipped_volume])
+def test_no_operation_has_a_loop_of_its_own(f, each_way):
+    kernel, images = RNG.normal(size=(3, 3, 3, 2)), RNG.normal(size=(7, 4, 4, 3))
+    gradient, labels = srcdiff.grad(f, (0, 1)), RNG.integers(3, size=7)
+    each = srcdiff.vmap(gradient, (None, 0, 0))
+    wanted = in_a_loop(lambda *members: gradient(kernel, *members), images, labels)
+    assert_close(each(kernel, images, labels), wanted)
+    assert not re.search(r"for member|each\(", srcdiff.source(each, kernel, images, labels))
+
+
+def test_masks_that_select_different_lengths(each_way):
+    def f(x):
+        return np.sum(x[x > 1] ** 2)
+
+    assert_close(srcdiff.vmap(f)(XS), in_a_loop(f, XS))
 
 
 def test_nested_values(each_way):

@@ -227,7 +227,38 @@ def test_given_pattern(engine):
         srcdiff.jacobian(slices, sparse=band, engine=engine)(X)
 
 
-@pytest.mark.parametrize("pattern", [np.eye(3), np.eye(N, 3), np.eye(3, N), np.ones(N), "yes"])
+def test_lacking_entry_in_a_row_of_other_units():
+    scales = np.logspace(-12, 12, N - 1)
+
+    def f(x):
+        return scales * x[1:] * x[:-1]
+
+    band = np.eye(N - 1, N) + np.eye(N - 1, N, 1)
+    assert srcdiff.jacobian(f, sparse=band)(X).nnz == 2 * (N - 1)
+    band[0, 1] = 0
+    with pytest.raises(srcdiff.ArgumentError, match="lacks an entry in row 0"):
+        srcdiff.jacobian(f, sparse=band)(X)
+
+
+def test_rounding_is_no_lacking_entry():
+    def f(x):
+        return np.append(x, (np.sin(x) ** 2 + np.cos(x) ** 2) * (x * 3 / 7 / x))
+
+    assert srcdiff.jacobian(f, sparse=np.eye(2 * N, N))(X).nnz == N
+
+
+@pytest.mark.slow
+def test_errors_of_an_inner_matrix_name_the_users_line(expects_detours):
+    diagonal = srcdiff.jacobian(slices, sparse=np.eye(N))
+    with pytest.raises(srcdiff.ArgumentError, match=r"(?s)^test_sparse.py.*lacks an entry"):
+        srcdiff.grad(lambda x: np.sum(diagonal(x) @ x))(X)
+    with pytest.raises(srcdiff.ArgumentError, match=r"(?s)^sparse_programs.py.*real scalar"):
+        srcdiff.hessian(slices, sparse=True)(X)
+
+
+@pytest.mark.parametrize(
+    "pattern", [np.eye(3), np.eye(N, 3), np.eye(3, N), np.ones(N), "yes", [[1], [1, 1]]]
+)
 def test_pattern_of_the_wrong_shape(pattern):
     with pytest.raises(srcdiff.ArgumentError, match="`sparse`") as caught:
         srcdiff.jacobian(slices, sparse=pattern)(X)

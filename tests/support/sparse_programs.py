@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal, sparse
+from scipy import linalg, ndimage, signal, sparse
 
 N = 12
 PROGRAMS = {}
@@ -53,6 +53,31 @@ def graph(x):
     r = np.zeros(N)
     np.add.at(r, EDGES[:, 0], flow)
     return r
+
+
+@has(24)
+def counted_bins(x):
+    return np.bincount(EDGES[:, 0], weights=x[EDGES[:, 0]] * x[EDGES[:, 1]], minlength=N + 1)
+
+
+@has(12)
+def small_determinants(x):
+    matrices = x.reshape(-1, 2, 2) + 4 * np.eye(2)
+    lower = np.linalg.cholesky(matrices @ matrices.mT)
+    return (
+        np.linalg.det(matrices)
+        + np.linalg.eigh(matrices @ matrices.mT)[1][:, 0, 0] ** 2 * lower[:, 1, 1]
+    )
+
+
+@has(36)
+def solves_along_one_axis(x):
+    return linalg.solve(DENSE_BANDED[:3, :3], x.reshape(3, 4) ** 2)
+
+
+@has(30)
+def running_products(x):
+    return np.cumprod(x.reshape(3, 4), axis=1)
 
 
 @has(34)

@@ -53,6 +53,10 @@ class Tracer(Graph):
         self.update_at(result := np.zeros(shape), index, values)
         return result
 
+    def bincount(self, x: Any, weights: Any, minlength: int = 0) -> Array:
+        count = len(np.bincount(x, minlength=minlength))
+        return self.collect(np.asarray(x, np.intp), np.asarray(weights), count)
+
     def reduce(self, a: Any, axis: Any = None, keepdims: bool = False) -> Any:
         a = np.asarray(a)
         axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
@@ -194,9 +198,14 @@ class Tracer(Graph):
         groups = bordered(np.arange(count).reshape(shape), widths, mode, count)
         return self.collect(groups, a, count + 1)[:-1].reshape(shape)
 
-    def mix(self, nodes: Array, result: Any, axes: tuple[int, ...]) -> Array:
-        """Like `result`, where each entry depends on all that differ from it along these axes."""
-        return np.array(np.broadcast_to(self.reduce(nodes, axes, True), np.shape(result)))
+    def mix(self, nodes: Array, result: Any, axis: int) -> Array:
+        """Like `result`, where each entry depends on all that differ from it along this axis."""
+        return np.array(np.broadcast_to(self.reduce(nodes, axis, True), np.shape(result)))
+
+    def by_blocks(self, operands: tuple[tuple[Array, int], ...], result: Array) -> Array:
+        """Like a stack of matrices, where each depends on the last so many axes of each operand."""
+        stacks = tuple(self.reduce(nodes, tuple(range(-rank, 0))) for nodes, rank in operands)
+        return self.entrywise((self.entrywise(stacks)[..., None, None],), (result,))
 
     def anything(self, operands: tuple[Any, ...], result: Any) -> Any:
         """Like `result`, where each entry depends on all the operands."""

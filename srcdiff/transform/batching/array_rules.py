@@ -33,13 +33,18 @@ ON_ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((math.pow, pow, arrays.real_power), operator.pow),
     **{operator.not_: np.logical_not, syntax.select: np.where, syntax.float_divide: np.divide},
 }
+#: Our own functions that work entry by entry, by their `full_name`.
+ENTRYWISE = (
+    *("srcdiff.runtime.quotient", "srcdiff.runtime.steep"),
+    *("srcdiff.nn.relu", "srcdiff.nn.div_no_nan"),
+)
 
 
 def named(module: Any, names: str) -> list[Any]:
     return [getattr(module, name) for name in names.split()]
 
 
-@batches(*ON_ARRAYS, *named(np, "sinc i0 round nan_to_num isclose angle"), data=3)
+@batches(*ON_ARRAYS, *ENTRYWISE, *named(np, "sinc i0 round nan_to_num isclose angle"), data=3)
 def elementwise(b: Operands, *operands: Value, **options: Value) -> Value:
     function = ON_ARRAYS.get(b.op.function, b.op.function)
     require(isinstance(b.op.result, Var) and options.keys() <= {"dtype"})
@@ -152,6 +157,11 @@ def unreduce(
     if not (walk.is_none(axis) or fixed(keepdims)):
         gradient = b.call(np.expand_dims, gradient, from_start(axis, b.rank(b.op.result)))
     return b.call(np.broadcast_to, gradient, walk.pack(*b.lengths_like(like), b.count))
+
+
+@batches(np.flipud, np.fliplr)
+def on_first_axes(b: Operands, m: Value) -> Value:
+    return b.call(b.op.function, b.aligned(m))
 
 
 @batches(np.expand_dims)

@@ -38,16 +38,49 @@ def sparing_batch(b: Operands, index: Value) -> Value:
     return index if walk.constant(index) == (...,) else walk.pack(*items, WHOLE_AXIS)
 
 
-def own_positions(b: Operands, array: Value, index: Value) -> tuple[Value, Value, int]:
-    """For integers that vary: an array and an index for it, and where the batch axis then is."""
-    items = [b.array(item) for item in items_of(index)]
+def is_mask(b: Operands, index: Value) -> bool:
+    return bool(walk.numeric(index)) and b.dtype(index) == "bool"
+
+
+def before_slices(b: Operands, index: Value) -> int:
+    """How many items of an index come before the slices at its end that all members share."""
+    items = list(items_of(index))
+    while isinstance(items[-1], Pack) and items[-1].cls is slice and not b.varies(items[-1]):
+        items.pop()
+    return len(items)
+
+
+def own_positions(b: Operands, index: Value, has_batch: bool) -> tuple[Value, int]:
+    """For integers that vary: an index, and where the batch axis is in what that selects.
+
+    If the array has a batch axis, that must follow the axes that the integers index.
+    """
+    count = before_slices(b, index)
+    items = [b.array(item) for item in items_of(index)[:count]]
     require(all(np.dtype(b.dtype(item)).kind in "iu" for item in items))
-    place, picks = max(map(b.rank, items)), list(map(b.aligned, items))
-    if b.varies(array):
-        assert isinstance(array, Var)
-        array = b.moved(array, -1, len(items))
+    picks = list(map(b.aligned, items))
+    if has_batch:
         picks.append(b.call(np.arange, b.count, rank=1, like=Const(0)))
-    return array, walk.pack(*picks), place
+    return walk.pack(*picks, *items_of(index)[count:]), max(map(b.rank, items))
+
+
+def for_positions(b: Operands, array: Value, index: Value) -> Value:
+    """The array as `own_positions` wants it."""
+    if isinstance(array, Var) and b.varies(array):
+        return b.moved(array, -1, before_slices(b, index))
+    return array
+
+
+def own_values(b: Operands, value: Value, place: int, spare: int) -> Value:
+    """What goes to `own_positions`, which leave so many `spare` axes after the batch's."""
+    value = b.lifted(b.array(value))
+    assert isinstance(value, Var)
+    rank = ranked(value)[1]
+    require(rank - 1 <= place + spare)
+    if rank - 1 < spare:
+        added = walk.literal(tuple(range(spare - rank + 1)))
+        value = b.call(np.expand_dims, value, added, rank=spare + 1, like=value)
+    return b.moved(value, -1, -1 - spare)
 
 
 @batches(operator.getitem, data=2)
@@ -58,27 +91,26 @@ def load(b: Operands, array: Value, index: Value) -> Value:
     if b.is_written_through(b.op):
         # Each member has a view of another row, and no one view holds them all.
         raise Unbatchable
-    array, index, place = own_positions(b, array, index)
-    return b.moved(b.call(operator.getitem, array, index), place, -1)
+    if any(b.varies(item) and is_mask(b, item) for item in items_of(index)):
+        # The members' results differ in length.
+        raise Unbatchable
+    positions, place = own_positions(b, index, b.varies(array))
+    found = b.call(operator.getitem, for_positions(b, array, index), positions)
+    return b.moved(found, place, -1)
 
 
 @batches(operator.setitem, *syntax.ADDITIONS, np.add.at, data=3)
 def store(b: Operands, array: Value, index: Value, value: Value) -> None:
     require(walk.numeric(array))
-    if b.varies(index):
-        spare = b.rank(array) - len(items_of(index))
-        array, index, place = own_positions(b, array, index)
-        value = b.lifted(b.array(value))
-        assert isinstance(value, Var)
-        rank = ranked(value)[1]
-        require(rank - 1 <= place + spare)
-        if rank - 1 < spare:
-            added = walk.literal(tuple(range(spare - rank + 1)))
-            value = b.call(np.expand_dims, value, added, rank=spare + 1, like=value)
-        value = b.moved(value, -1, -1 - spare)
+    if not b.varies(index):
+        b.op.args = array, sparing_batch(b, index), b.aligned(value)
+    elif is_mask(b, index):
+        # One number goes wherever the masks say, so the operation holds as it is.
+        require(b.rank(index) == b.rank(array) and not (b.varies(value) or b.rank(value)))
     else:
-        index, value = sparing_batch(b, index), b.aligned(value)
-    b.op.args = array, index, value
+        positions, place = own_positions(b, index, b.varies(array))
+        value = own_values(b, value, place, b.rank(array) - before_slices(b, index))
+        b.op.args = for_positions(b, array, index), positions, value
     b.block.body.append(b.op)
 
 
@@ -96,10 +128,16 @@ def fill(b: Operands, array: Value, value: Value) -> None:
     store(b, array, EVERYTHING, value)
 
 
-@batches(arrays.scatter)
+@batches(arrays.scatter, data=2)
 def scatter(b: Operands, values: Value, index: Value, shape: Value) -> Value:
-    lengths = walk.pack(*b.lengths(shape, b.rank(b.op.result)), b.count)
-    return b.call(arrays.scatter, b.aligned(values), sparing_batch(b, index), lengths)
+    lengths = b.lengths(shape, b.rank(b.op.result))
+    if b.varies(index):
+        axis, (index, place) = before_slices(b, index), own_positions(b, index, True)
+        values = own_values(b, values, place, len(lengths) - axis)
+    else:
+        axis, index, values = len(lengths), sparing_batch(b, index), b.aligned(values)
+    lengths.insert(axis, b.count)
+    return b.moved(b.call(arrays.scatter, values, index, walk.pack(*lengths)), axis, -1)
 
 
 @batches(np.take)

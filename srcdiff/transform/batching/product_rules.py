@@ -10,6 +10,7 @@ import numpy as np
 
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import FALSE, TRUE, Const, Pack, Value, Var
+from srcdiff.runtime.numerics import decompositions, matrices
 from srcdiff.runtime.numerics.contractions import (
     label_axes,
     matmul_subscripts,
@@ -20,6 +21,12 @@ from srcdiff.transform.batching.edges import array_type
 from srcdiff.transform.batching.operands import LAST, Operands, batches, fixed, require
 
 TWO = Const(2)
+#: Our helpers that give a stack of matrices, and how many axes of each operand go into one matrix.
+ON_BLOCKS: dict[Any, tuple[int, ...]] = {
+    **dict.fromkeys((matrices.lower_half, matrices.cofactors), (2,)),
+    **{matrices.cholesky_adjoint: (2, 2), decompositions.over_gaps: (2, 1)},
+    **dict.fromkeys((matrices.cofactor_change, decompositions.pinv_change), (2, 2, 2)),
+}
 
 
 def as_columns(b: Operands, columns: Value, function: Any, *args: Value, **options: Value) -> Value:
@@ -131,6 +138,17 @@ def on_stacks(b: Operands, a: Value, *rest: Value, **options: Value) -> Value:
     whole = t.TupleOf(tuple, tuple(types)) if isinstance(b.op.result, Pack) else types[0]
     found = b.emit(b.op.function, (leading(b, a, b.rank(a)), *rest), whole, options)
     return walk.map_leaves(found, lambda each: b.moved(walk.variables(each)[0], 0, -1))
+
+
+@batches(*ON_BLOCKS, data=3)
+def on_blocks(b: Operands, *args: Value) -> Value:
+    ranks = ON_BLOCKS[b.op.function]
+    depth = b.rank(b.op.result) - 2
+    stacks = [b.lifted(b.array(each)) for each in args[: len(ranks)]]
+    require(depth >= 0 and not any(map(b.varies, args[len(ranks) :])))
+    require([b.rank(each) - depth for each in stacks] == list(ranks))
+    operands = (leading(b, each, b.rank(each)) for each in stacks)
+    return b.moved(b.call(b.op.function, *operands, *args[len(ranks) :]), 0, -1)
 
 
 @batches("srcdiff.runtime.sparse_product", data=2)

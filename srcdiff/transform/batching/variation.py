@@ -12,6 +12,7 @@ from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Role, Value, Var
 from srcdiff.ops import record_of
 from srcdiff.runtime import arrays, heap, trees
 from srcdiff.runtime.arguments import require_scalar
+from srcdiff.runtime.numerics.networks import window_counts
 from srcdiff.transform.reverse.saving import STACK
 
 HEAP = t.Opaque(heap.Heap)
@@ -19,7 +20,7 @@ PUSH, POP = Method("push"), Method("pop")
 #: The position of the operand that gives only a shape or a dtype.
 MODELS = {
     **dict.fromkeys((arrays.unbroadcast, arrays.unreduce, arrays.astype, trees.cast_like), 1),
-    **dict.fromkeys((np.full_like, require_scalar), 0),
+    **dict.fromkeys((np.full_like, require_scalar, window_counts), 0),
 }
 
 

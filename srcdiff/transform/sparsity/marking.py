@@ -17,11 +17,12 @@ from srcdiff.ir.nodes import Branch, Const, Effect, Function, Method, Op, Role, 
 from srcdiff.ops import library, record_of
 from srcdiff.runtime import arrays, heap, trees
 from srcdiff.runtime.arguments import require_constant
-from srcdiff.runtime.numerics import borders, contractions, matrices
+from srcdiff.runtime.numerics import borders, contractions, decompositions, fourier, networks, scans
 from srcdiff.runtime.sparsity.tracing import Tracer, as_nodes, zeros_for
-from srcdiff.transform.batching.array_rules import named
+from srcdiff.transform.batching.array_rules import ENTRYWISE, named
 from srcdiff.transform.batching.edges import widest_dtype
 from srcdiff.transform.batching.operands import full_name
+from srcdiff.transform.batching.product_rules import ON_BLOCKS
 from srcdiff.transform.batching.variation import HEAP, Variation, contents, is_on_stack, measured
 
 #: These take their dtype from all their operands, zeros included.
@@ -31,8 +32,9 @@ MOVERS = {
     *JOINS,
     *named(np, "insert delete roll tile repeat resize take take_along_axis tril triu diag"),
     *named(np, "diagflat atleast_1d atleast_2d atleast_3d copy ascontiguousarray asfortranarray"),
-    *(np.fft.fftshift, np.fft.ifftshift, operator.setitem, syntax.identity),
+    *(np.fft.fftshift, np.fft.ifftshift, np.meshgrid, operator.setitem, syntax.identity),
     *(arrays.unreduce, arrays.resized, borders.bordered, contractions.on_diagonal),
+    networks.windows,
     *(heap.distinct, heap.snapshot, *map(Method, ("copy", "flatten", "fill", "tolist"))),
 }
 #: These also convert, to a dtype that is given after so many operands, and might not hold a node.
@@ -40,7 +42,11 @@ CONVERTERS: dict[Any, int] = {
     **dict.fromkeys((np.array, np.asarray, np.asanyarray), 1),
     **dict.fromkeys((np.full, np.full_like), 2),
 }
-CASTS = (arrays.astype, trees.cast_like, np.astype, Method("astype"), Method("item"))
+#: Each entry of the result depends on the same entry of the first operand.
+CASTS = (
+    *(arrays.astype, trees.cast_like, np.astype, Method("astype"), Method("item")),
+    fourier.scale_paired,
+)
 MATRIX_PRODUCTS = (operator.matmul, np.matmul, np.linalg.matmul)
 #: Up to so many axes, these are matrix products too.
 PRODUCTS = {**dict.fromkeys(MATRIX_PRODUCTS, 64), np.dot: 2, np.inner: 1, np.vdot: 1}
@@ -49,7 +55,8 @@ CONVOLUTIONS = (np.convolve, np.correlate, contractions.convolve_part)
 FILTERS = {
     **{f"scipy.ndimage.{name}": name for name in ("correlate", "correlate1d")},
     **{f"scipy.ndimage.convolve{end}": f"flipped{end}" for end in ("", "1d")},
-    **{f"scipy.signal.{name}": "spread" for name in ("convolve2d", "convolve", "fftconvolve")},
+    **{f"scipy.signal.{kind}convolve": "spread" for kind in ("", "fft", "oa")},
+    "scipy.signal.convolve2d": "spread",
 }
 #: The functions for which the tracer has a method, and how many operands that takes by position.
 METHODS: dict[Any, tuple[str, int]] = {
@@ -57,8 +64,13 @@ METHODS: dict[Any, tuple[str, int]] = {
     **{np.cumsum: ("cumsum", 2), np.trace: ("trace", 4), borders.folded: ("folded", 3)},
     **{arrays.unbroadcast: ("unbroadcast", 2), arrays.scatter: ("scatter", 3)},
 }
-#: Each acts on the last so many axes, alike for each place along the others.
-ON_STACKS = {np.linalg.solve: 2, matrices.lower_half: 2, np.cross: 1, np.linalg.cross: 1}
+#: A helper that only decides on NaN is such a function of blocks too.
+BLOCKWISE = ON_BLOCKS | {decompositions.nan_if_ambiguous: (1, 1, 2)}
+#: These treat each column of their second operand alike.
+SOLVERS = {
+    *(f"scipy.linalg.{name}" for name in ("solve", "solve_triangular", "cho_solve", "lu_solve")),
+    *("numpy.linalg.solve", "scipy.linalg.solveh_banded", "srcdiff.runtime.sparse_solve"),
+}
 
 
 class UnknownPattern(Exception):
@@ -181,8 +193,11 @@ class Marker:
         if not isinstance(op.result, Var):
             return None
         is_cast = function in CASTS or (isinstance(function, type) and len(args) == 1)
-        if is_cast or function is syntax.select or library.is_elementwise(function):
+        is_own = function is syntax.select or full_name(function) in ENTRYWISE
+        if is_cast or is_own or library.is_elementwise(function):
             return self.entrywise(op, args[:1] if is_cast else args)
+        if function is np.bincount:
+            return self.traced(op, "bincount", *args, **op.kwargs)
         places = [
             i for i, arg in enumerate(args) if arg in self.variation and i not in measured(op)
         ]
@@ -191,6 +206,8 @@ class Marker:
         if (found := METHODS.get(function)) and not (places[0] or "initial" in op.kwargs):
             options = {name: op.kwargs[name] for name in op.kwargs.keys() - {"dtype", "where"}}
             return self.traced(op, found[0], *args[: found[1]], **options)
+        if function is scans.recurrence and places == [1]:
+            return self.traced(op, "cumsum", args[1], Const(0))
         if (method := FILTERS.get(full_name(function))) and not places[0]:
             is_constant = Const(bool(self.constant_factor(op)))
             return self.traced(op, method, is_constant, *args, **op.kwargs)
@@ -240,10 +257,13 @@ class Marker:
         ]
         trial = replace(op, result=(result := Var(t.UNKNOWN, "shaped")))
         walk.replace_reads(trial, zeros)
-        axes = mixed_axes(op, read)
-        if axes is None:
-            return [*body, trial, *self.traced(op, "anything", walk.pack(*read), result)]
-        return [*body, trial, *self.traced(op, "mix", read[0], result, walk.literal(axes))]
+        ranks = zip(op.args, BLOCKWISE.get(op.function, ()), strict=False)
+        blocks = [walk.pack(arg, Const(rank)) for arg, rank in ranks if arg in read]
+        if len(blocks) == len(read):
+            return [*body, trial, *self.traced(op, "by_blocks", walk.pack(*blocks), result)]
+        if (axis := mixed_axis(op, read)) is not None:
+            return [*body, trial, *self.traced(op, "mix", read[0], result, axis)]
+        return [*body, trial, *self.traced(op, "anything", walk.pack(*read), result)]
 
 
 def dtype_of(var: Var) -> type:
@@ -260,14 +280,15 @@ def is_number(value: Value | None) -> bool:
     return walk.is_none(value) or bool((number := walk.numeric(value)) and number.is_scalar)
 
 
-def mixed_axes(op: Op, read: list[Var]) -> tuple[Any, ...] | None:
-    """The only axes along which an operation mixes the entries of its one operand of nodes."""
-    rank = rank_of(read[0])
+def mixed_axis(op: Op, read: list[Var]) -> Value | None:
+    """The only axis along which an operation mixes the entries of its one operand of nodes."""
+    rank, name = rank_of(read[0]), full_name(op.function)
     if len(read) > 1 or not rank or rank_of(op.result) != rank or read[0] not in op.args[:2]:
         return None
-    if library.module_of(op.function).split(".")[1:2] == ["fft"]:
-        axis = op.args[2] if op.args[2:] else op.kwargs.get("axis", Const(-1))
-        return walk.constant(axis) if library.name_of(op.function).endswith("fft") else None
-    count = ON_STACKS.get(op.function)
-    is_plain = len(op.args) <= 2 and not op.kwargs
-    return tuple(range(-count, 0)) if count and is_plain and count <= rank else None
+    if name.split(".")[1:2] == ["fft"] and name.endswith(("fft", "dct", "dst")):
+        place = 2 if name.endswith("fft") else 3
+        return op.args[place] if op.args[place:] else op.kwargs.get("axis", Const(-1))
+    if name in SOLVERS and rank > 1 and read[0] is op.args[1]:
+        return Const(-2)
+    is_plain = len(op.args) == 2 and not op.kwargs
+    return Const(-1) if op.function in (np.cross, np.linalg.cross) and is_plain else None
