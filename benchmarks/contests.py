@@ -24,6 +24,7 @@ GROUPS = {
     "solvers": "epidemic_ode stiff_ode implied_vols poisson_cg",
     "arrays": "chained_products two_projections batched_rows limited_diffusion shortest_paths "
     "radial_profile clusters small_solves wave_grid",
+    "long": "transformer n_body",
 }
 NAMES = " ".join(GROUPS.values()).split()
 BACK_ENDS = ["srcdiff", "srcdiff jit"]

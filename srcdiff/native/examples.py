@@ -7,9 +7,11 @@ meets much larger ones raises `Outgrown`, and is compiled again for any size.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -21,24 +23,55 @@ from srcdiff.signatures import positional_names, signature_of
 
 #: What is assumed of any other length or count.
 USUAL_SIZE = 200
-_call: ContextVar[Call | None] = ContextVar("example", default=None)
+
+
+@dataclass
+class Sizes:
+    """The answers outlast the call, whose arrays must not be kept, for a later compilation."""
+
+    call: Call | None = None
+    answers: dict[Hashable, int | None] = field(default_factory=dict)
+
+
+_sizes: ContextVar[Sizes] = ContextVar("sizes")
 
 
 @contextmanager
-def sizes_from(call: Call) -> Iterator[None]:
-    token = _call.set(call)
+def using(sizes: Sizes) -> Iterator[None]:
+    token = _sizes.set(sizes)
     try:
         yield
     finally:
-        _call.reset(token)
+        _sizes.reset(token)
+        sizes.call = None
+
+
+def sizes_from(call: Call) -> AbstractContextManager[None]:
+    return using(Sizes(call))
+
+
+def current() -> Sizes:
+    return _sizes.get(Sizes())
+
+
+def answer(key: Hashable, ask: Callable[[Call], int | None]) -> int | None:
+    sizes = current()
+    if sizes.call:
+        sizes.answers[key] = ask(sizes.call)
+    return sizes.answers.get(key)
 
 
 def length_of(dim: Dim) -> int | None:
     """The length of an axis of an array from outside."""
-    match dim.symbol, _call.get():
-        case (Path() as path, int(axis)), Call() as call:
-            with suppress(AttributeError, LookupError, TypeError, ValueError):
-                return int(np.shape(path.follow(call.callee, call.args)[0])[axis])
+    match dim.symbol:
+        case Path() as path, int(axis):
+            return answer(dim.symbol, partial(measured, path, axis))
+    return None
+
+
+def measured(path: Path, axis: int, call: Call) -> int | None:
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        return int(np.shape(path.follow(call.callee, call.args)[0])[axis])
     return None
 
 
@@ -66,10 +99,12 @@ def size_of(var: Var) -> int:
 
 def value_of(var: Var) -> int | None:
     """An integer argument or global, found by its name."""
-    if (call := _call.get()) is None:
-        return None
+    return answer(var.hint, partial(named_integer, var.hint))
+
+
+def named_integer(name: str, call: Call) -> int | None:
     count = len(call.args) - len(call.keywords)
     names = [*positional_names(signature_of(call.callee))[:count], *call.keywords]
     given = dict(zip(names, call.args, strict=False))
-    value = given.get(var.hint, getattr(call.callee, "__globals__", {}).get(var.hint))
+    value = given.get(name, getattr(call.callee, "__globals__", {}).get(name))
     return int(value) if type(value) is int or isinstance(value, np.integer) else None

@@ -17,7 +17,7 @@ from srcdiff.backend.naming import identifier
 from srcdiff.errors import GaveUp, PythonLine, UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Value
-from srcdiff.native import kernel, python_lines, uncompiled
+from srcdiff.native import examples, kernel, python_lines, uncompiled
 from srcdiff.native.installation import NumbaUnusable, using_internals
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.kernel import Freedoms, Split
@@ -126,7 +126,7 @@ def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, prin
     kernel.prepare(functions, has_effects)
     hopes = Freedoms(not has_effects, not has_effects, may_outgrow=not has_effects)
     linked = hopeful = link_whole(functions, hopes)
-    first, lock = hopeful.splits[0], threading.Lock()
+    first, lock, sizes = hopeful.splits[0], threading.Lock(), examples.current()
     lines = python_lines.called_by_kernel(functions[0].block, first.called)
     module = replace(hopeful.module, in_python=python_lines.distinct(lines))
     ops = (op for f in (first.kernel, *first.parts) for op in walk.operations(f.block.body))
@@ -139,8 +139,7 @@ def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, prin
         try:
             return linked.run(*args)
         except checks.Stretched:
-            # The first call's sizes are no longer at hand.
-            lost = {"is_optimistic": False, "is_sized": False}
+            lost = {"is_optimistic": False}
         except checks.Outgrown:
             lost = {"is_sized": False}
         except GaveUp as error:
@@ -148,7 +147,7 @@ def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, prin
             if has_effects and is_late and not isinstance(error, GaveUpAtOnce):
                 raise hopeful.refusal(error, first.host) from None
             raise
-        with lock, deferring_interrupt(), showing_progress(first.host.name):
+        with lock, deferring_interrupt(), showing_progress(first.host.name), examples.using(sizes):
             if (fewer := replace(hopes, **lost)) != hopes:
                 linked, hopes = link_whole(functions, fewer), fewer
         return run_or_restart(*args)

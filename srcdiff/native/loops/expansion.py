@@ -12,7 +12,7 @@ from typing import Any
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Loop, Op, Stmt, Value, Var
-from srcdiff.native.formulas import elements as e
+from srcdiff.native.formulas import Affine, elements as e
 from srcdiff.native.formulas.dependence import Overlaps
 from srcdiff.native.formulas.elements import AXES, Access, Assignment, Element, Nest
 from srcdiff.native.formulas.scalar_builder import ScalarBuilder
@@ -80,6 +80,7 @@ class Expansion(ScalarBuilder):
             self.allow_interrupt(self.weight, *extents)
         if self.nest.is_flat:
             size = reduce(partial(e.apply, operator.mul, "int64"), extents)
+            size = Affine(prod(n.constant for n in extents)) if is_fixed else size
             self.nest = replace(self.nest, extents=(size,))
         self.level(0)
         if self.nest.is_flat:

@@ -10,15 +10,17 @@ from copy import copy
 from typing import Any
 
 from llvmlite import ir
-from numba.core import callconv, cgutils, lowering, types
+from numba.core import callconv, cgutils, types
 from numba.extending import models, register_model
 
 from srcdiff.native.machine import stacks
 from srcdiff.native.machine.codegen import INT64, POINTER, VOID, call_symbol, subroutine
+from srcdiff.native.machine.direct import DirectLower
 
 #: The words of a call's *crew*, which it shares with its parts and their threads: the team, the
 #: work done in chunks, whether all are to stop, when Python was last polled, and `has_acted`.
 TEAM, SPENT, FAILED, ASKED, HAS_ACTED, CREW_WORDS = range(6)
+MEMORY = types.MemInfoPointer(types.voidptr)
 
 
 class Crew(types.Type):
@@ -119,7 +121,7 @@ def owns(type_: Any) -> bool:
     return not isinstance(type_, types.BoundFunction)
 
 
-class KernelLower(lowering.Lower):
+class KernelLower(DirectLower):
     """Numba's lowering to LLVM, which also keeps the table of references up to date."""
 
     def pre_lower(self) -> None:
@@ -130,15 +132,28 @@ class KernelLower(lowering.Lower):
         #: For each variable that holds references, their positions in the table.
         self.places: dict[str, range] = {}
         self.count = 0
+        self.counted: dict[Any, bool] = {}
         for name, type_ in self.fndesc.typemap.items():
-            if self.context.data_model_manager[type_].contains_nrt_meminfo() and owns(type_):
-                held = self.references(name, self.context.get_constant_null(type_))
+            if self.is_counted(type_):
+                held = self.references(type_, self.context.get_constant_null(type_))
                 self.places[name] = range(self.count, self.count + len(held))
                 self.count += len(held)
         self.table = slot(self.builder, "held", ir.ArrayType(POINTER, self.count)(None))
 
-    def references(self, name: str, value: Any) -> list[Any]:
-        found = self.context.nrt.get_meminfos(self.builder, self.typeof(name), value)
+    def is_counted(self, type_: Any) -> bool:
+        counted = self.counted
+        if type_ not in counted:
+            model = self.context.data_model_manager[type_]
+            counted[type_] = owns(type_) and model.contains_nrt_meminfo()
+        return counted[type_]
+
+    def references(self, type_: Any, value: Any) -> list[Any]:
+        """For an array, Numba would write out every field on its way to the one."""
+        if not self.is_counted(type_):
+            return []
+        if isinstance(type_, types.Array):
+            return [self.context.data_model_manager[type_].get(self.builder, value, "meminfo")]
+        found = self.context.nrt.get_meminfos(self.builder, type_, value)
         return [self.builder.bitcast(memory, POINTER) for _, memory in found]
 
     def hold(self, name: str, references: list[Any]) -> None:
@@ -148,20 +163,20 @@ class KernelLower(lowering.Lower):
     def storevar(self, value: Any, name: str, argidx: Any = None) -> None:
         super().storevar(value, name, argidx)
         if name in self.places:
-            self.hold(name, self.references(name, value))
+            self.hold(name, self.references(self.typeof(name), value))
 
     def delvar(self, name: str) -> None:
-        super().delvar(name)
         if name in self.places:
+            super().delvar(name)
             self.hold(name, [POINTER(None)] * len(self.places[name]))
 
     def incref(self, type_: Any, value: Any) -> None:
-        if owns(type_):
-            super().incref(type_, value)
+        for memory in self.references(type_, value):
+            super().incref(MEMORY, memory)
 
     def decref(self, type_: Any, value: Any) -> None:
-        if owns(type_):
-            super().decref(type_, value)
+        for memory in self.references(type_, value):
+            super().decref(MEMORY, memory)
 
     def lower_call(self, result: Any, call: Any) -> Any:
         name, signature = call.func.name, self.fndesc.calltypes[call]
@@ -210,7 +225,7 @@ class KernelLower(lowering.Lower):
         if builder:
             with cgutils.for_range(builder, cgutils.intp_t(self.count)) as loop:
                 memory = builder.load(cgutils.gep(builder, function.args[0], 0, loop.index))
-                self.context.nrt.decref(builder, types.MemInfoPointer(types.voidptr), memory)
+                self.context.nrt.decref(builder, MEMORY, memory)
             builder.ret_void()
         return function
 
