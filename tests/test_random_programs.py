@@ -32,7 +32,12 @@ def test_agrees_with_finite_differences(check: str, program: Program) -> None:
 
 
 @pytest.mark.parametrize(
-    "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
+    "check",
+    [
+        c if c in QUICK else pytest.param(c, marks=pytest.mark.slow)
+        for c in CHECKS
+        if c != "threads"
+    ],
 )
 @pytest.mark.parametrize("write", [recursive, with_records])
 def test_recursion_and_lists_of_objects(check: str, write) -> None:

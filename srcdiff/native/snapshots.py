@@ -6,7 +6,7 @@ The schedule becomes an array of integers, and the snapshots one list for each p
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -69,7 +69,7 @@ class Writer:
 class Snapshots:
     """The kernel's form of one `Schedule`."""
 
-    def __init__(self, out: Writer) -> None:
+    def __init__(self, out: Writer, given: Container[Var]) -> None:
         self.steps, most, start, written = out.op.args
         assert isinstance(start, Var) and isinstance(start.type, t.TupleOf)
         self.written: int = getattr(written, "value", 0)
@@ -83,7 +83,8 @@ class Snapshots:
         first = [Var(item) for item in start.type.items]
         out.do(syntax.identity, start, result=walk.pack(*first))
         self.lists = []
-        for var in first:
+        # The lists hold contiguous arrays, which those from outside the kernel need not be.
+        for var in walk.variables(*out.copies(first, self.written * (start in given))):
             if (held := crossing.held_as(var.type)) is None:
                 raise refusals.cannot_hold(var, out.op)
             display = Pack(list, (var,))
@@ -123,13 +124,17 @@ def first_snapshot(out: Writer) -> None:
     out.do(syntax.identity, walk.pack(*out.copies(state, written)), result=out.op.result)
 
 
+def is_schedule(var: Var) -> bool:
+    return getattr(var.type, "cls", None) is Schedule
+
+
 def is_bookkeeping(op: Op) -> bool:
-    return op.function is Schedule or op.function is copy_state
+    return op.function is copy_state or any(map(is_schedule, (*walk.reads(op), *walk.results(op))))
 
 
 def keep_in_lists(block: Block) -> None:
     schedules: dict[Value | None, Snapshots] = {}
-    if any(getattr(var.type, "cls", None) is Schedule for var in walk.free_variables(block)):
+    if any(map(is_schedule, given := walk.free_variables(block))):
         raise refusals.refusal("checkpoints in this loop", "", block.body[0].where)
 
     def rewritten(op: Op) -> list[Stmt]:
@@ -137,7 +142,7 @@ def keep_in_lists(block: Block) -> None:
         if op.function is copy_state:
             first_snapshot(out)
         elif op.function is Schedule:
-            schedules[op.result] = Snapshots(out)
+            schedules[op.result] = Snapshots(out, given)
         elif isinstance(op.function, Method) and op.args[0] in schedules:
             getattr(schedules[op.args[0]], op.function.name)(out)
         else:

@@ -217,11 +217,15 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
         return t.UNKNOWN
     if any(map(has_unknown_rank, specs)):
         result = map_numeric(result, forget_rank)
-    if library.name_of(function) in MAYBE_COMPLEX or "scimath" in library.module_of(function):
+    if may_turn_complex(function):
         result = map_numeric(result, real_or_complex)
     if function in (operator.pow, pow) and result == t.INT and not isinstance(specs[1], Exactly):
         return t.join(t.INT, t.FLOAT)
     return result
+
+
+def may_turn_complex(function: Any) -> bool:
+    return library.name_of(function) in MAYBE_COMPLEX or "scimath" in library.module_of(function)
 
 
 def draw_privately(rvs: Any, /, *args: Any, **kwargs: Any) -> Any:

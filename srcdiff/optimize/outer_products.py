@@ -7,6 +7,7 @@ at the cost of those rows.
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,15 +19,17 @@ from srcdiff.ir.nodes import EVERYTHING, NOTHING, Block, Const, Loop, Method, Op
 DOUBLES = frozenset({(t.Form.ARRAY, "float64")})
 
 
-def defer_outer_products(ctx: Emitter, block: Block) -> None:
+def defer_outer_products(
+    ctx: Emitter, block: Block, is_wanted: Callable[[Var], bool] = lambda matrix: True
+) -> None:
     statements, block.body = block.body, []
     with ctx.inside(block):
         for stmt in statements:
             for inner in walk.blocks(stmt):
-                defer_outer_products(ctx, inner)
+                defer_outer_products(ctx, inner, is_wanted)
             if isinstance(stmt, Loop) and (trips := countdown(stmt)):
                 with ctx.at("defer", stmt):
-                    Deferral(ctx, stmt, trips).run()
+                    Deferral(ctx, stmt, trips).run(is_wanted)
             else:
                 block.body.append(stmt)
 
@@ -56,11 +59,15 @@ class Deferral:
         #: What `stacked` has made for each vector.
         self.rows: dict[Value, Value] = {}
 
-    def run(self) -> None:
+    def run(self, is_wanted: Callable[[Var], bool]) -> None:
         ctx, loop, body = self.ctx, self.loop, Block()
         deferred = []
         for stmt in loop.block.body:
-            if isinstance(stmt, Op) and (vectors := self.vectors(stmt)):
+            if (
+                isinstance(stmt, Op)
+                and (vectors := self.vectors(stmt))
+                and is_wanted(walk.reads(stmt)[0])
+            ):
                 ctx.where = stmt.where
                 rows = [self.stacked(vectors[axis], stmt, axis, body) for axis in range(2)]
                 deferred.append((stmt, rows))

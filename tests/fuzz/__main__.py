@@ -24,6 +24,8 @@ from fuzz.programs import Program, numbered, recursive, with_records
 SHORTEST = 200
 #: The processor time that one check may take.
 SECONDS = 3
+#: The checks that need Numba, and ten times as long.
+COMPILED = ("jit", "threads")
 
 
 class TooSlow(BaseException):
@@ -65,7 +67,7 @@ def verdict(program: Program, check: str) -> str:
 
 def judged(points: list[Point], check: str) -> str:
     try:
-        with time_limit(SECONDS * (10 if check == "jit" else 1)):
+        with time_limit(SECONDS * (10 if check in COMPILED else 1)):
             return "right" if compare(points, check) else "declined"
     except TooSlow:
         return "too slow"
@@ -139,7 +141,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--programs", type=int, default=200)
     parser.add_argument("--first", type=int, default=0, help="the number of the first program")
-    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=[*CHECKS][:-1])
+    plain = [check for check in CHECKS if check not in COMPILED]
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=plain)
     parser.add_argument("--shown", type=int, default=2, help="programs to shrink for each fault")
     parser.add_argument("--longest", type=int, default=1500, help="in characters")
     parser.add_argument("--recursive", action="store_true", help="every program recurses")

@@ -19,6 +19,7 @@ import srcdiff
 from fuzz.grammar import PREAMBLE
 from fuzz.programs import Program
 from support.checks import NotANumber
+from support.jit import eager_threads
 from support.oracle import Unstable, direction, dot, leaves, slope
 
 #: Past this, rounding hides a wrong slope.
@@ -175,6 +176,16 @@ def second_order(points: list[Point]) -> None:
     assert_close(point.project(pullback(u)), want, error)
 
 
+def in_threads(points: list[Point]) -> None:
+    """However short they are, all loops that may be shared are, and no bit changes."""
+    with eager_threads():
+        one, two = (derivative(srcdiff.value_and_grad, points, jit=True, threads=n) for n in (1, 2))
+        check_gradients(points, two)
+        for point in points:
+            pairs = leaves(point.run(one), point.run(two))
+            assert all(np.array_equal(*pair) for pair in pairs), "wrong bits"
+
+
 CHECKS: dict[str, Callable[[list[Point]], None]] = {
     "reverse": reverse,
     "forward": forward,
@@ -185,6 +196,7 @@ CHECKS: dict[str, Callable[[list[Point]], None]] = {
     "export": exported,
     "second": second_order,
     "jit": lambda points: reverse(points, jit=True),
+    "threads": in_threads,
 }
 #: These cover only part of the language, so a `SrcdiffError` is a fair answer.
 MAY_DECLINE = frozenset({"tape", "export"})

@@ -145,13 +145,28 @@ def test_numba_has_every_elementary_function(tmp_path) -> None:
 
 def test_vectorised_functions_are_within_four_units_in_the_last_place() -> None:
     def f(a, b, c):
-        return np.exp(a), np.log(b), np.tanh(c)
+        return np.exp(a), np.log(b), np.tanh(c), np.expm1(c), np.log1p(b - 0.5), b**0.37, b**-0.5
 
     wide = RNG.uniform(-700, 700, 20_000)
-    args = wide, np.r_[np.exp(wide), 1 + wide / 1500], np.r_[wide / 50, np.exp(wide / 20)]
+    args = wide, np.r_[np.exp(wide), 1 + wide / 1500], np.r_[wide / 50, np.exp(wide / 20 - 29)]
     got, _ = srcdiff.value_and_tangent(f, jit=True)(*args, wide)
-    for ours, exact, given in zip(got, (math.exp, math.log, math.tanh), args, strict=True):
-        np.testing.assert_array_max_ulp(ours, np.array(list(map(exact, given))), 4)
+    (a, b, c), exact = args, np.vectorize
+    wanted = exact(math.exp)(a), exact(math.log)(b), exact(math.tanh)(c), exact(math.expm1)(c)
+    wanted += exact(math.log1p)(b - 0.5), exact(math.pow)(b, 0.37), exact(math.pow)(b, -0.5)
+    for pair in zip(got, wanted, strict=True):
+        np.testing.assert_array_max_ulp(*pair, 4)
+
+
+def test_vectorised_powers_at_the_edges() -> None:
+    def f(x, y):
+        return x**y, x**-1.5, x**2.5, np.log1p(x), np.expm1(x)
+
+    sizes = np.array([0, 5e-324, 1e-30, 0.5, 1, 1.3, 2, 3, 7.7, 709.5, 2e3, 1e300, np.inf, np.nan])
+    x, y = np.meshgrid(*[np.r_[sizes, -sizes]] * 2)
+    got = np.array(srcdiff.value_and_tangent(f, jit=True)(x, y, x)[0])
+    want = np.array(f(x, y))
+    np.testing.assert_allclose(got, want, rtol=5e-15, atol=1e-320)
+    assert np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
 
 
 def test_narrow_dtypes_stay_narrow() -> None:

@@ -30,6 +30,7 @@ def test_checkpointed_loop() -> None:
     assert_agrees(string, *calls)
     df = srcdiff.grad(string, jit=True)
     assert_same(df(X, 40, 3), srcdiff.grad(string)(X, 40, 3))
+    assert_same(df(X, 0, 3), np.zeros(5))
     assert "drops_snapshot" in srcdiff.source(df, X, 40, 3)
     with pytest.raises(srcdiff.ArgumentError, match="positive count"):
         df(X, 4, 0)
@@ -117,6 +118,12 @@ def test_determinant_and_cholesky_in_a_loop() -> None:
         lambda a: np.sum(
             np.sin(np.tensordot(a.reshape(5, 6, 30), a.reshape(6, 30, 5), [(2, 0), (1, 2)]))
         ),
+        lambda a: np.sum(
+            np.sin(np.einsum("ibj,kjb->kbi", a.reshape(30, 2, 15), a.reshape(30, 15, 2)))
+        ),
+        lambda a: np.sum(
+            np.sin(np.einsum("ijk,klj->li", a.reshape(30, 5, 6), a.reshape(6, 30, 5)))
+        ),
         lambda a: np.sum(np.min(np.vecdot(a[:, None] - a[:4], a[:, None] + a[:4]), axis=1)),
     ],
 )
@@ -124,6 +131,19 @@ def test_products(f) -> None:
     df, a = srcdiff.value_and_grad(f, jit=True), RNG.normal(size=(30, 30)) / 5
     assert_same(df(a), srcdiff.value_and_grad(f)(a))
     assert is_all_native(df, a)
+
+
+def test_large_matrix_gets_its_outer_products_at_once() -> None:
+    def f(w, xs):
+        h = np.zeros(len(w))
+        for x in xs:
+            h = np.tanh(w @ h + x)
+        return h @ h
+
+    df, w, xs = srcdiff.grad(f, jit=True), RNG.normal(size=(70, 70)) / 9, RNG.normal(size=(4, 70))
+    for count in 4, 0:
+        assert_same(df(w, xs[:count]), srcdiff.grad(f)(w, xs[:count]))
+    assert "h_rows" in srcdiff.source(df, w, xs)
 
 
 def test_searchsorted() -> None:

@@ -250,3 +250,43 @@ def test_arrays_that_python_keeps_are_not_reused() -> None:
 
     srcdiff.grad(f, jit=True)(X, Recorder())
     assert_same(Recorder.rows, [np.arange(4.0) * i for i in range(3)])
+
+
+@slow
+def test_range_that_is_made_in_one_section_and_used_in_a_later_one() -> None:
+    def f(x, n):
+        for _ in range(n + 1):
+            x = np.sin(x)
+        trips = range(n - 1)
+        scale = taped(x)
+        y = X.copy()
+        for _ in trips:
+            y = np.sin(y) * x[::-1]
+        return scale * np.sum(y)
+
+    df = srcdiff.grad(f, jit=True)
+    assert_same(df(X, 3), srcdiff.grad(f)(X, 3))
+
+
+@slow
+def test_result_that_may_be_real_or_complex_keeps_its_kind() -> None:
+    def f(x, n):
+        return np.sum(np.linalg.eigvals(relax(x, n).reshape(2, 2)) ** 2)
+
+    native, plain = (srcdiff.vjp(f, jit=jit) for jit in (True, False))
+    for x in X[::-1] * [1, 1, -1, 1], X * [1, 3, 1, 0]:
+        assert_same(native(x, 2)[0], value := plain(x, 2)[0])
+        assert_same(native(x, 2)[1](value), plain(x, 2)[1](value))
+
+
+@slow
+def test_checkpoints_beside_python() -> None:
+    def f(x, n, snapshots):
+        LOG.debug("starting with %d steps", n)
+        for _ in srcdiff.checkpointed(range(2 * n), snapshots):
+            x = x + 0.1 * np.sin(x) * x[::-1]
+        return taped(np.cos(x))
+
+    df = srcdiff.grad(f, jit=True)
+    assert_same(df(X, 5, 3), srcdiff.grad(f)(X, 5, 3))
+    assert "drops_snapshot" in srcdiff.source(df, X, 5, 3)

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,22 @@ from support.oracle import direction
 def private_cache(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]:
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SRCDIFF_CACHE_DIR", str(tmp_path_factory.mktemp("kernels")))
+        yield
+
+
+@contextmanager
+def eager_threads() -> Iterator[None]:
+    """Compile kernels that cut the shortest loop into chunks, and start threads at once."""
+    from srcdiff.native.loops import dividing
+    from srcdiff.native.machine import compiler, parts
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SRCDIFF_CACHE_DIR", "")
+        patch.setattr(compiler, "_loaded", {})
+        for name in "LEAST_WORK", "FEWEST_TRIPS":
+            patch.setattr(dividing, name, 2)
+        for name in "LEAST_WORK", "GRAIN", "WORK_A_COPY", "WORTH_A_TEAM":
+            patch.setattr(parts, name, 1)
         yield
 
 

@@ -11,7 +11,7 @@ from srcdiff.backend import loader, printer, spelling
 from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Block, Function, Op, Role, Stmt
+from srcdiff.ir.nodes import Block, Function, Op, Role, Stmt, Var
 from srcdiff.ops import record_of
 from srcdiff.optimize.arithmetic import simplify_arithmetic
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
@@ -32,6 +32,7 @@ from srcdiff.transform.reverse.saving import NATIVE_BUDGET, PYTHON_BUDGET, Savin
 WITHOUT_VALUE = (Product.GRADIENT, Product.TANGENT)
 #: Each is called after every pass, with its name and the block. The tests validate from here.
 OBSERVERS: list[Callable[[str, Block], object]] = []
+LARGE_MATRIX = 4096
 T = TypeVar("T")
 
 
@@ -75,6 +76,15 @@ def prefers_formula(options: Options, call: Op, formula: list[Stmt]) -> bool:
     return is_native or not all(map(walk.numeric, walk.reads(call)))
 
 
+def is_worth_deferring(options: Options, matrix: Var) -> bool:
+    """Machine code updates a matrix that fits the cache quicker than it stores two rows."""
+    if not options.jit:
+        return True
+    from srcdiff.native.examples import size_of
+
+    return size_of(matrix) >= LARGE_MATRIX
+
+
 def improve(
     ctx: Emitter, block: Block, options: Options, visible: t.Regions, separate: bool
 ) -> None:
@@ -97,10 +107,10 @@ def improve(
         budget = (NATIVE_BUDGET if options.jit else PYTHON_BUDGET) if options.optimize else None
         Saving(block, visible, budget).run(separate)
         observe("save", block)
-        if options.optimize and not options.jit:
+        if options.optimize:
             # Lengths may no longer be read off arrays of the forward pass, which is complete.
             ctx.witnesses.clear()
-            run(defer_outer_products, ctx, block)
+            run(defer_outer_products, ctx, block, partial(is_worth_deferring, options))
         sweep(block, options, visible)
 
 

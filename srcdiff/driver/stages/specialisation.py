@@ -22,6 +22,7 @@ from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
 from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
+from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
@@ -39,7 +40,7 @@ CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
 BY_NAME = (getattr, hasattr, setattr, delattr, object.__setattr__)
 #: Operations that must run, and yet leave no trace if the function returns.
-HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar)
+HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar, checkpointed)
 
 
 def argument(position: int) -> Path:

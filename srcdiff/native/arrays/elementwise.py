@@ -26,7 +26,14 @@ from srcdiff.native.formulas.elements import (
     number,
 )
 from srcdiff.native.machine import checks, exits, integers, scalars
-from srcdiff.native.machine.elementary import vector_exp, vector_log, vector_tanh
+from srcdiff.native.machine.elementary import (
+    vector_exp,
+    vector_expm1,
+    vector_log,
+    vector_log1p,
+    vector_power,
+    vector_tanh,
+)
 from srcdiff.native.machine.special import polygamma
 from srcdiff.ops import COMPARISONS, record_of, spellings
 from srcdiff.runtime import arrays
@@ -47,6 +54,7 @@ ANY_INEXACT = (
     *named(np, "exp2 expm1 log log1p log2 log10 sqrt"),
 )
 VECTORISABLE = {np.exp: vector_exp, np.log: vector_log, np.tanh: vector_tanh}
+VECTORISABLE |= {np.expm1: vector_expm1, np.log1p: vector_log1p}
 LOGICAL = {np.logical_and: operator.and_, np.logical_or: operator.or_, np.logical_xor: operator.xor}
 
 
@@ -145,11 +153,29 @@ def power(b: ArrayBuilder, base: Element, exponent: Element) -> Any:
             return reciprocal(b, power(b, base, Affine(-int(known.real))))
         if is_inexact and known == 0.5 and b.op.function is not math.pow:
             return compute(np.sqrt, b.dtype, base)
+    result = walk.numeric(b.op.result)
+    if kind(b.dtype) == kind(exponent) == "f" and result and result.rank:
+        if known is not None and abs(known) - 0.5 in range(3):
+            return half_power(b, base, known)
+        # Only C's `pow` is exact where it can be, which a constant like `10.0**digits` may need.
+        if result.active or b.op.generated or (known is not None and known % 1):
+            return compute(vector_power, b.dtype, base, exponent)
     if is_inexact:
         return compute(np.power, b.dtype, base, exponent)
     if kind(exponent) == "i" and (known is None or known < 0):
         exponent = apply(integers.checked_exponent, "int64", cast(exponent, "int64"))
     return cast(Apply(integers.wrapped_power, (base, exponent), "uint64"), b.dtype)
+
+
+def half_power(b: ArrayBuilder, base: Element, exponent: float) -> Any:
+    """`base ** -1.5` and its kin by a square root, which is quicker than a logarithm."""
+    size = compute(abs, b.dtype, base)
+    root = compute(np.sqrt, b.dtype, size)
+    root = reciprocal(b, root) if exponent < 0 else root
+    # Minus infinity has the power of infinity.
+    tests = (holds(operator.eq, size, each) for each in (base, number(math.inf, b.dtype)))
+    is_real = holds(operator.or_, *tests)
+    return where(b, is_real, power(b, root, Affine(int(2 * abs(exponent)))), Const(math.nan))
 
 
 @elementwise(np.square)

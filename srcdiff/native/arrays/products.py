@@ -22,6 +22,16 @@ from srcdiff.native.machine import blas
 from srcdiff.runtime.numerics.contractions import label_axes
 
 
+def common_lengths(
+    b: ArrayBuilder, operands: Sequence[Array], labels: Sequence[str]
+) -> dict[str, Affine]:
+    lengths: dict[str, Affine] = {}
+    for array, letters in zip(operands, labels, strict=True):
+        for letter, length in zip(letters, array.shape, strict=True):
+            lengths[letter] = b.common_length(lengths.get(letter, length), length)
+    return lengths
+
+
 def contract(
     b: ArrayBuilder, operands: Sequence[Array], labels: Sequence[str], output: str
 ) -> Array:
@@ -31,11 +41,7 @@ def contract(
     order = "".join(dict.fromkeys("".join(sorted(labels, key=len, reverse=True))))
     if len(order) > max(map(len, labels)) and set(order) == set(output):
         order = output
-    lengths: dict[str, Affine] = {}
-    for array, letters in zip(operands, labels, strict=True):
-        for letter, length in zip(letters, array.shape, strict=True):
-            lengths[letter] = b.common_length(lengths.get(letter, length), length)
-    factors = []
+    lengths, factors = common_lengths(b, operands, labels), []
     for array, letters in zip(operands, labels, strict=True):
         array = b.stretch(array, [lengths[letter] for letter in letters])
         array = b.reusable(array) if set(letters) != set(order) else array
@@ -202,6 +208,39 @@ def cross(b: ArrayBuilder, first: Any, second: Any) -> Array:
     return b.stacked(parts, parts[0].rank, b.dtype)
 
 
+def as_products(
+    b: ArrayBuilder, operands: Sequence[Array], labels: Sequence[str], output: str
+) -> Array | None:
+    """An `einsum` of two operands as a stack of matrix products, if those are large enough."""
+    first, second = labels
+    stack = [letter for letter in output if letter in first and letter in second]
+    summed = [letter for letter in first if letter in second and letter not in output]
+    rows, columns = ([x for x in own if x in output and x not in stack] for own in labels)
+    groups = (stack, rows, summed), (stack, summed, columns)
+    is_whole = all(sum(map(len, own)) == x.rank for own, x in zip(groups, operands, strict=True))
+    is_whole = is_whole and all(len(set(own)) == len(own) for own in labels)
+    if not (is_whole and rows and columns and summed and b.dtype in blas.DTYPES and blas.link()):
+        return None
+    lengths = common_lengths(b, operands, labels)
+    sizes = [prod(b.guess(lengths[letter]) for letter in own) for own in (rows, summed, columns)]
+    if min(sizes) < 2 or prod(sizes) < blas.MANY:
+        return None
+    factors = []
+    for array, letters, (_, *sides) in zip(operands, labels, groups, strict=True):
+        array = b.stretch(array, [lengths[letter] for letter in letters])
+        # A pair of single axes may stay in any order, since BLAS can transpose.
+        array = permuted(array, [letters.index(x) for own in (stack, *sides) for x in own])
+        merged = [b.size([lengths[letter] for letter in own]) for own in sides]
+        is_merged = len(sides[0]) == len(sides[1]) == 1
+        factors.append(
+            array if is_merged else reshaped(b, array, [*array.shape[: len(stack)], *merged])
+        )
+    made = stacked_product(b, *factors) if stack else product(b, *factors)
+    order = [*stack, *rows, *columns]
+    made = reshaped(b, made, [lengths[letter] for letter in order])
+    return permuted(made, [order.index(letter) for letter in output])
+
+
 @lowers(np.einsum)
 def einsum(b: ArrayBuilder, subscripts: Any, *given: Any, optimize: Any = False) -> Array:
     require(isinstance(subscripts, str))
@@ -215,6 +254,8 @@ def einsum(b: ArrayBuilder, subscripts: Any, *given: Any, optimize: Any = False)
             lengths[letter] = b.require_equal(lengths.get(letter, length), length)
         index = [AXES[output.index(letter)] for letter in labels[0]]
         return array.view([lengths[letter] for letter in output], index)
+    if len(operands) == 2 and (made := as_products(b, operands, labels, output)):
+        return made
     # NumPy's own order of contraction may need far fewer operations than one nest.
     require(not literal(optimize) or len(set("".join(labels))) == max(map(len, labels)))
     return contract(b, operands, labels, output)

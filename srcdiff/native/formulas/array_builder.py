@@ -269,6 +269,12 @@ class ArrayBuilder(Lengths):
     def size(self, shape: Sequence[Affine]) -> Any:
         return reduce(self.product, map(self.canonical, shape), ONE)
 
+    def guess(self, length: Affine) -> int:
+        """About how long an axis is in the first call."""
+        terms = self.canonical(length).terms.items()
+        known = (self.guesses.get(atom, examples.USUAL_SIZE) * factor for atom, factor in terms)
+        return max(self.canonical(length).constant + sum(known), 0)
+
     def flat_index(self, shape: Sequence[Affine], index: Sequence[Affine] = AXES) -> Affine:
         total = ZERO
         for length, position in zip(shape, index, strict=False):

@@ -6,6 +6,7 @@ from srcdiff.errors import Location, UnsupportedError, describe
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Method, Op, Stmt, Var
 from srcdiff.native.formulas import crossing
+from srcdiff.ops.samples import may_turn_complex
 from srcdiff.runtime import language
 from srcdiff.transform.reverse.replay import TABLES
 
@@ -21,6 +22,9 @@ def cannot_compile(op: Op) -> UnsupportedError:
     if uses_heap(op):
         cause = "a list, dict or object that holds differentiated values and changes at run time"
         return refusal(cause, "Keep the values in an array.", op.where)
+    if meets_real_or_complex(op):
+        cause = "values that may be real or complex, as those of `eig` may"
+        return refusal(cause, "Take their real part, or make them complex.", op.where)
     if op.function is language.catches:
         return refusal("`except`", "Test for the condition with `if`.", op.where)
     for var in (*walk.reads(op), *walk.results(op)):
@@ -62,7 +66,17 @@ def uses_heap(op: Op) -> bool:
     return any(var.type in TABLES for var in (*walk.reads(op), *walk.results(op)))
 
 
+def meets_real_or_complex(op: Op) -> bool:
+    numbers = filter(None, map(walk.numeric, (*walk.reads(op), *walk.results(op))))
+    return any(number.may_be_complex and "f" in number.kinds for number in numbers)
+
+
+def decides_kind(op: Op) -> bool:
+    """Whether a result is real or complex by its values. A kernel would always make it complex."""
+    return may_turn_complex(op.function) and meets_real_or_complex(op)
+
+
 def refuse_dynamic_code(block: Block) -> None:
     for op in walk.operations(block.body):
-        if is_dynamic(op) or uses_heap(op):
+        if is_dynamic(op) or uses_heap(op) or decides_kind(op):
             raise cannot_compile(op)

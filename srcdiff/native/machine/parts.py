@@ -36,6 +36,8 @@ from srcdiff.native.machine.views import do_overlap, integers
 
 #: The least work that is cut at all, and the least for one chunk.
 LEAST_WORK, GRAIN = 2**17, 2**16
+#: A call that has done less work than this would not win back the time to start a thread.
+WORTH_A_TEAM = 2**21
 #: If each chunk adds into a copy of an array: the most chunks, and the work to justify an element.
 MOST_COPIES, WORK_A_COPY = 16, 128
 #: The letters of a plan that join two totals. "c" is for an array to copy, "?" for one that may
@@ -204,7 +206,9 @@ class Division:
         job[team.STRIDE], job[team.FIRST_FAILED] = INT64(turns), ZERO
         for turn in range(turns):
             job[team.FIRST], count = INT64(turn), builder.sdiv(chunks, INT64(turns))
-            call_symbol(builder, "srcdiff_run_job", VOID, job.address, count, work)
+            call_symbol(
+                builder, "srcdiff_run_job", VOID, job.address, count, work, INT64(WORTH_A_TEAM)
+            )
         return job[team.FIRST_FAILED]
 
     def run(self, builder: Any, start: Any, stop: Any, work: Any, values: list[Any]) -> Any:

@@ -17,32 +17,25 @@ register_jitable(first_stride)
 
 
 @register_jitable
-def plan_snapshot(schedule: Any) -> None:
-    last, free = (
-        schedule[POSITIONS + schedule[KEPT] - 1],
-        len(schedule) - POSITIONS - schedule[KEPT],
-    )
-    schedule[DUE] = last + first_stride(schedule[GOAL] + 1 - last, free + 1) if free else -1
-
-
-@register_jitable
 def drops_snapshot(schedule: Any) -> bool:
     """Go back one step. Gives whether the last snapshot has had its use."""
     schedule[GOAL] -= 1
     is_spent: bool = schedule[POSITIONS + schedule[KEPT] - 1] > schedule[GOAL]
     schedule[KEPT] -= is_spent
     schedule[REACHED] = schedule[POSITIONS + schedule[KEPT] - 1]
-    plan_snapshot(schedule)
     return is_spent
 
 
 @register_jitable
 def takes_snapshot(schedule: Any) -> bool:
     """Go on one step. Gives whether to keep the state that follows it."""
+    last = schedule[POSITIONS + schedule[KEPT] - 1]
+    if schedule[REACHED] == last:
+        free = len(schedule) - POSITIONS - schedule[KEPT]
+        schedule[DUE] = last + first_stride(schedule[GOAL] + 1 - last, free + 1) if free else -1
     schedule[REACHED] += 1
     if not schedule[DUE] == schedule[REACHED] < schedule[GOAL]:
         return False
     schedule[POSITIONS + schedule[KEPT]] = schedule[REACHED]
     schedule[KEPT] += 1
-    plan_snapshot(schedule)
     return True

@@ -27,8 +27,6 @@ from srcdiff.native.machine.polling import poller
 from srcdiff.runtime.threads import MOST_THREADS, team_size
 
 MOST_CHUNKS = MOST_THREADS
-#: A call that has done less work than this would not win back the time to start a thread.
-WORTH_A_TEAM = 2**21
 #: A waiting thread spins so many times, then yields so many, and then sleeps for microseconds.
 SPINS, YIELDS, NAP = 4096, 2048, 200
 #: A job: the function that runs a chunk, its operands, and the chunks `FIRST + k * STRIDE`.
@@ -172,12 +170,13 @@ def define_start_team(context: Any, module: Any, helper: Any) -> None:
 
 
 def define_run_job(context: Any, module: Any) -> None:
-    builder = define(module, "run_job", VOID, 3)
-    address, count, work = builder.function.args
+    """The team starts once the call's work has come to `least`."""
+    builder = define(module, "run_job", VOID, 4)
+    address, count, work, least = builder.function.args
     job = Words(builder, address)
     crew = Words(builder, job[CREW])
     crew[SPENT] = spent = builder.add(crew[SPENT], work)
-    is_due = builder.icmp_unsigned(">=", spent, INT64(WORTH_A_TEAM))
+    is_due = builder.icmp_unsigned(">=", spent, least)
     with builder.if_then(builder.and_(is_due, cgutils.is_null(builder, crew[TEAM]))):
         call(builder, "start_team", job[CREW])
     with builder.if_then(builder.icmp_signed("<=", crew[TEAM], ZERO)):

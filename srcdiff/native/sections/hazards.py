@@ -16,7 +16,7 @@ from srcdiff.analysis.demand import retained
 from srcdiff.errors import UnsupportedError
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Function, Method, Op, Stmt, Value, Var
-from srcdiff.native import handlers
+from srcdiff.native import handlers, snapshots
 from srcdiff.native.formulas import crossing, memory_order, refusals
 from srcdiff.native.formulas.elements import RANGE
 from srcdiff.native.lowering import outlining
@@ -60,6 +60,7 @@ class Hazards:
                 self.branches.update(dict.fromkeys(walk.definitions(side.body), stmt))
         on_heap = [op for op in self.ops if refusals.uses_heap(op)]
         self.has_heap = bool(on_heap)
+        self.has_open_kinds = any(map(refusals.decides_kind, self.ops))
         #: The memory in which the heap may tell arrays apart by their owners.
         keys = (op.args[1:2] if isinstance(op.function, Method) else op.args for op in on_heap)
         self.followed = t.NO_REGIONS.union(*(walk.regions(*each) | {t.SHARED} for each in keys))
@@ -86,12 +87,18 @@ class Hazards:
         """Whether an operation puts into a container, or takes out, what the heap may follow."""
         types = [var.type for var in (*walk.reads(op), *walk.results(op))]
         is_mixed = any(map(is_active, types)) and not all(map(is_plain, types))
-        return self.has_heap and is_mixed and op.function not in outlining.TEXT
+        is_harmless = op.function in outlining.TEXT or snapshots.is_bookkeeping(op)
+        return self.has_heap and is_mixed and not is_harmless
 
     def outputs(self, body: list[Stmt]) -> list[Var]:
         inside, every = walk.count_uses(Block(body)), walk.statements(body)
         defined = (var for s in every for var in (*walk.results(s), *walk.bound_inside(s)))
-        return [var for var in defined if self.uses[var] > inside[var]]
+        found = [var for var in defined if self.uses[var] > inside[var]]
+        # Another section makes a range again, from its bounds.
+        ranges = (op for var in found if (op := self.makers.get(var)) and op.function is range)
+        own = walk.definitions(body)
+        bounds = (var for op in ranges for var in walk.reads(op) if var in own)
+        return list(dict.fromkeys([*found, *bounds]))
 
     def exposed(self, body: list[Stmt], outputs: list[Var]) -> t.Regions:
         """The memory that outlasts a section, and of which a copy would not do as well."""

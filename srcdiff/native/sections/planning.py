@@ -68,6 +68,7 @@ class Planner:
         if isinstance(stmt, Op):
             is_barred = refusals.is_dynamic(stmt) or refusals.uses_heap(stmt)
             is_barred |= stmt.function is language.catches
+            is_barred |= self.hazards.has_open_kinds and refusals.meets_real_or_complex(stmt)
             if is_barred or self.hazards.moves_followed_value(stmt):
                 self.left |= dict.fromkeys(self.stacks.around[stmt])
                 self.left[stmt] = refusals.cannot_compile(stmt)

@@ -36,6 +36,11 @@ def emitted(body: list[Stmt], function: object, *args: Value, result: Value | No
     return result or UNBOUND
 
 
+def constant_type(var: Var) -> t.Type:
+    """No derivative passes through a snapshot."""
+    return replace(var.type, active=False) if isinstance(var.type, t.Numeric) else var.type
+
+
 def is_push(op: Op) -> bool:
     return op.generated and op.function == Method("push")
 
@@ -45,10 +50,14 @@ def is_repeated(op: Op) -> bool:
 
 
 class Replay:
-    """`before` and `ahead` get what must precede the forward loop and the backward one."""
+    """`before` and `ahead` get what must precede the forward loop and the backward one.
 
-    def __init__(self, forward: Loop, backward: Loop, changing: t.Regions) -> None:
+    If the forward loop `leads`, it takes the first snapshots itself, which spares one run of it.
+    """
+
+    def __init__(self, forward: Loop, backward: Loop, changing: t.Regions, leads: bool) -> None:
         self.forward, self.backward, self.changing = forward, backward, changing
+        self.leads = leads
         self.before: list[Stmt] = []
         self.ahead: list[Stmt] = []
         self.written = walk.written([forward])
@@ -86,7 +95,7 @@ class Replay:
         written = Const(sum(not self.changing.isdisjoint(walk.regions(var)) for var in state))
         inits = map(self.initial, forward.params, forward.inits)
         first = dict(zip(forward.params, inits, strict=True))
-        start = Var(t.TupleOf(tuple, tuple(var.type for var in state)), "start", named=True)
+        start = Var(t.TupleOf(tuple, tuple(map(constant_type, state))), "start", named=True)
         initial = walk.pack(*(first.get(var, var) for var in state))
         emitted(self.before, copy_state, initial, written, result=start)
         # What is only written after the loop needs just one copy.
@@ -96,7 +105,8 @@ class Replay:
             if var not in state and walk.regions(var) & self.changing and walk.numeric(var)
         }
         schedule = Var(t.Opaque(Schedule), "schedule", named=True)
-        emitted(self.ahead, Schedule, *steps.origin.args, start, written, result=schedule)
+        place = self.before if self.leads else self.ahead
+        emitted(place, Schedule, *steps.origin.args, start, written, result=schedule)
 
         body: list[Stmt] = []
         restored = [replace(var, origin=None) for var in state]
@@ -117,6 +127,10 @@ class Replay:
         walk.substitute(backward.block, {var: mapping[var] for var in local if var in mapping})
         backward.block.body[:0] = [*body, advance, *last.body]
         self.keep_log()
+        if self.leads:
+            ends = dict(zip(forward.params, forward.block.yields, strict=True))
+            advanced = walk.pack(*(ends.get(var, var) for var in state))
+            emitted(forward.block.body, Method("offer"), schedule, advanced)
 
     def take_views_again(self) -> None:
         """A view that each trip takes for itself is no part of the state."""

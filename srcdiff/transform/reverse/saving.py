@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from srcdiff.analysis import aliases
-from srcdiff.analysis.demand import Demand, contents_read
+from srcdiff.analysis.demand import Demand, contents_read, is_store
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
@@ -76,6 +76,16 @@ def own_definitions(block: Block) -> list[Var]:
     return [var for stmt in block.body for var in walk.results(stmt)]
 
 
+def is_single(loop: Loop) -> bool:
+    """Whether a checkpointed loop keeps no state but its first, as that of `checkpoint(f)`."""
+    origin = walk.origin(loop.iterable)
+    return bool(origin and walk.constant(origin.args[1]) == (1,))
+
+
+def is_plain(var: Var) -> bool:
+    return isinstance(var.type, (t.Numeric, t.TupleOf)) or var.type == t.Opaque(range)
+
+
 class Saving:
     """With no budget, everything is saved."""
 
@@ -124,6 +134,7 @@ class Saving:
 
     def run(self, separate: bool) -> None:
         """If the passes will be `separate` functions, branches outside loops need stacks too."""
+        self.is_separate = separate
         for loop in self.loops:
             self.carry_loop(loop)
         for stmt in self.passes()[1].body:
@@ -231,7 +242,7 @@ class Saving:
     def replay(self, forward: Loop, backward: Loop) -> None:
         ops = walk.operations(self.passes()[0].body)
         changing = t.NO_REGIONS.union(*(op.writes for op in ops if not op.generated))
-        replay = Replay(forward, backward, changing)
+        replay = Replay(forward, backward, changing, self.may_lead(forward, backward))
         replay.run()
         inner = (block for stmt in walk.statements(self.block.body) for block in walk.blocks(stmt))
         for block in (self.block, *inner):
@@ -240,6 +251,21 @@ class Saving:
                     position = block.body.index(loop)
                     block.body[position:position] = start
         backward.reverses = backward.counts_for = None
+
+    def may_lead(self, forward: Loop, backward: Loop) -> bool:
+        """Whether snapshots can wait from a loop to its reversal, with only arithmetic between.
+
+        Another loop's would then be held at the same time, and a pullback could not use them twice.
+        """
+        body = self.block.body
+        if self.is_separate or forward not in body or backward not in body:
+            return False
+        between = list(walk.statements(body[body.index(forward) + 1 : body.index(backward)]))
+        ops = (op for op in between if isinstance(op, Op) and op is not self.turn)
+        return not (is_single(forward) or any(map(is_checkpointed, between))) and all(
+            is_store(op) or (op.effect is Effect.PURE and all(map(is_plain, walk.reads(op))))
+            for op in ops
+        )
 
     def restore(
         self, forward: Block, backward: Block, saved: list[Var], ops: list[Op]
