@@ -23,6 +23,7 @@ from srcdiff.optimize.result_names import name_results
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
 from srcdiff.optimize.stores import merge_stores
 from srcdiff.optimize.ties import remove_ties
+from srcdiff.optimize.triangular_solves import substitute_in_solves
 from srcdiff.optimize.trivial_variables import remove_trivial_variables
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import Mode
@@ -131,6 +132,11 @@ def build(
     if options.staged:
         names = [f"p{place}" for place in range(len(functions[0].params))]
         return Staged(functions), printer.Module("", {}, {}, [names])
+    for function in (
+        functions if options.optimize and options.order == 1 and not options.is_inner else ()
+    ):
+        # A kernel calls LAPACK itself in loops.
+        run(substitute_in_solves, function.block, not options.jit)
     if options.jit:
         # Importing Numba takes half a second, and it may not be installed.
         from srcdiff import native

@@ -40,6 +40,32 @@ def lower_inverse(lower: Any) -> Any:
     return inverse
 
 
+def solve_lower(a: Any, b: Any) -> Any:
+    """`np.linalg.solve` for one lower triangular matrix, by substitution in blocks.
+
+    >>> solve_lower(np.tril(np.ones((70, 70))), np.arange(1.0, 71.0)).sum().item()
+    70.0
+    """
+    k = len(a) // 2
+    if k < BLOCK or len(b) != len(a):
+        return np.linalg.solve(a, b)
+    first = solve_lower(a[:k, :k], b[:k])
+    return np.concatenate((first, solve_lower(a[k:, k:], b[k:] - a[k:, :k] @ first)))
+
+
+def solve_upper(a: Any, b: Any) -> Any:
+    """The same for an upper triangular one.
+
+    >>> solve_upper(np.triu(np.ones((70, 70))), np.arange(70.0, 0.0, -1)).sum().item()
+    70.0
+    """
+    k = len(a) // 2
+    if k < BLOCK or len(b) != len(a):
+        return np.linalg.solve(a, b)
+    last = solve_upper(a[k:, k:], b[k:])
+    return np.concatenate((solve_upper(a[:k, :k], b[:k] - a[:k, k:] @ last), last))
+
+
 def cholesky_adjoint(lower: Any, seed: Any) -> Any:
     """The adjoint of the lower triangle of a matrix, from `seed`, that of its Cholesky factor.
 
