@@ -148,12 +148,14 @@ class Pressed(BaseException):
 @pytest.mark.parametrize(
     "f", [never_converges, many_steps, many_passes, all_triples, one_contraction]
 )
-def test_signal_stops_a_kernel(f) -> None:
+def test_signal_stops_a_kernel(f, monkeypatch: pytest.MonkeyPatch) -> None:
     """None of these would end by itself. The timer's handler stands for Ctrl-C's."""
 
     def press(*_):
         raise Pressed
 
+    # The long call must not compile again, or the signal would come then and not in the kernel.
+    monkeypatch.setattr("srcdiff.native.loops.dividing.Divider.is_long", lambda *_: True)
     df = srcdiff.value_and_tangent(f, jit=True)
     df(X, 0, X)
     before, handler = blocks_in_use(), signal.signal(signal.SIGVTALRM, press)

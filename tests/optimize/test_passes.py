@@ -52,7 +52,11 @@ def call_of(step):
     return CALLS.get(step) or (lambda core: getattr(passes, step)(core.block))
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case.step}-{case.name}")
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(case, marks=[pytest.mark.slow] * (case.setting == "in jit")) for case in CASES],
+    ids=lambda case: f"{case.step}-{case.name}",
+)
 def test_pass(case):
     is_alone = case.setting in ALONE
     text = case.shown(*(run_alone(case, call_of(case.step)) if is_alone else run_in_pipeline(case)))

@@ -104,6 +104,10 @@ def reverse(case: Case, **extra: Any) -> None:
     check_gradient(case, srcdiff.grad(case.function, **options(case, **extra)))
 
 
+def jit(case: Case) -> None:
+    reverse(case, jit=True, engine="auto")
+
+
 def forward(case: Case, **extra: Any) -> None:
     tangent = srcdiff.tangent(case.function, **options(case, **extra))
     for args, active, rng in points(case):

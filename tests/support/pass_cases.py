@@ -16,9 +16,9 @@ core is long, `[diff]` shows only the lines that change. After the pass's name c
 - `alone`: `f` is specialised with nothing active, and only this pass runs. The core must give the
   results, writes and output of `f` itself, both before and after.
 - `alone on derivative code`: the same, but the operations of `f` count as generated.
-- `in reverse`, `in forward` or `in second`: that check of `support.checks` compares derivatives
-  with finite differences. The case shows the first run of the pass that changes anything. The
-  code may set `WRT`, and `REFUSAL` to a part of the error that the check must raise.
+- `in reverse`, `in forward`, `in second` or `in jit`: that check of `support.checks` compares
+  derivatives with finite differences. The case shows the first run of the pass that changes
+  anything. The code may set `WRT`, and `REFUSAL` to a part of the error that the check must raise.
 """
 
 from __future__ import annotations
