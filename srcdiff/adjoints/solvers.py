@@ -9,6 +9,7 @@ import numpy as np
 from srcdiff.rules.callbacks import (
     adjoint_of,
     lift,
+    may_bend,
     may_jump,
     moving_in,
     picked,
@@ -16,7 +17,7 @@ from srcdiff.rules.callbacks import (
     tangent_of,
 )
 from srcdiff.rules.registry import adjoint, constant, d, elementwise
-from srcdiff.runtime.solvers import calls, flows
+from srcdiff.runtime.solvers import calls, flows, jumps
 from srcdiff.runtime.solvers.adjoints import flow_adjoint
 from srcdiff.runtime.solvers.calls import checking, evaluate, field, plainly, underived
 from srcdiff.runtime.solvers.flows import Stepping, flow
@@ -84,8 +85,15 @@ def root_of(x, found, residual, args, jacobian, moving):
     d[args] = shares(residual, (x,), args, moving, (weight,))
 
 
+def require_no_moving_kink(y, objective, x, args, moving):
+    if may_bend(objective):
+        slope, pull = adjoint_of(objective, (0,)), adjoint_of(objective, after(1, moving))
+        checking(jumps.require_no_moving_kink, x, slope, pull, (*args, conformed(1.0, y)))
+
+
 @adjoint(stationary, sequences=("args",), constants=("found", "x"))
 def optimal_value(y, found, objective, x, args, moving):
+    require_no_moving_kink(y, objective, x, args, moving)
     d[args] = shares(objective, (x,), args, moving, (conformed(d[y], y),))
 
 

@@ -55,6 +55,11 @@ def may_jump(function: Callback) -> bool:
     return True
 
 
+def may_bend(function: Callback) -> bool:
+    """Likewise for its slope."""
+    return True
+
+
 def picked(values: Values, positions: Positions) -> Values:
     return tuple(values[i] for i in positions)
 

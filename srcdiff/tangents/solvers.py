@@ -11,6 +11,7 @@ from srcdiff.adjoints.solvers import (
     integrate,
     integrate_ode,
     pull_back,
+    require_no_moving_kink,
     solve,
     with_tangents,
 )
@@ -56,6 +57,7 @@ def root_of(x, found, residual, args, jacobian, moving):
 
 @tangent_(stationary, sequences=("args",), constants=("found", "x"))
 def optimal_value(y, found, objective, x, args, moving):
+    require_no_moving_kink(y, objective, x, args, moving)
     d[y] = change_in(objective, (x,), args, moving, d[args])[0]
 
 

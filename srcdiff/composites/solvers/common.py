@@ -5,7 +5,7 @@ import numpy as np
 from srcdiff.adjoints.solvers import call, conformed
 from srcdiff.errors import ArgumentError
 from srcdiff.ops.models import StandIn, is_active
-from srcdiff.rules.callbacks import lift, moving_in
+from srcdiff.rules.callbacks import lift, may_jump, moving_in
 from srcdiff.rules.registry import no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.solvers import calls, roots
@@ -83,7 +83,8 @@ def underived(value, cause, args):
 
 def root_of(found, residual, args, jacobian, succeeded=True):
     if succeeded:
-        return roots.root(found, residual, args, jacobian, moving_in(args))
+        known = Jacobian(*jacobian[:-1], may_jump(residual))
+        return roots.root(found, residual, args, known, moving_in(args))
     return underived(found, FAILED, args)
 
 

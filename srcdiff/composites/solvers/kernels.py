@@ -9,9 +9,9 @@ import numpy as np
 
 from srcdiff.adjoints.solvers import conformed
 from srcdiff.errors import UnsupportedError
-from srcdiff.rules.callbacks import adjoint_of
+from srcdiff.rules.callbacks import adjoint_of, may_jump
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.solvers.roots import ADVICE, LARGEST_CHANGE, LONGEST_STEP, NO_ROOT, SINGULAR
+from srcdiff.runtime.solvers.roots import ADVICE, LARGEST_CHANGE, LONGEST_STEP, NO_ROOT, ROUNDING, SINGULAR
 
 EPSILON = 2.0**-52
 
@@ -73,6 +73,9 @@ def scalar_root(found, residual, args):
     step = stop_gradient(value) / slope
     if slope != 0 and abs(step) > LONGEST_STEP * max(abs(found), 1.0):
         raise UnsupportedError(NO_ROOT, ADVICE)
+    if may_jump(residual) and slope != 0 and abs(step) > ROUNDING * (1 + abs(found)):
+        if abs(residual(found - step, *constants)[0]) > abs(step * slope) / 2:
+            raise UnsupportedError(NO_ROOT, ADVICE)
     nearby = slope_at(found - step, *constants, one)[0] if slope != 0 else one
     if abs(nearby - slope) > LARGEST_CHANGE * abs(slope):
         raise UnsupportedError(SINGULAR, ADVICE)

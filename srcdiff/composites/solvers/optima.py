@@ -24,6 +24,7 @@ from srcdiff.ops.models import StandIn
 from srcdiff.rules.callbacks import (
     adjoint_of,
     is_opaque,
+    may_bend,
     may_move,
     moving_in,
     parameters_of,
@@ -34,6 +35,7 @@ from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.own_values import with_slope
 from srcdiff.runtime.solvers import optima
 from srcdiff.runtime.solvers.calls import field, plainly
+from srcdiff.runtime.solvers.jumps import KINK, jumps_at_optimum
 from srcdiff.runtime.solvers.roots import Jacobian, stationary
 
 
@@ -135,7 +137,11 @@ def free_optimum(f, found, value, report):
     both = plainly(optima.polished, found, slope, adjoint_of(slope, (0,)), args)
     if not (report[0] or (report[1] and field(both, 1, 0.0) < 1e-5)):
         return underived(found, FAILED, f.args), underived(value, FAILED, f.args)
-    x = root_of(field(both, 0, found), slope, args, Jacobian(np.ndim(found) == 0))
+    x = field(both, 0, found)
+    if may_bend(f.function) and field(plainly(jumps_at_optimum, x, slope, slope, args), None, False):
+        x = underived(x, KINK, f.args)
+    else:
+        x = root_of(x, slope, args, Jacobian(np.ndim(found) == 0))
     return with_slope(found, x), stationary(value, f.function, x, f.args, moving_in(f.args))
 
 

@@ -260,9 +260,10 @@ def may_move(ctx: Context, value: Value) -> Value:
     return Const(False)
 
 
-@intrinsic(callbacks.may_jump)
-def may_jump(ctx: Context, function: Value) -> Value:
-    return Const(required(ctx, function).jumps)
+@intrinsic(callbacks.may_jump, callbacks.may_bend, pass_function=True)
+def may_jump(ctx: Context, which: Any, function: Value) -> Value:
+    callback = required(ctx, function)
+    return Const(callback.jumps or (which is callbacks.may_bend and callback.bends))
 
 
 @intrinsic(callbacks.picked)

@@ -110,9 +110,11 @@ class Body:
                 for place, each in enumerate(inputs.items)
             ]
             self.block.yields = [walk.pack(self.inputs[0] if self.inputs else Const(0.0))]
+            self.returns = False
             with suppress(Unreachable):
                 result = library_objects.for_caller(inner, inner.call(function, *self.inputs), True)
                 self.block.yields = [walk.pack(inner.operand(result))]
+                self.returns = True
         for key, value in ctx.env.items():
             # What it changes around itself must be a real object, since it runs many times.
             if key in inner.env and not identical(inner.env[key], value):
@@ -128,7 +130,8 @@ class Body:
         self.is_open = self.is_dynamic or bool(self.checks)
         self.is_open |= any(isinstance(op.args[0], Const) for op in refusals)
         walk.remove_operations(self.block, lambda op: op.function in (syntax.MARKER, CHANGE))
-        remove_ties(self.block, lambda call, formula: False)
+        inside = set(walk.definitions(self.block.body))
+        remove_ties(self.block, lambda call, _: reads_earlier_object(call, inside))
         self.effects = self.find_effects()
         self.hoist_loads()
 
@@ -207,6 +210,8 @@ class Body:
             stored = [x for x in walk.variables(*op.args[1:]) if x.type is not t.UNKNOWN]
             if op.role is Role.STORE or (is_active and is_edit(op) and ctx.active(*stored)):
                 return callbacks.writes_state(op.where)
+        # What lies behind a refusal is not captured, and then no derivative would run to meet it.
+        is_cut_short = not (self.returns and ctx.active(*self.captured(quiet)))
         for op in walk.operations(quiet.body):
             if library.is_random(op.function):
                 cause = "The callback draws random numbers."
@@ -214,12 +219,12 @@ class Body:
             if self.is_changed(op):
                 cause = "The callback's result depends on state that it changes itself."
                 return UnsupportedError(cause, "Keep that in local variables.", op.where).final()
-            if op.function is language.refuse and ctx.externals.call.may_tape and is_active:
+            error = getattr(op.args[0], "value", None) if op.function is language.refuse else None
+            if is_active and type(error) is UnsupportedError and ctx.externals.call.may_tape:
                 # Raised from the function itself, it sends the whole solve to the tape.
-                if type(error := getattr(op.args[0], "value", None)) is UnsupportedError:
-                    return (
-                        error if error.is_final else type(error)(error.cause, error.advice, where)
-                    )
+                return error if error.is_final else type(error)(error.cause, error.advice, where)
+            if is_active and isinstance(error, SrcdiffError) and is_cut_short:
+                return error
         if self.has_snapshots or not walk.numeric(result_of(quiet.yields)):
             cause = "The compiler cannot follow this callback, or cannot tell what it returns."
             advice = "Wrap the function that calls the solver in srcdiff.trace."
@@ -305,6 +310,18 @@ class Body:
         traits["bends"] = not used.isdisjoint(BENDS.split()) or any(each.bends for each in nested)
         function = Function(self.name, list(params.values()), block, where=ctx.where)
         return Pack(Bound, (Const(Callback.of(function, ops, **traits).function), walk.pack(*args)))
+
+
+def reads_earlier_object(call: Op, inside: set[Var]) -> bool:
+    """Whether a library's call takes an object, such as a spline, that was made before the solve.
+
+    That object is a constant. Only the composite's formula still reads what it was made of.
+    """
+    for var in (each for each in walk.reads(call) if each.type == t.Opaque(object)):
+        made = var.origin if var in inside else None
+        if not made or made.role is Role.LOAD or reads_earlier_object(made, inside):
+            return True
+    return False
 
 
 def is_edit(op: Op) -> bool:

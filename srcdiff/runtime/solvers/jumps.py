@@ -2,7 +2,8 @@
 
 The derivative of an integral, or of the solution of an ODE, then has a term for the moving jump,
 which the callback's own derivative does not show. A solver puts its nodes close together around a
-jump, so bisecting between nodes finds it.
+jump, so bisecting between nodes finds it. An optimum at a kink has the same trouble: the place of
+the kink decides it, and not a slope of zero.
 """
 
 from __future__ import annotations
@@ -13,11 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.runtime.solvers.calls import Array, Positions, Values, flat, refusal, unflat
+from srcdiff.runtime.solvers.calls import (
+    Array, Callback, Positions, Values, flat, refusal, unflat,
+)
 
 #: The callback's values at a place, with its inputs moved by a relative amount.
 Along = Callable[[float, float], Array]
 NUDGE = 1e-7
+KINK = "The optimum lies at a kink of the objective, where no slope of zero determines it."
 
 
 def nudged(args: Values, moving: Positions, amount: float) -> Values:
@@ -69,3 +73,35 @@ def jump_within(
             low, middle, first = (low + high) / 2, right, middle
     # A pole is no jump, and the integral of the derivative will fail at one.
     return (low, high) if bends[-1] and 0.5 * bends[-1] < bends[-3] < 2 * bends[-1] else None
+
+
+def jumps_at_optimum(x: Any, slope: Callback, function: Callback, args: Values) -> bool:
+    """Whether `function(x, *args)` jumps within the error of an optimum, at which `slope` is zero.
+
+    That error is about the distance over which the slope changes by its own size. Across it, a
+    smooth function changes an eighth as much as across eight times as far.
+    """
+    point = flat((x,))
+
+    def at(callback: Callback, distance: float) -> Array:
+        return flat(callback(*unflat(point - distance * direction, (x,)), *args))
+
+    def change(distance: float) -> Any:
+        return np.linalg.norm(at(function, distance) - at(function, -distance))
+
+    first = flat(slope(x, *args))
+    direction = first if first.any() else np.cos(np.arange(len(first)))
+    direction = direction * max(1.0, np.max(np.abs(point))) / np.max(np.abs(direction))
+    with np.errstate(all="ignore"):
+        for distance in 1e-9 * 4.0 ** np.arange(11):
+            if not np.linalg.norm(at(slope, distance) - first) <= 0.5 * np.linalg.norm(first):
+                break
+        near = change(4 * distance)
+        size = max(np.linalg.norm(at(function, each)) for each in (1e-3, 0.0, -1e-3))
+        return bool(near > 0.01 * size and near > 0.4 * change(32 * distance))
+
+
+def require_no_moving_kink(x: Any, slope: Callback, pull: Callback, args: Values) -> None:
+    """`pull` gives the objective's slope in the `args`, which is that of its optimal value."""
+    if jumps_at_optimum(x, slope, pull, args):
+        raise refusal(KINK, "Smooth the objective, or state the kink as constraints.", slope)

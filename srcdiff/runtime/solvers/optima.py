@@ -56,22 +56,25 @@ def has_stalled(result: Any) -> bool:
 def polished(x: Any, slope: Callback, curvature: Callback, args: Values) -> tuple[Any, float]:
     """An optimum after Newton's steps, and the relative size of the first.
 
-    Values alone locate an optimum to half their digits, and its derivative would be as rough.
+    Values alone locate an optimum to half their digits, and its derivative would be as rough. A
+    step counts only if the next is much shorter, which it is not if it has crossed a kink.
     """
-    jacobian, size = Jacobian(np.ndim(x) == 0), np.inf
-    for _ in range(3):
+    jacobian, trial, lengths = Jacobian(np.ndim(x) == 0), x, [2 * LONGEST_STEP]
+    for _ in range(4):
+        point = trial, *args
         try:
-            step = inverse(slope(x, *args)[0], curvature, (x, *args), jacobian, True, None, ())
+            step = inverse(slope(*point)[0], curvature, point, jacobian, True, None, ())
         except UnsupportedError:
             # Whatever needs the optimum's own derivative will say that it is singular.
             break
         length = np.max(np.abs(step)) / max(1.0, np.max(np.abs(x)))
-        if not length < min(size, LONGEST_STEP):
+        if not length < lengths[-1] / 2:
             break
-        x, size = x - step, length if size == np.inf else size
+        lengths.append(length)
+        x, trial = trial, trial - step
         if length < 1e-7:
-            break
-    return x, size
+            return trial, lengths[1]
+    return x, lengths[1] if len(lengths) > 1 else np.inf
 
 
 def fit_curve(model: Any, xdata: Any, ydata: Any, count: int | None, **options: Any) -> Any:

@@ -33,6 +33,8 @@ ADVICE = "A solution has a derivative only where a smooth equation determines it
 #: changes the derivative by at most this part. At a double root the change is one half.
 LONGEST_STEP = 0.02
 LARGEST_CHANGE = 0.25
+#: Where the equation may jump, a longer step than this must also halve the residual.
+ROUNDING = 1e-7
 
 
 class Jacobian(NamedTuple):
@@ -46,6 +48,8 @@ class Jacobian(NamedTuple):
     solve: Any = None
     #: For a linear system that an iterative method of SciPy's solved: a `Krylov`.
     repeat: Any = None
+    #: The equation may be discontinuous in its unknown.
+    may_jump: bool = False
 
 
 def root(
@@ -78,7 +82,7 @@ def inverse(
         # A residual may have no slope in its arguments just where its root has no derivative.
         inverse(b + 1, linear, args, jacobian, transposed, residual, moving)
     if jacobian.is_diagonal and not np.iscomplexobj(b):
-        return divided(b, linear, args, jacobian.noise, residual)
+        return divided(b, linear, args, jacobian, residual)
     given = flat((b,))
     if not (np.any(given) and np.all(np.isfinite(given))):
         return b * np.sum(given)
@@ -115,7 +119,7 @@ def inverse(
     return unflat(found, (b,))[0]
 
 
-def divided(b: Any, linear: Callback, args: Values, noise: Any, residual: Callback | None) -> Any:
+def divided(b: Any, linear: Callback, args: Values, jacobian: Jacobian, residual: Callback | None) -> Any:
     """`inverse` for a diagonal Jacobian. An entry whose `b` is zero needs no derivative."""
     is_array = isinstance(b, np.ndarray)
     ones, some = (np.ones_like(b), np.any) if is_array else (type(b)(1), bool)
@@ -129,7 +133,11 @@ def divided(b: Any, linear: Callback, args: Values, noise: Any, residual: Callba
         x, step = args[0], residual(*args)[0] / slope * is_needed
         if some((abs(step) > LONGEST_STEP) & (abs(step) > LONGEST_STEP * abs(x))):
             raise refusal(NO_ROOT, ADVICE, linear)
-        nearby = x - step - noise / slope * is_needed
+        if jacobian.may_jump and some(is_long := abs(step) > ROUNDING * (1 + abs(x))):
+            (left,) = residual(np.asarray(x - step) if is_array else x - step, *args[1:])
+            if some(is_long & (abs(left) > abs(step * slope) / 2)):
+                raise refusal(NO_ROOT, ADVICE, linear)
+        nearby = x - step - jacobian.noise / slope * is_needed
         (beside,) = linear(np.asarray(nearby) if is_array else nearby, *args[1:], ones)
         if some(is_needed & (abs(beside - slope) > LARGEST_CHANGE * abs(slope))):
             raise refusal(SINGULAR, ADVICE, linear)
