@@ -26,7 +26,7 @@ from srcdiff.runtime.solvers.krylov import constant_product
 from srcdiff.runtime.solvers.roots import beyond_second_order, inverse, root, stationary
 from srcdiff.runtime.trees import cast_like
 
-constant(plainly, checking, field)
+constant(plainly, checking, field, calls.detached)
 
 
 def call(function, *args):

@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Literal
 
+import numpy as np
+
 from srcdiff.errors import Location, UnsupportedError
 from srcdiff.runtime.solvers.calls import Bound, Callback, Positions, Values
 from srcdiff.signatures import positional_names, signature_of
@@ -58,6 +60,18 @@ def may_jump(function: Callback) -> bool:
 def may_bend(function: Callback) -> bool:
     """Likewise for its slope."""
     return True
+
+
+def kept(values: Values) -> Values:
+    """What a callback has captured, where later writes do not reach it."""
+    return tuple(each.copy() if isinstance(each, np.ndarray) else each for each in values)
+
+
+def require_constant(value: Any, cause: str, advice: str) -> None:
+    """Refuse a library's object whose code may reach what needs a derivative.
+
+    On the tape, the library's own arrays refuse to take it.
+    """
 
 
 def picked(values: Values, positions: Positions) -> Values:

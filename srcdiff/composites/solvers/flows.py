@@ -6,7 +6,7 @@ from scipy import integrate
 from srcdiff.composites.solvers.common import Lifted, Result, floating, number, plain, underived
 from srcdiff.composites.solvers.trajectories import Trajectory, all_stepped, as_rates, motion
 from srcdiff.ops.models import StandIn, is_active
-from srcdiff.rules.callbacks import attribute_of, may_move, setting
+from srcdiff.rules.callbacks import attribute_of, kept, may_move, setting
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.solvers.calls import field, plainly
@@ -79,6 +79,9 @@ def solve_ivp(
         atol = np.tile(np.asarray(atol, float), 2 if np.iscomplexobj(y0) else 1)
     rtol = np.min(rtol) if np.ndim(rtol) else rtol
     how = Stepping(stop_gradient(t0), method, rtol, atol, options.get("max_step", np.inf))
+    if setting(dense_output):
+        # It may be read after the start and the parameters have been overwritten.
+        f.args, y0 = kept(f.args), y0.copy()
     trajectory = Trajectory(f, y0, t0, how, path, status >= 0)
     times, zero = field(result, "t", 0.0, 1), 0j if np.iscomplexobj(y0) else 0.0
     made.t, made.y = times, trajectory.states(field(result, "y", zero, 2), times)

@@ -11,7 +11,14 @@ from srcdiff.adjoints.solvers import conformed
 from srcdiff.errors import UnsupportedError
 from srcdiff.rules.callbacks import adjoint_of, may_jump
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.solvers.roots import ADVICE, LARGEST_CHANGE, LONGEST_STEP, NO_ROOT, ROUNDING, SINGULAR
+from srcdiff.runtime.solvers.roots import (
+    ADVICE,
+    LARGEST_CHANGE,
+    LONGEST_STEP,
+    NO_ROOT,
+    ROUNDING,
+    SINGULAR,
+)
 
 EPSILON = 2.0**-52
 

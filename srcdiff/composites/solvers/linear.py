@@ -5,7 +5,9 @@ from scipy.sparse import linalg
 
 from srcdiff.composites.scipy_sparse.arithmetic import is_sparse
 from srcdiff.composites.scipy_sparse.dense import as_array
+from srcdiff.composites.scipy_sparse.matrices import as_sparse
 from srcdiff.composites.solvers.common import ESTIMATE, Lifted, floating, plain, root_of, underived
+from srcdiff.composites.solvers.operators import Operator, followed, for_solver, times, zero_for
 from srcdiff.composites.solvers.trajectories import Trajectory, all_stepped, motion
 from srcdiff.ops.models import StandIn
 from srcdiff.rules.callbacks import adjoint_of, fastest, is_opaque, may_move, moving_in, setting
@@ -15,94 +17,13 @@ from srcdiff.runtime.own_values import with_slope
 from srcdiff.runtime.solvers import krylov
 from srcdiff.runtime.solvers.calls import field, plainly
 from srcdiff.runtime.solvers.flows import Stepping
-from srcdiff.runtime.solvers.krylov import Krylov, constant_product
+from srcdiff.runtime.solvers.krylov import Krylov
 from srcdiff.runtime.solvers.roots import Jacobian, inverse, stationary
-
-
-class Operator(StandIn):
-    description = "a `LinearOperator`"
-    ndim = 2
-
-    def __init__(self, shape, matvec, rmatvec, dtype):
-        self.shape, self.forth, self.back = (shape[0], shape[1]), matvec, rmatvec
-        self.dtype = np.zeros(1, dtype).dtype
-
-    def matvec(self, x):
-        return np.reshape(np.asarray(self.forth(x)), self.shape[0])
-
-    def rmatvec(self, x):
-        if self.back is None:
-            raise NotImplementedError("rmatvec is not defined")
-        return np.reshape(np.asarray(self.back(x)), self.shape[1])
-
-    def __matmul__(self, x):
-        if np.ndim(x) == 2:
-            return np.stack([self.matvec(x[:, j]) for j in range(x.shape[1])], axis=1)
-        return self.matvec(x)
-
-    dot = matmat = __call__ = __matmul__
-
-    @property
-    def H(self):
-        return Operator(self.shape[::-1], self.rmatvec, self.matvec, self.dtype)
-
-    @property
-    def T(self):
-        flipped = self.H
-        return Operator(flipped.shape, lambda x: np.conj(flipped @ np.conj(x)), None, self.dtype)
-
-    def __getattr__(self, name):
-        if name.startswith("_"):
-            raise AttributeError(name)
-        no_rule_for(linalg.LinearOperator, "this attribute or method")
-
-    def original(self):
-        rows, columns = [np.zeros(length, self.dtype) + 0.0 for length in self.shape]
-        back = None if self.back is None else plain(lambda x: self.rmatvec(np.ravel(x)), (), rows)
-        forth = plain(lambda x: self.matvec(np.ravel(x)), (), columns)
-        return plainly(krylov.operator_of, self.shape, forth, back, self.dtype)
-
-
-@composite(linalg.LinearOperator)
-def operator(shape, matvec, rmatvec=None, matmat=None, dtype=None, rmatmat=None):
-    if dtype is None:
-        dtype = np.asarray(matvec(np.zeros(shape[1]))).dtype
-    return Operator(shape, matvec, rmatvec, dtype)
-
-
-@composite(linalg.aslinearoperator)
-def aslinearoperator(A):
-    if isinstance(A, Operator):
-        return A
-    return Operator(A.shape, lambda x: A @ x, lambda x: np.conj(A.T @ np.conj(x)), A.dtype)
-
-
-def is_foreign(A):
-    """Whether it is an operator of SciPy's own, which is a constant that only it can apply."""
-    return is_opaque(A) or isinstance(A, linalg.LinearOperator)
-
-
-def for_solver(A):
-    return A.original() if not is_opaque(A) and isinstance(A, StandIn) else A
-
-
-def times(A, x, is_adjoint=False):
-    if is_foreign(A):
-        like = np.zeros(field(field(A, "shape"), int(is_adjoint), 0), x.dtype)
-        return constant_product(A, x, is_adjoint, like)
-    if isinstance(A, Operator):
-        return A.rmatvec(x) if is_adjoint else A @ x
-    matrix = A if is_sparse(A) else as_array(A)
-    return np.conj(matrix.T @ np.conj(x)) if is_adjoint else matrix @ x
-
-
-def zero_for(A):
-    return 0j if not is_foreign(A) and np.iscomplexobj(np.zeros(1, A.dtype)) else 0.0
 
 
 def iterative(solver):
     def solve(A, b, x0=None, *, M=None, callback=None, **options):
-        b = np.ravel(np.asarray(b))
+        A, b = followed(A), np.ravel(np.asarray(b))
         like = np.zeros(len(b), (b + zero_for(A)).dtype)
         is_residual = solver is linalg.gmres and setting(options.get("callback_type")) != "x"
         matrix, preconditioner = for_solver(A), for_solver(M)
@@ -119,12 +40,37 @@ def iterative(solver):
     return solve
 
 
-for each in (linalg.cg, linalg.minres, linalg.gmres, linalg.bicgstab):
+class Incomplete(StandIn):
+    """Stands in for the result of `spilu`, which is of use only in a preconditioner."""
+
+    description = "an incomplete factorisation"
+
+    def __init__(self, factors, A):
+        self.factors, self.shape, self.entries = factors, A.shape, as_sparse(A).entries
+
+    def original(self):
+        return self.factors
+
+    def solve(self, rhs, trans="N"):
+        like = np.zeros(np.shape(rhs), np.result_type(rhs, self.entries))
+        found = field(plainly(field(self.factors, "solve"), rhs, trans), None, like)
+        return underived(
+            found, "An incomplete factorisation has no derivative.", (rhs, self.entries)
+        )
+
+
+@composite(linalg.spilu)
+def spilu(A, **options):
+    return Incomplete(plainly(linalg.spilu, for_solver(A), **options), A)
+
+
+for each in (linalg.cg, linalg.minres, linalg.gmres, linalg.lgmres, linalg.bicgstab, linalg.cgs):
     composite(each)(iterative(each))
 
 
 @composite(linalg.lsqr)
 def lsqr(A, b, damp=0.0, *, x0=None, **options):
+    A = followed(A)
     b = np.ravel(floating(b)) + zero_for(A)
     result = plainly(linalg.lsqr, for_solver(A), b, damp, x0=x0, **options)
     found, status = field(result, 0, b, 1), field(result, 1, 0)
@@ -183,6 +129,7 @@ def eigenpairs(product, mass, values, vectors):
 
 @composite(linalg.eigsh)
 def eigsh(A, k=6, M=None, *, return_eigenvectors=True, Minv=None, OPinv=None, **options):
+    A, M = followed(A), followed(M)
     if np.iscomplexobj(zero_for(A)) or setting(options.get("mode", "normal")) == "buckling":
         no_rule_for(linalg.eigsh, 'a complex matrix, or mode="buckling"')
     options |= {"M": for_solver(M), "Minv": for_solver(Minv), "OPinv": for_solver(OPinv)}
@@ -195,6 +142,7 @@ def eigsh(A, k=6, M=None, *, return_eigenvectors=True, Minv=None, OPinv=None, **
 
 @composite(linalg.svds)
 def svds(A, k=6, *, return_singular_vectors=True, **options):
+    A = followed(A)
     if np.iscomplexobj(zero_for(A)):
         no_rule_for(linalg.svds, "a complex matrix")
     result = plainly(linalg.svds, for_solver(A), k, **options)
@@ -218,6 +166,7 @@ def expm_multiply(A, B, start=None, stop=None, num=None, endpoint=None, **option
     """The solution of `Y' = A @ Y`."""
     if is_sparse(B):
         no_rule_for(linalg.expm_multiply, "a sparse `B`")
+    A = followed(A)
     B = floating(as_array(B) + zero_for(A))
     result = plainly(linalg.expm_multiply, for_solver(A), B, start, stop, num, endpoint, **options)
     is_one = start is None and stop is None and num is None and endpoint is None

@@ -138,7 +138,9 @@ def free_optimum(f, found, value, report):
     if not (report[0] or (report[1] and field(both, 1, 0.0) < 1e-5)):
         return underived(found, FAILED, f.args), underived(value, FAILED, f.args)
     x = field(both, 0, found)
-    if may_bend(f.function) and field(plainly(jumps_at_optimum, x, slope, slope, args), None, False):
+    if may_bend(f.function) and field(
+        plainly(jumps_at_optimum, x, slope, slope, args), None, False
+    ):
         x = underived(x, KINK, f.args)
     else:
         x = root_of(x, slope, args, Jacobian(np.ndim(found) == 0))

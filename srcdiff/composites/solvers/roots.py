@@ -6,6 +6,7 @@ from scipy import optimize
 from srcdiff.composites.solvers.common import (
     Lifted,
     Result,
+    any_array,
     as_args,
     floating,
     guess,
@@ -129,6 +130,23 @@ def fsolve(func, x0, args=(), fprime=None, full_output=0, **options):
     return x, report, status, field(result, 3, "")
 
 
+def for_large_systems(solver):
+    """These raise if they fail."""
+
+    def solve(F, xin, *, callback=None, **options):
+        start = np.reshape(guess(xin), np.shape(xin))
+        f = Lifted(lambda x: like(F(x), x), start)
+        observer = plain(callback, (), guess(xin), guess(xin))
+        found = field(plainly(solver, f.plain, start, callback=observer, **options), None, start)
+        return root_of(found, f.function, f.args, Jacobian(), options.get("iter") is None)
+
+    return solve
+
+
+for each in (optimize.newton_krylov, optimize.anderson, optimize.broyden1, optimize.broyden2):
+    composite(each)(for_large_systems(each))
+
+
 @composite(optimize.fixed_point)
 def fixed_point(func, x0, args=(), **options):
     start = stop_gradient(floating(x0))
@@ -145,7 +163,7 @@ def find_root(solver, f, init, args, options):
         start = start + np.zeros(np.shape(arg))
     start = np.asarray(start)
     examples = [field(plainly(list), None, np.result_type(arg, 0.0).type(0), 1) for arg in args]
-    called = plain(f, (), field(plainly(list), None, 0.0, 1), *examples)
+    called = plain(f, (), any_array(1), *examples)
     result = plainly(solver, called, init, args=args, **options)
     residual = Lifted(lambda x: like(f(x, *args), x), start)
     made, counts = Result(solver, result, residual.args), np.zeros(np.shape(start), int)

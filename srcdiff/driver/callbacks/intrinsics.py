@@ -266,6 +266,26 @@ def may_jump(ctx: Context, which: Any, function: Value) -> Value:
     return Const(callback.jumps or (which is callbacks.may_bend and callback.bends))
 
 
+@intrinsic(callbacks.kept)
+def kept(ctx: Context, values: Value) -> Value:
+    def one(value: Value) -> Value:
+        if number := walk.numeric(value):
+            return value if number.is_scalar else ctx.apply(np.copy, value)
+        if not isinstance(value, Var) or callback_in(ctx, value):
+            return value
+        return ctx.emit(calls.detached, (value,), value.type, effect=Effect.STATEFUL)
+
+    return walk.pack(*map(one, items(ctx, values)))
+
+
+@intrinsic(callbacks.require_constant)
+def require_constant(ctx: Context, value: Value, cause: Const, advice: Const) -> Value:
+    ctx.leak_group(ext.OUTSIDE)
+    if ctx.unknown_is_active:
+        primitives.require_constant(ctx, (value,), UnsupportedError(cause.value, advice.value))
+    return NOTHING
+
+
 @intrinsic(callbacks.picked)
 def picked(ctx: Context, values: Value, chosen: Value) -> Value:
     if isinstance(values, Zero) and isinstance(values.like, Pack):

@@ -195,7 +195,10 @@ class Body:
                 return False
             known = [var for var in walk.results(op) if var.type is not t.UNKNOWN]
             is_safe = op.function is getattr or op in outermost
-            if not (isinstance(op.args[0], Const) or (is_safe and self.ctx.active(*known))):
+            # An object that holds anything active cannot be captured whole.
+            is_data = any(map(walk.numeric, known)) and self.ctx.active(op.args[0])
+            is_needed = is_data or self.ctx.active(*known)
+            if not (isinstance(op.args[0], Const) or (is_safe and is_needed)):
                 return False
             inside.difference_update(walk.results(op))
             self.ctx.block.body.append(op)

@@ -12,6 +12,7 @@ import numpy as np
 
 from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.runtime.heap import distinct
+from srcdiff.runtime.trees import map_leaves
 
 Array = np.ndarray[Any, Any]
 Callback = Callable[..., tuple[Any, ...]]
@@ -68,6 +69,13 @@ def field(result: Any, key: Any, like: Any = None, ndim: int | None = None) -> A
     if like is None:
         return result
     return type(like)(result.item() if isinstance(result, np.ndarray) else result)
+
+
+def detached(value: Any) -> Any:
+    """A copy of a container or an object of constants, with copies of its arrays and matrices."""
+    return map_leaves(
+        lambda leaf: leaf.copy() if hasattr(leaf, "ndim") and hasattr(leaf, "copy") else leaf, value
+    )
 
 
 def underived(value: Any, cause: str, args: Values, moving: Positions) -> Any:

@@ -14,9 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.runtime.solvers.calls import (
-    Array, Callback, Positions, Values, flat, refusal, unflat,
-)
+from srcdiff.runtime.solvers.calls import Array, Callback, Positions, Values, flat, refusal, unflat
 
 #: The callback's values at a place, with its inputs moved by a relative amount.
 Along = Callable[[float, float], Array]

@@ -119,7 +119,9 @@ def inverse(
     return unflat(found, (b,))[0]
 
 
-def divided(b: Any, linear: Callback, args: Values, jacobian: Jacobian, residual: Callback | None) -> Any:
+def divided(
+    b: Any, linear: Callback, args: Values, jacobian: Jacobian, residual: Callback | None
+) -> Any:
     """`inverse` for a diagonal Jacobian. An entry whose `b` is zero needs no derivative."""
     is_array = isinstance(b, np.ndarray)
     ones, some = (np.ones_like(b), np.any) if is_array else (type(b)(1), bool)
