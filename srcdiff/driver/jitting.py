@@ -25,6 +25,7 @@ def compile_for_jit(call: Call, options: Options, binder: language.Binder) -> Ve
     lines: tuple[PythonLine, ...] = ()
     try:
         if not import_numba().config.DISABLE_JIT:
+            call = replace(call, compiles_solvers=True)
             # Machine code has no dicts or mixed lists, so it always takes them apart.
             whole = replace(call, varying=frozenset())
             with sizes_from(call):

@@ -46,6 +46,8 @@ class Call:
     varying: frozenset[Path] = frozenset()
     #: The version is to be batched. Like a kernel it wants ranks, and may give up for their sake.
     is_staged: bool = False
+    #: Solvers may run in machine code, even if nothing around them does.
+    compiles_solvers: bool = False
     #: Compiles a callee for such arguments, if it is a derivative that can be inlined.
     inner: Callable[[Any, tuple[Any, ...]], Inner | None] | None = None
 

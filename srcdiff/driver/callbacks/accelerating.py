@@ -49,7 +49,7 @@ def compiles(function: Value) -> Callback | None:
 
 @intrinsic(callbacks.fastest)
 def fastest(ctx: Context, solver: Value) -> Value:
-    if ctx.is_native and isinstance(solver, Const) and solver.value.__name__ == "cg":
+    if ctx.compiles_solvers and isinstance(solver, Const) and solver.value.__name__ == "cg":
         from srcdiff.native.krylov import cg
 
         return Const(cg)

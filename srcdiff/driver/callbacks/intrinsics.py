@@ -147,9 +147,9 @@ def primitive(ctx: Context, function: Any, *given: Value) -> Value:
     if held := tuple(x for x in walk.variables(*args) if not walk.numeric(x) and ctx.active(x)):
         cause = "The solver's callback holds a container of values that need a derivative."
         primitives.require_constant(ctx, held, UnsupportedError(cause, "Put them in one array."))
-    if ctx.is_native:
-        if inlined := accelerating.inlined_primitive(ctx, function, named):
-            return inlined
+    if ctx.is_native and (inlined := accelerating.inlined_primitive(ctx, function, named)):
+        return inlined
+    if ctx.compiles_solvers:
         named = accelerating.with_kernels(function, named)
     likes = first
     if function in (calls.evaluate, integral):
@@ -193,8 +193,8 @@ def call_on_constants(ctx: Context, function: Any, /, *args: Value, **kwargs: Va
     operands = [as_operand(ctx, each) for each in operands]
     given = tuple(operands[: len(args)])
     named = dict(zip(kwargs, operands[len(args) :], strict=True))
-    if ctx.is_native and function is calls.plainly:
-        if inlined := accelerating.inlined_solver(ctx, given, named):
+    if ctx.compiles_solvers and function is calls.plainly:
+        if ctx.is_native and (inlined := accelerating.inlined_solver(ctx, given, named)):
             return inlined
         given = accelerating.with_stepper(given, named)
     return emit(ctx, function, given, like, named, effect=effect, writes=writes)

@@ -101,7 +101,8 @@ class Body:
         self, ctx: Context, inner: Context, function: Value, inputs: Pack, is_unknown: bool
     ) -> None:
         self.ctx, inner, count = ctx, copy(inner), len(ctx.calls)
-        inner.env, inner.witnesses, inner.is_native = dict(ctx.env), {}, False
+        inner.env, inner.witnesses = dict(ctx.env), {}
+        inner.is_native = inner.compiles_solvers = False
         inner.depth = inner.loop_depth = inner.attempts = 0
         inner.snapshots, inner.taking = [], []
         with inner.at(ctx.site()), inner.inside(Block()) as self.block:

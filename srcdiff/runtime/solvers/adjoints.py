@@ -28,8 +28,8 @@ from srcdiff.runtime.solvers.flows import (
 from srcdiff.runtime.solvers.linear import Operator
 from srcdiff.runtime.solvers.paths import Path, interpolant
 
-#: The most states for which sensitivities are carried forwards.
-FEW_STATES = 12
+#: The most states, and inputs with a derivative, for which sensitivities are carried forwards.
+FEW_STATES, FEW_INPUTS = 12, 100
 #: Below this tolerance the adjoint is cheaper by a method of higher order.
 PRECISE = 1e-6
 #: Takes the state, the time and a seed. Gives the seed times the Jacobian, and then the same for
@@ -65,12 +65,13 @@ def flow_adjoint(
     restarts = len(times) / len(path[0]) if path is not None and len(path[0]) else 0
     steps, compiled = (getattr(adjoint, name, None) for name in ("steps", "sensitivities"))
     is_costly = how.name not in EXPLICIT or (not steps and 2 * restarts > len(start))
-    if len(start) <= FEW_STATES and is_costly:
+    if len(start) <= FEW_STATES and len(scales) <= FEW_INPUTS and is_costly:
 
         def sensitivity_rates(y: Array, t: float, rows: Array) -> Any:
             if compiled and (change := compiled(y, t, rows, *args)) is not None:
                 return change
-            slopes = np.array([pull(y, t, unit) for unit in units]).T
+            parts = [part for unit in units for part in adjoint(y, t, *args, unit)]
+            slopes = flat(tuple(parts)).reshape(len(y), -1).T
             change = rows @ slopes[: len(y)]
             change[len(y) :] += slopes[len(y) :]
             return change
@@ -190,11 +191,17 @@ def by_adjoint(
     def backwards(t: float, z: Array) -> Array:
         return pull(state(t), t, -z[:n])
 
-    def jacobian(t: float, z: Array) -> Any:
-        # The parameters' adjoints are plain integrals, which a Newton iteration gets right anyway.
-        y, count = state(t), len(atol) - n
-        block = Operator(lambda seed: -pull(y, t, seed)[:n], n, float).matrix
-        return side_by_side(block, sparse.csr_array((count, count)))
+    latest = None
+
+    def jacobian(now: float, z: Array) -> Any:
+        nonlocal latest
+        # A restart keeps the last one. Radau asks again if its Newton iteration slows down.
+        if latest is None or now != t:
+            y, count = state(now), len(atol) - n
+            block = Operator(lambda seed: -pull(y, now, seed)[:n], n, float).matrix
+            # The parameters' adjoints are plain integrals, which that iteration gets right anyway.
+            latest = side_by_side(block, sparse.csr_array((count, count)))
+        return latest
 
     # An explicit method is tried for LSODA, until it takes so many steps that the system is stiff.
     name = "Radau" if how.name in IMPLICIT else "RK45" if how.name == "LSODA" else how.name

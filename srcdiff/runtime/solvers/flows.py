@@ -163,13 +163,17 @@ def require_continuous_rates(
     path = None if end == how.t0 else whole_path(rates, args, start, end, how, path)
     if path is None:
         return
-    state, places = interpolant(path), (0, *(i + 1 for i in moving))
+    # A state moves by a part of its largest size, since it is often zero where the rates jump.
+    state, sizes = interpolant(path), np.abs(path[1][:, :, 0]).max(axis=0)
+    shift = jumps.nudged((sizes,), (0,), 1.0)[0] - sizes
 
     def along(t: float, amount: float) -> Array:
-        y, *others = jumps.nudged((state(t), *args), places, amount)
+        y, others = state(t) + amount * shift, jumps.nudged(args, moving, amount)
         return rates(y, t, *others)[0]  # type: ignore[no-any-return]
 
-    low, high = sorted((how.t0, end))
+    # A solve may well start or end at a jump.
+    margin = 1e-9 * (end - how.t0)
+    low, high = sorted((how.t0 + margin, end - margin))
     advice = "End the solve there, by an event or by `t_span`, and start another."
     jumps.require_no_moving_jump(along, np.unique(np.clip(path[0], low, high)), rates, advice)
 

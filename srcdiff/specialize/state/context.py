@@ -36,6 +36,7 @@ class Context(Storage, Emitter):
         Storage.__init__(self, externals)
         Emitter.__init__(self, externals.facts.sites, mode)
         self.is_native = externals.call.is_native
+        self.compiles_solvers = externals.call.compiles_solvers
         self.bound_at_run_time = externals.bound_at_run_time
         self.env: dict[Key, Value] = {}
         self.frames: list[Frame] = []
