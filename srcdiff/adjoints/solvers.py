@@ -126,11 +126,20 @@ def inside_and_at_ends(moving, count):
     return tuple([i for i in moving if i < count]), (count in moving, count + 1 in moving)
 
 
-def at_limit(integrand, limit, args, seeds):
+def values_at(integrand, args, limits, end):
+    """The integrand at a limit, from the inside: an integral is often split just where it jumps."""
+    limit = limits[end]
+    if may_jump(integrand):
+        offset = plainly(jumps.offset_from_jump, integrand, args, limit, limits[1 - end])
+        limit = limit + field(offset, None, 0.0)
+    return call(integrand, limit, *args)
+
+
+def at_limit(integrand, args, limits, end, seeds):
     """The product of the seeds with the integrand at a limit. An infinite one does not move."""
     total = 0.0
-    if np.isfinite(limit):
-        for seed, value in zip(seeds, call(integrand, limit, *args), strict=True):
+    if np.isfinite(limits[end]):
+        for seed, value in zip(seeds, values_at(integrand, args, limits, end), strict=True):
             total = total + np.real(np.sum(seed * value))
     return total
 
@@ -139,14 +148,14 @@ def at_limit(integrand, limit, args, seeds):
 def integrated(y, found, integrand, args, limits, how, moving):
     wrt, ends = inside_and_at_ends(moving, len(args))
     if wrt:
-        if may_jump(integrand):
-            checking(require_continuous_integrand, integrand, args, limits, how, wrt)
         seeds = alike(conjugates(d[y]), y)
         totals = integrate(adjoint_of(integrand, after(1, wrt)), (*args, *seeds), limits, how)
+        if may_jump(integrand):
+            checking(require_continuous_integrand, integrand, args, limits, how, wrt)
         d[args] = spread(conjugates(totals), wrt, len(args))
     d[limits] = (
-        -at_limit(integrand, limits[0], args, d[y]) if ends[0] else 0.0,
-        at_limit(integrand, limits[1], args, d[y]) if ends[1] else 0.0,
+        -at_limit(integrand, args, limits, 0, d[y]) if ends[0] else 0.0,
+        at_limit(integrand, args, limits, 1, d[y]) if ends[1] else 0.0,
     )
 
 

@@ -26,7 +26,8 @@ def load(module: Module, name: str) -> dict[str, Any]:
     # Without a time of modification, `linecache` never takes the entry for stale.
     linecache.cache[filename] = len(module.text), None, module.text.splitlines(True), filename
     _origins[filename] = module.origins
-    namespace = {**module.globals, "__name__": "generated", ORIGINS: module.origins}
+    origins = {line: users_location(where) for line, where in module.origins.items()}
+    namespace = {**module.globals, "__name__": "generated", ORIGINS: origins}
     namespace[TYPES] = module.types
     # Whatever may still run the module's code, or show it, holds its globals.
     namespace["__lease__"] = lease = Lease()
@@ -59,7 +60,6 @@ def note_reversed_line(error: BaseException) -> None:
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         where = frame.f_globals.get(ORIGINS, {}).get(line)
         if where and is_backward(frame, line):
-            where = users_location(where)
             place = f"`{where.function}`, reversing {os.path.basename(where.filename)}:{where.line}"
             error.add_note(f"{NOTE}{place}\n{where.excerpt()}".rstrip())
             return

@@ -13,6 +13,7 @@ from srcdiff.adjoints.solvers import (
     pull_back,
     require_no_moving_kink,
     solve,
+    values_at,
     with_tangents,
 )
 from srcdiff.rules.callbacks import may_jump, picked, tangent_of
@@ -70,9 +71,9 @@ def linear_solve(u, b, linear, args, jacobian, transposed, residual, moving):
     d[u] = solve(conformed(change, u), linear, args, jacobian, transposed)
 
 
-def with_limit(totals, integrand, limit, args, tangent):
-    if np.isfinite(limit):
-        values = call(integrand, limit, *args)
+def with_limit(totals, integrand, args, limits, end, tangent):
+    if np.isfinite(limits[end]):
+        values = values_at(integrand, args, limits, end)
         totals = alike(
             [x + tangent * value for x, value in zip(totals, values, strict=True)], totals
         )
@@ -83,16 +84,16 @@ def with_limit(totals, integrand, limit, args, tangent):
 def integrated(y, found, integrand, args, limits, how, moving):
     wrt, ends = inside_and_at_ends(moving, len(args))
     if wrt:
-        if may_jump(integrand):
-            checking(require_continuous_integrand, integrand, args, limits, how, wrt)
         both = (*args, *tangents_of(args, d[args], wrt))
         totals = integrate(tangent_of(integrand, after(1, wrt)), both, limits, how)
+        if may_jump(integrand):
+            checking(require_continuous_integrand, integrand, args, limits, how, wrt)
     else:
         totals = alike([np.zeros(np.shape(each)) for each in y], y)
     if ends[0]:
-        totals = with_limit(totals, integrand, limits[0], args, -d[limits][0])
+        totals = with_limit(totals, integrand, args, limits, 0, -d[limits][0])
     if ends[1]:
-        totals = with_limit(totals, integrand, limits[1], args, d[limits][1])
+        totals = with_limit(totals, integrand, args, limits, 1, d[limits][1])
     d[y] = totals
 
 

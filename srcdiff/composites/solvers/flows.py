@@ -3,13 +3,22 @@
 import numpy as np
 from scipy import integrate
 
-from srcdiff.composites.solvers.common import Lifted, Result, floating, number, plain, underived
-from srcdiff.composites.solvers.trajectories import Trajectory, all_stepped, as_rates, motion
+from srcdiff.composites.solvers.common import (
+    FAILED,
+    Lifted,
+    Result,
+    floating,
+    number,
+    plain,
+    underived,
+)
+from srcdiff.composites.solvers.trajectories import Trajectory, as_rates, motion
 from srcdiff.ops.models import StandIn, is_active
-from srcdiff.rules.callbacks import attribute_of, kept, may_move, setting
+from srcdiff.rules.callbacks import attribute_of, kept, may_jump, may_move, setting
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.arrays import stop_gradient
-from srcdiff.runtime.solvers.calls import field, plainly
+from srcdiff.runtime.solvers import jumps
+from srcdiff.runtime.solvers.calls import Bound, field, plainly
 from srcdiff.runtime.solvers.flows import Stepping, reported_odeint, solve_with_path
 
 
@@ -32,7 +41,7 @@ class DenseOutput(StandIn):
         found = field(plainly(self.solution, fixed), None, like)
         y = trajectory.states(found, fixed)
         if may_move((times,)):
-            y = all_stepped(trajectory.f, y, fixed, motion(times))
+            y = trajectory.moved(y, fixed, motion(times))
         return y[:, 0] if np.ndim(t) == 0 else y
 
 
@@ -82,7 +91,11 @@ def solve_ivp(
     if setting(dense_output):
         # It may be read after the start and the parameters have been overwritten.
         f.args, y0 = kept(f.args), y0.copy()
-    trajectory = Trajectory(f, y0, t0, how, path, status >= 0)
+    obstacle = FAILED if status < 0 else ""
+    if tests and may_jump(f.function):
+        if field(plainly(jumps.at_events, Bound(f.function, f.args), result), None, False):
+            obstacle = jumps.AT_EVENT
+    trajectory = Trajectory(f, y0, (t0, t1), how, path, obstacle)
     times, zero = field(result, "t", 0.0, 1), 0j if np.iscomplexobj(y0) else 0.0
     made.t, made.y = times, trajectory.states(field(result, "y", zero, 2), times)
     made.t_events, made.y_events = ([], []) if tests else (None, None)
@@ -100,10 +113,10 @@ def solve_ivp(
         ends, steps = np.array([0, len(times) - 1]), np.array([motion(t0), last])
         made.t, made.y = times.copy(), made.y.copy()
         made.t[ends] = times[ends] + steps
-        made.y[:, ends] = all_stepped(f, made.y[:, ends], times[ends], steps)
+        made.y[:, ends] = trajectory.moved(made.y[:, ends], times[ends], steps)
     elif may_move(wanted):
         made.t = wanted[0][: len(times)].copy()
-        made.y = all_stepped(f, made.y, times, motion(made.t))
+        made.y = trajectory.moved(made.y, times, motion(made.t))
     made.sol = None
     if setting(dense_output):
         made.sol = DenseOutput(
@@ -128,9 +141,11 @@ def odeint(func, y0, t, args=(), Dfun=None, *, full_output=0, tfirst=False, **op
     rtol, atol = 1.49012e-8 if rtol is None else rtol, 1.49012e-8 if atol is None else atol
     atol, longest = stop_gradient(np.asarray(atol, float)), options.get("hmax", 0.0) or np.inf
     how = Stepping(times[0], "LSODA", np.min(rtol), atol, longest)
-    trajectory = Trajectory(f, y0, t[0], how, None, field(result, 0, False))
+    trajectory = Trajectory(
+        f, y0, (t[0], t[-1]), how, None, "" if field(result, 0, False) else FAILED
+    )
     y = trajectory.states(field(result, 1, np.zeros((len(t), len(y0)))).T, times)
     if may_move((t,)):
-        y = all_stepped(f, y, times, motion(t))
+        y = trajectory.moved(y, times, motion(t))
     y = np.ascontiguousarray(y.T)
     return (y, Result(integrate.odeint, field(result, 2), ())) if setting(full_output) else y

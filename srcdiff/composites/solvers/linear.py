@@ -8,7 +8,7 @@ from srcdiff.composites.scipy_sparse.dense import as_array
 from srcdiff.composites.scipy_sparse.matrices import as_sparse
 from srcdiff.composites.solvers.common import ESTIMATE, Lifted, floating, plain, root_of, underived
 from srcdiff.composites.solvers.operators import Operator, followed, for_solver, times, zero_for
-from srcdiff.composites.solvers.trajectories import Trajectory, all_stepped, motion
+from srcdiff.composites.solvers.trajectories import Trajectory, motion
 from srcdiff.ops.models import StandIn
 from srcdiff.rules.callbacks import adjoint_of, fastest, is_opaque, may_move, moving_in, setting
 from srcdiff.rules.registry import composite, no_rule_for
@@ -176,9 +176,9 @@ def expm_multiply(A, B, start=None, stop=None, num=None, endpoint=None, **option
     fixed, y0 = stop_gradient(moments), np.ravel(B)
     f = Lifted(lambda y, t: np.ravel(times(A, np.reshape(y, B.shape))), y0, 0.0)
     how = Stepping(0.0, "DOP853", 1e-11, 1e-13 * (stop_gradient(np.max(np.abs(B))) or 1.0), np.inf)
-    trajectory = Trajectory(f, y0, 0.0, how, None, True)
+    trajectory = Trajectory(f, y0, (0.0, fixed[-1]), how, None, "")
     found = field(result, None, np.zeros((len(fixed), len(y0)), np.result_type(y0)))
     y = trajectory.states(found.T, fixed)
     if may_move((moments,)):
-        y = all_stepped(f, y, fixed, motion(moments))
+        y = trajectory.moved(y, fixed, motion(moments))
     return np.reshape(y.T, B.shape if is_one else (len(fixed), *B.shape))

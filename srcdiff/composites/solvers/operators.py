@@ -141,8 +141,9 @@ def lengths_of(A):
 def followed(A):
     """A matrix or an operator, with a stand-in for a user's subclass that needs a derivative."""
     if not is_opaque(A) and isinstance(A, linalg.LinearOperator) and is_active(A):
-        has_adjoint = type(A)._rmatvec is not linalg.LinearOperator._rmatvec
-        return Operator(A.shape, A._matvec, A._rmatvec if has_adjoint else None, A.dtype)
+        if not type(A).__module__.startswith("scipy."):
+            has_adjoint = type(A)._rmatvec is not linalg.LinearOperator._rmatvec
+            return Operator(A.shape, A._matvec, A._rmatvec if has_adjoint else None, A.dtype)
     if is_foreign(A):
         require_constant(A, MADE_ELSEWHERE, "Make the operator inside the function.")
     return A

@@ -7,7 +7,7 @@ that step.
 
 import numpy as np
 
-from srcdiff.composites.solvers.common import FAILED, Lifted, root_of, underived
+from srcdiff.composites.solvers.common import Lifted, root_of, underived
 from srcdiff.rules.callbacks import may_move, moving_in
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.own_values import with_slope
@@ -42,31 +42,38 @@ def stepped(f, y, t, step):
     return y + step * f(y + step / 2 * f(y, t), t + step / 2)
 
 
-def all_stepped(f, states, times, steps):
-    moved = np.zeros_like(states)
-    for i in range(len(times)):
-        moved[:, i] = stepped(f, states[:, i], times[i], steps[i])
-    return with_slope(stop_gradient(states), moved)
-
-
 class Trajectory:
     """Gives derivatives to the states that a solver has found."""
 
-    def __init__(self, f, y0, t0, how, path, succeeded):
-        self.f, self.how, self.path, self.succeeded = f, how, path, succeeded
+    def __init__(self, f, y0, span, how, path, obstacle):
+        """The `obstacle` says why they have none, and is otherwise empty."""
+        self.f, self.how, self.path, self.obstacle = f, how, path, obstacle
+        t0, self.end = span[0], stop_gradient(span[1])
         if may_move((t0,)):
-            y0 = stepped(f, y0, t0, -motion(t0))
+            y0 = stepped(f, y0, self.within(t0), -motion(t0))
         self.real, self.start = f, as_real(y0)
         if np.iscomplexobj(y0):
             self.real = Lifted(lambda z, t: as_real(f(as_complex(z), t)), self.start, how.t0)
 
+    def within(self, t):
+        """`t`, a few roundings towards the middle. The rates may switch just where a solve ends."""
+        first, last, fixed = self.how.t0, self.end, stop_gradient(t)
+        return t + 1e-15 * (abs(fixed) + 1e-100) * np.sign(first + last - 2 * fixed)
+
+    def moved(self, states, times, steps):
+        """The `states` at constant `times`, with the derivatives of `steps` of length zero."""
+        times, moved = self.within(times), np.zeros_like(states)
+        for i in range(len(times)):
+            moved[:, i] = stepped(self.f, states[:, i], times[i], steps[i])
+        return with_slope(stop_gradient(states), moved)
+
     def states(self, found, times):
         f, start, real = self.real, self.start, as_real(found)
-        if self.succeeded:
+        if not self.obstacle:
             moving = moving_in(f.args)
             y = flow(real, f.function, f.args, start, times, self.how, self.path, moving)
         else:
-            y = underived(real, FAILED, (*f.args, start))
+            y = underived(real, self.obstacle, (*f.args, start))
         return as_complex(y) if np.iscomplexobj(found) else y
 
     def events(self, g, found, times):
@@ -86,4 +93,4 @@ class Trajectory:
             noise[i] = stop_gradient(g(found[:, i] + error, times[i]) - g(found[:, i], times[i]))
         r = Lifted(residuals, zeros)
         steps = motion(root_of(zeros, r.function, r.args, Jacobian(True, noise)))
-        return steps, all_stepped(f, y, times, steps) if may_move((steps,)) else y
+        return steps, self.moved(y, times, steps) if may_move((steps,)) else y

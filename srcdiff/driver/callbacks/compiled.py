@@ -18,7 +18,7 @@ from srcdiff.backend import loader, printer
 from srcdiff.backend.loader import users_location
 from srcdiff.driver.dispatcher import binder_for, options_of_callees
 from srcdiff.driver.pipeline import Version, compile_version
-from srcdiff.errors import ORIGINS, Location, SrcdiffError
+from srcdiff.errors import Location, SrcdiffError
 from srcdiff.externals.calls import AnyReal, Call
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t, walk
@@ -195,9 +195,7 @@ def compile_entry(
     except SrcdiffError as error:
         raise at_users_line(error) from None
     # Errors name the user's line, and not that of the callback's text.
-    namespace = version.function.__globals__
-    namespace[ORIGINS].update({n: users_location(x) for n, x in namespace[ORIGINS].items()})
-    for each in namespace.values():
+    for each in version.function.__globals__.values():
         if isinstance(each, SrcdiffError):
             at_users_line(each)
     return entry, version

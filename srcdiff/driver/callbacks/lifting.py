@@ -8,6 +8,7 @@ effects gets a second form without them, since its derivative calls it many more
 from __future__ import annotations
 
 import operator
+from collections.abc import Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -58,9 +59,11 @@ STRUCTURE = (*HARMLESS, syntax.ENTER_WITH, syntax.EXIT_WITH)
 JUMPS = """
     lt le gt ge less less_equal greater greater_equal sign signbit copysign heaviside floor ceil
     trunc rint round int floordiv floor_divide mod remainder fmod searchsorted digitize argmax
-    argmin argsort arctan2 atan2 angle astype
+    argmin argsort arctan2 atan2 angle astype fix around divmod modf isclose unwrap
 """
 BENDS = "abs absolute fabs min max minimum maximum fmin fmax clip interp sort median relu"
+#: What may jump only beside a division, as `x / abs(x)` does, and only at complex values.
+IN_RATIOS, CUTS = "abs absolute fabs arctan atan", "log log2 log10 log1p sqrt pow power"
 
 
 class Constants(Specialiser):
@@ -306,14 +309,26 @@ class Body:
         for var in (var for op in ops if op.role is Role.LOAD for var in walk.results(op)):
             # The type of what a line assigns is recorded, and that of its container is lost.
             var.named, var.hint = True, var.hint or "item"
-        used = {library.name_of(op.function) for op in ops if ctx.active(*walk.reads(op))}
+        moving = [op for op in ops if ctx.active(*walk.reads(op))]
         constants = (arg.value for op in ops for arg in op.args if isinstance(arg, Const))
         nested = list(filter(None, map(callback_behind, constants)))
-        jumps = self.is_dynamic or not used.isdisjoint(JUMPS.split())
-        traits["jumps"] = jumps or any(each.jumps for each in nested)
-        traits["bends"] = not used.isdisjoint(BENDS.split()) or any(each.bends for each in nested)
+        traits["jumps"] = self.is_dynamic or may_jump(moving) or any(x.jumps for x in nested)
+        traits["bends"] = uses(moving, BENDS) or any(each.bends for each in nested)
         function = Function(self.name, list(params.values()), block, where=ctx.where)
         return Pack(Bound, (Const(Callback.of(function, ops, **traits).function), walk.pack(*args)))
+
+
+def uses(ops: Iterable[Op], names: str) -> bool:
+    return not {library.name_of(op.function) for op in ops}.isdisjoint(names.split())
+
+
+def may_jump(ops: list[Op]) -> bool:
+    numbers = ((op, walk.numeric(op.args[0])) for op in ops if op.args)
+    on_complex = (op for op, number in numbers if number and number.may_be_complex)
+    # `np.interp` jumps to the values that it is given for the outside.
+    with_options = (op for op in ops if len(op.args) + len(op.kwargs) > 3)
+    has_ratio = uses(ops, IN_RATIOS) and uses(ops, "truediv divide true_divide")
+    return uses(ops, JUMPS) or has_ratio or uses(on_complex, CUTS) or uses(with_options, "interp")
 
 
 def reads_earlier_object(call: Op, inside: set[Var]) -> bool:

@@ -9,7 +9,8 @@ the kink decides it, and not a slope of zero.
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import pairwise
+from contextlib import suppress
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from srcdiff.runtime.solvers.calls import Array, Callback, Positions, Values, fl
 #: The callback's values at a place, with its inputs moved by a relative amount.
 Along = Callable[[float, float], Array]
 NUDGE = 1e-7
+AT_EVENT = "The rates jump at an event. Give each solve rates that are smooth across its events."
 KINK = "The optimum lies at a kink of the objective, where no slope of zero determines it."
 
 
@@ -71,6 +73,31 @@ def jump_within(
             low, middle, first = (low + high) / 2, right, middle
     # A pole is no jump, and the integral of the derivative will fail at one.
     return (low, high) if bends[-1] and 0.5 * bends[-1] < bends[-3] < 2 * bends[-1] else None
+
+
+def at_events(rates: Callable[[Array, float], Array], result: Any) -> bool:
+    """Whether the rates jump at any event. Rounding would decide which side gives its slope."""
+    for y, t in zip(chain(*result.y_events), chain(*result.t_events), strict=True):
+        sizes = np.maximum(np.abs(y), 1)
+        shift = nudged((sizes,), (0,), 1.0)[0] - sizes
+        # The rates need not be defined beyond an event.
+        with np.errstate(all="ignore"), suppress(ArithmeticError, LookupError, ValueError):
+            near, far = (
+                np.abs(rates(y + h * shift, t + h * t) - rates(y - h * shift, t - h * t))
+                for h in (1e-11, 1e-9)
+            )
+            if np.any((near > 0.5 * far) & (near > 1e-6 * np.max(np.abs(rates(y, t))))):
+                return True
+    return False
+
+
+def offset_from_jump(integrand: Callback, args: Values, limit: float, other: float) -> float:
+    """How far from a limit to take the integrand's value there: 0, unless it jumps just there."""
+    offset = float(np.sign(other - limit)) * (1e-14 * abs(limit) + 1e-100)
+    with np.errstate(all="ignore"):
+        at, near, far = (flat(integrand(np.float64(limit + k * offset), *args)) for k in range(3))
+        is_jump = np.isfinite(at) & (np.abs(near - at) > 100 * np.abs(far - near))
+    return offset if is_jump.any() else 0.0
 
 
 def jumps_at_optimum(x: Any, slope: Callback, function: Callback, args: Values) -> bool:

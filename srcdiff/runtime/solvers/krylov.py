@@ -44,7 +44,9 @@ class Krylov(NamedTuple):
         # Some methods test for a breakdown against absolute numbers.
         scale = np.linalg.norm(b)
         x, status = self.method(matrix, b / scale, M=preconditioner, **options)
-        return None if status else np.asarray(x * scale)
+        # `minres` also reports success for the nearest miss of a singular system.
+        is_solved = np.linalg.norm(apply(x) - b / scale) <= max(100 * options["rtol"], 1e-6)
+        return np.asarray(x * scale) if is_solved and not status else None
 
 
 def adjoint_if_any(operator: Any, b: Array) -> Any:

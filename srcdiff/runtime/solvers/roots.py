@@ -100,6 +100,8 @@ def inverse(
     if jacobian.solve:
         found = users_solution(jacobian.solve, Operator(apply, size, given.dtype), given, linear)
     elif size > SMALL and find_spec("scipy"):
+        if residual:
+            require_simple_root(residual, args)
         found = large_solution(apply, given, 1e4 * float(np.finfo(given.dtype).eps) ** 0.999)
     elif not np.all(np.isfinite(matrix := dense_matrix(apply, size))):
         found = given * np.nan
@@ -117,6 +119,31 @@ def inverse(
     if found is None:
         raise refusal(SINGULAR, ADVICE, linear)
     return unflat(found, (b,))[0]
+
+
+def require_simple_root(residual: Callback, args: Values) -> None:
+    """For a large system, judge by as much of a Newton step as a few differences find."""
+    from scipy.sparse.linalg import LinearOperator, gmres
+
+    def at(point: Array) -> Array:
+        return flat(residual(*unflat(point, args[:1]), *args[1:]))
+
+    def product(u: Array) -> Array:
+        length = precision * (np.max(np.abs(x)) or 1.0) / (np.max(np.abs(u)) or 1.0)
+        return np.asarray((at(x + length * u) - first) / length)
+
+    x = flat(args[:1])
+    first, precision = at(x), np.sqrt(np.finfo(x.dtype).eps)
+    operator = LinearOperator((len(x), len(x)), product, dtype=float)
+    with np.errstate(all="ignore"):
+        step, _ = gmres(operator, first, rtol=1e-3, restart=15, maxiter=1)
+        length = np.max(np.abs(step)) / max(1.0, np.max(np.abs(x)))
+        if length > LONGEST_STEP:
+            raise refusal(NO_ROOT, ADVICE, residual)
+        # At a double root, the step leaves a quarter of what it should have removed.
+        bend = at(x - step) - first + product(step) if length > 10 * precision else 0.0
+    if np.max(np.abs(bend)) > 0.2 * np.max(np.abs(first)):
+        raise refusal(SINGULAR, ADVICE, residual)
 
 
 def divided(
