@@ -64,6 +64,16 @@ def test_conjugate_gradients(is_banded):
         assert found[1] == expected[1]
 
 
+def test_a_solver_is_compiled_though_nothing_around_it_is(monkeypatch):
+    def first(k):
+        return linalg.cg(sparse.diags_array(k), np.ones(3), rtol=1e-12)[0][0]
+
+    solves, iterate = [], krylov.iterate
+    monkeypatch.setattr(krylov, "iterate", lambda *args: solves.append(1) or iterate(*args))
+    np.testing.assert_allclose(srcdiff.grad(first, jit=True)(np.arange(2.0, 5.0)), [-0.25, 0, 0])
+    assert len(solves) == 2
+
+
 def test_a_remembered_pattern_is_shared_with_nothing():
     given = patterns.positions(np.arange(2000)[::-1], np.arange(2000), None)
     for _ in range(2):

@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import pytest
 from scipy import integrate, optimize, sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg, minres
 
 import srcdiff
 
@@ -61,6 +61,49 @@ def moving_switch(a):
     return integrate.solve_ivp(lambda t, y: -y if t < a else y, (0, 2), [1.0]).y[0, -1]
 
 
+def small_jump_for_a_root(a):
+    return optimize.brentq(lambda x: x - 1.002 + (0.01 if x > a else -0.01), 0, 3)
+
+
+def large_and_no_root(a):
+    return optimize.root(lambda x: np.cosh(x - a), np.full(250, 2.0), method="lm").x[0]
+
+
+def minimax_value(a):
+    return optimize.minimize_scalar(lambda x: max((x - a) ** 2, 2 * (x + 1) ** 2)).fun
+
+
+def held_by_a_kink(a):
+    return optimize.minimize_scalar(lambda x: (x - a / 250) ** 2 + abs(x) / 50).x
+
+
+def sign_as_a_ratio(a):
+    return integrate.quad(lambda x: (x - a) / abs(x - a), 0, 2.3)[0]
+
+
+def switch_where_the_state_is_zero(a):
+    flow = integrate.solve_ivp(lambda t, y: -a if y[0] > 0 else -0.3, (0, 2), [1.0], rtol=1e-8)
+    return flow.y[0, -1]
+
+
+def switch_at_an_event(a):
+    def empty(t, y):
+        return y[0]
+
+    empty.terminal = True
+    flow = integrate.solve_ivp(lambda t, y: -a if y[0] > 0 else -0.3, (0, 2), [1.0], events=empty)
+    return flow.t[-1]
+
+
+STATE = {"shift": 1.0}
+SHIFTED = LinearOperator((3, 3), lambda x: x * STATE["shift"])
+
+
+def operator_made_elsewhere(a):
+    STATE["shift"] = a
+    return cg(SHIFTED, np.full(3, a))[0][0]
+
+
 def stores_in_a_list(a):
     seen = []
 
@@ -97,7 +140,9 @@ def inverse_hessian(a):
 QUICK = failed_root, triple_root, stores_in_a_list, error_of_an_integral
 OTHERS = failed_minimum, failed_flow, failed_iteration, dependent_equations, jump_for_a_root
 OTHERS += flat_minimum, grazing, moving_jump, moving_switch, stores_in_an_array, covariance
-OTHERS += (inverse_hessian,)
+OTHERS += inverse_hessian, small_jump_for_a_root, large_and_no_root, minimax_value, held_by_a_kink
+OTHERS += sign_as_a_ratio, switch_where_the_state_is_zero, switch_at_an_event
+OTHERS += (operator_made_elsewhere,)
 WAYS = {
     "reverse": lambda f: srcdiff.grad(f, engine="source")(1.0),
     "forward": lambda f: srcdiff.tangent(f, engine="source")(1.0, 1.0),
@@ -114,6 +159,25 @@ def test_refused_at_the_users_line(f, way):
     lines, first = inspect.getsourcelines(f)
     assert not isinstance(caught.value, srcdiff.InternalError)
     assert first <= caught.value.where.line < first + len(lines)
+
+
+@SLOW
+def test_a_second_order_names_the_users_line():
+    def payoff(strike):
+        return integrate.quad(lambda x: max(x - strike, 0.0), 0, 3)[0]
+
+    with pytest.raises(srcdiff.UnsupportedError, match="jumps at 1") as caught:
+        srcdiff.hvp(payoff, engine="source")(1.0, 1.0)
+    assert caught.value.where.line == payoff.__code__.co_firstlineno + 1
+
+
+@SLOW
+def test_the_nearest_miss_of_a_singular_system_is_no_gradient():
+    def first(a):
+        return minres(a * (3 * np.eye(3) - 1), np.array([1.0, 0.0, -1.0]), rtol=1e-12)[0][0]
+
+    with pytest.raises(srcdiff.UnsupportedError, match="singular"):
+        srcdiff.grad(first, engine="source")(1.0)
 
 
 def test_a_failed_solve_may_be_tried_again():

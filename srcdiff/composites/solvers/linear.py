@@ -127,16 +127,29 @@ def eigenpairs(product, mass, values, vectors):
     return w, with_slope(vectors, v)
 
 
+def complex_eigenpairs(product, mass, values, vectors):
+    """Likewise for a Hermitian pencil. The solver chooses each vector's phase at will."""
+    quotient = Lifted(
+        lambda x: np.real(np.vdot(x, product(x)) / np.vdot(x, mass(x))), vectors[:, 0].copy()
+    )
+    w, args = np.zeros_like(values), quotient.args
+    v = underived(vectors, "A complex eigenvector of `eigsh` has no derivative.", args)
+    for k in range(len(values)):
+        w[k] = stationary(values[k], quotient.function, v[:, k].copy(), args, moving_in(args))
+    return w, v
+
+
 @composite(linalg.eigsh)
 def eigsh(A, k=6, M=None, *, return_eigenvectors=True, Minv=None, OPinv=None, **options):
     A, M = followed(A), followed(M)
-    if np.iscomplexobj(zero_for(A)) or setting(options.get("mode", "normal")) == "buckling":
-        no_rule_for(linalg.eigsh, 'a complex matrix, or mode="buckling"')
+    if setting(options.get("mode", "normal")) == "buckling":
+        no_rule_for(linalg.eigsh, 'mode="buckling"')
     options |= {"M": for_solver(M), "Minv": for_solver(Minv), "OPinv": for_solver(OPinv)}
     result = plainly(krylov.eigsh, for_solver(A), k, return_eigenvectors, **options)
-    values, vectors = field(result, 0, 0.0, 1), field(result, 1, 0.0, 2)
+    values, vectors = field(result, 0, 0.0, 1), field(result, 1, zero_for(A), 2)
     mass = (lambda x: x) if not is_opaque(M) and M is None else (lambda x: times(M, x))
-    w, v = eigenpairs(lambda x: times(A, x), mass, values, vectors)
+    pairs = complex_eigenpairs if np.iscomplexobj(vectors) else eigenpairs
+    w, v = pairs(lambda x: times(A, x), mass, values, vectors)
     return (w, v) if setting(return_eigenvectors) else w
 
 

@@ -62,8 +62,9 @@ JUMPS = """
     argmin argsort arctan2 atan2 angle astype fix around divmod modf isclose unwrap
 """
 BENDS = "abs absolute fabs min max minimum maximum fmin fmax clip interp sort median relu"
-#: What may jump only beside a division, as `x / abs(x)` does, and only at complex values.
-IN_RATIOS, CUTS = "abs absolute fabs arctan atan", "log log2 log10 log1p sqrt pow power"
+#: What has a branch cut, for complex values.
+CUTS = "log log2 log10 log1p sqrt pow power"
+DIVISIONS = "truediv divide true_divide"
 
 
 class Constants(Specialiser):
@@ -312,7 +313,8 @@ class Body:
         moving = [op for op in ops if ctx.active(*walk.reads(op))]
         constants = (arg.value for op in ops for arg in op.args if isinstance(arg, Const))
         nested = list(filter(None, map(callback_behind, constants)))
-        traits["jumps"] = self.is_dynamic or may_jump(moving) or any(x.jumps for x in nested)
+        jumps = self.is_dynamic or any(map(may_jump, moving))
+        traits["jumps"] = jumps or any(each.jumps for each in nested)
         traits["bends"] = uses(moving, BENDS) or any(each.bends for each in nested)
         function = Function(self.name, list(params.values()), block, where=ctx.where)
         return Pack(Bound, (Const(Callback.of(function, ops, **traits).function), walk.pack(*args)))
@@ -322,13 +324,19 @@ def uses(ops: Iterable[Op], names: str) -> bool:
     return not {library.name_of(op.function) for op in ops}.isdisjoint(names.split())
 
 
-def may_jump(ops: list[Op]) -> bool:
-    numbers = ((op, walk.numeric(op.args[0])) for op in ops if op.args)
-    on_complex = (op for op, number in numbers if number and number.may_be_complex)
-    # `np.interp` jumps to the values that it is given for the outside.
-    with_options = (op for op in ops if len(op.args) + len(op.kwargs) > 3)
-    has_ratio = uses(ops, IN_RATIOS) and uses(ops, "truediv divide true_divide")
-    return uses(ops, JUMPS) or has_ratio or uses(on_complex, CUTS) or uses(with_options, "interp")
+def may_jump(op: Op) -> bool:
+    sources = list(filter(None, map(walk.origin, op.args)))
+    if uses([op], DIVISIONS):
+        # `x / abs(x)` is a sign.
+        return uses(sources, "abs absolute fabs")
+    if uses([op], "arctan atan"):
+        return uses(sources, DIVISIONS)
+    if uses([op], "interp"):
+        # It jumps to the values that it is given for the outside.
+        return len(op.args) + len(op.kwargs) > 3
+    if uses([op], CUTS) and (number := walk.numeric(op.args[0])):
+        return number.may_be_complex
+    return uses([op], JUMPS)
 
 
 def reads_earlier_object(call: Op, inside: set[Var]) -> bool:

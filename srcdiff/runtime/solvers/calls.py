@@ -60,10 +60,12 @@ def field(result: Any, key: Any, like: Any = None, ndim: int | None = None) -> A
     """
     if key is not None:
         result = getattr(result, key) if hasattr(result, str(key)) else result[key]
-    if ndim is not None:
-        return np.array(result, np.result_type(like), ndmin=ndim)
-    if isinstance(like, np.ndarray):
-        return np.array(result, like.dtype).reshape(like.shape)
+    if ndim is not None or isinstance(like, np.ndarray):
+        if np.iscomplexobj(result) and not np.iscomplexobj(like):
+            cause = "The solver's result is complex, and its operands seemed to be real."
+            raise refusal(cause, "Make the right side or the start complex.")
+        array = np.array(result, np.result_type(like), ndmin=ndim or 0)
+        return array if ndim is not None else array.reshape(like.shape)
     if isinstance(like, Bound):
         return np.array(result)
     if like is None:

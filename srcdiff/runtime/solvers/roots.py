@@ -137,7 +137,9 @@ def require_simple_root(residual: Callback, args: Values) -> None:
     operator = LinearOperator((len(x), len(x)), product, dtype=float)
     with np.errstate(all="ignore"):
         step, _ = gmres(operator, first, rtol=1e-3, restart=15, maxiter=1)
-        length = np.max(np.abs(step)) / max(1.0, np.max(np.abs(x)))
+        # Where the residual is flat, no step is found, and this estimate of it is infinite.
+        least = np.linalg.norm(first) / np.linalg.norm(product(first)) * np.max(np.abs(first))
+        length = np.fmax(np.max(np.abs(step)), least) / max(1.0, np.max(np.abs(x)))
         if length > LONGEST_STEP:
             raise refusal(NO_ROOT, ADVICE, residual)
         # At a double root, the step leaves a quarter of what it should have removed.
