@@ -14,6 +14,7 @@ import numpy as np
 
 from srcdiff.callables import calling_line, name_of
 from srcdiff.driver import derivative, selecting
+from srcdiff.driver.callbacks import on_the_spot
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError, UnsupportedError
@@ -250,6 +251,10 @@ declare(
     handles="moves",
 )
 declare(vmap, definition=mapping.vmap)
+on_the_spot.register(grad, Product.GRADIENT)
+on_the_spot.register(value_and_grad, Product.VALUE_AND_GRADIENT)
+on_the_spot.register(tangent, Product.TANGENT)
+on_the_spot.register(value_and_tangent, Product.VALUE_AND_TANGENT)
 
 
 def entries_of(wrt: Wrt | list[int | str]) -> tuple[int | str, ...]:

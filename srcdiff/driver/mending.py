@@ -6,6 +6,7 @@ test of the result tells if that went wrong. `runtime/care.py` says what the car
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -55,9 +56,22 @@ class Retry:
 
 
 def holds_nan(tree: Any) -> bool:
-    found: list[Any] = []
-    trees.tree_map(found.append, tree)
-    return any(map(mending.has_nan, found))
+    """Level by level, since a gradient may be thousands of objects, or one long chain of them."""
+    level, seen = [tree], set[int]()
+    while level:
+        floats = [each for each in level if type(each) is float]
+        others = {id(each): each for each in level if type(each) is not float and each is not None}
+        level = []
+        for key in others.keys() - seen:
+            node = others[key]
+            parts = vars(node) if trees.has_plain_dict(type(node)) else trees.children(node)
+            level += parts.values() if parts else ()
+            if parts is None and trees.is_inexact(node) and mending.has_nan(node):
+                return True
+        if any(map(math.isnan, floats)):
+            return True
+        seen.update(others)
+    return False
 
 
 def identity(value: Any) -> int:

@@ -63,6 +63,7 @@ def slots(cls: type) -> list[str]:
     return [name for body in bodies for name in body if type(body[name]) is MemberDescriptorType]
 
 
+@remembered
 def has_plain_dict(cls: type) -> bool:
     """Whether the parts of an instance are just the entries of its `__dict__`."""
     is_object = is_plain_class(cls) and not issubclass(cls, (dict, list, deque))

@@ -86,3 +86,76 @@ def test_export():
     force = srcdiff.grad(potential)
     standalone = exported(srcdiff.grad(lambda w: fall(w, force)), X)
     np.testing.assert_allclose(standalone(X), srcdiff.grad(fall)(X, field))
+
+
+def made_from_a_global(w):
+    return fall(w, srcdiff.grad(potential))
+
+
+def made_from_a_closure(w):
+    return fall(w, lambda x, _: srcdiff.grad(lambda y: potential(y, w))(x))
+
+
+def made_by_a_decorator(w):
+    @srcdiff.value_and_grad
+    def both(x):
+        return potential(x, w)
+
+    return fall(w, lambda x, _: both(x)[1])
+
+
+def made_from_tangents(w):
+    def force(x, w):
+        along = srcdiff.tangent(potential, wrt=(0,))
+        return np.array([along(x, w, np.array([1.0, 0.0])), along(x, w, np.array([0.0, 1.0]))])
+
+    return fall(w, force)
+
+
+@pytest.mark.parametrize(
+    "f", [made_from_a_global, made_from_a_closure, made_by_a_decorator, made_from_tangents]
+)
+def test_one_that_is_made_on_the_spot_is_inlined_too(f):
+    gradient, want = srcdiff.grad(f), srcdiff.grad(fall)(X, field)
+    np.testing.assert_allclose(gradient(X), want)
+    np.testing.assert_allclose(srcdiff.tangent(f)(X, X), want @ X)
+    np.testing.assert_allclose(exported(gradient, X)(X), want)
+
+
+def test_perturbations_are_not_confused():
+    def f(x):
+        return x * srcdiff.grad(lambda y: x + y)(x)
+
+    def g(x):
+        return x * srcdiff.grad(lambda y: x * y * y)(x)
+
+    assert (srcdiff.grad(f)(3.0), srcdiff.grad(g)(3.0)) == (1.0, 54.0)
+
+
+def test_one_made_on_the_spot_keeps_rules_and_stops():
+    def cube(x):
+        return x**3
+
+    @srcdiff.adjoint(cube)
+    def _(y, x):
+        srcdiff.d[x] = 10 * x * srcdiff.d[y]
+
+    def f(x):
+        return srcdiff.grad(lambda y: cube(y) + y * srcdiff.stop_gradient(y * x))(2.0) * x
+
+    assert srcdiff.value_and_grad(f)(3.0) == (78.0, 26.0)
+
+
+def test_one_that_is_more_than_called_is_built():
+    calls = []
+
+    def noted(y):
+        calls.append(1)
+        return y**3
+
+    def f(x):
+        slope = srcdiff.grad(noted)
+        return slope(x) * len(slope.__name__) + srcdiff.grad(srcdiff.grad(lambda y: y**4))(x)
+
+    assert srcdiff.grad(f)(2.0) == 12.0 * len("grad_noted") + 48.0
+    assert calls == [1]

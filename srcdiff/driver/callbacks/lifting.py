@@ -8,7 +8,7 @@ effects gets a second form without them, since its derivative calls it many more
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -92,17 +92,22 @@ def may_be_active(ctx: Context, function: Value) -> bool:
 def lift(ctx: Context, function: Value, inputs: Pack, use: Const) -> Value:
     is_smooth = use.value in ("unknown", "known")
     if is_smooth and (may_be_active(ctx, function) or ctx.active(inputs)):
-        body = Body(ctx, ctx, function, inputs, use.value == "unknown")
+        body = Body(ctx, ctx, function, inputs, [0] * (use.value == "unknown"))
         if ctx.active(inputs, *body.captured(body.block)) or body.is_open:
             return body.lifted(is_active=True)
-    return Body(ctx, on_constants(ctx), function, inputs, False).lifted(False, is_smooth)
+    return Body(ctx, on_constants(ctx), function, inputs, ()).lifted(False, is_smooth)
 
 
 class Body:
-    """A function, inlined by `inner` into a block of its own."""
+    """A function, inlined by `inner` into a block of its own. The `unknowns` count as active."""
 
     def __init__(
-        self, ctx: Context, inner: Context, function: Value, inputs: Pack, is_unknown: bool
+        self,
+        ctx: Context,
+        inner: Context,
+        function: Value,
+        inputs: Pack,
+        unknowns: Container[object],
     ) -> None:
         self.ctx, inner, count = ctx, copy(inner), len(ctx.calls)
         inner.env, inner.witnesses = dict(ctx.env), {}
@@ -111,7 +116,7 @@ class Body:
         inner.snapshots, inner.taking = [], []
         with inner.at(ctx.site()), inner.inside(Block()) as self.block:
             self.inputs = [
-                self.input(inner, each, inner.active(each) or (is_unknown and place == 0))
+                self.input(inner, each, inner.active(each) or place in unknowns)
                 for place, each in enumerate(inputs.items)
             ]
             self.block.yields = [walk.pack(self.inputs[0] if self.inputs else Const(0.0))]
