@@ -18,7 +18,7 @@ from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_remade,
 from srcdiff.ops.models import MODELS, traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.sharing import shared_with
-from srcdiff.runtime.trees import INEXACT, is_plain_class
+from srcdiff.runtime.trees import INEXACT, is_plain_class, remembered
 
 #: Gives the text that stands for an object.
 Constant = Callable[[Any], str]
@@ -191,6 +191,7 @@ def has_kinds(
     return all(kind_of(value, is_active) in kinds for value in distinct.values())
 
 
+@remembered
 def is_uniform(cls: type) -> bool:
     is_data = cls in (*SCALARS, list, dict) or is_plain_class(cls)
     return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)

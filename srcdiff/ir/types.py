@@ -31,6 +31,8 @@ FOREIGN: Region = "foreign"
 #: The region of all derivatives in the heap.
 SHADOWS: Region = "shadows"
 NO_REGIONS: Regions = frozenset()
+#: A rank that may be higher has no bound, so that a loop which adds axes has a type.
+MOST_BOUNDED_RANK = 3
 
 
 class Form(IntEnum):
@@ -80,6 +82,8 @@ class Numeric(Type):
     active: bool = False
     #: Only for what a container holds: whether each axis has length 1, where that is certain.
     units: Units = ()
+    #: If the rank is not known, the most that it can be, as for a sum that starts from 0.
+    most_rank: int | None = None
 
     @property
     def forms(self) -> frozenset[Form]:
@@ -244,6 +248,7 @@ def join(left: Type, right: Type) -> Type:
                 left.regions | right.regions,
                 left.active or right.active,
                 common_units(left.units, right.units),
+                common_bound(left, right),
             )
         case Numeric(), Known(None):
             return replace(left, variants=left.variants | {NONE_VARIANT})
@@ -256,6 +261,14 @@ def join(left: Type, right: Type) -> Type:
         case TupleOf(), TupleOf() if left.cls is right.cls and len(left.items) == len(right.items):
             return TupleOf(left.cls, tuple(map(join, left.items, right.items)))
     return UNKNOWN
+
+
+def common_bound(left: Numeric, right: Numeric) -> int | None:
+    bounds = [each.most_rank if each.rank is None else each.rank for each in (left, right)]
+    if None in bounds or (left.rank is not None and left.rank == right.rank):
+        return None
+    most = max(filter(None, bounds), default=0)
+    return most if most <= MOST_BOUNDED_RANK else None
 
 
 def common_units(left: Units, right: Units) -> Units:

@@ -14,6 +14,8 @@ from srcdiff.ir.types import Either, Numeric, Type
 
 #: Each use of a union is emitted once for each option, so more would cost too much code.
 MOST_OPTIONS = 8
+#: The site of tuples of integers whose length varies, such as the shapes of a sum from 0.
+LENGTHS = "lengths"
 
 
 def options_of(type_: Type) -> list[Type]:
@@ -53,6 +55,9 @@ def unite(left: Type, right: Type) -> Type:
         return t.TupleOf(joined.cls, tuple(map(unite, left.items, right.items)))
     if joined is not t.UNKNOWN:
         return joined
+    joined = t.join(as_lengths(left), as_lengths(right))
+    if isinstance(joined, t.Ref) and t.NONE not in (left, right):
+        return joined
     merged: dict[object, Type] = {}
     for option in (*options_of(left), *options_of(right)):
         mark = mark_of(option)
@@ -61,6 +66,11 @@ def unite(left: Type, right: Type) -> Type:
             return t.UNKNOWN
         merged[mark] = unite(earlier, option)
     return union_of(merged.values()) if len(merged) <= MOST_OPTIONS else t.UNKNOWN
+
+
+def as_lengths(type_: Type) -> Type:
+    is_shape = isinstance(type_, t.TupleOf) and type_.cls is tuple and set(type_.items) <= {t.INT}
+    return t.Ref(tuple, frozenset({LENGTHS})) if is_shape else type_
 
 
 def union_of(options: Iterable[Type]) -> Type:

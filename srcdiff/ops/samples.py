@@ -113,7 +113,7 @@ def specify(value: Value, item_type: ItemType) -> Type:
 def specify_type(type_: Type, item_type: ItemType, depth: int) -> Type:
     match type_:
         case Numeric() if Form.TENSOR not in type_.forms:
-            return Numeric(type_.variants, type_.rank)
+            return Numeric(type_.variants, type_.rank, most_rank=type_.most_rank)
         case t.TupleOf():
             items = (specify_type(item, item_type, depth + 1) for item in type_.items)
             return t.TupleOf(type_.cls, tuple(items))
@@ -153,7 +153,8 @@ def choices(spec: Type) -> list[Type]:
 def ranks(spec: Numeric, form: Form) -> tuple[int, ...]:
     if form is not Form.ARRAY:
         return (0,)
-    return (0, 1, 2, 3) if spec.rank is None else (spec.rank,)
+    most = t.MOST_BOUNDED_RANK if spec.most_rank is None else spec.most_rank
+    return tuple(range(most + 1)) if spec.rank is None else (spec.rank,)
 
 
 def combinations(specs: tuple[Type, ...]) -> list[tuple[Type, ...]]:
@@ -215,7 +216,9 @@ def infer(function: Any, specs: tuple[Type, ...], keywords: tuple[str, ...]) -> 
                 result = join(result, found)
     if result is t.NEVER:
         return t.UNKNOWN
-    if any(map(has_unknown_rank, specs)):
+    # Every rank up to a bound has been tried, and broadcasting depends on nothing else.
+    are_tried = library.is_elementwise(function) and not keywords and all(map(is_bounded, specs))
+    if any(map(has_unknown_rank, specs)) and not are_tried:
         result = map_numeric(result, forget_rank)
     if may_turn_complex(function):
         result = map_numeric(result, real_or_complex)
@@ -296,6 +299,10 @@ def join(left: Type, right: Type) -> Type:
     return Many(left.cls, reduce(join, (*parts[0], *parts[1]), t.NEVER))
 
 
+def is_bounded(spec: Type) -> bool:
+    return not has_unknown_rank(spec) or (isinstance(spec, Numeric) and spec.most_rank is not None)
+
+
 def has_unknown_rank(spec: Type) -> bool:
     if isinstance(spec, t.TupleOf):
         return any(map(has_unknown_rank, spec.items))
@@ -314,7 +321,7 @@ def map_numeric(type_: Type, change: Callable[[Any], Type], kind: type = Numeric
 
 def forget_rank(type_: Numeric) -> Numeric:
     """Ranks above those that were tried may give other ranks."""
-    return type_ if type_.is_scalar else replace(type_, rank=None)
+    return type_ if type_.is_scalar else replace(type_, rank=None, most_rank=None)
 
 
 def real_or_complex(type_: Numeric) -> Numeric:

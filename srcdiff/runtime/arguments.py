@@ -117,7 +117,10 @@ class Copies:
 
 def dropped_caches(originals: Any, copies: Any) -> list[tuple[Any, str, Any]]:
     """Each copy of an object, with the name and value of a floating cache that it does not have."""
-    pairs = zip(containers(originals).values(), containers(copies).values(), strict=False)
+    nodes = containers(originals).values()
+    if not any(map(cached_names, set(map(type, nodes)))):
+        return []
+    pairs = zip(nodes, containers(copies).values(), strict=False)
     return [
         (copy, name, vars(original)[name])
         for original, copy in pairs

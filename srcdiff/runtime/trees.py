@@ -71,9 +71,12 @@ def has_plain_dict(cls: type) -> bool:
 
 
 def attributes(value: Any) -> dict[str, Any]:
-    filled = {name: getattr(value, name) for name in slots(type(value)) if hasattr(value, name)}
     # An object without a dict may answer for `__dict__` in its `__getattr__`.
-    return {**(vars(value) if type(value).__dictoffset__ else {}), **filled}
+    found = dict(vars(value)) if type(value).__dictoffset__ else {}
+    for name in slots(type(value)):
+        if hasattr(value, name):
+            found[name] = getattr(value, name)
+    return found
 
 
 def children(tree: Any) -> dict[Any, Any] | None:
@@ -108,7 +111,9 @@ def shell(tree: Any) -> Any:
     cls: Any = type(tree)
     if not isinstance(tree, (dict, list, deque)):
         return cls.__new__(cls)
-    if cls in (dict, list) or library_base(cls) not in (dict, list):
+    if cls in (dict, list):
+        return tree.copy()
+    if library_base(cls) not in (dict, list):
         return copy.copy(tree)
     # A subclass may answer for `__copy__` in its `__getattr__`, or change what it is given.
     made = cls.__new__(cls)
@@ -120,6 +125,9 @@ def shell(tree: Any) -> Any:
 
 
 def fill(container: Any, parts: dict[Any, Any]) -> Any:
+    if has_plain_dict(type(container)):
+        vars(container).update(parts)
+        return container
     for key, part in parts.items():
         if type(container) in (dict, list):
             container[key] = part

@@ -21,7 +21,7 @@ from srcdiff.runtime.arguments import Copies
 from srcdiff.runtime.packing import Packed
 from srcdiff.specialize import prelude
 from srcdiff.specialize.data import arrays
-from srcdiff.specialize.state import ITEM, Context, intrinsic, values as v
+from srcdiff.specialize.state import ITEM, KEY, Context, intrinsic, values as v
 
 #: The function packs objects whose numbers may be active.
 PACKS_ACTIVE = "packs active"
@@ -106,10 +106,10 @@ def packed(ctx: Context, tables: Value, **groups: Value) -> Value:
 
 
 def spelled_kind(type_: t.Type, item_of: Callable[[t.Type], t.Type]) -> Any:
-    """A literal for a type. None if it is more than numbers and text in sequences."""
+    """A literal for a type. None if it is more than numbers and text in containers."""
     if isinstance(type_, t.Numeric):
         return type_.rank, *sorted((form.name, dtype) for form, dtype in type_.variants)
-    if isinstance(type_, t.Ref) and type_.cls in (list, tuple) and not type_.optional:
+    if isinstance(type_, t.Ref) and type_.cls in (list, tuple, dict) and not type_.optional:
         is_own = not any(isinstance(site, Path) for site in type_.sites)
         item = is_own and spelled_kind(item_of(type_), item_of)
         return (type_.cls, item) if item else None
@@ -121,7 +121,9 @@ def type_of_kind(ctx: Context, kind: Any, is_active: bool) -> t.Type:
         return t.TEXT if kind == "text" else OPTIONAL_TEXT
     first, *rest = kind
     if isinstance(first, type):
-        return ctx.container(first, type_of_kind(ctx, rest[0], is_active))
+        made = ctx.container(first, type_of_kind(ctx, rest[0], is_active))
+        ctx.store(made, KEY, t.UNKNOWN if first is dict else t.NEVER)
+        return made
     variants = frozenset((t.Form[form], dtype) for form, dtype in rest)
     return ctx.settle(ctx.fresh_array(t.Numeric(variants, first, active=is_active)))
 

@@ -101,7 +101,9 @@ class Assembler:
         walk.note_writes_of_calls(block.body)
         uses_heap = boundary.uses(block, transform.heap, *tables)
         mirrored = (var for var in self.entry.holders if transform.homes.of(var) is Home.MIRROR)
-        params, start = self.entry.statements(self.written | walk.regions(*mirrored), uses_heap)
+        are_repacked = bool(self.packing and self.packing.given and self.options.is_inner)
+        written = self.written | walk.regions(*mirrored)
+        params, start = self.entry.statements(written, uses_heap, are_repacked)
         made: list[Stmt] = [self.new_table(var) for var in tables if var not in extras]
         block.body[:0] = [*start, *made]
         if self.packing and self.ctx.is_native:

@@ -70,15 +70,22 @@ class Entry:
         if self.copies_all:
             opaque(self.ctx, Method("check"), self.copies, effect=Effect.VISIBLE)
 
-    def statements(self, written: t.Regions, uses_heap: bool) -> tuple[list[Var], list[Stmt]]:
-        """The parameters for the arguments, and the statements that come first."""
+    def statements(
+        self, written: t.Regions, uses_heap: bool, are_repacked: bool
+    ) -> tuple[list[Var], list[Stmt]]:
+        """The parameters for the arguments, and the statements that come first.
+
+        If nested arguments `are_repacked`, the next order copies the columns of them itself.
+        """
         call, params = self.externals.call, list(self.holders)
         body: list[Stmt] = []
         for position, holder in enumerate(self.holders):
             is_written = not written.isdisjoint(walk.regions(holder)) and walk.numeric(holder)
             # The heap tells values apart by identity, and the caller may have passed one twice.
             is_separated = is_written or (uses_heap and position in call.wrt)
-            if self.copies_all or (is_separated and not self.externals.bound_at_run_time):
+            if is_separated and are_repacked and not (walk.numeric(holder) or self.copies_all):
+                self.separate_leaves(position)
+            elif self.copies_all or (is_separated and not self.externals.bound_at_run_time):
                 params[position] = given = replace(holder)
                 if isinstance(given.type, t.Numeric) and given.type.regions:
                     # The caller's own memory is never written.
@@ -96,6 +103,13 @@ class Entry:
         for op in walk.operations([*body, *self.externals.prologue]):
             op.generated = True
         return params, [*body, *self.externals.prologue]
+
+    def separate_leaves(self, position: int) -> None:
+        leaves, prologue = set(self.leaves(position).values()), self.externals.prologue
+        for op in [each for each in prologue if isinstance(each, Op) and each.result in leaves]:
+            (leaf,) = walk.results(op)
+            op.result = given = replace(leaf)
+            prologue.insert(prologue.index(op) + 1, Op(heap.distinct, (given,), result=leaf))
 
     def leaves(self, position: int) -> dict[Path, Var]:
         """The active numbers and arrays that were taken out of an argument."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import count, repeat
+from types import CellType
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Outside:
         may_change = self.ctx.has_leaked(site) or (family(cls), ITEM) in self.stored
         # An argument is copied if it is edited, so nobody can tell where the edits go.
         is_seen = is_edited and site.root.step is not Step.ARGUMENT
-        return self.is_possible and not (by_heap or may_change or is_seen)
+        return self.is_possible and not (by_heap or may_change or is_seen or cls is CellType)
 
     def has_field(self, site: Path, name: str) -> bool:
         kinds = self.externals.guards.get(site.attribute(name), ())
@@ -66,7 +67,7 @@ def is_simple(cell: Cell, plan: Plan) -> bool:
     """Whether the next order can be told the types that an object from outside is packed into."""
     if not plan.changes(cell):
         return True
-    if has_items(cell) and (cell.references[0].cls is dict or t.NONE in cell.options):
+    if has_items(cell) and t.NONE in cell.options:
         return False
     leaves = [leaf for part in cell.parts.values() for _, leaf in leaves_of(part)]
     kept = (leaf for leaf in leaves if not (plan.changes(leaf) or number_in(leaf)))

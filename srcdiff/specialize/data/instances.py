@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-from types import FunctionType, SimpleNamespace
+from types import CellType, FunctionType, SimpleNamespace
 from typing import Any
 
 from srcdiff.externals.paths import Path
@@ -36,6 +36,12 @@ def allocate(ctx: Context, cls: Value) -> Value | None:
     if cls.value is SimpleNamespace:
         return ctx.emit(SimpleNamespace, (), type_, effect=Effect.STATEFUL)
     return ctx.emit(object.__new__, (cls,), type_, effect=Effect.STATEFUL)
+
+
+@intrinsic(CellType)
+def new_cell(ctx: Context) -> Value:
+    """Generated code makes these, for a variable that a recursion assigns to."""
+    return ctx.emit(CellType, (), t.Ref(CellType, frozenset({ctx.site()})), effect=Effect.STATEFUL)
 
 
 def extends_list_or_dict(cls: type) -> bool:

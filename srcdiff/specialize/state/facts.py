@@ -15,7 +15,8 @@ from typing import NoReturn
 from srcdiff.errors import Location, SrcdiffError
 from srcdiff.ir.nodes import Stmt, Value
 from srcdiff.ir.syntax import Statement
-from srcdiff.ir.types import Region, Site, Type
+from srcdiff.ir.types import INT, Region, Site, Type
+from srcdiff.ir.unions import LENGTHS
 from srcdiff.runtime.links import Link
 from srcdiff.specialize.state.unseen import Assignments
 from srcdiff.specialize.state.values import Key, Unmerged
@@ -107,7 +108,7 @@ class Facts:
         self.peeled: set[Site] = set()
         self.loops: dict[Site, LoopFacts] = {}
         #: What real objects may hold, by site and field.
-        self.fields: dict[Site, dict[Hashable, Type]] = {}
+        self.fields: dict[Site, dict[Hashable, Type]] = {LENGTHS: {ITEM: INT}}
         #: Sites and regions that code unknown to the compiler can reach.
         self.leaked: set[Hashable] = set()
         self.active_regions: set[Region] = set()

@@ -82,7 +82,7 @@ class Storage:
         active = active and type_.may_be_inexact
         if regions == type_.regions and active == type_.active:
             return type_
-        return Numeric(type_.variants, type_.rank, regions, active, type_.units)
+        return Numeric(type_.variants, type_.rank, regions, active, type_.units, type_.most_rank)
 
     def is_active(self, type_: Type, seen: set[Site] | None = None) -> bool:
         """Whether a value of this type may be, or may hold, an active one."""

@@ -11,7 +11,7 @@ import operator
 from collections import OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from types import SimpleNamespace
+from types import CellType, SimpleNamespace
 from typing import Any
 
 from srcdiff.ir import syntax, types as t, unions, walk
@@ -115,11 +115,16 @@ def is_slice(index: Value) -> bool:
     return getattr(getattr(index, "type", index), "cls", None) is slice
 
 
+def has_fields(cls: type) -> bool:
+    """Python's cell, which holds a captured variable, is an object with one field."""
+    return cls is CellType or is_plain_class(cls)
+
+
 def is_object(value: Value) -> bool:
     """Whether a value is an instance of a plain class, or else None."""
     options = unions.options_of(value.type) if isinstance(value, Var) else []
     classes = [each.cls if isinstance(each, t.Ref) else None for each in options if each != t.NONE]
-    return bool(classes) and all(cls and is_plain_class(cls) for cls in classes)
+    return bool(classes) and all(cls and has_fields(cls) for cls in classes)
 
 
 class Cells:
@@ -249,7 +254,7 @@ class Cells:
         return True
 
     def follow_making(self, op: Op, made: Cell) -> bool:
-        if op.function in (object.__new__, SimpleNamespace):
+        if op.function in (object.__new__, SimpleNamespace, CellType):
             self.makings.add(op)
         elif op.args and isinstance(display := op.args[0], Pack):
             self.pin(*op.args[1:], *op.kwargs.values())
@@ -351,7 +356,7 @@ def is_making(op: Op) -> bool:
         return False
     if op.function is object.__new__ or op.function is defaultdict:
         return True
-    if op.function in (SimpleNamespace, OrderedDict, *SEQUENCES) and not op.args:
+    if op.function in (SimpleNamespace, CellType, OrderedDict, *SEQUENCES) and not op.args:
         return True
     is_display = bool(op.args) and isinstance(op.args[0], Pack)
     return is_display and op.function in (syntax.identity, *SEQUENCES)

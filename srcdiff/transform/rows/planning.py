@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from types import MemberDescriptorType
+from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Protocol
 
 import numpy as np
@@ -17,7 +17,6 @@ from srcdiff.ir import types as t, unions, walk
 from srcdiff.ir.nodes import Block, Op, Role, Stmt, Var
 from srcdiff.runtime.checkpoints import checkpointed
 from srcdiff.runtime.stack import Stack
-from srcdiff.runtime.trees import is_plain_class
 from srcdiff.transform import columns, lists
 from srcdiff.transform.rows.cells import (
     COMPARED,
@@ -30,6 +29,7 @@ from srcdiff.transform.rows.cells import (
     Cell,
     Cells,
     class_of,
+    has_fields,
     is_container,
     leaves_of,
     sequences_of,
@@ -39,6 +39,7 @@ from srcdiff.transform.rows.cells import (
 DEEPEST = 6
 #: The array in it may be written while it is there, so its derivative must stay in the heap.
 CHANGING = "changing"
+SLOTS = (MemberDescriptorType, GetSetDescriptorType)
 
 
 class Outside(Protocol):
@@ -72,7 +73,7 @@ def number_in(cell: Cell) -> t.Numeric | None:
 
 
 def is_object_cell(cell: Cell) -> bool:
-    return bool(cell.references) and is_plain_class(cell.references[0].cls)
+    return bool(cell.references) and has_fields(cell.references[0].cls)
 
 
 def has_items(cell: Cell) -> bool:
@@ -116,7 +117,7 @@ class Plan:
         first: dict[type, Cell] = {}
         for cell in self.cells.every():
             for reference, _ in paths_of(cell):
-                if is_plain_class(reference.cls) and self.outside.is_stored_to(reference.cls):
+                if has_fields(reference.cls) and self.outside.is_stored_to(reference.cls):
                     first.setdefault(reference.cls, cell).merge(cell)
 
     def note_changing_arrays(self) -> None:
@@ -189,11 +190,13 @@ class Plan:
         for op, name in cells.fields.items():
             for reference in self.references(op.args[0]):
                 member = getattr(reference.cls, name, None)
-                is_computed = (
-                    hasattr(member, "__get__") and type(member) is not MemberDescriptorType
-                )
+                is_computed = hasattr(member, "__get__") and type(member) not in SLOTS
                 paths = (site for site in reference.sites if isinstance(site, Path) and op.result)
-                if is_computed or not all(self.outside.has_field(path, name) for path in paths):
+                if (
+                    is_computed
+                    or name.startswith("__")
+                    or not all(self.outside.has_field(path, name) for path in paths)
+                ):
                     yield self.owner(op)
         for op in cells.tests:
             classes = [each.cls for each in self.references(op.args[0]) if op.function is bool]
@@ -217,7 +220,7 @@ class Plan:
             return False
         classes = {reference.cls for reference in cell.references}
         if is_object_cell(cell):
-            is_alike = all(is_plain_class(cls) and not hasattr(cls, "__del__") for cls in classes)
+            is_alike = all(has_fields(cls) and not hasattr(cls, "__del__") for cls in classes)
             is_alike &= len({cls.__name__ for cls in classes}) == len(classes)
         else:
             has_union = any(isinstance(type_, t.Either) for type_ in cell.types)
