@@ -49,7 +49,7 @@ class Step(Enum):
     KEYS = auto()
     #: A value, and all others of its class that it leads to by the links in the key.
     NODES = auto()
-    #: The value itself, if it has just the class in the key.
+    #: The value itself, if it has just the class in the key, or is a function with that code.
     INSTANCES = auto()
     #: The length of a sequence, or the keys of a dict or object, as one value.
     LAYOUT = auto()
@@ -119,7 +119,8 @@ class Path:
             with suppress(AttributeError, LookupError, TypeError, ValueError):
                 return list(map(getattr, values, repeat(self.key)))
         if self.step is Step.INSTANCES:
-            return [value for value in values if type(value) is self.key]
+            mark = code_of if type(self.key) is CodeType else type
+            return [value for value in values if mark(value) is self.key]
         return list(chain.from_iterable(map(self.take, values)))
 
     def take(self, value: Any) -> list[Any]:
@@ -141,7 +142,7 @@ class Path:
                 case Step.MEMBERS:
                     return [Property(len(vars(value)))]
                 case Step.INSTANCES:
-                    return [value] * (type(value) is self.key)
+                    return self.take_all([value])
                 case Step.NODES:
                     return linked_nodes(value, cast("frozenset[Link]", self.key))
                 case Step.EACH if isinstance(value, dict):
@@ -168,6 +169,10 @@ class Property:
     """A fact about a value, such as its length, that a guard compares by equality."""
 
     value: Hashable
+
+
+def code_of(value: Any) -> CodeType | None:
+    return value.__code__ if type(value) is FunctionType else None
 
 
 def layout_of(value: Any) -> Hashable:

@@ -26,7 +26,7 @@ from srcdiff.runtime import heap, language, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import stdlib
-from srcdiff.specialize.calls import derivatives, inlining, with_rules
+from srcdiff.specialize.calls import derivatives, families, inlining, with_rules
 from srcdiff.specialize.control import choices, sequences
 from srcdiff.specialize.data import (
     arrays,
@@ -75,7 +75,8 @@ def call(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     if with_rules.is_root(ctx):
         error = primitives.no_rule(ctx, ctx.externals.call.callee)
         return call_refusing(ctx, callee, args, kwargs, error)
-    inlined = None if kwargs else derivatives.inline(ctx, callee, args)
+    inlined = families.inline(ctx, callee, args, kwargs)
+    inlined = inlined or (None if kwargs else derivatives.inline(ctx, callee, args))
     return inlined or primitives.call_dynamic(ctx, callee, args, kwargs)
 
 

@@ -278,6 +278,18 @@ def table_of_functions(x, names):
     return x
 
 
+def bump(centre, width):
+    return lambda x: math.exp(-(((x - centre) / width) ** 2))
+
+
+BASIS = [bump(0.1 * k, 1.0) if k % 4 else (lambda x, k=k: x**k / (1 + k)) for k in range(MANY)]
+
+
+@record(vector, group=IN_COLUMNS)
+def many_closures(x):
+    return sum(x[k % 5] * function(x[0]) for k, function in enumerate(BASIS))
+
+
 def first_above(x, level):
     for k, value in enumerate(x):
         if value > level:

@@ -130,9 +130,7 @@ class Externals:
         """The type of the values at a path."""
         if path.depth > DEEPEST_PATH:
             return t.UNKNOWN
-        kinds = self.guard(path)
-        if len(kinds) > 1 and any(kind.match is Match.CODE for kind in kinds):
-            return t.UNKNOWN
+        self.guard(path)
         examples = {kind_of(value, self.call.is_active): value for value in self.found(path)}
         is_mixed = len({type(value) for value in examples.values()} - {NoneType}) > 1
 

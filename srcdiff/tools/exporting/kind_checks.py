@@ -151,10 +151,9 @@ class KindChecks(GuardPrinter):
             self.variables[path] = holder
             return self.visit(path, holder_label)
         if path.step is Step.INSTANCES:
-            assert isinstance(path.key, type)
             self.variables[path] = holder
             checks = self.visit(path, holder_label)
-            return [nested(f"if {self.class_test(path, path.key)}:", checks)] if checks else []
+            return [nested(f"if {self.instance_test(holder, path)}:", checks)] if checks else []
         if path.step is Step.NODES:
             nodes, self.variables[path] = self.nodes(holder, path), self.preamble.fresh("node")
             checks = self.visit(path, f"(a node of {holder_label})")
@@ -181,6 +180,11 @@ class KindChecks(GuardPrinter):
         may_exist = len(kinds) > 1 or self.stored(path)
         body = self.visit(path, label) if may_exist else [self.rejection(label, "is absent")]
         return [nested(f"if {exists}:", body)] if body else []
+
+    def instance_test(self, text: str, path: Path) -> str:
+        if isinstance(path.key, type):
+            return f"type({text}).__qualname__ == {self.constant(path.key.__qualname__)}"
+        return f"{text}.__code__.co_firstlineno == {path.key.co_firstlineno}"
 
     def nodes(self, root: str, path: Path) -> str:
         assert isinstance(path.key, frozenset)
@@ -325,7 +329,7 @@ class KindChecks(GuardPrinter):
         if path.step in (Step.EACH, Step.KEYS):
             return f"*{self.constant(standalone.items_of)}({parent})"
         if path.step is Step.INSTANCES:
-            return f"*(each for each in [{parent}] if type(each) is {self.constant(path.key)})"
+            return f"*(each for each in [{parent}] if {self.instance_test('each', path)})"
         if path.step is Step.NODES:
             return f"*(node for each in [{parent}] for node in {self.nodes('each', path)})"
         return f"*({step_from('each', path, self.constant)} for each in [{parent}])"
