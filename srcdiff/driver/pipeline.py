@@ -165,7 +165,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
         fallback.review_constructs(call, block, visible)
         run(searches.refuse_searches, ctx, block)
-        packed = plan and packing.Packing(ctx, plan, options.is_inner)
+        packed = packing.Packing(ctx, plan, options.is_inner) if plan else None
         observe("rows", block)
         has_effects = specialisation.has_effects(ctx, visible)
         has_tensors = specialisation.has_tensors(ctx)

@@ -20,7 +20,7 @@ from srcdiff.interop import needing
 from srcdiff.signatures import signature_of
 
 with needing("scipy"):
-    import scipy.sparse
+    import scipy
 
 __all__ = ["curve_fit_jac", "objective", "ode_jac"]
 
@@ -115,9 +115,9 @@ def ode_jac(
     `vectorized` is as in `solve_ivp`, which does not pass it on. If it is left out, `rhs` gets a
     column only if it fails on a vector.
 
-    >>> ode_jac(lambda t, y: (y[1], -4 * y[0]))(0.0, np.array([1.0, 0.0]))
+    >>> ode_jac(lambda t, y: (y[1], -4 * y[0] - y[1]))(0.0, np.array([1.0, 0.0]))
     array([[ 0.,  1.],
-           [-4.,  0.]])
+           [-4., -1.]])
     """
 
     def rates(step: Any, t: Any, y: Any, *args: Any) -> Any:

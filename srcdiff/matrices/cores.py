@@ -94,7 +94,9 @@ class Core:
             return None
         if staged.made is None:
             with COMPILING, compiling([], staged.functions[0].where):
-                own = replace(options, staged=False, jit=version.is_native)
+                # Where lengths disagree, the function's own operations must stay, and raise.
+                optimize = options.optimize and version.lengths_agree
+                own = replace(options, staged=False, jit=version.is_native, optimize=optimize)
                 staged.made = staged.made or Core.opened(staged.functions, own)
         core: Core = staged.made
         return core

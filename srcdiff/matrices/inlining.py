@@ -70,7 +70,7 @@ def at_once(
         return None
     operands = walk.pack(*args), walk.literal(axes)
     of_members = ctx.apply(mapping.of_members, function, *operands)
-    body = Member(ctx, ctx, of_members, walk.pack(*members), False)
+    body = Member(ctx, ctx, of_members, walk.pack(*members), ())
     text = batched(body, given[0][1]) if body.is_plain else None
     if text is None:
         return None

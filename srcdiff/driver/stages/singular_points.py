@@ -18,6 +18,7 @@ from srcdiff.ir.nodes import Block, Effect, Op, Pack, Value, Var
 from srcdiff.options import Options, Product
 from srcdiff.runtime import care
 from srcdiff.runtime.nan_count import note_nan
+from srcdiff.specialize.calls.derivatives import MAY_NEED_CARE
 from srcdiff.transform.singular import kinks, pinning, squares
 
 
@@ -31,7 +32,8 @@ class SingularPoints:
         self.rerun: reruns.Rerun | None = None
         self.spellings: dict[Op, Any] = {}
         if not has_tensors(ctx):
-            if options.careful or reruns.may_need_care(block, options.product is Product.VJP):
+            needs_care = options.careful or MAY_NEED_CARE in ctx.facts.flags
+            if needs_care or reruns.may_need_care(block, options.product is Product.VJP):
                 self.rerun = reruns.plan_rerun(ctx, specialised.result, visible)
             self.spellings = run(kinks.take_sides, ctx, block, options.is_inner)
             if options.is_inner:

@@ -20,6 +20,9 @@ from srcdiff.runtime import mapping
 from srcdiff.specialize.calls import inlining
 from srcdiff.specialize.state import Context, externals as ext
 
+#: An inlined derivative may give a NaN that a careful run would mend.
+MAY_NEED_CARE = "may need care"
+
 
 def inline(ctx: Context, callee: Value, args: Args) -> Value | None:
     """None if the callee is no derivative from outside, or has to be bound at run time."""
@@ -52,6 +55,7 @@ def inline(ctx: Context, callee: Value, args: Args) -> Value | None:
 
     if any(length(*first) != length(*second) for first, second in inner.lengths):
         return None
+    facts.flags.update([MAY_NEED_CARE] * inner.may_run_again)
     externals.guard(options_of(path))
     for each in inner.guarded:
         if not is_given(each):
