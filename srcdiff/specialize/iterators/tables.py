@@ -58,7 +58,9 @@ def rows_of(ctx: Context, source: Value) -> Native | None:
     if path is None or GUESS in ctx.facts.wrong_guesses or ctx.active(source):
         return None
     rows = ctx.externals.example(path)
-    if not FEWEST_ROWS <= len(rows) <= sequences.SHORT or len(set(map(form_of, rows))) > 1:
+    if not FEWEST_ROWS <= len(rows) <= sequences.SHORT:
+        return None
+    if len(set(map(form_of, rows)) - {form_of([])}) > 1:
         return None
     if ctx.is_native and (isinstance(source, Pack) or any(map(holds_containers, rows))):
         # A kernel could not hold these as columns, so it takes them apart.
