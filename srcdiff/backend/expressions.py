@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import operator
+import re
 import unicodedata
 from collections.abc import Mapping
 
@@ -16,6 +17,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
 from srcdiff.ir.types import Form
 from srcdiff.ops.library import is_hashable
+from srcdiff.runtime import language
 
 
 def is_name(text: object) -> bool:
@@ -31,19 +33,19 @@ def is_plain_literal(value: Value) -> bool:
     return bool(found and type(found[0]) in (int, float, complex, str, bytes, tuple))
 
 
+PLAIN_TEXT = re.compile(r"[\w .,:;=%<>+*/()'!?-]*")
+OPPOSITES: dict[type, type[ast.cmpop]] = {ast.In: ast.NotIn, ast.Is: ast.IsNot}
+OPPOSITES |= {opposite: sign for sign, opposite in OPPOSITES.items()}
+
+
 def negation(test: ast.expr) -> ast.expr:
     match test:
         case ast.Compare(left, [ast.Eq() | ast.NotEq() as sign], [ast.Constant(int()) as right]):
             opposite = ast.NotEq() if isinstance(sign, ast.Eq) else ast.Eq()
             return ast.Compare(left, [opposite], [right])
+        case ast.Compare(left, [word], others) if type(word) in OPPOSITES:
+            return ast.Compare(left, [OPPOSITES[type(word)]()], others)
     return ast.UnaryOp(ast.Not(), test)
-
-
-def choice(test: ast.expr, chosen: ast.expr, other: ast.expr) -> ast.expr:
-    match chosen, other:
-        case ast.Constant(False), ast.Constant(True):
-            return negation(test)
-    return ast.IfExp(test, chosen, other)
 
 
 class Expressions:
@@ -90,6 +92,36 @@ class Expressions:
             return ast.Tuple([self.index(item, False) for item in index.items], ast.Load())
         return self.value(index)
 
+    def truth(self, test: ast.expr) -> ast.expr:
+        """A test without the `bool` and the double negations that are implied."""
+        match test:
+            case ast.Call(ast.Name(called), [inner]) if self.namespace.objects.get(called) is bool:
+                return inner
+            case ast.UnaryOp(ast.Not(), ast.UnaryOp(ast.Not(), inner)):
+                return self.truth(inner)
+            case ast.Call(ast.Attribute(ast.Name(module), "logical_not"), [inner], []):
+                if self.namespace.objects.get(module) is np:
+                    return negation(inner)
+            case ast.BoolOp(word, parts):
+                return ast.BoolOp(word, list(map(self.truth, parts)))
+        return test
+
+    def formatted(self, op: Op) -> ast.expr | None:
+        """An f-string, if its fields are names and nothing in it needs an escape."""
+        parts = []
+        for part in op.args:
+            field = self.folded.get(part) if isinstance(part, Var) else None
+            shown = field.args[0] if field and field.function is format else None
+            if field and isinstance(shown, Var) and shown not in self.folded:
+                texts = [each.value if isinstance(each, Const) else None for each in field.args[1:]]
+                parts.append("{" + ":".join([self.names[shown], *map(str, texts)]) + "}")
+            else:
+                texts = [part.value if isinstance(part, Const) else None]
+                parts.append(str(texts[0]))
+            if not all(type(text) is str and PLAIN_TEXT.fullmatch(text) for text in texts):
+                return None
+        return name(f'f"{"".join(parts)}"')
+
     def item(self, owner: Value, index: Value) -> ast.expr:
         return ast.Subscript(self.value(owner), self.index(index), ast.Load())
 
@@ -119,7 +151,9 @@ class Expressions:
         if isinstance(sign, ast.operator):
             return ast.BinOp(args[0], sign, args[1])
         if function is operator.not_:
-            return negation(args[0])
+            return negation(self.truth(args[0]))
+        if function is language.join_text:
+            return self.formatted(op)
         if isinstance(sign, ast.unaryop):
             return ast.UnaryOp(sign, args[0])
         if function in (operator.is_, operator.is_not) and any(map(is_plain_literal, op.args)):
@@ -132,7 +166,7 @@ class Expressions:
         if function is syntax.identity:
             return args[0]
         if function is syntax.select:
-            return ast.IfExp(*args)
+            return ast.IfExp(self.truth(args[0]), *args[1:])
         if function is syntax.dimension:
             if walk.constant(op.args[1]) == (0,):
                 return call(self.namespace.expression(len), args[0])

@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections import Counter
 
 from srcdiff.analysis.demand import contents_read, is_store
+from srcdiff.analysis.lists import POP
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Loop, Op, Pack, Recursion, Stmt, Value, Var
 from srcdiff.ops import library
 
 #: The widest expression that is built by folding, in characters.
-WIDTH = 72
+WIDTH = 80
+#: Names count for no more than this, since a line for a part would bring one more of them.
+LONG_NAME = 10
 #: How many statements an operation may move past.
 REACH = 120
 
@@ -42,10 +45,14 @@ def visit(block: Block, uses: Counter[Var], folded: dict[Var, Op], returns: bool
 def can_move(op: Op, ahead: list[Stmt], to_return: bool) -> bool:
     """Whether an operation may run as part of the last of the statements `ahead`."""
     passed = ahead if to_return else ahead[:-1]
-    if op.effect is Effect.VISIBLE or len(passed) > REACH:
+    if len(passed) > REACH or (op.effect is Effect.VISIBLE and not is_spare_pop(op, ahead)):
         return False
     if not to_return and ahead[-1].comment != op.comment and op.comment:
         return False
+    if op.function is syntax.dimension and not walk.origin(op.args[0]):
+        # A loop's variable could not be updated under its own name until this was read.
+        if not all(isinstance(stmt, Op) for stmt in passed):
+            return False
     memory = contents_read(op)
     for stmt in passed:
         if to_return and op.comment and stmt.comment not in ("", op.comment):
@@ -61,6 +68,14 @@ def can_move(op: Op, ahead: list[Stmt], to_return: bool) -> bool:
     return not (to_return and op.comment)
 
 
+def is_spare_pop(op: Op, ahead: list[Stmt]) -> bool:
+    """Whether `item = shares.pop()` may wait. A conditional expression might never run it."""
+    if not (op.generated and op.function == POP and op.comment and ahead):
+        return False
+    are_plain = (isinstance(stmt, Op) and stmt.function is not syntax.select for stmt in ahead)
+    return all(are_plain) and all(op.args[0] not in walk.reads(stmt) for stmt in ahead)
+
+
 def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
     widths: dict[Var, int] = {}
 
@@ -70,7 +85,7 @@ def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
         if isinstance(value, Const):
             return len(repr(value.value)) if isinstance(value.value, (int, float)) else 6
         assert isinstance(value, Var)
-        return widths[value] if value in folded else len(value.hint) or 4
+        return widths[value] if value in folded else min(len(value.hint), LONG_NAME) or 4
 
     def fit(operands: list[Value], extra: int) -> int:
         while (total := extra + sum(map(width, operands))) > WIDTH:
@@ -87,10 +102,13 @@ def limit_widths(block: Block, folded: dict[Var, Op]) -> None:
             extra = (
                 3 if is_operator else len(library.name_of(stmt.function)) + 3 + 2 * len(stmt.args)
             )
+            extra = 4 if stmt.function is syntax.dimension else extra
             extra += sum(len(name) + 3 for name in stmt.kwargs)
-            total = fit([*stmt.args, *stmt.kwargs.values()], extra)
+            total = 0 if stmt.boundary else fit([*stmt.args, *stmt.kwargs.values()], extra)
             widths.update(dict.fromkeys(walk.results(stmt), total))
-    fit(block.yields, 0)
+    # A line that puts the result together is broken after its commas.
+    for value in walk.variables(*block.yields):
+        fit([value], 0)
 
 
 def leaves(values: list[Var], folded: dict[Var, Op]) -> list[Var]:

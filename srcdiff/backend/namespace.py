@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import math
+from fractions import Fraction
 from functools import reduce
 from types import ModuleType
 from typing import Any
@@ -16,6 +17,8 @@ from srcdiff.errors import SrcdiffError
 from srcdiff.ir.nodes import Function
 from srcdiff.runtime import tensors
 
+#: The largest numerator and denominator of a fraction that is written as one.
+SIMPLE = 360
 USUAL_NAMES = {"absolute": "abs", "conjugate": "conj", "bool": "bool_"}
 
 
@@ -33,8 +36,15 @@ def call(function: ast.expr, *args: ast.expr, **kwargs: ast.expr) -> ast.expr:
     )
 
 
+def negated(size: ast.expr) -> ast.expr:
+    if isinstance(size, ast.BinOp):
+        return ast.BinOp(negated(size.left), size.op, size.right)
+    return ast.UnaryOp(ast.USub(), size)
+
+
 class Namespace:
-    def __init__(self, functions: list[Function]) -> None:
+    def __init__(self, functions: list[Function], is_for_numba: bool = False) -> None:
+        self.is_for_numba = is_for_numba
         self.objects: dict[str, Any] = {}
         self.names: dict[int, str] = {id(function): function.name for function in functions}
         #: The names that no local variable may hide.
@@ -58,14 +68,16 @@ class Namespace:
             if value != value or abs(value) == math.inf:
                 size = attribute(self.expression(np), "inf" if value == value else "nan")
             else:
-                size = ast.Constant(abs(value))
+                size = self.size(abs(value))
             is_negative = value < 0 or (value == 0 and math.copysign(1, value) < 0)
-            return ast.UnaryOp(ast.USub(), size) if is_negative else size
+            return negated(size) if is_negative else size
         if value is None or value is ... or type(value) in (bool, str, bytes):
             return ast.Constant(value)
         if type(value) is complex:
             if value.real == 0 and 0 < value.imag < math.inf:
                 return ast.Constant(complex(0, value.imag))
+            if repr(value) == repr(-complex(0, -value.imag)) and -math.inf < value.imag < 0:
+                return ast.UnaryOp(ast.USub(), ast.Constant(complex(0, -value.imag)))
             return self.call(complex, value.real, value.imag)
         if type(value) is range:
             bounds = value.start, value.stop, value.step
@@ -75,6 +87,22 @@ class Namespace:
         if isinstance(value, ModuleType):
             return self.bind(value, "np" if value is np else value.__name__.rpartition(".")[2])
         return self.reference(value)
+
+    def size(self, number: float) -> ast.expr:
+        """`1 / 3` or `2 * np.pi` in place of sixteen digits, if that is exactly the number."""
+        if len(repr(number)) < 15 or type(number) is int or self.is_for_numba:
+            return ast.Constant(number)
+        for unit in (1.0, math.pi):
+            top, bottom = Fraction(number / unit).limit_denominator(SIMPLE).as_integer_ratio()
+            if 0 < top <= SIMPLE and top * unit / bottom == number:
+                spelled: ast.expr = ast.Constant(top)
+                if unit != 1:
+                    pi = attribute(self.expression(np), "pi")
+                    spelled = pi if top == 1 else ast.BinOp(spelled, ast.Mult(), pi)
+                return (
+                    ast.BinOp(spelled, ast.Div(), ast.Constant(bottom)) if bottom > 1 else spelled
+                )
+        return ast.Constant(number)
 
     def call(self, function: Any, *args: Any) -> ast.expr:
         return call(self.expression(function), *map(self.expression, args))

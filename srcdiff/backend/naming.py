@@ -8,16 +8,15 @@ from __future__ import annotations
 
 import builtins
 import keyword
-import re
 import unicodedata
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
-from itertools import takewhile
+from itertools import chain, count, repeat, takewhile
 
 from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Block, Branch, Function, Loop, Method, Op, Recursion, Value, Var
+from srcdiff.ir.nodes import Block, Branch, Function, Loop, Op, Recursion, Value, Var
 
 Interval = tuple[int, int]
 #: How many numbered variants of a name are tried again before a new one is made.
@@ -82,11 +81,14 @@ class Liveness:
         bound = walk.bound_inside(stmt)
         stop = walk.variables(stmt.stop)
         outer = walk.free_variables(Block(stmt.block.body, [*stmt.block.yields, *stop]))
-        self.use([*(var for var in outer if var not in bound), *stmt.params, *stop])
+        # Nothing inside takes the name of the loop's own variable, or of what it runs over.
+        test = [] if stmt.iterable else walk.variables(stmt.target)
+        self.use([*(var for var in outer if var not in bound), *stmt.params, *stop, *test])
+        self.use([var for var in walk.variables(stmt.target, stmt.iterable) if not var.named])
         self.assign(stmt.params, stmt.block.yields)
         self.visit(stmt.block)
         self.define([var for var in bound if var not in stmt.params])
-        self.use([*stmt.params, *walk.variables(stmt.iterable)])
+        self.use([*stmt.params, *walk.variables(stmt.iterable), *test])
         self.assign(stmt.params, stmt.inits)
 
     def recursion(self, stmt: Recursion) -> None:
@@ -122,69 +124,90 @@ def numba_kind(var: Var) -> Hashable:
     return (number.is_scalar, number.rank, number.dtypes) if number else var
 
 
-def pushed_originals(block: Block) -> dict[Var, Var]:
-    """For each popped variable that could be mistaken for another, the one that was pushed."""
-    ops = [op for op in walk.operations(block.body) if op.generated]
-    pushes = {op.args[0]: op.args[1] for op in ops if op.function == Method("push")}
-    found: dict[Var, Var] = {}
-    for op in ops:
-        if op.function == Method("pop") and op.args[0] in pushes:
-            pairs = zip(walk.leaves(op.result), walk.leaves(pushes[op.args[0]]), strict=False)
-            found |= {a: b for a, b in pairs if isinstance(a, Var) and isinstance(b, Var)}
-    hints = Counter(var.hint for var in found)
-    return {popped: original for popped, original in found.items() if hints[popped.hint] > 1}
+class Groups:
+    """The sets of variables that share a name."""
+
+    def __init__(self, function: Function, liveness: Liveness) -> None:
+        self.of = {var: [var] for var in liveness.intervals}
+        self.spans = {id(group): sorted(liveness.intervals[var]) for var, group in self.of.items()}
+        self.params = set(function.params)
+
+    def merge(self, one: Var, other: Var) -> None:
+        """Unless they are alive together, or the user has called them different things."""
+        first, second, spans = self.of[one], self.of[other], self.spans
+        hints = {var.hint for var in (*first, *second) if var.named or var in self.params}
+        if first is second or len(hints) > 1 or overlaps(spans[id(first)], spans[id(second)]):
+            return
+        spans[id(first)] = sorted(spans[id(first)] + spans.pop(id(second)))
+        first += second
+        self.of.update(dict.fromkeys(second, first))
+
+    def leader(self, group: list[Var]) -> Var:
+        """The member that gives the name."""
+        return max(group, key=lambda var: (var in self.params, var.claim))
+
+    def in_order(self) -> list[list[Var]]:
+        """Parameters choose first, then the user's variables, and last what is named after them."""
+
+        def priority(group: list[Var]) -> tuple[bool, bool, bool, Interval]:
+            leader = self.leader(group)
+            follows = self.of.get(leader.named_after, group) is not group  # type: ignore[arg-type]
+            return leader not in self.params, follows, not leader.named, self.spans[id(group)][0]
+
+        return sorted({id(group): group for group in self.of.values()}.values(), key=priority)
+
+
+def preferences(leader: Var, names: dict[Var, str], is_common: bool) -> list[str]:
+    """The names for a variable, best first. Failing these, the first gets a number."""
+    own = [leader.alias, leader.hint] if is_common else [leader.hint, leader.alias]
+    origin, prefix = leader, ""
+    while origin.named_after and origin.hint.endswith(origin.named_after.hint):
+        prefix += origin.hint.removesuffix(origin.named_after.hint)
+        origin = origin.named_after
+        if known := names.get(origin):
+            other = f"new_{prefix}{known}" if leader.named else f"{prefix}{known}_share"
+            return [prefix + known, other if prefix else f"saved_{known}"]
+    return [name for name in own if name] or ["value"]
 
 
 def choose_names(
     function: Function, folded: dict[Var, Op], reserved: set[str], one_type_a_name: bool
 ) -> dict[Var, str]:
     liveness = Liveness(function, folded)
-    groups = {var: [var] for var in liveness.intervals}
-    spans = {id(group): sorted(liveness.intervals[var]) for var, group in groups.items()}
-    errors = {
-        stmt.error for stmt in walk.statements(function.block.body) if isinstance(stmt, Branch)
-    }
+    groups = Groups(function, liveness)
+    branches = (stmt for stmt in walk.statements(function.block.body) if isinstance(stmt, Branch))
+    errors = {stmt.error for stmt in branches}
     for target, source in liveness.moves:
-        if not isinstance(source, Var) or source in errors or groups[source] is groups[target]:
-            continue
-        first, second = groups[target], groups[source]
-        hints = {var.hint for var in (*first, *second) if var.named or var in function.params}
-        if len(hints) <= 1 and not overlaps(spans[id(first)], spans[id(second)]):
-            spans[id(first)] = sorted(spans[id(first)] + spans.pop(id(second)))
-            first += second
-            groups.update(dict.fromkeys(second, first))
+        if isinstance(source, Var) and source not in errors:
+            groups.merge(target, source)
+    # What comes off a stack, or is computed again, has the name that it had.
+    for var in () if one_type_a_name else liveness.intervals:
+        if (original := var.named_after) in groups.of and original and original.hint == var.hint:
+            groups.merge(original, var)
+
     names: dict[Var, str] = {}
-    pushed = pushed_originals(function.block)
     taken: dict[str, list[Interval]] = defaultdict(list)
     kinds: dict[str, Hashable] = {}
     counts: dict[str, int] = defaultdict(int)
-    unique = {id(group): group for group in groups.values()}.values()
-    is_param = set(function.params).__contains__
+    ordered = groups.in_order()
+    leaders = list(map(groups.leader, ordered))
+    aliases = Counter(hint for hint, _ in {(var.hint, var.alias) for var in leaders if var.alias})
 
-    def priority(group: list[Var]) -> tuple[bool, bool, Interval]:
-        """Parameters choose first, then the user's other variables, each in order of appearance."""
-        return not any(map(is_param, group)), not any(v.named for v in group), spans[id(group)][0]
-
-    for group in sorted(unique, key=priority):
-        leader = max(group, key=lambda var: (var.named, bool(var.hint)))
-        stem = identifier(leader.hint or "value")
-        is_users = any(var.named or is_param(var) for var in group)
-        stem = f"{stem}_value" if stem in vars(builtins) and not is_users else stem
-        # What comes off a stack takes the name under which it went on, if that is free.
-        earlier = next((names[pushed[var]] for var in group if pushed.get(var) in names), "")
-        number = 0
-        while True:
-            number = max(number + 1, counts[stem] - RETRIES) if number else 1
-            name = stem if number == 1 else f"{stem}_{number}"
-            if re.fullmatch(rf"{stem}(_\d+)?", earlier):
-                name, number, earlier = earlier, 0, ""
-            # Python deletes the name of a caught exception when its handler ends.
-            kind = leader if leader in errors else numba_kind(leader) if one_type_a_name else None
-            if name not in reserved and not overlaps(taken[name], spans[id(group)]):
+    for group, leader in zip(ordered, leaders, strict=True):
+        is_users, spans = leader.named or leader in groups.params, groups.spans[id(group)]
+        is_common = leader.weight == 0 and aliases[leader.hint] > 1 and leader not in groups.params
+        options = list(map(identifier, preferences(leader, names, is_common)))
+        options = [f"{x}_value" if x in vars(builtins) and not is_users else x for x in options]
+        stem = options[0]
+        # Python deletes the name of a caught exception when its handler ends.
+        kind = leader if leader in errors else numba_kind(leader) if one_type_a_name else None
+        numbers = count(max(2, counts[stem] - RETRIES))
+        for name, number in chain(zip(options, repeat(1)), ((f"{stem}_{n}", n) for n in numbers)):
+            if name not in reserved and not overlaps(taken[name], spans):
                 if kinds.setdefault(name, kind) == kind:
+                    counts[stem] = max(counts[stem], number)
                     break
-        counts[stem] = max(counts[stem], number)
-        for interval in spans[id(group)]:
+        for interval in spans:
             insort(taken[name], interval)
         names.update(dict.fromkeys(group, name))
     return names

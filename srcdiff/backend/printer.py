@@ -3,27 +3,46 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import operator
+import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from srcdiff.analysis.demand import is_store
+from srcdiff.analysis.lists import APPEND
 from srcdiff.analysis.ownership import sole_owners
 from srcdiff.backend import folding, naming
-from srcdiff.backend.expressions import Expressions, choice, is_name, negation
+from srcdiff.backend.expressions import Expressions, is_name, negation
 from srcdiff.backend.freeing import deletions
+from srcdiff.backend.lines import (
+    INDENT,
+    ROOM,
+    Line,
+    as_comment,
+    assigned_to,
+    choice,
+    comprehension,
+    extension,
+    indented,
+    to_text,
+)
 from srcdiff.backend.namespace import Namespace, attribute, name
+from srcdiff.backend.sharing import share_helpers
+from srcdiff.backend.while_tests import restore_test
 from srcdiff.backend.wrapping import wrapped
 from srcdiff.errors import Location, PythonLine
 from srcdiff.frontend.operators import SIGNS
-from srcdiff.ir import syntax, walk
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     EVERYTHING,
     Branch,
     Const,
+    Effect,
     Function,
     Loop,
+    Method,
     Op,
     Pack,
     Recursion,
@@ -33,20 +52,8 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ir.types import Numeric
 from srcdiff.ops import is_basic, record_of, shapes
-from srcdiff.quiet import ignoring_warnings
 
-with ignoring_warnings():
-    import astor
-
-INDENT = "    "
-
-
-@dataclass(frozen=True)
-class Line:
-    text: str
-    where: Location | None = None
-    #: The names of the numbers and arrays that the line assigns, with their types.
-    types: tuple[tuple[str, Numeric], ...] = ()
+PUSH = Method("push")
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,16 @@ class Module:
     in_python: tuple[PythonLine, ...] = ()
 
 
-def print_module(functions: list[Function], one_type_a_name: bool = False) -> Module:
+def print_module(
+    functions: list[Function], one_type_a_name: bool = False, with_helpers: bool = False
+) -> Module:
     """With `one_type_a_name`, a name is used again only for a value of the same type."""
-    namespace = Namespace(functions)
-    folds = []
     owners = {var for function in functions for var in sole_owners(function.block)}
+    if with_helpers:
+        taken = {*vars(builtins), *(function.name for function in functions)}
+        functions = [*functions, *(x for f in functions for x in share_helpers(f, owners, taken))]
+    namespace = Namespace(functions, is_for_numba=one_type_a_name)
+    folds = []
     for function in functions:
         folds.append(folded := merge_loop_variables(function))
         # A dry run collects the names of the globals, which no local may hide.
@@ -92,11 +104,22 @@ def print_module(functions: list[Function], one_type_a_name: bool = False) -> Mo
 
 def merge_loop_variables(function: Function) -> dict[Var, Op]:
     """Leave single assignment: a loop's results become its parameters. Returns what is folded."""
-    folded = folding.fold(function.block)
+    uses = walk.count_uses(function.block)
+    tests: dict[Var, Op] = {}
+    every = [x for stmt in walk.statements(function.block.body) for x in walk.blocks(stmt)]
+    for block in (function.block, *every):
+        for each in [stmt for stmt in block.body if isinstance(stmt, Loop) and not stmt.iterable]:
+            before = block.body[: (position := block.body.index(each))]
+            tests |= restore_test(each, before, uses)
+            block.body[:position] = before
+    folded = folding.fold(function.block) | tests
     mapping: dict[Var, Value] = {}
     for loop in walk.statements(function.block.body):
         if isinstance(loop, Loop):
-            mapping.update(zip(loop.results, loop.params, strict=True))
+            for result, param in zip(loop.results, loop.params, strict=True):
+                mapping[result] = param
+                if result.claim > param.claim:
+                    param.take_name(result)
             # The header runs after the parameters are set, so it may as well read those.
             pairs = zip(loop.inits, loop.params, strict=True)
             started = {init: param for init, param in pairs if isinstance(init, Var)}
@@ -109,43 +132,17 @@ def merge_loop_variables(function: Function) -> dict[Var, Op]:
     return folded
 
 
-def to_text(node: ast.stmt) -> str:
-    """The first line of a statement."""
-    text: str = astor.to_source(node, pretty_source="".join, pretty_string=quoted)
-    text = text.partition("\n")[0]
-    # A tuple gets brackets if it has one item, or is so long that it may have to be broken.
-    if isinstance(node, ast.Return) and needs_brackets(node.value, text):
-        return f"return ({text.removeprefix('return ')})"
-    if isinstance(node, ast.Assign) and needs_brackets(node.targets[0], text):
-        return "({}) = {}".format(*text.split(" = ", 1))
-    return text
-
-
-def needs_brackets(node: ast.expr | None, line: str) -> bool:
-    return isinstance(node, ast.Tuple) and (len(node.elts) == 1 or len(line) > 88)
-
-
-def quoted(text: str, *_: object, **__: object) -> str:
-    spelled = repr(text)
-    return spelled if '"' in text or "'" in text else f'"{spelled[1:-1]}"'
-
-
-def indented(lines: list[Line]) -> list[Line]:
-    lines = lines or [Line("pass")]
-    return [replace(line, text=line.text and INDENT + line.text) for line in lines]
-
-
-def as_comment(text: str) -> str:
-    return "".join(char if char.isprintable() else " " for char in text)
-
-
 class Printer(Expressions):
     def __init__(
         self, namespace: Namespace, folded: dict[Var, Op], names: dict[Var, str], text: Any
     ) -> None:
         super().__init__(namespace, folded, names)
         self.text = text
+        #: The user's statement that the latest comment has named.
+        self.comment = ""
         self.uses: Counter[Any] = Counter()
+        #: How many of those uses only test a variable, now or after it is popped.
+        self.tests: Counter[Var] = Counter()
         #: The arrays that may be updated in place, and the names to delete before a statement.
         self.owners: set[Var] = set()
         self.deletions: dict[Stmt, list[str]] = {}
@@ -153,10 +150,13 @@ class Printer(Expressions):
         self.captured: set[Var] = set()
 
     def line(self, node: ast.stmt, where: Location | None = None) -> Line:
-        return Line(self.text(node), where)
+        return Line(self.text(node), where, node=node)
 
     def function(self, function: Function) -> list[Line]:
         self.uses = walk.count_uses(function.block)
+        every = walk.statements(function.block.body)
+        tests = (s for s in every if isinstance(s, Branch) or getattr(s, "function", 0) == PUSH)
+        self.tests = Counter(var for stmt in tests for var in walk.reads(stmt))
         params = ", ".join(self.names[param] for param in function.params)
         doc = as_comment(function.doc).replace("\\", "\\\\").replace('"', '\\"')
         body = [Line(f'"""{doc}"""')] * bool(doc) + self.block(function.block.body)
@@ -168,17 +168,25 @@ class Printer(Expressions):
     def block(self, body: list[Stmt]) -> list[Line]:
         # The lines of this block, and then those of each `with` that is still open.
         stack: list[list[Line]] = [[]]
-        comment = ""
         for stmt in body:
             if isinstance(stmt, Op) and stmt.result in self.folded:
                 continue
             if stmt in self.deletions:
-                stack[-1].append(Line(f"del {', '.join(self.deletions[stmt])}"))
-            if stmt.comment and stmt.comment != comment:
+                # An empty list stays beside the loop that fills it.
+                is_filled = (
+                    isinstance(stmt, Loop) and stack[-1] and stack[-1][-1].text.endswith("= []")
+                )
+                place, names = len(stack[-1]) - bool(is_filled), ", ".join(self.deletions[stmt])
+                rows = textwrap.wrap(names, ROOM, break_long_words=False)
+                stack[-1][place:place] = [Line(f"del {row.rstrip(',')}") for row in rows]
+            if stmt.comment and stmt.comment != self.comment:
                 stack[-1].append(Line(f"# Grad of: {as_comment(stmt.comment)}"))
-            comment = stmt.comment
-            if isinstance(stmt, Branch):
-                stack[-1] += self.attempt(stmt) if stmt.error else self.branch(stmt)
+                self.comment = stmt.comment
+            if isinstance(stmt, Branch) and stmt.error:
+                stack[-1] += self.attempt(stmt)
+            elif isinstance(stmt, Branch):
+                test = self.test(stmt.condition, stack[-1])
+                stack[-1] += self.branch(stmt, test, *self.sides(stmt))
             elif isinstance(stmt, Loop):
                 self.loop(stmt, stack[-1])
             elif isinstance(stmt, Recursion):
@@ -188,9 +196,8 @@ class Printer(Expressions):
             elif stmt.function is syntax.EXIT_WITH:
                 close(stack)
             else:
-                stack[-1].append(
-                    Line(self.text(self.statement(stmt)), stmt.where, self.types(stmt))
-                )
+                node = self.statement(stmt)
+                stack[-1].append(Line(self.text(node), stmt.where, self.types(stmt), node))
                 stack += [[]] * (stmt.function is syntax.ENTER_WITH)
         while len(stack) > 1:
             close(stack)
@@ -236,7 +243,11 @@ class Printer(Expressions):
             bound = self.target(op.result) if op.result else None
             return ast.With([ast.withitem(self.value(args[0]), bound)], [])
         value = self.operation(op)
-        if op.result is None or not any(map(self.uses.get, walk.results(op))):
+        is_read = any(map(self.uses.get, walk.results(op)))
+        # Unpacking checks the count.
+        if op.result is None or not (
+            is_read or (function is syntax.identity and op.effect is Effect.VISIBLE)
+        ):
             return ast.Expr(value)
         target = self.target(op.result)
         return self.as_update(op, target, value) or ast.Assign([target], value)
@@ -295,7 +306,14 @@ class Printer(Expressions):
             left = ast.Tuple([name(target) for target, _ in moves], ast.Store())
             right = ast.Tuple([value for _, value in moves], ast.Load())
             return [self.line(ast.Assign([left], right))]
-        return [self.line(ast.Assign([name(target)], value)) for target, value in moves]
+        nodes: list[ast.Assign] = []
+        for target, value in moves:
+            # `dx = dy = 0.0`.
+            if nodes and is_zero(value) and is_zero(nodes[-1].value) and len(nodes[-1].targets) < 6:
+                nodes[-1].targets.append(name(target))
+            else:
+                nodes.append(ast.Assign([name(target)], value))
+        return list(map(self.line, nodes))
 
     def sides(self, stmt: Branch) -> list[list[Line]]:
         return [
@@ -303,36 +321,49 @@ class Printer(Expressions):
             for side in walk.blocks(stmt)
         ]
 
-    def condition(self, test: ast.expr) -> ast.expr:
-        """A test without the `bool` that is implied."""
-        if isinstance(test, ast.Call) and isinstance(test.func, ast.Name):
-            return test.args[0] if self.namespace.objects.get(test.func.id) is bool else test
-        return test
+    def test(self, flag: Value, before: list[Line], uses: int = 1) -> ast.expr:
+        """A condition, in place of the flag that the last line sets just for it."""
+        is_spare = isinstance(flag, Var) and not flag.named and self.uses[flag] == uses
+        if is_spare and isinstance(flag, Var) and flag not in self.folded:
+            if found := assigned_to(self.names[flag], before):
+                before.pop()
+                return found
+        return self.value(flag)
 
-    def header(self, test: ast.expr, where: Location | None, negated: bool = False) -> Line:
-        test = self.condition(test)
-        if negated and isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            test, negated = test.operand, False
-        return self.line(ast.If(negation(test) if negated else test, [], []), where)
+    def header(self, test: ast.expr, where: Location | None) -> Line:
+        return self.line(ast.If(self.truth(test), [], []), where)
 
-    def branch(self, stmt: Branch, sides: list[list[Line]] | None = None) -> list[Line]:
-        then, otherwise = sides or self.sides(stmt)
-        test = self.value(stmt.condition)
+    def branch(
+        self, stmt: Branch, test: ast.expr, then: list[Line], otherwise: list[Line]
+    ) -> list[Line]:
         if not (then or otherwise):
             return []
         if not then:
-            return [self.header(test, stmt.where, negated=True), *indented(otherwise)]
+            return [self.header(negation(self.truth(test)), stmt.where), *indented(otherwise)]
+        if len(then) == len(otherwise) == len(stmt.results) == 1:
+            if (line := self.as_choice(stmt, test, then, otherwise)) and len(line.text) <= ROOM:
+                return [line]
         lines = [self.header(test, stmt.where), *indented(then)]
-        only_assigns = not (stmt.then.body or stmt.otherwise.body)
-        if only_assigns and len(stmt.results) == len(then) == len(otherwise) == 1:
-            (result,), values = stmt.results, (side.yields[0] for side in walk.blocks(stmt))
-            chosen = choice(self.condition(test), *(self.assigned(result, each) for each in values))
-            return [self.line(ast.Assign([name(self.names[result])], chosen), stmt.where)]
         headers = [line.text for line in otherwise if not line.text.startswith(INDENT)]
         is_one_statement = all(header.startswith(("elif ", "else:")) for header in headers[1:])
         if headers and headers[0].startswith("if ") and is_one_statement:
-            return [*lines, replace(otherwise[0], text=f"el{headers[0]}"), *otherwise[1:]]
+            return [*lines, Line(f"el{headers[0]}", otherwise[0].where), *otherwise[1:]]
         return lines + ([Line("else:"), *indented(otherwise)] if otherwise else [])
+
+    def as_choice(self, stmt: Branch, test: ast.expr, *sides: list[Line]) -> Line | None:
+        """One assignment for a branch whose sides each have just that."""
+        (result,), where = stmt.results, sides[0][0].where or sides[1][0].where or stmt.where
+        chosen, other = (assigned_to(self.names[result], side) for side in sides)
+        # A higher order takes over the type of what each line assigns.
+        is_typed = walk.numeric(result) or not any(side[0].types for side in sides)
+        if not (chosen and other and is_typed):
+            return None
+        is_flag = self.tests[result] == self.uses[result] or walk.numeric(stmt.condition) == t.BOOL
+        value = choice(test, chosen, other, is_flag)
+        if isinstance(value, ast.IfExp):
+            value.test = self.truth(test)
+        line = self.line(ast.Assign([name(self.names[result])], value), where)
+        return replace(line, types=self.types(Op(None, (), {}, result)))
 
     def attempt(self, stmt: Branch) -> list[Line]:
         assert stmt.error
@@ -348,6 +379,7 @@ class Printer(Expressions):
     def recursion(self, stmt: Recursion) -> list[Line]:
         outer, callee = self.captured, self.names[stmt.callee]
         self.captured = set(walk.free_variables(stmt.block)).difference(stmt.params)
+        self.comment = ""
         body = self.block(stmt.block.body)
         self.captured = outer
         if returned := walk.one_or_many(stmt.block.yields):
@@ -366,72 +398,40 @@ class Printer(Expressions):
     def loop(self, stmt: Loop, lines: list[Line]) -> None:
         body = self.loop_body(stmt)
         lines += self.assign(stmt.params, stmt.inits)
-        if stmt.iterable:
-            header = self.text(ast.For(self.target(stmt.target), self.value(stmt.iterable), [], []))
-        else:
-            test = self.text(ast.Expr(self.value(stmt.target)))
-            if isinstance(stmt.target, Var) and self.uses[stmt.target] == 1:
-                test = repeated_test(test, lines, body, self.first_test_holds(stmt))
-            header = f"while {test}:"
-        lines += [Line(header, stmt.where), *indented(body)]
-
-    def first_test_holds(self, stmt: Loop) -> bool:
-        """Whether a `while` ends with a comparison that its constant start passes too."""
-        place = next(i for i, param in enumerate(stmt.params) if param is stmt.target)
-        last = stmt.block.yields[place]
-        op = walk.origin(last)
-        compares = op and isinstance(SIGNS.get(op.function), ast.cmpop)
-        if not (op and compares and walk.constant(stmt.inits[place]) == (True,)):
-            return False
-        start = {self.names[p]: init for p, init in zip(stmt.params, stmt.inits, strict=True)}
-        named = (self.names.get(arg, "") if isinstance(arg, Var) else "" for arg in op.args)
-        operands = [start.get(name, arg) for name, arg in zip(named, op.args, strict=True)]
-        known = [each.value for each in operands if isinstance(each, Const) and walk.numeric(each)]
-        return len(known) == 2 and bool(op.function(*known))
+        if not stmt.iterable:
+            header = self.line(ast.While(self.truth(self.value(stmt.target)), [], []), stmt.where)
+            lines += [header, *indented(body)]
+            return
+        node = ast.For(self.target(stmt.target), self.value(stmt.iterable), [], [])
+        if not self.namespace.is_for_numba:
+            joined = comprehension(lines[-1], node, body) if lines else None
+            owners = (op.args[0] for op in walk.operations([stmt]) if op.function == APPEND)
+            is_list = all(getattr(getattr(x, "type", None), "cls", None) is list for x in owners)
+            if whole := joined or (extension(node, body) if is_list else None):
+                if len((line := self.line(whole, body[-1].where or stmt.where)).text) <= ROOM:
+                    lines[len(lines) - bool(joined) :] = [line]
+                    return
+        types = self.types(Op(None, (), {}, stmt.target))
+        lines += [Line(self.text(node), stmt.where, types), *indented(body)]
 
     def loop_body(self, stmt: Loop) -> list[Line]:
         moves = self.assign(stmt.params, stmt.block.yields)
         if stmt.stop is None:
             return self.block(stmt.block.body) + moves
         last = stmt.block.body[-1] if stmt.block.body else None
-        uses = self.uses[stmt.stop]
         if isinstance(last, Branch) and last.condition is stmt.stop and not (moves or last.error):
-            then, otherwise = self.sides(last)
-            leave = self.branch(last, [[*then, Line("break")], []])
-            return inline_test(self.block(stmt.block.body[:-1]), leave, uses == 2) + otherwise
-        leave = [self.header(self.value(stmt.stop), stmt.where), Line(f"{INDENT}break")]
-        return inline_test(self.block(stmt.block.body) + moves, leave, uses == 1)
+            lines, (then, otherwise) = self.block(stmt.block.body[:-1]), self.sides(last)
+            test = self.test(stmt.stop, lines, uses=2)
+            return lines + self.branch(last, test, [*then, Line("break")], []) + otherwise
+        lines = self.block(stmt.block.body) + moves
+        header = self.header(self.test(stmt.stop, lines), stmt.where)
+        return [*lines, header, Line(f"{INDENT}break")]
+
+
+def is_zero(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and repr(node.value) == "0.0"
 
 
 def close(stack: list[list[Line]]) -> None:
     inner = stack.pop()
     stack[-1] += indented(inner)
-
-
-def repeated_test(flag: str, before: list[Line], body: list[Line], starts_true: bool) -> str:
-    """`while a < b:` for `while flag:`, if `flag = a < b` both precedes and ends the loop."""
-    prefix = f"{flag} = "
-    if not (body and body[-1].text.startswith(prefix)):
-        return flag
-    test = body[-1].text.removeprefix(prefix)
-    starts = [i for i, line in enumerate(before) if line.text == f"{prefix}True"]
-    if starts_true and starts:
-        del before[starts[-1]], body[-1]
-        return test
-    # Only the start of a count of trips may stand between the first test and the loop.
-    for position in range(len(before) - 1, max(len(before) - 3, -1), -1):
-        if before[position].text == body[-1].text:
-            del before[position], body[-1]
-            return test
-        if not (before[position].text.startswith("trips") and "trips" not in test):
-            break
-    return flag
-
-
-def inline_test(before: list[Line], branch: list[Line], is_only_use: bool) -> list[Line]:
-    """Write `if a < b:` for `test = a < b` and then `if test:`."""
-    flag = branch[0].text.removeprefix("if ").removesuffix(":")
-    if is_only_use and before and before[-1].text.startswith(f"{flag} = "):
-        test = before[-1].text.removeprefix(f"{flag} = ")
-        return [*before[:-1], replace(before[-1], text=f"if {test}:"), *branch[1:]]
-    return before + branch

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from dataclasses import replace
 from itertools import pairwise, takewhile
@@ -41,8 +42,8 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
             is_move = stmt.function is syntax.identity
             if is_move and isinstance(source, Var) and isinstance(result, Var):
                 source.type, source.shape = result.type, result.shape
-                if not source.hint or (result.named and not source.named):
-                    source.hint, source.named = result.hint, result.named
+                if result.claim > source.claim and not source.named:
+                    source.take_name(result)
                 mapping[result] = source
                 continue
             stmt.args = tuple(whole_shape(arg, stmt, body, uses) for arg in stmt.args)
@@ -54,13 +55,16 @@ def visit(block: Block, mapping: dict[Var, Value], uses: dict[Var, int]) -> None
 
 def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
     """Write `for a, b in pairs`."""
-    first = loop.block.body[0] if loop.block.body else None
-    if not (isinstance(first, Op) and isinstance(first.result, Pack)):
-        return
-    is_used_once = isinstance(loop.target, Var) and uses[loop.target] == 1
-    if first.function is syntax.identity and first.args == (loop.target,) and is_used_once:
-        loop.target = first.result
-        del loop.block.body[0]
+    targets = [var for var in walk.variables(loop.target) if uses[var] == 1 and loop.iterable]
+    for first in loop.block.body[:3]:
+        if not isinstance(first, Op):
+            return
+        is_unpacking = first.function is syntax.identity and isinstance(first.result, Pack)
+        if is_unpacking and first.result and first.args[0] in targets:
+            loop.target = walk.replaced(loop.target, {first.args[0]: first.result})  # type: ignore[dict-item]
+            loop.block.body.remove(first)
+        elif first.effect is Effect.VISIBLE and not first.generated:
+            return
 
 
 def update_last(loop: Loop, uses: dict[Var, int]) -> None:
@@ -155,7 +159,7 @@ def drop_defaults(op: Op) -> None:
     """Write `np.sum(a)` for `np.sum(a, None, keepdims=False)`, as templates pass them on."""
     while len(op.args) > 1 and walk.constant(op.args[-1]) == (None,):
         op.args = op.args[:-1]
-    for name, default in (("keepdims", False), ("where", True)):
+    for name, default in (("keepdims", False), ("where", True), ("axis", None)):
         if isinstance(given := op.kwargs.get(name), Const) and given.value is default:
             op.kwargs = {key: value for key, value in op.kwargs.items() if key != name}
 
@@ -164,6 +168,10 @@ def respell_operation(op: Op) -> None:
     receiver, name = getattr(op.args[0], "type", None) if op.args else None, name_of(op.function)
     if isinstance(receiver, t.Opaque) and getattr(receiver.cls, name, None) is op.function:
         op.function = Method(name)
+    if op.function is enumerate and walk.constant(op.args[-1]) == (0,):
+        op.args = op.args[:1]
+    if op.function is itertools.product and walk.constant(op.kwargs.get("repeat")) == (1,):
+        op.kwargs = {}
     number = walk.numeric(op.args[0]) if op.args else None
     if number is None:
         return

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ MATH = {getattr(np, name): getattr(math, name) for name in IN_BOTH}
 LOOK_BACK = 16
 #: Folding stops at results this large.
 LARGEST_EXPONENT = 1024
+TRANSPOSES = (np.transpose, np.matrix_transpose)
 NEVER_NEGATIVE = (abs, len, math.fabs, math.exp, math.sqrt, math.hypot, math.cosh)
 
 
@@ -107,6 +109,8 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
         return unreduce(ctx, *args, **kwargs)
     if function is np.sum and args and (negated := made_by(ctx, args[0], operator.neg)):
         return ctx.apply(operator.neg, ctx.apply(np.sum, negated.args[0], *args[1:], **kwargs))
+    if function is np.sum and args and (total := sum_of_copies(ctx, *args, **kwargs)):
+        return total
     if kwargs or not args or not (first := walk.numeric(args[0])):
         return None
     if function is operator.getitem and first.is_python:
@@ -138,6 +142,9 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
         return select(ctx, *args)
     if function is operator.pow and number(args[1]) == 1:
         return args[0]
+    if function in TRANSPOSES and len(args) == 1 and first.rank == 2:
+        if (view := walk.origin(args[0], *TRANSPOSES)) and len(view.args) == 1 and not view.kwargs:
+            return view.args[0] if walk.regions(view.args[0]) == first.regions else None
     if function in (operator.neg, np.conj) and (inner := made_by(ctx, args[0], function)):
         return inner.args[0]
     if walk.constant(walk.pack(*args)):
@@ -152,6 +159,17 @@ def simplify(ctx: Emitter, function: Any, args: Args, kwargs: Keywords) -> Value
     if function in (operator.mul, operator.truediv, operator.neg):
         return scale(ctx, function, args)
     return without_broadcast(ctx, function, args) if function in COMPARISONS else None
+
+
+def sum_of_copies(ctx: Emitter, array: Value, /, *axis: Value, **options: Value) -> Value | None:
+    """The whole sum of one number that has been broadcast."""
+    wide = made_by(ctx, array, np.broadcast_to)
+    if axis or options or not (wide and isinstance(shape := wide.args[1], Pack) and shape.items):
+        return None
+    each = number(wide.args[0])
+    if type(each) is not float or not math.isfinite(each):
+        return None
+    return reduce(partial(ctx.apply, operator.mul), shape.items, wide.args[0])
 
 
 def without_broadcast(ctx: Emitter, function: Any, args: Args) -> Value | None:
@@ -217,6 +235,8 @@ def add(ctx: Emitter, function: Any, left: Value, right: Value) -> Value | None:
     opposite = operator.sub if function is operator.add else operator.add
     if number(right) == 0:
         return left
+    if type(number(right)) is float and number(right) < 0:
+        return ctx.apply(opposite, left, Const(-number(right)))
     if number(left) == 0:
         return right if function is operator.add else ctx.apply(operator.neg, right)
     masks = [made_by(ctx, side, arrays.keep) for side in (left, right)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import operator
+import re
 from collections.abc import Callable, Iterator
 from itertools import count
 from types import CodeType
@@ -82,10 +83,14 @@ class ExpressionLowering:
         return Location(file, node.lineno, function, node.col_offset, end, self.statement_text)
 
     def quote(self, node: Any) -> str:
-        """A statement's first line."""
-        end = node.end_col_offset if node.end_lineno == node.lineno else None
-        line: str = self.file.lines[node.lineno - 1]
-        return line.encode()[node.col_offset : end].decode(errors="ignore").strip()
+        """A statement on one line. Of one that has a block, only the first line."""
+        has_block = hasattr(node, "body") or hasattr(node, "cases")
+        last = node.lineno if has_block else node.end_lineno
+        lines = [line.encode() for line in self.file.lines[node.lineno - 1 : last]]
+        lines[-1] = lines[-1][: node.end_col_offset if last == node.end_lineno else None]
+        lines[0] = lines[0][node.col_offset :]
+        text = " ".join(line.decode(errors="ignore").strip() for line in lines)
+        return re.sub(r"(?<=[(\[{]) |,? (?=[)\]}])", "", text) if lines[1:] else text
 
     def temporary(self, stem: str = "t") -> s.Name:
         return s.Name(f"${stem}.e{next(self.numbers)}")

@@ -42,6 +42,6 @@ def clone(block: Block, mapping: dict[Var, Value]) -> Block:
         new = Loop(old.iterable and value(old.iterable), value(old.target), copy_block(old.block))
         new.params, new.inits = [fresh[var] for var in old.params], list(map(value, old.inits))
         new.results, new.stop, new.where = results, old.stop and value(old.stop), old.where
-        return replace(new, comment=old.comment)
+        return replace(new, comment=old.comment, over_items=old.over_items)
 
     return copy_block(block)

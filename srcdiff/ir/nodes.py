@@ -8,7 +8,7 @@ and an operation lists the regions that it may write.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
@@ -51,6 +51,37 @@ class Var(Value):
     origin: Op | None = field(default=None, repr=False)
     #: For a tensor, a value that has its shape.
     shaped_like: Value | None = field(default=None, repr=False)
+    #: Of two hints that are both `named` or both not, the weightier one is kept.
+    weight: int = field(default=0, repr=False)
+    #: The name to take if the hint is wanted by another variable too.
+    alias: str = field(default="", repr=False)
+    #: For a value that the user has not named, the name of one that it goes into or comes from.
+    part_of: str = field(default="", repr=False)
+    #: A variable whose hint this one's ends with, as `dx` does with `x`. Their names stay so.
+    named_after: Var | None = field(default=None, repr=False)
+
+    @property
+    def claim(self) -> tuple[bool, bool, int]:
+        """How good a name the hint is."""
+        return bool(self.hint), self.named, self.weight
+
+    def take_name(self, other: Var) -> None:
+        self.hint, self.named, self.weight = other.hint, other.named, other.weight
+        self.alias, self.part_of, self.named_after = other.alias, other.part_of, other.named_after
+
+    def name_after(self, other: Var, prefix: str = "") -> None:
+        self.hint, self.named_after = other.hint and prefix + other.hint, other
+        self.alias = other.alias and prefix + other.alias
+        self.weight = 0 if other.named else max(other.weight, FUNCTION_NAME)
+
+
+def twin(var: Var, origin: Op | None = None) -> Var:
+    """Another variable for the same value, which goes by the same name."""
+    return replace(var, origin=origin, named_after=var)
+
+
+#: The weights of a hint that is one of srcdiff's own variables, and of a function's name.
+OWN_WORD, FUNCTION_NAME = -2, -1
 
 
 @dataclass(eq=False)
@@ -203,6 +234,8 @@ class Loop(Stmt):
     reverses: Loop | None = field(default=None, repr=False)
     #: The target of that loop, if `target` takes the same values in the opposite order.
     counts_for: Var | None = field(default=None, repr=False)
+    #: The user's loop is over items, and `target` is their position in sequences of a fixed size.
+    over_items: bool = False
 
 
 @dataclass(eq=False)

@@ -118,7 +118,10 @@ def rearranged(shape: Shape, op: Op) -> Shape | None:
     """Follow the axes through a trial on an array whose lengths all differ."""
     rest: Any = walk.constant(Pack(tuple, op.args[1:]))
     named: Any = walk.constant(Pack(dict, tuple(op.kwargs.values()), tuple(op.kwargs)))
-    if not (rest and named) or (op.function is np.squeeze and None in (d.unit for d in shape)):
+    if not (rest and named):
+        return None
+    is_every_axis = all(each is None for each in (*rest[0], *named[0].values()))
+    if op.function is np.squeeze and is_every_axis and None in (dim.unit for dim in shape):
         return None
     probe = [1 if dim.unit else axis + 2 for axis, dim in enumerate(shape)]
     try:
@@ -216,6 +219,10 @@ def indexed(shape: Shape, index: Value) -> Shape | None:
             result.append(sliced(remaining.pop(0), item))
         elif type_ and type_.kinds <= {"i", "u"} and type_.rank == 0:
             remaining.pop(0)
+        elif type_ and type_.rank == 1 and len(items) == 1 and type_.kinds == {"b"}:
+            # A mask may be written between two uses, so each use has a length of its own.
+            remaining.pop(0)
+            result.append(Dim(object()))
         else:
             return None
     return (*result, *remaining)

@@ -79,7 +79,8 @@ class Simplifier:
         if isinstance(new, Var):
             self.uses[new] += self.uses[old]
             if new.origin in ctx.block.body[start:] or not new.hint:
-                new.hint, new.named, new.shape = old.hint, old.named, old.shape
+                new.take_name(old)
+                new.shape = old.shape
         self.mapping[old] = new
         self.moved.update(dict.fromkeys(before.regions, after.regions))
         return True

@@ -48,8 +48,8 @@ def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
                 if key is not None and (first := known.setdefault(key, stmt)) is not stmt:
                     for old, new in zip(walk.results(stmt), walk.results(first), strict=True):
                         mapping[old] = new
-                        if old.named and not new.named:
-                            new.hint, new.named = old.hint, True
+                        if old.named and not new.named and first.generated >= stmt.generated:
+                            new.take_name(old)
                     continue
                 versions.update(stmt.writes)
             elif isinstance(stmt, Repeated):

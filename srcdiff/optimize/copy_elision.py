@@ -64,7 +64,7 @@ class Elision:
                     self.stale |= walk.regions(source, copy)
                     self.mapping[copy] = source
                     if copy.hint and not source.named and (is_last_use or not source.hint):
-                        source.hint, source.named = copy.hint, copy.named
+                        source.take_name(copy)
                     block.body.remove(stmt)
             if makes_new_array(stmt):
                 made_here.update(walk.results(stmt))

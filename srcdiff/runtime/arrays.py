@@ -43,6 +43,12 @@ def unbroadcast(gradient: Any, like: Any) -> Any:
     return gradient if gradient.shape == shape else np.broadcast_to(gradient, shape).copy()
 
 
+def spread(value: Any, shape: Any) -> Any:
+    """`np.broadcast_to`, which takes ten times as long to find that there is nothing to do."""
+    array = np.asarray(value)
+    return array if array.shape == shape else np.broadcast_to(array, shape)
+
+
 def unreduce(gradient: Any, like: Any, axis: Any = None, keepdims: bool = False) -> Any:
     """Repeat `gradient` along the axes that a reduction took from `like`, a value or a shape.
 

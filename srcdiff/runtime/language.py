@@ -62,6 +62,11 @@ def skip_backward(heap: Any) -> None:
     return None
 
 
+#: The errors that stand for Python's own checks. The printer knows those checks by them.
+WRONG_COUNT = "wrong number of values to unpack"
+UNEQUAL_LENGTHS = "zip() arguments have different lengths"
+
+
 def join_text(*parts: str) -> str:
     return "".join(parts)
 

@@ -28,6 +28,9 @@ from srcdiff.specialize.state.facts import Facts, Restart
 
 T = TypeVar("T")
 
+SIGNS = ("add", "sub", "mul", "truediv", "matmul", "pow", "neg", "abs")
+OPERATORS = {f"__{side}{sign}__" for sign in SIGNS for side in ("", "r", "i")}
+
 
 class Services(Interpreter):
     """What `Emitter` promises to transforms and passes."""
@@ -108,6 +111,9 @@ class Specialiser(Services):
         """Errors show the chain of calls, and the tape may have to take one of its links."""
         if where and where is self.where and (caller := self.frames[-1].caller):
             self.where = where.called_from(caller)
+            if where.function in OPERATORS:
+                # A comment says more if it quotes the statement that uses the operator.
+                self.where = replace(self.where, statement=caller.statement)
 
 
 class Expander(Services):

@@ -113,8 +113,7 @@ class Interpreter(Context):
                 origin = walk.origin(value)
                 is_own = not self.generated or (origin and origin.generated)
                 if is_own and not target.id.startswith("$"):
-                    named = not frame.internal or frame.derivatives is not None
-                    variables.suggest_name(value, target.id.partition(".")[0], named)
+                    variables.name_variable(self, value, target.id.partition(".")[0])
                 variables.store(self, target, value)
             case s.Attribute():
                 owner = self.evaluate(target.owner)

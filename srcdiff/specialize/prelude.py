@@ -19,7 +19,8 @@ import numpy as np
 
 from srcdiff.composites.iterables import prod
 from srcdiff.ops import declare
-from srcdiff.runtime import copying, heap, language, leftovers, stack
+from srcdiff.runtime import arrays, copying, heap, language, leftovers, stack
+from srcdiff.runtime.language import UNEQUAL_LENGTHS, WRONG_COUNT
 
 __origin__ = "definition"
 
@@ -133,6 +134,11 @@ def reduce(function, items, initial=ABSENT):
     for item in items:
         total = function(total, item)
     return total
+
+
+@defines(arrays.spread)
+def spread(value, shape):
+    return np.broadcast_to(value, shape)
 
 
 @defines(stack.push)
@@ -282,7 +288,7 @@ def computed_or(owner, name, default):
 def require_equal_lengths(strict, first, *others):
     for other in others:
         if strict and other != first:
-            raise ValueError("zip() arguments have different lengths")
+            raise ValueError(UNEQUAL_LENGTHS)
 
 
 def by_next(iterator):
@@ -389,7 +395,7 @@ def next_or(iterator, default=ABSENT):
 
 def unpack(items, before, starred, after):
     if len(items) < before + after if starred else len(items) != before + after:
-        raise ValueError(f"wrong number of values to unpack (expected {before + after})")
+        raise ValueError(f"{WRONG_COUNT} (expected {before + after})")
 
 
 def require_count(count, wanted):

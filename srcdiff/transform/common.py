@@ -17,6 +17,7 @@ from srcdiff.building import algebra
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
+    OWN_WORD,
     UNBOUND,
     Block,
     Const,
@@ -33,6 +34,7 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ir.types import SHADOWS, Form, Numeric, Region
 from srcdiff.ops import is_basic, library, record_of
+from srcdiff.optimize.result_names import stem
 from srcdiff.runtime import care, heap, tensors
 from srcdiff.transform import preparation
 from srcdiff.transform.lists import Lists
@@ -88,10 +90,24 @@ class Transform:
     def name(self, derivative: Value, var: Var) -> Value:
         """Call a derivative after its variable, unless it has a better name."""
         if isinstance(derivative, Var) and (not derivative.origin or derivative.origin.generated):
-            if not derivative.hint or (var.named and derivative in self.weakly_named):
-                derivative.hint = f"d{var.hint}" if var.hint else ""
+            is_weak = derivative.weight == OWN_WORD and not derivative.named
+            if not derivative.hint or is_weak or (var.named and derivative in self.weakly_named):
+                derivative.name_after(var, "d")
                 (self.weakly_named.discard if var.named else self.weakly_named.add)(derivative)
+        self.name_parts(derivative, var)
         return derivative
+
+    def name_parts(self, derivative: Value, var: Var) -> None:
+        """Note which derivative the values that make one up belong to."""
+        # Conjugates cancel, and then it is their operand that stands for the derivative.
+        if (conjugated := walk.origin(derivative, np.conj)) and conjugated.generated:
+            self.name(conjugated.args[0], var)
+        pending, whole = walk.variables(derivative), stem(var)
+        while pending and whole:
+            part = pending.pop()
+            if part.origin and part.origin.generated and not part.part_of:
+                part.part_of = f"d{whole}"
+                pending += walk.reads(part.origin)
 
     def on_heap(self, method: str, *args: Value, like: Value | None = None) -> Value:
         """Call a method of the heap, which gives the derivative of `like` if that is given."""
@@ -211,7 +227,9 @@ class Transform:
         """A variable for a derivative of `var` that comes from one of several paths."""
         type_ = t.join_all(self.ctx.type_of(value) for value in values)
         rank = type_.rank if isinstance(type_, Numeric) else None
-        return Var(type_, f"d{var.hint}", named=True, shape=var.shape if rank is not None else None)
+        made = Var(type_, named=True, shape=var.shape if rank is not None else None)
+        made.name_after(var, "d")
+        return made
 
     def carry(
         self,

@@ -83,7 +83,8 @@ class Lists:
     def new(self, like: Var, function: object, *args: Value) -> Value:
         type_ = self.ctx.container(list, self.item_type(like))
         made = self.ctx.define(function, args, type_, effect=Effect.STATEFUL)
-        made.hint, made.named = f"d{like.hint}", True
+        made.name_after(like, "d")
+        made.named = True
         return made
 
     def zeros(self, like: Var) -> Value:

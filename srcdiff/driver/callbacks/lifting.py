@@ -151,7 +151,8 @@ class Body:
         if not isinstance(number, t.Numeric):
             return Var(getattr(like, "type", t.UNKNOWN))
         type_ = ctx.settle(ctx.fresh_array(replace(number, active=is_active)))
-        return Var(type_, shape=shapes.shape_of(like))
+        hint = like.hint if isinstance(like, Var) and like.named else ""
+        return Var(type_, hint, shape=shapes.shape_of(like))
 
     def find_effects(self) -> list[Op]:
         """The operations that something outside the function may notice."""

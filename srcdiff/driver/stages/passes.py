@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from srcdiff.backend import loader, printer, spelling
+from srcdiff.backend.idioms import restore_idioms
 from srcdiff.backend.repeating import repeat_trivial_operations
 from srcdiff.building.emitter import Emitter
 from srcdiff.ir import types as t, walk
@@ -18,6 +19,7 @@ from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
 from srcdiff.optimize.dead_code import remove_dead_code, remove_last_stores
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.identities import remove_identities
 from srcdiff.optimize.outer_products import defer_outer_products
 from srcdiff.optimize.result_names import name_results
 from srcdiff.optimize.saved_copies import copy_whole_grids, read_from_copies
@@ -98,6 +100,7 @@ def improve(
         run(read_from_copies, block)
         run(merge_common_subexpressions, block)
         run(simplify_arithmetic, ctx, block)
+        run(remove_identities, block)
         run(remove_last_stores, block, visible)
         sweep(block, options, visible)
         run(hoist_invariants, block)
@@ -143,6 +146,7 @@ def build(
 
         return native.build(functions, has_effects, options.threads)
     for function in functions:
+        run(restore_idioms, function.block)
         run(spelling.respell, function.block, options.product not in WITHOUT_VALUE)
         repeat_trivial_operations(function)
         remove_dead_code(
@@ -150,5 +154,5 @@ def build(
             walk.written(function.block.body),
             lambda op: record_of(op.function).reads_only == "shape",
         )
-    module = printer.print_module(functions)
+    module = printer.print_module(functions, with_helpers=options.optimize and not options.is_inner)
     return loader.load(module, functions[0].name)[functions[0].name], module

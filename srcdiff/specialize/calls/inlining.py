@@ -15,7 +15,7 @@ from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
 from srcdiff.frontend.tail_calls import parameters
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import NOTHING, Args, Const, Keywords, Pack, Value
+from srcdiff.ir.nodes import FUNCTION_NAME, NOTHING, Args, Const, Keywords, Pack, Value, Var
 from srcdiff.rules import policy
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
@@ -129,13 +129,16 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     if not frame.internal:
         frame.caller = where
         ctx.externals.call.taping.inlined[frame.code] = None
+    if ctx.frames and not ctx.generated:
+        users = (each.hint for each in bound.values() if isinstance(each, Var) and each.named)
+        frame.subject = ctx.frames[-1].subject * ctx.frames[-1].internal or next(users, "")
     ctx.frames.append(frame)
     try:
         with ctx.at(frame.key):
             variables.make_cells(ctx, frame, definition.captured)
             for name, value in bound.items():
-                if not frame.internal:
-                    variables.suggest_name(value, name, named=False)
+                if not (frame.internal or ctx.generated):
+                    variables.suggest_name(value, name)
                 variables.store(ctx, s.Name(name), value)
             may_loop = frame.defaults and ctx.speculates and frame.code not in ctx.facts.unlooped
             ctx.run((may_loop and definition.as_loop) or definition.body)
@@ -149,7 +152,7 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         ctx.env.pop(key, None)
     if not frame.internal and frame.code.co_name.isidentifier():
         name = frame.code.co_name.strip("_") if ctx.frames else "value"
-        variables.suggest_name(result, name, named=False)
+        variables.suggest_name(result, name, weight=FUNCTION_NAME)
     return result
 
 

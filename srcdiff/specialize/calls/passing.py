@@ -111,7 +111,14 @@ class Passing:
 
         def filled(pattern: Value, hint: str) -> Value:
             if isinstance(pattern, Pack):
-                items = map(filled, pattern.items, field_hints(pattern, hint))
+                items = map(
+                    filled,
+                    pattern.items,
+                    [
+                        name if name == hint else f"{hint}_{name}"
+                        for name in field_hints(pattern, 0, hint)
+                    ],
+                )
                 return replace(pattern, items=tuple(items))
             if isinstance(pattern, Opened):
                 made = by_contents.merged(ctx, self.key, ctx.site(), pattern.record.cls)

@@ -15,11 +15,10 @@ from srcdiff.specialize.control.merging import (
     Action,
     Costly,
     field_hints,
-    hint_for,
     identical,
     is_cheap,
     is_flagged,
-    is_internal,
+    named_for,
     placeholder,
     run_side,
     same_layout,
@@ -117,7 +116,7 @@ class LoopBuilder:
         if leaf not in self.known.types:
             if not isinstance(value, Pack):
                 return value
-            rows = enumerate(zip(value.items, field_hints(value, hint), strict=True))
+            rows = enumerate(zip(value.items, field_hints(value, key, hint), strict=True))
             items = (self.carry((key, (*place, i)), *row) for i, row in rows)
             return Pack(value.cls, tuple(items), value.keys)
         self.hints[leaf] = hint
@@ -140,8 +139,8 @@ class LoopBuilder:
         return record.contents
 
     def carrier(self, leaf: Leaf, first: Value) -> Var:
-        var = self.ctx.variable(self.known.types[leaf], self.hints[leaf] or hint_for(leaf[0]))
-        var.named = bool(self.hints[leaf] or user_name(leaf[0])) and not is_internal(self.ctx)
+        var = self.ctx.variable(self.known.types[leaf])
+        named_for(self.ctx, var, leaf[0], self.hints[leaf])
         shape, varying = shapes.shape_of(first), self.known.varying
         if var.shape and shape:
             var.shape = tuple(

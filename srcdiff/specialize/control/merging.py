@@ -14,6 +14,7 @@ from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import (
     FALSE,
     NOTHING,
+    OWN_WORD,
     TRUE,
     UNBOUND,
     Block,
@@ -52,18 +53,28 @@ def user_name(key: Key) -> str:
     return "" if name.startswith("$") else name.partition(".")[0]
 
 
-def is_internal(ctx: Context) -> bool:
-    """Whether the variables at hand are srcdiff's own, whose names give way to the user's."""
-    return bool(ctx.frames) and ctx.frames[-1].internal
-
-
 def hint_for(key: Key) -> str:
     name = key[1] if isinstance(key, tuple) and isinstance(key[1], str) else ""
     return name.lstrip("$").partition(".")[0]
 
 
-def field_hints(pack: Pack, hint: str) -> list[str]:
+def named_for(ctx: Context, var: Var, key: Key, field: str) -> Var:
+    """Name what a branch or loop leaves in a variable, or in a `field` of what that holds."""
+    keys = [frame.key for frame in ctx.frames]
+    is_local = isinstance(key, tuple) and key[0] in keys
+    depth = keys.index(key[0]) + 1 if isinstance(key, tuple) and is_local else len(keys)
+    var.hint, var.weight = field or hint_for(key), OWN_WORD
+    if depth and ctx.frames[depth - 1].internal:
+        ctx.frames[depth - 1].name_own(var, var.hint)
+    elif field or user_name(key):
+        var.named, var.weight = True, -depth
+    return var
+
+
+def field_hints(pack: Pack, key: Key, hint: str) -> list[str]:
     """A name for each item: that of its field or key, if it has one."""
+    if pack.cls is MaybeBound:
+        return [hint, f"has_{hint or hint_for(key)}"]
     names = pack.keys or getattr(pack.cls, "_fields", None) or [None] * len(pack.items)
     return [name if isinstance(name, str) and name.isidentifier() else hint for name in names]
 
@@ -191,7 +202,7 @@ class BranchMerger:
             elif not isinstance(other, Var):
                 return other
         if isinstance(left, Pack) and isinstance(right, Pack) and same_layout(left, right):
-            rows = zip(left.items, right.items, field_hints(left, hint), strict=True)
+            rows = zip(left.items, right.items, field_hints(left, key, hint), strict=True)
             items = (self.merge(key, a, b, depth, name) for a, b, name in rows)
             return Pack(left.cls, tuple(items), left.keys)
         forced = key == VALUE or key in self.ctx.facts.needed or not self.ctx.speculates
@@ -229,8 +240,7 @@ class BranchMerger:
             with ctx.inside(side.block):
                 values[position] = values[position] if numbers else ctx.reify(values[position])
                 side.block.yields.append(values[position])
-        result = ctx.variable(ctx.widen(*map(ctx.type_of, values)), hint or hint_for(key))
-        result.named = bool(hint or user_name(key)) and not is_internal(ctx)
+        result = named_for(ctx, ctx.variable(ctx.widen(*map(ctx.type_of, values))), key, hint)
         known = [shape for shape in map(shapes.shape_of, values) if shape is not None]
         if result.shape and len(known) == 2:
             result.shape = tuple(map(shapes.merged, *known))

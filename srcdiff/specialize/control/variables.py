@@ -14,10 +14,10 @@ from srcdiff.frontend import surface as s
 from srcdiff.frontend.lazy_imports import finish_import
 from srcdiff.frontend.lower import lower
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import UNBOUND, Const, Effect, Pack, Value, Var
+from srcdiff.ir.nodes import OWN_WORD, UNBOUND, Const, Effect, Pack, Value, Var
 from srcdiff.specialize.control import merging, narrowing
 from srcdiff.specialize.state import ITEM, Context, externals as ext, unseen
-from srcdiff.specialize.state.values import Frame, Key
+from srcdiff.specialize.state.values import Frame, Key, Virtual
 
 CELL = "cell_contents"
 
@@ -95,18 +95,37 @@ def make_cells(ctx: Context, frame: Frame, captured: frozenset[str]) -> None:
         if frame.key_of(name) in ctx.facts.real:
             type_ = t.Ref(CellType, frozenset({ctx.site()}))
             frame.cells[name] = cell = ctx.emit(CellType, (), type_, effect=Effect.STATEFUL)
-            suggest_name(cell, f"{name.partition('.')[0]}_cell")
+            suggest_name(cell, f"{name.partition('.')[0]}_cell", named=True)
 
 
-def suggest_name(value: Value, name: str, named: bool = True) -> None:
-    """Give an unnamed result the name of the variable or field that it is put in."""
-    if isinstance(value, Var) and not value.named and name.isidentifier():
-        if named or not value.hint:
-            value.hint, value.named = name, named
+def suggest_name(value: Value, name: str, named: bool = False, weight: int = 0) -> None:
+    """Give a value the name of the variable or field that it is put in, unless it has a better."""
+    if isinstance(value, Var) and name.isidentifier() and not (name == "_" and value.hint):
+        if (True, named, weight) > value.claim:
+            value.hint, value.named, value.weight = name, named, weight
     elif isinstance(value, Pack) and issubclass(value.cls, tuple):
-        fields = getattr(value.cls, "_fields", None) or range(len(value.items))
-        for field, item in zip(fields, value.items, strict=True):
-            suggest_name(item, f"{name}_{field}", named=False)
+        fields = getattr(value.cls, "_fields", ())
+        for field, item in zip(fields, value.items, strict=False):
+            suggest_name(item, field)
+        for position, item in enumerate(() if fields else value.items):
+            suggest_name(item, f"{name}_{position}", weight=OWN_WORD)
+
+
+def name_variable(ctx: Context, value: Value, name: str) -> None:
+    """For an assignment. The caller's name for a result replaces the one that a helper gave it."""
+    frame = ctx.frames[-1]
+    if frame.internal and frame.derivatives is None:
+        if isinstance(value, Var) and not value.hint:
+            frame.name_own(value, name)
+        return
+    suggest_name(value, name, True, -len(ctx.frames))
+    if isinstance(value, Var) and value.hint == name:
+        value.part_of = frame.subject
+    contents = ctx.env.get(value.site) if isinstance(value, Virtual) else None
+    if isinstance(contents, Pack) and contents.keys:
+        for field, part in walk.entries(contents).items():
+            if isinstance(part, Var) and part.hint == field and not part.alias:
+                part.alias = f"{name}_{field}"
 
 
 def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
@@ -117,7 +136,7 @@ def load_field(ctx: Context, owner: Value, name: str, hint: str = "") -> Value:
         if is_stable and (value := ctx.externals.fetch(path.attribute(name), hint or name)):
             return value
     value = ctx.emit_load(getattr, (owner, Const(name)), ctx.load(type_, name))
-    suggest_name(value, hint or name, named=False)
+    suggest_name(value, hint or name)
     return value
 
 

@@ -201,10 +201,10 @@ def size(ctx: Context, a: Value, axis: Value = NOTHING) -> Value | None:
 
 
 @intrinsic(np.squeeze)
-def squeeze(ctx: Context, a: Value, /) -> Value | None:
+def squeeze(ctx: Context, a: Value, /, axis: Value = NOTHING) -> Value | None:
     """Name the axes, so that the rank of the result is known."""
     shape = shapes.shape_of(a)
-    if not shape or any(dim.unit is None for dim in shape):
+    if not (shape and walk.is_none(axis)) or any(dim.unit is None for dim in shape):
         return None
     units = tuple(axis for axis, dim in enumerate(shape) if dim.unit)
     return ctx.apply(np.squeeze, a, walk.literal(units[0] if len(units) == 1 else units))

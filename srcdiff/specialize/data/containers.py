@@ -19,7 +19,7 @@ from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Pack, Value, Var
 from srcdiff.runtime.stack import Stack
 from srcdiff.runtime.trees import library_base
 from srcdiff.specialize import prelude
-from srcdiff.specialize.control import sequences
+from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.control.sequences import fixed_key
 from srcdiff.specialize.data import arrays
 from srcdiff.specialize.iterators import iteration
@@ -164,6 +164,7 @@ def store_item(ctx: Context, owner: Value, index: Value, value: Value) -> Value:
     if is_stretch:
         stored = ctx.apply(list, value)
     if key and isinstance(owner, Virtual):
+        variables.suggest_name(value, key[0] if isinstance(key[0], str) else "")
         new = sequences.static_items(ctx, stored) if is_stretch else stored
         if new is not None:
             return edit(ctx, owner, lambda held: held.__setitem__(key[0], new)) or NOTHING

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import FALSE, Const, Pack, Value, Var
+from srcdiff.ir.nodes import FALSE, OWN_WORD, Const, Loop, Pack, Value, Var
 from srcdiff.runtime.checkpoints import checkpointed
-from srcdiff.specialize.control import merging, peeling, sequences
+from srcdiff.specialize.control import merging, peeling, sequences, variables
 from srcdiff.specialize.control.carrying import LoopBuilder
 from srcdiff.specialize.iterators import lookahead
 from srcdiff.specialize.state import ITEM, Context, values as v
@@ -53,6 +53,7 @@ class Native:
     iterable: Value
     gives: t.Type
     make: Callable[[Value], Value] | None = None
+    are_positions: bool = False
 
     def item(self, given: Value) -> Value:
         return self.make(given) if self.make else given
@@ -95,10 +96,10 @@ def run(ctx: Context, items: Items, body: Body, stop: Stop = never) -> None:
 def by_position(ctx: Context, items: Indexed) -> Native:
     def item(position: Value) -> Value:
         if isinstance(position, Var):
-            position.hint = position.hint or "index"
+            variables.suggest_name(position, "index", weight=OWN_WORD)
         return items.item(position)
 
-    return Native(ctx.apply(range, items.length), t.INT, item)
+    return Native(ctx.apply(range, items.length), t.INT, item, are_positions=True)
 
 
 def can_unroll(ctx: Context, count: int) -> bool:
@@ -158,6 +159,8 @@ def loop(
         LoopBuilder(ctx, site, can_peel).emit(items.iterable, target, trip, is_certain)
     finally:
         ctx.short_loops.pop(target, None)
+    if isinstance(made := ctx.block.body[-1], Loop):
+        made.over_items = items.are_positions
 
 
 def listed(ctx: Context, items: Items) -> Native:

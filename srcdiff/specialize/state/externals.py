@@ -228,7 +228,8 @@ class Externals:
         if kind.match is Match.IDENTITY:
             value = Const(example)
         elif kind.match is Match.TUPLE:
-            self.holder(path, hint)
+            # The printer unpacks a tuple whose length it knows.
+            self.holder(path, hint).shape = (shapes.length(Const(len(example))),)
             numbered = [f"{hint}_{i}" for i in range(len(example))]
             names = getattr(example, "_fields", None) or numbered
             items = [self.fetch(path.item(i), name) for i, name in enumerate(names)]

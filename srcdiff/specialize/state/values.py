@@ -9,7 +9,7 @@ from typing import Any
 
 from srcdiff.errors import Location
 from srcdiff.externals.paths import Path
-from srcdiff.ir.nodes import Pack, Value
+from srcdiff.ir.nodes import OWN_WORD, Pack, Value, Var
 from srcdiff.ir.types import Site
 
 #: The key of a variable, or of a virtual object's contents, in the environment.
@@ -57,6 +57,13 @@ class Frame:
     recurse: Callable[[dict[str, Value]], Value] | None = None
     #: The user's line that called it.
     caller: Location | None = None
+    #: The caller's variable that it works on.
+    subject: str = ""
+
+    def name_own(self, var: Var, name: str) -> None:
+        """Name a variable of srcdiff's own code."""
+        var.hint = f"{self.subject}_{name}" if self.subject and name else name
+        var.part_of, var.weight = self.subject, OWN_WORD
 
     def key_of(self, name: str) -> Key:
         return self.renewed.get(name) or (self.key, name)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from srcdiff.backend.printer import quoted
+from srcdiff.backend.lines import quoted
 
 #: Larger arrays do not belong in source code.
 MOST_NUMBERS = 100_000

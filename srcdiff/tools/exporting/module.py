@@ -13,7 +13,7 @@ from types import MethodType
 from typing import Any
 
 from srcdiff.backend.expressions import is_name
-from srcdiff.backend.printer import as_comment
+from srcdiff.backend.lines import as_comment
 from srcdiff.callables import location_of
 from srcdiff.driver.derivative import (
     BothModes,

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from srcdiff import errors
+from srcdiff.backend.lines import quoted
 from srcdiff.backend.naming import identifier
-from srcdiff.backend.printer import quoted
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_module, is_own_module, origin_of

@@ -86,6 +86,7 @@ class Adjoints(Recording):
                 self.adjoints[value] = self.lists.converted(value, share)
             return
         share, home = self.conformed(share, value), self.homes.of(value)
+        self.name_parts(share, value)
         if value in self.in_heap or home is Home.HEAP:
             self.on_heap("add", value, share)
         elif home is Home.MIRROR or (value in self.buffered and value in self.adjoints):

@@ -28,6 +28,7 @@ from srcdiff.ir.nodes import (
     Value,
     Var,
     Zero,
+    twin,
 )
 from srcdiff.ops import is_basic, record_of, shapes
 from srcdiff.runtime import arrays as helpers, language
@@ -297,7 +298,7 @@ class Reverse(Adjoints):
             new = Loop(counter, Var(t.INT), Block(), reverses=stmt, where=stmt.where)
             results = self.carry(new, [*carried, *summed], inits, trip)
         if counts and isinstance(stmt.target, Var) and isinstance(new.target, Var):
-            new.target.hint, new.target.named = stmt.target.hint, stmt.target.named
+            new.target.take_name(twin(stmt.target))
             new.counts_for = stmt.target
         ctx.block.body.append(new)
         self.adjoints = before | dict(zip(summed, results[len(chosen) :], strict=True))

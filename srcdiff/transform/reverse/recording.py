@@ -24,6 +24,7 @@ from srcdiff.ir.nodes import (
     Var,
 )
 from srcdiff.ir.types import Regions
+from srcdiff.optimize.result_names import joined, subject
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import require_constant
 from srcdiff.transform.common import Transform
@@ -134,7 +135,8 @@ class Recording(Transform):
         if isinstance(type_, t.Numeric):
             copy = Method("copy") if type_.is_array and not type_.optional else heap.distinct
             kept = ctx.define(copy, (var,), ctx.fresh_array(type_))
-            kept.shape, kept.hint = var.shape, f"saved_{var.hint}" if var.named else var.hint
+            kept.shape = var.shape
+            kept.name_after(var, "saved_")
             self.originals[kept] = var
             return kept
         if var in self.lists:
@@ -194,7 +196,8 @@ class Recording(Transform):
         with ctx.inside(Block()) as block:
             counted = []
             if stmt.stop or not (stmt.iterable and ctx.class_of(stmt.iterable) is range):
-                self.trips[stmt], before = Var(t.INT, "trips", True), Var(t.INT, "trips", True)
+                before = Var(t.INT, "trips", True, alias=joined(subject(stmt), "count"))
+                self.trips[stmt] = replace(before)
                 counted = [ctx.emit(operator.add, (before, Const(1)), t.INT)]
                 stmt.params.append(before)
                 stmt.inits.append(Const(0))

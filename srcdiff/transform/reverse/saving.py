@@ -29,8 +29,10 @@ from srcdiff.ir.nodes import (
     Stmt,
     Value,
     Var,
+    twin,
 )
 from srcdiff.ops import COMPARISONS, is_basic, record_of
+from srcdiff.optimize.result_names import joined, subject
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.replay import Replay, is_checkpointed, is_push
 from srcdiff.transform.reverse.rerunning import rerun_trips
@@ -101,6 +103,8 @@ class Saving:
             move_shape_reads(loop.reverses, loop.block)
         self.anchors: dict[int, tuple[Block, Stmt]] = {}
         self.tried: set[int] = set()
+        #: A word for each loop's block, after which its stack is named.
+        self.subjects: dict[int, str] = {}
         #: The stacks that have been made so far.
         self.made: set[Var] = set()
         for stmt in forward.body:
@@ -126,6 +130,7 @@ class Saving:
         """
         for block in walk.blocks(stmt):
             self.anchors[id(block)] = anchor
+            self.subjects[id(block)] = subject(stmt) if isinstance(stmt, Loop) else ""
             is_tried = isinstance(stmt, Branch) and stmt.error and block is stmt.then
             self.tried.update([id(block)] if is_tried else [])
             for inner in block.body:
@@ -271,10 +276,12 @@ class Saving:
         self, forward: Block, backward: Block, saved: list[Var], ops: list[Op]
     ) -> dict[Var, Value]:
         """Begin `backward` by popping and recomputing, and return the new name of each value."""
-        mapping: dict[Var, Value] = {var: replace(var, origin=None) for var in saved}
+        mapping: dict[Var, Value] = {var: twin(var) for var in saved}
         start: list[Stmt] = []
         if saved:
-            stack = Var(STACK, "stack", named=True)
+            users = (var.hint for var in saved if var.named and var.weight < 0)
+            topic = self.subjects.get(id(forward)) or next(users, saved[0].hint)
+            stack = Var(STACK, "stack", named=True, alias=joined(topic, "stack"))
             self.made.add(stack)
             holder, anchor = self.anchors[id(forward)]
             making = generated(Stack, (), stack, Effect.STATEFUL)
@@ -285,7 +292,7 @@ class Saving:
             start.append(generated(Method("pop"), (stack,), walk.replaced(packed, mapping)))
         for op in ops:
             clone = replace(op, generated=True)
-            fresh: dict[Var, Value] = {var: replace(var, origin=clone) for var in walk.results(op)}
+            fresh: dict[Var, Value] = {var: twin(var, clone) for var in walk.results(op)}
             clone.result = op.result and walk.replaced(op.result, fresh)
             mapping = fresh | mapping
             start.append(clone)

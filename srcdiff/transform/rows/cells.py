@@ -32,6 +32,7 @@ from srcdiff.ir.nodes import (
     Var,
 )
 from srcdiff.ops import library
+from srcdiff.optimize.result_names import is_telling
 from srcdiff.runtime.stack import Stack
 from srcdiff.runtime.trees import is_plain_class
 
@@ -66,6 +67,8 @@ class Cell:
 
     def part(self, key: Hashable) -> Cell:
         hint = key if isinstance(key, str) and key.isidentifier() else ""
+        if key in (ITEMS, "cell_contents") and (holder := self.found.hint.removesuffix("_cell")):
+            hint = f"{holder}_item" if key == ITEMS else holder
         return self.found.parts.setdefault(key, Cell(hint=hint)).found
 
     def mark(self, mark: str) -> None:
@@ -144,7 +147,7 @@ class Cells:
 
     def of(self, var: Var) -> Cell:
         if var not in self.cells:
-            self.cells[var] = Cell(hint=var.hint if var.named else "")
+            self.cells[var] = Cell(hint=var.hint if is_telling(var) else "")
             self.cells[var].types.add(var.type)
         return self.cells[var].found
 

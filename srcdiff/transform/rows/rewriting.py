@@ -14,6 +14,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.lists import APPEND
 from srcdiff.ir import syntax, types as t, unions, walk
 from srcdiff.ir.nodes import (
+    OWN_WORD,
     UNBOUND,
     Block,
     Branch,
@@ -72,7 +73,7 @@ class Rewriter:
         if len(table.classes) > 1 or not types:
             types[CLASS], hints[CLASS] = t.INT, "kind"
         return {
-            key: Var(self.ctx.container(list, type_), plural(hints[key]), named=True)
+            key: Var(self.ctx.container(list, type_), column_name(hints[key], table), named=True)
             for key, type_ in types.items()
         }
 
@@ -306,7 +307,11 @@ class Rewriter:
         """What goes into a container in place of a value."""
         cell, table = cell.found, self.plan.tables.get(cell.found)
         if table and not table.classes:
-            self.add_row(cell, dict(self.by_column(cell, value, ())), row := Var(t.INT, "row"))
+            self.add_row(
+                cell,
+                dict(self.by_column(cell, value, ())),
+                row := Var(t.INT, "row", weight=OWN_WORD),
+            )
             return row
         if isinstance(value, Pack) and cell.tuples:
             items = (self.boxed(cell.part(i), item) for i, item in enumerate(value.items))
@@ -319,7 +324,7 @@ class Rewriter:
         def as_stored(cell: Cell, result: Value) -> Value:
             table = self.plan.tables.get(cell)
             if table and not table.classes:
-                rows.append((cell, Var(t.INT, "row", origin=op), result))
+                rows.append((cell, Var(t.INT, "row", origin=op, weight=OWN_WORD), result))
                 return rows[-1][1]
             if isinstance(result, Pack):
                 items = (as_stored(cell.part(i), item) for i, item in enumerate(result.items))
@@ -347,7 +352,7 @@ class Rewriter:
         type_ = self.held_as(cell)
         made = Var(ctx.container(list, type_), plural(cell.hint or "value"))
         self.add(syntax.identity, (Pack(list, ()),), made, effect=Effect.STATEFUL)
-        row, item = Var(t.INT, "row"), ctx.variable(type_)
+        row, item = Var(t.INT, "row", weight=OWN_WORD), ctx.variable(type_)
         with ctx.inside(Block()) as body:
             self.read(cell, row, (), cell, item)
             if is_active(item):
@@ -355,6 +360,11 @@ class Rewriter:
             self.add(APPEND, (made, item), None, effect=Effect.VISIBLE)
         ctx.block.body.append(Loop(rows, row, body, where=ctx.where))
         return made
+
+
+def column_name(name: str, table: Table) -> str:
+    """As in `mass_of[atom]`."""
+    return f"{name}_of" if table.classes else plural(name)
 
 
 def plural(name: str) -> str:
