@@ -27,7 +27,7 @@ def needing(framework: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if error.name != framework:
+        if str(error.name).partition(".")[0] != framework:
             raise
         raise MissingFrameworkError(
             f"srcdiff.interop.{framework} needs `{framework}`, which is not installed.",

@@ -19,18 +19,21 @@ def cg(A: Any, b: Any, x0: Any = None, M: Any = None, callback: Any = None, **op
     limits = options.get("rtol", 1e-5), options.get("atol", 0.0)
     is_valid = all(isinstance(each, (int, float)) and each >= 0 for each in limits)
     if is_real and is_valid and options.keys() <= {"rtol", "atol", "maxiter"}:
-        rows, most = A.tocsr(), options.get("maxiter")
-        stored = rows.indptr, rows.indices, rows.data
+        # Diagonals are read from either form, which saves converting a `csc` matrix.
+        matrix, most = A if A.format == "csc" else A.tocsr(), options.get("maxiter")
+        diagonals = diagonals_of(matrix.indptr, matrix.indices, matrix.data, matrix.format == "csc")
+        matrix = matrix if len(diagonals[0]) else matrix.tocsr()
+        stored = matrix.indptr, matrix.indices, matrix.data
         enough = float(max(limits[0] * np.linalg.norm(b), limits[1]))
         most = 10 * len(b) if most is None else most
-        x, has_converged = iterate(*stored, *diagonals_of(*stored), b.copy(), enough, most)
+        x, has_converged = iterate(*stored, *diagonals, b.copy(), enough, most)
         if has_converged:
             return x, 0
     return linalg.cg(A, b, x0, M=M, callback=callback, **options)
 
 
 @compiled  # type: ignore[untyped-decorator]
-def diagonals_of(starts: Any, columns: Any, entries: Any) -> Any:
+def diagonals_of(starts: Any, columns: Any, entries: Any, is_transposed: bool) -> Any:
     """The offsets and the entries of a matrix that has few diagonals, as a grid's has. Or none."""
     n, count = len(starts) - 1, 0
     places, offsets = np.zeros(2 * n, np.int64), np.zeros(2 * n, np.int64)
@@ -44,8 +47,8 @@ def diagonals_of(starts: Any, columns: Any, entries: Any) -> Any:
     bands = np.zeros((count, n))
     for i in range(n if count else 0):
         for k in range(starts[i], starts[i + 1]):
-            bands[places[columns[k] - i + n] - 1, i] += entries[k]
-    return offsets[:count], bands
+            bands[places[columns[k] - i + n] - 1, columns[k] if is_transposed else i] += entries[k]
+    return offsets[:count] * (-1 if is_transposed else 1), bands
 
 
 @compiled  # type: ignore[untyped-decorator]

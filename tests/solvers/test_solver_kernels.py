@@ -52,12 +52,13 @@ def test_an_ode(end):
         fast(np.array([2.0, 3.0, 50.0]))
 
 
+@pytest.mark.parametrize("form", ["csr", "csc"])
 @pytest.mark.parametrize("is_banded", [True, False])
-def test_conjugate_gradients(is_banded):
+def test_conjugate_gradients(is_banded, form):
     rng = np.random.default_rng(0)
-    matrix = sparse.diags_array([-1.0, 2.5, -1.0], offsets=[-3, 0, 3], shape=(40, 40)).tocsr()
+    matrix = sparse.diags_array([-1.0, 2.5, -0.99], offsets=[-3, 0, 3], shape=(40, 40)).tocsr()
     order, b = np.arange(40) if is_banded else rng.permutation(40), rng.normal(size=40)
-    matrix = matrix[order][:, order]
+    matrix = matrix[order][:, order].asformat(form)
     for given, options in (b, {}), (b, {"atol": 0.1}), (b, {"maxiter": 2}), (0 * b, {}):
         found, expected = krylov.cg(matrix, given, **options), linalg.cg(matrix, given, **options)
         np.testing.assert_allclose(found[0], expected[0], atol=1e-13)

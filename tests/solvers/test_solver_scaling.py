@@ -67,3 +67,20 @@ def test_a_system_that_cannot_be_run_backwards(method, size):
     end = linalg.expm(0.5 * matrix) @ start
     gradient = srcdiff.grad(heat, engine="source")(np.ones(2))
     np.testing.assert_allclose(gradient, [0.5 * matrix[0] @ end, end[0]], rtol=1e-5)
+
+
+def test_many_parameters_share_the_allowed_error():
+    bands = sparse.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(1000, 1000))
+
+    def conduction(log_k, rtol):
+        def rates(t, u):
+            flux = 1e4 * np.exp(log_k) * np.diff(u)
+            return np.append(flux, 0.0) - np.append(0.0, flux) - u**3
+
+        options = {"t_eval": [0.25, 0.5, 1.0], "rtol": rtol, "atol": 1e-10, "jac_sparsity": bands}
+        start = np.sin(np.linspace(0, np.pi, 1000))
+        return np.sum(integrate.solve_ivp(rates, (0, 1), start, "BDF", **options).y ** 2)
+
+    gradient, log_k = srcdiff.grad(conduction, engine="source"), np.sin(np.arange(999.0)) / 5
+    rough, fine = gradient(log_k, 1e-6), gradient(log_k, 1e-9)
+    assert np.linalg.norm(rough - fine) < 1e-4 * np.linalg.norm(fine)

@@ -115,7 +115,8 @@ def control_of(
     """The adjoint's relative and absolute tolerances, and its longest step.
 
     An error matters by what it would do to the result if an input changed by its own size. That
-    should be less than what the solver's own tolerances do to the result.
+    should be less than what the solver's own tolerances do to the result. Many inputs share that
+    allowance, since their errors add up.
     """
     (breaks, coefficients), rtol = path, max(float(how.rtol), TIGHTEST)
     states, distances = np.abs(coefficients[:, :, 0]), np.abs(breaks - how.t0)
@@ -124,7 +125,7 @@ def control_of(
     sizes = np.concatenate((states.max(axis=0) + how.atol / rtol, scales[jumps.shape[1] :]))
     # The forward solve has found whatever brief events there are, which must not be stepped over.
     longest = min(how.max_step, 4 * (distances[1:] - distances[:-1]).max())
-    return rtol, 0.5 * allowed / (sizes + 1e-100) + 1e-300, float(longest)
+    return rtol, min(0.5, 8 / len(sizes)) * allowed / (sizes + 1e-100) + 1e-300, float(longest)
 
 
 def by_sensitivities(
