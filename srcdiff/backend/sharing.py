@@ -6,12 +6,14 @@ the same statements after that, and those take far longer than a call does, they
 
 from __future__ import annotations
 
+import operator
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, compress, count, takewhile
 
 from srcdiff.backend.naming import identifier
+from srcdiff.errors import Location
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.cloning import clone
 from srcdiff.ir.nodes import (
@@ -69,6 +71,11 @@ def is_heavy(op: Op) -> bool:
     )
 
 
+def calls_to(stmt: Stmt) -> list[Location]:
+    """The calls through which a statement was inlined, outermost first."""
+    return list(stmt.where.outwards())[:0:-1] if stmt.where else []
+
+
 def mentions(stmt: Stmt) -> Iterator[Var]:
     for each in walk.statements([stmt]):
         yield from (*walk.reads(each), *walk.bound_inside(each), *walk.results(each))
@@ -124,11 +131,17 @@ class Sharing:
         return stmt.where, *map(form, heads), *sides
 
     def common_length(self, first: Stretch, second: Stretch) -> int:
-        """How many statements agree, with the variables of one renamed to those of the other."""
+        """How many statements of two calls agree, if the variables of one are renamed."""
         numbers: tuple[dict[Var, int], dict[Var, int]] = {}, {}
         room = abs(second.start - first.start) if first.block is second.block else None
 
+        starts = [calls_to(each.block.body[each.start]) for each in (first, second)]
+        depth = 1 + sum(1 for _ in takewhile(bool, map(operator.eq, *starts)))
+
         def agree(pair: tuple[Stmt, Stmt]) -> bool:
+            for stmt, start in zip(pair, starts, strict=True):
+                if stmt.where and calls_to(stmt)[:depth] != start[:depth]:
+                    return False
             if pair[0] not in self.forms or self.forms[pair[0]] != self.forms.get(pair[1]):
                 return False
             one, other = (

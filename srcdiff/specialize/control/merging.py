@@ -64,7 +64,9 @@ def named_for(ctx: Context, var: Var, key: Key, field: str) -> Var:
     is_local = isinstance(key, tuple) and key[0] in keys
     depth = keys.index(key[0]) + 1 if isinstance(key, tuple) and is_local else len(keys)
     var.hint, var.weight = field or hint_for(key), OWN_WORD
-    if depth and ctx.frames[depth - 1].internal:
+    if var.hint in ("running", "stop") and not user_name(key):
+        var.weight = 0
+    elif depth and ctx.frames[depth - 1].internal:
         ctx.frames[depth - 1].name_own(var, var.hint)
     elif field or user_name(key):
         var.named, var.weight = True, -depth
