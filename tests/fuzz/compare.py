@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import itertools
 import linecache
+import operator
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -186,6 +187,38 @@ def in_threads(points: list[Point]) -> None:
             assert all(np.array_equal(*pair) for pair in pairs), "wrong bits"
 
 
+def sparse(points: list[Point]) -> None:
+    """One Hessian serves both points, so its pattern has to follow the paths."""
+    grad, hessian = (
+        derivative(srcdiff.grad, points),
+        derivative(srcdiff.hessian, points, sparse=True),
+    )
+    pushed = srcdiff.tangent(grad, points[0].wrt, engine="source")
+    for point in points:
+        matrix = np.block([[block.toarray() for block in row] for row in point.run(hessian)])
+        want = srcdiff.flatten(point.run(pushed, *point.along))[0]
+        assert np.allclose(matrix @ srcdiff.flatten(point.along)[0], want), "wrong Hessian"
+
+
+def mapped(points: list[Point]) -> None:
+    """Over the first floating argument, with enough members for them to be vectorised."""
+    point, both = points[0], derivative(srcdiff.value_and_grad, points)
+    place = next((i for i, x in enumerate(point.args) if isinstance(x, float | np.ndarray)), None)
+    if place is None:
+        return
+    batch = np.array([each.args[place] for each in points] * 3)
+    axes = tuple(0 if i == place else None for i in range(len(point.args)))
+    before, after = point.args[:place], point.args[place + 1 :]
+    try:
+        singles = [srcdiff.flatten(both(*before, member, *after))[0] for member in batch[:2]]
+    except (ArithmeticError, LookupError, ValueError) as error:
+        raise Unusable(repr(error)) from error
+    found = srcdiff.vmap(both, axes)(*before, batch, *after)
+    for index, want in enumerate(singles):
+        got = srcdiff.flatten(srcdiff.tree_map(operator.itemgetter(index), found))[0]
+        assert np.allclose(got, want, equal_nan=True), "wrong member"
+
+
 CHECKS: dict[str, Callable[[list[Point]], None]] = {
     "reverse": reverse,
     "forward": forward,
@@ -195,6 +228,8 @@ CHECKS: dict[str, Callable[[list[Point]], None]] = {
     "tape": lambda points: reverse(points, engine="tape"),
     "export": exported,
     "second": second_order,
+    "sparse": sparse,
+    "vmap": mapped,
     "jit": lambda points: reverse(points, jit=True),
     "threads": in_threads,
 }
