@@ -99,6 +99,14 @@ class SparseJacobian(Jacobian):
         return matrix
 
     def filled(self, plan: Plan, sweep: Sweep) -> Any:
+        # SciPy's constructor would check the indices again, which takes longer than all the rest.
+        matrix = copy.copy(plan.pattern)
+        matrix.data = self.entries(plan, sweep)
+        # These come last, to take the memory that the images have left.
+        matrix.indices, matrix.indptr = matrix.indices.copy(), matrix.indptr.copy()
+        return matrix
+
+    def entries(self, plan: Plan, sweep: Sweep) -> Array:
         point, shape, entries = sweep.point, plan.pattern.shape, None
         for part in plan.parts:
             own = sweep if part.forward == sweep.forward else point.sweep((part.forward,), False)
@@ -113,14 +121,7 @@ class SparseJacobian(Jacobian):
         if entries is None:
             require_shape(shape, sweep)
             entries = np.zeros(0, dtype_for(sweep))
-        # SciPy's constructor would check the indices again, which takes longer than all the rest.
-        matrix = copy.copy(plan.pattern)
-        matrix.data, matrix.indices, matrix.indptr = (
-            entries,
-            matrix.indices.copy(),
-            matrix.indptr.copy(),
-        )
-        return matrix
+        return entries
 
     def plan(self, sweep: Sweep) -> Plan:
         return self.found_plan(sweep) if self.given is None else self.given_plan(sweep)

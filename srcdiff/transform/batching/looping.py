@@ -13,6 +13,7 @@ from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     UNBOUND,
     Block,
+    Branch,
     Const,
     Dim,
     Effect,
@@ -121,11 +122,13 @@ def parted(function: Function, sources: Iterable[Var]) -> tuple[list[Stmt], list
 
 def in_a_loop(function: Function, places: tuple[int, ...], is_whole: bool) -> None:
     """Give the parameters at `places`, and the results, a first axis."""
-    Looper(function, places).run(Ending(function, is_whole))
+    Looper(function, places, is_whole).run(Ending(function, is_whole))
 
 
 class Looper:
-    def __init__(self, function: Function, places: tuple[int, ...]) -> None:
+    def __init__(self, function: Function, places: tuple[int, ...], is_whole: bool) -> None:
+        #: Derivatives for several seeds have one shape. Other results have to be compared.
+        self.may_differ = is_whole
         self.function, (self.count, self.dim) = function, new_count(function)
         self.index = Var(t.INT, "member", named=True)
         self.loop = Loop(Var(t.Opaque(range), "members"), self.index, Block(), where=function.where)
@@ -213,20 +216,47 @@ class Looper:
         number, rank = ranked(value)
         dims = shapes.shape_of(value) or shapes.unknown(rank)
         name = getattr(value, "hint", "") or "result"
-        type_ = array_type(dtype := widest_dtype(number), rank + 1)
+        type_ = array_type(widest_dtype(number), rank + 1)
         batch = Var(type_, f"{name}_batch", named=True, shape=(self.dim, *dims))
         if all(isinstance(dim.symbol, int) or dim in self.witnesses for dim in dims):
-            shape = walk.pack(self.count, *map(self.length, dims))
-            given = [] if dtype == "float64" else [Const(np.dtype(dtype).type)]
-            self.emit(self.before, np.empty, (shape, *given), batch)
-            operands = batch, self.index, value
-            self.emit(self.loop.block.body, operator.setitem, operands, None).writes = type_.regions
+            self.allocate(self.before, batch, [self.count, *map(self.length, dims)])
+            self.store(batch, value)
             return batch
+        if not self.may_differ:
+            return self.sized_on_first_trip(batch, value, rank)
         items = Var(t.Ref(list, frozenset({object()})), f"{name}_list", named=True)
         self.emit(self.before, syntax.identity, (Pack(list, ()),), items).effect = Effect.STATEFUL
         self.emit(self.loop.block.body, Method("append"), (items, value), None)
         self.emit(self.after, np.array, (items,), batch).effect = Effect.STATEFUL
         return batch
+
+    def sized_on_first_trip(self, batch: Var, value: Value, rank: int) -> Var:
+        empty, earlier, made, sized = (
+            replace(batch, shape=shapes.unknown(rank + 1)) for _ in range(4)
+        )
+        self.allocate(self.before, empty, [Const(0)] * (rank + 1))
+        first, lengths = Block([], [made]), [Var(t.INT) for _ in range(rank)]
+        for axis, length in enumerate(lengths):
+            self.emit(first.body, syntax.dimension, (value, Const(axis)), length)
+        self.allocate(first.body, made, [self.count, *lengths])
+        loop, is_first = self.loop, Var(t.BOOL)
+        self.emit(loop.block.body, operator.eq, (self.index, Const(0)), is_first)
+        loop.block.body.append(Branch(is_first, first, Block([], [earlier]), [sized]))
+        self.store(sized, value)
+        loop.inits.append(empty)
+        loop.params.append(earlier)
+        loop.block.yields.append(sized)
+        loop.results.append(batch)
+        return batch
+
+    def allocate(self, body: list[Stmt], batch: Var, lengths: list[Value]) -> None:
+        dtype = np.dtype(widest_dtype(ranked(batch)[0]))
+        given = [] if dtype.name == "float64" else [Const(dtype.type)]
+        self.emit(body, np.empty, (walk.pack(*lengths), *given), batch)
+
+    def store(self, batch: Var, value: Value) -> None:
+        op = self.emit(self.loop.block.body, operator.setitem, (batch, self.index, value), None)
+        op.writes = walk.regions(batch)
 
     def length(self, dim: Dim) -> Value:
         if isinstance(dim.symbol, int):
