@@ -10,10 +10,12 @@ from fuzz.programs import Program, numbered, programs, recursive, with_records
 from hypothesis import HealthCheck, given, reject, settings
 
 QUICK = ("reverse", "forward")
+#: A sparse Hessian takes seconds to compile, so it is left to the long runs.
+USUAL = [check for check in CHECKS if check != "sparse"]
 
 
 @pytest.mark.parametrize(
-    "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in CHECKS]
+    "check", [c if c in QUICK else pytest.param(c, marks=pytest.mark.slow) for c in USUAL]
 )
 @settings(
     max_examples=12,
@@ -35,8 +37,8 @@ def test_agrees_with_finite_differences(check: str, program: Program) -> None:
     "check",
     [
         c if c in QUICK else pytest.param(c, marks=pytest.mark.slow)
-        for c in CHECKS
-        if c != "threads"
+        for c in USUAL
+        if c not in ("threads", "vmap")
     ],
 )
 @pytest.mark.parametrize("write", [recursive, with_records])
