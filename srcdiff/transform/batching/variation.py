@@ -18,7 +18,7 @@ from srcdiff.transform.reverse.saving import STACK
 HEAP = t.Opaque(heap.Heap)
 PUSH, POP = Method("push"), Method("pop")
 #: The position of the operand that gives only a shape or a dtype.
-MODELS = {
+MODELS: dict[object, int] = {
     **dict.fromkeys((arrays.unbroadcast, arrays.unreduce, arrays.astype, trees.cast_like), 1),
     **dict.fromkeys((np.full_like, require_scalar, window_counts), 0),
 }
