@@ -58,7 +58,10 @@ class Turn(StandIn):
         return Turn(self.q[index].copy())
 
     def __mul__(self, other):
-        return Turn(product(self.q, other.as_quat()))
+        q = product(self.q, other.as_quat())
+        if not np.all(squares(q) > 0):
+            raise ValueError("Found zero norm quaternions in `quat`.")
+        return Turn(q)
 
     def __pow__(self, n):
         return from_rotvec(n * self.as_rotvec())

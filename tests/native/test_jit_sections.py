@@ -183,7 +183,7 @@ def test_python_on_each_trip_warns_once_at_its_line(f) -> None:
         for n in 2, 3:
             assert_same(df(X, n), srcdiff.grad(f)(X, n))
     assert [(each.filename, each.lineno) for each in caught] == [(__file__, marked)]
-    assert has_kernel_with_a_loop(df, X, 2) == (f is not growing_dict)
+    assert has_kernel_with_a_loop(df, X, 2)
 
 
 @slow

@@ -83,13 +83,19 @@ class Frozen(StandIn):
             raise AttributeError(name)
         no_rule_for(stats.rv_continuous, "this method")
 
-    def logpdf(self, x):
-        value = scipys_value(self.name, "log" + self.method, x, *self.parameters)
+    def own(self, method, x, is_frozen):
+        """SciPy's value. Freezing checks the parameters more strictly."""
+        if not is_frozen:
+            return scipys_value(self.name, method, x, *self.parameters)
+        frozen = own_value(own_value(getattr, stats, self.name), *self.parameters)
+        return own_value(own_value(getattr, frozen, method), x)
+
+    def logpdf(self, x, is_frozen=True):
+        value = self.own("log" + self.method, x, is_frozen)
         return with_slope(value, self.formula(x, *self.parameters))
 
-    def pdf(self, x):
-        value = scipys_value(self.name, self.method, x, *self.parameters)
-        return with_slope(value, np.exp(self.logpdf(x)))
+    def pdf(self, x, is_frozen=True):
+        return with_slope(self.own(self.method, x, is_frozen), np.exp(self.logpdf(x, is_frozen)))
 
     logpmf, pmf = logpdf, pdf
 
@@ -116,11 +122,11 @@ def add_methods(freeze, density):
 
     @composite(getattr(type(generator), f"log{density}"))
     def logarithm(self, x, *args, **kwargs):
-        return freeze(*args, **kwargs).logpdf(x)
+        return freeze(*args, **kwargs).logpdf(x, is_frozen=False)
 
     @composite(getattr(type(generator), density))
     def itself(self, x, *args, **kwargs):
-        return freeze(*args, **kwargs).pdf(x)
+        return freeze(*args, **kwargs).pdf(x, is_frozen=False)
 
 
 add_methods(multinomial, "pmf")

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from srcdiff.composites.solvers.common import Lifted, floating, root_of
-from srcdiff.rules.registry import composite
+from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.solvers.calls import field, plainly
 from srcdiff.runtime.solvers.roots import Jacobian
 
@@ -16,6 +16,8 @@ def flipped(a):
 def riccati(solver, equation, a, b, q, r, e, s, balanced):
     result = plainly(solver, a, b, q, r, e, s, balanced)
     a, b, q, r = [np.atleast_2d(floating(each)) for each in (a, b, q, r)]
+    if max(a.ndim, b.ndim, q.ndim, r.ndim, np.ndim(e), np.ndim(s)) > 2:
+        no_rule_for(solver, "a stack of matrices")
     e = np.eye(len(a)) if e is None else np.atleast_2d(floating(e))
     s = np.zeros(b.shape) if s is None else np.atleast_2d(floating(s))
     found = field(result, None, np.zeros(a.shape, np.result_type(a, b, q, r, e, s)))
