@@ -4,8 +4,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 # The frameworks have an environment of their own, which shows that nothing else needs them.
 FRAMEWORKS := $(VENV)/frameworks
+# So have the published packages that are differentiated, whose versions are pinned.
+PACKAGES := $(VENV)/packages
 
-.PHONY: demo test test-frameworks bench dev
+.PHONY: demo test test-frameworks test-packages bench dev
 
 demo: $(VENV)/installed-jit
 	$(BIN)/python examples/recover_parameters.py
@@ -15,6 +17,9 @@ test: $(VENV)/installed-test
 
 test-frameworks: $(FRAMEWORKS)/installed
 	$(FRAMEWORKS)/bin/python -m pytest -m frameworks tests/interop $(ARGS)
+
+test-packages: $(PACKAGES)/installed
+	$(PACKAGES)/bin/python -m pytest -n auto -m packages tests/packages $(ARGS)
 
 bench: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
@@ -30,6 +35,12 @@ $(FRAMEWORKS)/installed: pyproject.toml
 	$(PYTHON) -m venv $(FRAMEWORKS)
 	$(FRAMEWORKS)/bin/python -m pip install --quiet --disable-pip-version-check \
 		torch==2.13.0 tensorflow-cpu --editable ".[test,examples,torch,jax,dask]"
+	@touch $@
+
+$(PACKAGES)/installed: pyproject.toml tests/packages/requirements.txt
+	$(PYTHON) -m venv $(PACKAGES)
+	$(PACKAGES)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile \
+		--requirement tests/packages/requirements.txt pytest pytest-xdist --editable .
 	@touch $@
 
 $(BIN)/pip:

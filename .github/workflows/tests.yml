@@ -21,6 +21,15 @@ jobs:
       - run: pip install ${{ matrix.versions }} ".[test]"
       - run: pytest -n auto -m "not slow and not frameworks"
 
+  packages:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-packages
+
   everything:
     runs-on: ubuntu-latest
     steps:

@@ -29,7 +29,7 @@ T = TypeVar("T")
 #: The operations that raise their refusals themselves.
 RAISING = (language.refuse, language.half_done)
 #: The most operations that installed packages may add to one function.
-MOST_OPERATIONS = 4000
+MOST_OPERATIONS = 2000
 OF_HANDLERS = (language.half_done, language.catches)
 
 

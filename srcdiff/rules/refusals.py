@@ -41,7 +41,9 @@ def opaque_call(
 def advice_without_rule(function: Any, mode: Mode) -> str:
     """A rule is advised only for a public name that can be imported, and not for an operator."""
     name = tensors.name_of(function) or importable_name(function)
-    if not name or "._" in name or module_of(function) in ("_operator", "builtins"):
+    if module_of(function).startswith("pandas"):
+        first = "Compute this step with NumPy, on `.to_numpy()`"
+    elif not name or "._" in name or module_of(function) in ("_operator", "builtins"):
         first = "Call it in a function of your own that has a template"
     else:
         name = name.removeprefix("__main__.").replace("numpy.", "np.", 1)

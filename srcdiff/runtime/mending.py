@@ -14,6 +14,20 @@ Function = Callable[..., Any]
 States = list[tuple[Any, Any]]
 
 
+class Binding:
+    """A global's name, whose value is saved and restored as the state of a generator is."""
+
+    def __init__(self, namespace: dict[str, Any], name: str) -> None:
+        self.namespace, self.name = namespace, name
+
+    def getstate(self) -> dict[str, Any]:
+        return {name: self.namespace[name] for name in self.namespace.keys() & {self.name}}
+
+    def setstate(self, state: dict[str, Any]) -> None:
+        self.namespace.pop(self.name, None)
+        self.namespace.update(state)
+
+
 def has_nan(leaf: Any) -> bool:
     # One pass and no temporary array. A sum of squares is NaN only if an entry is.
     flat = leaf.ravel("K") if type(leaf) is np.ndarray else leaf

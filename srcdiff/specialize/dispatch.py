@@ -14,11 +14,12 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites import handing_over
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import CONTAINERS, Path, is_transparent
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Method, Pack, Value, Var, Zero
-from srcdiff.ops import library, record_of
+from srcdiff.ops import library, overrides, record_of
 from srcdiff.rules import policy
 from srcdiff.rules.policy import Treatment
 from srcdiff.rules.registry import RULES
@@ -26,7 +27,7 @@ from srcdiff.runtime import heap, language, trees
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.origins import origin_in
 from srcdiff.specialize import stdlib
-from srcdiff.specialize.calls import derivatives, families, inlining, with_rules
+from srcdiff.specialize.calls import derivatives, families, inlining, sizes, with_rules
 from srcdiff.specialize.control import choices, sequences
 from srcdiff.specialize.data import (
     arrays,
@@ -114,6 +115,8 @@ def call_external(
 
 def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) -> bool:
     """Binding one call at run time is quicker than binding each operation on an unknown value."""
+    if sizes.is_deferred(ctx, function):
+        return True
     if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):
         return False
     treatment, _ = policy.by_source(function, False, ctx.facts.taped.get(function.__code__))
@@ -188,7 +191,7 @@ def looked_at(function: Any, args: Args, kwargs: Keywords) -> Args:
 def call_known(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
     if function is None:
         ctx.throw(TypeError, "'NoneType' object is not callable")
-    operands = (*args, *kwargs.values())
+    function, operands = overrides.without_call(function), (*args, *kwargs.values())
     if choices.has_union(*operands) and choices.has_union(*looked_at(function, args, kwargs)):
         count = len(looked_at(function, args, kwargs))
 
@@ -243,6 +246,10 @@ def call_on_known_classes(ctx: Context, function: Any, args: Args, kwargs: Keywo
         return made
     if isinstance(function, np.vectorize) and ctx.active(*operands):
         return call_known(ctx, np.vectorize.__call__, (Const(function), *args), kwargs)
+    if (scalar := overrides.scalar_function(function)) and ctx.active(*operands) and not kwargs:
+        if all(getattr(walk.numeric(arg), "rank", None) == 0 for arg in args):
+            return call_known(ctx, scalar, args, {})
+        return ctx.apply(handing_over.to_scalar_function, Const(scalar), *args)
     if isinstance(function, MethodType):
         return call_known(ctx, function.__func__, (Const(function.__self__), *args), kwargs)
     if isinstance(function, FunctionType) or hasattr(function, "py_func"):
@@ -286,6 +293,8 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         is_general = function is trees.map_leaves or any(map(primitives.is_unknown, args))
         if is_general and not with_rules.is_root(ctx):
             return primitives.call_dynamic(ctx, Const(function), args, kwargs)
+    if sizes.is_deferred(ctx, function):
+        return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     inlined = inlining.inline_object(ctx, function, args, kwargs)
     return inlined or not_inlined(ctx, Const(function), function, args, kwargs)
 
@@ -306,6 +315,8 @@ def call_method(ctx: Context, method: Method, args: Args, kwargs: Keywords) -> V
         # Unlike NumPy's function, the method gives a real array itself.
         ctx.taken_for_real += walk.variables(owner)
         return owner
+    if method.name == "__array__":
+        return ctx.apply(np.asarray, *args, **kwargs)
     if method.name in library.ENCODERS and ctx.active(owner):
         ctx.refuse(primitives.no_rule(ctx, method))
     if method.name == "resize":
@@ -359,6 +370,8 @@ def splat(ctx: Context, function: Value, args: Value, kwargs: Value) -> Value:
     items, named = sequences.static_items(ctx, args), sequences.static_entries(ctx, kwargs)
     if items is not None and named is not None:
         return call(ctx, function, tuple(items), named)
+    if isinstance(function, Const) and ctx.active(args, kwargs):
+        primitives.tape_maker_of_subclass(ctx, function.value)
     if isinstance(function, Const) and library.is_numerical(function.value):
         if not ctx.active(args, kwargs):
             return ctx.emit_opaque(language.splat, (function, args, kwargs), effect=Effect.VISIBLE)

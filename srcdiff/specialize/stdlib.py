@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import contextlib
 import copy
 import functools
@@ -60,6 +61,23 @@ def draw(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     if not are_real or ctx.active(*parameters, *kwargs.values()):
         return None
     return ctx.emit(function, args, DRAWS[name], kwargs, effect=Effect.VISIBLE)
+
+
+@intrinsic(collections.namedtuple)
+def named_tuple(ctx: Context, name: Value, fields: Value) -> Value | None:
+    """A new class at each call would need new versions of all that is bound at run time."""
+    items = None if isinstance(fields, Const) else sequences.static_items(ctx, fields)
+    known: Any = walk.constant(walk.pack(name, fields if items is None else walk.pack(*items)))
+    module = ctx.frames and ctx.frames[-1].globals.get("__name__")
+    try:
+        return Const(tuple_class(module, *known[0])) if known and module else None
+    except (TypeError, ValueError):
+        return None
+
+
+@functools.lru_cache(maxsize=256)
+def tuple_class(module: str, name: str, fields: Any) -> type:
+    return collections.namedtuple(name, fields, module=module)
 
 
 def call_standard(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:

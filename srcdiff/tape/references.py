@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.errors import UnsupportedError, running_location
-from srcdiff.externals.taping import is_installed
+from srcdiff.externals.taping import is_installed, is_installed_file
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_function, is_library_module
@@ -31,6 +32,20 @@ FOLLOWING: ContextVar[tuple[Exchange, ...]] = ContextVar("following", default=()
 @lru_cache(maxsize=4096)
 def names_in(code: CodeType) -> tuple[str, ...]:
     return tuple({name: None for each in (code, *nested_codes(code)) for name in each.co_names})
+
+
+@lru_cache(maxsize=256)
+def sealed_members(cls: type) -> dict[str, Any]:
+    """The methods and properties that are installed, and hold nothing but their class."""
+
+    def is_sealed(member: Any) -> bool:
+        if type(member) is property:
+            return all(map(is_sealed, filter(None, (member.fget, member.fset, member.fdel))))
+        member = member.__func__ if type(member) in (classmethod, staticmethod) else member
+        code = member.__code__ if type(member) is FunctionType else None
+        return bool(code and is_installed(code) and code.co_freevars in ((), ("__class__",)))
+
+    return {name: member for name, member in vars(cls).items() if is_sealed(member)}
 
 
 def has_only_plain_leaves(items: Any) -> bool:
@@ -69,7 +84,8 @@ class Exchange:
         self.pending: list[tuple[Any, bool]] = []
         self.entered: list[tuple[Any, bool]] = []
         self.names: set[str] = set()
-        self.modules: list[ModuleType] = []
+        #: The user's modules that were met, each with the names that were looked up in it.
+        self.modules: dict[ModuleType, set[str]] = {}
         #: By their code, the installed functions that have run while this was `following`.
         self.ran: dict[CodeType, FunctionType] = {}
 
@@ -91,12 +107,19 @@ class Exchange:
 
     def run(self, root: Any) -> Any:
         new = self.visit(root, is_global=False)
+        self.enter_modules()
         while self.pending:
             self.entered.append(self.pending.pop())
             self.enter(*self.entered[-1])
-            for module in () if self.pending else self.modules:
-                self.update(vars(module), self.names, is_global=True)
+            if not self.pending:
+                self.enter_modules()
         return new
+
+    def enter_modules(self) -> None:
+        for module, done in self.modules.items():
+            if len(done) < len(self.names):
+                self.update(vars(module), (self.names - done) & vars(module).keys(), is_global=True)
+                done |= self.names
 
     def visit(self, node: Any, is_global: bool) -> Any:
         cls = type(node)
@@ -172,10 +195,14 @@ class Exchange:
 
     def enter_namespace(self, node: type | ModuleType) -> None:
         if isinstance(node, ModuleType):
-            self.modules.append(node)
+            self.modules[node] = set()
         elif isinstance(node.__module__, str) and not is_library_module(node.__module__):
             self.visit(node.__bases__, is_global=True)
-            for name, old in list(vars(node).items()):
+            is_theirs = is_installed_file(
+                getattr(sys.modules.get(node.__module__), "__file__", None) or ""
+            )
+            sealed = sealed_members(node) if is_theirs else {}
+            for name, old in [x for x in vars(node).items() if sealed.get(x[0]) is not x[1]]:
                 is_own = not name.startswith("__") or callable(old)
                 if is_own and (new := self.visit(old, is_global=True)) is not old:
                     setattr(node, name, new)

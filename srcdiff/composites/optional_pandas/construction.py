@@ -14,6 +14,7 @@ from srcdiff.runtime.numerics import labels
 
 
 def around(cls, data, dtype, copy, options):
+    tables.require_constant(list(options.values()))
     entries = np.asarray(data, dtype)
     own = labels.applied(cls, [stop_gradient(entries)], options)
     active = labels.floating_columns(own)
@@ -42,6 +43,7 @@ def series(data=None, index=None, dtype=None, name=None, copy=None):
 @composite(pd.DataFrame)
 def frame(data=None, index=None, columns=None, dtype=None, copy=None):
     if isinstance(data, dict):
+        tables.require_constant([index])
         step = "DataFrame", list(data), {"index": index, "columns": columns}
         made = moved([step], list(data.values()))
     elif isinstance(data, labels.TABLES):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from srcdiff.composites.optional_pandas import reductions, tables
-from srcdiff.composites.optional_pandas.methods import method
+from srcdiff.composites.optional_pandas.methods import method, one_for_each
 from srcdiff.composites.optional_pandas.tables import plain
 from srcdiff.ops.models import StandIn
 from srcdiff.rules.registry import no_rule_for
@@ -44,21 +44,44 @@ class Groups(StandIn):
         pairs = zip(self.own, np.unique(codes[codes >= 0]), strict=True)
         return iter([(pair[0], self.table.iloc[codes == code]) for pair, code in pairs])
 
-    def agg(self, function):
-        if not isinstance(function, str):
-            no_rule_for(pd.DataFrame.groupby, "`agg` of anything but the name of a reduction")
-        return getattr(self, function)()
+    def agg(self, function=None, **named):
+        if isinstance(function, str):
+            return getattr(self, function)()
+        if self.own.as_index and self.table.ndim == 1:
+            if callable(function):
+                return self.apply(function)
+            named = named or {name: name for name in function}
+            return pd.concat({name: self.agg(named[name]) for name in named}, axis=1)
+        if isinstance(function, dict) and all(isinstance(x, str) for x in function.values()):
+            named = {column: (column, function[column]) for column in function}
+        if not (named and self.own.as_index):
+            no_rule_for(pd.DataFrame.groupby, "this form of `agg`")
+        return pd.concat({key: self[named[key][0]].agg(named[key][1]) for key in named}, axis=1)
 
     aggregate = agg
 
+    def apply(self, function):
+        if not self.own.as_index:
+            no_rule_for(pd.DataFrame.groupby, "`apply` with `as_index=False`")
+        parts = [part for _, part in self]
+        if self.table.ndim == 2 and not labels.MAKES_VIEWS:
+            # From pandas 3 on, the function does not get the keys.
+            parts = [part[self.own.first().columns] for part in parts]
+        name = self.table.name if self.table.ndim == 1 else None
+        return one_for_each([function(part) for part in parts], self.own.size().index, name)
+
     def transform(self, function):
+        codes = labels.group_codes(self.own)[0]
+        if callable(function) and self.table.ndim == 1 and np.all(codes >= 0):
+            found = [tables.numbers(0 * part.isna() + function(part)) for _, part in self]
+            entries = np.concatenate(found)[np.argsort(np.argsort(codes, stable=True))]
+            return pd.Series(entries, self.table.index, name=self.table.name)
         if not isinstance(function, str) or not self.own.as_index:
-            no_rule_for(pd.DataFrame.groupby, "`transform` of anything but the name of a method")
+            no_rule_for(pd.DataFrame.groupby, "this form of `transform`")
         found = getattr(self, function)()
         if function in ("cumsum", "cumprod", "cummax", "cummin", "shift", "diff"):
             return found
         own = labels.follow(self.own, [("transform", (function,), {})])
-        codes = labels.group_codes(self.own)[0]
         return tables.by_columns(found, own, rows_of, codes) if function != "count" else own
 
     def shift(self, periods=1):
@@ -163,6 +186,11 @@ def groupby(self, by=None, **kwargs):
     if kwargs.get("axis", 0) not in (0, "index"):
         no_rule_for(pd.DataFrame.groupby, "groups of columns")
     return Groups(self, labels.follow(self.original(), [("groupby", (keys,), kwargs)]))
+
+
+@method()
+def resample(self, rule, on=None, **kwargs):
+    return self.groupby(pd.Grouper(freq=rule, key=on, **kwargs))
 
 
 @method()

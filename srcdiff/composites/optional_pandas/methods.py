@@ -52,6 +52,7 @@ def add_attribute(name):
         return getattr(self.own, name)
 
     def set_(self, value):
+        tables.require_constant([numbers(value)])
         self.own = self.own.copy()
         setattr(self.own, name, value)
 
@@ -61,6 +62,7 @@ def add_attribute(name):
 def add_moving(name):
     @method(name)
     def move(self, *args, **kwargs):
+        tables.require_constant([*args, *[kwargs[key] for key in kwargs if key != "fill_value"]])
         if "fill_value" in kwargs:
             return moved([(name, args, kwargs | {"fill_value": ...})], [self, kwargs["fill_value"]])
         return moved([(name, args, kwargs)], [self])
@@ -113,7 +115,7 @@ def add_unary(function, *names):
 def add_reduction(name, reduce):
     @method(name)
     def reduction(self, axis=0, **kwargs):
-        own = own_result(self, name, (axis,), kwargs)
+        own = own_result(self, name, (), kwargs | {"axis": axis})
         cells = self.numbers()
         cells = np.ravel(cells) if np.ndim(own) == 0 else cells
         cells = cells.T if axis in (1, "columns") else cells
@@ -123,7 +125,7 @@ def add_reduction(name, reduce):
 def add_scan(name, scan):
     @method(name)
     def cumulative(self, axis=0, **kwargs):
-        own = own_result(self, name, (axis,), kwargs)
+        own = own_result(self, name, (), kwargs | {"axis": axis})
         if axis in (1, "columns"):
             return tables.labelled(own, scan(self.numbers().T).T)
         return tables.by_columns(self, own, scan)
@@ -402,8 +404,29 @@ def items(self):
 def apply(self, function):
     if isinstance(function, np.ufunc):
         return tables.elementwise(function, [self], {})
-    entries = np.array([function(entry) for entry in self.numbers()])
-    return pd.Series(entries, self.index, name=self.name)
+    if isinstance(function, (dict, pd.Series)):
+        found = pd.Series(function).reindex(self.original().to_numpy())
+        return found.set_axis(self.index).rename(self.name)
+    entries = [function(entry) for entry in (self.numbers() if self.active else self.own)]
+    return pd.Series(np.array(entries), self.index, name=self.name)
+
+
+@method(owner=Frame)
+def iterrows(self):
+    return [(label, self.iloc[row]) for row, label in enumerate(self.index)]
+
+
+@method("apply", owner=Frame)
+def apply_along(self, function, axis=0):
+    by_rows = axis in (1, "columns")
+    found = [function(part) for _, part in (self.iterrows() if by_rows else self.items())]
+    return one_for_each(found, self.index if by_rows else self.columns, None)
+
+
+def one_for_each(results, index, name):
+    if len(results) != len(index) or any([np.ndim(each) for each in results]):  # noqa: C419
+        no_rule_for(pd.DataFrame.apply, "a function that does not give one number for each part")
+    return pd.Series(np.array(results), index, name=name)
 
 
 @method()

@@ -16,7 +16,7 @@ from srcdiff.runtime.own_values import moved_to
 constant(labels.follow, labels.applied, labels.with_entries, labels.entries_of, labels.numbers_of)
 constant(labels.column_order, labels.floating_columns, labels.trace, labels.place_of)
 constant(labels.has_label, labels.align, labels.shared_columns, labels.group_codes)
-constant(labels.group_members, labels.shifted_rows, labels.window_bounds)
+constant(labels.group_members, labels.shifted_rows, labels.window_bounds, labels.smoothing_gains)
 
 
 class Table(StandIn):
@@ -110,6 +110,17 @@ def as_operand(value):
         if entries.dtype.kind not in "biuUS":
             no_rule_for(pd.DataFrame, "entries that are complex, or of mixed types")
     return value, (), np.zeros(0, np.float16)
+
+
+def require_constant(values):
+    """pandas alone sees labels and options, so it would drop their derivatives."""
+    for value in values:
+        if isinstance(value, (float, np.floating, np.ndarray, list, tuple)) and is_active(value):
+            is_text = isinstance(value, (list, tuple)) and not (
+                value and isinstance(value[0], float)
+            )
+            if not is_text and np.asarray(value).dtype.kind == "f":
+                no_rule_for(pd.DataFrame, "labels or options that need a derivative")
 
 
 def moved(steps, operands):

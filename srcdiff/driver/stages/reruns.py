@@ -1,7 +1,8 @@
 """Whether a function can run a second time unnoticed, as its careful derivative must.
 
 Random draws are repeated from the same state. Printing, logging and what is stored outside are
-left out of the second run, which is right only if the result does not depend on them.
+left out of the second run, which is right only if the result does not depend on them. Failing
+that, a global that is assigned to is wound back, as a generator is.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from srcdiff.ir.nodes import Block, Branch, Const, Effect, Method, Op, Role, Val
 from srcdiff.ops import library, record_of
 from srcdiff.rules.registry import RULES, Linear, Mode
 from srcdiff.runtime import language
+from srcdiff.runtime.mending import Binding
 from srcdiff.runtime.origins import is_own_module
 from srcdiff.specialize import stdlib
 from srcdiff.specialize.state import Context
@@ -32,8 +34,8 @@ from srcdiff.specialize.state import Context
 GENERATORS = (*library.GENERATORS, random.Random)
 #: Calls that must run in their place, and yet do the same each time.
 REPEATABLE = (
-    *(np.errstate, np.load, np.loadtxt, np.genfromtxt, language.catches, language.half_done),
-    *(syntax.ENTER_WITH, syntax.EXIT_WITH, syntax.identity),
+    *(np.errstate, np.seterr, np.geterr, np.load, np.loadtxt, np.genfromtxt, vars),
+    *(language.catches, language.half_done, syntax.ENTER_WITH, syntax.EXIT_WITH, syntax.identity),
 )
 SEEDED = (np.random.default_rng, np.random.RandomState, random.Random)
 MAKERS = (np.zeros, np.ones, np.empty, np.full, np.zeros_like, np.empty_like, np.copy, np.array)
@@ -106,7 +108,21 @@ def plan_rerun(ctx: Context, result: Value | None, visible: t.Regions) -> Rerun 
             plan.targets += paths if is_bound else ()
         else:
             plan.left_out.add(op)
-    return plan if can_leave_out(ctx, plan.left_out, result) else None
+    if can_leave_out(ctx, plan.left_out, result):
+        return plan
+    bindings = {op: found for op in plan.left_out if not is_bound and (found := binding_of(op))}
+    plan.left_out -= bindings.keys()
+    plan.generators += map(Path.of, bindings.values())
+    return plan if bindings and can_leave_out(ctx, plan.left_out, result) else None
+
+
+def binding_of(op: Op) -> Binding | None:
+    """The global that an operation assigns to, such as a flag for having warned once."""
+    known = [walk.constant(arg) for arg in op.args[:2]] if op.function is operator.setitem else []
+    match known:
+        case [(dict() as namespace,), (str() as name,)] if "__name__" in namespace:
+            return Binding(namespace, name)
+    return None
 
 
 def is_derivative(callee: Any) -> bool:
@@ -122,7 +138,8 @@ def is_repeatable(op: Op) -> bool:
         return bool(op.args) and not walk.is_none(op.args[0])
     is_mover = record_of(op.function).handles == "moves"
     is_ours = is_own_module(library.module_of(op.function)) and not is_store(op)
-    return op.function in REPEATABLE or (is_mover and is_ours) or op.function is vars
+    starred = walk.constant(op.args[0]) if op.function is language.splat else None
+    return (starred[0] if starred else op.function) in REPEATABLE or (is_mover and is_ours)
 
 
 def is_draw(op: Op) -> bool:

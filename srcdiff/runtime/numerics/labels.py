@@ -284,3 +284,16 @@ def window_bounds(table: Any, step: Step) -> tuple[Any, Any]:
     windows = getattr(rows, name)(*args * (name == "rolling"), **kwargs | {"min_periods": 1})
     first, last = np.nan_to_num(windows.min()), np.nan_to_num(windows.max(), nan=-1)
     return first.astype(int), last.astype(int) + 1
+
+
+def smoothing_gains(entries: Any, options: dict[str, Any]) -> Any:
+    """How far each entry pulls an exponential mean towards itself, given the gaps."""
+    if options.get("times") is not None:
+        raise refusal("`ewm` has no rule for `times`.", "Use rows that are evenly spaced.")
+    options = options | {"min_periods": 0}
+    is_present = ~np.isnan(entries)
+    # The mean of a probe that flips between -1 and 1 is always far from the next entry.
+    probe = np.where(is_present, (-1.0) ** np.cumsum(is_present, axis=0), np.nan)
+    means = np.nan_to_num(pd.DataFrame(probe).ewm(**options).mean()).reshape(entries.shape)
+    before = np.concatenate([np.zeros_like(means[:1]), means[:-1]])
+    return np.nan_to_num((means - before) / (probe - before)).astype(entries.dtype)

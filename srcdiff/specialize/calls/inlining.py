@@ -19,7 +19,7 @@ from srcdiff.ir.nodes import FUNCTION_NAME, NOTHING, Args, Const, Keywords, Pack
 from srcdiff.rules import policy
 from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
-from srcdiff.specialize.calls import recursion
+from srcdiff.specialize.calls import recursion, sizes
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.iterators import iteration
 from srcdiff.specialize.state import Context, Unreachable, externals as ext, intrinsic, values as v
@@ -127,7 +127,8 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
     if where and not frame.internal:
         ctx.calls.append((where, frame.code))
     if not frame.internal:
-        frame.caller = where
+        frame.caller, frame.depth = where, ctx.depth
+        frame.has_arrays = not all(map(sizes.is_light, bound.values()))
         ctx.externals.call.taping.inlined[frame.code] = None
     if ctx.frames and not ctx.generated:
         users = (each.hint for each in bound.values() if isinstance(each, Var) and each.named)

@@ -2,23 +2,32 @@
 
 Size is how much the specialiser goes through, in all its passes and in all
 that the callee calls. So the same program gets the same treatment on any machine.
+
+The tape is hundreds of times slower than Python's own arithmetic on numbers. So a *switch*, a
+function of numbers that is large because it chooses among many others, is kept off it: the calls
+in its branches are bound at run time, and only those that run are compiled.
 """
 
 from __future__ import annotations
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from types import CodeType
+from itertools import pairwise
+from types import CodeType, FunctionType
 
 from srcdiff.errors import UnsupportedError
 from srcdiff.externals.taping import is_installed
 from srcdiff.frontend import surface as s
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import Value
 from srcdiff.specialize.state import Context
 
 #: The limits for an installed package's function, and for one of the user's, who could split it.
 LARGEST_INSTALLED, LARGEST_OWN = 28_000, 1_000_000
 #: The limit for all the installed code that is compiled during the first call of a version.
 MOST_SPENT = 50_000
+#: The limit, in one pass, for the calls in the branches of an installed function of numbers.
+LARGEST_ALTERNATIVES = 3000
 
 
 @dataclass
@@ -40,6 +49,7 @@ def count(ctx: Context, size: int) -> None:
     if is_installed(frames[-1].code):
         code = next(x.code for x in frames if not x.internal and is_installed(x.code))
         first.spent += size
+        count_alternative(ctx, size)
         limit = 0 if first.spent > MOST_SPENT or code in first.too_large else LARGEST_INSTALLED
     elif len(frames) > 1 and not frames[1].internal:
         code, limit = frames[1].code, LARGEST_OWN
@@ -55,6 +65,27 @@ def count(ctx: Context, size: int) -> None:
             code = own[-1]
         taped[code] = UnsupportedError(cause, "", ctx.where)
         ctx.facts.restart_taping(code, taped[code])
+
+
+def count_alternative(ctx: Context, size: int) -> None:
+    for caller, callee in pairwise(ctx.frames) if not ctx.loop_depth else ():
+        is_choice = callee.depth > caller.depth and not (caller.has_arrays or callee.has_arrays)
+        if is_choice and is_installed(caller.code) and caller.code not in ctx.facts.switches:
+            caller.size_of_alternatives += size
+            if caller.size_of_alternatives > LARGEST_ALTERNATIVES:
+                ctx.facts.restart_with(ctx.facts.switches, caller.code)
+
+
+def is_deferred(ctx: Context, function: FunctionType) -> bool:
+    """Whether a call is one of the alternatives of a switch."""
+    if not (ctx.frames and ctx.frames[-1].code in ctx.facts.switches):
+        return False
+    return ctx.depth > ctx.frames[-1].depth and is_installed(function.__code__)
+
+
+def is_light(value: Value) -> bool:
+    number = walk.numeric(value)
+    return not number or number.rank == 0
 
 
 def count_statement(ctx: Context, stmt: s.Stmt) -> None:

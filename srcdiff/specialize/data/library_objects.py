@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites import handing_over
 from srcdiff.errors import ArgumentError
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Method, Pack, Value, Var
-from srcdiff.ops import library, record_of
+from srcdiff.ops import library, overrides, record_of
 from srcdiff.ops.models import MODELS, Model, is_active
 from srcdiff.rules.refusals import write_into_outside_object
 from srcdiff.rules.registry import RULES, no_rule_for
@@ -134,14 +135,22 @@ def fill_untyped(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
 
 
 def by_numpy_call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
-    """Leave one of NumPy's functions to an operand's stand-in, if that asks for them."""
-    if not library.module_of(function).startswith("numpy") or isinstance(function, Method):
+    """Leave one of NumPy's functions to an operand or its stand-in, if that asks for them."""
+    protocol = overrides.protocol_of(function)
+    is_numpys = library.module_of(function).startswith("numpy") and not isinstance(function, Method)
+    if not (protocol or is_numpys):
         return None
     operands = [*args, *kwargs.values()]
     for each in operands.copy():
         held = ctx.contents(each) if isinstance(each, v.Virtual) and each.cls is list else each
         operands += held.items if isinstance(held, Pack) else ()
     for each in operands:
+        if (
+            protocol
+            and overrides.takes_over(ctx.class_of(each), protocol)
+            and ctx.active(*operands)
+        ):
+            return ctx.apply(handing_over.to_operand, each, Const(function), *args, **kwargs)
         type_ = type_of(each)
         if type_ and not model_of(type_).is_typed and ctx.active(*operands):
             each = stand_in(ctx, each)

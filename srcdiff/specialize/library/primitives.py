@@ -280,17 +280,28 @@ def call_taped(
     """Leave to the tape a call that has no rule. `type_` is that of its result."""
     name, is_certain = library.name_for(function), certainly_active(ctx, *args, *kwargs.values())
     reason = UnsupportedError(f"`{name}` has no rule, and is not compiled.", "", ctx.where)
-    is_class = isinstance(function, type)
-    if is_class and (is_certain or issubclass(function, np.ndarray)) and ctx.frames:
-        # Compiled code would take the object for a constant, so the tape must take its user too.
-        own = [x.code for x in ctx.frames if not (x.internal or is_installed(x.code))]
-        if own and is_installed(ctx.frames[-1].code) and own[-1] not in ctx.facts.taped:
-            # A later pass may leave this call to run time, when it would be too late.
-            ctx.facts.restart_taping(own[-1], reason)
-        ctx.refuse(reason)
+    tape_maker_of_subclass(ctx, function)
+    if isinstance(function, type) and is_certain and ctx.frames:
+        tape_maker(ctx, reason)
     taped = language.Taped(reason, ctx.where, only_if_active=not is_certain)
     result = call_dynamic(ctx, Const(taped), (Const(function), *args), kwargs)
     return ctx.narrowed(result, type_) if isinstance(type_, Numeric) else result
+
+
+def tape_maker_of_subclass(ctx: Context, cls: Any) -> None:
+    if isinstance(cls, type) and issubclass(cls, np.ndarray) and ctx.frames:
+        cause = f"`{cls.__name__}` is a subclass of `ndarray`, and is not compiled."
+        tape_maker(ctx, UnsupportedError(cause, "", ctx.where))
+
+
+def tape_maker(ctx: Context, reason: UnsupportedError) -> None:
+    """Compiled code would take a new object for a constant, so the tape must take its user too."""
+    own = [x.code for x in ctx.frames if not (x.internal or is_installed(x.code))]
+    if ctx.externals.call.may_tape and own and is_installed(ctx.frames[-1].code):
+        if own[-1] not in ctx.facts.taped:
+            # A later pass may leave this call to run time, when it would be too late.
+            ctx.facts.restart_taping(own[-1], reason)
+    ctx.refuse(reason)
 
 
 def wraps_users_code(function: Any) -> bool:

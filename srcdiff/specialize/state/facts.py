@@ -122,6 +122,8 @@ class Facts:
         self.assignments: Assignments | None = None
         #: Functions that are left to the tape for how they use an iterator, and why.
         self.taped: dict[CodeType, SrcdiffError] = {}
+        #: Functions that leave the calls in their branches to run time; see `calls/sizes.py`.
+        self.switches: set[Hashable] = set()
         #: The inlined calls whose function goes on to call itself; see `calls/recursion.py`.
         self.recursive: set[Hashable] = set()
         self.nested_rounds = 0

@@ -51,6 +51,11 @@ class Frame:
     globals_path: Path | None = None
     #: Gives a parameter's default, if the function may call itself by way of a loop.
     defaults: Callable[[int | str], Value | None] | None = None
+    #: How many blocks enclose the call, and whether it is given only numbers and the like.
+    depth: int = 0
+    has_arrays: bool = True
+    #: How much this pass has compiled for the calls that it makes inside its branches.
+    size_of_alternatives: int = 0
     #: The way to its function, if that comes from outside.
     path: Path | None = None
     #: Emits a call of the function by itself, given the bound parameters.

@@ -23,11 +23,12 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.composites import handing_over
 from srcdiff.composites.flat import Flat
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.taping import is_installed
 from srcdiff.ir.nodes import Method
-from srcdiff.ops import library, record_of
+from srcdiff.ops import library, overrides, record_of
 from srcdiff.ops.models import MODELS, StandIn, is_active
 from srcdiff.rules import libraries, policy, sparse_operands
 from srcdiff.rules.refusals import opaque_call
@@ -251,6 +252,7 @@ class OperatorHook:
                 return result
             # An array on the left would take the object for an element.
             is_array = isinstance(left, np.ndarray) and not isinstance(right, StandIn)
+            is_array = is_array and not overrides.takes_over(type(right), "__array_ufunc__")
             if direct or (type(left) in NATIVE and not is_array):
                 reflected = special_method(right, f"r{self.name}")
                 if reflected and (result := reflected(left)) is not NotImplemented:
@@ -315,6 +317,9 @@ RULES.listeners.append(_of_library.clear)
 def special_method(owner: Any, name: str) -> Function | None:
     """A special method that is written in Python, adapted."""
     method = getattr(type(owner), f"__{name}__", None)
+    if type(method) is property and type(owner) not in WATCHED and is_followed_code(method.fget):
+        # A wrapper hands out the method of the array that it holds.
+        return adapted(adapted(method.fget)(owner))  # type: ignore[no-any-return]
     if type(method) is not FunctionType or type(owner) in WATCHED or type(owner) in MODELS:
         return None
     if type(owner) is WatchedSubclass:
@@ -326,7 +331,9 @@ def stood_in(*operands: Any) -> list[Any]:
     """If any operand is watched, each library object (a sparse matrix) becomes its stand-in."""
     if not any(type(each) in MODELS for each in operands):
         return list(operands)
-    if not dispatch.follows_any(operands) and not any(isinstance(x, StandIn) for x in operands):
+    closes_over = (type(x) is FunctionType and following.is_holder(x) for x in operands)
+    is_followed = dispatch.follows_any(operands) or any(closes_over)
+    if not is_followed and not any(isinstance(x, StandIn) for x in operands):
         return list(map(plain, operands))
     return [adapted(MODELS[type(x)].stand_in)(x) if type(x) in MODELS else x for x in operands]
 
@@ -353,6 +360,8 @@ def adapted(callee: Any) -> Any:
         return partial(call_ruled, callee) if has_rule(callee) else hooked(callee)
     if not callable(callee):
         return callee
+    if (inner := overrides.without_call(callee)) is not callee:
+        return adapted(inner)
     if isinstance(callee, partial) and not has_rule(callee):
         # A derivative, such as `grad(f)`, is a `partial` that offers a taped form of itself.
         on_tape = getattr(callee, "on_tape", None)
@@ -368,6 +377,10 @@ def adapted(callee: Any) -> Any:
     owner = getattr(callee, "__self__", None)
     if type(owner) in MODELS:
         return partial(call_modelled, callee.__name__, owner)
+    if type(owner) in WATCHED and callee.__name__ == "__array__":
+        return lambda dtype=None, copy=None: adapted(np.asarray)(owner, dtype, copy=copy)
+    if (scalar := overrides.scalar_function(callee)) and not has_rule(callee):
+        return partial(call_for_each_entry, scalar)
     if isinstance(callee, BuiltinFunctionType) and type(owner) not in (ModuleType, type(None)):
         if isinstance(owner, (np.ndarray, np.generic)):
             return partial(call_method, callee.__name__, owner)
@@ -451,6 +464,12 @@ def for_library(callee: Any, module: str) -> Any:
     return partial(following.call_compiled, plain_call, callee)
 
 
+def call_for_each_entry(function: Any, /, *args: Any) -> Any:
+    if all(isinstance(arg, (int, float, np.generic)) for arg in args):
+        return adapted(function)(*args)
+    return adapted(handing_over.to_scalar_function)(function, *args)
+
+
 def call_opened(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
     if isinstance(callee, MethodType):
         return hooked(callee.__func__)(callee.__self__, *args, **kwargs)  # type: ignore[arg-type]
@@ -480,20 +499,23 @@ def call_ufunc(ufunc: Any, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.keys() == {"dtype"} and np.dtype(kwargs["dtype"]).kind == "f":
         if all(getattr(arg, "dtype", None) == kwargs["dtype"] for arg in args):
             kwargs = {}
-    if not NATIVE.issuperset(map(type, args)) and (taker := numpy_taker(args)) is not None:
-        return adapted(taker.numpy_call)(ufunc, *args, **kwargs)
+    if not NATIVE.issuperset(map(type, args)) and (taker := numpy_taker(ufunc, args)):
+        return taker(ufunc, *args, **kwargs)
     return dispatch.invoke(ufunc, *args, **kwargs)
 
 
-def numpy_taker(operands: Any) -> Any:
-    """The stand-in, of an operand or of an item of one, that asks for NumPy's functions."""
+def numpy_taker(function: Any, operands: Any) -> Any:
+    """What is called instead, if an operand or an item of one asks for NumPy's functions."""
+    protocol = overrides.protocol_of(function)
     for operand in operands:
         for each in operand if type(operand) in (list, tuple) else (operand,):
             if type(each) in MODELS and not MODELS[type(each)].is_typed:
                 if dispatch.follows_any(tuple(operands)):
-                    return adapted(MODELS[type(each)].stand_in)(each)
+                    return adapted(adapted(MODELS[type(each)].stand_in)(each).numpy_call)
             elif type(each) not in NATIVE and getattr(type(each), "numpy_call", None):
-                return each
+                return adapted(each.numpy_call)
+            elif protocol and overrides.takes_over(type(each), protocol):
+                return partial(adapted(handing_over.to_operand), each)
     return None
 
 
@@ -503,8 +525,8 @@ def call_library(caller: Function, function: Any, /, *args: Any, **kwargs: Any) 
         if NATIVE.issuperset(map(type, arg)) if cls is list or cls is tuple else cls in NATIVE:
             continue
         if library.module_of(function).startswith("numpy"):
-            if (taker := numpy_taker((*args, *kwargs.values()))) is not None:
-                return adapted(taker.numpy_call)(function, *args, **kwargs)
+            if taker := numpy_taker(function, (*args, *kwargs.values())):
+                return taker(function, *args, **kwargs)
         if (new := as_numbers(function, arg)) is not arg:
             args = tuple(new if each is arg else each for each in args)
             kwargs = {name: new if each is arg else each for name, each in kwargs.items()}

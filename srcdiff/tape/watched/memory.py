@@ -17,6 +17,7 @@ from numpy.lib.array_utils import byte_bounds
 from srcdiff.errors import UnsupportedError
 from srcdiff.runtime.heap import address
 from srcdiff.tape.watched.values import (
+    OPEN,
     WATCHED,
     Array,
     ArrayMemory,
@@ -263,6 +264,8 @@ def lend(array: Watched) -> Array:
     if memory.loans is None:
         memory.loans = WeakSet()
     memory.loans.add(loan)
+    for key in tuple(OPEN):
+        key.has_lent = True
     return np.asarray(loan)
 
 

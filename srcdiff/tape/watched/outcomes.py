@@ -11,7 +11,7 @@ import operator
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
@@ -52,7 +52,13 @@ class Test:
 
     @property
     def where(self) -> Location:
-        return location_at(self.code, self.offset)
+        return place_of(self.code, self.code.co_filename, self.offset)
+
+
+@lru_cache(maxsize=1024)
+def place_of(code: CodeType, filename: str, offset: int) -> Location:
+    """`filename` is part of the key, since code objects compare equal without it."""
+    return location_at(code, offset)
 
 
 def data_of(operand: Any) -> Any:

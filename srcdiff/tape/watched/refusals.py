@@ -25,7 +25,7 @@ from srcdiff.errors import (
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import origin_in
 from srcdiff.tape.watched import memory, nesting
-from srcdiff.tape.watched.values import WATCHED, Key, Tagged, plain, users_location, watched
+from srcdiff.tape.watched.values import OPEN, WATCHED, Key, Tagged, plain, users_location, watched
 
 Error = TypeVar("Error", bound=BaseException)
 REFUSALS = (UnsupportedError, ForwardNotImplementedError, ReverseNotImplementedError)
@@ -78,6 +78,10 @@ def refusal_behind(error: BaseException | None) -> UnsupportedError | None:
     if error and isinstance(error.__cause__, UnsupportedError) and not isinstance(error, REFUSALS):
         # A library has put an error of its own in its place, as `scipy.sparse` does.
         return error.__cause__
+    if type(error) is ValueError and "read-only" in str(error):
+        if any(key.has_lent for key in tuple(OPEN)):
+            cause = "This writes to an array through a plain view, which the tape cannot follow."
+            return UnsupportedError(cause, "Write to the array itself.", place_of(error))
     if type(error) is not TypeError or not NEEDS_THE_REAL_THING.search(str(error)):
         return None
     return UnsupportedError(

@@ -29,7 +29,7 @@ Path = tuple[Any, ...]
 class Key:
     """What a recorder's tags are filed under. Once closed, it does not keep the recorder alive."""
 
-    __slots__ = ("has_lapsed", "order", "recorder", "recording")
+    __slots__ = ("has_lapsed", "has_lent", "order", "recorder", "recording")
     serials = count(1)
 
     def __init__(self) -> None:
@@ -37,6 +37,8 @@ class Key:
         self.recording = False
         #: Its taped call has returned to compiled code, so any further use of its tags is an error.
         self.has_lapsed = False
+        #: A library has been given a read-only view of a constant array while it was open.
+        self.has_lent = False
         #: Lower is further out. An accumulator's tangents are recorded by those of a lower order.
         self.order = 0
 

@@ -1,0 +1,76 @@
+"""Classes and callables that take over NumPy's functions."""
+
+from collections import namedtuple
+
+import numba
+import numpy as np
+
+from support.wrappers import near, score
+
+
+class Degrees:
+    def __init__(self, value):
+        self.value = value
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.value)
+
+    def __array_ufunc__(self, ufunc, how, *args, **kwargs):
+        given = [np.radians(x.value) if isinstance(x, Degrees) else x for x in args]
+        return getattr(ufunc, how)(*given, **kwargs)
+
+    def __array_function__(self, function, types, args, kwargs):
+        return Degrees(function(self.value, *args[1:], **kwargs))
+
+
+@near([10.0, 20.0])
+def own_meaning_of_numpy(x):
+    return np.sin(np.mean(Degrees(x))) + np.add.reduce(Degrees(x * x))
+
+
+@numba.vectorize
+def ramp(x, knee):
+    return x * x if x > knee else knee * x
+
+
+@near([0.5, 2.0], 1.0)
+def ufunc_of_numbas(x, knee):
+    return score(ramp(x, knee)) + ramp(knee, 0.2)
+
+
+@near(2.0)
+def class_made_at_each_call(x):
+    Pair = namedtuple("Pair", ["first", "second"])
+    return Pair(x, x * x)[1] * Pair(1.0, x).second
+
+
+class Cell:
+    def __init__(self):
+        self.array = np.zeros(2)
+
+    def __array__(self, dtype=None, copy=None):
+        return self.array
+
+    __setitem__ = property(lambda self: np.asarray(self).__setitem__)
+
+
+@near([0.5, 2.0])
+def method_from_a_property(x):
+    cell = Cell()
+    cell[:] = x.__array__() ** 2
+    return score(cell.array)
+
+
+def attenuated(rates, depths):
+    before = np.seterr(invalid="ignore")
+    phases = rates * depths
+    np.seterr(**before)
+    if phases[1] > 35 and "has_warned" not in globals():
+        global has_warned
+        has_warned = True
+    return np.exp(-phases[1]) * (2 if "has_warned" in globals() else 1)
+
+
+@near([0.5, 2.0], 0.3)
+def infinity_beside_a_flag(rates, depth):
+    return attenuated(rates, np.array([np.inf, depth]))
