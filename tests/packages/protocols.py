@@ -61,14 +61,17 @@ def method_from_a_property(x):
     return score(cell.array)
 
 
+has_warned = False
+
+
 def attenuated(rates, depths):
+    global has_warned
     before = np.seterr(invalid="ignore")
     phases = rates * depths
     np.seterr(**before)
-    if phases[1] > 35 and "has_warned" not in globals():
-        global has_warned
+    if phases[1] > 35 and not has_warned:
         has_warned = True
-    return np.exp(-phases[1]) * (2 if "has_warned" in globals() else 1)
+    return np.exp(-phases[1]) * (2 if has_warned else 1)
 
 
 @near([0.5, 2.0], 0.3)

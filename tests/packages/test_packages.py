@@ -24,4 +24,5 @@ def test_reverse(case):
 
 @every_case
 def test_forward(case):
-    checks.forward(case)
+    # Each operation on a table takes half a second to compile, and both modes share its source.
+    checks.forward(case, **({"engine": "tape"} if case.name.startswith("pandas_.") else {}))
