@@ -66,9 +66,7 @@ has_warned = False
 
 def attenuated(rates, depths):
     global has_warned
-    before = np.seterr(invalid="ignore")
     phases = rates * depths
-    np.seterr(**before)
     if phases[1] > 35 and not has_warned:
         has_warned = True
     return np.exp(-phases[1]) * (2 if has_warned else 1)

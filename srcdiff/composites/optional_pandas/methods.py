@@ -202,7 +202,7 @@ class Indexer:
 
     def __getitem__(self, key):
         steps = [(self.name, None, None), ("__getitem__", (key,), {})]
-        return lent(self.table, moved(steps, [self.table]))
+        return selected(self.table, key, moved(steps, [self.table]))
 
     def __setitem__(self, key, value):
         require_unshared(self.table)
@@ -216,6 +216,12 @@ def add_indexer(name):
 
 for _name in ("loc", "iloc", "at", "iat"):
     add_indexer(_name)
+
+
+def selected(table, key, part):
+    """A mask or an array of rows gives a copy."""
+    rows = key[0] if isinstance(key, tuple) and key else key
+    return part if isinstance(rows, (np.ndarray, pd.Series)) else lent(table, part)
 
 
 def lent(table, part):
@@ -239,7 +245,7 @@ def become(table, new):
 def __getitem__(self, key):
     place = labels.place_of(self.own, self.active, key)
     if place == -2:
-        return lent(self, moved([("__getitem__", (key,), {})], [self]))
+        return selected(self, key, moved([("__getitem__", (key,), {})], [self]))
     column = self.own[key]
     return (
         column if place == -1 else lent(self, Series(column, (0,), self.entries[:, place].copy()))

@@ -138,8 +138,7 @@ def is_repeatable(op: Op) -> bool:
         return bool(op.args) and not walk.is_none(op.args[0])
     is_mover = record_of(op.function).handles == "moves"
     is_ours = is_own_module(library.module_of(op.function)) and not is_store(op)
-    starred = walk.constant(op.args[0]) if op.function is language.splat else None
-    return (starred[0] if starred else op.function) in REPEATABLE or (is_mover and is_ours)
+    return op.function in REPEATABLE or (is_mover and is_ours)
 
 
 def is_draw(op: Op) -> bool:
