@@ -128,7 +128,7 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         ctx.calls.append((where, frame.code))
     if not frame.internal:
         frame.caller, frame.depth = where, ctx.depth
-        frame.has_arrays = not all(map(sizes.is_light, bound.values()))
+        frame.has_arrays = not all(sizes.is_light(ctx, value) for value in bound.values())
         ctx.externals.call.taping.inlined[frame.code] = None
     if ctx.frames and not ctx.generated:
         users = (each.hint for each in bound.values() if isinstance(each, Var) and each.named)

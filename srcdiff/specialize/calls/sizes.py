@@ -19,7 +19,7 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.externals.taping import is_installed
 from srcdiff.frontend import surface as s
 from srcdiff.ir import walk
-from srcdiff.ir.nodes import Value
+from srcdiff.ir.nodes import Const, Value
 from srcdiff.specialize.state import Context
 
 #: The limits for an installed package's function, and for one of the user's, who could split it.
@@ -72,7 +72,8 @@ def count_alternative(ctx: Context, size: int) -> None:
         is_choice = callee.depth > caller.depth and not (caller.has_arrays or callee.has_arrays)
         if is_choice and is_installed(caller.code) and caller.code not in ctx.facts.switches:
             caller.size_of_alternatives += size
-            if caller.size_of_alternatives > LARGEST_ALTERNATIVES:
+            is_large = caller.size_of_alternatives > LARGEST_ALTERNATIVES
+            if is_large and not ctx.externals.call.taping.meets_objects():
                 ctx.facts.restart_with(ctx.facts.switches, caller.code)
 
 
@@ -83,9 +84,11 @@ def is_deferred(ctx: Context, function: FunctionType) -> bool:
     return ctx.depth > ctx.frames[-1].depth and is_installed(function.__code__)
 
 
-def is_light(value: Value) -> bool:
+def is_light(ctx: Context, value: Value) -> bool:
     number = walk.numeric(value)
-    return not number or number.rank == 0
+    if number:
+        return number.rank == 0
+    return isinstance(value, Const) or ctx.class_of(value) in (list, tuple, dict, str, FunctionType)
 
 
 def count_statement(ctx: Context, stmt: s.Stmt) -> None:

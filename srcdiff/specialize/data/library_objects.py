@@ -7,6 +7,7 @@ values are written into it, the next pass makes a stand-in from the start.
 from __future__ import annotations
 
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,8 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
         return None
     if taken := by_numpy_call(ctx, function, args, kwargs):
         return taken
+    if converted := as_typed_array(ctx, function, args, kwargs):
+        return converted
     if any(primitives.is_stand_in(ctx, arg) for arg in args):
         if definition := record_of(function).with_stand_ins:
             return ctx.apply(definition, *args, **kwargs)
@@ -101,6 +104,19 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
     if not is_known or "out" in kwargs or not all(primitives.is_data(ctx, x) for x in operands):
         return primitives.call_opaque(ctx, function, args, kwargs)
     return on_constants(ctx, function, args, kwargs, writes)
+
+
+def as_typed_array(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
+    """`np.asarray(table, float)` has a type, although a table has none."""
+    own, options = type_of(args[0]), [*args[1:], *kwargs.values()]
+    if function not in (np.asarray, np.array) or not own or model_of(own).is_typed:
+        return None
+    if kwargs.keys() - {"dtype"} or list(map(walk.constant, options)) != [(float,)]:
+        return None
+    # It may be a view of the table.
+    type_ = t.numpy_number(t.Form.ARRAY, np.dtype(float), None)
+    type_ = replace(type_, regions=frozenset({t.SHARED}))
+    return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
 
 
 def is_filled_later(ctx: Context) -> bool:
