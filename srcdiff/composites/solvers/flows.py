@@ -14,7 +14,7 @@ from srcdiff.composites.solvers.common import (
 )
 from srcdiff.composites.solvers.trajectories import Trajectory, as_rates, motion
 from srcdiff.ops.models import StandIn, is_active
-from srcdiff.rules.callbacks import attribute_of, kept, may_jump, may_move, setting
+from srcdiff.rules.callbacks import attribute_of, is_opaque, kept, may_jump, may_move, setting
 from srcdiff.rules.registry import composite
 from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.solvers import jumps
@@ -59,6 +59,10 @@ def solve_ivp(
     **options,
 ):
     y0, args, (t0, t1) = floating(y0), () if args is None else args, t_span
+    if is_opaque(y0):
+        # It was a list of unknown items. Bound at run time, this call sees the array's type.
+        given = method, t_eval, dense_output, events, vectorized, args
+        return integrate.solve_ivp(fun, t_span, y0, *given, **options)
     if np.ndim(y0) != 1:
         raise ValueError("`y0` must be 1-dimensional.")
     t0, t1, wanted = number(t0), number(t1), () if t_eval is None else (np.asarray(t_eval, float),)
@@ -97,7 +101,9 @@ def solve_ivp(
             obstacle = jumps.AT_EVENT
     trajectory = Trajectory(f, y0, (t0, t1), how, path, obstacle)
     times, zero = field(result, "t", 0.0, 1), 0j if np.iscomplexobj(y0) else 0.0
-    made.t, made.y = times, trajectory.states(field(result, "y", zero, 2), times)
+    # What is read back from `made` may have lost its type.
+    states = trajectory.states(field(result, "y", zero, 2), times)
+    made.t, made.y = times, states
     made.t_events, made.y_events = ([], []) if tests else (None, None)
     # Of the solver's own steps, only the first and the last move.
     last = motion(t1) * (status == 0)
@@ -111,12 +117,12 @@ def solve_ivp(
             last = steps[-1]
     if t_eval is None and (moves or tests):
         ends, steps = np.array([0, len(times) - 1]), np.array([motion(t0), last])
-        made.t, made.y = times.copy(), made.y.copy()
+        made.t, made.y = times.copy(), states.copy()
         made.t[ends] = times[ends] + steps
-        made.y[:, ends] = trajectory.moved(made.y[:, ends], times[ends], steps)
+        made.y[:, ends] = trajectory.moved(states[:, ends], times[ends], steps)
     elif may_move(wanted):
-        made.t = wanted[0][: len(times)].copy()
-        made.y = trajectory.moved(made.y, times, motion(made.t))
+        made.t = reached = np.ravel(wanted[0])[: len(times)].copy()
+        made.y = trajectory.moved(states, times, motion(reached))
     made.sol = None
     if setting(dense_output):
         made.sol = DenseOutput(

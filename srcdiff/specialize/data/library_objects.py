@@ -115,7 +115,7 @@ def as_typed_array(ctx: Context, function: Any, args: Args, kwargs: Keywords) ->
         return None
     # It may be a view of the table.
     type_ = t.numpy_number(t.Form.ARRAY, np.dtype(float), None)
-    type_ = replace(type_, regions=frozenset({t.SHARED}))
+    type_ = replace(type_, regions=frozenset({t.FOREIGN}))
     return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
 
 
