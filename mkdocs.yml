@@ -65,6 +65,7 @@ nav:
       - docs/python.md
       - docs/numpy.md
       - docs/scipy.md
+      - docs/packages.md
       - docs/solvers.md
       - docs/singular-points.md
       - docs/coverage.md

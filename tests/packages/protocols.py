@@ -1,10 +1,14 @@
-"""Classes and callables that take over NumPy's functions."""
+"""Protocols of Python and of NumPy, and callables that stand before a function."""
 
+import contextlib
+import functools
 from collections import namedtuple
 
 import numba
 import numpy as np
+from scipy import stats
 
+from support.case import case
 from support.wrappers import near, score
 
 
@@ -75,3 +79,46 @@ def attenuated(rates, depths):
 @near([0.5, 2.0], 0.3)
 def infinity_beside_a_flag(rates, depth):
     return attenuated(rates, np.array([np.inf, depth]))
+
+
+def powers(x):
+    for k in range(3):
+        yield x**k
+
+
+@functools.singledispatch
+def size(x):
+    return x * x
+
+
+@size.register
+def _(x: np.ndarray):
+    return np.sum(x**3)
+
+
+@contextlib.contextmanager
+def scaled(x):
+    yield 2 * x
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, 2),))
+def generator_is_compiled(x):
+    return sum(np.sum(term) for term in powers(x))
+
+
+@near([0.5, 2.0])
+def dispatch_and_context(x):
+    with scaled(x) as y:
+        return size(y) + size(y[0])
+
+
+@near([0.5, 2.0, 1.0, 3.0])
+def masks_and_shapes(x):
+    y = x * x
+    y.shape = (2, 2)
+    return np.ma.masked_greater(y, 5.0).mean() + y[0, 1]
+
+
+@near([0.5, 2.0, 1.0, 3.0])
+def source_of_scipy(x):
+    return stats.skew(x) + stats.pearsonr(x, x**3)[0] + stats.gaussian_kde(x)(1.2)[0]
