@@ -65,7 +65,7 @@ def solve_ivp(
         return integrate.solve_ivp(fun, t_span, y0, *given, **options)
     if np.ndim(y0) != 1:
         raise ValueError("`y0` must be 1-dimensional.")
-    t0, t1, wanted = number(t0), number(t1), () if t_eval is None else (np.asarray(t_eval, float),)
+    t0, t1, wanted = number(t0), number(t1), () if t_eval is None else (np.array(t_eval, float),)
     moves = may_move((t0, t1, *wanted))
     # The rates need a derivative in the time only if a time moves.
     clock = t0 + t1 + np.sum(wanted[0]) if wanted else t0 + t1

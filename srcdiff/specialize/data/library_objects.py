@@ -7,7 +7,6 @@ values are written into it, the next pass makes a stand-in from the start.
 from __future__ import annotations
 
 import operator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -107,15 +106,13 @@ def call(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | N
 
 
 def as_typed_array(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value | None:
-    """`np.asarray(table, float)` has a type, although a table has none."""
+    """`np.array(table, float)` has a type, although a table has none."""
     own, options = type_of(args[0]), [*args[1:], *kwargs.values()]
-    if function not in (np.asarray, np.array) or not own or model_of(own).is_typed:
+    if function is not np.array or not own or model_of(own).is_typed:
         return None
     if kwargs.keys() - {"dtype"} or list(map(walk.constant, options)) != [(float,)]:
         return None
-    # It may be a view of the table.
-    type_ = t.numpy_number(t.Form.ARRAY, np.dtype(float), None)
-    type_ = replace(type_, regions=frozenset({t.FOREIGN}))
+    type_ = ctx.fresh_array(t.numpy_number(t.Form.ARRAY, np.dtype(float), None))
     return ctx.emit(function, args, type_, kwargs, effect=Effect.STATEFUL)
 
 
