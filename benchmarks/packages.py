@@ -3,6 +3,7 @@
 Run it with the Python that `make test-packages` sets up. Each call has a process of its own.
 """
 
+import gc
 import multiprocessing
 import pkgutil
 import statistics
@@ -45,6 +46,7 @@ def measure(position):
 def main():
     # Loading the rules is no part of any one call.
     srcdiff.grad(np.sin)(1.0)
+    gc.freeze()
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
         ratios = []
         for case, (first, ratio) in zip(CASES, pool.imap(measure, range(len(CASES))), strict=True):

@@ -66,7 +66,12 @@ class Expressions:
             return ast.Dict([self.value(walk.literal(key)) for key in value.keys], items)
         if value.cls in (tuple, list):
             return (ast.Tuple if value.cls is tuple else ast.List)(items, ast.Load())
-        return call(self.namespace.expression(value.cls), *items)
+        cls = self.namespace.expression(value.cls)
+        if issubclass(value.cls, tuple) and value.cls.__init__ is not tuple.__init__:
+            # Such as SciPy's results, whose constructors want more than their items.
+            new = ast.Attribute(self.namespace.expression(tuple), "__new__", ast.Load())
+            return call(new, cls, ast.Tuple(items, ast.Load()))
+        return call(cls, *items)
 
     def assigned(self, target: Var, value: Value) -> ast.expr:
         """The right side of an assignment. An unbound value becomes a dummy of the right type."""
