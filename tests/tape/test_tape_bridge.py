@@ -290,6 +290,7 @@ def test_the_source_engine_does_not_fall_back_and_the_tape_has_no_jit():
 @quietly
 def test_a_generator_cannot_cross_the_border():
     def powers(x):
+        yield x
         yield x * x
 
     def made(x):
