@@ -51,12 +51,14 @@ class Groups(StandIn):
             if callable(function):
                 return self.apply(function)
             named = named or {name: name for name in function}
-            return pd.concat({name: self.agg(named[name]) for name in named}, axis=1)
+            return pd.concat({name: reduced(self, named[name]) for name in named}, axis=1)
         if isinstance(function, dict) and all(isinstance(x, str) for x in function.values()):
             named = {column: (column, function[column]) for column in function}
         if not (named and self.own.as_index):
             no_rule_for(pd.DataFrame.groupby, "this form of `agg`")
-        return pd.concat({key: self[named[key][0]].agg(named[key][1]) for key in named}, axis=1)
+        return pd.concat(
+            {key: reduced(self[named[key][0]], named[key][1]) for key in named}, axis=1
+        )
 
     aggregate = agg
 
@@ -92,6 +94,12 @@ class Groups(StandIn):
     def diff(self, periods=1):
         before = self.shift(periods)
         return (self.table if before.ndim == 1 else self.table[before.columns]) - before
+
+
+def reduced(groups, name):
+    if not isinstance(name, str):
+        no_rule_for(pd.DataFrame.groupby, "a function among several reductions")
+    return getattr(groups, name)()
 
 
 def rows_of(entries, rows):
