@@ -114,6 +114,16 @@ def test_construction() -> None:
     assert_agrees(f, (X, Y))
 
 
+def test_rolled_rows_are_read_before_a_write() -> None:
+    def f(x):
+        u = x.copy()
+        before = np.roll(u, -7, 0)
+        u += np.roll(u, 1, 0)
+        return u * before
+
+    assert_agrees(f, (X,))
+
+
 def test_elementary_functions_at_their_edges() -> None:
     def f(x):
         smooth = np.exp(x), np.log(x), np.tanh(x), np.sqrt(x), np.arctan2(x, 2), x**-2, x**2.5

@@ -150,8 +150,15 @@ def concatenate(b: ArrayBuilder, arrays: Any, axis: Any = 0, *, dtype: Any = Non
 def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
     array = b.reusable(a)
     axis = axis_of(axis, array.rank, flattens=True)
-    length, result = array.shape[axis], b.empty(array.shape, b.dtype)
+    length = array.shape[axis]
     moved = b.settled(compute(operator.mod, "int64", integer(shift), length), "shift")
+    if axis < array.rank - 1:
+        # The innermost loop still runs straight along a row, so this needs no copy.
+        index = list(AXES[: array.rank])
+        wraps = cast(holds(operator.lt, AXES[axis], moved), "int64")
+        index[axis] = AXES[axis] - moved + compute(operator.mul, "int64", wraps, length)
+        return b.formula(array.shape, array.element(index))
+    result = b.empty(array.shape, b.dtype)
     for source, target, count in (ZERO, moved, length - moved), (length - moved, ZERO, moved):
         b.assign(result.window(axis, target, count), array.window(axis, source, count).element())
     return result
