@@ -1,6 +1,6 @@
 """The first call and the later calls of a gradient, for the tested calls of published packages.
 
-Run it with the Python that `make test-packages` sets up. Each call has a process of its own.
+Run it with the Python that the task `test-packages` sets up. Each call has a process of its own.
 """
 
 import gc

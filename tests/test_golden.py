@@ -1,7 +1,7 @@
 """The generated text of small functions, pinned in `tests/golden`.
 
 A case has a function `f`, its `[args]`, and the text of `[grad]` or `[tangent]`. It is also checked
-against finite differences, so that `UPDATE_GOLDEN=1 make test` cannot approve a wrong derivative.
+against finite differences, so that `UPDATE_GOLDEN=1` cannot approve a wrong derivative.
 """
 
 import linecache

@@ -21,14 +21,33 @@ jobs:
       - run: pip install ${{ matrix.versions }} ".[test]"
       - run: pytest -n auto -m "not slow and not frameworks"
 
-  packages:
+  # The README's commands, from a bare Python.
+  systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python tasks.py demo
+      - run: python tasks.py test
+
+  tasks:
     runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        task: [docs, test-packages]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: make test-packages
+      - run: python tasks.py ${{ matrix.task }}
 
   everything:
     runs-on: ubuntu-latest
