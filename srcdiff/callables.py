@@ -65,7 +65,7 @@ def require_differentiable(callee: Any, value: Any) -> None:
             is_fine = numeric_type(leaf) or not (
                 trees.is_inexact(leaf) or hasattr(leaf, "__array__")
             )
-            is_fine = is_fine or (type(leaf) in MODELS and MODELS[type(leaf)].as_argument)
+            is_fine = is_fine or bool(type(leaf) in MODELS and MODELS[type(leaf)].as_argument)
             is_fine = is_fine or (
                 isinstance(leaf, (np.ndarray, np.generic)) and leaf.dtype.kind in "US"
             )

@@ -345,7 +345,8 @@ class CalleeBinder(language.Binder):
         if type(callee) is language.Taped and callee.only_if_active:
             if not marks.reaches((args, kwargs)):
                 is_forward = self.options.product.mode is Mode.FORWARD
-                return partial(*[language.call_on_constants] * (not is_forward), *args, **kwargs)
+                caller: Any = operator.call if is_forward else language.call_on_constants
+                return partial(caller, *args, **kwargs)
         if self.options.careful:
             return self.with_care(marks, callee, args, kwargs)
         if isinstance(callee, (language.Taped, bridge.TapedCall)):

@@ -99,7 +99,7 @@ def refusal_in(op: Op) -> SrcdiffError | None:
     elif op.role is Role.DYNAMIC and fills_object_array(op):
         cause = "A value that needs a derivative is stored in an array of dtype `object`."
         made = walk.origin(op.args[1])
-        error = UnsupportedError(cause, "", made and made.where)
+        error = UnsupportedError(cause, "", made.where if made else None)
     elif masked := masked_operand(op):
         error = UnsupportedError("It computes with a masked array.", "", masked.where)
     elif op.function == Method("view") and op.role is Role.RULE and not walk.numeric(op.result):

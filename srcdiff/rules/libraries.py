@@ -43,9 +43,13 @@ def may_follow(callee: Any) -> bool:
     function = python_of(callee)
     if function is None or not module_name(function).startswith(FOLLOWED) or is_covered(callee):
         return False
-    inner = inspect.unwrap(function, stop=lambda each: type(each.__wrapped__) is not FunctionType)
+    inner = inspect.unwrap(function, stop=wraps_other_than_python)
     is_iterative = module_name(inner).startswith(ITERATIVE) and inner.__name__ not in FORMULAS
     return not (is_iterative or converges(inner.__code__))
+
+
+def wraps_other_than_python(function: Any) -> bool:
+    return type(function.__wrapped__) is not FunctionType
 
 
 def is_worth_taping(callee: Any) -> bool:

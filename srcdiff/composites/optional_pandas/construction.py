@@ -1,5 +1,7 @@
 """pandas' functions that make tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -33,7 +35,7 @@ def around(cls, data, dtype, copy, options):
 def series(data=None, index=None, dtype=None, name=None, copy=None):
     if isinstance(data, dict):
         data = series(list(data.values()), list(data), dtype)
-    if isinstance(data, pd.Series):
+    if isinstance(data, tables.ANY_SERIES):
         data = data.copy() if index is None else data.reindex(index)
         data = data if dtype is None else data.astype(dtype)
         return data if name is None else data.rename(name)
@@ -46,7 +48,7 @@ def frame(data=None, index=None, columns=None, dtype=None, copy=None):
         tables.require_constant([index])
         step = "DataFrame", list(data), {"index": index, "columns": columns}
         made = moved([step], list(data.values()))
-    elif isinstance(data, labels.TABLES):
+    elif isinstance(data, tables.ANY_TABLE):
         made = data.to_frame() if data.ndim == 1 else data.copy()
         made = made.reindex(index=index, columns=columns)
     elif data is None:
@@ -109,5 +111,9 @@ def as_gradient(table, gradient):
 
 
 for _cls in labels.TABLES:
-    _options = {"is_typed": False, "as_argument": as_argument, "as_gradient": as_gradient}
+    _options: dict[str, Any] = {
+        "is_typed": False,
+        "as_argument": as_argument,
+        "as_gradient": as_gradient,
+    }
     model(Model(_cls, lambda table: (), no_example, tables.stand_in, **_options), _cls)

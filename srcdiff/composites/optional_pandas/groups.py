@@ -184,8 +184,8 @@ for _name, _function in reductions.REDUCTIONS.items():
         add_to_windows(_name, _function)
 add_to_groups("first", reductions.first)
 add_to_groups("last", reductions.last)
-for _name, _function in reductions.SCANS.items():
-    add_scan(_name, _function)
+for _name, _scan in reductions.SCANS.items():
+    add_scan(_name, _scan)
 
 
 @method()

@@ -17,7 +17,7 @@ CONSTANT = """
     all any argmax argmin argsort between count duplicated equals idxmax idxmin isin isna isnull
     keys notna notnull nunique rank to_string
 """
-ATTRIBUTES = "axes columns dtype dtypes empty hasnans index name ndim shape size"
+ATTRIBUTES = "axes columns dtype dtypes empty hasnans index ndim shape size"
 #: Methods that only move entries about.
 MOVING = """
     asfreq bfill drop droplevel dropna ffill filter get head melt pivot reindex reindex_like
@@ -98,7 +98,7 @@ def add_flexible(name, function):
     def flexible(self, other, fill_value=None, **options):
         left = self
         if fill_value is not None:
-            if not isinstance(other, labels.TABLES) or self.ndim != other.ndim:
+            if not isinstance(other, tables.ANY_TABLE) or self.ndim != other.ndim:
                 no_rule_for(pd.DataFrame, "a `fill_value` beside something of another kind")
             is_either = self.notna().add(other.notna(), fill_value=0) > 0
             left = self.reindex_like(is_either).fillna(fill_value).where(is_either)
@@ -144,13 +144,12 @@ for _function in (operator.add, operator.pow, operator.mod, operator.floordiv):
 add_unary(operator.neg, "__neg__")
 add_unary(operator.pos, "__pos__")
 add_unary(np.abs, "__abs__", "abs")
-for _name, _function in reductions.REDUCTIONS.items():
-    add_reduction(_name, _function)
-for _name, _function in reductions.SCANS.items():
-    add_scan(_name, _function)
-del Table.name
-Series.name = property(
-    lambda self: self.own.name, lambda self, name: become(self, self.rename(name))
+for _name in reductions.REDUCTIONS:
+    add_reduction(_name, reductions.REDUCTIONS[_name])
+for _name in reductions.SCANS:
+    add_scan(_name, reductions.SCANS[_name])
+method("name", owner=Series)(
+    property(lambda self: self.own.name, lambda self, name: become(self, self.rename(name)))
 )
 
 
@@ -221,7 +220,7 @@ for _name in ("loc", "iloc", "at", "iat"):
 def selected(table, key, part):
     """A mask or an array of rows gives a copy."""
     rows = key[0] if isinstance(key, tuple) and key else key
-    return part if isinstance(rows, (np.ndarray, pd.Series)) else lent(table, part)
+    return part if isinstance(rows, (np.ndarray, Series, pd.Series)) else lent(table, part)
 
 
 def lent(table, part):
@@ -323,7 +322,7 @@ def join(self, other, *args, **kwargs):
     return moved([("join", (..., *args), kwargs)], [self, other])
 
 
-Table.T = property(lambda self: self.transpose())
+method("T")(property(lambda self: self.transpose()))
 
 
 # Computing.
@@ -357,7 +356,7 @@ def rounded(self, decimals=0):
 @method("dot", "__matmul__")
 def dot(self, other):
     own = own_result(self, "dot", (other,), {})
-    if isinstance(other, labels.TABLES):
+    if isinstance(other, tables.ANY_TABLE):
         other = other.reindex(self.axes[-1])
     return tables.labelled(own, self.numbers() @ np.asarray(numbers(other)))
 
@@ -381,7 +380,7 @@ def to_numpy(self, dtype=None, copy=False):
     return self.__array__(dtype, copy)
 
 
-Table.values = property(to_numpy)
+method("values")(property(to_numpy))
 
 
 @method("tolist", "to_list", owner=Series)
@@ -410,7 +409,7 @@ def items(self):
 def apply(self, function):
     if isinstance(function, np.ufunc):
         return tables.elementwise(function, [self], {})
-    if isinstance(function, (dict, pd.Series)):
+    if isinstance(function, (dict, Series, pd.Series)):
         found = pd.Series(function).reindex(self.original().to_numpy())
         return found.set_axis(self.index).rename(self.name)
     entries = [function(entry) for entry in (self.numbers() if self.active else self.own)]

@@ -63,7 +63,7 @@ class Table(StandIn):
 
 
 class Series(Table):
-    @property
+    @property  # type: ignore[misc]
     def __class__(self):
         """So that `isinstance` answers as it would without srcdiff, wherever it is asked."""
         return pd.Series
@@ -73,12 +73,16 @@ class Series(Table):
 
 
 class Frame(Table):
-    @property
+    @property  # type: ignore[misc]
     def __class__(self):
         return pd.DataFrame
 
     def holding(self, entries):
         return Frame(self.own.copy(), self.active, entries)
+
+
+#: To compiled definitions, a stand-in is of its own class alone.
+ANY_SERIES, ANY_TABLE = (Series, pd.Series), (Table, *labels.TABLES)
 
 
 def stand_in(table):

@@ -115,7 +115,7 @@ def trace(
     This gives the result, its columns that came from marked entries, and for each of their entries
     its place among all the marked ones, or -1, and its value.
     """
-    name, start, tables = steps[-1][0], 1, []
+    name, start, tables = steps[-1][0], 1, list[Any]()
     for operand, active in zip(operands, columns, strict=True):
         table, start = marked(operand, active, start, name == "__setitem__" and not tables)
         tables.append(table)

@@ -128,7 +128,7 @@ def note_made(result: Any) -> Any:
 
 def turn_into_stand_in(table: Any) -> None:
     """Make a library's object its own stand-in, since a watched value is to be stored in it."""
-    if _made.get(id(table)) is not table:
+    if id(table) not in _made:
         raise write_into_outside_object(users_location())
     twin = MODELS[type(table)].stand_in(table.copy())
     object.__setattr__(table, "__class__", type(twin))

@@ -88,4 +88,4 @@ def is_holder(value: Any, depth: int = 3) -> bool:
 
 
 def is_filled(cell: Any) -> bool:
-    return cell != type(cell)()
+    return bool(cell != type(cell)())

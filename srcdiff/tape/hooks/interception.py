@@ -124,7 +124,7 @@ class AttributeHook:
         self.name = name
 
     def __getitem__(self, owner: Any) -> Any:
-        cls = type(owner)
+        cls: Any = type(owner)
         if cls in NATIVE or cls is ModuleType:
             try:
                 return getattr(owner, self.name)
@@ -134,7 +134,7 @@ class AttributeHook:
             return lacking_attribute(owner, self.name)
         if cls is super and type(owner.__self__) is WatchedSubclass:
             return PROXIES.attribute(owner.__self__, self.name, owner.__thisclass__)
-        member = getattr(cls, self.name, None)
+        member: Any = getattr(cls, self.name, None)
         if type(member) is FunctionType and issubclass(cls, StandIn) and hasattr(cls, "current"):
             # A stand-in caches results from its operands, which the user may have written since.
             owner = adapted(owner.current)() if users_frame() is sys._getframe(1) else owner
@@ -159,7 +159,7 @@ class AttributeHook:
         return adapted(fallback)(owner, self.name)
 
     def __setitem__(self, owner: Any, value: Any) -> None:
-        setter = type(owner).__setattr__
+        setter: Any = type(owner).__setattr__
         if setter is object.__setattr__:
             set_directly(owner, self.name, value)
         elif is_followed_code(setter):
@@ -612,10 +612,9 @@ PROXIES = subclasses.Proxies(adapted, call_method)
 
 def construct(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
     made = adapted(cls.__new__)(cls, *args, **kwargs)
-    if isinstance(made, cls) and made.__class__.__init__ is not object.__init__:
-        adapted((made.__class__ if type(made) is WatchedSubclass else type(made)).__init__)(
-            made, *args, **kwargs
-        )
+    own: Any = made.__class__ if type(made) is WatchedSubclass else type(made)
+    if isinstance(made, cls) and own.__init__ is not object.__init__:
+        adapted(own.__init__)(made, *args, **kwargs)
     return made
 
 

@@ -42,7 +42,7 @@ FORWARDED = ("len", "contains", "bool", "float", "int", "array")
 
 
 @lru_cache(maxsize=256)
-def own_members(cls: type, after: type | None = None) -> dict[str, Any]:
+def own_members(cls: Any, after: Any = None) -> dict[str, Any]:
     """What a subclass has beside `ndarray`'s members. With `after`, as `super` finds them."""
     bases = cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]
     own = bases[: bases.index(np.ndarray)]
@@ -133,7 +133,8 @@ def allocate(
     cls: Any, shape: Any, dtype: Any = float, buffer: Any = None, *more: Any, **named: Any
 ) -> Any:
     """`ndarray.__new__`."""
-    if more or named or not (buffer is None or type(buffer) is WatchedArray):
+    is_watched = type(buffer) is WatchedArray
+    if more or named or not (buffer is None or is_watched):
         return np.ndarray.__new__(cls, shape, dtype, buffer, *more, **named)
     if buffer is None:
         made = dispatch.call(np.empty, (shape, dtype))
@@ -163,7 +164,7 @@ class Proxies:
         """`dispatch.call`, if an operand is of a subclass. `NotImplemented` leaves it to that."""
         found = [x for x in operands if is_supported(x.__class__)]
         if all(type(each) is not WatchedSubclass for each in found):
-            is_usable = found and all(OVERRIDES.isdisjoint(own_members(type(x))) for x in found)
+            is_usable = found and all(OVERRIDES.isdisjoint(own_members(x.__class__)) for x in found)
             if not (is_usable and dispatch.follows_any(tuple(operands))):
                 return NotImplemented
         name, first = OPERATORS.get(function) or library.name_of(function), operands[0]
@@ -197,7 +198,7 @@ class Proxies:
         return like(getattr(np.ndarray, name)(proxy.twin, *twin_of(args), **named), result)
 
     def attribute(self, proxy: Any, name: str, after: type | None = None) -> Any:
-        member = own_members(type(proxy.twin), after).get(name)
+        member = own_members(proxy.__class__, after).get(name)
         if isinstance(member, property):
             return self.adapted(member.fget)(proxy)
         if after is None and name in getattr(proxy.twin, "__dict__", ()):
@@ -219,7 +220,7 @@ class Proxies:
         return self.call_method("view", proxy.watched, *args, **kwargs)
 
     def assign(self, proxy: Any, name: str, value: Any) -> None:
-        member = own_members(type(proxy.twin)).get(name)
+        member = own_members(proxy.__class__).get(name)
         if isinstance(member, property):
             self.adapted(member.fset)(proxy, value)
         else:

@@ -139,3 +139,10 @@ def rows(a):
 @near(0.8)
 def function_of_constants(a):
     return score(SALES.price.apply(lambda p: np.exp(-a * p)))
+
+
+@near([0.1, 0.2, 0.3])
+def labels_in_another_order(x):
+    first = pd.Series(x, ["a", "b", "c"])
+    second = pd.Series(pd.Series(x * x, ["c", "a", "b"]), ["b", "c", "a"])
+    return first.dot(second) + pd.DataFrame(first).loc["b", 0]
