@@ -63,7 +63,8 @@ def stepped(
         and (ordered[1:] > ordered[:-1]).all()
     ):
         return None
-    room, found = min(ROOM, 2**22 // len(y0) + 16), [-1]
+    room = min(ROOM, 2**22 // len(y0) + 16)
+    found: Any = [-1]
     while found and found[0] == -1:
         found = rates.steps(y0, ends, times, rtol, atol, longest, *tableau(), room, *args)
         room *= 8
