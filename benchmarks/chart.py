@@ -19,7 +19,8 @@ def main(source, target):
             for name, each in results.items()
             if isinstance(each["seconds"][tool], float)
         }
-        axes.plot(list(ratios.values()), list(ratios), marker, label=tool)
+        if ratios:
+            axes.plot(list(ratios.values()), list(ratios), marker, label=tool)
     axes.axvline(1.0, color="gray", linewidth=1)
     axes.set(xscale="log", xlabel="Time over the manually derived NumPy gradient (left is faster)")
     axes.invert_yaxis()

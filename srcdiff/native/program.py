@@ -139,7 +139,8 @@ def build_whole(functions: list[Function], has_effects: bool) -> tuple[Run, prin
         try:
             return linked.run(*args)
         except checks.Stretched:
-            lost = {"is_optimistic": False}
+            # One more compilation is enough, so this one allows for larger calls.
+            lost = {"is_optimistic": False, "may_outgrow": False}
         except checks.Outgrown:
             lost = {"is_sized": False}
         except GaveUp as error:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from contextlib import ExitStack
+from math import prod
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -85,6 +86,7 @@ def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
     require(mask.rank)
     count, flag = Var(e.INDEX, "count"), e.cast(mask.element(), "int64")
     b.nest(mask.shape, Assignment(count, flag, operator.add, ZERO))
+    b.guesses[count] = prod(map(b.guess, mask.shape))
     # Every trip writes its index, and only a selected one moves on, so the loop has no branch.
     found = [b.empty([b.natural(count) + 1], "int64") for _ in mask.shape]
     cursor = b.zeros((), "int64")
