@@ -73,3 +73,13 @@ def entering(leaf: Any, given: Any) -> Any:
 def leaving(leaf: Any, gradient: Any) -> Any:
     convert = MODELS[type(leaf)].as_gradient if is_table(leaf) else None
     return convert(leaf, gradient) if convert else gradient
+
+
+def entries_of(leaf: Any, given: Any) -> Any:
+    """`given`, which is a value or a gradient of `leaf`, as an array if `leaf` is a table."""
+    return entering(leaf, given).entries if is_table(leaf) else given
+
+
+def refilled(leaf: Any, entries: Any) -> Any:
+    convert = MODELS[type(leaf)].refilled if is_table(leaf) else None
+    return convert(leaf, entries) if convert else entries

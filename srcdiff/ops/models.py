@@ -31,6 +31,8 @@ class Model:
     as_argument: Callable[[Any, Any], Any] | None = None
     #: and from the object and the stand-in's gradient, its own.
     as_gradient: Callable[[Any, Any], Any] | None = None
+    #: A copy of such an object, with other numbers where its stand-in has `entries`.
+    refilled: Callable[[Any, Any], Any] | None = None
     #: Whether active values may be stored in its arrays.
     takes_writes: bool = True
     #: Whether examples tell the types of its results. If not, only a copy of it has a type.

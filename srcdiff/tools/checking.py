@@ -15,6 +15,7 @@ import numpy as np
 
 from srcdiff import api
 from srcdiff.callables import location_of, name_of
+from srcdiff.driver import labelled
 from srcdiff.errors import (
     ArgumentError,
     ForwardNotImplementedError,
@@ -23,7 +24,7 @@ from srcdiff.errors import (
 )
 from srcdiff.ops.library import GENERATORS
 from srcdiff.options import Wrt, locate_wrt
-from srcdiff.rules.registry import Registry
+from srcdiff.rules.registry import RULES, Registry
 from srcdiff.runtime import tensors, trees
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.heap import Array
@@ -75,7 +76,11 @@ class Point:
     ) -> None:
         self.f, self.count, self.keywords, self.places = f, len(args), list(kwargs), places
         self.values = [*args, *kwargs.values()]
-        self.active = tuple(as_floating(self.values[place]) for place in places)
+        self.given = tuple(as_floating(self.values[place]) for place in places)
+        RULES.load()
+        self.has_tables = labelled.holds_table(self.given)
+        #: The arguments in `wrt`, with an array in place of each of pandas' tables.
+        self.active = self.at_tables(labelled.entries_of, self.given)
         names = positional_names(signature_of(f))[: len(args)]
         names += [*(f"args[{i}]" for i in range(len(names), len(args))), *kwargs]
         seen: set[int] = set()
@@ -88,6 +93,9 @@ class Point:
         self.labels, self.leaves = [each[0] for each in found], [each[2] for each in found]
         self.numpy_state, self.python_state = np.random.get_state(), random.getstate()
 
+    def at_tables(self, convert: Callable[[Any, Any], Any], tree: Any) -> Any:
+        return trees.map_leaves(convert, self.given, tree) if self.has_tables else tree
+
     def tree(self, leaves: list[Any]) -> tuple[Any, ...]:
         """The arguments in `wrt`, with other leaves."""
         remaining = iter(leaves)
@@ -95,7 +103,8 @@ class Point:
         return rebuilt
 
     def call(self, function: Any, leaves: list[Any], *tangents: Any) -> Any:
-        replaced = dict(zip(self.places, self.tree(leaves), strict=True))
+        active = self.at_tables(labelled.refilled, self.tree(leaves))
+        replaced = dict(zip(self.places, active, strict=True))
         values = [replaced.get(*pair) for pair in enumerate(self.values)]
         values = trees.map_leaves(fresh_copy, values)
         named = dict(zip(self.keywords, values[self.count :], strict=True))
@@ -130,6 +139,7 @@ class Checker:
         self.gradient: list[Any] = []
         try:
             gradient = point.call(pull, point.leaves)[1](self.weights)
+            gradient = point.at_tables(labelled.entries_of, gradient)
             trees.tree_map(lambda _, leaf: self.gradient.append(leaf), point.active, gradient)
         except ReverseNotImplementedError as error:
             self.skipped["reverse"] = error.cause

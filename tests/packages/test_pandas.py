@@ -36,6 +36,18 @@ def test_a_frame_in_wrt_has_slots_for_its_floats(engine):
     assert found.to_dict("list") == {"key": [None, None], "x": [3, 4], "n": [None, None]}
 
 
+def test_check_grad_moves_the_floats_of_tables():
+    def f(frame, scale, held):
+        return (frame.x**2 * frame.n).sum() * scale * held["w"]["b"]
+
+    def wrong(frame):
+        return frame.x[0] + frame.x[1] * srcdiff.stop_gradient(frame.x[1])
+
+    assert srcdiff.check_grad(f, FRAME, 2.0, {"w": WEIGHTS}, wrt=(0, 1, 2), engine="tape")
+    report = srcdiff.check_grad(wrong, FRAME, engine="tape")
+    assert not report and report.worst.entry == "frame[1, 0]"
+
+
 @both_engines
 def test_a_tangent_is_aligned_by_its_labels(engine):
     along = pd.Series([0.0, 1.0], ["b", "a"])

@@ -110,10 +110,15 @@ def as_gradient(table, gradient):
     return labels.with_entries(empty, differentiated_columns(table), gradient.entries)
 
 
+def refilled(table, entries):
+    return labels.with_entries(table, differentiated_columns(table), entries)
+
+
 for _cls in labels.TABLES:
     _options: dict[str, Any] = {
         "is_typed": False,
         "as_argument": as_argument,
         "as_gradient": as_gradient,
+        "refilled": refilled,
     }
     model(Model(_cls, lambda table: (), no_example, tables.stand_in, **_options), _cls)
