@@ -323,3 +323,21 @@ def test_enumerate_in_an_unrolled_loop_in_a_try():
 
     state = {"total": 1.0, "items": np.ones(3)}
     assert srcdiff.grad(accumulate, engine="source")(0.3, state) == pytest.approx(1 + 12 * 0.3)
+
+
+def orbit(z, steps):
+    for _ in range(steps):
+        z = 3 * z * (1 - z)
+        yield z
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.TapeFallbackWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda z, n: next(points := orbit(z, n)) * next(points),
+        lambda z, n: next(points := orbit(z, 10**12)) * next(points),
+    ],
+)
+def test_a_generator_that_is_left_unfinished_is_not_run_to_its_end(f):
+    assert srcdiff.grad(f)(0.25, 10**12) == pytest.approx(0.791015625)

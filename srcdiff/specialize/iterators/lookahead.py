@@ -21,6 +21,8 @@ from srcdiff.specialize.state import Context
 from srcdiff.specialize.state.facts import CHANGE, Snapshot
 
 ENDLESS = (itertools.count, itertools.cycle, itertools.repeat)
+#: A longer range is taken for one that is meant never to run out.
+MOST_ITEMS = 100_000
 #: Stands for the state of everything that is neither an array nor one of the program's objects.
 WORLD = "world"
 
@@ -89,9 +91,12 @@ def hazards(ctx: Context, snapshot: Snapshot, span: list[Stmt], later: list[Stmt
     if snapshot.has_effects or any(not given.isdisjoint(changed_by(ctx, op)) for op in ops):
         yield "making an item changes something"
     taping = ctx.externals.call.taping
-    whiles = (stmt.where for stmt in inside if isinstance(stmt, Loop) and not stmt.iterable)
-    if any(where and taping.code_at(where) in taping.generators for where in whiles):
-        yield "it may have no end"
+    for stmt in (stmt for stmt in inside if isinstance(stmt, Loop)):
+        is_generator = stmt.where and taping.code_at(stmt.where) in taping.generators
+        fixed = stmt.iterable.value if isinstance(stmt.iterable, Const) else None
+        is_open = not stmt.iterable or walk.origin(stmt.iterable, range)
+        if (is_generator and is_open) or (isinstance(fixed, range) and fixed[MOST_ITEMS:]):
+            yield "it may have no end"
     for loop in (stmt for stmt in inside if isinstance(stmt, Loop) and stmt.iterable):
         cls = loop.iterable and ctx.class_of(loop.iterable)
         if cls in ENDLESS and not loop.stop:
