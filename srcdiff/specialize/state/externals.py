@@ -102,9 +102,17 @@ class Externals:
 
     def guard(self, path: Path) -> frozenset[Kind]:
         if path not in self.guards:
-            kinds = (kind_of(value, self.call.is_active) for value in self.found(path))
-            self.guards[path] = frozenset(kinds)
+            self.guards[path] = frozenset(self.specimens(path))
         return self.guards[path]
+
+    def specimens(self, path: Path) -> dict[Kind, Any]:
+        """A value of each kind at a path. There may be thousands, so later passes reuse these."""
+        if (known := self.facts.specimens.get(path)) is None:
+            values = self.found(path)
+            known = {kind_of(value, self.call.is_active): value for value in values}
+            if len(values) > 1:
+                self.facts.specimens[path] = known
+        return known
 
     def example(self, path: Path) -> Any:
         """The one value at a path, whose kind is guarded from now on."""
@@ -131,7 +139,7 @@ class Externals:
         if path.depth > DEEPEST_PATH:
             return t.UNKNOWN
         self.guard(path)
-        examples = {kind_of(value, self.call.is_active): value for value in self.found(path)}
+        examples = self.specimens(path)
         is_mixed = len({type(value) for value in examples.values()} - {NoneType}) > 1
 
         def type_of(kind: Kind, value: Any) -> Type:

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import NoReturn
 
 from srcdiff.errors import Location, SrcdiffError
+from srcdiff.externals.paths import Kind, Path
 from srcdiff.ir.nodes import Stmt, Value
 from srcdiff.ir.syntax import Statement
 from srcdiff.ir.types import INT, Region, Site, Type
@@ -95,6 +96,8 @@ class Facts:
         self.wrong_guesses = wrong_guesses
         self.changed = False
         self.sites: dict[Hashable, int] = {}
+        #: For a path that leads to many values, one of each kind.
+        self.specimens: dict[Path, dict[Kind, object]] = {}
         #: Allocations and captured variables that need a real object.
         self.real: set[Hashable] = set()
         #: Variables whose values must be merged at any cost.
