@@ -33,6 +33,9 @@ def referents(node: Any) -> list[Any]:
         # A closed one raises, and holds nothing.
         with suppress(ValueError):
             return list(node.operands)
+    if type(node).__name__ == "DUFunc" and type(node).__module__.startswith("numba."):
+        # The rest is Numba's whole compiler.
+        return [node._dispatcher.py_func]
     if isinstance(node, type) and is_users(node.__module__):
         return [*vars(node).values(), *node.__bases__]
     if isinstance(node, (type, ModuleType, CodeType, FrameType)):

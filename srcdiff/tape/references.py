@@ -18,6 +18,7 @@ import numpy as np
 from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.externals.taping import is_installed, is_installed_file
 from srcdiff.frontend.source import nested_codes
+from srcdiff.ops import overrides
 from srcdiff.runtime import trees
 from srcdiff.runtime.origins import is_library_function, is_library_module
 from srcdiff.tape.watched.memory import is_followed
@@ -188,6 +189,8 @@ class Exchange:
         elif hasattr(cls, "get_call_template"):
             # A function of Numba's. The tape runs its Python, and has no use for its machine code.
             self.visit(getattr(node, "py_func", None), is_global)
+        elif scalar := overrides.scalar_function(node):
+            self.visit(scalar, is_global)
         elif cls in (property, staticmethod, classmethod) or not is_global:
             self.enter_foreign(node)
         if cls not in (list, dict, FunctionType, CellType, ModuleType, type):
