@@ -171,7 +171,7 @@ class Idioms:
             if is_unpacking(stmt) and is_unpacking(outer) and isinstance(stmt, Op):
                 assert isinstance(outer, Op) and outer.result and stmt.result
                 if (part := stmt.args[0]) in walk.results(outer) and self.uses[part] == 1:
-                    outer.result = walk.replaced(outer.result, {part: stmt.result})  # type: ignore[dict-item]
+                    outer.result = walk.replaced(outer.result, {part: stmt.result})
                     continue
             kept.append(stmt)
         return kept

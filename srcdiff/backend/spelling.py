@@ -61,7 +61,7 @@ def unpack_in_header(loop: Loop, uses: dict[Var, int]) -> None:
             return
         is_unpacking = first.function is syntax.identity and isinstance(first.result, Pack)
         if is_unpacking and first.result and first.args[0] in targets:
-            loop.target = walk.replaced(loop.target, {first.args[0]: first.result})  # type: ignore[dict-item]
+            loop.target = walk.replaced(loop.target, {first.args[0]: first.result})
             loop.block.body.remove(first)
         elif first.effect is Effect.VISIBLE and not first.generated:
             return

@@ -41,7 +41,8 @@ def filled(margin: str, code: str, places: list[int]) -> list[str]:
 
 def breaks(code: str, marks: str) -> list[int]:
     """The places after commas and before signs that are inside brackets, but not in an index."""
-    found, brackets = [], []
+    found = []
+    brackets: list[str] = []
     for token in tokenize.generate_tokens(io.StringIO(code).readline):
         if token.string in ("(", "[", "{"):
             is_display = token.string == "[" and code[token.start[1] - 1] in "( "

@@ -266,8 +266,8 @@ def phrase(op: Op, is_operator: bool) -> str:
     if template and all(words[: template.count("{}")]) and len(words) >= template.count("{}"):
         return str(template.format(*words))
     if not is_operator:
-        operand = next(filter(None, map(word, walk.reads(op))), "")
-        return joined(library.name_of(op.function).strip("_"), operand)
+        subject = next(filter(None, map(word, walk.reads(op))), "")
+        return joined(library.name_of(op.function).strip("_"), subject)
     pairs = [op.args, op.args[::-1]] if op.function is operator.mul else [op.args]
     for operand, constant in (pair for pair in pairs if len(pair) == 2):
         if (own := words[op.args.index(operand)]) and isinstance(constant, Const):
