@@ -238,7 +238,8 @@ class Exporter:
             with self.refusing(name, self.where):
                 start += self.fetch(twin.layer, twin.renamed.get(name, name), path)
         parameters = self.parameters(self.positional, self.names)
-        options = twin.options(preamble, self.layer, self.names, parameters)
+        with self.refusing("a generator or a global that it changes", self.where):
+            options = twin.options(preamble, self.layer, self.names, parameters)
         call = f"{preamble.expression(with_care)}({', '.join([self.name, twin.name, *options])})"
         return twin.text(parameters, self.names, start), f"{self.name} = {call}"
 

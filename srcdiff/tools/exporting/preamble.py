@@ -20,6 +20,7 @@ from srcdiff.backend.lines import quoted
 from srcdiff.backend.naming import identifier
 from srcdiff.frontend.source import nested_codes
 from srcdiff.runtime import language
+from srcdiff.runtime.mending import Binding
 from srcdiff.runtime.origins import is_library_module, is_own_module, origin_of
 from srcdiff.tools.exporting import literals, locating, standalone
 from srcdiff.tools.exporting.definitions import Definition, Import, definitions
@@ -84,6 +85,8 @@ class Preamble:
             return self.expression(type(value)) + self.literal((value.cause, value.advice, where))
         if isinstance(value, CodeType):
             return self.code(value)
+        if isinstance(value, Binding):
+            return self.expression(Binding) + self.expression((value.namespace, value.name))
         if address := locating.address_of(value):
             return self.member(*address)
         owner = getattr(value, "__self__", None) or getattr(value, "__objclass__", None)
