@@ -38,6 +38,21 @@ def matrix(k):
     ).tocsr()
 
 
+def preconditioned(k):
+    factors = splinalg.spilu(matrix(k).tocsc())
+    inverse = splinalg.LinearOperator((3, 3), factors.solve)
+    return splinalg.gmres(matrix(k), k, rtol=1e-14, M=inverse)[0]
+
+
+class Scaling(splinalg.LinearOperator):
+    def __init__(self, factors):
+        super().__init__(float, (len(factors), len(factors)))
+        self.factors = factors
+
+    def _matvec(self, v):
+        return self.factors * v
+
+
 for method in (
     optimize.brentq,
     optimize.brenth,
@@ -54,6 +69,16 @@ solver(optimize.root, lambda a: optimize.root(cubic, np.ones(2), (a,), tol=1e-13
 solver((optimize.fsolve, roots.inverse), lambda a: optimize.fsolve(cubic, [1, 1], a, xtol=1e-12), 2)
 solver(
     optimize.fixed_point, lambda a: optimize.fixed_point(lambda x: np.cos(x) / a, 0.5, xtol=1e-13)
+)
+for method in (optimize.newton_krylov, optimize.broyden1, optimize.broyden2):
+    solver(
+        method, lambda a, method=method: method(lambda x: cubic(x, a), np.ones(2), f_tol=1e-13), 2
+    )
+# A longer memory than there are unknowns makes SciPy warn.
+solver(
+    optimize.anderson,
+    lambda a: optimize.anderson(lambda x: cubic(x, a), np.ones(2), alpha=-0.3, M=1, f_tol=1e-13),
+    2,
 )
 solver(elementwise.find_root, lambda a: elementwise.find_root(cubic, (0, 2), args=(a,)).x, 2)
 solver(solvers.call_solver, implicit(lambda x, a: x**3 - a)(np.cbrt), 3)
@@ -111,10 +136,17 @@ solver(
     lambda k: integrate.odeint(decay, k, GRID, (k,), tfirst=True, **TIGHT),
 )
 
-for method in (splinalg.cg, splinalg.minres, splinalg.gmres, splinalg.bicgstab):
+for name in ("cg", "cgs", "minres", "gmres", "lgmres", "bicgstab"):
+    method = getattr(splinalg, name)
     solver(method, lambda k, method=method: method(matrix(k), k, rtol=1e-14)[0], 3)
 solver(splinalg.lsqr, lambda k: splinalg.lsqr(matrix(k), k, atol=1e-15, btol=1e-15)[0], 3)
 solver(splinalg.LinearOperator, lambda k: splinalg.LinearOperator((2, 2), lambda v: k * v) @ k, 2)
+solver(splinalg.spilu, preconditioned, 3)
+solver(
+    (splinalg.LinearOperator.__new__, splinalg.LinearOperator.__init__),
+    lambda k: splinalg.cg(Scaling(k), k * k, rtol=1e-14)[0],
+    2,
+)
 solver(splinalg.aslinearoperator, lambda k: splinalg.aslinearoperator(matrix(k)).rmatvec(k), 3)
 solver(krylov.constant_product, lambda b: splinalg.gmres(FIXED, b, rtol=1e-14)[0], 2)
 solver(splinalg.eigsh, lambda k: splinalg.eigsh(matrix(k), 1, v0=np.ones(3))[0], 3)
