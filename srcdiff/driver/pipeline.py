@@ -154,9 +154,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
     with compiling(progress, where), using(options.rules):
         RULES.load()
         finish = partial(assembly.finish_result, options)
-        specialise = partial(
-            specialisation.specialise, call, options.product.mode, finish, progress
-        )
+        specialise = partial(specialisation.specialise, call, options, finish, progress)
         specialised, plan = packing.specialise(specialise, options.is_inner)
         ctx, block, externals = specialised.ctx, specialised.ctx.block, specialised.ctx.externals
         observe("specialise", block)

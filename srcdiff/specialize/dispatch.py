@@ -337,11 +337,11 @@ def call_operator(ctx: Context, function: Value, /, *args: Value, **kwargs: Valu
     return call(ctx, function, args, kwargs)
 
 
-@intrinsic(stop_gradient)
+@intrinsic(stop_gradient, heap.constant_copy)
 def stop(ctx: Context, x: Value) -> Value:
     if isinstance(x, Pack):
         return x.mapped(lambda item: stop(ctx, item))
-    if not ctx.active(x) and not primitives.is_unknown(x):
+    if not (ctx.active(x) or primitives.is_unknown(x) or may_vary_later(ctx, x)):
         if isinstance(x, v.Virtual) and x.cls in (list, dict) and ctx.speculates:
             held = ctx.contents(x)
             items = tuple(stop(ctx, item) if walk.numeric(item) else item for item in held.items)
@@ -360,9 +360,15 @@ def stop(ctx: Context, x: Value) -> Value:
     return ctx.emit(heap.constant_copy, (x,), ctx.load(t.UNKNOWN, ITEM), effect=Effect.STATEFUL)
 
 
-@intrinsic(heap.constant_copy)
-def stop_again(ctx: Context, x: Value) -> Value:
-    return stop(ctx, x)
+def may_vary_later(ctx: Context, x: Value) -> bool:
+    """Whether the next order may differentiate in a value that is constant at this one."""
+    if not ctx.is_inner or isinstance(x, Const):
+        return False
+    if isinstance(x, v.Virtual):
+        return any(may_vary_later(ctx, item) for item in walk.leaves(ctx.contents(x)))
+    if number := walk.numeric(x):
+        return number.may_be_inexact
+    return isinstance(x, Var) and isinstance(x.type, (t.Ref, t.TupleOf, t.Either))
 
 
 @intrinsic(language.splat)

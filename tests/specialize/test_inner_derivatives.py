@@ -159,3 +159,49 @@ def test_one_that_is_more_than_called_is_built():
 
     assert srcdiff.grad(f)(2.0) == 12.0 * len("grad_noted") + 48.0
     assert calls == [1]
+
+
+def stops_a_product(x, a):
+    return np.sum(x**2 * srcdiff.stop_gradient(a * a))
+
+
+def stops_a_list(x, a):
+    first, second = srcdiff.stop_gradient([a, 1.0 * a])
+    return np.sum(x**2 * first * second)
+
+
+def stops_a_dict(x, a):
+    held = {}
+    for name in sorted(["first", "second"], key=len):
+        held[name] = 1.0 * a
+    held = srcdiff.stop_gradient(held)
+    return np.sum(x**2 * held["first"] * held["second"])
+
+
+@srcdiff.non_differentiable
+def squared_constant(a):
+    return a * a
+
+
+def calls_a_constant(x, a):
+    return np.sum(x**2 * squared_constant(a))
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+@pytest.mark.parametrize("f", [stops_a_product, stops_a_list, stops_a_dict, calls_a_constant])
+def test_a_stop_holds_for_what_only_the_outer_order_varies(f, engine):
+    x, a, inner = np.array([1.0, 2.0]), np.array([3.0, 4.0]), srcdiff.grad(f, engine=engine)
+
+    def outer(a):
+        return np.sum(inner(x, a) * a)
+
+    np.testing.assert_allclose(srcdiff.grad(outer, engine=engine)(a), 2 * x * a * a)
+    np.testing.assert_array_equal(srcdiff.tangent(inner, wrt=1, engine=engine)(x, a, a), [0, 0])
+
+
+def test_a_stop_holds_at_third_order():
+    def f(x, a, b):
+        return x * b * a * srcdiff.stop_gradient(a * x)
+
+    third = srcdiff.grad(srcdiff.grad(srcdiff.grad(f), wrt=2), wrt=1)
+    assert third(2.0, 3.0, 1.0) == 6.0

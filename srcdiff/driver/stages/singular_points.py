@@ -26,7 +26,7 @@ class SingularPoints:
     def __init__(self, specialised: Specialised, options: Options, visible: t.Regions) -> None:
         """Edit the function before it is differentiated."""
         ctx, block = specialised.ctx, specialised.ctx.block
-        ctx.is_careful, ctx.is_inner = options.careful, options.is_inner
+        ctx.is_careful = options.careful
         self.options, self.callee = options, ctx.externals.call.callee
         #: How the function can run again with care, if it can and may need to.
         self.rerun: reruns.Rerun | None = None

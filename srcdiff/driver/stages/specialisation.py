@@ -19,7 +19,7 @@ from srcdiff.externals.paths import Match, Path, Step
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Op, Role, Value, Var
 from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
-from srcdiff.rules.registry import Mode
+from srcdiff.options import Options
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
 from srcdiff.runtime.checkpoints import checkpointed
@@ -63,13 +63,17 @@ class Specialised:
 
 
 def specialise(
-    call: Call, mode: Mode, finish: Finish, progress: list[Builder], facts: Facts | None = None
+    call: Call,
+    options: Options,
+    finish: Finish,
+    progress: list[Builder],
+    facts: Facts | None = None,
 ) -> Specialised:
     """`finish` puts the result in the core's form. `progress` gets the pass that is running."""
     facts = facts or Facts()
     while True:
         try:
-            return to_fixed_point(call, mode, facts, finish, progress)
+            return to_fixed_point(call, options, facts, finish, progress)
         except WrongGuess as wrong:
             # With no recursion to stop at, a method would be inlined in every order of the classes.
             recurses = any(isinstance(guess, CodeType) for guess in wrong.guesses)
@@ -81,11 +85,12 @@ def specialise(
 
 
 def to_fixed_point(
-    call: Call, mode: Mode, facts: Facts, finish: Finish, progress: list[Builder]
+    call: Call, options: Options, facts: Facts, finish: Finish, progress: list[Builder]
 ) -> Specialised:
     while True:
         facts.changed = False
-        ctx, result = Specialiser(call, facts, mode), None
+        ctx, result = Specialiser(call, facts, options.product.mode), None
+        ctx.is_inner = options.is_inner
         progress[:] = [ctx]
         try:
             with suppress(Unreachable):
