@@ -10,7 +10,9 @@ CASES = all_cases()
 TWICE_DIFFERENTIABLE = [case for case in CASES if case.smooth and case.expect is None]
 
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-both_ways = pytest.mark.parametrize("optimize", [True, False], ids=["optimized", "plain"])
+both_ways = pytest.mark.parametrize(
+    "optimize", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["optimized", "plain"]
+)
 
 # Some cases compute NaN or infinity on purpose, and then select it away.
 pytestmark = pytest.mark.filterwarnings(

@@ -9,7 +9,7 @@ from fuzz.compare import CHECKS, Unusable, compare, points_of
 from fuzz.programs import Program, numbered, programs, recursive, with_records
 from hypothesis import HealthCheck, given, reject, settings
 
-QUICK = ("reverse", "forward")
+QUICK = ("reverse",)
 #: A sparse Hessian takes seconds to compile, so it is left to the long runs.
 USUAL = [check for check in CHECKS if check != "sparse"]
 

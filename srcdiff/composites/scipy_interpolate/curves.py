@@ -25,6 +25,8 @@ class Interpolant(StandIn):
         no_rule_for(interpolate.PPoly, "this method")
 
     def integrate(self, a, b):
+        if np.ndim(a) or np.ndim(b) or np.isnan(a) or np.isnan(b):
+            no_rule_for(interpolate.PPoly, "a limit of an integral that is an array or NaN")
         primitive = self.antiderivative()
         return primitive(b) - primitive(a)
 

@@ -52,7 +52,7 @@ def steady(slopes, is_modified):
     change = np.abs(m[1:] - m[:-1])
     change = change + np.abs(m[1:] + m[:-1]) / 2 if is_modified else change
     total = change[:-2] + change[2:]
-    is_defined = total > 1e-9 * np.max(total)
+    is_defined = total > 1e-9 * np.max(total, initial=0.0)
     weighted = m[1:-2] + change[:-2] / np.where(is_defined, total, 1.0) * (m[2:-1] - m[1:-2])
     return np.where(is_defined, weighted, (m[3:] + m[:-3]) / 2)
 

@@ -15,10 +15,10 @@ from srcdiff.runtime.own_values import own_value, with_slope
 
 
 def log_multinomial(x, n, p):
-    """Without its constant. The last chance is what the others leave."""
-    p = np.asarray(p)
+    """The last chance is what the others leave."""
+    x, p = np.asarray(x), np.asarray(p)
     p = np.concatenate([p[..., :-1], 1 - np.sum(p[..., :-1], axis=-1, keepdims=True)], axis=-1)
-    terms = np.sum(special.xlogy(x, p), axis=-1)
+    terms = special.gammaln(np.add(n, 1)) + np.sum(special.xlogy(x, p) - special.gammaln(x + 1), -1)
     return np.where(np.sum(x, axis=-1) == n, terms, 0.0)[()]
 
 
@@ -56,6 +56,8 @@ def log_inverse_wishart(x, df, scale):
 
 def log_student(x, loc, shape, df):
     normal, x, df = Normal(loc, shape), np.asarray(x, float), 1 if df is None else df
+    if normal.singular:
+        no_rule_for(type(stats.multivariate_t), "a singular `shape`")
     if df == np.inf:
         return normal.logpdf(x)
     size, is_row = normal.dim, x.ndim == 0 or (x.ndim == 1 and normal.dim == 1)

@@ -227,15 +227,3 @@ def unused(stem: str, taken: list[str]) -> str:
 def callback_behind(function: Any) -> Callback | None:
     found = vars(function).get("callback") if isinstance(function, FunctionType) else None
     return found if isinstance(found, Callback) else None
-
-
-def texts_behind(function: Any) -> list[str]:
-    """The text of each callback that a generated function uses, at any depth."""
-    found: dict[Callback, None] = {}
-    pending = [function]
-    while pending:
-        held = getattr(pending.pop(), "__globals__", {}).values()
-        for callback in filter(None, map(callback_behind, held)):
-            pending += [] if callback in found else [callback.function]
-            found[callback] = None
-    return [callback.text for callback in found]
