@@ -2,10 +2,13 @@
 
 from types import ModuleType
 
+import numpy as np
 import pytest
 
+import srcdiff
 from support import checks
 from support.case import Case
+from support.exports import exported
 from support.samples import modules_of
 
 
@@ -36,3 +39,10 @@ def test_jit(case: Case) -> None:
 @every_program
 def test_forward(case: Case) -> None:
     checks.forward(case)
+
+
+@pytest.mark.slow
+@every_program
+def test_export(case: Case) -> None:
+    gradient = srcdiff.grad(case.function, **checks.options(case))
+    checks.check_gradient(case, exported(gradient, *case.inputs[0](np.random.default_rng(0))))
