@@ -175,6 +175,9 @@ def example_versions(df: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
     if whole := getattr(df, "whole", None):
         return example_versions(whole, args, kwargs)
     if isinstance(df, Derivative):
+        complete = completed_example(df, args, kwargs)
+        if labelled.has_tables(df.options, df.function, *complete):
+            args, kwargs, _ = labelled.with_stand_ins(df.options, df.function, *complete)
         return [bind_example(df, args, kwargs).version]
     if batched := df.versions(args, kwargs):
         return batched

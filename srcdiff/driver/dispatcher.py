@@ -181,10 +181,10 @@ class Dispatcher:
             bound: Prepared = self.bind(callee, *floating[:count], *args[count:], **named)
             return bound
         for position in wrt:
-            require_differentiable(callee, values[position])
             if labelled.holds_table(values[position]):
-                cause = "Only `grad`, `vjp` and `tangent` take a pandas table in `wrt`."
+                cause = "Only a call of `grad`, `vjp` or `tangent` takes a pandas table in `wrt`."
                 raise ArgumentError(cause, "Pass its `.to_numpy()` instead.")
+            require_differentiable(callee, values[position])
         is_active = args[-1].holds if options.product.is_call else None
         may_tape = options.engine == "auto"
         call = Call(callee, tuple(values), tuple(kwargs), wrt, is_active, options.jit, may_tape)

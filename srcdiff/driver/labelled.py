@@ -41,18 +41,26 @@ def has_tables(options: Options, callee: Any, args: Args, kwargs: dict[str, Any]
     return any(holds_table([*args[:count], *named.values()][place]) for place in places)
 
 
-def call(
-    run: Callable[..., Any], options: Options, callee: Any, args: Args, kwargs: dict[str, Any]
-) -> Any:
+def with_stand_ins(
+    options: Options, callee: Any, args: Args, kwargs: dict[str, Any]
+) -> tuple[Args, dict[str, Any], Args]:
+    """The arguments and keywords as a version takes them, and those in `wrt` as they came."""
     count, named = len(args) - options.extras, dict(kwargs)
     places = locate_wrt(callee, options.entries, count, named)
     values, tangents = [*args[:count], *named.values()], list(args[count:])
     inputs = tuple(values[place] for place in places)
     for position, place in enumerate(places):
-        if tangents:
+        if tangents and tangents[position] is not None:
             tangents[position] = trees.map_leaves(entering, values[place], tangents[position])
         values[place] = trees.map_leaves(lambda leaf: entering(leaf, leaf), values[place])
-    result = run(*values[:count], *tangents, **dict(zip(named, values[count:], strict=True)))
+    return (*values[:count], *tangents), dict(zip(named, values[count:], strict=True)), inputs
+
+
+def call(
+    run: Callable[..., Any], options: Options, callee: Any, args: Args, kwargs: dict[str, Any]
+) -> Any:
+    args, kwargs, inputs = with_stand_ins(options, callee, args, kwargs)
+    result = run(*args, **kwargs)
     restored = partial(
         trees.map_leaves, leaving, inputs if type(options.wrt) is tuple else inputs[0]
     )

@@ -82,3 +82,18 @@ def test_labels_and_options_that_need_a_derivative_are_refused(f, engine):
 def test_a_method_without_a_rule_gets_advice_that_can_be_followed():
     with pytest.raises(srcdiff.ReverseNotImplementedError, match=r"with NumPy, on `\.to_numpy"):
         srcdiff.grad(lambda x: pd.Series(x).kurt())(np.arange(5.0))
+
+
+def squares(table):
+    return (table * table).sum()
+
+
+def test_source_and_explain_take_a_table_in_wrt():
+    assert "def grad_squares(table):" in srcdiff.source(srcdiff.grad(squares), WEIGHTS)
+    assert "def tangent_squares(" in srcdiff.source(srcdiff.tangent(squares), WEIGHTS)
+    assert "Gradient of squares" in srcdiff.explain(srcdiff.grad(squares), WEIGHTS)
+
+
+def test_a_table_in_wrt_is_not_exported():
+    with pytest.raises(srcdiff.ArgumentError, match="pandas table"):
+        srcdiff.export(srcdiff.grad(squares), WEIGHTS)
