@@ -41,6 +41,10 @@ UNSOUND = [
     (r"spsolve|splu|factorized|sparse_solve", r"inf"),
     # Rounding makes all edges equal, which NumPy rejects only in one dimension.
     (r"histogram(2d|dd)", r"huge in all"),
+    # SciPy takes the NaN of inf - inf for a sign of repeated knots, and raises.
+    (r"interpolate\.BSpline-2", r"inf in all of operand 0"),
+    # An integral that overflows is infinite, and SciPy's B-splines make it NaN.
+    (r"make_interp_spline-2", r"huge in all of operand 1"),
     # SciPy reads outside the image.
     (r"ndimage\.(shift|zoom|rotate|affine|map_coord)", r"huge|inf|nan|empty"),
 ]

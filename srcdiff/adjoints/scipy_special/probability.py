@@ -220,7 +220,8 @@ def betainccinv(x, a, b, q):
 
 def t_shape_slope(df, t):
     """The slope of `stdtr` in `df`. A tail is half an incomplete beta function."""
-    is_centre = np.abs(t) < 1e-100
+    # In single precision the bound rounds to 0, which must still count.
+    is_centre = np.abs(t) <= 1e-100
     safe = np.where(is_centre | np.isinf(t), 1.0, t)
     tail = beta_tail(df / 2, 0.5, np.log(df) - 2 * np.log(np.abs(safe)), 1, 0)
     slope = -np.sign(safe) * tail / 4 - t_density(df, safe) * safe / (2 * df)
