@@ -31,7 +31,7 @@ SAMPLES = [
 #: Patterns of a sample's name and a variant's label, for which the library is no yardstick.
 UNSOUND = [
     # LAPACK's SVD may never return once an infinity or a NaN has got in.
-    (r"multivariate_normal|fit\b|linalg\.cond", r"huge|inf|nan"),
+    (r"multivariate_normal|fit\b|linalg\.cond|from_matrix|align_vectors", r"huge|inf|nan"),
     # SciPy's result stays scaled, as LAPACK scales such a matrix.
     (r"scipy_linalg\.eigvals\b", r"huge|tiny"),
     # SciPy repeats the flag `lower` for each matrix of a stack.
