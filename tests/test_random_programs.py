@@ -1,6 +1,7 @@
 """Random programs against finite differences. `python -m fuzz` makes longer runs."""
 
 from contextlib import suppress
+from itertools import count, islice
 
 import pytest
 from fuzz import libraries
@@ -44,8 +45,10 @@ def test_agrees_with_finite_differences(check: str, program: Program) -> None:
 @pytest.mark.parametrize("write", [recursive, with_records])
 def test_recursion_and_lists_of_objects(check: str, write) -> None:
     usable = 0
-    for number in range(6):
-        with suppress(Unusable), points_of(write(number)) as points:
+    # The second order of a longer one takes minutes to compile, so it is left to the long runs.
+    short = (each for each in map(write, count()) if len(each.text.splitlines()) <= 70)
+    for program in islice(short, 6):
+        with suppress(Unusable), points_of(program) as points:
             compare(points, check)
             usable += 1
     assert usable >= 4

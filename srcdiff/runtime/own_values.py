@@ -47,8 +47,8 @@ def moved_to(value: Any, formula: Any) -> Any:
     """
     found = stop_gradient(formula)
     is_finite = np.isfinite(value) & np.isfinite(found)
-    error = np.where(is_finite, value, 0) - np.where(is_finite, found, 0)
-    return np.where(is_finite, formula + error, value)[()]
+    # The bracket is exactly 0, so even a tiny value keeps all its digits.
+    return np.where(is_finite, value + (formula - np.where(is_finite, found, 0)), value)[()]
 
 
 def tied(value: Any, formula: Any) -> Any:

@@ -31,7 +31,7 @@ SAMPLES = [
 #: Patterns of a sample's name and a variant's label, for which the library is no yardstick.
 UNSOUND = [
     # LAPACK's SVD may never return once an infinity or a NaN has got in.
-    (r"multivariate_normal|fit\b|linalg\.cond|from_matrix|align_vectors", r"huge|inf|nan"),
+    (r"multivariate_normal|fit\b|linalg\.cond|from_matrix", r"huge|inf|nan"),
     # SciPy's result stays scaled, as LAPACK scales such a matrix.
     (r"scipy_linalg\.eigvals\b", r"huge|tiny"),
     # SciPy repeats the flag `lower` for each matrix of a stack.
@@ -45,6 +45,8 @@ UNSOUND = [
     (r"interpolate\.BSpline-2", r"inf in all of operand 0"),
     # An integral that overflows is infinite, and SciPy's B-splines make it NaN.
     (r"make_interp_spline-2", r"huge in all of operand 1"),
+    # Rounding decides whether a nearly singular covariance has a Cholesky factor.
+    (r"gaussian_kde-2", r"large in first"),
     # SciPy reads outside the image.
     (r"ndimage\.(shift|zoom|rotate|affine|map_coord)", r"huge|inf|nan|empty"),
 ]

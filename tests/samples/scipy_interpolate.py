@@ -21,6 +21,7 @@ for curve in (
     interpolate.UnivariateSpline(NODES, VALUES, k=1, s=0.01),
     interpolate.interp1d(NODES, VALUES, fill_value="extrapolate"),
     interpolate.interp1d(NODES, VALUES, "cubic", bounds_error=False, fill_value=0.0),
+    interpolate.CubicHermiteSpline(NODES, VALUES, np.cos(NODES)),
 ):
     sample(curve_at, lambda r: (POINTS,), call=lambda x, curve=curve: curve(x))
 

@@ -66,6 +66,8 @@ def curve_example(cls, traits, length):
     x, y = np.linspace(-30, 30, 6), np.ones((6, *(length,) * (rank - 1)), dtype)
     if cls is interpolate.PPoly:
         return cls(y[None, 1:], x)
+    if cls is interpolate.CubicHermiteSpline:
+        return cls(x, y, y)
     if cls is interpolate.BSpline:
         return interpolate.make_interp_spline(x, y)
     return cls(x, y, axis=0) if cls is interpolate.interp1d else cls(x, y)
@@ -73,7 +75,7 @@ def curve_example(cls, traits, length):
 
 for _name in (
     *("PPoly", "CubicSpline", "PchipInterpolator", "Akima1DInterpolator", "BSpline", "interp1d"),
-    *("UnivariateSpline", "InterpolatedUnivariateSpline"),
+    *("CubicHermiteSpline", "UnivariateSpline", "InterpolatedUnivariateSpline"),
 ):
     _cls = getattr(interpolate, _name)
     model(Model(_cls, curve_traits, curve_example, Constant), _cls)

@@ -170,6 +170,7 @@ class NewNormal(methods.Distribution):
 
 @composite(stats.Normal)
 def new_normal(*, mu=0.0, sigma=1.0):
+    mu, sigma = (np.where(np.isinf(each), np.nan, each)[()] for each in (mu, sigma))
     made = NewNormal(real_line.Normal, (mu, sigma), {})
     made.mu, made.sigma = mu, sigma
     return made

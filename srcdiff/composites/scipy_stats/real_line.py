@@ -12,6 +12,7 @@ from srcdiff.composites.scipy_stats.family import (
     Symmetric,
     unless,
 )
+from srcdiff.rules.registry import no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
 
 LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
@@ -232,7 +233,10 @@ class VonMises(Family):
     @staticmethod
     def cdf(z, kappa):
         """Its Fourier series, whose terms fall off as a Gaussian of width `sqrt(kappa)` does."""
-        k = np.arange(1.0, 30 + 9 * np.sqrt(np.max(np.fmax(stop_gradient(kappa), 0))))
+        largest = np.max(np.fmax(stop_gradient(kappa), 0))
+        if largest > 1e9:
+            no_rule_for(stats.vonmises.cdf, "a `kappa` above 1e9")
+        k = np.arange(1.0, 30 + 9 * np.sqrt(largest))
         z, kappa = np.expand_dims(z, -1), np.expand_dims(kappa, -1)
         terms = special.ive(k, kappa) / special.i0e(kappa) * np.sin(k * z) / k
         return 0.5 + (z[..., 0] / 2 + np.sum(terms, axis=-1)) / np.pi

@@ -192,7 +192,8 @@ class LoopBuilder:
             self.compare_leaves(inside, self.made[first.site], self.contents(leaf, last))
             return
         peels = self.may_peel and peeling.outgrows(first, last)
-        if key not in ctx.facts.needed and ctx.speculates and (peels or not is_cheap(first, last)):
+        may_wait = ctx.speculates and not ctx.facts.must_merge(key)
+        if may_wait and (peels or not is_cheap(first, last)):
             raise Costly
         if peels:
             ctx.facts.restart_with(ctx.facts.peeled, self.site)

@@ -207,7 +207,7 @@ class BranchMerger:
             rows = zip(left.items, right.items, field_hints(left, key, hint), strict=True)
             items = (self.merge(key, a, b, depth, name) for a, b, name in rows)
             return Pack(left.cls, tuple(items), left.keys)
-        forced = key == VALUE or key in self.ctx.facts.needed or not self.ctx.speculates
+        forced = key == VALUE or self.ctx.facts.must_merge(key) or not self.ctx.speculates
         if not forced and not is_cheap(left, right):
             raise Costly
         return self.by_contents(key, left, right, depth) or self.join(key, [left, right], hint)

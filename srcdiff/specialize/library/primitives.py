@@ -267,7 +267,7 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
         if may_tape and ctx.externals.call.may_tape:
             return call_taped(ctx, function, args, kwargs)
         require_constant(ctx, operands, error)
-    if numerical:
+    if numerical and not is_plain_record(function):
         return emit_numerical(ctx, function, args, kwargs)
     if may_read_active_globals(ctx, function, operands):
         require_constant(ctx, (Const(function), *operands), no_rule(ctx, function))
@@ -346,7 +346,14 @@ def call_opaque(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
 def is_final(cls: type) -> bool:
     """Whether calling a library's class certainly gives an instance of just that class."""
     others = np.errstate, *library.GENERATORS, Random, Fraction
-    return issubclass(cls, BaseException) or cls in others
+    return issubclass(cls, BaseException) or cls in others or is_plain_record(cls)
+
+
+def is_plain_record(cls: Any) -> bool:
+    """Whether it is a class that composites read and nothing runs, as a solver's bounds are."""
+    if not isinstance(cls, type) or cls in models.MODELS or cls not in RULES.composites:
+        return False
+    return not {"__call__", "__iter__"}.intersection(dir(cls))
 
 
 def is_inert(type_: Type) -> bool:

@@ -161,8 +161,9 @@ class Context(Storage, Emitter):
         for snapshot in self.taking:
             snapshot.reads |= {key} & snapshot.earlier
         if isinstance(value, Unmerged):
-            known = self.facts.real if value.needs_real_object else self.facts.needed
-            self.facts.restart_with(known, value.key)
+            if value.needs_real_object:
+                self.facts.restart_with(self.facts.real, value.key)
+            self.facts.restart_merging(value.key)
         return value
 
     def new_virtual(self, site: int, cls: type, contents: Value) -> Virtual:

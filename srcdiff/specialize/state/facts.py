@@ -7,6 +7,7 @@ and so was right throughout.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from types import CodeType
@@ -26,6 +27,8 @@ from srcdiff.specialize.state.values import Key, Unmerged
 ITEM, KEY = "[item]", "[key]"
 #: The guess that values of a few classes, and calls of a few functions, can stay typed.
 UNIONS = "unions"
+#: After this many restarts for variables of one call, or of one name, all such are merged.
+MOST_MISSES = 5
 #: A variable, and the place of one leaf in the packs that it holds. -1 steps into an object.
 Leaf = tuple[Key, tuple[int, ...]]
 
@@ -102,6 +105,8 @@ class Facts:
         self.real: set[Hashable] = set()
         #: Variables whose values must be merged at any cost.
         self.needed: set[Key] = set()
+        #: For each call and each name, how many restarts its unmerged variables have cost.
+        self.misses: Counter[Hashable] = Counter()
         #: Variables whose objects cannot be merged by their contents; see `records.py`.
         self.by_reference: set[Key] = set()
         #: Lists that are edited during a loop over them.
@@ -144,6 +149,15 @@ class Facts:
         known.add(fact)  # type: ignore[arg-type]
         self.changed = True
         return True
+
+    def must_merge(self, key: Key) -> bool:
+        """Hope ends where it keeps failing, or a long function would take a pass per variable."""
+        parts = key if isinstance(key, tuple) else ()
+        return key in self.needed or any(self.misses[part] >= MOST_MISSES for part in parts)
+
+    def restart_merging(self, key: Key) -> NoReturn:
+        self.misses.update(key if isinstance(key, tuple) else ())
+        self.restart_with(self.needed, key)
 
     def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
         assert fact not in known, "a pass would repeat itself"

@@ -137,7 +137,8 @@ def follow(recorder: Any, kink: Kink, test: Test) -> bool:
         for pair, mask in zip(pairs, (ties, kink.zeros), strict=True)
     )
     product, squares = inner(tested, taken), (inner(tested, tested), inner(taken, taken))
-    if not product or not math.isclose(product**2, math.prod(squares), rel_tol=1e-5):
+    lengths = math.prod(map(math.sqrt, squares))
+    if not (0 < lengths < math.inf and math.isclose(abs(product), lengths, rel_tol=5e-6)):
         return False
     if test.code is not kink.call.code and not math.isclose(*squares, rel_tol=1e-5):
         return False

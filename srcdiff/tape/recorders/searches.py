@@ -116,7 +116,8 @@ class Searches:
         since = max((node + 1 for node in nodes if type(node) is int), default=0)
         far, early = reach(recorder, tests[first].difference, entry, since)
         near, late = reach(recorder, tests[last].difference, entry, since)
-        is_same_input = inner(early, late) ** 2 > inner(early, early) * inner(late, late) / 2
+        lengths = inner(early, early) ** 0.5 * inner(late, late) ** 0.5
+        is_same_input = abs(inner(early, late)) > lengths / 2**0.5
         if not (near < far / 20 and is_same_input) or has_integer_bracket(frame):
             # Look again only when all of these margins have been replaced.
             history.count = 0
