@@ -374,3 +374,15 @@ def print_in_a_loop(x):
         total = math.sin(total * value) + value
         print(f"step {step}: {total:.3f}", x * total, sep=" | ")
     return total * total
+
+
+@case(lambda r: (r.normal(), 3), lambda r: (r.normal(), -1))
+def first_assigned_in_a_loop_or_in_the_other_branch(x, n):
+    if n > 0:
+        for i in range(n):
+            v = x * i
+    else:
+        if n < 0:
+            v = x
+        x = x * v
+    return v * x

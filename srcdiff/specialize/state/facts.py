@@ -105,7 +105,7 @@ class Facts:
         self.real: set[Hashable] = set()
         #: Variables whose values must be merged at any cost.
         self.needed: set[Key] = set()
-        #: For each call and each name, how many restarts its unmerged variables have cost.
+        #: For each variable, call and name, the restarts that leaving it unmerged has cost.
         self.misses: Counter[Hashable] = Counter()
         #: Variables whose objects cannot be merged by their contents; see `records.py`.
         self.by_reference: set[Key] = set()
@@ -156,8 +156,11 @@ class Facts:
         return key in self.needed or any(self.misses[part] >= MOST_MISSES for part in parts)
 
     def restart_merging(self, key: Key) -> NoReturn:
-        self.misses.update(key if isinstance(key, tuple) else ())
-        self.restart_with(self.needed, key)
+        # It may be needed already, if that came to light only after it had been left unmerged.
+        assert not self.misses[key], "a pass would repeat itself"
+        self.misses.update((key, *key) if isinstance(key, tuple) else (key,))
+        self.needed.add(key)
+        self.restart()
 
     def restart_with(self, known: set[Hashable], fact: Hashable) -> NoReturn:
         assert fact not in known, "a pass would repeat itself"
