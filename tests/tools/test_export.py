@@ -8,6 +8,7 @@ import textwrap
 from collections import namedtuple
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -277,6 +278,30 @@ def test_refuses_an_object_that_cannot_be_imported():
     rng = np.random.default_rng(0)
     with pytest.raises(srcdiff.UnsupportedError, match="`rng` stands for an object"):
         srcdiff.export(srcdiff.grad(lambda x: x * rng.random()), 2.0)
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.TapeFallbackWarning")
+def test_refuses_a_callee_without_source_in_a_loop():
+    square = eval("lambda y: y * y")
+
+    def twice(x, n):
+        for _ in range(n):
+            x = square(x)
+        return x
+
+    with pytest.raises(srcdiff.UnsupportedError, match="cannot be exported"):
+        srcdiff.export(srcdiff.grad(twice), 2.0, 2)
+
+
+def test_an_attribute_whose_name_is_an_argument():
+    def wall(x, side):
+        return getattr(SimpleNamespace(left=x * x, right=3 * x), side)
+
+    slope = srcdiff.grad(wall)
+    assert (slope(2.0, "left"), slope(2.0, "right")) == (4.0, 3.0)
+    assert exported(slope, 2.0, "left")(5.0, "left") == 10.0
+    with pytest.raises(TypeError, match="side"):
+        exported(slope, 2.0, "left")(5.0, "right")
 
 
 def test_refuses_what_is_not_a_derivative():

@@ -368,9 +368,13 @@ def is_own_namespace(ctx: Context, owner: Value) -> bool:
     return any(getattr(each, "__dict__", None) is each for each in found)
 
 
-def by_computed_name(ctx: Context, function: Any, *args: Value) -> Value:
-    """An attribute whose name is known only at run time, which then binds the call."""
-    return primitives.call_dynamic(ctx, Const(function), args, {})
+def by_computed_name(ctx: Context, function: Any, owner: Value, name: Value, *rest: Value) -> Value:
+    """A name from outside gets a version of its own. Any other binds the call at run time."""
+    # A callee that is bound at run time may be given more names than it can keep versions.
+    if isinstance(name, Var) and not ctx.bound_at_run_time:
+        if isinstance(known := ctx.externals.as_option(name), Const):
+            return ctx.apply(function, owner, known, *rest)
+    return primitives.call_dynamic(ctx, Const(function), (owner, name, *rest), {})
 
 
 def is_users_namespace(value: Any) -> bool:

@@ -10,6 +10,7 @@ from srcdiff.driver.stages.outline import Outcome
 from srcdiff.errors import (
     ForwardNotImplementedError,
     ReverseNotImplementedError,
+    SourceUnavailableError,
     SrcdiffError,
     UnsupportedError,
 )
@@ -17,7 +18,12 @@ from srcdiff.externals.calls import AnyReal
 from srcdiff.quiet import ignoring_warnings
 from srcdiff.tools.exporting.layers import Layer
 
-REFUSALS = (ForwardNotImplementedError, ReverseNotImplementedError, UnsupportedError)
+REFUSALS = (
+    ForwardNotImplementedError,
+    ReverseNotImplementedError,
+    SourceUnavailableError,
+    UnsupportedError,
+)
 #: The compiler does not know what these calls do.
 OPAQUE = (Outcome.USERS_RULE, Outcome.BLOCK)
 
