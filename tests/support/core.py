@@ -11,7 +11,8 @@ from srcdiff.driver.stages.specialisation import argument, specialise
 from srcdiff.externals.calls import Call
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Const, Loop, Op, Pack, Value, Var
-from srcdiff.rules.registry import RULES, Mode
+from srcdiff.options import Options, Product
+from srcdiff.rules.registry import RULES
 
 
 class Core:
@@ -19,8 +20,8 @@ class Core:
 
     def __init__(self, function: Callable[..., Any], args: tuple, wrt: tuple[int, ...] = ()):
         RULES.load()
-        call = Call(function, args, wrt=wrt)
-        self.ctx = specialise(call, Mode.REVERSE, lambda ctx, result: ctx.operand(result), []).ctx
+        call, options = Call(function, args, wrt=wrt), Options(Product.GRADIENT)
+        self.ctx = specialise(call, options, lambda ctx, result: ctx.operand(result), []).ctx
         self.block: Block = self.ctx.block
         self.params: list[Var] = [self.ctx.externals.values[argument(i)] for i in range(len(args))]
 
