@@ -37,7 +37,11 @@ TASKS = {
     "test-packages": Task(
         "Test pandas and published packages",
         "pandas",
-        ("-m", "pytest", "-n", "auto", "-m", "packages", "tests/packages"),
+        # That file runs with the slow tests, and needs Numba even to be collected.
+        (
+            *("-m", "pytest", "-n", "auto", "-m", "packages", "tests/packages"),
+            "--ignore=tests/packages/test_idioms_of_packages.py",
+        ),
         others=("--no-compile", "-r", "tests/packages/requirements.txt", "pytest", "pytest-xdist"),
         apart="packages",
     ),
