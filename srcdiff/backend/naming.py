@@ -14,6 +14,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import chain, count, repeat, takewhile
 
+from srcdiff.analysis.lists import APPEND
 from srcdiff.backend.folding import leaves
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Branch, Function, Loop, Op, Recursion, Value, Var
@@ -189,6 +190,9 @@ def choose_names(
     taken: dict[str, list[Interval]] = defaultdict(list)
     kinds: dict[str, Hashable] = {}
     counts: dict[str, int] = defaultdict(int)
+    # Filling a list, as `a, *_ = x` does, is no use of it.
+    filled = (op.args[0] for op in walk.operations(function.block.body) if op.function == APPEND)
+    uses = walk.count_uses(function.block) - Counter(walk.variables(*filled))
     ordered = groups.in_order()
     leaders = list(map(groups.leader, ordered))
     aliases = Counter(hint for hint, _ in {(var.hint, var.alias) for var in leaders if var.alias})
@@ -198,6 +202,9 @@ def choose_names(
         is_common = leader.weight == 0 and aliases[leader.hint] > 1 and leader not in groups.params
         options = list(map(identifier, preferences(leader, names, is_common)))
         options = [f"{x}_value" if x in vars(builtins) and not is_users else x for x in options]
+        if leader not in groups.params and any(map(uses.get, group)):
+            # `_` says that a value is not needed, but the derivative needs this one.
+            options = [x for x in options if x != "_"] or ["value"]
         stem = options[0]
         # Python deletes the name of a caught exception when its handler ends.
         kind = leader if leader in errors else numba_kind(leader) if one_type_a_name else None

@@ -213,9 +213,15 @@ class Printer(Expressions):
         if isinstance(value, Pack):
             return ast.Tuple([self.target(item) for item in value.items], ast.Store())
         assert isinstance(value, Var)
-        # An unused temporary is called `_`, unless a variable has that name.
-        needs_name = self.uses.get(value) or value.named or "_" in self.names.values()
+        needs_name = self.uses.get(value) or value.named or not self.may_discard()
         return name(self.names[value] if needs_name else "_")
+
+    def may_discard(self) -> bool:
+        """Whether `_` is free to take the values that nothing reads."""
+        owners = (var for var, called in self.names.items() if called == "_")
+        # Numba wants one type for a name, even if it is never read.
+        is_taken = any(self.uses.get(var) or self.namespace.is_for_numba for var in owners)
+        return not is_taken and "_" not in self.namespace.reserved
 
     def statement(self, op: Op) -> ast.stmt:
         function, args = op.function, op.args
@@ -248,6 +254,9 @@ class Printer(Expressions):
         if op.result is None or not (
             is_read or (function is syntax.identity and op.effect is Effect.VISIBLE)
         ):
+            # A look-up that is kept because it may raise would read as a mistake on its own.
+            if isinstance(value, (ast.Attribute, ast.Name)) and self.may_discard():
+                return ast.Assign([name("_")], value)
             return ast.Expr(value)
         target = self.target(op.result)
         return self.as_update(op, target, value) or ast.Assign([target], value)
