@@ -15,13 +15,8 @@ from srcdiff.runtime.origins import is_library_module
 
 
 def referents(node: Any) -> list[Any]:
-    if type(node) in weakref.ProxyTypes:
-        # A proxy forwards every look-up, and so hands out methods that are bound to its object.
-        with suppress(ReferenceError):
-            return [node.__repr__.__self__]
-        return []
-    if issubclass(type(node), weakref.ref):
-        return [weakref.ref.__call__(node)]
+    if is_weak(type(node)):
+        return behind(node)
     if isinstance(node, np.ndarray):
         return list(node.flat) if node.dtype == object else []
     # NumPy's iterators hide their arrays from the garbage collector.
@@ -49,10 +44,29 @@ def reachable(value: Any, parts: Callable[[Any], list[Any]] = referents) -> Iter
     pending, seen = [value], {}
     while pending:
         node = pending.pop()
-        if id(node) not in seen:
+        if type(node) in weakref.ProxyTypes:
+            # Even `isinstance` raises for a proxy whose object has gone, so callers never see one.
+            pending += behind(node)
+        elif id(node) not in seen:
             seen[id(node)] = node
             yield node
             pending += parts(node)
+
+
+def is_weak(cls: type) -> bool:
+    return cls in weakref.ProxyTypes or issubclass(cls, weakref.ref)
+
+
+def behind(weak: Any) -> list[Any]:
+    """The object of a weak reference or proxy, if it is still alive."""
+    if type(weak) not in weakref.ProxyTypes:
+        return [] if (target := weakref.ref.__call__(weak)) is None else [target]
+    # A proxy forwards every look-up, and so hands out methods that are bound to its object.
+    try:
+        method = weak.__init_subclass__ if issubclass(weak.__class__, type) else weak.__repr__
+    except ReferenceError:
+        return []
+    return [method.__self__]
 
 
 def is_users(module: object) -> bool:

@@ -280,11 +280,13 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
     before, result = Exchange(inward, border.are_constants), None
     try:
         (function, *operands), named = before.run((args, dict(kwargs)))
+        require_constant(held := before.search_closed(), border)
         is_active = any(current(each).tags for _, each in border.entered.values())
         keys = [side.recorder.key for side in border.sides]
         number_text.admit((*operands, *named.values()), keys)
         with before.following():
             result = call_traced(function, *operands, **named)
+        require_constant(held, border)
         result = number_text.marked(result) if SPELLED else result
     except SrcdiffError as error:
         if how.reason and how.reason.cause not in error.cause + error.advice:
@@ -295,6 +297,19 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
     if is_active:
         warn_once(how, function)
     return result
+
+
+def require_constant(held: list[Any], border: Border) -> None:
+    """What a library's object holds stays plain, so a read through it would count as a constant."""
+    for leaf in held:
+        entered = border.entered.get(id(owner(leaf))) if type(leaf) is np.ndarray else None
+        if border.is_active(leaf) or (entered and current(entered[1]).tags):
+            raise UnsupportedError(
+                "A taped call can reach a value that needs a derivative through a library's "
+                "object, and a derivative cannot follow it there.",
+                "Make the object inside the function, after the write, or give it a copy.",
+                running_location(),
+            )
 
 
 def require_same_shape(now: Any, before: Any) -> None:

@@ -19,8 +19,9 @@ from srcdiff.errors import UnsupportedError, running_location
 from srcdiff.externals.taping import is_installed, is_installed_file
 from srcdiff.frontend.source import nested_codes
 from srcdiff.ops import overrides
-from srcdiff.runtime import trees
-from srcdiff.runtime.origins import is_library_function, is_library_module
+from srcdiff.runtime import reach, trees
+from srcdiff.runtime.origins import is_library_function, is_library_module, origin_of
+from srcdiff.runtime.sharing import held_parts
 from srcdiff.tape.watched.memory import is_followed
 from srcdiff.tape.watched.nesting import LEAVES
 from srcdiff.tape.watched.values import WATCHED, Tagged, WatchedSubclass
@@ -84,6 +85,8 @@ class Exchange:
         self.seen: dict[int, tuple[Any, Any]] = {}
         self.pending: list[tuple[Any, bool]] = []
         self.entered: list[tuple[Any, bool]] = []
+        #: Left as they are: libraries' objects among the globals, and weak references to arrays.
+        self.closed: list[Any] = []
         self.names: set[str] = set()
         #: The user's modules that were met, each with the names that were looked up in it.
         self.modules: dict[ModuleType, set[str]] = {}
@@ -116,6 +119,19 @@ class Exchange:
                 self.enter_modules()
         return new
 
+    def search_closed(self) -> list[Any]:
+        """Go on to the user's objects in `closed`, and return the other floating leaves there."""
+        leaves = []
+        while self.closed:
+            holders, self.closed = self.closed, []
+            for part in reach.reachable(holders, library_parts):
+                if trees.is_plain_class(type(part)):
+                    self.visit(part, is_global=True)
+                elif type(part) not in WATCHED and trees.is_inexact(part):
+                    leaves.append(part)
+            self.run(None)
+        return leaves
+
     def enter_modules(self) -> None:
         for module, done in self.modules.items():
             if len(done) < len(self.names):
@@ -130,6 +146,13 @@ class Exchange:
             return node
         if cls is WatchedSubclass:
             return self.visit_subclass(node, is_global)
+        if reach.is_weak(cls):
+            for target in reach.behind(node):
+                if type(target) in WATCHED or trees.is_inexact(target):
+                    self.closed.append(node)
+                else:
+                    self.visit(target, is_global)
+            return node
         if cls in WATCHED or cls is Tagged or trees.is_inexact(node):
             return self.convert(node)
         if cls is FunctionType and not node.__closure__ and is_installed(node.__code__):
@@ -193,6 +216,8 @@ class Exchange:
             self.visit(scalar, is_global)
         elif cls in (property, staticmethod, classmethod) or not is_global:
             self.enter_foreign(node)
+        else:
+            self.closed.append(node)
         if cls not in (list, dict, FunctionType, CellType, ModuleType, type):
             self.visit(cls, is_global=True)
 
@@ -227,9 +252,7 @@ class Exchange:
     def enter_foreign(self, node: Any) -> None:
         """An object whose references can be seen but not changed, such as a generator."""
         for old in list(node.flat) if is_object_array(node) else gc.get_referents(node):
-            if type(old) is dict and "__builtins__" in old:
-                continue
-            if self.visit(old, is_global=False) is not old:
+            if not is_globals(old) and self.visit(old, is_global=False) is not old:
                 raise UnsupportedError(
                     f"A {type(node).__name__} holds a value that needs a derivative, and passes "
                     "between compiled code and a taped call.",
@@ -237,6 +260,21 @@ class Exchange:
                     "srcdiff.trace.",
                     running_location(),
                 )
+
+
+def library_parts(node: Any) -> list[Any]:
+    """The data in a library's object or a container, as far as the user's objects and our own."""
+    cls = type(node)
+    is_end = trees.is_plain_class(cls) or origin_of(cls.__module__) == "machinery"
+    return [] if is_end else list(filter(is_data, held_parts(node)))
+
+
+def is_data(node: Any) -> bool:
+    return type(node) not in INERT and not issubclass(type(node), type) and not is_globals(node)
+
+
+def is_globals(node: Any) -> bool:
+    return type(node) is dict and "__builtins__" in node
 
 
 def is_object_array(node: Any) -> bool:

@@ -1,6 +1,7 @@
 """What the tape shares with other code: functions that have rules, and the caller's arguments."""
 
 import inspect
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from types import FunctionType, SimpleNamespace
 
@@ -115,3 +116,23 @@ def test_an_argument_may_have_another_name_if_the_two_agree():
         return table["w"][0] ** 2
 
     assert srcdiff.grad(f, engine="tape")(table)["w"].tolist() == [2.0, 0.0]
+
+
+def test_weak_proxies_within_reach_of_a_function_that_writes_its_argument():
+    class Holder:
+        pass
+
+    holder, x = Holder(), np.array([1.0, 2.0])
+    proxies = [weakref.proxy(Holder()), weakref.proxy(holder), weakref.proxy(Holder)]
+
+    def f(x):
+        x *= len(proxies)
+        return np.sum(x**2)
+
+    gradient = srcdiff.grad(f, engine="tape")
+    assert gradient(x).tolist() == [18.0, 36.0]
+    for owner in (holder, Holder):
+        owner.other_name = x
+        with pytest.raises(srcdiff.UnsupportedError, match="is also a global"):
+            gradient(x)
+        del owner.other_name

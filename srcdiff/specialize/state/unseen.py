@@ -59,7 +59,9 @@ def within_reach(*roots: Any) -> Assignments:
 
 def functions_in(namespace: dict[str, Any]) -> Iterator[FunctionType]:
     values = list(namespace.values())
-    values += [member for cls in values if isinstance(cls, type) for member in vars(cls).values()]
+    # `isinstance` would ask each value for its class, which a dead weak proxy answers by raising.
+    classes = [value for value in values if issubclass(type(value), type)]
+    values += [member for cls in classes for member in vars(cls).values()]
     return (value for value in values if type(value) is FunctionType)
 
 
