@@ -209,7 +209,7 @@ def parts(node: Any) -> list[Any]:
         codes = node.__code__, *source.nested_codes(node.__code__)
         names = {name: None for code in codes for name in code.co_names}
         used = [node.__globals__[name] for name in names if name in node.__globals__]
-        modules = [vars(value) for value in used if isinstance(value, ModuleType)]
+        modules = [vars(value) for value in used if reach.is_module(value)]
         used += [module[name] for module in modules for name in names if name in module]
         return [*used, node.__closure__, node.__defaults__, node.__kwdefaults__, vars(node)]
     if isinstance(node, type):

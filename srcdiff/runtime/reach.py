@@ -69,6 +69,11 @@ def behind(weak: Any) -> list[Any]:
     return [method.__self__]
 
 
+def is_module(value: Any) -> bool:
+    """Unlike `isinstance`, this does not raise for a weak proxy whose object has gone."""
+    return issubclass(type(value), ModuleType)
+
+
 def is_users(module: object) -> bool:
     return not (isinstance(module, str) and is_library_module(module))
 
@@ -82,5 +87,5 @@ def named_globals(function: FunctionType) -> Iterator[Any]:
     for space in spaces:
         for name in names & space.keys() if is_users(space.get("__name__")) else ():
             yield (value := space[name])
-            if isinstance(value, ModuleType) and all(vars(value) is not seen for seen in spaces):
+            if is_module(value) and all(vars(value) is not seen for seen in spaces):
                 spaces.append(vars(value))

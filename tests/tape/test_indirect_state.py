@@ -90,3 +90,14 @@ def test_a_write_by_the_taped_call_itself_is_refused(way):
 
     with pytest.raises(srcdiff.UnsupportedError, match="through a library's object"):
         srcdiff.grad(lambda x: writes(x, ARRAY))(3.0)
+
+
+@pytest.mark.parametrize("engine", ["source", "tape"])
+def test_a_dead_proxy_that_a_callee_names_is_harmless(engine):
+    count = srcdiff.trace(lambda x: len([GONE]) * x)
+
+    def f(x):
+        x *= 2
+        return np.sum(count(x)) * MODEL.weight
+
+    assert srcdiff.grad(f, engine=engine)(np.ones(2)).tolist() == [2.0, 2.0]

@@ -11,7 +11,7 @@ import dis
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType
 from typing import Any
 
 from srcdiff.frontend.source import nested_codes
@@ -40,7 +40,7 @@ class Assignments:
             self.globals.update((id(own), name) for name in declared)
             self.globals.update([(id(own), None)] if names & OWN_REFLECTION else ())
             for value in reach.named_globals(function):
-                if isinstance(value, ModuleType):
+                if reach.is_module(value):
                     assigned = [None] if names & REFLECTION else attributes
                     self.globals.update((id(vars(value)), name) for name in assigned)
 
