@@ -277,10 +277,10 @@ def call_across(how: Taped, args: tuple[Any, ...], kwargs: dict[str, Any], borde
             return None if any(side.recorder.key in leaf.tags for side in border.sides) else leaf
         return leaf if id(leaf) in strangers else border.leave(leaf)
 
-    before, result = Exchange(inward, border.are_constants), None
+    held: list[Any] = []
+    before, result = Exchange(inward, border.are_constants, held), None
     try:
         (function, *operands), named = before.run((args, dict(kwargs)))
-        require_constant(held := before.search_closed(), border)
         is_active = any(current(each).tags for _, each in border.entered.values())
         keys = [side.recorder.key for side in border.sides]
         number_text.admit((*operands, *named.values()), keys)

@@ -77,7 +77,10 @@ class Exchange:
     """
 
     def __init__(
-        self, convert: Callable[[Any], Any], skips: Callable[[Any], bool] = has_only_plain_leaves
+        self,
+        convert: Callable[[Any], Any],
+        skips: Callable[[Any], bool] = has_only_plain_leaves,
+        held: list[Any] | None = None,
     ) -> None:
         #: `skips` is a quick test that nothing in a list, which may be long, would change.
         self.convert, self.skips = convert, skips
@@ -85,8 +88,10 @@ class Exchange:
         self.seen: dict[int, tuple[Any, Any]] = {}
         self.pending: list[tuple[Any, bool]] = []
         self.entered: list[tuple[Any, bool]] = []
-        #: Left as they are: libraries' objects among the globals, and weak references to arrays.
-        self.closed: list[Any] = []
+        #: If a list is given, it gets the leaves that are met but cannot be exchanged: those in
+        #: libraries' objects among the globals, and those behind weak references.
+        self.held = held
+        self.searched: dict[int, Any] = {}
         self.names: set[str] = set()
         #: The user's modules that were met, each with the names that were looked up in it.
         self.modules: dict[ModuleType, set[str]] = {}
@@ -119,18 +124,19 @@ class Exchange:
                 self.enter_modules()
         return new
 
-    def search_closed(self) -> list[Any]:
-        """Go on to the user's objects in `closed`, and return the other floating leaves there."""
-        leaves = []
-        while self.closed:
-            holders, self.closed = self.closed, []
-            for part in reach.reachable(holders, library_parts):
-                if trees.is_plain_class(type(part)):
-                    self.visit(part, is_global=True)
-                elif type(part) not in WATCHED and trees.is_inexact(part):
-                    leaves.append(part)
-            self.run(None)
-        return leaves
+    def search(self, holder: Any) -> None:
+        """Go on to the user's objects in something that is left as it is, and list its leaves."""
+        if self.held is None:
+            return
+        for part in reach.reachable(holder, self.unsearched_parts):
+            if trees.is_plain_class(type(part)):
+                self.visit(part, is_global=True)
+            elif type(part) not in WATCHED and trees.is_inexact(part):
+                self.held.append(part)
+
+    def unsearched_parts(self, node: Any) -> list[Any]:
+        is_new, self.searched[id(node)] = id(node) not in self.searched, node
+        return library_parts(node) if is_new else []
 
     def enter_modules(self) -> None:
         for module, done in self.modules.items():
@@ -149,7 +155,7 @@ class Exchange:
         if reach.is_weak(cls):
             for target in reach.behind(node):
                 if type(target) in WATCHED or trees.is_inexact(target):
-                    self.closed.append(node)
+                    self.search(node)
                 else:
                     self.visit(target, is_global)
             return node
@@ -217,7 +223,7 @@ class Exchange:
         elif cls in (property, staticmethod, classmethod) or not is_global:
             self.enter_foreign(node)
         else:
-            self.closed.append(node)
+            self.search(node)
         if cls not in (list, dict, FunctionType, CellType, ModuleType, type):
             self.visit(cls, is_global=True)
 

@@ -3,7 +3,7 @@
 import queue
 import weakref
 from collections import ChainMap
-from types import MappingProxyType
+from types import MappingProxyType, ModuleType
 
 import numpy as np
 import pytest
@@ -101,3 +101,23 @@ def test_a_dead_proxy_that_a_callee_names_is_harmless(engine):
         return np.sum(count(x)) * MODEL.weight
 
     assert srcdiff.grad(f, engine=engine)(np.ones(2)).tolist() == [2.0, 2.0]
+
+
+def test_the_globals_of_an_installed_package_are_searched_too(tmp_path):
+    path = tmp_path / "site-packages" / "registry.py"
+    path.parent.mkdir()
+    path.write_text(
+        "def total():\n    return sum(model.weight**2 for model in MODELS)\n"
+        "def setting():\n    return SETTINGS['weight'] ** 2\n"
+    )
+    package = ModuleType("registry")
+    package.MODELS, package.SETTINGS = WEAK_SET, VIEW
+    exec(compile(path.read_text(), str(path), "exec"), vars(package))
+
+    def f(x, read):
+        MODEL.weight = TABLE["weight"] = x
+        return read() + x
+
+    assert srcdiff.grad(f)(3.0, srcdiff.trace(lambda: package.total())) == 7.0
+    with pytest.raises(srcdiff.UnsupportedError, match="through a library's object"):
+        srcdiff.grad(f)(3.0, srcdiff.trace(lambda: package.setting()))
