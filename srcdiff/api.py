@@ -21,7 +21,7 @@ from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.matrices.dense import Jacobian
 from srcdiff.matrices.mapped import Mapped
 from srcdiff.ops import declare
-from srcdiff.options import Options, Product, Wrt, check_wrt
+from srcdiff.options import STANDALONE, Options, Product, Wrt, check_wrt
 from srcdiff.rules.registry import Mode, Registry, check_registry
 from srcdiff.runtime import jacobians, mapping, trees
 from srcdiff.signatures import positional_names, signature_of
@@ -274,7 +274,7 @@ def checked_options(product: Product, settings: dict[str, Any]) -> Options:
     options = Options(
         product, **own, constants=only if isinstance(only, frozenset) else frozenset()
     )
-    if options.engine not in ENGINES:
+    if options.engine not in (*ENGINES, STANDALONE):
         raise ArgumentError(f"`engine` is one of {ENGINES}, not {options.engine!r}.")
     if options.engine == "tape" and options.jit:
         raise ArgumentError('The tape runs as Python, so engine="tape" cannot go with jit=True.')

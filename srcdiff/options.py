@@ -12,6 +12,8 @@ from srcdiff.rules.registry import Mode, Registry
 from srcdiff.signatures import positional_names, signature_of
 
 Wrt = int | str | tuple[int | str, ...]
+#: The engine of `export`, once a function has proved to need calls that are bound at run time.
+STANDALONE = "source, standing alone"
 
 
 class Product(Enum):

@@ -33,7 +33,7 @@ from srcdiff.externals.paths import UNPICKLED, Kind, Match, Path, Step, is_fixed
 from srcdiff.externals.taping import Taping
 from srcdiff.ir.nodes import Method
 from srcdiff.ops.library import GENERATORS
-from srcdiff.options import Options, Product, locate_wrt
+from srcdiff.options import STANDALONE, Options, Product, locate_wrt
 from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import as_floating
@@ -191,6 +191,7 @@ class Dispatcher:
         call = replace(
             call, varying=self.varying(), is_staged=options.staged, constants=options.constants
         )
+        call = replace(call, must_stand_alone=options.engine == STANDALONE)
         if not (options.is_inner or options.product.is_call):
             # Not at higher orders, since a function may call its own derivative.
             call = replace(call, inner=partial(to_inline, options))

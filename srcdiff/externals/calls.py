@@ -48,6 +48,8 @@ class Call:
     is_staged: bool = False
     #: Solvers may run in machine code, even if nothing around them does.
     compiles_solvers: bool = False
+    #: The version is for an exported module; see `specialize/library/assumptions.py`.
+    must_stand_alone: bool = False
     #: Compiles a callee for such arguments, if it is a derivative that can be inlined.
     inner: Callable[[Any, tuple[Any, ...]], Inner | None] | None = None
 

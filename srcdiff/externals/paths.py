@@ -175,6 +175,12 @@ def code_of(value: Any) -> CodeType | None:
     return value.__code__ if type(value) is FunctionType else None
 
 
+def telling_attribute(codes: list[CodeType]) -> str | None:
+    """What tells some code objects apart. A name is best, since it survives edits to the file."""
+    names = ("co_qualname", "co_firstlineno")
+    return next((x for x in names if len({getattr(code, x) for code in codes}) == len(codes)), None)
+
+
 def layout_of(value: Any) -> Hashable:
     if isinstance(value, (list, tuple, deque)):
         return len(value)

@@ -41,6 +41,9 @@ STORES = (operator.setitem, operator.iadd, operator.isub, operator.imul, operato
 #: Built-in functions and NumPy's own, by identity.
 _numerical: dict[int, Any] = {}
 
+CALLING = (np.apply_along_axis, np.apply_over_axes, np.fromfunction, np.pad, np.piecewise)
+CALLING_MODULES = ("scipy.optimize", "scipy.integrate", "scipy.sparse.linalg", "scipy.spatial.dist")
+
 
 def module_of(function: Any) -> str:
     owner = getattr(function, "__self__", None)
@@ -118,6 +121,12 @@ def is_harmless_callback(function: Any) -> bool:
     is_dtype = isinstance(function, type) and function.__module__ in ("builtins", "numpy")
     has_effects = is_random(function) or is_mutator(function)
     return is_dtype or (is_numerical(function) and not has_effects)
+
+
+def takes_callbacks(function: Any) -> bool:
+    """Whether a numerical function may call one of its operands."""
+    is_solver = module_of(function).startswith(CALLING_MODULES) and not isinstance(function, type)
+    return is_solver or any(function is each for each in CALLING)
 
 
 def is_elementwise(function: Any) -> bool:

@@ -181,6 +181,17 @@ def require_scalar(value: Any) -> None:
         raise scalar_error(f"a {type(value).__name__}", running_location())
 
 
+def require_real(value: Any, error: UnsupportedError) -> None:
+    """Raise `error` for all but Python's real numbers, and NumPy's in their usual dtypes."""
+    is_numpys = type(value) is np.ndarray or isinstance(value, np.generic)
+    if not (
+        value.dtype in (float, np.int64, bool) if is_numpys else type(value) in (float, int, bool)
+    ):
+        raise type(error)(
+            f"{error.cause} This is a {type(value).__name__}.", error.advice, error.where
+        )
+
+
 def require_constant(marks: Any, values: Any, error: UnsupportedError) -> None:
     """Raise `error` if anything active can be reached from `values`."""
     if marks.reaches(values):

@@ -31,6 +31,7 @@ from srcdiff.specialize.calls import derivatives, families, inlining, sizes, wit
 from srcdiff.specialize.control import choices, sequences
 from srcdiff.specialize.data import (
     arrays,
+    copies,  # noqa: F401 - registers its intrinsic
     instances,
     library_objects,
     objects,
@@ -115,6 +116,8 @@ def call_external(
 
 def is_better_bound_later(ctx: Context, function: FunctionType, operands: Args) -> bool:
     """Binding one call at run time is quicker than binding each operation on an unknown value."""
+    if ctx.externals.call.must_stand_alone:
+        return False
     if sizes.is_deferred(ctx, function):
         return True
     if not (ctx.frames and ctx.unknown_is_active and any(map(primitives.is_unknown, operands))):

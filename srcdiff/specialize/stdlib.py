@@ -15,6 +15,7 @@ import io
 import sys
 import typing
 from random import Random
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -262,6 +263,11 @@ def float_(ctx: Context, value: Value, /) -> Value | None:
 @intrinsic(functools.partial)
 def partial(ctx: Context, function: Value, /, *args: Value, **kwargs: Value) -> Value:
     return Pack(v.Partial, (function, walk.pack(*args), walk.mapping(kwargs)))
+
+
+@intrinsic(MethodType)
+def method(ctx: Context, function: Value, owner: Value, /) -> Value:
+    return v.bound(function, owner)
 
 
 @intrinsic(typing.cast)

@@ -1,5 +1,6 @@
 """What makes a derivative compile again, or raise, makes its exported module raise."""
 
+import importlib
 import sys
 from functools import partial
 from types import SimpleNamespace
@@ -194,3 +195,36 @@ def test_a_method_of_a_ufunc_as_an_argument():
     np.testing.assert_array_equal(made(THREE, np.add.reduce), 2 * THREE)
     with pytest.raises(TypeError, match="`reduction`"):
         made(THREE, np.multiply.reduce)
+
+
+FACTORIES = """
+import math
+def waving(c):
+    return lambda u: math.sin(c * u)
+def square(c):
+    return lambda u: c * u * u
+def either(c):
+    if c > 2:
+        return lambda u: math.sin(c * u)
+    return lambda u: c * u * u
+BY_NAME = [(waving if k % 2 else square)(k / 10) for k in range(40)]
+BY_LINE = [either(k / 10) for k in range(40)]
+def total(x, terms):
+    return sum(term(x) for term in terms)
+"""
+
+
+def test_closures_are_told_apart_after_their_file_gains_a_line(tmp_path, monkeypatch):
+    (tmp_path / "factories.py").write_text(FACTORIES, encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    module = importlib.import_module("factories")
+    monkeypatch.setitem(sys.modules, "factories", module)
+    df = srcdiff.grad(module.total)
+    by_name, by_line = exported(df, 0.3, module.BY_NAME), exported(df, 0.3, module.BY_LINE)
+    expected = df(0.3, module.BY_NAME)
+    assert by_line(0.3, module.BY_LINE) == df(0.3, module.BY_LINE)
+
+    exec("\n" + FACTORIES, vars(module))
+    assert by_name(0.3, module.BY_NAME) == expected
+    with pytest.raises(TypeError, match="is defined where it was"):
+        by_line(0.3, module.BY_LINE)

@@ -110,6 +110,10 @@ def as_gradient(table, gradient):
     return labels.with_entries(empty, differentiated_columns(table), gradient.entries)
 
 
+def no_traits(table):
+    return ()
+
+
 def refilled(table, entries):
     return labels.with_entries(table, differentiated_columns(table), entries)
 
@@ -121,4 +125,4 @@ for _cls in labels.TABLES:
         "as_gradient": as_gradient,
         "refilled": refilled,
     }
-    model(Model(_cls, lambda table: (), no_example, tables.stand_in, **_options), _cls)
+    model(Model(_cls, no_traits, no_example, tables.stand_in, **_options), _cls)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 import importlib
+import inspect
 import logging
 import pprint
 import time
@@ -49,7 +50,7 @@ reports(print, warnings.warn, pprint.pprint, time.sleep, breakpoint, np.save, np
 reports(*(getattr(owner, level) for owner in (logging, logging.Logger) for level in LEVELS))
 reports(time.time, time.perf_counter, time.monotonic, time.process_time, result=t.FLOAT)
 reports(arguments.require_constant, arguments.require_scalar, arguments.Copies.check)
-reports(language.refuse, leftovers.require_unused, care.give_up)
+reports(arguments.require_real, language.refuse, leftovers.require_unused, care.give_up)
 reports(language.catches, result=t.BOOL)
 reports(logging.getLogger, result=t.Opaque(logging.Logger))
 reports(np.errstate, result=t.Opaque(np.errstate))
@@ -57,7 +58,7 @@ reports(np.random.default_rng, result=t.Opaque(np.random.Generator))
 reports(warnings.catch_warnings, result=t.Opaque(warnings.catch_warnings))
 
 moves = functools.partial(declare, handles="moves")
-moves(functools.update_wrapper, dict.popitem, OrderedDict.popitem, vars)
+moves(functools.update_wrapper, dict.popitem, OrderedDict.popitem, vars, inspect.getattr_static)
 moves(heap.Marks.mark, heap.Heap.shadow, heap.Heap.release, heap.Heap.elements)
 moves(heap.first_visits, heap.owner, heap.frozen, jacobians.prepare, first_stride)
 moves(jacobians.compression)

@@ -28,7 +28,7 @@ EDITS = (operator.setitem, operator.delitem, *map(Method, ("append", "insert", "
 
 
 def call_with_rule(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Value:
-    if holds_unknown(ctx, *args, *kwargs.values()) and not is_root(ctx):
+    if primitives.holds_unknown(ctx, *args, *kwargs.values()) and not is_root(ctx):
         return primitives.call_dynamic(ctx, Const(function), args, kwargs)
     if not (ctx.frames and ctx.frames[-1].internal):
         ctx.calls.append((ctx.where, function))
@@ -79,13 +79,6 @@ def real_part(ctx: Context, value: Value) -> Value:
     number = walk.numeric(value)
     is_dropped = number and number.may_be_complex and t.Form.PYTHON not in number.forms
     return ctx.apply(np.real, value) if is_dropped else value
-
-
-def holds_unknown(ctx: Context, *values: Value) -> bool:
-    """Whether any of the values, or an item of a list among them, is of unknown type."""
-    leaves = list(walk.leaves(walk.pack(*values)))
-    lists = (ctx.contents(x) for x in leaves if isinstance(x, v.Virtual) and x.cls is list)
-    return any(map(primitives.is_unknown, leaves)) or any(holds_unknown(ctx, x) for x in lists)
 
 
 def is_root(ctx: Context) -> bool:

@@ -11,7 +11,7 @@ import sys
 from collections import namedtuple
 from collections.abc import Collection, Hashable
 from enum import Enum, Flag
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -154,6 +154,11 @@ def instance_attribute(
     owner = ctx.reify(owner)
     type_ = ctx.type_of(owner)
     if not isinstance(type_, t.Ref):
+        return ctx.emit_opaque(getattr, (owner, Const(name)))
+    if type_.cls in (FunctionType, MethodType) and not all(
+        isinstance(s, Path) for s in type_.sites
+    ):
+        # Of a function that is made here, only what a call reads is followed.
         return ctx.emit_opaque(getattr, (owner, Const(name)))
     if is_code:
         # A method is taken from the class, unless an instance is known to hide it.

@@ -26,6 +26,7 @@ from srcdiff.rules.coverage import is_covered
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime import arrays, language
 from srcdiff.runtime.origins import is_library_function
+from srcdiff.specialize.library import assumptions
 from srcdiff.specialize.state import ITEM, Context, externals as ext, values as v
 from srcdiff.specialize.state.intrinsics import EXTENSIONS
 from srcdiff.specialize.state.storage import INERT, has_unknown
@@ -42,6 +43,13 @@ def no_rule(ctx: Context, function: Any, detail: str = "") -> SrcdiffError:
 
 def is_unknown(value: Value) -> bool:
     return any(var.type is t.UNKNOWN for var in walk.variables(value))
+
+
+def holds_unknown(ctx: Context, *values: Value) -> bool:
+    """Whether any of the values, or an item of a list among them, is of unknown type."""
+    leaves = list(walk.leaves(walk.pack(*values)))
+    lists = (ctx.contents(x) for x in leaves if isinstance(x, v.Virtual) and x.cls is list)
+    return any(map(is_unknown, leaves)) or any(holds_unknown(ctx, x) for x in lists)
 
 
 def has_gaps(block: Block) -> bool:
@@ -253,6 +261,7 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
             # An operand may turn out to be a stand-in.
             return call_dynamic(ctx, Const(function), args, kwargs)
     numerical = library.is_numerical(function) and all(is_data(ctx, each) for each in operands)
+    numerical = numerical and not may_call_back(ctx, function, operands)
     if ctx.active(*operands):
         error = no_rule(ctx, function)
         may_tape, taping = libraries.is_worth_taping(function), ctx.externals.call.taping
@@ -272,6 +281,11 @@ def call_library(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> V
     if may_read_active_globals(ctx, function, operands):
         require_constant(ctx, (Const(function), *operands), no_rule(ctx, function))
     return call_opaque(ctx, function, args, kwargs)
+
+
+def may_call_back(ctx: Context, function: Any, operands: Args) -> bool:
+    """Whether a function that takes callbacks is given a value that may be one."""
+    return library.takes_callbacks(function) and holds_unknown(ctx, *operands)
 
 
 def call_taped(
@@ -364,6 +378,9 @@ def is_inert(type_: Type) -> bool:
 
 def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value:
     """A call that is bound at run time: to its derivative, if anything may be active."""
+    if ctx.externals.call.must_stand_alone and not ctx.generated:
+        if assumed := call_assuming(ctx, callee, args, kwargs):
+            return assumed
     ctx.leak_group(ext.OUTSIDE)
     operands = tuple(map(ctx.escape, (callee, *args)))
     kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}
@@ -377,6 +394,22 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
         type_ = replace(t.FLOAT, active=role is Role.DYNAMIC)
         return ctx.emit_load(syntax.identity, (result,), type_)
     return result
+
+
+def call_assuming(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> Value | None:
+    """See `assumptions.py`. None if the call cannot do without being bound at run time."""
+    operands = (callee, *args, *kwargs.values())
+    if isinstance(callee, Const) and assumptions.is_arithmetic(callee.value):
+        if ctx.active(*operands) and holds_unknown(ctx, *operands):
+            return assumptions.on_real_numbers(ctx, callee, args, kwargs)
+    if certainly_active(ctx, *operands):
+        return None
+    ctx.leak_group(ext.OUTSIDE)
+    if ctx.unknown_is_active or ctx.active(*operands):
+        require_constant(ctx, operands, assumptions.unexportable(ctx.where))
+    if isinstance(callee, Const) and isinstance(callee.value, Method):
+        return call_opaque(ctx, callee.value, args, kwargs)
+    return call_opaque(ctx, syntax.CALL, (callee, *args), kwargs)
 
 
 def gives_float(function: Any, count: int) -> bool:

@@ -15,7 +15,19 @@ from srcdiff.errors import Location, SrcdiffError
 from srcdiff.externals.paths import Path, Step
 from srcdiff.frontend import surface as s
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Op, Pack, Role, Value, Var, Zero
+from srcdiff.ir.nodes import (
+    NOTHING,
+    Args,
+    Const,
+    Effect,
+    Keywords,
+    Op,
+    Pack,
+    Role,
+    Value,
+    Var,
+    Zero,
+)
 from srcdiff.ir.types import Numeric, Ref, Site, Type
 from srcdiff.ops import ARITHMETIC, library
 from srcdiff.ops.samples import Many
@@ -23,7 +35,7 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.externals import NAMESPACE, STORED, Externals, single_path
-from srcdiff.specialize.state.facts import CHANGE, ITEM, Snapshot, Unreachable
+from srcdiff.specialize.state.facts import CHANGE, ITEM, UNIONS, Snapshot, Unreachable
 from srcdiff.specialize.state.storage import Storage
 from srcdiff.specialize.state.values import Closure, Frame, Key, Unmerged, Virtual
 
@@ -253,6 +265,10 @@ class Context(Storage, Emitter):
             name = library.name_of(value.items[0].value)
             if not isinstance(value.items[0].value, FunctionType) and name:
                 return self.emit_opaque(getattr, (value.items[1], Const(name)))
+        if value.cls is v.Bound and self.follows_callables:
+            function, owner = map(self.reify, value.items)
+            type_ = self.callable_type(MethodType, {"__func__": function, "__self__": owner})
+            return self.emit(MethodType, (function, owner), type_, effect=Effect.STATEFUL)
         if value.cls is not v.Partial:
             return self.emit_opaque(MethodType if value.cls is v.Bound else super, value.items)
         function, args, keywords = value.items
@@ -272,11 +288,36 @@ class Context(Storage, Emitter):
                 self.facts.restart_with(self.facts.real, capture)
             cells.append(capture())
         namespace = self.pinned_globals(closure.definer)
-        template = Const(language.function_template(closure.code, namespace))
+        made = language.function_template(closure.code, namespace)
+        template = Const(self.facts.templates.setdefault((id(closure.code), id(namespace)), made))
         defaults = self.read(closure.site)
         assert isinstance(defaults, Pack)
-        operands = template, walk.pack(*cells), *defaults.items
-        return self.emit_opaque(language.make_function, operands)
+        (positional, by_name), held = defaults.items, walk.pack(*cells)
+        assert isinstance(positional, Pack) and isinstance(by_name, Pack)
+        if by_name.items or closure.definer.internal or not self.follows_callables:
+            return self.emit_opaque(language.make_function, (template, held, positional, by_name))
+        positional = positional.mapped(self.reify)
+        fields: Keywords = {
+            "__closure__": held if cells else NOTHING,
+            "__defaults__": positional if positional.items else NOTHING,
+            "__kwdefaults__": NOTHING,
+        }
+        type_ = self.callable_type(FunctionType, fields)
+        self.facts.functions |= dict.fromkeys(type_.sites, template.value)
+        operands = template, held, positional, by_name
+        return self.emit(language.make_function, operands, type_, effect=Effect.STATEFUL)
+
+    @property
+    def follows_callables(self) -> bool:
+        return self.makes_unions and not self.generated and not self.is_inner
+
+    def callable_type(self, cls: type, fields: Keywords) -> Ref:
+        """For a function or method that `calls/families.py` is guessed to inline."""
+        self.facts.guesses.add(UNIONS)
+        type_ = Ref(cls, frozenset({self.site()}))
+        for name, held in fields.items():
+            self.store(type_, name, self.held_type(held))
+        return type_
 
     def escape(self, value: Value) -> Value:
         """Reify a value that the compiler then loses track of."""

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import NoReturn
 
 from srcdiff.errors import Location, SrcdiffError
@@ -117,6 +117,9 @@ class Facts:
         self.loops: dict[Site, LoopFacts] = {}
         #: What real objects may hold, by site and field.
         self.fields: dict[Site, dict[Hashable, Type]] = {LENGTHS: {ITEM: INT}}
+        #: For each site that makes real functions, the template with their code and globals.
+        self.functions: dict[Site, FunctionType] = {}
+        self.templates: dict[tuple[int, int], FunctionType] = {}
         #: Sites and regions that code unknown to the compiler can reach.
         self.leaked: set[Hashable] = set()
         self.active_regions: set[Region] = set()

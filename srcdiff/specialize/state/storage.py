@@ -137,6 +137,9 @@ class Storage:
                     if isinstance(site, Path):
                         self.leak_group(self.externals.group(site))
                     elif facts.note(facts.leaked, site):
+                        if type_.cls in ext.CALLBACKS[:2]:
+                            # Whoever calls it may run code that assigns to globals.
+                            self.leak_group(ext.OUTSIDE)
                         for held in list(facts.fields.get(site, {}).values()):
                             self.leak(held)
 

@@ -7,9 +7,11 @@ Outside the arguments they cover only data, and the name of a function or class 
 from __future__ import annotations
 
 import ast
+import operator
 from collections import defaultdict
 from functools import partial
-from types import CellType, FunctionType, MethodType, ModuleType
+from itertools import groupby
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ import numpy as np
 from srcdiff.driver.guards import GuardPrinter, step_from
 from srcdiff.errors import describe
 from srcdiff.externals.calls import AnyReal
-from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, kind_of
+from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, kind_of, telling_attribute
 from srcdiff.ir import types as t
 from srcdiff.ops.models import MODELS
 from srcdiff.runtime import arguments, sharing, trees
@@ -36,6 +38,7 @@ DEFINING = ("__code__", "__defaults__", "__kwdefaults__")
 #: Tests that must all hold, and what they demand in words.
 Demand = tuple[list[str], str]
 ANYTHING: Demand = [], ""
+OPPOSITES: dict[type, str] = {ast.Is: "is not", ast.Eq: "!=", ast.In: "not in"}
 
 
 class KindChecks(GuardPrinter):
@@ -136,10 +139,12 @@ class KindChecks(GuardPrinter):
         found = []
         if path in self.checked:
             kinds = (kind for kind in self.version.guards[path] if kind.target is not MISSING)
-            demands = sorted(self.demand(path, kind) for kind in kinds) + self.stored(path)
+            every = sorted(self.demand(path, kind) for kind in kinds)
+            demands = [demand for demand, _ in groupby(every)] + self.stored(path)
             if ANYTHING in demands:
                 return []
             found.append(self.require(demands, label))
+        found += self.family_checks(path, label)
         for child in sorted(self.children[path], key=lambda each: each.step is not Step.LAYOUT):
             found += self.visit_part(child, label)
         return found
@@ -184,7 +189,24 @@ class KindChecks(GuardPrinter):
     def instance_test(self, text: str, path: Path) -> str:
         if isinstance(path.key, type):
             return f"type({text}).__qualname__ == {self.constant(path.key.__qualname__)}"
-        return f"{text}.__code__.co_firstlineno == {path.key.co_firstlineno}"
+        assert path.parent
+        mark = telling_attribute(self.families(path.parent)) or ""
+        return f"{text}.__code__.{mark} == {self.constant(getattr(path.key, mark))}"
+
+    def families(self, path: Path) -> list[CodeType]:
+        """The pieces of code that the derivative chooses among, for the functions at a path."""
+        return [each.key for each in self.children[path] if isinstance(each.key, CodeType)]
+
+    def family_checks(self, path: Path, label: str) -> list[str]:
+        """The last branch of such a choice takes whatever is left, so nothing else may be."""
+        codes = self.families(path)
+        if len(codes) < 2:
+            return []
+        marks = dict.fromkeys(("co_qualname", telling_attribute(codes) or ""))
+        found = ", ".join(f"{self.value(path)}.__code__.{mark}" for mark in marks)
+        known = sorted(map(operator.attrgetter(*marks), codes))
+        test = f"{f'({found})' if len(marks) > 1 else found} in {self.preamble.literal(known)}"
+        return [self.require([([test], "is defined where it was")], label)]
 
     def nodes(self, root: str, path: Path) -> str:
         assert isinstance(path.key, frozenset)
@@ -358,7 +380,7 @@ def negated(test: str) -> str:
     if not isinstance(node, ast.Compare):
         return f"not {test}" if isinstance(node, ast.Call) else f"not ({test})"
     left, right = (ast.get_source_segment(test, side) for side in (node.left, *node.comparators))
-    return f"{left} {'is not' if isinstance(node.ops[0], ast.Is) else '!='} {right}"
+    return f"{left} {OPPOSITES[type(node.ops[0])]} {right}"
 
 
 def nested(heading: str, body: list[str]) -> str:

@@ -25,10 +25,13 @@ from srcdiff.driver.derivative import (
 from srcdiff.errors import ORIGINS, ArgumentError, Location, SrcdiffError, UnsupportedError
 from srcdiff.externals.calls import AnyReal
 from srcdiff.externals.paths import Path
+from srcdiff.options import STANDALONE
 from srcdiff.runtime import jacobians, mapping, tensors
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.mending import with_care
 from srcdiff.signatures import signature_of
+from srcdiff.specialize.library.assumptions import unexportable
+from srcdiff.tape.hooks import interception
 from srcdiff.tools.exporting import literals, standalone
 from srcdiff.tools.exporting.careful import CarefulTwin
 from srcdiff.tools.exporting.kind_checks import KindChecks, nested
@@ -78,13 +81,20 @@ def export(df: Any, /, *args: Any, **kwargs: Any) -> str:
     try:
         return export_as_it_runs(df, args, kwargs)
     except UnsupportedError:
-        transform, function, keywords = df.recipe
-        if keywords.get("engine", "auto") == "auto":
-            # The tape may stand ready for a path that these arguments never take.
+        # The tape may stand ready for a path that these arguments never take, and what is bound
+        # at run time may only ever meet constants.
+        for engine in ("source", STANDALONE) * (df.recipe[2].get("engine") != "tape"):
             with suppress(SrcdiffError):
-                compiled = transform(function, **keywords | {"engine": "source"})
-                return export_as_it_runs(compiled, args, kwargs)
+                return export_as_it_runs(with_engine(df, engine), args, kwargs)
         raise
+
+
+def with_engine(df: Transformed, engine: str) -> Any:
+    transform, function, keywords = df.recipe
+    if isinstance(function, Transformed):
+        function = with_engine(function, engine)
+    takes_engine = df.func not in (mapping.mapped, interception.call_traced)
+    return transform(function, **keywords | {"engine": engine} if takes_engine else keywords)
 
 
 def export_as_it_runs(df: Any, args: Args, kwargs: Keywords) -> str:
@@ -324,12 +334,7 @@ class Exporter:
         try:
             yield
         except NeedsSrcdiff:
-            raise UnsupportedError(
-                "This call is taped or bound at run time, so the derivative cannot be exported.",
-                "Call a function that is known in advance, or give it a rule with "
-                "@srcdiff.adjoint. srcdiff.explain lists all such calls.",
-                where,
-            ) from None
+            raise unexportable(where) from None
         except NotImportable:
             label = name if " " in name else f"`{re.sub(r'_[0-9]+$', '', name)}`"
             raise UnsupportedError(
