@@ -13,7 +13,7 @@ from weakref import ref
 import gast
 
 from srcdiff.errors import Location, UnsupportedError
-from srcdiff.frontend import source, surface as s, tail_calls
+from srcdiff.frontend import source, surface as s
 from srcdiff.frontend.exits import remove_exits
 from srcdiff.frontend.expressions import ExpressionLowering
 from srcdiff.frontend.operators import function_of
@@ -83,11 +83,7 @@ class StatementLowering(ExpressionLowering):
         else:
             body = self.block(node.body)
         body = remove_exits(body, self.numbers)
-        definition = s.Definition(body, frozenset(self.captured), self.unsupported)
-        if tail_calls.may_loop(node, self.code):
-            loop = tail_calls.as_loop(self.block(node.body), self.code)
-            definition.as_loop = remove_exits(loop, self.numbers)
-        return definition
+        return s.Definition(body, frozenset(self.captured), self.unsupported)
 
     def block(self, nodes: list[Any]) -> list[s.Stmt]:
         body: list[s.Stmt] = []

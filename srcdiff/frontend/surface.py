@@ -245,8 +245,6 @@ class Definition:
     unsupported: Unsupported | None
     #: The free variables that some other function may assign while this one runs.
     rebindable: frozenset[str] = frozenset()
-    #: The body with a loop in place of its recursion; see `tail_calls.py`.
-    as_loop: list[Stmt] | None = None
 
 
 def call(function: Any, *args: Expr) -> Apply:

@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from srcdiff.frontend.tail_calls import DEEPEST
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     TRUE,
@@ -38,6 +37,9 @@ from srcdiff.transform.reverse.saving import STACK, generated
 Moves = dict[Var, Value]
 #: The number that follows the last state.
 DONE = Const(-1)
+
+#: A recursion that never ends must still fail.
+DEEPEST = 100_000
 
 
 @dataclass(eq=False)

@@ -166,11 +166,6 @@ def has_enough(sink: Any) -> bool:
     raise NotImplementedError
 
 
-def next_arguments(function: Any, /, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-    """Each parameter's value as a function calls itself. Only the compiler can tell."""
-    raise NotImplementedError
-
-
 def steps_through(items: Any) -> Iterator[Any]:
     """The positions of an array, whose elements may still change, or the items of anything else."""
     return iter(range(len(items)) if isinstance(items, np.ndarray) else items)

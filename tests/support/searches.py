@@ -814,6 +814,12 @@ def recursion_that_is_no_last_call(a, lo=0.0, hi=5.0):
 
 
 @lookalike
+def newton_step_after_a_recursion_that_is_no_last_call(a):
+    x = recursion_that_is_no_last_call(a)
+    return x - (x**3 - a) / (3 * x * x)
+
+
+@lookalike
 def newton_step_after_recursion(a):
     x = recursion(a)
     return x - (x**3 - a) / (3 * x * x)

@@ -220,11 +220,16 @@ def test_closures_are_told_apart_after_their_file_gains_a_line(tmp_path, monkeyp
     module = importlib.import_module("factories")
     monkeypatch.setitem(sys.modules, "factories", module)
     df = srcdiff.grad(module.total)
-    by_name, by_line = exported(df, 0.3, module.BY_NAME), exported(df, 0.3, module.BY_LINE)
-    expected = df(0.3, module.BY_NAME)
-    assert by_line(0.3, module.BY_LINE) == df(0.3, module.BY_LINE)
+    texts = {key: srcdiff.export(df, 0.3, vars(module)[key]) for key in ("BY_NAME", "BY_LINE")}
 
+    def run(key):
+        namespace = {}
+        exec(texts[key], namespace)
+        return namespace["grad_total"](0.3, vars(module)[key])
+
+    expected = {key: df(0.3, vars(module)[key]) for key in texts}
+    assert {key: run(key) for key in texts} == expected
     exec("\n" + FACTORIES, vars(module))
-    assert by_name(0.3, module.BY_NAME) == expected
+    assert run("BY_NAME") == expected["BY_NAME"]
     with pytest.raises(TypeError, match="is defined where it was"):
-        by_line(0.3, module.BY_LINE)
+        run("BY_LINE")

@@ -238,9 +238,28 @@ class Graph:
             self.define(var, self.held[var, CARRIED])
         self.add_block(stmt.block)
         returned = list(map(self.read, stmt.block.yields))
+        ops = walk.operations(stmt.block.body)
+        calls = {self.of_op.get(op) for op in ops if op.role is Role.RECURSIVE}
+        endings = [self.ending(term, calls, cycle) or term for term in returned]
         self.close(cycle, start, list(map(self.at, places)))
-        for var, term in zip(stmt.results, returned, strict=True):
+        for var, term in zip(stmt.results, endings, strict=True):
             self.define(var, term)
+
+    def ending(self, term: Term, calls: Container[Term | None], cycle: Cycle) -> Term | None:
+        """What the last call returns, if the others only pass it on. None for a call's result."""
+        if term in calls or (term.function in READS and term.args[0] in calls):
+            return None
+        if term.function is not syntax.select or not term.sides:
+            return term
+        condition, *sides = term.args
+        first, second = (self.ending(side, calls, cycle) for side in sides)
+        if first is None or second is None:
+            cycle.exits += [condition] * (first is not second)
+            return first or second
+        if [first, second] == sides:
+            return term
+        details = {"is_real": term.is_real, "sides": term.sides}
+        return self.add(syntax.select, condition, first, second, steering=1, **details)
 
     def add_function(self, block: Block) -> None:
         """The same for a whole function that calls itself by way of run-time binding."""

@@ -13,16 +13,14 @@ from srcdiff.errors import UnsupportedError
 from srcdiff.externals.paths import UNPICKLED, Path, Step
 from srcdiff.frontend import surface as s
 from srcdiff.frontend.lower import lower
-from srcdiff.frontend.tail_calls import parameters
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import FUNCTION_NAME, NOTHING, Args, Const, Keywords, Pack, Value, Var
 from srcdiff.rules import policy
-from srcdiff.runtime import language
 from srcdiff.runtime.origins import is_library_function, origin_in
 from srcdiff.specialize.calls import recursion, sizes
 from srcdiff.specialize.control import sequences, variables
 from srcdiff.specialize.iterators import iteration
-from srcdiff.specialize.state import Context, Unreachable, externals as ext, intrinsic, values as v
+from srcdiff.specialize.state import Context, Unreachable, values as v
 from srcdiff.specialize.state.values import Closure, Frame
 
 #: Calls in the source may be inlined this many times more than once each. After that they are
@@ -141,8 +139,7 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
                 if not (frame.internal or ctx.generated):
                     variables.suggest_name(value, name)
                 variables.store(ctx, s.Name(name), value)
-            may_loop = frame.defaults and ctx.speculates and frame.code not in ctx.facts.unlooped
-            ctx.run((may_loop and definition.as_loop) or definition.body)
+            ctx.run(definition.body)
             if (frame.key, s.RESULT) not in ctx.env:
                 raise Unreachable
             result = ctx.read((frame.key, s.RESULT))
@@ -155,19 +152,6 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         name = frame.code.co_name.strip("_") if ctx.frames else "value"
         variables.suggest_name(result, name, weight=FUNCTION_NAME)
     return result
-
-
-@intrinsic(language.next_arguments)
-def next_arguments(ctx: Context, callee: Value, /, *args: Value, **kwargs: Value) -> Value:
-    """A loop takes the place of a call only if that is of the same function, with other numbers."""
-    frame, path = ctx.frames[-1], ext.single_path(callee)
-    called = callee.value if isinstance(callee, Const) else path and ctx.externals.example(path)
-    if frame.defaults and frame.identity in (callee, (id(called), None)):
-        bound = bind(ctx, frame.code, frame.globals, args, kwargs, frame.defaults)
-        changed = [x for name, x in bound.items() if x is not ctx.env.get(frame.key_of(name))]
-        if all(map(walk.numeric, changed)):
-            return walk.pack(*(bound[name] for name in parameters(frame.code)))
-    ctx.facts.restart_with(ctx.facts.unlooped, frame.code)
 
 
 def frame_for(ctx: Context, function: FunctionType, path: Path | None = None) -> Frame:
@@ -244,7 +228,7 @@ def inline_external(
     if recurse:
         return recurse(bound)
     frame = frame_for(ctx, function, path)
-    frame.identity, frame.defaults, frame.path = identity, default, path
+    frame.identity, frame.path = identity, path
     return run_frame(ctx, frame, bound)
 
 
@@ -274,5 +258,5 @@ def inline_closure(ctx: Context, closure: Closure, args: Args, kwargs: Keywords)
     frame = Frame(ctx.site(), closure.code, definer.globals, closure.captures, closure)
     frame.internal = definer.internal
     frame.derivatives, frame.outputs = definer.derivatives, definer.outputs
-    frame.globals_path, frame.defaults = definer.globals_path, default
+    frame.globals_path = definer.globals_path
     return run_frame(ctx, frame, bind(ctx, closure.code, definer.globals, args, kwargs, default))

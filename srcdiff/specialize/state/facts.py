@@ -142,8 +142,6 @@ class Facts:
         self.walkers: set[Hashable] = set()
         #: By the path of its root, the links that the function follows in a tree from outside.
         self.links: dict[Hashable, frozenset[Link]] = {}
-        #: The code of functions whose last call could not be made a loop after all.
-        self.unlooped: set[Hashable] = set()
 
     def note(self, known: set[Hashable] | set[str], fact: Hashable) -> bool:
         """Add a fact to one of the sets, and say whether it is new."""

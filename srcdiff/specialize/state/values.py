@@ -49,8 +49,6 @@ class Frame:
     outputs: dict[str, Key] = field(default_factory=dict)
     #: The way to `globals`, if a version also serves copies of the function that have others.
     globals_path: Path | None = None
-    #: Gives a parameter's default, if the function may call itself by way of a loop.
-    defaults: Callable[[int | str], Value | None] | None = None
     #: How many blocks enclose the call, and whether it is given only numbers and the like.
     depth: int = 0
     has_arrays: bool = True
