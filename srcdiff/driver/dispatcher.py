@@ -260,7 +260,8 @@ def bind(
         # The inner derivative's generated text is differentiated like any other function.
         count = len(args) - options.extras
         places = locate_wrt(function, options.entries, count, kwargs)
-        options = replace(options, wrt=places if isinstance(options.wrt, tuple) else places[0])
+        if places != options.entries:
+            options = replace(options, wrt=places if isinstance(options.wrt, tuple) else places[0])
         inner = bind_inner(function, args[:count], kwargs, options.careful, options.order)
         function, args, kwargs = inner.function, (*inner.operands, *args[count:]), {}
     bound: Prepared = dispatcher_for(function, options).bind(function, *args, **kwargs)
@@ -299,6 +300,7 @@ def to_inline(outer: Options, callee: Any, args: tuple[Any, ...]) -> Inner | Non
     return Inner(version.function, lifted, guarded, version.lengths, bool(version.rerun))
 
 
+@lru_cache(maxsize=MOST_DISPATCHERS)
 def inner_options(options: Options, careful: bool, outer: int) -> Options:
     as_python = replace(options, jit=False, check_finite=False)
     return replace(as_python, is_inner=True, order=outer + 1, careful=careful)

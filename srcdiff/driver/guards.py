@@ -7,6 +7,7 @@ for the dispatcher, and `tools/exporting/kind_checks.py` into statements that ra
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from types import FunctionType
 from typing import Any
 
@@ -116,9 +117,28 @@ class InlineGuards(GuardPrinter):
             return self.kind_tests(path, kind) + self.activity_tests(path, kind)
         if kind and path.parent and path.step is Step.ITEM and isinstance(path.key, str):
             return [f"{path.key!r} not in {self.value(path.parent)}"]
+        if not self.marks and all(map(is_told_by_class, kinds)) and (items := self.items(path)):
+            classes = frozenset(kind.target for kind in kinds)
+            return [f"{self.constant(classes)}.issuperset(map(type, {items}))"]
         is_active = f"{self.marks}.holds" if self.marks else None
         operands = f"{self.constant(path)}, {self.constant(kinds)}, {self.call}, {is_active}"
         return [f"{self.constant(has_kinds)}({operands})"]
+
+    def items(self, path: Path) -> str | None:
+        """The values at a path, if they are a list's items or their attributes."""
+        if path in self.variables:
+            return self.variables[path] if not path.is_single else None
+        holders = self.version.guards.get(path.parent, ()) if path.parent else ()
+        if path.is_single or not (path.parent and holders):
+            return None
+        if path.step is Step.EACH and path.parent.is_single:
+            return self.value(path.parent) if [x.target for x in holders] == [list] else None
+        is_field = path.step is Step.ATTRIBUTE and is_name(path.key)
+        owners = is_field and all(map(is_told_by_class, holders)) and self.items(path.parent)
+        if not owners:
+            return None
+        self.variables[path] = name = f"v{len(self.variables)}"
+        return f"({name} := list(map({self.constant(attrgetter(path.key))}, {owners})))"
 
     def activity_tests(self, path: Path, kind: Kind) -> list[str]:
         if not self.marks or kind.match in (Match.PROPERTY, Match.IDENTITY, Match.CODE):
@@ -182,13 +202,16 @@ def has_kinds(
     classes = set(map(type, values))
     if not (is_active and classes & {float, np.float64}):
         # Such a class is all that there is to the kind of its instances, which are not callable.
-        plain = (kind.target for kind in kinds if kind.match is Match.CLASS and not kind.active)
-        classes -= {cls for cls in plain if is_uniform(cls)}
+        classes -= {kind.target for kind in kinds if is_told_by_class(kind)}
     examples: Iterable[Any] = (
         (value for value in values if type(value) in classes) if classes else ()
     )
     distinct = {summary(value, is_active): value for value in examples}
     return all(kind_of(value, is_active) in kinds for value in distinct.values())
+
+
+def is_told_by_class(kind: Kind) -> bool:
+    return kind.match is Match.CLASS and not kind.active and is_uniform(kind.target)
 
 
 @remembered

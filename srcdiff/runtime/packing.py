@@ -91,13 +91,15 @@ class Table:
         found, fresh = list(range(self.length, self.length + len(values))), values
         if self.classes:
             rows, new = self.rows, dict(zip(map(id, values), found, strict=True))
-            are_new = len(new) == len(values) and not (rows and rows.keys() & new.keys())
-            if not (are_new and all(x.__name__ in self.classes for x in set(map(type, values)))):
-                objects = {id(x): x for x in values if class_name(x) in self.classes}
-                fresh = [each for key, each in objects.items() if key not in rows]
-                new = dict(zip(map(id, fresh), count(self.length)))
-                found = [rows.get(id(x), new.get(id(x), NO_ROW)) for x in values]
-            rows.update(new)
+            are_own = all(cls.__name__ in self.classes for cls in set(map(type, values)))
+            if are_own and len(new) == len(values) and rows.keys().isdisjoint(new.keys()):
+                rows.update(new)
+            else:
+                objects = dict(zip(map(id, values), values, strict=True))
+                fresh = [x for key, x in objects.items() if key not in rows]
+                fresh = [x for x in fresh if class_name(x) in self.classes]
+                rows.update(zip(map(id, fresh), found, strict=False))
+                found = list(map(rows.get, map(id, values), repeat(NO_ROW)))
         self.length += len(fresh)
         return found, fresh
 

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
 from operator import is_, itemgetter
 from typing import Any
 
@@ -98,7 +98,7 @@ class Twins:
             return self.of_floats(places)
         if cls in (int, str, bool, type(None)):
             return [None] * len(values)
-        if children(values[0]) is None:
+        if cls not in (list, dict) and children(values[0]) is None:
             return list(map(self.of_leaf, values, places()))
         if issubclass(cls, tuple):
             return list(map(rebuild, values, self.of_parts(values, places)))
@@ -117,12 +117,20 @@ class Twins:
 
     def of_mutable(self, cls: Any, values: list[Any]) -> list[Any]:
         """These are filled later, so that neither a cycle nor a long chain recurses."""
+        if has_plain_dict(cls):
+            # Mostly all are new, which one dict of their twins is enough to show.
+            shells = list(starmap(cls.__new__, repeat((cls,), len(values))))
+            made = dict(zip(map(id, values), shells, strict=True))
+            if len(made) == len(values) and made.keys().isdisjoint(self.made.keys()):
+                smaller, self.made = sorted((made, self.made), key=len)
+                self.made.update(smaller)
+                self.unfilled.append((values, shells))
+                return shells
         fresh = dict(zip(map(id, values), values, strict=True))
         for known in fresh.keys() & self.made.keys():
             del fresh[known]
         originals = list(fresh.values())
-        empty = map(cls.__new__, repeat(cls, len(fresh)))
-        shells = list(empty if has_plain_dict(cls) else map(shell, originals))
+        shells = list(map(shell, originals))
         self.made.update(zip(fresh, shells, strict=True))
         self.unfilled += [(originals, shells)] if fresh else []
         return shells if len(shells) == len(values) else [self.made[id(x)] for x in values]
@@ -141,13 +149,27 @@ class Twins:
         if type(first) is list and len(originals) == 1:
             shells[0][:] = self.of_all(first, lambda: zip(repeat(id(first)), range(len(first))))
             return
-        namespaces = list(map(vars, originals)) if has_plain_dict(type(first)) else []
-        if len(layouts := set(map(tuple, namespaces))) == 1:
-            targets: list[Any] = list(map(vars, shells))
-            for name in layouts.pop():
-                fields = list(map(itemgetter(name), namespaces))
+        if columns := columns_of(originals):
+            # Unlike `vars`, this lets Python do without a dict for each new object.
+            is_direct = type(first).__setattr__ is object.__setattr__
+            store = setattr if is_direct else object.__setattr__
+            for name, fields in columns.items():
                 column = self.of_all(fields, Field(originals, (name,)))
-                deque(map(dict.__setitem__, targets, repeat(name), column), maxlen=0)
+                deque(map(store, shells, repeat(name), column), maxlen=0)
             return
         for twin, parts in zip(shells, self.of_parts(originals, Field(originals, ())), strict=True):
             fill(twin, parts)
+
+
+def columns_of(objects: list[Any]) -> dict[str, list[Any]] | None:
+    """The attributes of some objects of one class, if all have the same, and none is hidden."""
+    cls = type(objects[0])
+    namespaces = list(map(vars, objects)) if has_plain_dict(cls) else []
+    if len(set(map(len, namespaces))) != 1:
+        return None
+    if any(type(x) is not str or hasattr(getattr(cls, x, None), "__get__") for x in namespaces[0]):
+        return None
+    try:
+        return {name: list(map(itemgetter(name), namespaces)) for name in namespaces[0]}
+    except KeyError:
+        return None

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from mmap import PAGESIZE
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.np.arrayobj import populate_array
@@ -26,6 +27,16 @@ from srcdiff.native.machine.views import integers
 #: The advice for `madvise`, where the system has it, and the bytes from which it is given.
 HUGE_PAGES, LARGE = getattr(mmap, "MADV_HUGEPAGE", 0), 2**22
 MOST_IN_FRAME = 32
+#: Just under the largest block from which glibc learns how much freed memory to keep.
+KEPT = 31 * 2**20
+
+
+def keep_freed_memory() -> None:
+    """Otherwise each call gives its stacks back to the system, and pays for fresh pages again.
+
+    glibc keeps up to twice the largest block that has been freed, as after any large array.
+    """
+    np.empty(KEPT, np.uint8)
 
 
 def data_of(builder: Any, memory: Any) -> Any:

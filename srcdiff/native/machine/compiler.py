@@ -12,7 +12,7 @@ from numba.core.compiler_machinery import FunctionPass, PassManager, register_pa
 from numba.core.registry import cpu_target
 
 from srcdiff.native.machine import cache, team
-from srcdiff.native.machine.allocation import allocate
+from srcdiff.native.machine.allocation import allocate, keep_freed_memory
 from srcdiff.native.machine.frame import KernelLower, owns
 from srcdiff.native.machine.parts import Part
 
@@ -147,6 +147,8 @@ def compile_kernel(
     essences = [essence(function, names) for function in functions]
     key = cache.key_for(essences, lines, [str(type_) for type_ in signature], is_brief)
     with global_compiler_lock:
+        if not _loaded:
+            keep_freed_memory()
         if functions[1:]:
             team.link()
         if key not in _loaded:
