@@ -15,6 +15,7 @@ import numpy as np
 from srcdiff.callables import calling_line, name_of
 from srcdiff.driver import derivative, selecting
 from srcdiff.driver.callbacks import on_the_spot
+from srcdiff.driver.callbacks.compiled import with_callbacks
 from srcdiff.driver.derivative import Derivative, Transformed
 from srcdiff.driver.pipeline import DESCRIPTIONS
 from srcdiff.errors import ArgumentError, UnsupportedError
@@ -234,7 +235,7 @@ def source(df: Any, /, *args: Any, **kwargs: Any) -> str:
     def grad_square(x):
     """
     versions = derivative.example_versions(df, args, kwargs)
-    return "\n\n".join(version.text for version in versions)
+    return "\n\n".join(with_callbacks(each.function, each.text) for each in versions)
 
 
 declare(

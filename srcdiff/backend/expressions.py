@@ -8,6 +8,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from srcdiff.ir.nodes import UNBOUND, Const, Method, Op, Pack, Value, Var
 from srcdiff.ir.types import Form
 from srcdiff.ops.library import is_hashable
 from srcdiff.runtime import language
+from srcdiff.runtime.origins import is_library_module
 
 
 def is_name(text: object) -> bool:
@@ -71,7 +73,17 @@ class Expressions:
             # Such as SciPy's results, whose constructors want more than their items.
             new = ast.Attribute(self.namespace.expression(tuple), "__new__", ast.Load())
             return call(new, cls, ast.Tuple(items, ast.Load()))
+        if getattr(value.cls, "_field_defaults", None) and is_library_module(value.cls.__module__):
+            return ast.Call(cls, [], self.settings(value))
         return call(cls, *items)
+
+    def settings(self, record: Pack) -> list[ast.keyword]:
+        """The fields of a named tuple by name, without those that have their defaults."""
+        cls: Any = record.cls
+        defaults = {key: walk.literal(value) for key, value in cls._field_defaults.items()}
+        fields = zip(cls._fields, record.items, strict=True)
+        given = ((key, x) for key, x in fields if not walk.same(x, defaults.get(key, UNBOUND)))
+        return [ast.keyword(key, self.value(item)) for key, item in given]
 
     def assigned(self, target: Var, value: Value) -> ast.expr:
         """The right side of an assignment. An unbound value becomes a dummy of the right type."""

@@ -16,8 +16,22 @@ from typing import Any
 import numpy as np
 
 from srcdiff.analysis.lists import APPEND
+from srcdiff.backend.vectors import write_out_vectors
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import TRUE, Block, Branch, Const, Effect, Loop, Op, Pack, Stmt, Value, Var
+from srcdiff.ir.nodes import (
+    TRUE,
+    Block,
+    Branch,
+    Const,
+    Dim,
+    Effect,
+    Loop,
+    Op,
+    Pack,
+    Stmt,
+    Value,
+    Var,
+)
 from srcdiff.ops import shapes
 from srcdiff.runtime import arrays
 from srcdiff.runtime.language import UNEQUAL_LENGTHS, WRONG_COUNT
@@ -25,10 +39,23 @@ from srcdiff.runtime.language import UNEQUAL_LENGTHS, WRONG_COUNT
 
 def restore_idioms(block: Block) -> None:
     measure_latest_arrays(block.body)
+    known = checked_lengths(block)
     Idioms(block).visit(block)
+    write_out_vectors(block, known)
     for op in walk.operations(stmt for stmt in block.body if not isinstance(stmt, Op)):
         if op.function is np.broadcast_to and may_fit(op):
             op.function = arrays.spread
+
+
+def checked_lengths(block: Block) -> dict[Dim, int]:
+    """The lengths of the arrays that every call unpacks."""
+    known: dict[Dim, int] = {}
+    for stmt in block.body:
+        if isinstance(stmt, Branch) and (failure_of(stmt) or "").startswith(WRONG_COUNT):
+            test = walk.origin(stmt.condition, operator.ne)
+            if test and isinstance(count := test.args[1], Const):
+                known[shapes.length(test.args[0])] = count.value
+    return known
 
 
 def measure_latest_arrays(body: list[Stmt]) -> None:

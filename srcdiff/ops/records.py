@@ -68,6 +68,8 @@ class Operation:
 
     #: Python that is inlined in place of a built-in function.
     definition: Callable[..., Any] | None = None
+    #: A template's helper that reads better as one call. Kernels and higher orders still inline it.
+    is_kept_whole: bool = False
     #: Python that takes its place when an operand is a stand-in for a library's object.
     with_stand_ins: Callable[..., Any] | None = None
     #: Its composite gives only the derivative, and the library's own call gives the value.

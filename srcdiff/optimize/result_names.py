@@ -179,8 +179,14 @@ def name(var: Var, maker: Stmt, uses: dict[Var, Use]) -> None:
     is_of_function = op.where and whole == op.where.function
     if record_of(op.function).reads_only or (is_of_function and not noun):
         whole = outer = ""
+    if op.function is operator.getitem and is_telling(op.args[0]) and not is_position:
+        described = described or joined(word(op.args[0]), "part")
+    if is_of_function and whole and (operand := next(filter(None, map(word, walk.reads(op))), "")):
+        # The function's name says less than that of what a value is made from.
+        described = described if 0 < len(described) <= LONGEST else joined(operand, own)
     names = [described, joined(whole, role), joined(whole, own), joined(outer, role)]
-    var.hint, var.alias, *_ = *dict.fromkeys(x for x in names if 0 < len(x) <= LONGEST), own, ""
+    longest = LONGEST + len("len_") * (op.function in ABOUT_ANY)
+    var.hint, var.alias, *_ = *dict.fromkeys(x for x in names if 0 < len(x) <= longest), own, ""
     var.part_of = whole
     # `x_i` and `A_t` are as good as the user's own names, to make others of.
     is_short = op.function in (operator.getitem, np.transpose, getattr) and len(var.hint) < 9

@@ -151,7 +151,7 @@ class Twins:
             return
         if columns := columns_of(originals):
             # Unlike `vars`, this lets Python do without a dict for each new object.
-            is_direct = type(first).__setattr__ is object.__setattr__
+            is_direct = not any("__setattr__" in vars(cls) for cls in type(first).__mro__[:-1])
             store = setattr if is_direct else object.__setattr__
             for name, fields in columns.items():
                 column = self.of_all(fields, Field(originals, (name,)))

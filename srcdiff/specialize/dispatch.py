@@ -288,6 +288,9 @@ def call_python(ctx: Context, function: Any, args: Args, kwargs: Keywords) -> Va
         treat_generator(ctx, own_code(function), function.__globals__, (*args, *kwargs.values()))
     if result := instances.call_generated(ctx, function, args, kwargs):
         return result
+    is_final = not (ctx.is_native or ctx.is_inner or ctx.externals.call.is_staged)
+    if record_of(function).is_kept_whole and ctx.generated and is_final:
+        return primitives.emit_numerical(ctx, function, args, kwargs)
     is_helper = origin_in(function.__globals__) == "helper"
     if not policy.is_readable(function) or (is_helper and ctx.generated):
         return primitives.call_library(ctx, function, args, kwargs)

@@ -386,3 +386,20 @@ def first_assigned_in_a_loop_or_in_the_other_branch(x, n):
             v = x
         x = x * v
     return v * x
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, size=3),))
+def list_grows_under_another_name_while_a_loop_reads_it(x):
+    terms = list(x)
+    both = [terms, []]
+    total = 0.0
+    for term in terms:
+        total = np.sin(total) + term
+        both[int(len(terms) > 5)].append(term * total)
+    return total
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, size=4),))
+def unpacked_and_indexed_again(x):
+    a, b, _, d = x
+    return a * np.exp(-b) - d + x[1] * x[-1]

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
+from srcdiff.ops import declare
 from srcdiff.rules.registry import constant, d, elementwise, no_rule_for
 from srcdiff.runtime.arrays import astype, keep
 from srcdiff.runtime.numerics.orders import beta_tail, gamma_tail
@@ -74,6 +75,9 @@ def digamma_rise(x, step, like, end=None):
         rest = np.where(x < 1e5, series, np.log1p(step / (x + 0.5)))
         rise = np.where(short, step / x / (x + step) + rest, rise)
     return astype(rise, like)
+
+
+declare(digamma_rise, is_pure=True, is_kept_whole=True)
 
 
 @elementwise(special.beta)

@@ -36,7 +36,10 @@ def or_nan(value, valid):
     if np.ndim(valid) > 0:
         return value + np.where(valid, 0.0, np.nan)
     offset = 0.0 if valid else np.nan
-    return value if is_zero(offset) else value + offset
+    if is_zero(offset):
+        return value
+    checked = value + offset
+    return checked
 
 
 def as_wide(value):
@@ -118,7 +121,8 @@ class Distribution(StandIn):
             for end in (low,) if high is None else (low, high):
                 vanishes = family.logpdf(end, *stop_gradient(self.shapes)) == -np.inf
                 beyond = beyond | ((z == end) & vanishes)
-        return np.where(beyond, outside, formula(np.where(beyond, family.inner, z), *self.shapes))
+        inside = np.where(beyond, family.inner, z)
+        return np.where(beyond, outside, formula(inside, *self.shapes))
 
     def logpdf(self, x):
         value = self.own("logpmf" if self.family.is_discrete else "logpdf", x)

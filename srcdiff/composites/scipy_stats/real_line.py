@@ -50,12 +50,14 @@ class Student(Symmetric):
     @staticmethod
     def for_formulas(df):
         # Long before this many, it is the normal distribution to every digit.
-        return (unless(df == np.inf, 1e100, df),)
+        degrees = unless(df == np.inf, 1e100, df)
+        return (degrees,)
 
     @staticmethod
     def logpdf(z, df):
-        scale = np.log(special.poch(df / 2, 0.5)) - 0.5 * np.log(df * np.pi)
-        return scale - (df + 1) / 2 * np.log1p(z * z / df)
+        half_df, exponent = df / 2, (df + 1) / 2
+        scale = np.log(special.poch(half_df, 0.5)) - 0.5 * np.log(df * np.pi)
+        return scale - exponent * np.log1p(z * z / df)
 
     @staticmethod
     def cdf(z, df):

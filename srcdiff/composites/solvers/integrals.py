@@ -25,7 +25,8 @@ TOLERANCE = 1.49e-8
 
 def integral_of(f, found, a, b, how, succeeded=True):
     limits = number(a), number(b)
-    if not succeeded:
+    failed = not succeeded
+    if failed:
         return underived(found, FAILED, (*f.args, *limits))
     known = None if found is None else (found,)
     return integral(known, f.function, f.args, limits, how, moving_in((*f.args, *limits)))[0]

@@ -6,6 +6,7 @@ a callback in turn. So it needs no guards, and an exported module can hold it.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from types import FunctionType
@@ -182,7 +183,9 @@ def compile_entry(
 ) -> tuple[FunctionType, Version]:
     """A function of these typed parameters, lines and globals, and its derivative."""
     typing, listed = unused("types", [*params, *scope]), ", ".join(params)
-    name = unused(callback.function.__name__, [typing, *scope])
+    stem, chosen = callback.function.__name__, [list(params)[place] for place in wrt]
+    # A solver may ask for one derivative in its unknown, and another in the parameters.
+    name = unused(f"{stem}_in_{chosen[0]}" if len(chosen) == 1 else stem, [typing, *scope])
     text = "\n    ".join([f"def {name}({listed}):", f"{typing}({listed})", *lines]) + "\n"
     origins = dict.fromkeys(range(1, len(lines) + 3), callback.where) if callback.where else {}
     entry = loader.load(printer.Module(text, scope | {typing: given_types}, origins, []), name)[
@@ -227,3 +230,17 @@ def unused(stem: str, taken: list[str]) -> str:
 def callback_behind(function: Any) -> Callback | None:
     found = vars(function).get("callback") if isinstance(function, FunctionType) else None
     return found if isinstance(found, Callback) else None
+
+
+def with_callbacks(function: Any, text: str) -> str:
+    """A generated function's text, and then that of each callback that it names."""
+    texts, pending, seen = [text], [(function, text)], set()
+    for holder, own in pending:
+        for name, value in getattr(holder, "__globals__", {}).items():
+            callback = callback_behind(value)
+            is_named = value is not holder and re.search(rf"\b{re.escape(name)}\b", own)
+            if callback and is_named and callback not in seen:
+                seen.add(callback)
+                texts.append(callback.text.replace(f"def {value.__name__}(", f"def {name}(", 1))
+                pending.append((value, callback.text))
+    return "\n\n".join(texts)

@@ -12,6 +12,7 @@ from collections.abc import Container, Iterable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from itertools import takewhile
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -52,6 +53,7 @@ from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.library import primitives
 from srcdiff.specialize.state import ITEM, Context, Unreachable, intrinsic
 from srcdiff.specialize.state.facts import CHANGE
+from srcdiff.specialize.state.values import Closure
 
 EDITS = (setattr, object.__setattr__, delattr, operator.setitem, operator.delitem)
 STRUCTURE = (*HARMLESS, syntax.ENTER_WITH, syntax.EXIT_WITH)
@@ -98,6 +100,14 @@ def lift(ctx: Context, function: Value, inputs: Pack, use: Const) -> Value:
     return Body(ctx, on_constants(ctx), function, inputs, ()).lifted(False, is_smooth)
 
 
+def stand_in_name(ctx: Context, function: Value) -> str:
+    """For a lambda, a name after the solver that it is given to."""
+    if isinstance(function, Closure) and function.code.co_name.isidentifier():
+        return function.code.co_name
+    own = list(takewhile(lambda frame: frame.internal, reversed(ctx.frames)))
+    return f"{own[-1].code.co_name}_function" if own else "callback"
+
+
 class Body:
     """A function, inlined by `inner` into a block of its own. The `unknowns` count as active."""
 
@@ -131,7 +141,8 @@ class Body:
                 ctx.facts.restart_with(ctx.facts.real, key)
         codes = (code for _, code in ctx.calls[count:] if isinstance(code, CodeType))
         names = (code.co_name for code in codes if code.co_name.isidentifier())
-        self.name, self.has_snapshots = identifier(next(names, "callback")), bool(inner.snapshots)
+        self.name = identifier(next(names, "") or stand_in_name(ctx, function))
+        self.has_snapshots = bool(inner.snapshots)
         ops = list(walk.operations(self.block.body))
         self.checks = [op for op in ops if op.role is Role.REQUIRE_CONSTANT]
         self.is_dynamic = any(op.role is Role.DYNAMIC for op in ops)

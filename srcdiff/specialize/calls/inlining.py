@@ -129,8 +129,11 @@ def run_body(ctx: Context, frame: Frame, bound: Keywords) -> Value:
         frame.has_arrays = not all(sizes.is_light(ctx, value) for value in bound.values())
         ctx.externals.call.taping.inlined[frame.code] = None
     if ctx.frames and not ctx.generated:
-        users = (each.hint for each in bound.values() if isinstance(each, Var) and each.named)
-        frame.subject = ctx.frames[-1].subject * ctx.frames[-1].internal or next(users, "")
+        # The first operand, after any `self`, may also be a global.
+        given = [each for each in bound.values() if isinstance(each, Var)]
+        first = [x for x in given[:1] if walk.numeric(x) and x in ctx.externals.lifted.values()]
+        users = (each.hint for each in given if each.named or each in first)
+        frame.subject = next(users, "") or ctx.frames[-1].subject * ctx.frames[-1].internal
     ctx.frames.append(frame)
     try:
         with ctx.at(frame.key):

@@ -358,7 +358,9 @@ def set_directly(ctx: Context, owner: Value, name: Value, value: Value) -> Value
         # From now on, items and attributes are the same thing.
         variables.store_field(ctx, ctx.escape(owner), name.value, ctx.escape(value))
     elif isinstance(owner, Virtual) and not isinstance(member, property):
-        variables.suggest_name(value, name.value)
+        is_own = ctx.frames and ctx.frames[-1].internal
+        if not (is_own and any(var.hint and var.part_of for var in walk.variables(value))):
+            variables.suggest_name(value, name.value.lstrip("_") if is_own else name.value)
         ctx.edit(owner, walk.mapping(walk.entries(ctx.contents(owner)) | {name.value: value}))
     else:
         variables.store_field(ctx, ctx.reify(owner), name.value, value)

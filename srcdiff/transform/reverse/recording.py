@@ -9,7 +9,8 @@ from srcdiff.analysis import aliases
 from srcdiff.analysis.homes import Home
 from srcdiff.analysis.lifetimes import later_writes
 from srcdiff.building.emitter import Emitter
-from srcdiff.ir import types as t, walk
+from srcdiff.externals.paths import Path
+from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import (
     Block,
     Branch,
@@ -28,6 +29,10 @@ from srcdiff.optimize.result_names import joined, subject
 from srcdiff.runtime import heap
 from srcdiff.runtime.arguments import require_constant
 from srcdiff.transform.common import Transform
+
+#: Operations that change only their first operand, and those that change nothing.
+EDITS = (operator.setitem, setattr, object.__setattr__, *syntax.ADDITIONS)
+HARMLESS = (syntax.MARKER, syntax.RAISE)
 
 
 class Recording(Transform):
@@ -179,6 +184,26 @@ class Recording(Transform):
         stmt.block.body = block.body
         self.ctx.block.body.append(stmt)
 
+    def keeps_length(self, items: Value, body: Block) -> bool:
+        """Whether a loop goes through a list or a tuple that nothing in it can change."""
+        type_ = items.type if isinstance(items, Var) else None
+        if not (isinstance(type_, t.Ref) and type_.cls in (list, tuple)):
+            return False
+
+        def may_change_it(op: Op) -> bool:
+            is_known = op.function in EDITS or op.function == Method("append")
+            if op.effect is not Effect.VISIBLE or op.function in HARMLESS:
+                return False
+            owner = self.ctx.type_of(op.args[0]) if is_known and op.args else t.UNKNOWN
+            if not isinstance(owner, t.Ref):
+                return not isinstance(owner, t.Numeric)
+            are_outside = (any(isinstance(x, Path) for x in each.sites) for each in (owner, type_))
+            return all(are_outside) or not owner.sites.isdisjoint(type_.sites)
+
+        assert isinstance(items, Var)
+        is_fixed = type_.cls is tuple or self.ctx.is_unchanging(items)
+        return is_fixed or not any(map(may_change_it, walk.operations(body.body)))
+
     def record_loop(self, stmt: Loop) -> None:
         ctx, chosen = self.ctx, self.mirrored(stmt.params)
         pending = [ctx.site() for _ in chosen]
@@ -193,9 +218,14 @@ class Recording(Transform):
             stmt.params.append(param)
             stmt.inits.append(init)
             stmt.results.append(result)
+        if stmt.iterable and not stmt.stop and self.keeps_length(stmt.iterable, stmt.block):
+            length = ctx.emit(len, (stmt.iterable,), t.INT, effect=Effect.STATEFUL)
+            assert isinstance(length, Var)
+            self.trips[stmt] = length
         with ctx.inside(Block()) as block:
             counted = []
-            if stmt.stop or not (stmt.iterable and ctx.class_of(stmt.iterable) is range):
+            is_range = stmt.iterable and ctx.class_of(stmt.iterable) is range
+            if stmt not in self.trips and (stmt.stop or not is_range):
                 before = Var(t.INT, "trips", True, alias=joined(subject(stmt), "count"))
                 self.trips[stmt] = replace(before)
                 counted = [ctx.emit(operator.add, (before, Const(1)), t.INT)]
