@@ -26,6 +26,7 @@ from srcdiff.native.loops.expansion import expand
 from srcdiff.native.loops.fusion import fuse
 from srcdiff.native.loops.hoisting import hoist_allocations
 from srcdiff.native.loops.pruning import prune
+from srcdiff.native.loops.rows import group_rows
 from srcdiff.native.lowering import forms, outlining
 from srcdiff.native.lowering.control import Varying
 from srcdiff.native.lowering.environment import KnownLayout
@@ -177,12 +178,13 @@ def split(function: Function, freedoms: Freedoms, fresh_name: Callable[[str], st
     lowered = Block(builder.body, [returned])
     prune(lowered, builder.overlaps)
     fuse(lowered, builder.overlaps)
-    expand(lowered, builder.overlaps)
-    remove_dead_code(lowered, walk.written(lowered.body))
     companions = {form.atom for form in builder.forms.values()}
     guesses = builder.guesses if freedoms.is_sized else None
     limits = companions, builder.raising, guesses, freedoms.may_outgrow
     divider = Divider(builder.overlaps, fresh_name, *limits)
+    group_rows(lowered, builder.overlaps, divider.guess_length)
+    expand(lowered, builder.overlaps)
+    remove_dead_code(lowered, walk.written(lowered.body))
     divider.run(lowered)
     for loops in (lowered, *(part.block for part in divider.parts)):
         spelling.respell(loops)

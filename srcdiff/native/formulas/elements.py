@@ -267,6 +267,8 @@ class Nest(Stmt):
     assignments: list[Assignment] = field(default_factory=list)
     #: Whether it goes through whole contiguous arrays in order, so that one loop will do.
     is_flat: bool = False
+    #: Whether it runs inside the outer loop of the nest before it; see `loops/rows.py`.
+    shares_rows: bool = False
 
     @property
     def reads(self) -> list[Access]:

@@ -1,4 +1,5 @@
 """Passes over the loop nests of a lowered kernel.
 
-`kernel.py` runs them in this order: `pruning`, `fusion`, `expansion`, `dividing` and `hoisting`.
+`kernel.py` runs them in this order: `pruning`, `fusion`, `rows`, `expansion`, `dividing` and
+`hoisting`.
 """

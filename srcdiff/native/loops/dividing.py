@@ -6,11 +6,13 @@ import operator
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from math import prod
+from typing import Any
 
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.cloning import clone
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Loop, Op, Stmt, Value, Var
 from srcdiff.native.examples import USUAL_SIZE
+from srcdiff.native.formulas import Affine
 from srcdiff.native.formulas.dependence import Overlaps
 from srcdiff.native.formulas.elements import INDEX, RANGE
 from srcdiff.native.loops.independence import Independence, Plan, range_of
@@ -121,6 +123,13 @@ class Divider:
             return int(ARITHMETIC[op.function](*map(self.guess, op.args)))
         assert isinstance(value, Var)
         return self.guesses.get(value, max(self.guesses.values(), default=USUAL_SIZE))
+
+    def guess_length(self, length: Affine) -> int | None:
+        """None if it may be anything."""
+        if length.terms and (self.guesses is None or not all(type(x) is Var for x in length.terms)):
+            return None
+        terms: dict[Any, int] = length.terms
+        return length.constant + sum(factor * self.guess(atom) for atom, factor in terms.items())
 
     def is_long(self, start: Value, stop: Value, step: int, factors: list[Value]) -> bool:
         if self.guesses is None:

@@ -16,26 +16,40 @@ from srcdiff.native.formulas import Affine, elements as e
 from srcdiff.native.formulas.dependence import Overlaps
 from srcdiff.native.formulas.elements import AXES, Access, Assignment, Element, Nest
 from srcdiff.native.formulas.scalar_builder import ScalarBuilder
-from srcdiff.native.machine import views
+from srcdiff.native.loops import rows
+from srcdiff.native.machine import scalars, views
 from srcdiff.native.machine.polling import FEW_TRIPS
-from srcdiff.native.machine.scalars import add_term
 
 INDEX_NAMES = "ijklmnpq"
+#: The steps of a reduction of real floats, in forms that let LLVM reorder them.
+IN_ANY_ORDER = {
+    operator.add: scalars.add_term,
+    scalars.larger: scalars.largest_yet,
+    scalars.smaller: scalars.smallest_yet,
+}
 
 
 def expand(block: Block, overlaps: Overlaps) -> None:
     users = Counter(var for used in uses(block) for var in used)
     private = {buffer for buffer in overlaps.fresh if users[buffer] == 1}
+    joined: dict[Loop, Block] = {}
 
     def visit(current: Block, in_loop: bool) -> None:
         body: list[Stmt] = []
         for stmt in current.body:
             for inner in walk.blocks(stmt):
                 visit(inner, in_loop or isinstance(stmt, Loop))
-            body += Expansion(stmt, private).run(in_loop) if isinstance(stmt, Nest) else [stmt]
+            made = Expansion(stmt, private).run(in_loop) if isinstance(stmt, Nest) else [stmt]
+            if isinstance(stmt, Nest) and stmt.shares_rows:
+                joined[rows.join_loops(body, made)] = current
+            else:
+                body += made
         current.body = body
 
     visit(block, False)
+    counts = walk.count_uses(block)
+    for loop, around in joined.items():
+        rows.shrink_to_rows(around, loop, counts)
 
 
 def uses(block: Block) -> Iterator[Iterable[Var]]:
@@ -133,8 +147,8 @@ class Expansion(ScalarBuilder):
         for position, each in enumerate(self.nest.assignments):
             target, dtype = each.target, e.dtype_of(each.value)
             if self.is_reduction(each):
-                is_sum = each.combine is operator.add and e.kind(dtype) == "f"
-                combine = add_term if is_sum else each.combine
+                combine = IN_ANY_ORDER.get(each.combine) if e.kind(dtype) == "f" else None
+                combine = combine or each.combine
                 operands = self.totals[position], self.value(each.value)
                 self.totals[position] = self.compute(combine, operands, e.scalar_type(dtype))
                 continue

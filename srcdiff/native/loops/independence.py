@@ -27,6 +27,7 @@ JOINS = {
     **dict.fromkeys((operator.add, operator.sub, scalars.add_term), "+"),
     **dict.fromkeys((integers.WRAPPING[operator.add], SUBTRACTIONS[1]), "+"),
     **{operator.or_: "|", operator.and_: "&", scalars.larger: ">", scalars.smaller: "<"},
+    **{scalars.largest_yet: ">", scalars.smallest_yet: "<"},
 }
 VIEWS = (views.flat, views.block, views.strided, operator.getitem)
 

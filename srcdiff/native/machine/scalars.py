@@ -6,11 +6,14 @@ import math
 import operator
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, register_jitable
 
 from srcdiff.native.machine.codegen import INT64, named_intrinsic
+
+#: A table of fewer entries is searched as quickly as a place in it is guessed.
+SHORT_TABLE = 16
 
 
 def common_type(typing: Any, *given: Any) -> Any:
@@ -56,6 +59,27 @@ def extreme(name: str, relation: str) -> Any:
 larger, smaller = extreme("larger", ">"), extreme("smaller", "<")
 
 
+def running_extreme(name: str, relation: str, instruction: str) -> Any:
+    """The same for real floats in a reduction, in the form that LLVM vectorises."""
+
+    def pick(typing: Any, best: Any, term: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            # Before that, LLVM has no code for the instruction on x86.
+            if binding.llvm_version_info < (18,):
+                return pick_extreme(builder, best, relation, *args)
+            type_ = ir.FunctionType(args[0].type, [args[0].type] * 2)
+            function = builder.module.declare_intrinsic(instruction, [args[0].type], type_)
+            return builder.call(function, args, fastmath=["nsz"])
+
+        return best(best, best), generate
+
+    return named_intrinsic(name, pick)
+
+
+largest_yet = running_extreme("largest_yet", ">", "llvm.maximum")
+smallest_yet = running_extreme("smallest_yet", "<", "llvm.minimum")
+
+
 @intrinsic
 def add_term(typing: Any, total: Any, term: Any) -> Any:
     """`total + term` for real floats, in a sum whose terms may be added in any order."""
@@ -66,9 +90,25 @@ def add_term(typing: Any, total: Any, term: Any) -> Any:
     return total(total, total), generate
 
 
+def on_even_grid(builder: Any, entry_at: Any, count: Any, value: Any) -> Any:
+    """The position of the entry after `value`, if they are evenly spaced. It is never the first."""
+    last, zero = builder.sub(count, INT64(1)), value.type(0)
+    low, steps = entry_at(INT64(0)), builder.sitofp(last, value.type)
+    density = builder.fdiv(steps, builder.fsub(entry_at(last), low))
+    place = builder.fmul(builder.fsub(value, low), density)
+    is_inside = builder.and_(
+        builder.fcmp_ordered(">=", place, zero), builder.fcmp_ordered("<", place, steps)
+    )
+    return builder.add(builder.fptosi(builder.select(is_inside, place, zero), INT64), INT64(1))
+
+
 @intrinsic
 def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
-    """`np.searchsorted` for one value, without a jump that depends on it. NaN sorts last."""
+    """`np.searchsorted` for one value, in which NaN sorts last.
+
+    It first tries the place that an even grid would have. The search has no jump that depends on
+    the value.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         array = context.make_array(entries)(context, builder, args[0])
@@ -80,14 +120,24 @@ def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
                 builder.fcmp_unordered("<", x, y), builder.fcmp_ordered("ord", x, x)
             )
 
-        def is_passed(index: Any) -> Any:
+        def entry_at(index: Any) -> Any:
             place = cgutils.get_item_pointer(context, builder, entries, array, [index])
-            entry = builder.load(place, align=1)
+            return builder.load(place, align=1)
+
+        def is_passed(index: Any) -> Any:
+            entry = entry_at(index)
             return builder.select(
                 args[2], builder.not_(is_less(args[1], entry)), is_less(entry, args[1])
             )
 
         start, left = (cgutils.alloca_once_value(builder, x) for x in (INT64(0), array.nitems))
+        if entries.dtype == types.float64:
+            with builder.if_then(builder.icmp_signed(">=", array.nitems, INT64(SHORT_TABLE))):
+                after = on_even_grid(builder, entry_at, array.nitems, args[1])
+                is_beyond = is_passed(builder.sub(after, INT64(1)))
+                with builder.if_then(builder.and_(is_beyond, builder.not_(is_passed(after)))):
+                    builder.store(after, start)
+                    builder.store(INT64(0), left)
         test, step, done = (builder.append_basic_block() for _ in range(3))
         builder.branch(test)
         builder.position_at_end(test)

@@ -1,0 +1,117 @@
+"""Nests that share their outer loop, reductions to an extreme, and searches of even grids."""
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support.jit import private_cache  # noqa: F401
+
+pytestmark = pytest.mark.slow
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=300), RNG.normal(size=300)
+
+
+def soft_assignment(x, y):
+    scores = -((x[:, None] - y) ** 2)
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    weights = weights / weights.sum(axis=1, keepdims=True)
+    return np.sum(weights * np.sin(y))
+
+
+def nearest(x, y):
+    return np.sum(np.min(np.abs(x[:, None] - y), axis=1) ** 2)
+
+
+def rows_then_columns(x, y):
+    table = np.exp(np.sin(x[:, None] * y))
+    table = table / table.sum(axis=1, keepdims=True)
+    return np.sum((table / table.sum(axis=0)) ** 2)
+
+
+def reads_its_transpose(x, y):
+    table = np.cos(x[:, None] - 2 * y)
+    table = table - table.mean(axis=1, keepdims=True)
+    return np.sum(np.max(table * table.T, axis=1))
+
+
+def reads_the_next_row(x, y):
+    table = np.cos(x[:, None] * y)
+    table /= np.sum(table**2, axis=1, keepdims=True)
+    return np.sum(np.max(table[1:] * table[:-1], axis=1))
+
+
+def needs_a_total_of_all_rows(x, y):
+    table = np.exp(np.sin(x[:, None] + y * x[:, None]))
+    sums = table.sum(axis=1)
+    return np.sum(np.max(table / table.sum() * sums[:, None], axis=1))
+
+
+def repeated_in_place(x, y):
+    table = np.exp(np.sin(x[:, None] * y))
+    for _ in range(3):
+        table /= table.sum(axis=1, keepdims=True)
+        table *= table + y**2
+    return np.sum(np.log(table.max(axis=1)))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    "f",
+    [
+        soft_assignment,
+        nearest,
+        rows_then_columns,
+        reads_its_transpose,
+        reads_the_next_row,
+        needs_a_total_of_all_rows,
+        repeated_in_place,
+    ],
+)
+def test_agrees_with_python(f, threads):
+    native = srcdiff.value_and_grad(f, (0, 1), jit=True, threads=threads)
+    for size in (300, 40):
+        args = X[:size], Y[:size]
+        found, expected = native(*args), srcdiff.value_and_grad(f, (0, 1))(*args)
+        flat = srcdiff.flatten(found)[0], srcdiff.flatten(expected)[0]
+        np.testing.assert_allclose(*flat, rtol=1e-9, atol=1e-11)
+
+
+@pytest.mark.parametrize("f", [soft_assignment, nearest])
+def test_no_table_of_pairs_is_made(f):
+    text = srcdiff.source(srcdiff.grad(f, (0, 1), jit=True), X, Y)
+    assert "np.empty(" in text and "np.empty((x_length, y_length)" not in text
+
+
+def extremes(x):
+    return np.sum(x), (np.max(x), np.min(x))
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, -np.inf])
+def test_an_extreme_sees_every_entry(odd):
+    native = srcdiff.grad(extremes, has_aux=True, jit=True)
+    for place in (0, 7, 150, 299):
+        x = X.copy()
+        x[place] = odd
+        np.testing.assert_array_equal(native(x)[1], extremes(x)[1])
+
+
+def places(scale, grid, points):
+    return scale, (np.searchsorted(grid, points), np.searchsorted(grid, points, side="right"))
+
+
+@pytest.mark.parametrize(
+    "grid",
+    [
+        np.linspace(-1, 2, 31),
+        np.geomspace(0.01, 2, 31),
+        np.repeat(np.arange(8.0), 4),
+        np.ones(20),
+        np.r_[-np.inf, np.arange(20.0), np.inf],
+        np.r_[np.arange(20.0), np.nan],
+    ],
+)
+def test_search_of_a_grid(grid):
+    points = np.r_[grid, np.nextafter(grid, 9), np.nextafter(grid, -9), 3 * X, np.nan, np.inf]
+    _, found = srcdiff.grad(places, has_aux=True, jit=True)(1.0, grid, points)
+    np.testing.assert_array_equal(found, places(1.0, grid, points)[1])
