@@ -35,6 +35,7 @@ from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
 from srcdiff.optimize.hoisting import hoist_invariants
+from srcdiff.optimize.stabilisers import freeze_stabilisers
 from srcdiff.optimize.unsharing import unshare_loops
 from srcdiff.options import Options, Product
 from srcdiff.rules.registry import RULES, Mode, using
@@ -178,6 +179,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
             run(unshare_loops, block)
         if options.optimize:
             run(merge_repeated_reads, block)
+            run(freeze_stabilisers, block)
             run(hoist_invariants, block, True)
         singular = SingularPoints(specialised, options, visible)
         spectral = Spectral(ctx, options.order)

@@ -18,6 +18,7 @@ from srcdiff.backend.spelling import respell
 from srcdiff.driver.stages import passes
 from srcdiff.ir import walk
 from srcdiff.optimize.common_subexpressions import merge_repeated_reads
+from srcdiff.optimize.stabilisers import freeze_stabilisers
 from support.pass_cases import ALONE, read_cases, run_alone, run_in_pipeline
 
 FILES = sorted(Path(__file__).with_name("passes").glob("*.test"))
@@ -39,6 +40,7 @@ def visible(core):
 
 #: How to call the passes that are not a function of the block in `passes.py`.
 CALLS = {
+    "freeze_stabilisers": lambda core: freeze_stabilisers(core.block),
     "merge_repeated_reads": lambda core: merge_repeated_reads(core.block),
     "remove_dead_code": lambda core: passes.remove_dead_code(core.block, visible(core)),
     "remove_last_stores": lambda core: passes.remove_last_stores(core.block, visible(core)),
