@@ -14,6 +14,8 @@ import inspect
 import io
 import sys
 import typing
+from abc import ABCMeta
+from dataclasses import dataclass
 from random import Random
 from types import MethodType
 from typing import Any
@@ -22,7 +24,7 @@ import numpy as np
 
 from srcdiff.building.algebra import fold
 from srcdiff.composites import flat
-from srcdiff.externals.paths import Path
+from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import types as t, unions, walk
 from srcdiff.ir.nodes import NOTHING, Args, Const, Effect, Keywords, Pack, Value, Var
 from srcdiff.ops import library, record_of
@@ -216,6 +218,14 @@ def possible_classes(ctx: Context, value: Value) -> set[type] | None:
     return {cls, type(None)} if getattr(getattr(value, "type", None), "optional", False) else {cls}
 
 
+@intrinsic(issubclass)
+def issubclass_(ctx: Context, cls: Value, classes: Value, /) -> None:
+    """The general case folds it."""
+    known: Any = walk.constant(walk.pack(cls, classes))
+    if known and isinstance(known[0][0], type):
+        guard_registration(ctx, *known[0])
+
+
 @intrinsic(isinstance)
 def isinstance_(ctx: Context, value: Value, classes: Value, /) -> Value:
     wanted: Any = walk.constant(classes)
@@ -224,8 +234,39 @@ def isinstance_(ctx: Context, value: Value, classes: Value, /) -> Value:
     if wanted and (options := possible_classes(ctx, value)):
         with contextlib.suppress(TypeError):
             if len(answers := {issubclass(cls, wanted[0]) for cls in options}) == 1:
+                for cls in () if True in answers else options:
+                    guard_registration(ctx, cls, wanted[0])
                 return Const(answers.pop())
     return ctx.emit(isinstance, (value, classes), t.BOOL)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A question about classes, for a guard to ask again."""
+
+    cls: type
+    bases: Any
+
+    @property
+    def holds(self) -> bool:
+        return issubclass(self.cls, self.bases)
+
+
+#: Each pass must find the same object, since a path starts from its identity.
+relation = functools.lru_cache(maxsize=1024)(Relation)
+
+
+def guard_registration(ctx: Context, cls: type, bases: Any) -> None:
+    """A class may yet be registered with an abstract one, if either is the user's."""
+    abstract = [each for each in flattened(bases) if isinstance(each, ABCMeta)]
+    for base in abstract:
+        if not (is_library_module(cls.__module__) and is_library_module(base.__module__)):
+            ctx.externals.guard(Path(Path.of(relation(cls, base)).attribute("holds"), Step.VALUE))
+
+
+def flattened(classes: Any) -> list[Any]:
+    parts = classes if isinstance(classes, tuple) else typing.get_args(classes)
+    return [each for part in parts for each in flattened(part)] if parts else [classes]
 
 
 @intrinsic(type)

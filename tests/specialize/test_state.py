@@ -1,5 +1,6 @@
 """State that has two routes to it, or that changes behind the compiler's back."""
 
+import abc
 import collections
 import contextlib
 import copy
@@ -528,3 +529,23 @@ def test_module_is_imported_only_if_the_function_imports_it(tmp_path, monkeypatc
     assert (df(1.0), "rarely_needed" in sys.modules) == (1.0, False)
     assert (df(10.0), df(10.0)) == (300.0, 300.0)
     del sys.modules["rarely_needed"]
+
+
+@pytest.mark.parametrize("asks_the_class", [False, True])
+def test_a_class_is_registered_with_an_abstract_one_after_the_first_call(asks_the_class):
+    class Elastic(abc.ABC):  # noqa: B024
+        pass
+
+    class Rubber:
+        pass
+
+    def by_instance(x, material):
+        return x * x if isinstance(material, (int, Elastic)) else x
+
+    def by_class(x, material):
+        return x * x if issubclass(type(material), Elastic) else x
+
+    df = srcdiff.grad(by_class if asks_the_class else by_instance)
+    assert df(3.0, Rubber()) == 1.0
+    Elastic.register(Rubber)
+    assert df(3.0, Rubber()) == 6.0

@@ -13,10 +13,11 @@ from functools import cached_property, partial
 from itertools import permutations
 
 from srcdiff.analysis.searches import terms as t
+from srcdiff.analysis.searches.graph import Graph
 from srcdiff.analysis.searches.iterations import NUDGE, Iteration
 from srcdiff.analysis.searches.recognition import SELECTIONS, SUMS, Search, margin, probe
 from srcdiff.analysis.searches.samples import UNCHANGED, Samples
-from srcdiff.analysis.searches.terms import Graph, Term
+from srcdiff.analysis.searches.terms import Term
 from srcdiff.ir.nodes import Block
 from srcdiff.ops import ARITHMETIC, library, spellings
 

@@ -17,8 +17,9 @@ from functools import cached_property
 from itertools import pairwise, product
 
 from srcdiff.analysis.searches import terms as t
+from srcdiff.analysis.searches.graph import Graph
 from srcdiff.analysis.searches.samples import Samples, in_order, inputs_of
-from srcdiff.analysis.searches.terms import Cycle, Graph, Term
+from srcdiff.analysis.searches.terms import Cycle, Term
 from srcdiff.ops import spellings
 
 #: A search has closed once its moves are this much shorter than its longest. One that stops sooner,

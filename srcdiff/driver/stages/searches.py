@@ -8,8 +8,9 @@ from functools import partial
 from itertools import chain
 
 from srcdiff.analysis.searches.consequences import Consequences
+from srcdiff.analysis.searches.graph import Graph
 from srcdiff.analysis.searches.recognition import find_searches
-from srcdiff.analysis.searches.terms import TESTS, Graph
+from srcdiff.analysis.searches.terms import TESTS
 from srcdiff.backend.loader import users_location
 from srcdiff.callables import inner_function
 from srcdiff.driver.stages.specialisation import argument, argument_names
