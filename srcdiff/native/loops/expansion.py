@@ -19,8 +19,11 @@ from srcdiff.native.formulas.scalar_builder import ScalarBuilder
 from srcdiff.native.loops import rows
 from srcdiff.native.machine import scalars, views
 from srcdiff.native.machine.polling import FEW_TRIPS
+from srcdiff.native.machine.unrolling import keep_loop
 
 INDEX_NAMES = "ijklmnpq"
+#: Shorter rows of a known length are best written out.
+SHORTEST_VECTOR = 4
 #: The steps of a reduction of real floats, in forms that let LLVM reorder them.
 IN_ANY_ORDER = {
     operator.add: scalars.add_term,
@@ -137,6 +140,13 @@ class Expansion(ScalarBuilder):
         outer = self.body, self.comment, self.known
         self.body, self.comment, self.known = loop.block.body, "", dict(self.known)
         self.level(depth + 1)
+        *rows, last = self.nest.extents
+        if (
+            depth == len(rows)
+            and (last.fixed or 0) >= SHORTEST_VECTOR
+            and any(n.terms for n in rows)
+        ):
+            self.perform(keep_loop, [])
         self.body, self.comment, self.known = outer
         loop.block.yields = list(self.totals.values())
         loop.results = list(map(replace, loop.params))

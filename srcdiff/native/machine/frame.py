@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import callconv, cgutils, types
 from numba.extending import models, register_model
 
-from srcdiff.native.machine import stacks
+from srcdiff.native.machine import stacks, unrolling
 from srcdiff.native.machine.codegen import INT64, POINTER, VOID, call_symbol, subroutine
 from srcdiff.native.machine.direct import DirectLower
 
@@ -191,6 +191,8 @@ class KernelLower(DirectLower):
     def lower_inst(self, inst: Any) -> None:
         KernelFrame.of(self.builder).line = inst.loc.line - self.func_ir.func_id.func.kernel_line
         super().lower_inst(inst)
+        if inst.is_terminator:
+            unrolling.mark_jump(self.builder)
 
     def post_lower(self) -> None:
         # Numba drops an increment and its decrement if all paths between them that skip the
