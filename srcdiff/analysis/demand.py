@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
@@ -10,7 +11,7 @@ import numpy as np
 from srcdiff.analysis import aliases
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Branch, Effect, Loop, Op, Recursion, Role, Stmt, Var
-from srcdiff.ir.types import NO_REGIONS, SHARED, Region, Regions
+from srcdiff.ir.types import NO_REGIONS, SHARED, UNKNOWN, Numeric, Region, Regions
 from srcdiff.ops import library, record_of
 from srcdiff.runtime import language
 
@@ -143,4 +144,21 @@ def retained(block: Block) -> Regions:
 
 def with_identity(block: Block) -> Regions:
     """The memory for which it matters which array is which, and not only what it holds."""
-    return retained(block) | walk.written(block.body) | walk.regions(*block.yields) | {SHARED}
+    asked = (walk.regions(*op.args) for op in walk.operations(block.body) if asks_identity(op))
+    changed = walk.written(block.body)
+    return retained(block).union(changed, walk.regions(*block.yields), {SHARED}, *asked)
+
+
+def asks_identity(op: Op) -> bool:
+    """Whether the user's code asks which object an array is, as in `a is b` or `id(a)`."""
+    if op.generated or not any(op.function is each for each in (operator.is_, operator.is_not, id)):
+        return False
+    types = [getattr(arg, "type", None) for arg in op.args]
+    return all(x is UNKNOWN or (isinstance(x, Numeric) and not x.is_scalar) for x in types)
+
+
+def distinct_views(block: Block) -> Regions:
+    """The memory of which two equal views may be told apart, as `copy.deepcopy` does."""
+    ops = walk.operations(block.body)
+    may_tell = any(asks_identity(op) or op.function is syntax.CALL for op in ops)
+    return with_identity(block) if may_tell else NO_REGIONS

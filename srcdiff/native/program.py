@@ -18,6 +18,7 @@ from srcdiff.errors import GaveUp, PythonLine, UnsupportedError
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Branch, Const, Function, Loop, Op, Value
 from srcdiff.native import examples, kernel, python_lines, uncompiled
+from srcdiff.native.identities import ask_identities_first
 from srcdiff.native.installation import NumbaUnusable, using_internals
 from srcdiff.native.interrupts import deferring_interrupt
 from srcdiff.native.kernel import Freedoms, Split
@@ -111,6 +112,8 @@ def namer() -> Callable[[str], str]:
 
 
 def build_program(functions: list[Function], has_effects: bool) -> tuple[Run, printer.Module]:
+    for function in functions:
+        ask_identities_first(function)
     if has_effects:
         check_trips_first(functions[0])
     try:

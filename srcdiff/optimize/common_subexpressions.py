@@ -7,7 +7,7 @@ from collections import ChainMap, Counter
 from collections.abc import Hashable
 
 from srcdiff.analysis import aliases
-from srcdiff.analysis.demand import contents_read, read_regions, with_identity
+from srcdiff.analysis.demand import contents_read, distinct_views, read_regions, with_identity
 from srcdiff.ir import walk
 from srcdiff.ir.nodes import Block, Effect, Op, Repeated, Value, Var
 from srcdiff.ir.types import Region, Regions
@@ -20,7 +20,7 @@ def merge_repeated_reads(block: Block) -> None:
 
 
 def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
-    separate = with_identity(block)
+    separate, views = with_identity(block), distinct_views(block)
     #: How often each region has been written so far.
     versions: Counter[Region] = Counter()
     mapping: dict[Var, Value] = {}
@@ -30,6 +30,8 @@ def merge_common_subexpressions(block: Block, only_reads: bool = False) -> None:
         if op.effect is not Effect.PURE or op.result is None or (only_reads and not is_read(op)):
             return None
         if not library.is_hashable(op.function) or not may_share_results(op, separate):
+            return None
+        if not (op.generated or views.isdisjoint(walk.regions(op.result))):
             return None
         operands: Hashable = tuple(map(walk.fingerprint, op.args))
         if op.function in (operator.add, operator.mul) and all(map(walk.numeric, op.args)):

@@ -199,3 +199,10 @@ def deep_copy_in_a_loop(x):
         trial.time += np.sum(best.position)
         best = trial
     return best.time
+
+
+@case(vector)
+def deep_copy_of_two_equal_views(x):
+    parts = copy.deepcopy([x[:2], x[:2]])
+    parts[0][0] *= x[3]
+    return parts[0][0] * parts[1][0]

@@ -224,7 +224,10 @@ def identical(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     same = is_same_object(ctx, left, right)
     if same is not None:
         return Const(same == (function is operator.is_))
-    return ctx.emit(function, (left, right), t.BOOL)
+    # Asked again in the backward pass, it might meet copies of the arrays.
+    on_arrays = may_be_array(left) and may_be_array(right)
+    effect = Effect.STATEFUL if on_arrays else Effect.PURE
+    return ctx.emit(function, (left, right), t.BOOL, effect=effect)
 
 
 def is_same_object(ctx: Context, left: Value, right: Value) -> bool | None:
