@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
@@ -29,6 +30,12 @@ def read_regions(op: Op) -> Regions:
     if every and (is_store(op) or (record_of(op.function).reads_only and walk.numeric(op.args[0]))):
         return walk.regions(*op.args[1:], *op.kwargs.values())
     return every
+
+
+def notices_failures(manager: Op) -> bool:
+    """Whether a context manager may swallow an exception, or keeps a list of the warnings."""
+    is_recording = manager.function is warnings.catch_warnings and "record" in manager.kwargs
+    return is_recording or manager.function is language.Unwinding
 
 
 class Demand:
@@ -66,13 +73,12 @@ class Demand:
                 self.need_statement(item)
 
     def index(self, block: Block, parent: Stmt | None, attempted: bool) -> None:
-        # A context manager may swallow an exception, as a `try` may catch it.
         entered: list[bool] = []
         for stmt in block.body:
             if isinstance(stmt, Op) and stmt.function is syntax.ENTER_WITH:
                 entered.append(attempted)
                 maker = getattr(stmt.args[0], "origin", None)
-                attempted |= maker is not None and maker.function is language.Unwinding
+                attempted |= maker is not None and notices_failures(maker)
             elif isinstance(stmt, Op) and stmt.function is syntax.EXIT_WITH and entered:
                 attempted = entered.pop()
             self.parents[stmt] = parent

@@ -49,6 +49,8 @@ class Forward(Transform):
         self.buffered = linked(block, targets, loops_only=False)
         #: By callee, how to emit a call of each enclosing recursion.
         self.callers: dict[Value, Callable[[Op], None]] = {}
+        #: The operations inside a `try`.
+        self.tried: set[Op] = set()
 
     def tangent(self, value: Value) -> Value:
         if isinstance(value, Pack):
@@ -122,6 +124,10 @@ class Forward(Transform):
         elif op.role is Role.LIST:
             ctx.block.body.append(op)
             self.list_operation(op)
+        elif op.role is Role.STORE and op in self.tried:
+            # If the store fails and that is caught, the tangent must be as it was.
+            ctx.block.body.append(op)
+            self.store(op)
         elif op.role is Role.STORE:
             self.store(op)
             ctx.block.body.append(op)
@@ -212,6 +218,7 @@ class Forward(Transform):
     def branch(self, stmt: Branch) -> None:
         ctx = self.ctx
         chosen = [i for i, var in enumerate(stmt.results) if self.carries(var)]
+        self.tried.update(walk.operations(stmt.then.body) if stmt.error else ())
         sides = []
         for side in walk.blocks(stmt):
             with ctx.inside(Block()) as block:

@@ -1,5 +1,8 @@
 """Lists that grow and shrink, and objects that a loop replaces on every trip."""
 
+import functools
+import warnings
+import contextlib
 import math
 from dataclasses import dataclass
 
@@ -227,3 +230,45 @@ def gradient_steps_inside_the_function(x):
 @case(vector, smooth=False)
 def jacobian_of_a_closure_inside_the_function(x):
     return np.sum(srcdiff.jacobian(lambda y: np.sin(y * x) * y[0])(x) ** 2)
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, size=4),))
+def store_of_a_constant_fails_and_is_caught(x):
+    y = np.sin(x)
+    with contextlib.suppress(ValueError):
+        y[:2] = np.ones(3)
+    try:
+        y[2:] = np.ones(len(x))
+    except ValueError:
+        y[0] *= 2
+    return y @ x
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, size=4),))
+def recorded_warning_steers_the_result(x):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        np.sqrt(x - 2)
+    return np.sum(x**2) * (2 if caught else 1)
+
+
+class Cache:
+    level = 0.5
+
+    @functools.cached_property
+    def square(self):
+        return self.level**2
+
+
+@case(lambda r: (r.uniform(0.5, 1.5, size=4),))
+def attributes_are_deleted(x):
+    one = Cache()
+    one.level = x[0]
+    before = one.square
+    one.level = x[1]
+    del one.square
+    caches = [Cache() for _ in x]
+    for each, level in zip(caches, x, strict=True):
+        each.level = level
+    del caches[2].level
+    return before * one.square * caches[2].level * caches[3].level

@@ -398,6 +398,29 @@ def setattr_(ctx: Context, owner: Value, name: Value, value: Value, /) -> Value:
     return NOTHING
 
 
+@intrinsic(delattr)
+def delattr_(ctx: Context, owner: Value, name: Value, /) -> Value | None:
+    cls = ctx.class_of(owner)
+    if not (cls and is_plain_class(cls) and isinstance(name, Const)):
+        return None
+    member = find_member(cls.__mro__, name.value)[1]
+    if sequences.overrides(cls, "__delattr__"):
+        return ctx.call(get_attribute(ctx, owner, "__delattr__"), name)
+    if isinstance(member, property) and member.fdel:
+        deleter = ctx.externals.fetch(Path.of(cls).attribute(name.value).attribute("fdel"))
+        return ctx.call(deleter or NOTHING, owner)
+    if hasattr(member, "__delete__") and not isinstance(member, MemberDescriptorType):
+        return None
+    if isinstance(owner, Virtual):
+        entries = dict(walk.entries(ctx.contents(owner)))
+        if entries.pop(name.value, None) is None:
+            ctx.throw(AttributeError, f"'{cls.__name__}' object has no attribute '{name.value}'")
+        ctx.edit(owner, walk.mapping(entries))
+        return NOTHING
+    # Its class may have a value for the name, which a later read would find.
+    return ctx.emit_opaque(delattr, (owner, name), effect=Effect.VISIBLE)
+
+
 @intrinsic(language.has_own)
 def has_own(ctx: Context, owner: Value, name: Const) -> Value:
     if isinstance(owner, Virtual):
