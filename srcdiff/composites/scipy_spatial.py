@@ -59,7 +59,8 @@ def own_tree(tree):
 def add(cls):
     @composite(cls)
     def tree(data, *args, **kwargs):
-        data = np.asarray(data, float)
+        # Later writes do not reach a tree that has a copy. Any other they corrupt, says SciPy.
+        data = np.array(data, float)
         return Tree(build(cls, (stop_gradient(data), *args), kwargs), data)
 
     model(Model(cls, is_periodic, example, stand_in, takes_writes=False), cls)

@@ -139,7 +139,7 @@ class Dispatcher:
                     layouts[path.parent].add(kinds)
                 elif self.options.product.is_call and is_passed_along(path):
                     functions[path] |= {x for x in kinds if x.match in (Match.IDENTITY, Match.CODE)}
-        many = (path for path in functions if len(functions[path]) >= MOST_FUNCTIONS)
+        many = (Path(x, Step.IDENTITY) for x in functions if len(functions[x]) >= MOST_FUNCTIONS)
         return frozenset((*many, *(path for path in layouts if len(layouts[path]) >= MOST_LAYOUTS)))
 
     def call_missed(

@@ -43,6 +43,7 @@ class Call:
     #: Leaves of the arguments in `wrt` that need no derivative; see `Options.constants`.
     constants: frozenset[tuple[Any, ...]] = frozenset()
     #: Containers whose keys or lengths have kept changing, and so are data and not structure.
+    #: Also, with a last step of `IDENTITY`, the places that have held many functions.
     varying: frozenset[Path] = frozenset()
     #: The version is to be batched. Like a kernel it wants ranks, and may give up for their sake.
     is_staged: bool = False

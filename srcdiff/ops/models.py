@@ -40,7 +40,11 @@ class Model:
 
 
 class StandIn:
-    """Does what a library's object does, in code that can be differentiated."""
+    """Does what a library's object does, in code that can be differentiated.
+
+    It must see later writes to its operands just where the library's object does. If it has a
+    method `current`, the user's calls of the others go to what that returns.
+    """
 
     #: What messages call it.
     description: str

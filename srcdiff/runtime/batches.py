@@ -66,6 +66,7 @@ class HeapOfBatches(Heap):
         super().__init__()
         self.count = count
         self.zero: Any = np.zeros(count)
+        self.widths: dict[int, int] = {}
 
     def shadow(self, array: Array) -> Array:
         whole, count = owner(array), self.count
@@ -75,8 +76,13 @@ class HeapOfBatches(Heap):
             self.marked[id(whole)] = whole
         if not array.size:
             return np.zeros((*array.shape, count), array.dtype)
-        offset = (address(array) - low) * count
-        strides = (*(stride * count for stride in array.strides), array.itemsize)
+        # The members lie a whole element apart, also for a view of the real or imaginary parts.
+        width = self.widths.setdefault(id(whole), max(whole.itemsize, array.itemsize))
+        elements, part = divmod(address(array) - low, width)
+        if part + array.itemsize > width or any(stride % width for stride in array.strides):
+            raise NotImplementedError("a view of another dtype takes one seed at a time")
+        offset = elements * width * count + part
+        strides = (*(stride * count for stride in array.strides), width)
         memory = self.shadows[id(whole)]
         return np.ndarray((*array.shape, count), array.dtype, memory, offset, strides)
 

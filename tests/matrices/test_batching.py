@@ -325,3 +325,23 @@ def test_pickled_and_exported():
         assert_close(pickle.loads(pickle.dumps(f))(XS), f(XS))
         exec(srcdiff.export(f, XS), module := {})
         assert_close(module[f.__name__](XS), f(XS))
+
+
+def scaled_real_parts(x):
+    z = np.array([x[0] + 1j * x[1], x[2]])
+    z.real *= x[3]
+    z.imag[1] = x[4]
+    return abs(z.prod())
+
+
+def written_as_pairs_of_floats(x):
+    z = x[:2] + 1j * x[2:4]
+    z.view(float)[1:] *= x[4]
+    return abs(z.prod())
+
+
+@pytest.mark.parametrize("f", [scaled_real_parts, written_as_pairs_of_floats])
+def test_a_complex_array_is_written_through_its_parts(f):
+    x, df = np.array([0.7, 1.3, 0.4, 1.9, 1.1]), srcdiff.grad(f)
+    rows = [(df(x + step) - df(x - step)) / 2e-6 for step in 1e-6 * np.eye(5)]
+    np.testing.assert_allclose(srcdiff.hessian(f)(x), rows, atol=1e-7)

@@ -52,3 +52,23 @@ def test_arguments(jit):
     df, strided = srcdiff.grad(covariance, jit=jit), np.arange(6.0)[::2]
     assert (df(0.1, strided, strided), df(0.1, strided, strided[:])) == (3.0, 0.0)
     assert ("def kernel" in srcdiff.source(df, 0.1, X, X)) == jit
+
+
+@both_back_ends
+@pytest.mark.parametrize(
+    "is_pythons",
+    [
+        lambda t: type(t) is float,
+        lambda t: not isinstance(t, np.floating),
+        lambda t: not hasattr(t, "dtype"),
+    ],
+)
+def test_whose_number_it_is(is_pythons, jit):
+    def f(x):
+        last, total = 0.0, 0.0
+        for i in range(len(x)):
+            total += x[i] * is_pythons(last)
+            last = x[i] if x[i] > 1 else 1.0
+        return total
+
+    np.testing.assert_array_equal(srcdiff.grad(f, jit=jit)(X), [1.0, 1.0, 0.0])

@@ -266,3 +266,29 @@ def test_refusal_names_the_function_and_the_cause(function, cause):
         srcdiff.grad(function, engine="source")(X)
     assert cause in caught.value.cause
     assert caught.value.where.function == function.__name__
+
+
+class Lookup:
+    """Can be both called and indexed, as pandas' `iloc` can."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __call__(self):
+        return self
+
+    def __getitem__(self, power):
+        return self.value ** (power + 2)
+
+
+def indexed_at_run_time(x, holder):
+    # A set keeps the copy, and so the class of what is indexed, from being known in advance.
+    copied, _ = copy.deepcopy([holder(x), {1}])
+    return copied[0]
+
+
+def test_a_callable_is_indexed_after_lists_of_many_layouts():
+    df = srcdiff.grad(indexed_at_run_time)
+    for count in range(6):
+        assert df(2.0, lambda x, count=count: [x] + ["text"] * count) == 1.0
+    assert df(2.0, Lookup) == 4.0

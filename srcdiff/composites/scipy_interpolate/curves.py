@@ -162,7 +162,8 @@ def differentiated(powers, nu):
 
 
 def chords(function, x, y, axis):
-    x, y = np.asarray(x), np.asarray(y)
+    # A curve keeps its own nodes, whatever is written to the array later.
+    x, y = np.array(x), np.asarray(y)
     if y.ndim > 1 and axis % y.ndim != 0:
         no_rule_for(function, "an `axis` other than the first")
     widths = x[1:] - x[:-1]
@@ -206,7 +207,7 @@ def hermite(y, widths, slopes, at_nodes):
     """The cubics that have these values and derivatives at the nodes."""
     h = per_row(widths, y)
     bend = (at_nodes[:-1] + at_nodes[1:] - 2 * slopes) / h
-    return bend / h, (slopes - at_nodes[:-1]) / h - bend, at_nodes[:-1], y[:-1]
+    return bend / h, (slopes - at_nodes[:-1]) / h - bend, at_nodes[:-1].copy(), y[:-1].copy()
 
 
 @composite(interpolate.CubicSpline)
@@ -228,7 +229,7 @@ class LinearSpline(Piecewise):
     def __init__(self, x, y):
         if not (np.all(np.isfinite(x)) and np.all(np.isfinite(y))):
             raise ValueError("Array must not contain infs or nans.")
-        Piecewise.__init__(self, None, x.copy(), ())
+        Piecewise.__init__(self, None, x, ())
         self.y = np.ascontiguousarray(y)
 
     def coefficients(self, piece):

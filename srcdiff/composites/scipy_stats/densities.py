@@ -5,12 +5,14 @@ import math
 import numpy as np
 from scipy import linalg, special, stats
 
+from srcdiff.composites.elementwise import as_numbers
 from srcdiff.composites.scipy_stats import methods, real_line
 from srcdiff.composites.scipy_stats.family import scipys_value
-from srcdiff.composites.scipy_stats.multivariate import Normal, squeezed
+from srcdiff.composites.scipy_stats.multivariate import Normal, as_it_is_now, squeezed
 from srcdiff.ops.models import Model, StandIn, model
 from srcdiff.rules.registry import composite, no_rule_for
 from srcdiff.runtime.arrays import stop_gradient
+from srcdiff.runtime.numerics.distributions import with_dataset
 from srcdiff.runtime.own_values import own_value, with_slope
 
 
@@ -103,19 +105,27 @@ class Frozen(StandIn):
 
 
 def multinomial(n, p):
-    return Frozen("multinomial", "pmf", log_multinomial, (n, p))
+    return Frozen("multinomial", "pmf", log_multinomial, (as_it_is_now(n), as_it_is_now(p)))
 
 
 def wishart(df=None, scale=None):
-    return Frozen("wishart", "pdf", log_wishart, (df, 1.0 if scale is None else scale))
+    return Frozen(
+        "wishart", "pdf", log_wishart, (df, as_it_is_now(1.0 if scale is None else scale))
+    )
 
 
 def invwishart(df=None, scale=None):
-    return Frozen("invwishart", "pdf", log_inverse_wishart, (df, 1.0 if scale is None else scale))
+    return Frozen(
+        "invwishart",
+        "pdf",
+        log_inverse_wishart,
+        (df, as_it_is_now(1.0 if scale is None else scale)),
+    )
 
 
 def multivariate_t(loc=None, shape=1, df=1):
-    return Frozen("multivariate_t", "pdf", log_student, (loc, shape, df))
+    loc = np.asarray(loc) if isinstance(loc, list) else loc
+    return Frozen("multivariate_t", "pdf", log_student, (loc, as_it_is_now(shape), df))
 
 
 def add_methods(freeze, density):
@@ -165,14 +175,15 @@ class NewNormal(methods.Distribution):
         return stats.Normal(mu=stop_gradient(self.loc), sigma=stop_gradient(self.scale))
 
     def current(self):
-        return self
+        return new_normal(mu=self.given[0], sigma=self.given[1])
 
 
 @composite(stats.Normal)
 def new_normal(*, mu=0.0, sigma=1.0):
-    mu, sigma = (np.where(np.isinf(each), np.nan, each)[()] for each in (mu, sigma))
+    given = as_numbers(mu), as_numbers(sigma)
+    mu, sigma = (np.where(np.isinf(each), np.nan, each)[()] for each in given)
     made = NewNormal(real_line.Normal, (mu, sigma), {})
-    made.mu, made.sigma = mu, sigma
+    made.mu, made.sigma, made.given = mu, sigma, given
     return made
 
 
@@ -211,6 +222,10 @@ class Kernels(StandIn):
             raise AttributeError(name)
         no_rule_for(stats.gaussian_kde, "this method")
 
+    def present(self):
+        """SciPy's estimate reads the data's own array at each call, and so sees later writes."""
+        return None if self.own is None else own_value(with_dataset, self.own, self.dataset)
+
     def logpdf(self, x):
         points, size = np.atleast_2d(x), len(self.dataset)
         points = points if len(points) == size else np.reshape(points, (size, 1))
@@ -220,10 +235,10 @@ class Kernels(StandIn):
         squares = np.sum((white[:, :, None] - centres[:, None, :]) ** 2, axis=0)
         volume = (log_determinant(root) + size * math.log(2 * math.pi)) / 2
         formula = special.logsumexp(-squares / 2, axis=1, b=self.weights) - volume
-        return with_slope(own_value(own_value(getattr, self.own, "logpdf"), x), formula)
+        return with_slope(own_value(own_value(getattr, self.present(), "logpdf"), x), formula)
 
     def pdf(self, x):
-        return with_slope(own_value(self.own, x), np.exp(self.logpdf(x)))
+        return with_slope(own_value(self.present(), x), np.exp(self.logpdf(x)))
 
     __call__ = evaluate = pdf
 

@@ -21,6 +21,11 @@ def squeezed(values):
     return np.squeeze(values)[()] if 1 in values.shape else values
 
 
+def as_it_is_now(parameter):
+    """SciPy factorises a matrix when it freezes a distribution, and so sees no later write."""
+    return np.array(parameter) if isinstance(parameter, (np.ndarray, list)) else parameter
+
+
 class Normal(StandIn):
     description = "a frozen distribution"
 
@@ -108,7 +113,7 @@ def normal(mean, cov, allow_singular=False):
 
 @composite(stats.multivariate_normal)
 def freeze_normal(mean=None, cov=1, allow_singular=False):
-    return normal(mean, cov, allow_singular)
+    return normal(mean, as_it_is_now(cov), allow_singular)
 
 
 @composite(NORMAL.logpdf)

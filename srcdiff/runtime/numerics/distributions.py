@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,10 @@ def steep(x: Any) -> Any:
     A logarithm grows so slowly that where a smooth `p` has no slope, this term has none either.
     """
     return x * np.where(x == 0, 0, np.inf).astype(np.result_type(x))
+
+
+def with_dataset(estimate: Any, dataset: Any) -> Any:
+    """A kernel density estimate with the same bandwidth, on other data."""
+    made = copy.copy(estimate)
+    made.dataset = dataset
+    return made

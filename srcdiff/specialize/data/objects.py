@@ -105,6 +105,11 @@ def lookup(ctx: Context, owner: Value, name: str) -> Value | None:
             error = UnsupportedError(cause, "Return the value instead of raising it.", ctx.where)
             primitives.require_constant(ctx, (found,), error)
         return found
+    is_users_line = not (ctx.frames and ctx.frames[-1].internal)
+    if is_users_line and isinstance(member, FunctionType) and primitives.is_stand_in(ctx, owner):
+        if hasattr(cls, "current"):
+            # It keeps results from its operands, which the user may have written since.
+            return v.bound(Const(member), ctx.apply(cls.current, owner))
     if found_ := changing_member(ctx, owner, cls, name, member):
         return found_
     if not isinstance(member, PROPERTIES):

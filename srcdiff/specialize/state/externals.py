@@ -223,7 +223,7 @@ class Externals:
         """The value at a single path, which nothing replaces while the function runs."""
         if path in self.values:
             return self.values[path]
-        if path in self.call.varying and callable(self.found(path)[0]):
+        if Path(path, Step.IDENTITY) in self.call.varying and callable(self.found(path)[0]):
             # One of a table of functions. The same version serves all of its class.
             self.guard(path.attribute("__class__"))
             self.values[path] = self.holder(path, hint)
