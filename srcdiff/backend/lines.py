@@ -86,7 +86,7 @@ def connected(word: ast.boolop, *parts: ast.expr) -> ast.expr:
     return ast.BoolOp(word, values)
 
 
-def comprehension(start: Line, header: ast.For, body: list[Line]) -> ast.stmt | None:
+def comprehension(start: Line, header: ast.For, body: list[Line]) -> ast.Assign | None:
     """For an empty list or dict, and a loop that does nothing but fill it."""
     *filters, last = [line.node for line in body] or [None]
     tests = [each.test for each in filters if isinstance(each, ast.If)]

@@ -414,6 +414,8 @@ class Printer(Expressions):
         node = ast.For(self.target(stmt.target), self.value(stmt.iterable), [], [])
         if not self.namespace.is_for_numba:
             joined = comprehension(lines[-1], node, body) if lines else None
+            if joined and self.is_only_filled(ast.unparse(joined.targets[0])):
+                joined.targets = [name("_")]
             owners = (op.args[0] for op in walk.operations([stmt]) if op.function == APPEND)
             is_list = all(getattr(getattr(x, "type", None), "cls", None) is list for x in owners)
             if whole := joined or (extension(node, body) if is_list else None):
@@ -422,6 +424,11 @@ class Printer(Expressions):
                     return
         types = self.types(Op(None, (), {}, stmt.target))
         lines += [Line(self.text(node), stmt.where, types), *indented(body)]
+
+    def is_only_filled(self, container: str) -> bool:
+        """Whether nothing reads a list or dict but the one statement that fills it."""
+        owners = [var for var, called in self.names.items() if called == container]
+        return sum(self.uses[var] for var in owners) == 1 and self.may_discard()
 
     def loop_body(self, stmt: Loop) -> list[Line]:
         moves = self.assign(stmt.params, stmt.block.yields)
