@@ -2,6 +2,7 @@
 
 import copy
 import importlib
+import os
 import pkgutil
 import sys
 import timeit
@@ -10,6 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
 from time import process_time
+
+# Before NumPy loads. A library's idle threads spin, which would count as CPU time.
+os.environ.update({f"{x}_NUM_THREADS": "1" for x in ("OMP", "OPENBLAS", "MKL", "NUMBA")})
 
 import numpy as np
 
