@@ -115,3 +115,42 @@ def test_search_of_a_grid(grid):
     points = np.r_[grid, np.nextafter(grid, 9), np.nextafter(grid, -9), 3 * X, np.nan, np.inf]
     _, found = srcdiff.grad(places, has_aux=True, jit=True)(1.0, grid, points)
     np.testing.assert_array_equal(found, places(1.0, grid, points)[1])
+
+
+def test_search_of_a_table_that_is_not_sorted():
+    native = srcdiff.grad(places, has_aux=True, jit=True)
+    rng = np.random.default_rng(0)
+    tables = [rng.normal(size=size) for size in (2, 7, 16, 40)]
+    for table in (*tables, np.linspace(2, -2, 20), np.r_[-1.0, np.nan, np.arange(20.0)]):
+        for points in (X, *X[:40]):
+            _, found = native(1.0, table, points)
+            np.testing.assert_array_equal(found, places(1.0, table, points)[1])
+
+
+def written_table(scale, table, points):
+    total = 0.0
+    for k in range(5):
+        total += scale * np.searchsorted(table, points).sum()
+        table[3 * k] = 1.0 - k
+    return total
+
+
+def carried_table(scale, table, points):
+    total = 0.0
+    for _ in range(5):
+        total += scale * np.searchsorted(table, points).sum()
+        table = np.sin(3 * table)
+    return total
+
+
+def chosen_table(scale, table, points):
+    total, backwards = 0.0, -table
+    for k in range(5):
+        total += scale * np.searchsorted(backwards if k == 3 else table, points).sum()
+    return total
+
+
+@pytest.mark.parametrize("f", [written_table, carried_table, chosen_table])
+def test_search_of_a_table_that_loses_its_order_in_a_loop(f):
+    slope = srcdiff.grad(f, jit=True)(1.0, np.linspace(-2, 2, 20), X)
+    assert slope == f(1.0, np.linspace(-2, 2, 20), X)

@@ -16,9 +16,13 @@ from srcdiff.native.machine.frame import HAS_ACTED, Arriving, KernelFrame, Words
 
 CAUSE = (
     "This needs what jit=True cannot hold: an integer beyond 64 bits, the complex power of a "
-    "negative number, or the result of a loop or list of arrays that has turned out to be empty."
+    "negative number, a search of a table that is not sorted, or the result of a loop or list of "
+    "arrays that has turned out to be empty."
 )
-ADVICE = "Use a float or an array of the final shape, move the effects later, or pass jit=False."
+ADVICE = (
+    "Use a float, a sorted table or an array of the final shape, move the effects later, or pass "
+    "jit=False."
+)
 
 
 def stop(name: str = "", line: int = 0, has_acted: bool = False, *operands: Any) -> NoReturn:

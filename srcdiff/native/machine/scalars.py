@@ -103,11 +103,11 @@ def on_even_grid(builder: Any, entry_at: Any, count: Any, value: Any) -> Any:
 
 
 @intrinsic
-def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
+def place_among(typing: Any, entries: Any, value: Any, is_right: Any, is_sorted: Any) -> Any:
     """`np.searchsorted` for one value, in which NaN sorts last.
 
-    It first tries the place that an even grid would have. The search has no jump that depends on
-    the value.
+    If the entries are known to be sorted, it first tries the place that an even grid would have.
+    The search probes the entries that NumPy's does, and has no jump that depends on the value.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -132,7 +132,8 @@ def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
 
         start, left = (cgutils.alloca_once_value(builder, x) for x in (INT64(0), array.nitems))
         if entries.dtype == types.float64:
-            with builder.if_then(builder.icmp_signed(">=", array.nitems, INT64(SHORT_TABLE))):
+            is_long = builder.icmp_signed(">=", array.nitems, INT64(SHORT_TABLE))
+            with builder.if_then(builder.and_(args[3], is_long)):
                 after = on_even_grid(builder, entry_at, array.nitems, args[1])
                 is_beyond = is_passed(builder.sub(after, INT64(1)))
                 with builder.if_then(builder.and_(is_beyond, builder.not_(is_passed(after)))):
@@ -147,13 +148,24 @@ def place_among(typing: Any, entries: Any, value: Any, is_right: Any) -> Any:
         # A mask, since LLVM would make a jump of a choice in a loop.
         mask = builder.sext(is_passed(builder.add(first, half)), INT64)
         mask = builder.asm(ir.FunctionType(INT64, [INT64]), "", "=r,0", [mask], side_effect=False)
-        builder.store(builder.add(first, builder.and_(mask, builder.sub(count, half))), start)
-        builder.store(half, left)
+        builder.store(builder.add(first, builder.and_(mask, builder.add(half, INT64(1)))), start)
+        # The mask is -1 where the entry is passed, which leaves `(count - 1) // 2` after it.
+        builder.store(builder.lshr(builder.add(count, mask), INT64(1)), left)
         builder.branch(test)
         builder.position_at_end(done)
         return builder.load(start)
 
-    return types.intp(entries, entries.dtype, types.boolean), generate
+    return types.intp(entries, entries.dtype, types.boolean, types.boolean), generate
+
+
+@register_jitable
+def is_out_of_order(entries: Any) -> bool:
+    """Whether an entry is less than the one before it, where NaN sorts last."""
+    found = False
+    for k in range(len(entries) - 1):
+        before, after = entries[k], entries[k + 1]
+        found |= (not before <= after) & (after == after)
+    return found
 
 
 @register_jitable
