@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from srcdiff.rules.registry import adjoint, d
+from srcdiff.rules.registry import adjoint, constant, d
 from srcdiff.runtime.arrays import keep, scatter
+from srcdiff.runtime.numerics.order_statistics import is_sorted, knots_passed
+
+constant(is_sorted, knots_passed)
 
 
 @adjoint(np.interp)
@@ -30,7 +33,8 @@ def segments(x, xp, fp, period):
         order = np.concatenate((order[-1:], order, order[:1]))
         turns = np.concatenate(([-1], np.zeros(len(xp)), [1]))
         x, xp = x % period, xp[order] % period + turns * period
-    high = np.minimum(np.maximum(np.searchsorted(xp, x, "right"), 1), len(xp) - 1)
+    passed = knots_passed(xp, x, period is not None or is_sorted(xp))
+    high = np.minimum(np.maximum(passed, 1), len(xp) - 1)
     low = np.maximum(high - 1, 0)
     width = xp[high] - xp[low]
     width = width + (width == 0)

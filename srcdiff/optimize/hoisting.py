@@ -14,8 +14,10 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Method, Op, Repeated, Stmt
 from srcdiff.ir.types import Foreign, Form, Regions
 from srcdiff.optimize.common_subexpressions import may_share_results
+from srcdiff.runtime.numerics.order_statistics import is_sorted
 
-NEVER_RAISE = (operator.neg, syntax.dimension, np.matrix_transpose, np.transpose, Method("copy"))
+TRANSPOSING = (np.matrix_transpose, np.transpose)
+NEVER_RAISE = (operator.neg, syntax.dimension, *TRANSPOSING, Method("copy"), is_sorted)
 #: These raise only if two arrays do not broadcast.
 BROADCASTING = (operator.add, operator.sub, operator.mul)
 #: Their slopes are finite, in the forms that `cannot_raise` accepts.

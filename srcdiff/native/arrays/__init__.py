@@ -11,4 +11,5 @@ from srcdiff.native.arrays import (
     products as products,
     reductions as reductions,
     shapes as shapes,
+    tables as tables,
 )

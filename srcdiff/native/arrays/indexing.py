@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import operator
-from contextlib import ExitStack
 from math import prod
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import Const, Method, Var
-from srcdiff.ir.types import BOOL
+from srcdiff.ir import syntax
+from srcdiff.ir.nodes import Method, Var
 from srcdiff.native.arrays.elementwise import combined
 from srcdiff.native.arrays.registry import axis_of, integer, integers, lowers, require
 from srcdiff.native.arrays.shapes import squeeze
@@ -100,32 +98,6 @@ def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
 def flatnonzero(b: ArrayBuilder, a: Any) -> Array:
     require(b.array(a).rank == 1)
     return nonzero(b, a)[0]
-
-
-@lowers(np.searchsorted)
-def search_sorted(b: ArrayBuilder, a: Any, v: Any, side: Any = "left") -> Array:
-    table, values = b.array(a), b.reusable(v)
-    dtype = np.result_type(table.dtype, values.dtype).name
-    require(table.rank == 1 and dtype in ("float64", "int64") and side in ("left", "right"))
-    entries, result = b.real(b.as_dtype(table, dtype)), b.empty(values.shape, "int64")
-    # NumPy starts each search from the last one's end, which shows if the table is not sorted.
-    is_checked = values.rank > 0
-    if is_checked:
-        b.give_up_if(is_out_of_order(b, entries))
-    with ExitStack() as loops:
-        index = [loops.enter_context(b.counting(length)) for length in values.shape]
-        value = b.value(e.cast(values.element(index), dtype))
-        operands = entries, value, Const(side == "right"), Const(is_checked)
-        b.assign(result.row(*index), e.normal(b.compute(scalars.place_among, operands, e.INDEX)))
-    return result
-
-
-def is_out_of_order(b: ArrayBuilder, entries: Var) -> Var:
-    """An input that nothing writes to is looked at once, outside all loops."""
-    is_input = entries.origin is None and b.homes.get(entries) is b.scopes[0]
-    is_fixed = is_input and b.written.isdisjoint(walk.regions(entries))
-    with b.inside(b.scopes[:1] if is_fixed else b.scopes):
-        return b.compute(scalars.is_out_of_order, (entries,), BOOL)
 
 
 def is_fancy(item: Any) -> bool:

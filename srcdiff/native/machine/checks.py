@@ -106,6 +106,7 @@ check_size = requirement(
 check_length = requirement("check_length", ">=", ValueError, "negative dimensions are not allowed")
 check_step = requirement("check_step", "!=", ValueError, "the step cannot be zero")
 check_stack = requirement("check_stack", ">", ValueError, "need at least one array to stack")
+check_knots = requirement("check_knots", ">", ValueError, "array of sample points is empty")
 check_divisor = requirement("check_divisor", "!=", ZeroDivisionError, by_zero(operator.floordiv))
 check_modulus = requirement("check_modulus", "!=", ZeroDivisionError, by_zero(operator.mod))
 check_filled = requirement(

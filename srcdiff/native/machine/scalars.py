@@ -168,6 +168,26 @@ def is_out_of_order(entries: Any) -> bool:
     return found
 
 
+@register_jitable(error_model="numpy")
+def interpolated(knots: Any, values: Any, x: float, passed: int, left: float, right: float) -> Any:
+    """`np.interp` for one `x`, which has `passed` so many of the sorted knots."""
+    if x != x and len(knots) > 1:
+        return x
+    if passed == 0:
+        return left
+    if x > knots[-1]:
+        return right
+    low = passed - 1
+    if passed == len(knots) or x == knots[low]:
+        return values[low]
+    slope = (values[passed] - values[low]) / (knots[passed] - knots[low])
+    # An infinite end gives NaN from its own side only.
+    value = slope * (x - knots[low]) + values[low]
+    if value != value:
+        value = slope * (x - knots[passed]) + values[passed]
+    return values[low] if value != value and values[low] == values[passed] else value
+
+
 @register_jitable
 def count_steps(start: int, stop: int, step: int) -> int:
     """`len(range(start, stop, step))`."""

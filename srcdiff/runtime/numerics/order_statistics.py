@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from srcdiff.errors import UnsupportedError
+
 #: Among `n` entries, an interpolating method's rank grows with `q` at the rate `n` plus this.
 RATES: dict[str, float] = {"linear": -1, "hazen": 0, "interpolated_inverted_cdf": 0, "weibull": 1}
 RATES |= {"median_unbiased": 1 / 3, "normal_unbiased": 1 / 4}
@@ -43,6 +45,29 @@ def neighbours(
     shape = (*np.shape(q), *rest)
     offset = ranks - below - rate * levels
     return low.reshape(shape), high.reshape(shape), rate.reshape(shape), offset.reshape(shape)
+
+
+def is_sorted(table: Any) -> bool:
+    """NaN sorts last."""
+    entries = np.ravel(table)
+    if (entries[:-1] <= entries[1:]).all():
+        return True
+    return bool(((entries[:-1] <= entries[1:]) | (entries[1:] != entries[1:])).all())
+
+
+def knots_passed(knots: Any, x: Any, are_sorted: bool) -> Any:
+    """How many knots are at or below `x`, provided that every way to search them agrees."""
+    if not are_sorted:
+        known = np.where(np.isnan(knots), np.inf, knots)
+        first = np.searchsorted(np.maximum.accumulate(known), x, "right")
+        last = np.searchsorted(np.minimum.accumulate(known[::-1])[::-1], x, "right")
+        if np.any(first != last):
+            raise UnsupportedError(
+                "`np.interp` is given an `xp` that does not increase where `x` falls in it, "
+                "so its result is an accident of NumPy's search.",
+                "Sort `xp` and `fp` by `np.argsort(xp)`.",
+            )
+    return np.searchsorted(knots, x, "right")
 
 
 def fixed_edges(a: Any, bins: Any, limits: Any, weights: Any) -> Any:

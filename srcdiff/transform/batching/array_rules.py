@@ -11,6 +11,7 @@ import numpy as np
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import FALSE, Const, Method, Pack, Value, Var
 from srcdiff.runtime import arrays, heap, trees
+from srcdiff.runtime.numerics.order_statistics import knots_passed
 from srcdiff.transform.batching.operands import (
     LAST,
     NONE,
@@ -237,6 +238,12 @@ def diag(b: Operands, v: Value, k: Value = ZERO) -> Value:
 @batches(np.interp)
 def interp(b: Operands, x: Value, *table: Value, **options: Value) -> Value:
     return b.call(np.interp, b.aligned(x), *table, **options)  # type: ignore[arg-type]
+
+
+@batches(knots_passed, data=2)
+def knots(b: Operands, table: Value, x: Value, are_sorted: Value) -> Value:
+    require(not b.varies(table))
+    return b.call(knots_passed, table, b.aligned(x), are_sorted)
 
 
 @batches(np.searchsorted, data=2)
