@@ -1,4 +1,4 @@
-"""What a test of a union's class tells each side of a branch."""
+"""What a test of a union's class, or for None, tells each side of a branch."""
 
 from __future__ import annotations
 
@@ -44,10 +44,17 @@ def assuming(ctx: Context, condition: Value, outcome: bool) -> Iterator[None]:
         left = {option for option in union.options if outcome in answers(test, option)}
         if left and left != union.options:
             ctx.narrower = before | {tested: as_type(ctx, tested, unions.union_of(left))}
+    present = ctx.present
+    number = walk.numeric(tested)
+    if test and isinstance(tested, Var) and number and outcome not in answers(test, t.NONE):
+        ctx.present = present | {tested}
+        if number.optional and number.is_scalar and not number.may_be_inexact:
+            # As an index, None would add an axis.
+            ctx.narrower = before | {tested: as_type(ctx, tested, unions.options_of(number)[0])}
     try:
         yield
     finally:
-        ctx.narrower = before
+        ctx.narrower, ctx.present = before, present
 
 
 def as_type(ctx: Context, var: Var, type_: t.Type) -> Value:

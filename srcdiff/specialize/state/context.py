@@ -54,6 +54,8 @@ class Context(Storage, Emitter):
         self.frames: list[Frame] = []
         #: For each union that an enclosing branch has tested, the same value with fewer options.
         self.narrower: dict[Var, Value] = {}
+        #: The optional numbers that the enclosing tests show not to be None.
+        self.present: frozenset[Value] = frozenset()
         #: Where the outermost function last set its result.
         self.returned_at: Location | None = None
         #: For a function and a call of it in the source, the places where it has been inlined.
@@ -359,9 +361,11 @@ class Context(Storage, Emitter):
         if isinstance(value, Pack) and issubclass(value.cls, tuple):
             return t.TupleOf(value.cls, tuple(map(self.held_type, value.items)))
         number = walk.numeric(value)
+        if number and value in self.present:
+            number = replace(number, variants=number.variants - {t.NONE_VARIANT})
         if number and isinstance(value, Var) and value.shape:
             return replace(number, units=tuple(dim.unit for dim in value.shape))
-        return self.type_of(value)
+        return number or self.type_of(value)
 
     def class_of(self, value: Value) -> type | None:
         match value:
