@@ -140,7 +140,10 @@ class Splitter:
             stmt.params = self.bound(stmt.params)
             self.nested(stmt, stmt.block, None)
             if isinstance(stmt, Loop):
-                stmt.target, stmt.stop = self.truth(stmt.target), stmt.stop and self.truth(stmt.stop)
+                stmt.target, stmt.stop = (
+                    self.truth(stmt.target),
+                    stmt.stop and self.truth(stmt.stop),
+                )
         stmt.results = self.bound(stmt.results)
         self.body.append(stmt)
 
@@ -161,7 +164,10 @@ class Splitter:
         elif op.function == POP and any(map(number_of, self.popped.get(op, ()))):
             op.result = walk.pack(*self.bound(self.popped[op]))
         elif any(map(number_of, self.popped.get(op, ()))):
-            op.args = op.args[0], walk.pack(*self.passed([*walk.leaves(op.args[1])], self.popped[op]))
+            op.args = (
+                op.args[0],
+                walk.pack(*self.passed([*walk.leaves(op.args[1])], self.popped[op])),
+            )
         elif self.is_move(op) and isinstance(op.result, Var):
             *test, _ = op.args[: 1 + (op.function is syntax.select)]
             sides = [self.halves(each, op.result) for each in op.args[len(test) :]]

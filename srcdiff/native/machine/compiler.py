@@ -6,12 +6,12 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
-from numba.core import codegen, compiler, ir, typed_passes, types, untyped_passes
+from numba.core import codegen, compiler, ir, typed_passes, types, typing, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
 from numba.core.registry import cpu_target
 
-from srcdiff.native.machine import cache, team
+from srcdiff.native.machine import cache, team, versions
 from srcdiff.native.machine.allocation import allocate, keep_freed_memory
 from srcdiff.native.machine.frame import KernelLower, owns
 from srcdiff.native.machine.parts import Part
@@ -64,6 +64,15 @@ class AllocateInPlace(KernelPass):
 
 
 @register_pass(mutates_CFG=False, analysis_only=False)
+class RenameAssignments(KernelPass):
+    _name = "srcdiff_rename_assignments"
+
+    def run_pass(self, state: Any) -> bool:
+        versions.rename_assignments(state.func_ir)
+        return True
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
 class KeepReceivers(KernelPass):
     """Read a list once more after each call of a method, so that it is not freed before."""
 
@@ -103,6 +112,20 @@ class KernelLibrary(codegen.JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
 
+class Typing(typing.Context):
+    """Numba's own, with a memory: a kernel makes the same few calls thousands of times."""
+
+    def __init__(self) -> None:
+        self.__dict__ = dict(vars(cpu_target.typing_context))
+        self.signatures: dict[object, Any] = {}
+
+    def resolve_function_type(self, function: Any, args: Any, keywords: Any) -> Any:
+        key = function, tuple(args), tuple(dict(keywords).items())
+        if key not in self.signatures:
+            self.signatures[key] = super().resolve_function_type(function, args, keywords)
+        return self.signatures[key]
+
+
 class KernelCompiler(compiler.CompilerBase):
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("kernel")
@@ -111,9 +134,8 @@ class KernelCompiler(compiler.CompilerBase):
             untyped_passes.FixupArgs,
             AllocateInPlace,
             untyped_passes.IRProcessing,
-            untyped_passes.ReconstructSSA,
+            RenameAssignments,
             typed_passes.NopythonTypeInference,
-            typed_passes.PreLowerStripPhis,
             IndexFromStart,
             KeepReceivers,
             typed_passes.IRLegalization,
@@ -169,25 +191,31 @@ def compile_afresh(
     library = KernelLibrary(cpu_target.target_context.codegen(), kernel.__qualname__)
     library.enable_object_caching()
     compiled_parts: dict[object, Any] = {}
+    compile_one = partial(compile_into, library, Typing())
 
     def compile_part(part: FunctionType, types_: Any, is_apart: bool) -> Any:
         """Parts that differ only in their names, as those of a helper used twice do, are one."""
         same = essence(part, []), types_, is_apart
         if same not in compiled_parts:
             settings = {"no_compile": True, "no_cpython_wrapper": True, "noalias": is_apart}
-            compiled = compile_into(library, part, types_.args, types_.return_type, settings)
+            compiled = compile_one(part, types_.args, types_.return_type, settings)
             compiled_parts[same] = compiled.fndesc
         return compiled_parts[same]
 
     for part in parts:
         kernel.__globals__[part.__name__] = Part(part.__name__, partial(compile_part, part))
-    compiled = compile_into(library, kernel, signature, None, {"release_gil": not is_brief})
+    compiled = compile_one(kernel, signature, None, {"release_gil": not is_brief})
     cache.save(key, compiled)
     return compiled
 
 
 def compile_into(
-    library: Any, function: FunctionType, args: Any, result: Any, settings: dict[str, bool]
+    library: Any,
+    typer: Typing,
+    function: FunctionType,
+    args: Any,
+    result: Any,
+    settings: dict[str, bool],
 ) -> Any:
     flags = compiler.Flags()
     options = {"nopython": True, "no_cfunc_wrapper": True}
@@ -195,7 +223,7 @@ def compile_into(
     cpu_target.options.parse_as_flags(flags, options | unchecked)
     for name, value in settings.items():
         setattr(flags, name, value)
-    contexts = cpu_target.typing_context, cpu_target.target_context
+    contexts = typer, cpu_target.target_context
     return compiler.compile_extra(
         *contexts, function, args, result, flags, {}, library, pipeline_class=KernelCompiler
     )
