@@ -89,6 +89,10 @@ class Emitter(Builder, ABC):
         """The type of what a container may hold."""
 
     @abstractmethod
+    def key_type(self, owner: t.Type) -> t.Type:
+        """The same for the keys of a dict."""
+
+    @abstractmethod
     def items(self, value: Value) -> list[Value] | None:
         """The items of a sequence, if they are known one by one."""
 

@@ -193,6 +193,8 @@ class Op(Stmt):
     generated: bool = False
     #: Takes an argument apart or puts a result together, and so always runs as Python.
     boundary: bool = False
+    #: In a kernel's loop, it runs only for operands that it has not met before.
+    once_each: bool = False
 
 
 @dataclass(eq=False)

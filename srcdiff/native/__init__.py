@@ -1,8 +1,8 @@
 """The back end for `jit=True`: array operations become loops, which Numba compiles.
 
 Other packages use `build`, and `lowering.operations.lowering_for` to ask whether a call compiles.
-Imports run one way: `program`, `sections`, `kernel`, `lowering` or `loops`, `arrays`, `formulas`,
-`machine`.
+Imports run one way: `program`, `sections`, `kernel`, `objects`, `lowering` or `loops`, `arrays`,
+`formulas`, `machine`.
 """
 
 from __future__ import annotations

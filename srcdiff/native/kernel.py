@@ -32,6 +32,7 @@ from srcdiff.native.lowering.control import Varying
 from srcdiff.native.lowering.environment import KnownLayout
 from srcdiff.native.lowering.operations import KernelBuilder, lowering_for
 from srcdiff.native.machine import bridge, checks, exits
+from srcdiff.native.objects.coding import code_objects
 from srcdiff.native.unwinding import unwind_recursions
 from srcdiff.optimize.dead_code import remove_dead_code
 from srcdiff.transform.reverse.saving import STACK
@@ -85,11 +86,12 @@ def prepare(functions: list[Function], has_effects: bool) -> None:
         list_types.tabulate_inputs(function)
         found |= set(filter(list_types.is_own_tuple, walk.definitions(function.block.body)))
         list_types.tuples_as_lists(function.block, function is functions[0])
+        snapshots.keep_in_lists(function.block)
+    if not functions[1:]:
+        code_objects(functions[0])
     list_types.type_lists(functions)
     if not functions[1:]:
         tuples.as_arrays(functions[0].block, found)
-    for function in functions:
-        snapshots.keep_in_lists(function.block)
 
 
 def partition(function: Function) -> tuple[list[Op], list[Stmt], list[Op]]:

@@ -26,7 +26,7 @@ from srcdiff.native.late_failures import GaveUpAtOnce, check_trips_first
 from srcdiff.native.machine import checks
 from srcdiff.native.machine.compiler import compile_kernel
 from srcdiff.native.machine.parts import expect_short
-from srcdiff.native.optionals import split_optionals
+from srcdiff.native.objects.optionals import split_optionals
 from srcdiff.native.progress import showing_progress
 from srcdiff.native.sections.cutting import Section
 from srcdiff.native.sections.planning import take_out_sections

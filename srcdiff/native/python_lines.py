@@ -14,6 +14,10 @@ from srcdiff.runtime import language
 
 #: A loop that raises has no more trips.
 ENDING = (syntax.RAISE, language.refuse)
+#: In Python's steps on numbers, each with its derivative: a kernel's call of Python, and NumPy's
+#: work on an array or on an element.
+CALL_COST, ARRAY_STEP, ELEMENT_STEP = 4, 20, 4
+USUAL_TRIPS = 8
 
 
 def is_active(type_: t.Type) -> bool:
@@ -31,17 +35,34 @@ def is_differentiated(loop: Stmt) -> bool:
 
 
 def refuse_slow_loops(block: Block, called: list[list[Op]]) -> None:
-    """A loop that mostly calls Python is better off there, and so is one that sets things up."""
-    slow = {op for ops in called if not outlining.is_routine(ops, in_loop=True) for op in ops}
+    """A loop that keeps calling Python is better off there, and so is one that sets things up."""
+    slow = [ops for ops in called if not outlining.is_routine(ops, in_loop=True)]
+    gains = {op: 0 for ops in called for op in ops} | {ops[0]: -CALL_COST for ops in slow}
     for stmt in block.body if slow else ():
-        ops = list(walk.operations([stmt]))
-        own = [op for op in ops if op in slow]
+        own = [op for op in walk.operations([stmt]) if gains.get(op)]
         if isinstance(stmt, Branch):
             for side in walk.blocks(stmt):
                 refuse_slow_loops(side, called)
         elif own and isinstance(stmt, Repeated):
-            if 4 * len(own) > 3 * len(ops) or not is_differentiated(stmt):
-                raise refusals.cannot_compile(own[0])
+            if gain_of(stmt.block, gains) < 0 or not is_differentiated(stmt):
+                (ops,) = (ops for ops in slow if ops[0] is own[0])
+                raise refusals.cannot_compile(outlining.subject_of(ops))
+
+
+def gain_of(block: Block, gains: Mapping[Op, int]) -> float:
+    """Roughly what machine code saves in one run of a block, in Python's steps on numbers."""
+    total = 0.0
+    for stmt in block.body:
+        if isinstance(stmt, Op):
+            makes_array = any((x := walk.numeric(var)) and x.rank for var in walk.results(stmt))
+            has_array = walk.regions(*filter(walk.numeric, walk.reads(stmt)))
+            total += gains.get(
+                stmt, ARRAY_STEP if makes_array else ELEMENT_STEP if has_array else 1
+            )
+        else:
+            inner = sum(gain_of(each, gains) for each in walk.blocks(stmt))
+            total += 1 + inner * (0.5 if isinstance(stmt, Branch) else USUAL_TRIPS)
+    return total
 
 
 def in_loops(
@@ -62,11 +83,12 @@ def line_for(error: SrcdiffError, warns: bool) -> PythonLine:
 
 
 def called_by_kernel(block: Block, called: list[list[Op]]) -> Iterator[PythonLine]:
-    spans: dict[Stmt, list[Op]] = {ops[0]: ops for ops in called if ops[-1].function not in ENDING}
+    repeated = (ops for ops in called if not any(op.once_each for op in ops))
+    spans: dict[Stmt, list[Op]] = {x[0]: x for x in repeated if x[-1].function not in ENDING}
     for stmt, is_hot, is_certain in in_loops(block):
         if ops := spans.get(stmt):
             warns = is_hot and is_certain and not outlining.is_routine(ops, in_loop=True)
-            yield line_for(refusals.cannot_compile(ops[-1]), warns)
+            yield line_for(refusals.cannot_compile(outlining.subject_of(ops)), warns)
 
 
 def left_to_python(block: Block, reasons: Mapping[Stmt, SrcdiffError]) -> Iterator[PythonLine]:

@@ -6,6 +6,7 @@
 """
 
 from srcdiff.ops.catalogue.arithmetic import ARITHMETIC, BITWISE, COMPARISONS
+from srcdiff.ops.catalogue.objects import LOGGING
 from srcdiff.ops.indexing import is_basic
 from srcdiff.ops.records import declare, having, record_of, spellings
 
@@ -13,6 +14,7 @@ __all__ = [
     "ARITHMETIC",
     "BITWISE",
     "COMPARISONS",
+    "LOGGING",
     "declare",
     "having",
     "is_basic",

@@ -159,8 +159,8 @@ def python_call(x, n):
 def growing_dict(x, n):
     seen = {}
     for i in range(n):
-        seen[i] = x[i] ** 2  # slow
-    return seen[0]
+        seen[i / 2] = x[i] ** 2  # slow
+    return seen[0.0]
 
 
 def taped_steps(x, n):

@@ -146,6 +146,17 @@ def concatenate(b: ArrayBuilder, arrays: Any, axis: Any = 0, *, dtype: Any = Non
     return result
 
 
+@lowers(np.hstack, np.vstack, np.column_stack)
+def joined(b: ArrayBuilder, arrays: Any) -> Array:
+    require(isinstance(arrays, (tuple, list)) and arrays)
+    parts, function = list(map(b.array, arrays)), b.op.function
+    require(all(part.rank for part in parts))
+    axis = 0 if function is np.vstack else 1
+    if function is np.hstack:
+        return concatenate(b, parts, min(parts[0].rank - 1, axis))
+    return concatenate(b, [expand_dims(b, x, axis) if x.rank == 1 else x for x in parts], axis)
+
+
 @lowers(np.roll)
 def roll(b: ArrayBuilder, a: Any, shift: Any, axis: Any = None) -> Array:
     array = b.reusable(a)

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from srcdiff.ir import syntax
+from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Method, Var
 from srcdiff.native.arrays.elementwise import combined
 from srcdiff.native.arrays.registry import axis_of, integer, integers, lowers, require
@@ -98,6 +98,19 @@ def nonzero(b: ArrayBuilder, a: Any) -> tuple[Array, ...]:
 def flatnonzero(b: ArrayBuilder, a: Any) -> Array:
     require(b.array(a).rank == 1)
     return nonzero(b, a)[0]
+
+
+@lowers(np.ix_)
+def open_mesh(b: ArrayBuilder, *sequences: Any) -> tuple[Array, ...]:
+    found = []
+    for axis, array in enumerate(map(b.array, sequences)):
+        require(array.rank == 1 and kind(array.dtype) in "bi")
+        # NumPy gives a view of an array of integers.
+        require(array.dtype == "bool" or b.written.isdisjoint(walk.regions(b.op.args[axis])))
+        places = nonzero(b, array)[0] if array.dtype == "bool" else b.reusable(array)
+        shape = [places.shape[0] if each == axis else ONE for each in range(len(sequences))]
+        found.append(b.formula(shape, places.element([AXES[axis]])))
+    return tuple(found)
 
 
 def is_fancy(item: Any) -> bool:
@@ -275,10 +288,11 @@ def fill(b: ArrayBuilder, owner: Any, value: Any) -> None:
     write(b, b.force(owner), value)
 
 
-@lowers(np.add.at)
+@lowers(np.add.at, np.subtract.at)
 def add_at(b: ArrayBuilder, a: Any, indices: Any, values: Any) -> None:
     require(isinstance(a, Array))
-    write(b, select(b, a, detached(b, b.force(a), indices))[0], values, operator.add)
+    combine = operator.sub if b.op.function == np.subtract.at else operator.add
+    write(b, select(b, a, detached(b, b.force(a), indices))[0], values, combine)
 
 
 @lowers(arrays.scatter)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir.nodes import Const, Var
-from srcdiff.native.arrays.elementwise import compute
+from srcdiff.native.arrays.elementwise import close, compute
 from srcdiff.native.arrays.registry import axes_of, axis_of, literal, lowers, require
 from srcdiff.native.arrays.shapes import diagonal, expand_dims, flattened, lengths_like
 from srcdiff.native.formulas import ONE, ZERO, Affine, ArrayBuilder, elements as e
@@ -129,6 +129,17 @@ def logical(b: ArrayBuilder, a: Any, axis: Any = None, *, keepdims: Any = False)
     is_all = b.op.function is np.all
     combine = operator.and_ if is_all else operator.or_
     return fold(b, b.array(a), axis, combine, Const(is_all), keepdims)
+
+
+@lowers(np.allclose)
+def all_close(b: ArrayBuilder, x: Any, y: Any, /, rtol: Any = 1e-5, atol: Any = 1e-8) -> Array:
+    return fold(b, close(b, x, y, rtol, atol), None, operator.and_, Const(True))
+
+
+@lowers(np.logaddexp.reduce)
+def sum_of_logarithms(b: ArrayBuilder, a: Any, axis: Any = 0, *, keepdims: Any = False) -> Array:
+    require(b.dtype == "float64" and b.array(a).rank)
+    return fold(b, b.array(a), axis, np.logaddexp, Const(-np.inf), keepdims)
 
 
 @lowers(note_nan)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import operator
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from srcdiff.ir.types import BOOL
 from srcdiff.native.arrays.registry import lowers, require
 from srcdiff.native.formulas import ZERO, Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import Array, kind
+from srcdiff.native.formulas.list_types import is_list
 from srcdiff.native.machine import checks, scalars
 from srcdiff.runtime.numerics import order_statistics
 
@@ -57,6 +59,18 @@ def search_sorted(b: ArrayBuilder, a: Any, v: Any, side: Any = "left") -> Array:
     require(side in ("left", "right"))
     # NumPy starts each search from the last one's end, which shows if the table is not sorted.
     return places_among(b, a, v, side == "right", is_checked=b.array(v).rank > 0)
+
+
+@lowers(bisect.bisect_left, bisect.bisect_right)
+def bisected(b: ArrayBuilder, a: Any, x: Any) -> Affine:
+    value, is_right = b.array(x), Const(b.op.function is bisect.bisect_right)
+    item = a.type.item if is_list(a) else None
+    dtype = str(item.dtype) if item else b.array(a).dtype
+    require(not value.rank and not (item and item.rank))
+    require({dtype, value.dtype} <= {"float64", "int64"})
+    operands = a if item else entries_of(b, a, dtype), b.value(value.element()), is_right
+    b.perform(scalars.bisected, operands, place := Var(e.INDEX, "place"))
+    return b.natural(place)
 
 
 @lowers(order_statistics.is_sorted)

@@ -6,6 +6,7 @@ from srcdiff.errors import Location, UnsupportedError, describe
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Method, Op, Stmt, Var
 from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas.codes import Codes
 from srcdiff.ops.samples import may_turn_complex
 from srcdiff.runtime import language
 from srcdiff.transform.reverse.replay import TABLES
@@ -28,7 +29,7 @@ def cannot_compile(op: Op) -> UnsupportedError:
     if op.function is language.catches:
         return refusal("`except`", "Test for the condition with `if`.", op.where)
     for var in (*walk.reads(op), *walk.results(op)):
-        if not crossing.is_native(var) and var.type is not t.UNKNOWN:
+        if not crossing.is_native(var) and var.type not in (t.UNKNOWN, t.Opaque(Codes)):
             return cannot_hold(var, op)
     name = f".{op.function.name}()" if isinstance(op.function, Method) else describe(op.function)
     name = "this call" if isinstance(op.function, syntax.Statement) else f"this call of `{name}`"
@@ -48,6 +49,11 @@ def cannot_hold(var: Var, stmt: Stmt) -> UnsupportedError:
     else:
         what = "has a type that is not known before the call"
     return refusal(f"this line, in which {name} {what}", advice, stmt.where)
+
+
+def cannot_loop(loop: Stmt) -> UnsupportedError:
+    cause = "a loop over an iterator, or over a container that Python holds and the loop may edit"
+    return refusal(cause, "Put the values in an array.", loop.where)
 
 
 def refuse_other_dtypes(block: Block) -> None:

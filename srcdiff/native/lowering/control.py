@@ -107,8 +107,7 @@ class Control(NumberChecks):
         self.require_small([stmt.iterable])
         values = self.operand(stmt.iterable) if stmt.iterable else None
         if stmt.iterable and not (is_list(values) or isinstance(values, Range)):
-            cause = "a loop over anything but a range, an array or a list of the function's own"
-            raise refusals.refusal(cause, "Put the values in an array.", stmt.where)
+            raise refusals.cannot_loop(stmt)
         layouts = list(map(self.hoped_for, stmt.params, stmt.inits))
         inits = self.pass_on(stmt.inits, stmt.params, layouts)
         inits += self.forms_for(stmt.inits, stmt.params)

@@ -7,7 +7,7 @@ from typing import Any
 
 from srcdiff.ir import syntax, walk
 from srcdiff.ir.nodes import Const, Method, Op, Pack, Value, Var
-from srcdiff.native.arrays.registry import integer, require
+from srcdiff.native.arrays.registry import integer, lowers, named, require
 from srcdiff.native.formulas import Affine, ArrayBuilder, crossing, elements as e
 from srcdiff.native.formulas.elements import Array, ListOf
 from srcdiff.native.formulas.list_types import (
@@ -21,6 +21,18 @@ from srcdiff.native.formulas.list_types import (
     is_list,
 )
 from srcdiff.native.lowering.environment import KnownLayout
+from srcdiff.native.machine import containers
+
+
+@lowers(*named(containers, "place_of add_key place_in_deque trim_deque"))
+def find_place(b: ArrayBuilder, *operands: Any) -> Affine:
+    def plain(operand: Any) -> Value:
+        if isinstance(operand, tuple):
+            return walk.pack(*map(plain, operand))
+        return operand if is_list(operand) else b.value(e.cast(operand, "int64"))
+
+    b.perform(b.op.function, map(plain, operands), place := Var(e.INDEX, "place"))
+    return Affine.of(place)
 
 
 def acts_on_list(op: Op) -> bool:

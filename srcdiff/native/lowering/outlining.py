@@ -17,12 +17,12 @@ from numba import types
 from srcdiff.backend.naming import identifier
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Effect, Function, Method, Op, Stmt, Value, Var
-from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas import codes, crossing
 from srcdiff.native.formulas.elements import ListOf
 from srcdiff.native.formulas.refusals import cannot_compile, cannot_hold
 from srcdiff.native.formulas.scalar_builder import alone_or_tuple
 from srcdiff.native.machine.bridge import Borrowed
-from srcdiff.ops import library
+from srcdiff.ops import LOGGING, library
 from srcdiff.runtime import arguments, language
 from srcdiff.transform.reverse.saving import STACK
 
@@ -48,23 +48,34 @@ class Outlined:
     type: Borrowed
 
 
+def only_shows(op: Op) -> bool:
+    """Whether an operation prints, logs or raises, so that a copy of an operand does as well."""
+    is_exception = isinstance(op.function, type) and issubclass(op.function, BaseException)
+    return is_exception or op.function in (*TEXT, *LOGGING)
+
+
+def is_draw(op: Op) -> bool:
+    receiver = getattr(op.args[0], "type", None) if isinstance(op.function, Method) else None
+    is_method = isinstance(receiver, t.Opaque) and issubclass(receiver.cls, library.GENERATORS)
+    return is_method or library.is_random(op.function)
+
+
 def is_always_allowed(op: Op) -> bool:
-    function = op.function
-    is_exception = isinstance(function, type) and issubclass(function, BaseException)
-    receiver = getattr(op.args[0], "type", None) if isinstance(function, Method) else None
-    draws = isinstance(receiver, t.Opaque) and issubclass(receiver.cls, library.GENERATORS)
-    return is_exception or function in TEXT or draws or library.is_random(function)
+    return only_shows(op) or is_draw(op)
 
 
 def check_allowed(ops: Sequence[Op]) -> None:
     for op in ops:
         # Python gets a copy of a kernel's list, and cannot give one back.
-        changed = op.args if op.effect is Effect.VISIBLE and op.function not in TEXT else ()
+        changed = op.args if op.effect is Effect.VISIBLE and not only_shows(op) else ()
         if any(isinstance(var.type, ListOf) for var in walk.variables(op.result, *changed)):
             raise cannot_compile(op)
 
 
 def is_routine(ops: Sequence[Op], in_loop: bool) -> bool:
+    if any(op.once_each for op in ops):
+        return True
+    ops = [op for op in ops if op.function not in codes.CONVERSIONS] or ops
     if is_always_allowed(ops[-1]) and all(
         op.effect is not Effect.VISIBLE or is_always_allowed(op) for op in ops
     ):
@@ -79,6 +90,11 @@ def is_routine(ops: Sequence[Op], in_loop: bool) -> bool:
         if not (is_always_allowed(op) or (is_library and on_arrays) or is_cheap):
             return False
     return True
+
+
+def subject_of(ops: Sequence[Op]) -> Op:
+    """The operation that the others of a span are there for."""
+    return next((op for op in reversed(ops) if op.function not in codes.CONVERSIONS), ops[-1])
 
 
 def viewable(ops: Sequence[Op], inputs: list[Var]) -> t.Regions:
@@ -138,6 +154,7 @@ def outline(ops: list[Op], uses: dict[Var, int], written: t.Regions) -> Outlined
         stmt.where = stmt.where or ops[-1].where
     block.yields = [alone_or_tuple(results) if results else Const(None)]
     result: Any = result_types[0] if len(results) == 1 else types.Tuple(result_types)
-    stem = library.name_of(ops[-1].function) or getattr(ops[-1].function, "name", "")
+    last = subject_of(ops).function
+    stem = library.name_of(last) or getattr(last, "name", "")
     function = Function(identifier(f"call_{stem}"), params, block, where=ops[0].where)
     return Outlined(function, inputs, outputs, Borrowed(result if results else types.none))

@@ -168,6 +168,19 @@ def is_out_of_order(entries: Any) -> bool:
     return found
 
 
+@register_jitable
+def bisected(entries: Any, x: Any, is_right: bool) -> int:
+    """What `bisect` gives, by the same comparisons, so that the order does not matter."""
+    low, high = 0, len(entries)
+    while low < high:
+        middle = (low + high) // 2
+        if (not x < entries[middle]) if is_right else entries[middle] < x:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 @register_jitable(error_model="numpy")
 def interpolated(knots: Any, values: Any, x: float, passed: int, left: float, right: float) -> Any:
     """`np.interp` for one `x`, which has `passed` so many of the sorted knots."""

@@ -8,7 +8,7 @@ from srcdiff.ir import syntax, walk
 from srcdiff.ir.cloning import clone
 from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Stmt, Value, Var
 from srcdiff.native.sections.hazards import Hazards
-from srcdiff.native.sections.stacks import COPY, POP, PUSH, Stacks
+from srcdiff.native.stacks import COPY, POP, PUSH, Stacks
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK, generated
 

@@ -19,7 +19,7 @@ from srcdiff.native.lowering import outlining
 from srcdiff.native.lowering.operations import lowering_for
 from srcdiff.native.sections.cutting import Section, cut
 from srcdiff.native.sections.hazards import Blame, Hazards
-from srcdiff.native.sections.stacks import Stacks
+from srcdiff.native.stacks import Stacks
 from srcdiff.runtime import language
 from srcdiff.runtime.stack import Stack
 from srcdiff.transform.reverse.saving import STACK

@@ -32,11 +32,12 @@ from srcdiff.runtime.number_text import Spills, text_of
 from srcdiff.runtime.numerics import contractions
 
 LEVELS = ("debug", "info", "warning", "error", "critical", "exception", "log")
+LOGGING = tuple(getattr(owner, level) for owner in (logging, logging.Logger) for level in LEVELS)
 IMPORTS = (language.import_from, importlib.import_module, __import__)
 
 reads = functools.partial(declare, handles="reads")
-reads(str, repr, ascii, format, language.join_text, pprint.pformat, result=t.TEXT)
-reads(hash, id, list.index, list.count, tuple.index, tuple.count, result=t.INT)
+reads(str, repr, ascii, chr, format, language.join_text, pprint.pformat, result=t.TEXT)
+reads(hash, id, ord, list.index, list.count, tuple.index, tuple.count, result=t.INT)
 reads(deque.index, deque.count, bisect.bisect_left, bisect.bisect_right, result=t.INT)
 reads(mapping.batch_length, result=t.INT)
 reads(mapping.is_table, result=t.BOOL)
@@ -47,7 +48,7 @@ reads(contractions.tensordot_plan, result=t.UNKNOWN)
 
 reports = functools.partial(declare, handles="reports")
 reports(print, warnings.warn, pprint.pprint, time.sleep, breakpoint, np.save, np.savez, np.savetxt)
-reports(*(getattr(owner, level) for owner in (logging, logging.Logger) for level in LEVELS))
+reports(*LOGGING)
 reports(time.time, time.perf_counter, time.monotonic, time.process_time, result=t.FLOAT)
 reports(arguments.require_constant, arguments.require_scalar, arguments.Copies.check)
 reports(arguments.require_real, language.refuse, leftovers.require_unused, care.give_up)

@@ -41,11 +41,6 @@ def form_of(row: object, depth: int = 0) -> object:
     return type(row), frozenset(forms.values() if type(row) is list else forms.items())
 
 
-def holds_containers(row: object) -> bool:
-    parts = trees.children(row) or {}
-    return isinstance(row, (list, dict, deque)) or any(map(holds_containers, parts.values()))
-
-
 def path_of(ctx: Context, source: Value) -> Path | None:
     if isinstance(source, Pack):
         return next((path for path, x in ctx.externals.values.items() if x is source), None)
@@ -62,7 +57,7 @@ def rows_of(ctx: Context, source: Value) -> Native | None:
         return None
     if len(set(map(form_of, rows)) - {form_of([])}) > 1:
         return None
-    if ctx.is_native and (isinstance(source, Pack) or any(map(holds_containers, rows))):
+    if ctx.is_native and isinstance(source, Pack):
         # A kernel could not hold these as columns, so it takes them apart.
         return None
     if isinstance(source, Pack):

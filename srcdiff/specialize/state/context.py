@@ -35,7 +35,7 @@ from srcdiff.rules.registry import Mode
 from srcdiff.runtime import language
 from srcdiff.specialize.state import values as v
 from srcdiff.specialize.state.externals import NAMESPACE, STORED, Externals, single_path
-from srcdiff.specialize.state.facts import CHANGE, ITEM, UNIONS, Snapshot, Unreachable
+from srcdiff.specialize.state.facts import CHANGE, ITEM, KEY, UNIONS, Snapshot, Unreachable
 from srcdiff.specialize.state.storage import Storage
 from srcdiff.specialize.state.values import Closure, Frame, Key, Unmerged, Virtual
 
@@ -113,6 +113,9 @@ class Context(Storage, Emitter):
 
     def item_type(self, owner: Type) -> Type:
         return self.load(owner, ITEM)
+
+    def key_type(self, owner: Type) -> Type:
+        return self.load(owner, KEY)
 
     def is_unchanging(self, container: Var) -> bool:
         path = single_path(container)

@@ -31,7 +31,7 @@ from srcdiff.ir.nodes import (
     Value,
     Var,
 )
-from srcdiff.ops import library
+from srcdiff.ops import LOGGING, library
 from srcdiff.optimize.result_names import is_telling
 from srcdiff.runtime.stack import Stack
 from srcdiff.runtime.trees import is_plain_class
@@ -131,7 +131,8 @@ def is_object(value: Value) -> bool:
 
 
 class Cells:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, may_copy: bool) -> None:
+        """With `may_copy`, what is printed, logged or raised may be a copy of a container."""
         self.cells: dict[Var, Cell] = {}
         #: The operations that put their last operand, or all of a display, into such a cell.
         self.puts: dict[Op, Cell] = {}
@@ -142,6 +143,9 @@ class Cells:
         self.tests: set[Op] = set()
         #: Those that compute from the numbers in some sequences.
         self.views: set[Op] = set()
+        #: Those that only show the numbers in some lists or dicts.
+        self.reports: set[Op] = set()
+        self.reporting = set(reporting_operations(block) if may_copy else ())
         self.visit(block, in_loop=False, is_tried=False)
         self.pin(*block.yields)
 
@@ -220,6 +224,14 @@ class Cells:
             return False
         if op.function in (operator.is_, operator.is_not) and len(op.args) == 2:
             return self.follow_comparison(op)
+        if op in self.reporting and (shown := shown_by(op)):
+            self.reports.add(op)
+            self.pin(
+                *(each for each in op.args if each not in shown), *op.kwargs.values(), op.result
+            )
+            for var in shown:
+                self.of(var).part(ITEMS)
+            return True
         first = op.args[0] if op.args else None
         if is_making(op) and isinstance(op.result, Var):
             return self.follow_making(op, self.of(op.result))
@@ -345,6 +357,23 @@ class Cells:
 
 def sequences_of(op: Op) -> list[Var]:
     return [each for each in op.args if isinstance(each, Var) and class_of(each) in SEQUENCES]
+
+
+def shown_by(op: Op) -> list[Var]:
+    return [each for each in op.args if isinstance(each, Var) and class_of(each) in (list, dict)]
+
+
+def reporting_operations(block: Block) -> Iterator[Op]:
+    """Those that print or log, and those that make an error which the function cannot catch."""
+    statements, uses = list(walk.statements(block.body)), walk.count_uses(block)
+    has_handlers = any(isinstance(stmt, Branch) and stmt.error for stmt in statements)
+    for op in (stmt for stmt in statements if isinstance(stmt, Op)):
+        if op.function in (print, *LOGGING):
+            yield op
+        elif op.function is syntax.RAISE and not has_handlers:
+            error = walk.origin(op.args[0])
+            if error and isinstance(error.function, type) and uses[op.args[0]] == 1:  # type: ignore[index]
+                yield error
 
 
 def is_container(cls: type) -> bool:

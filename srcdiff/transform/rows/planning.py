@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Protocol
 
@@ -33,6 +34,7 @@ from srcdiff.transform.rows.cells import (
     is_container,
     leaves_of,
     sequences_of,
+    shown_by,
 )
 
 #: Containers that hold each other more deeply are taken to do so without end.
@@ -83,7 +85,7 @@ def has_items(cell: Cell) -> bool:
 class Plan:
     def __init__(self, ctx: Emitter, block: Block, outside: Outside) -> None:
         self.ctx, self.block, self.outside = ctx, block, outside
-        self.cells = cells = Cells(block)
+        self.cells = cells = Cells(block, may_copy=ctx.is_native)
         self.merge_aliases()
         self.every = cells.every()
         self.note_changing_arrays()
@@ -202,10 +204,10 @@ class Plan:
             classes = [each.cls for each in self.references(op.args[0]) if op.function is bool]
             if any(hasattr(cls, "__len__") or hasattr(cls, "__bool__") for cls in classes):
                 yield self.owner(op)
-        for op in cells.views:
-            for cell in map(cells.of, sequences_of(op)):
-                if not number_in(cell.part(ITEMS)):
-                    yield cell
+        copied = [*map(sequences_of, cells.views), *map(shown_by, cells.reports)]
+        for cell in map(cells.of, chain(*copied)):
+            if not number_in(cell.part(ITEMS)):
+                yield cell
         for cell in self.every:
             yield from (cell.part(KEYS) for key in list(cell.parts) if key == KEYS)
 

@@ -32,8 +32,9 @@ from srcdiff.ir.nodes import (
 )
 from srcdiff.ops import shapes
 from srcdiff.runtime import packing
+from srcdiff.runtime.arrays import stop_gradient
 from srcdiff.runtime.packing import NO_ROW
-from srcdiff.transform.rows.cells import ITEMS, Cell, leaves_of, sequences_of
+from srcdiff.transform.rows.cells import ITEMS, Cell, class_of, leaves_of, sequences_of, shown_by
 from srcdiff.transform.rows.planning import Plan, Table, has_items, number_in
 
 Key = tuple[Hashable, ...]
@@ -192,6 +193,9 @@ class Rewriter:
             for var in sequences_of(stmt) if stmt in cells.views else ():
                 if cells.of(var).part(ITEMS) in self.plan.tables:
                     walk.replace_reads(stmt, {var: self.listed(var)})
+            for var in shown_by(stmt) if stmt in cells.reports else ():
+                if cells.of(var).part(ITEMS) in self.plan.tables:
+                    walk.replace_reads(stmt, {var: self.shown(var)})
             self.ctx.block.body.append(stmt)
 
     def read_arrays(self, stmt: Stmt) -> None:
@@ -359,6 +363,27 @@ class Rewriter:
                 self.add(syntax.MARKER, (item,), None, effect=Effect.VISIBLE, role=Role.PUBLISH)
             self.add(APPEND, (made, item), None, effect=Effect.VISIBLE)
         ctx.block.body.append(Loop(rows, row, body, where=ctx.where))
+        return made
+
+    def shown(self, rows: Var) -> Var:
+        """A copy of a list or dict with its numbers, which have no derivatives there."""
+        ctx, cell, cls = self.ctx, self.cells.of(rows).part(ITEMS), class_of(rows)
+        type_ = self.held_as(cell)
+        assert cls and isinstance(type_, t.Numeric)
+        constant = Var(replace(type_, active=False))
+        made = Var(ctx.container(cls, constant.type), rows.hint)
+        empty = walk.mapping({}) if cls is dict else Pack(list, ())
+        self.add(syntax.identity, (empty,), made, effect=Effect.STATEFUL)
+        row, item = Var(t.INT, "row", weight=OWN_WORD), ctx.variable(type_)
+        key = Var(ctx.key_type(rows.type), "key") if cls is dict else row
+        with ctx.inside(Block()) as body:
+            if cls is dict:
+                self.add(operator.getitem, (rows, key), row, effect=Effect.STATEFUL)
+            self.read(cell, row, (), cell, item)
+            self.add(stop_gradient, (item,), constant)
+            put, place = (operator.setitem, [key]) if cls is dict else (APPEND, [])
+            self.add(put, (made, *place, constant), None, effect=Effect.VISIBLE)
+        ctx.block.body.append(Loop(rows, key, body, where=ctx.where))
         return made
 
 
