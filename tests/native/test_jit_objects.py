@@ -8,6 +8,7 @@ from enum import Enum
 
 import numpy as np
 import pytest
+from fuzz import tables
 
 import srcdiff
 from support.jit import assert_agrees
@@ -324,3 +325,8 @@ def meshes(x, mask):
 def test_meshes_stacks_and_sums_of_logarithms():
     assert_agrees(meshes, (X, X > 0.4))
     assert "in_python" not in srcdiff.source(srcdiff.grad(meshes, jit=True), X, X > 0.4)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_programs(seed):
+    tables.check(seed)

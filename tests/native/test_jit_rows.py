@@ -154,3 +154,22 @@ def chosen_table(scale, table, points):
 def test_search_of_a_table_that_loses_its_order_in_a_loop(f):
     slope = srcdiff.grad(f, jit=True)(1.0, np.linspace(-2, 2, 20), X)
     assert slope == f(1.0, np.linspace(-2, 2, 20), X)
+
+
+def narrow_products(points, matrix):
+    moved = points @ matrix
+    return np.sum(np.sin(moved @ matrix.T)) + np.sum((points[::-2].T @ moved[::2]) ** 2) / 1e4
+
+
+@pytest.mark.parametrize(("columns", "dtype"), [(3, float), (10, float), (16, float), (11, "f4")])
+def test_products_with_few_columns(columns, dtype):
+    rng = np.random.default_rng(0)
+    native, plain = (srcdiff.grad(narrow_products, (0, 1), jit=jit) for jit in (True, False))
+    # Later calls have a last block that overlaps, too few rows for one, and another width.
+    for rows, width in ((600, columns), (601, columns), (2, columns), (600, columns + 1)):
+        args = [rng.uniform(-1, 1, shape).astype(dtype) for shape in ((rows, 9), (9, width))]
+        for found, wanted in zip(native(*args), plain(*args), strict=True):
+            tolerance = 300 * np.finfo(dtype).eps * np.abs(wanted).max()
+            np.testing.assert_allclose(found, wanted, atol=tolerance, rtol=0)
+        if rows == 600 and width == columns:
+            assert "multiply_narrow" in srcdiff.source(native, *args)

@@ -12,13 +12,15 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir import walk
+from srcdiff.ir.nodes import Const, Var
+from srcdiff.ir.types import Regions
 from srcdiff.native.arrays.elementwise import combined, compute, conjugate
 from srcdiff.native.arrays.reductions import fold
 from srcdiff.native.arrays.registry import axes_of, literal, lowers, require
 from srcdiff.native.arrays.shapes import as_vector, permuted, reshaped
 from srcdiff.native.formulas import Affine, ArrayBuilder, elements as e
 from srcdiff.native.formulas.elements import AXES, Array
-from srcdiff.native.machine import blas
+from srcdiff.native.machine import blas, narrow
 from srcdiff.runtime.numerics.contractions import label_axes
 
 
@@ -78,10 +80,29 @@ def product(b: ArrayBuilder, left: Array, right: Array) -> Array:
         # Without BLAS, NumPy multiplies two matrices of floats faster than loops would.
         require(is_tiny or not (rows and columns) or b.dtype == "int64")
         return contract(b, (left, right), (f"{rows}j", f"j{columns}"), rows + columns)
+    width = narrow_width(b, left, right)
+    if width and b.offset(right) is None and b.guess(right.shape[0]) < b.guess(left.shape[0]):
+        right = b.copy(right)
     factors = [b.real(b.as_dtype(x, b.dtype)) for x in (left, right)]
     result = b.empty(shape, b.dtype)
-    b.perform(blas.multiply_into, (*factors, b.real(result)), writes=result.backing.regions)
+    multiply(b, [*factors, b.real(result)], width, result.backing.regions)
     return result
+
+
+def narrow_width(b: ArrayBuilder, left: Array, right: Array) -> int | None:
+    """The columns of a product of matrices in the first call, if they are few."""
+    if left.rank < 2 or right.rank < 2:
+        return None
+    rows, inner, columns = map(b.guess, (*left.shape[-2:], right.shape[-1]))
+    is_worth = narrow.LEAST_WORK <= rows * inner * columns <= narrow.MOST_WORK
+    return columns if is_worth and 1 < columns <= narrow.MOST_COLUMNS else None
+
+
+def multiply(b: ArrayBuilder, arrays: list[Var], width: int | None, written: Regions) -> None:
+    if width:
+        b.perform(narrow.multiply_narrow, [*arrays, Const(width)], writes=written)
+    else:
+        b.perform(blas.multiply_into, arrays, writes=written)
 
 
 def with_broadcast(b: ArrayBuilder, left: Array, right: Array) -> Array | None:
@@ -156,7 +177,7 @@ def stacked_product(b: ArrayBuilder, left: Array, right: Array) -> Array:
     with ExitStack() as loops:
         index = [loops.enter_context(b.counting(length)) for length in stack]
         layers = [b.real(x.row(*index)) for x in arrays]
-        b.perform(blas.multiply_into, layers, writes=result.backing.regions)
+        multiply(b, layers, narrow_width(b, left, right), result.backing.regions)
     return result
 
 

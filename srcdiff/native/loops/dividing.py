@@ -16,7 +16,7 @@ from srcdiff.native.formulas import Affine
 from srcdiff.native.formulas.dependence import Overlaps
 from srcdiff.native.formulas.elements import INDEX, RANGE
 from srcdiff.native.loops.independence import Independence, Plan, range_of
-from srcdiff.native.machine import blas, exits, scalars
+from srcdiff.native.machine import blas, exits, narrow, scalars
 from srcdiff.native.machine.parts import LEAST_WORK, expect_short, in_parts
 
 #: What is assumed of a loop whose trips only the run can count, and of a matrix product.
@@ -70,11 +70,9 @@ class Cost:
         """Of the terms of the sum, only those with the most unknown factors are kept."""
         terms: list[tuple[int, list[Value]]] = [(1, [])]
         for stmt in block.body:
-            terms += (
-                [(USUAL_PRODUCT if stmt.function is blas.multiply_into else 1, [])]
-                if isinstance(stmt, Op)
-                else []
-            )
+            if isinstance(stmt, Op):
+                is_product = stmt.function in (blas.multiply_into, narrow.multiply_narrow)
+                terms.append((USUAL_PRODUCT if is_product else 1, []))
             for weight, counts in map(self.factors, walk.blocks(stmt)):
                 trips = self.trips(stmt) if isinstance(stmt, Loop) else Const(1)
                 is_known = isinstance(trips, Const)

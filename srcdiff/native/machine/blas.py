@@ -155,42 +155,45 @@ def with_copy(context: Any, builder: Any, type_: Any, matrix: Matrix, place: int
             builder.ret_void()
 
 
+def define_product(context: Any, builder: Any, signature: Any) -> None:
+    a = signature.args[0]
+    rows = (True, False, a.ndim == 1)
+    left, right, result = (
+        Matrix(context, builder, *each)
+        for each in zip(signature.args, builder.function.args, rows, strict=True)
+    )
+    number, work = context.get_value_type(a.dtype), builder.mul(*left.shape)
+    is_worth = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(FEW))
+    is_large = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(MANY))
+    for place, (matrix, axis) in enumerate(((left, 1), (right, 0))):
+        is_forward = builder.icmp_signed(">", matrix.steps[axis], INT64(0))
+        is_worth = builder.and_(is_worth, fits := builder.and_(matrix.fits(), is_forward))
+        # A copy is worth it if the product uses each element many times.
+        if signature.args[1 - place].ndim == 2 and signature.args[place].layout != "C":
+            with builder.if_then(builder.and_(is_large, builder.not_(fits))):
+                with_copy(context, builder, signature.args[place], matrix, place)
+    with builder.if_else(is_worth) as (then, otherwise):
+        with then:
+            by_blas(builder, signature, left, right, result, number)
+        with otherwise:
+            by_loops(builder, left, right, result, number)
+    builder.ret_void()
+
+
+def emit_product(context: Any, builder: Any, signature: Any, args: Any) -> None:
+    a, b, _ = signature.args
+    name, params = f"srcdiff_multiply_{a.dtype}_{a.ndim}_{b.ndim}", (arg.type for arg in args)
+    function, inner = subroutine(builder.module, name, VOID, *params, is_cold=False)
+    if inner:
+        define_product(context, inner, signature)
+    first, second = (
+        Matrix(context, builder, type_, arg) for type_, arg in zip((a, b), args, strict=False)
+    )
+    spend(context, builder, *first.shape, second.shape[1])
+    builder.call(function, args)
+
+
 @intrinsic
 def multiply_into(typing: Any, a: Any, b: Any, out: Any) -> Any:
     """`out[...] = a @ b`, where `out` is contiguous and the shapes have been checked."""
-
-    def define(context: Any, builder: Any, signature: Any) -> None:
-        rows = (True, False, a.ndim == 1)
-        left, right, result = (
-            Matrix(context, builder, *each)
-            for each in zip(signature.args, builder.function.args, rows, strict=True)
-        )
-        number, work = context.get_value_type(a.dtype), builder.mul(*left.shape)
-        is_worth = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(FEW))
-        is_large = builder.icmp_signed(">=", builder.mul(work, right.shape[1]), INT64(MANY))
-        for place, (matrix, axis) in enumerate(((left, 1), (right, 0))):
-            is_forward = builder.icmp_signed(">", matrix.steps[axis], INT64(0))
-            is_worth = builder.and_(is_worth, fits := builder.and_(matrix.fits(), is_forward))
-            # A copy is worth it if the product uses each element many times.
-            if signature.args[1 - place].ndim == 2 and signature.args[place].layout != "C":
-                with builder.if_then(builder.and_(is_large, builder.not_(fits))):
-                    with_copy(context, builder, signature.args[place], matrix, place)
-        with builder.if_else(is_worth) as (then, otherwise):
-            with then:
-                by_blas(builder, signature, left, right, result, number)
-            with otherwise:
-                by_loops(builder, left, right, result, number)
-        builder.ret_void()
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        name, params = f"srcdiff_multiply_{a.dtype}_{a.ndim}_{b.ndim}", (arg.type for arg in args)
-        function, inner = subroutine(builder.module, name, VOID, *params, is_cold=False)
-        if inner:
-            define(context, inner, signature)
-        first, second = (
-            Matrix(context, builder, type_, arg) for type_, arg in zip((a, b), args, strict=False)
-        )
-        spend(context, builder, *first.shape, second.shape[1])
-        builder.call(function, args)
-
-    return types.none(a, b, out), generate
+    return types.none(a, b, out), emit_product
