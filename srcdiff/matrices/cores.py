@@ -21,6 +21,7 @@ from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import NOTHING, Block, Effect, Function, Op, Pack, Repeated, Stmt
 from srcdiff.ir.validate import validate
+from srcdiff.native.examples import sizes_of_operands
 from srcdiff.ops import record_of
 from srcdiff.optimize.common_subexpressions import merge_common_subexpressions
 from srcdiff.optimize.copy_elision import elide_copies
@@ -176,6 +177,13 @@ class Core:
             raise built.with_traceback(None)
         return built[0]
 
+    def built_for(self, operands: list[Any]) -> Callable[..., Any]:
+        """The same. If it has yet to be compiled, that is for operands of these sizes."""
+        if "built" in vars(self):
+            return self.run
+        with sizes_of_operands(self.function.params, operands):
+            return self.run
+
     @cached_property
     def slow_lines(self) -> list[PythonLine]:
         """What `jit=True` leaves to Python in loops."""
@@ -304,7 +312,7 @@ class Batch:
     replaces: Core | None = None
 
     def __call__(self, operands: list[Any], count: int) -> Any:
-        run = self.core.run
+        run = self.core.built_for([*operands, count])
         if slow := (self.replaces or self.core).slow_lines:
             run = partial(warn_and_run, slow, (self.core.options, slow[0].where), run)
         if not self.outcome.is_strict:

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -48,6 +49,21 @@ def using(sizes: Sizes) -> Iterator[None]:
 
 def sizes_from(call: Call) -> AbstractContextManager[None]:
     return using(Sizes(call))
+
+
+def sizes_of_operands(params: list[Var], operands: list[Any]) -> AbstractContextManager[None]:
+    """For a function that no path leads into, such as a batch. Its parameters go by their names."""
+    answers: dict[Hashable, int | None] = {}
+    for var, operand in zip(params, operands, strict=True):
+        if type(operand) is int:
+            answers[var.hint] = operand
+        elif type(operand) is np.ndarray:
+            answers |= {(var.hint, axis): length for axis, length in enumerate(operand.shape)}
+    return using(Sizes(None, answers))
+
+
+def length_by_name(var: Var, axis: int) -> int | None:
+    return current().answers.get((var.hint, axis))
 
 
 def current() -> Sizes:

@@ -57,7 +57,8 @@ SIMPLE = """s = math.tanh(S + s) | s += 0.1 * S | n = N | w = W | by_word[W] = S
  | line.append(S) | line[0] = S | mode = Mode.HIGH if B else Mode.LOW | names[0] = W | o = None
  | by_word = {k: 0.5 * v for k, v in by_word.items()} | s += 0.1 * sum(by_number.values())
  | s += 0.1 * sum(len(k) * v for (_, k), v in by_pair.items()) | s += 0.1 * sum(line)"""
-COMPOUND = """if B: | if B: | for w in words: | for n in range(3): | for w in NEXT.get(W, NEXT["a"]):
+COMPOUND = """if B: | if B: | for w in words: | for n in range(3):
+ | for w in NEXT.get(W, NEXT["a"]):
  | for w, n in SIZES.items(): | for n, (w, _) in enumerate(PAIRS): | for w in list(by_word):"""
 
 

@@ -343,7 +343,8 @@ class ArrayBuilder(Lengths):
                 operands, hint = (buffer, Const(axis)), f"{buffer.hint}_{name}".lstrip("_")
                 read = self.compute(syntax.dimension, operands, e.INDEX, hint)
                 shape.append(self.natural(read))
-                if dim and (guess := examples.length_near(dim)) is not None:
+                guess = examples.length_near(dim) if dim else None
+                if (guess := examples.length_by_name(like, axis) or guess) is not None:
                     self.guesses[read] = guess
                 self.never_one.update(shape[-1:] if dim and dim.unit is False else ())
         self.dense_shapes.update({buffer: tuple(shape)} if dense else {})
