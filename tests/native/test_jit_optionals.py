@@ -68,6 +68,15 @@ def last_index(x):
     return total
 
 
+def defaults(x):
+    kept = []
+    for each in x:
+        found = root(each)
+        kept.append(0.5 if found is None else found)
+        kept.append(found or each)
+    return sum(value**3 for value in kept)
+
+
 def stale(x):
     last, total = None, 0.0
     for each in x:
@@ -77,7 +86,7 @@ def stale(x):
 
 
 @pytest.mark.parametrize(
-    "f", [skips, best_so_far, falls_back, kept_in_a_list, recurses, last_index, stale]
+    "f", [skips, best_so_far, falls_back, kept_in_a_list, recurses, last_index, defaults, stale]
 )
 def test_in_a_kernel(f):
     assert_agrees(f, (X,), (0.4 * X,))

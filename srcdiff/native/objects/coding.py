@@ -183,7 +183,7 @@ class Coder(Iteration):
         self.fresh = set()
         super().nested(stmt, block)
 
-    def as_it_is(self, value: Value) -> Value:
+    def as_it_is(self, value: Value, place: Var | None = None) -> Value:
         return value
 
     def operation(self, op: Op) -> None:

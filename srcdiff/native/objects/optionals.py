@@ -88,6 +88,11 @@ class Optionals(Splitter):
             number = self.add(syntax.select, (flag, number, NOTHING), replace(value))
         return number
 
+    def as_it_is(self, value: Value, place: Var | None = None) -> Value:
+        # A place that is never None is given none.
+        is_number = (type_ := walk.numeric(place)) and not type_.optional
+        return self.truth(value) if is_number else super().as_it_is(value)
+
     def truth(self, value: Value) -> Value:
         return self.parts[value][0] if isinstance(value, Var) and value in self.parts else value
 

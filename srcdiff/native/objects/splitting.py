@@ -89,7 +89,9 @@ class Splitter(ABC):
     def passed(self, values: list[Value], places: list[Var]) -> list[Value]:
         found: list[Value] = []
         for value, place in zip(values, places, strict=True):
-            found += self.split(value, place) if self.new_parts(place) else [self.as_it_is(value)]
+            found += (
+                self.split(value, place) if self.new_parts(place) else [self.as_it_is(value, place)]
+            )
         return found
 
     def statement(self, stmt: Stmt) -> None:
@@ -117,7 +119,7 @@ class Splitter(ABC):
         stmt.results = self.bound(stmt.results)
         self.body.append(stmt)
 
-    def as_it_is(self, value: Value) -> Value:
+    def as_it_is(self, value: Value, place: Var | None = None) -> Value:
         """What goes to a variable that is not split, or what a loop runs over."""
         return walk.map_leaves(value, self.whole)
 

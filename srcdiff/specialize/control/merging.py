@@ -45,6 +45,7 @@ class Side:
     block: Block
     #: None if the side always raises.
     env: dict[Key, Value] | None
+    present: frozenset[Value] = frozenset()
 
 
 def user_name(key: Key) -> str:
@@ -94,16 +95,18 @@ def branch(ctx: Context, test: Value, then: Action, otherwise: Action) -> Value:
     condition = ctx.apply(operator.truth, test)
     if isinstance(condition, Const):
         return (then() if condition.value else otherwise()) or NOTHING
-    before = ctx.env
+    before, present = ctx.env, {}
 
     def side(action: Action, outcome: bool) -> Value | None:
         with narrowing.assuming(ctx, condition, outcome):
+            present[outcome] = ctx.present
             return action()
 
     sides = (
         run_side(ctx, before, partial(side, then, True)),
         run_side(ctx, before, partial(side, otherwise, False)),
     )
+    sides[0].present, sides[1].present = present[True], present[False]
     stmt = Branch(condition, sides[0].block, sides[1].block, where=ctx.where)
     ctx.block.body.append(stmt)
     living = [side for side in sides if side.env is not None]
@@ -242,7 +245,9 @@ class BranchMerger:
             with ctx.inside(side.block):
                 values[position] = values[position] if numbers else ctx.reify(values[position])
                 side.block.yields.append(values[position])
-        result = named_for(ctx, ctx.variable(ctx.widen(*map(ctx.type_of, values))), key, hint)
+        pairs = zip(values, self.sides, strict=True)
+        types = (ctx.type_given(value, side.present) for value, side in pairs)
+        result = named_for(ctx, ctx.variable(ctx.widen(*types)), key, hint)
         known = [shape for shape in map(shapes.shape_of, values) if shape is not None]
         if result.shape and len(known) == 2:
             result.shape = tuple(map(shapes.merged, *known))

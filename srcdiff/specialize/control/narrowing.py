@@ -51,6 +51,10 @@ def assuming(ctx: Context, condition: Value, outcome: bool) -> Iterator[None]:
         if number.optional and number.is_scalar and not number.may_be_inexact:
             # As an index, None would add an axis.
             ctx.narrower = before | {tested: as_type(ctx, tested, unions.options_of(number)[0])}
+    elif outcome and walk.numeric(condition):
+        # None is false.
+        truth = walk.origin(condition, bool, operator.truth)
+        ctx.present = present | {truth.args[0] if truth else condition}
     try:
         yield
     finally:

@@ -363,12 +363,16 @@ class Context(Storage, Emitter):
         """The type of a value in a container, where its shape cannot go with it."""
         if isinstance(value, Pack) and issubclass(value.cls, tuple):
             return t.TupleOf(value.cls, tuple(map(self.held_type, value.items)))
-        number = walk.numeric(value)
-        if number and value in self.present:
-            number = replace(number, variants=number.variants - {t.NONE_VARIANT})
-        if number and isinstance(value, Var) and value.shape:
-            return replace(number, units=tuple(dim.unit for dim in value.shape))
-        return number or self.type_of(value)
+        type_ = self.type_given(value, self.present)
+        if isinstance(type_, Numeric) and isinstance(value, Var) and value.shape:
+            return replace(type_, units=tuple(dim.unit for dim in value.shape))
+        return type_
+
+    def type_given(self, value: Value, present: frozenset[Value]) -> Type:
+        """The type of a value, where those that are `present` are not None."""
+        if (number := walk.numeric(value)) and value in present:
+            return replace(number, variants=number.variants - {t.NONE_VARIANT})
+        return self.type_of(value)
 
     def class_of(self, value: Value) -> type | None:
         match value:
