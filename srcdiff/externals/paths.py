@@ -118,6 +118,8 @@ class Path:
         if self.step is Step.ATTRIBUTE and len(values) > 1:
             with suppress(AttributeError, LookupError, TypeError, ValueError):
                 return list(map(getattr, values, repeat(self.key)))
+        if self.step is Step.ITEM and len(values) > 1 and set(map(type, values)) == {dict}:
+            return list(map(dict.get, values, repeat(self.key), repeat(MISSING)))
         if self.step is Step.INSTANCES:
             mark = code_of if type(self.key) is CodeType else type
             return [value for value in values if mark(value) is self.key]

@@ -193,7 +193,7 @@ class Op(Stmt):
     generated: bool = False
     #: Takes an argument apart or puts a result together, and so always runs as Python.
     boundary: bool = False
-    #: In a kernel's loop, it runs only for operands that it has not met before.
+    #: In a kernel's loop, it runs only for operands that it has not met before, or to raise.
     once_each: bool = False
 
 

@@ -3,7 +3,7 @@
 import logging
 import math
 from bisect import bisect_left, bisect_right
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from enum import Enum
 
 import numpy as np
@@ -147,10 +147,28 @@ def bisects(x, words):
     return total
 
 
+def newest_first(x, words):
+    recent, everything, y = deque(maxlen=4), deque(), x[0]
+    for step in range(90):
+        recent.appendleft(y * x[step % 7])
+        everything.appendleft(y)
+        y = math.sin(sum(k * each for k, each in enumerate(recent, 1))) + 0.1 * recent[-1]
+        if step % 13 == 5:
+            y += everything.popleft() * everything.pop()
+    return y + everything[3] * len(everything)
+
+
+def counts_pairs(x, words):
+    weights = Counter()
+    for k in range(1, len(words)):
+        weights[words[k - 1], words[k]] += x[k % 7] ** 2
+    return sum(math.log(weight) for weight in weights.values()) + weights["no", "such"]
+
+
 PROGRAMS = [
     *(totals_by_word, by_initial, keyed_by_pairs, made_up_keys, a_dict_each_trip),
     *(edits_while_iterating, dict_of_arrays, breadth_first, delay_line, changes_phase),
-    *(last_word, memoised, bisects),
+    *(last_word, memoised, bisects, newest_first, counts_pairs),
 ]
 
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections import deque
 from collections.abc import Iterable
-from itertools import count, filterfalse
+from itertools import count, filterfalse, repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from srcdiff.runtime.number_text import Spelled, SpelledBytes
 #: Equal texts have one code. Any other object has its own.
 TEXTS = frozenset({str, bytes, Spelled, SpelledBytes})
 CODE_OF_NONE = 0
+LOAD_ERRORS = (AttributeError, LookupError, TypeError)
 
 
 class Codes:
@@ -31,12 +33,15 @@ def code_of(codes: Codes, value: Any) -> int:
 
 
 def codes_of(codes: Codes, items: list[Any]) -> list[int]:
-    if not TEXTS.issuperset(map(type, items)):
+    classes = set(map(type, items))
+    if not (classes <= TEXTS or classes.isdisjoint(TEXTS)):
         return [code_of(codes, item) for item in items]
-    new = list(filterfalse(codes.known.__contains__, dict.fromkeys(items)))
+    marks = items if classes <= TEXTS else list(map(id, items))
+    objects = dict(zip(marks, items, strict=True))
+    new = list(filterfalse(codes.known.__contains__, objects))
     codes.known.update(zip(new, count(len(codes.objects)), strict=False))
-    codes.objects += new
-    return list(map(codes.known.__getitem__, items))
+    codes.objects += map(objects.__getitem__, new)
+    return list(map(codes.known.__getitem__, marks))
 
 
 def object_for(codes: Codes, code: int) -> Any:
@@ -51,6 +56,33 @@ def as_columns(codes: Codes, items: Iterable[Any] | None, form: Any) -> list[Any
         return [tabulated(items if form else codes_of(codes, items), form or np.int64)]
     parts = zip(*items, strict=True) if items else [()] * len(form)
     return [x for pair in zip(parts, form, strict=True) for x in as_columns(codes, *pair)]
+
+
+def optional_item(owner: Any, key: Any) -> tuple[Any, bool]:
+    """A number, or zero for None, and whether it is a number."""
+    return (False, False) if (value := owner[key]) is None else (value, True)
+
+
+def optional_field(owner: Any, name: str) -> tuple[Any, bool]:
+    return (False, False) if (value := getattr(owner, name)) is None else (value, True)
+
+
+FIELD_LOADS: tuple[Any, ...] = (operator.getitem, getattr, optional_item, optional_field)
+
+
+def field_columns(codes: Codes, rows: Any, load: Any, key: Any, form: Any) -> list[Any]:
+    """Which of the objects with these codes lack a field, and then the field's columns."""
+    owners, lacking = as_list(codes, rows.tolist()), np.zeros(len(rows), bool)
+    try:
+        values = list(map(load, owners, repeat(key)))
+    except LOAD_ERRORS:
+        values = [(False,) * len(form) if type(form) is tuple else False] * len(owners)
+        for place, owner in enumerate(owners):
+            try:
+                values[place] = load(owner, key)
+            except LOAD_ERRORS:
+                lacking[place] = True
+    return [lacking, *as_columns(codes, values, form)]
 
 
 def as_list(codes: Codes, items: list[int]) -> list[Any]:

@@ -7,7 +7,7 @@ Any other list stays a Python object.
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -111,7 +111,7 @@ def tuples_as_lists(block: Block, is_first: bool) -> None:
         is_display = op.function is syntax.identity and isinstance(op.args[0], Pack)
         is_display = is_display and tuples.isdisjoint(walk.reads(op))
         is_saving = op.generated and op.function in (Method("push"), POP)
-        return is_display or is_saving or op.function in (len, bool, list, tuple)
+        return is_display or is_saving or op.function in (len, bool, list, tuple, deque)
 
     if not (tuples.isdisjoint(walk.variables(*block.yields)) and all(map(is_alike, ops))):
         return

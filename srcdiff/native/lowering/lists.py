@@ -24,7 +24,7 @@ from srcdiff.native.lowering.environment import KnownLayout
 from srcdiff.native.machine import containers
 
 
-@lowers(*named(containers, "place_of add_key place_in_deque trim_deque"))
+@lowers(*named(containers, "place_of add_key place_in_deque step_back trim_deque"))
 def find_place(b: ArrayBuilder, *operands: Any) -> Affine:
     def plain(operand: Any) -> Value:
         if isinstance(operand, tuple):

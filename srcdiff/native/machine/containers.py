@@ -79,3 +79,11 @@ def trim_deque(limits: Any, length: int) -> int:
     is_due = start > FEWEST_SLOTS and 2 * start > length
     limits[0] = 0 if is_due else start
     return start if is_due else 0
+
+
+@register_jitable(forceinline=True)
+def step_back(limits: Any, length: int) -> int:
+    """Start one place earlier. Gives how many places must first be added at the list's front."""
+    room = 0 if limits[0] else length // 2 + FEWEST_SLOTS
+    limits[0] += room - 1
+    return room

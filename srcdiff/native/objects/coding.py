@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import operator
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -32,7 +34,7 @@ from srcdiff.native.formulas.list_types import APPEND
 from srcdiff.native.machine.containers import place_of
 from srcdiff.native.objects import ownership
 from srcdiff.native.objects.containers import INTEGERS, lists_for
-from srcdiff.native.objects.iteration import Iteration
+from srcdiff.native.objects.iteration import Iteration, column_for, dtype_of, forms_of
 from srcdiff.native.objects.ownership import Families, is_atom, is_integer, is_object, is_plain
 from srcdiff.native.objects.splitting import popped_variables
 from srcdiff.native.objects.steadiness import Changes, is_repeatable, only_looked_at, only_shown
@@ -58,8 +60,12 @@ class Coder(Iteration):
         self.changes, self.looked_at = Changes((), self.families), only_looked_at(block)
         self.shown = only_shown(block)
         loops = (stmt for stmt in walk.statements(block.body) if isinstance(stmt, Loop))
-        #: The variables of the loops that run to their end.
+        #: The variables of the loops that run to their end, also with a constant added.
         self.counters = {loop.target for loop in loops if loop.iterable and not loop.stop}
+        for op in walk.operations(block.body):
+            is_shift = op.function in (operator.add, operator.sub) and len(walk.reads(op)) == 1
+            if is_shift and walk.reads(op)[0] in self.counters:
+                self.counters.update(walk.results(op))
         #: The objects that Python has at hand everywhere, and those that it has just made.
         self.given, self.fresh = set(function.params), set[Var]()
         #: What goes at the function's start, and before the outermost loop.
@@ -67,6 +73,8 @@ class Coder(Iteration):
         self.ahead: list[Stmt] = []
         #: What the outermost loop reads from before it, while it is being written.
         self.invariant: set[Var] | None = None
+        self.rows = {}
+        self.fields: dict[object, list[Var]] = {}
         self.constants: dict[object, Var] = {}
         #: The codes that must turn out not to be needed, each with its object.
         self.forbidden: dict[Var, Var] = {}
@@ -163,7 +171,7 @@ class Coder(Iteration):
         return answer
 
     def compound(self, stmt: Branch | Loop | Recursion) -> None:
-        is_outermost = isinstance(stmt, Loop) and self.invariant is None
+        is_outermost, first = isinstance(stmt, Loop) and self.invariant is None, len(self.body)
         if is_outermost:
             invariant = {self.table, *walk.free_variables(Block([stmt]))}
             self.changes = Changes([stmt], self.families)
@@ -172,7 +180,8 @@ class Coder(Iteration):
         elif isinstance(stmt, Branch):
             stmt.condition = self.truth(stmt.condition)
         count = len(self.body)
-        self.invariant = invariant if is_outermost else self.invariant
+        if is_outermost:
+            self.invariant = invariant | walk.definitions(self.body[first:])
         self.fresh = set()
         super().compound(stmt)
         self.fresh = set()
@@ -206,6 +215,8 @@ class Coder(Iteration):
             self.on_container(op, family)
         elif self.takes_each_item(op) and op.result:
             self.read_from_columns(op, op.result)
+        elif self.takes_field(op) and op.result:
+            self.read_field(op, op.result)
         elif not self.on_codes(op):
             self.in_python([op])
             return
@@ -256,11 +267,43 @@ class Coder(Iteration):
         return is_fixed and cls in (list, tuple, str) and self.changes.spare(op.args[0])
 
     def read_from_columns(self, op: Op, pattern: Value) -> None:
-        inside, self.invariant, self.fresh = self.invariant, None, set()
-        with self.inside(Block()) as fetching:
+        with self.before_loop():
             columns = self.columns_of([], op.args[0], pattern)
-        self.ahead, self.invariant = [*self.ahead, *fetching.body], inside
         for stmt in self.read_row(columns, op.args[1], pattern):
+            self.statement(stmt)
+
+    @contextmanager
+    def before_loop(self) -> Iterator[None]:
+        inside, self.invariant, self.fresh = self.invariant, None, set()
+        with self.inside(Block()) as block:
+            yield
+        self.ahead += block.body
+        self.invariant = {*(inside or ()), *walk.definitions(block.body)}
+
+    def takes_field(self, op: Op) -> bool:
+        """Whether a field is read of each item of a column that was fetched before the loops."""
+        if op.function not in codes.FIELD_LOADS or len(op.args) != 2 or op.args[0] not in self.rows:
+            return False
+        is_early = self.rows[op.args[0]][0] in (self.invariant or ())
+        is_record = isinstance(getattr(op.args[0], "type", None), t.Ref)
+        is_flat = all(dtype_of(var) or is_object(var) for var in walk.results(op))
+        is_known = is_early and is_record and is_flat and isinstance(op.args[1], Const)
+        return is_known and self.can_remember([op])
+
+    def read_field(self, op: Op, pattern: Value) -> None:
+        """One call of Python fetches the field of all the items, where each would cost a call."""
+        (items, index), lacks = self.rows[op.args[0]], Var(t.BOOL, "lacking")
+        operands = self.table, items, Const(op.function), op.args[1], forms_of(pattern)
+        if (field := (items, *map(walk.fingerprint, operands[2:]))) not in self.fields:
+            self.fields[field] = made = list(map(column_for, [lacks, *walk.variables(pattern)]))
+            with self.before_loop():
+                self.add(codes.field_columns, operands, walk.pack(*made), Effect.STATEFUL)
+        columns = self.fields[field]
+        self.load(columns[0], index, lacks, is_code=False)
+        with self.only_if(lacks):
+            # This raises what Python raises.
+            self.call([replace(op, result=None, once_each=True)])
+        for stmt in self.read_row(columns[1:], index, pattern):
             self.statement(stmt)
 
     def in_python(self, ops: list[Op]) -> None:

@@ -13,13 +13,33 @@ from typing import Any
 import numpy as np
 
 from srcdiff.ir import syntax, types as t, walk
-from srcdiff.ir.nodes import NOTHING, Block, Branch, Const, Effect, Loop, Op, Pack, Value, Var
+from srcdiff.ir.nodes import (
+    NOTHING,
+    Block,
+    Branch,
+    Const,
+    Effect,
+    Loop,
+    Method,
+    Op,
+    Pack,
+    Value,
+    Var,
+)
 from srcdiff.native.formulas import codes
-from srcdiff.native.formulas.elements import INDEX, ListOf
+from srcdiff.native.formulas.elements import INDEX, RANGE, ListOf
 from srcdiff.native.formulas.list_types import APPEND, POP
-from srcdiff.native.machine.containers import ABSENT, add_key, place_in_deque, place_of, trim_deque
+from srcdiff.native.machine.containers import (
+    ABSENT,
+    add_key,
+    place_in_deque,
+    place_of,
+    step_back,
+    trim_deque,
+)
 from srcdiff.native.objects.ownership import (
     ADD,
+    APPEND_LEFT,
     POP_LEFT,
     Families,
     Family,
@@ -75,6 +95,12 @@ class Containers(Splitter):
         branch = Branch(test, block, Block([], [place] * len(results)), results)
         branch.where, branch.comment = self.current.where, self.current.comment
         self.body.append(branch)
+
+    @contextmanager
+    def only_if(self, test: Var) -> Iterator[None]:
+        with self.inside(Block()) as block:
+            yield
+        self.body.append(Branch(test, block, Block(), where=self.current.where))
 
     def fail(self, error: type[Exception], detail: Value) -> None:
         self.do(syntax.RAISE, self.add(error, [detail], Var(t.Opaque(error)), Effect.STATEFUL))
@@ -138,6 +164,8 @@ class Containers(Splitter):
         elif op.function == APPEND:
             self.do(APPEND, items, self.item(family, op.args[1]))
             self.trim(items, limits)
+        elif op.function == APPEND_LEFT:
+            self.prepend(items, limits, self.item(family, op.args[1]))
         else:
             index = LAST if op.function == POP else ZERO if op.function == POP_LEFT else op.args[1]
             place = self.integer(
@@ -177,9 +205,24 @@ class Containers(Splitter):
 
     def trim(self, items: Var, limits: Var) -> None:
         self.do(trim_deque, limits, self.integer(len, items), result=(count := Var(t.INT, "dead")))
-        with self.inside(Block()) as deleting:
+        with self.only_if(count):
             self.do(operator.delitem, items, Pack(slice, (NOTHING, count, NOTHING)))
-        self.body.append(Branch(count, deleting, Block(), where=self.current.where))
+
+    def prepend(self, items: Var, limits: Var, item: Value) -> None:
+        self.do(step_back, limits, self.integer(len, items), result=(room := Var(t.INT, "room")))
+        with self.only_if(room):
+            # A list grows only at its end.
+            self.do(Method("reverse"), items)
+            with self.inside(Block()) as padding:
+                self.do(APPEND, items, item)
+            trips = self.add(range, [room], Var(RANGE))
+            self.body.append(Loop(trips, Var(t.INT), padding, where=self.current.where))
+            self.do(Method("reverse"), items)
+        start = self.integer(operator.getitem, limits, ZERO, hint="start")
+        self.do(operator.setitem, items, start, item)
+        sizes = self.count_items(items, limits), self.integer(operator.getitem, limits, LAST)
+        with self.only_if(self.add(operator.gt, sizes, Var(t.BOOL))):
+            self.do(POP, items)
 
     def count_items(self, items: Var, limits: Var) -> Var:
         start = self.integer(operator.getitem, limits, ZERO, hint="start")

@@ -32,8 +32,14 @@ def forms_of(pattern: Value) -> Value:
     return Const(np.dtype(dtype).type) if (dtype := dtype_of(pattern)) else NOTHING
 
 
+def column_for(leaf: Var) -> Var:
+    return Var(array_type(dtype_of(leaf) or "int64", 1, frozenset({object()})), f"{leaf.hint}_of")
+
+
 class Iteration(Containers):
     uses: Counter[Var]
+    #: The column and the place in it from which each item's code was read.
+    rows: dict[Value, tuple[Var, Value]]
 
     @abstractmethod
     def in_python(self, ops: list[Op]) -> None:
@@ -82,10 +88,7 @@ class Iteration(Containers):
 
     def columns_of(self, views: list[Op], source: Value, pattern: Value) -> list[Var]:
         """Have Python put all the items in arrays, one for each variable of the pattern."""
-        columns = [
-            Var(array_type(dtype_of(leaf) or "int64", 1, frozenset({object()})), f"{leaf.hint}_of")
-            for leaf in walk.variables(pattern)
-        ]
+        columns = list(map(column_for, walk.variables(pattern)))
         operands = self.table, source, forms_of(pattern)
         fetching = Op(codes.as_columns, operands, {}, walk.pack(*columns), Effect.STATEFUL)
         fetching.where = self.current.where
@@ -99,6 +102,7 @@ class Iteration(Containers):
                 is_array = not (dtype_of(leaf) or is_object(leaf))
                 held = Var(t.UNKNOWN, leaf.hint) if is_array else leaf
                 self.load(column, index, held, is_code=not dtype_of(leaf))
+                self.rows[held] = column, index
                 if is_array:
                     self.add(syntax.identity, [held], leaf)
         return reading.body

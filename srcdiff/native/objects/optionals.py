@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import operator
 from dataclasses import replace
+from typing import Any
 
 from srcdiff.errors import GaveUp
 from srcdiff.ir import syntax, types as t, unions, walk
@@ -26,11 +27,13 @@ from srcdiff.ir.nodes import (
     Value,
     Var,
 )
-from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas import codes, crossing
 from srcdiff.native.lowering.operations import lowering_for
+from srcdiff.native.objects.ownership import is_own
 from srcdiff.native.objects.splitting import Splitter, popped_variables
 from srcdiff.runtime import language
 
+LOADS: dict[Any, Any] = {operator.getitem: codes.optional_item, getattr: codes.optional_field}
 TESTS = (operator.is_, operator.is_not)
 #: These answer for None as they do for zero, and those not.
 TRUTHS, EQUALITIES = (bool, operator.truth, operator.not_), (operator.eq, operator.ne)
@@ -63,6 +66,8 @@ class Optionals(Splitter):
         self.tests: dict[Value, tuple[Var, bool]] = {}
         #: The variables that are not None in the block that is being written.
         self.present: frozenset[Var] = frozenset()
+        #: How many statements are around that block.
+        self.depth = 0
 
     def new_parts(self, var: Var) -> list[Var]:
         type_, flag = number_of(var), Var(t.BOOL, f"has_{var.hint or 'value'}", named=True)
@@ -101,8 +106,9 @@ class Optionals(Splitter):
         if isinstance(stmt, Branch) and stmt.condition in self.tests:
             tested, answer = self.tests[stmt.condition]
             self.present = outer | {tested} if answer == (block is stmt.then) else outer
+        self.depth += 1
         super().nested(stmt, block)
-        self.present = outer
+        self.present, self.depth = outer, self.depth - 1
 
     def operation(self, op: Op) -> None:
         split = [var for var in walk.reads(op) if var in self.parts]
@@ -111,6 +117,9 @@ class Optionals(Splitter):
             sides = [self.split(each, op.result) for each in op.args[len(test) :]]
             for result, *args in zip(self.bound([op.result]), *sides, strict=True):
                 self.add(op.function, (*map(self.truth, test), *args), result)
+            return
+        elif op.function in [*LOADS] and self.depth and not split and self.loads_number(op):
+            self.load(op)
             return
         elif split and op.function in TESTS and any(map(walk.is_none, op.args)):
             has_number = op.function is operator.is_not
@@ -125,6 +134,19 @@ class Optionals(Splitter):
         if op.function is operator.not_ and op.args[0] in self.tests and op.result:
             tested, answer = self.tests[op.args[0]]
             self.tests[op.result] = tested, not answer
+        self.body.append(op)
+
+    def loads_number(self, op: Op) -> bool:
+        """Whether an item or a field of a container from outside may be a number or None."""
+        owner = getattr(op.args[0], "type", None)
+        is_given = isinstance(owner, t.Ref) and not is_own(op.args[0])
+        return is_given and bool(number_of(op.result))
+
+    def load(self, op: Op) -> None:
+        """Have Python split the value, since only numbers can come from there."""
+        op.function, op.result = LOADS[op.function], walk.pack(*self.bound(walk.results(op)))
+        for var in walk.results(op):
+            var.origin = op
         self.body.append(op)
 
     def is_move(self, op: Op) -> bool:
@@ -143,6 +165,7 @@ class Optionals(Splitter):
             return
         with self.inside(Block()) as missing:
             failing = replace(op, result=None, effect=Effect.VISIBLE, role=Role.PLAIN)
+            failing.once_each = True
             walk.map_reads(failing, self.whole)
             self.body.append(failing)
             error = GaveUp(

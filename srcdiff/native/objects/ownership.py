@@ -34,8 +34,11 @@ from srcdiff.native.lowering import outlining
 from srcdiff.runtime import language
 from srcdiff.transform.reverse.saving import STACK
 
-KEYS, VALUES, ITEMS, ADD, POP_LEFT = map(Method, ("keys", "values", "items", "add", "popleft"))
-KEYED = (dict, defaultdict, set)
+KEYS, VALUES, ITEMS, ADD = map(Method, ("keys", "values", "items", "add"))
+APPEND_LEFT, POP_LEFT = Method("appendleft"), Method("popleft")
+#: What changes the length of a deque, with the number of its operands.
+RESIZING: dict[object, int] = {APPEND: 2, APPEND_LEFT: 2, POP: 1, POP_LEFT: 1}
+KEYED = (dict, defaultdict, Counter, set)
 #: These give a loop the items of their operands.
 VIEWS: tuple[Any, ...] = (KEYS, VALUES, ITEMS, enumerate, zip, reversed, iter)
 #: These make a container of their own, whose items are their operand's.
@@ -258,7 +261,7 @@ class Families:
         elif family.cls is list and not chain:
             self.take(family, loop.target)
         elif family.cls is deque:
-            edits = (op for op in walk.operations([loop]) if op.function in (APPEND, POP, POP_LEFT))
+            edits = (op for op in walk.operations([loop]) if op.function in [*RESIZING])
             family.is_pythons |= any(self.of(op.args[0]) is family for op in edits)
         else:
             # The order of a set is Python's own.
@@ -293,7 +296,7 @@ def is_display(value: Value) -> bool:
 
 
 def puts_item(op: Op) -> bool:
-    return op.function in list_types.PUTTING and not is_stretch(op)
+    return op.function in (*list_types.PUTTING, APPEND_LEFT) and not is_stretch(op)
 
 
 def takes_item(op: Op) -> bool:
@@ -320,7 +323,7 @@ def is_known(op: Op, cls: type) -> bool:
         return True
     if cls is deque:
         is_access = function in (operator.getitem, operator.setitem) and is_integer(op.args[1])
-        return is_access or (function, count) in ((APPEND, 2), (POP, 1), (POP_LEFT, 1))
+        return is_access or (function, count) in [*RESIZING.items()]
     known = (ADD,) if cls is set else (operator.getitem, operator.setitem)
     return function in (operator.contains, *known)
 

@@ -8,14 +8,14 @@ from collections.abc import Iterable
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, types as t, unions, walk
 from srcdiff.ir.nodes import Block, Effect, Loop, Method, Op, Stmt, Value, Var
-from srcdiff.native.formulas import crossing
+from srcdiff.native.formulas import codes, crossing
 from srcdiff.native.formulas.list_types import is_stretch
 from srcdiff.native.lowering import outlining
 from srcdiff.native.objects.ownership import Families, is_atom, is_object, is_on_stack
 from srcdiff.runtime import language
 
 #: These give what their first operand holds.
-LOADS = (operator.getitem, getattr, syntax.identity, language.get_own)
+LOADS = (*codes.FIELD_LOADS, syntax.identity, language.get_own)
 QUESTIONS = (len, bool, isinstance, operator.contains, operator.eq, operator.ne, Method("index"))
 EDITS = (setattr, object.__setattr__, delattr, operator.setitem, operator.delitem)
 

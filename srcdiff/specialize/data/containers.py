@@ -310,7 +310,9 @@ def make_dict(ctx: Context, cls: Any, /, *args: Value, **named: Value) -> Value:
 
 
 @intrinsic(Counter)
-def count_items(ctx: Context, source: Value, /) -> Value | None:
+def count_items(ctx: Context, source: Value | None = None, /) -> Value | None:
+    if source is None:
+        return make_dict(ctx, Counter)
     cls = ctx.class_of(source)
     if not (cls in (list, tuple, str) or iteration.is_lazy(source) or walk.numeric(source)):
         # It may be a mapping, whose values are taken for the counts.

@@ -8,7 +8,7 @@ values other than by the operations listed here, since they must then stay what 
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from types import CellType, SimpleNamespace
@@ -39,7 +39,7 @@ from srcdiff.runtime.trees import is_plain_class
 #: The parts of a container's cell. Those of an object's are names, and of a tuple's positions.
 ITEMS, KEYS = "[items]", "[keys]"
 SEQUENCES = (list, tuple, deque, Stack)
-DICTS = (dict, defaultdict, OrderedDict)
+DICTS = (dict, defaultdict, OrderedDict, Counter)
 #: Each makes a container of the items of its operands.
 COPYING = (*SEQUENCES, Method("copy"), Method("values"), operator.add, operator.mul)
 PUTTING = tuple(map(Method, ("append", "appendleft", "insert")))
@@ -333,7 +333,11 @@ class Cells:
             if is_pair:
                 made.part(1).merge(items)
             return True
-        if function not in (*COPYING, operator.getitem):
+        # The sum of two counters computes its items.
+        if function not in (*COPYING, operator.getitem) or (cls, function) == (
+            Counter,
+            operator.add,
+        ):
             return False
         is_listed = cls in DICTS and not isinstance(function, Method)
         made.merge(cell.part(KEYS) if is_listed else items)
@@ -388,7 +392,7 @@ def is_making(op: Op) -> bool:
         return False
     if op.function is object.__new__ or op.function is defaultdict:
         return True
-    if op.function in (SimpleNamespace, CellType, OrderedDict, *SEQUENCES) and not op.args:
+    if op.function in (SimpleNamespace, CellType, OrderedDict, Counter, *SEQUENCES) and not op.args:
         return True
     is_display = bool(op.args) and isinstance(op.args[0], Pack)
     return is_display and op.function in (syntax.identity, *SEQUENCES)

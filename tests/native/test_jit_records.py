@@ -1,0 +1,116 @@
+"""Loops over a list of records that are not differentiated."""
+
+import math
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import srcdiff
+from support.jit import assert_same
+
+pytestmark = pytest.mark.slow
+
+X = np.array([0.3, -0.5, 0.7])
+
+
+def table(count=40):
+    rows = [
+        {"dose": 0.1 * k, "age": None if k % 5 == 0 else 1 / k, "arm": "ab"[k % 3 == 0], "k": k % 3}
+        for k in range(count)
+    ]
+    for row in rows[::4]:
+        row["extra"] = row["dose"] + 1
+    for row in rows:
+        row["site"] = {"offset": 0.01 * row["k"]}
+    return rows
+
+
+def assert_agrees(f, *calls):
+    native = srcdiff.value_and_grad(f, jit=True)
+    for args in calls:
+        assert_same(native(*args), srcdiff.value_and_grad(f)(*args))
+    return native
+
+
+def with_gaps(x, rows):
+    total = 0.0
+    for row in rows:
+        score = x[row["k"]] * row["dose"] + row["site"]["offset"]
+        if row["age"] is not None:
+            score += x[2] * row["age"]
+        total += math.tanh(score) * (2 if row["arm"] == "a" else x[0])
+    return total
+
+
+def where_present(x, rows):
+    total = 1.0
+    for k, row in enumerate(rows):
+        if k % 4 == 0:
+            total = math.sin(total) + x[0] * row["extra"]
+    return total
+
+
+def with_the_last(x, rows):
+    total = 0.0
+    for k in range(2, len(rows) - 3):
+        total = math.cos(total) + rows[k]["dose"] * rows[k - 1]["dose"] * x[k % 3]
+    return total
+
+
+@pytest.mark.parametrize("f", [with_gaps, where_present, with_the_last])
+def test_fields_are_fetched_as_columns(f):
+    df = assert_agrees(f, (X, table()), (2 * X, table(57)))
+    assert "field_columns" in srcdiff.source(df, X, table())
+    assert "Runs as Python" not in srcdiff.explain(df, X, table())
+
+
+def test_a_missing_field_raises_only_where_it_is_read():
+    df, rows = srcdiff.grad(where_present, jit=True), table()
+    assert "extra" not in rows[1]
+    np.testing.assert_allclose(df(X, rows), srcdiff.grad(where_present)(X, rows))
+    del rows[8]["extra"]
+    with pytest.raises(KeyError, match="extra"):
+        df(X, rows)
+
+
+def edits_the_next(x, rows):
+    total = 0.0
+    for k, row in enumerate(rows):
+        total += np.sum(np.sin(x * row["dose"] + total))
+        rows[(k + 1) % len(rows)]["dose"] += 1.0
+    return total
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+def test_a_field_that_the_loop_edits_is_read_on_its_trip():
+    found, wanted = (srcdiff.grad(edits_the_next, jit=jit)(X, table()) for jit in (True, False))
+    np.testing.assert_allclose(found, wanted, rtol=1e-11)
+
+
+def by_attribute(x, rows):
+    total = 0.0
+    for row in rows:
+        total = math.sin(total) + x[0] * row.dose + (x[1] if row.age is None else x[2] * row.age)
+    return total
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+def test_attributes_that_may_be_none():
+    assert_agrees(by_attribute, (X, [SimpleNamespace(**row) for row in table()]))
+
+
+def filters(x, readings):
+    level, total = x[0], 0.0
+    for seen in readings:
+        if seen is not None:
+            total += (seen - level) ** 2
+            level += x[1] * (seen - level)
+        level *= x[2]
+    return total
+
+
+def test_a_list_with_gaps():
+    readings = [row["age"] for row in table()]
+    df = assert_agrees(filters, (X, readings))
+    assert "Runs as Python" not in srcdiff.explain(df, X, readings)
