@@ -6,8 +6,10 @@ for the dispatcher, and `tools/exporting/kind_checks.py` into statements that ra
 
 from __future__ import annotations
 
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
-from operator import attrgetter
+from itertools import compress, repeat
+from operator import attrgetter, is_
 from types import FunctionType
 from typing import Any
 
@@ -203,11 +205,12 @@ def has_kinds(
     if not (is_active and classes & {float, np.float64}):
         # Such a class is all that there is to the kind of its instances, which are not callable.
         classes -= {kind.target for kind in kinds if is_told_by_class(kind)}
-    examples: Iterable[Any] = (
-        (value for value in values if type(value) in classes) if classes else ()
-    )
-    distinct = {summary(value, is_active): value for value in examples}
-    return all(kind_of(value, is_active) in kinds for value in distinct.values())
+    for cls in classes:
+        members = list(compress(values, map(is_, map(type, values), repeat(cls))))
+        distinct = dict(zip(summaries(cls, members, is_active), members, strict=True))
+        if not all(kind_of(value, is_active) in kinds for value in distinct.values()):
+            return False
+    return True
 
 
 def is_told_by_class(kind: Kind) -> bool:
@@ -216,15 +219,18 @@ def is_told_by_class(kind: Kind) -> bool:
 
 @remembered
 def is_uniform(cls: type) -> bool:
-    is_data = cls in (*SCALARS, list, dict) or is_plain_class(cls)
+    is_data = cls in (*SCALARS, list, dict, defaultdict, deque, set) or is_plain_class(cls)
     return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)
 
 
-def summary(value: Any, is_active: Any) -> object:
-    """Something that is quick to find, and equal only for values of one kind."""
-    if type(value) is np.ndarray:
-        return value.dtype, value.shape, is_active and is_active(value)
-    return (type(value), is_active and is_active(value)) if type(value) in SCALARS else id(value)
+def summaries(cls: type, members: list[Any], is_active: Any) -> Iterable[object]:
+    """For values of one class, things that are quick to find and equal only within a kind."""
+    if cls is np.ndarray:
+        return ((x.dtype, x.shape, is_active and is_active(x)) for x in members)
+    if cls in SCALARS:
+        return map(is_active or type, members)
+    is_tuple = issubclass(cls, tuple) and cls not in MODELS and not callable(members[0])
+    return map(len if is_tuple else id, members)
 
 
 def gather(paths: list[Path], callee: Any, args: tuple[Any, ...]) -> list[Any]:

@@ -7,13 +7,14 @@ A version of a derivative is valid while every path that it followed leads to th
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property, partial
 from itertools import chain, repeat
+from operator import getitem
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, cast
 
@@ -118,8 +119,15 @@ class Path:
         if self.step is Step.ATTRIBUTE and len(values) > 1:
             with suppress(AttributeError, LookupError, TypeError, ValueError):
                 return list(map(getattr, values, repeat(self.key)))
-        if self.step is Step.ITEM and len(values) > 1 and set(map(type, values)) == {dict}:
-            return list(map(dict.get, values, repeat(self.key), repeat(MISSING)))
+        if self.step in (Step.ITEM, Step.EACH) and len(values) > 1:
+            classes = set(map(type, values))
+            if self.step is Step.ITEM and classes <= {dict, defaultdict}:
+                return list(map(dict.get, values, repeat(self.key), repeat(MISSING)))
+            if all(issubclass(cls, (list, tuple)) for cls in classes):
+                if self.step is Step.EACH:
+                    return list(chain.from_iterable(values))
+                with suppress(AttributeError, LookupError, TypeError, ValueError):
+                    return list(map(getitem, values, repeat(self.key)))
         if self.step is Step.INSTANCES:
             mark = code_of if type(self.key) is CodeType else type
             return [value for value in values if mark(value) is self.key]

@@ -1,6 +1,7 @@
 """Loops over a list of records that are not differentiated."""
 
 import math
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -114,3 +115,73 @@ def test_a_list_with_gaps():
     readings = [row["age"] for row in table()]
     df = assert_agrees(filters, (X, readings))
     assert "Runs as Python" not in srcdiff.explain(df, X, readings)
+
+
+@dataclass
+class Censored:
+    limit: float | None
+    arm: str
+
+
+@dataclass
+class Exact:
+    time: float
+
+
+@dataclass
+class Lost:
+    limit: str
+    arm: int
+
+
+def survival(x, subjects):
+    total = 0.0
+    for subject in subjects:
+        if isinstance(subject, Censored):
+            rate = x[0] if subject.arm == "a" else x[2]
+            total += rate if subject.limit is None else math.exp(-rate * subject.limit)
+        elif isinstance(subject, Exact):
+            total += x[1] * subject.time * math.cos(total)
+        else:
+            total += x[subject.arm] * len(subject.limit)
+    return total
+
+
+def subjects(kinds):
+    makers = (
+        lambda k: Censored(None if k % 4 == 0 else 0.1 * k, "ab"[k % 5 == 0]),
+        lambda k: Exact(0.2 * k),
+        lambda k: Lost("moved away"[: k % 7], k % 3),
+    )
+    return [makers[k % kinds](k) for k in range(60)]
+
+
+@pytest.mark.parametrize("kinds", [1, 2])
+def test_objects_with_optional_fields(kinds):
+    df = assert_agrees(survival, (X, subjects(kinds)), (-X, subjects(kinds)[::-1]))
+    assert "Runs as Python" not in srcdiff.explain(df, X, subjects(kinds))
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+def test_a_field_that_classes_use_differently():
+    assert_agrees(survival, (X, subjects(3)))
+
+
+def number_or_text(x, rows):
+    total = 0.0
+    for row in rows:
+        is_number = row["kind"] == "number"
+        total = math.sin(total) + (x[0] * row["value"] if is_number else x[1] * len(row["value"]))
+    return total
+
+
+def test_a_field_that_is_a_number_or_text():
+    rows = [{"kind": "number", "value": 0.1 * k} for k in range(40)]
+    rows[::3] = [{"kind": "text", "value": "abc"[: k % 4]} for k in range(14)]
+    df = srcdiff.grad(number_or_text)
+    assert srcdiff.check_grad(number_or_text, X, rows)
+    assert "bind(" not in srcdiff.source(df, X, rows)
+    assert_agrees(number_or_text, (X, rows))
+    rows[3]["kind"] = "number"
+    with pytest.raises(TypeError):
+        df(X, rows)

@@ -53,14 +53,28 @@ def as_columns(codes: Codes, items: Iterable[Any] | None, form: Any) -> list[Any
     # None stands for a variable that this call has not assigned.
     items = [] if items is None else list(items)
     if type(form) is not tuple:
-        return [tabulated(items if form else codes_of(codes, items), form or np.int64)]
+        return [numbers_in(items if form else codes_of(codes, items), form or np.int64)]
     parts = zip(*items, strict=True) if items else [()] * len(form)
     return [x for pair in zip(parts, form, strict=True) for x in as_columns(codes, *pair)]
+
+
+def numbers_in(items: list[Any], dtype: Any) -> Any:
+    """Classes share a column for a field of one name. Where it is no number, none is read."""
+    try:
+        return tabulated(items, dtype)
+    except (TypeError, ValueError):
+        if len(items) == 1:
+            return np.zeros(1, dtype)
+        return np.concatenate([numbers_in([item], dtype) for item in items])
 
 
 def optional_item(owner: Any, key: Any) -> tuple[Any, bool]:
     """A number, or zero for None, and whether it is a number."""
     return (False, False) if (value := owner[key]) is None else (value, True)
+
+
+def optional_items(items: Iterable[Any] | None) -> list[tuple[Any, bool]]:
+    return [(False, False) if value is None else (value, True) for value in items or ()]
 
 
 def optional_field(owner: Any, name: str) -> tuple[Any, bool]:

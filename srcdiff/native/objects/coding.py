@@ -74,7 +74,8 @@ class Coder(Iteration):
         #: What the outermost loop reads from before it, while it is being written.
         self.invariant: set[Var] | None = None
         self.rows = {}
-        self.fields: dict[object, list[Var]] = {}
+        #: The columns that are fetched before the outermost loop, by what they hold.
+        self.columns: dict[object, list[Var]] = {}
         self.constants: dict[object, Var] = {}
         #: The codes that must turn out not to be needed, each with its object.
         self.forbidden: dict[Var, Var] = {}
@@ -187,6 +188,7 @@ class Coder(Iteration):
         self.fresh = set()
         if is_outermost:
             self.body[count:count], self.ahead, self.invariant = self.ahead, [], None
+            self.columns = {}
 
     def nested(self, stmt: Stmt, block: Block) -> None:
         self.fresh = set()
@@ -257,19 +259,28 @@ class Coder(Iteration):
         return True
 
     def takes_each_item(self, op: Op) -> bool:
-        """Whether a loop's counter indexes a sequence that stays as it is."""
-        if op.function is not operator.getitem or not (
-            op.args[1] in self.counters and is_integer(op.args[1])
-        ):
+        """Whether a sequence that stays as it is is indexed, and worth fetching whole."""
+        if op.function not in (operator.getitem, codes.optional_item) or not is_integer(op.args[1]):
+            return False
+        # What was packed for this call has cost a pass over its items already.
+        is_packed = op.args[0] in self.given and op.args[0] not in self.function.params
+        if not (is_packed or op.args[1] in self.counters):
             return False
         cls = getattr(getattr(op.args[0], "type", None), "cls", None)
         is_fixed = op.args[0] in (self.invariant or ()) and not self.families.held(op.args[0])
         return is_fixed and cls in (list, tuple, str) and self.changes.spare(op.args[0])
 
     def read_from_columns(self, op: Op, pattern: Value) -> None:
-        with self.before_loop():
-            columns = self.columns_of([], op.args[0], pattern)
-        for stmt in self.read_row(columns, op.args[1], pattern):
+        source, views = op.args[0], []
+        if op.function is codes.optional_item:
+            source = Var(t.Opaque(list), "pairs")
+            views = [Op(codes.optional_items, op.args[:1], {}, source, Effect.STATEFUL)]
+        if (
+            mark := (op.args[0], op.function, walk.fingerprint(forms_of(pattern)))
+        ) not in self.columns:
+            with self.before_loop():
+                self.columns[mark] = self.columns_of(views, source, pattern)
+        for stmt in self.read_row(self.columns[mark], op.args[1], pattern):
             self.statement(stmt)
 
     @contextmanager
@@ -294,11 +305,11 @@ class Coder(Iteration):
         """One call of Python fetches the field of all the items, where each would cost a call."""
         (items, index), lacks = self.rows[op.args[0]], Var(t.BOOL, "lacking")
         operands = self.table, items, Const(op.function), op.args[1], forms_of(pattern)
-        if (field := (items, *map(walk.fingerprint, operands[2:]))) not in self.fields:
-            self.fields[field] = made = list(map(column_for, [lacks, *walk.variables(pattern)]))
+        if (field := (items, *map(walk.fingerprint, operands[2:]))) not in self.columns:
+            self.columns[field] = made = list(map(column_for, [lacks, *walk.variables(pattern)]))
             with self.before_loop():
                 self.add(codes.field_columns, operands, walk.pack(*made), Effect.STATEFUL)
-        columns = self.fields[field]
+        columns = self.columns[field]
         self.load(columns[0], index, lacks, is_code=False)
         with self.only_if(lacks):
             # This raises what Python raises.

@@ -68,6 +68,8 @@ class Optionals(Splitter):
         self.present: frozenset[Var] = frozenset()
         #: How many statements are around that block.
         self.depth = 0
+        #: What Python makes of the arguments before the kernel starts.
+        self.packed: set[Value] = set()
 
     def new_parts(self, var: Var) -> list[Var]:
         type_, flag = number_of(var), Var(t.BOOL, f"has_{var.hint or 'value'}", named=True)
@@ -112,6 +114,7 @@ class Optionals(Splitter):
 
     def operation(self, op: Op) -> None:
         split = [var for var in walk.reads(op) if var in self.parts]
+        self.packed.update(walk.results(op) if op.boundary else ())
         if self.is_move(op) and isinstance(op.result, Var):
             *test, _ = op.args[: 1 + (op.function is syntax.select)]
             sides = [self.split(each, op.result) for each in op.args[len(test) :]]
@@ -139,8 +142,8 @@ class Optionals(Splitter):
     def loads_number(self, op: Op) -> bool:
         """Whether an item or a field of a container from outside may be a number or None."""
         owner = getattr(op.args[0], "type", None)
-        is_given = isinstance(owner, t.Ref) and not is_own(op.args[0])
-        return is_given and bool(number_of(op.result))
+        is_given = not is_own(op.args[0]) or op.args[0] in self.packed
+        return isinstance(owner, t.Ref) and is_given and bool(number_of(op.result))
 
     def load(self, op: Op) -> None:
         """Have Python split the value, since only numbers can come from there."""

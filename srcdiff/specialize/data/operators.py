@@ -106,6 +106,18 @@ def as_number(ctx: Context, value: Value, partner: Value) -> Value | None:
     return ctx.emit(float, (value,), t.FLOAT) if cls is Fraction and number.is_scalar else None
 
 
+def mixes_text(ctx: Context, function: Any, left: Value, right: Value) -> bool:
+    """Whether this is arithmetic on text and a number, other than formatting or repeating."""
+    text, number = (
+        (left, walk.numeric(right)) if walk.numeric(right) else (right, walk.numeric(left))
+    )
+    if not (number and number.is_scalar and ctx.class_of(text) is str):
+        return False
+    if function is operator.mul:
+        return all(np.dtype(dtype).kind in "fc" for dtype in number.dtypes)
+    return not (function is operator.mod and text is left)
+
+
 @intrinsic(*(getattr(operator, name) for name in BINARY), pow, pass_function=True)
 def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
     function = operator.pow if function is pow else function
@@ -143,6 +155,8 @@ def binary(ctx: Context, function: Any, left: Value, right: Value) -> Value:
         ctx.class_of(x) in (set, frozenset) for x in (left, right)
     ):
         return containers.combine_sets(ctx, function, left, right)
+    if mixes_text(ctx, function, left, right):
+        ctx.throw(TypeError, f"unsupported operand type for {stem(function)}: 'str'")
     if ctx.class_of(left) is str:
         return ctx.emit(function, (left, right), t.Opaque(str), effect=Effect.STATEFUL)
     if function is operator.or_ and ctx.class_of(left) is dict:
