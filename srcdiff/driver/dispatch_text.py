@@ -106,7 +106,7 @@ class DispatchWriter:
             calling = self.mending(version, f"{function}({operands}{lifted})", again, generators)
         else:
             calling = f"return {function}({operands}{lifted})\n"
-        binding = f"return Prepared({own}, ({operands}), ({lifted}), ({generators}))\n"
+        binding = f"return Prepared({own}, ({operands}), ({lifted}), ({generators}), recover)\n"
         return "".join(f"{line}\n" for line in lines), (calling, binding)
 
     def mending(self, version: Version, call: str, again: str, generators: str) -> str:

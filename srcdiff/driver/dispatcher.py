@@ -38,6 +38,7 @@ from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import as_floating
 from srcdiff.runtime.care import CannotMend
+from srcdiff.runtime.expectations import Surprise
 from srcdiff.runtime.mending import states_of
 from srcdiff.specialize.calls import sizes
 from srcdiff.tape import bridge, engine
@@ -70,6 +71,8 @@ class Prepared:
     lifted: tuple[Any, ...]
     #: The generators of random numbers that a careful run would have to wind back.
     generators: tuple[Any, ...]
+    #: Its dispatcher's `recover`.
+    recover: Callable[[Exception], bool]
 
     def run(
         self, options: Options, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -80,6 +83,9 @@ class Prepared:
             result = self.version.function(*self.operands, *self.lifted)
         except GaveUp:
             return run_as_python(options, callee, args, kwargs)
+        except Surprise as surprise:
+            self.recover(surprise)
+            return bind(callee, options, args, dict(kwargs)).run(options, callee, args, kwargs)
         if not self.version.rerun or options.careful:
             return result
         retry = Retry(options, self.version, callee, args, kwargs, states, run_carefully)
@@ -110,6 +116,8 @@ class Dispatcher:
         self.writer = DispatchWriter(options, Prepared=Prepared, recover=self.recover, **fallbacks)
         #: The refusals that a run may yet reach, and the functions that were taped for such.
         self.waiting = Taping()
+        #: Whether every value of unknown type has been a number where one was expected.
+        self.may_expect_numbers = not (options.careful or options.staged)
         #: Counts changes to `versions`, so a thread that waited for the lock can try new ones.
         self.generation = 0
         self.call, self.bind = self.writer.functions([], 0)
@@ -160,9 +168,10 @@ class Dispatcher:
             sizes.FIRST_CALL.reset(token)
 
     def recover(self, error: Exception) -> bool:
-        """Whether the call that raised `error` can start again, with more left to the tape."""
+        """Whether the call that raised `error` can start again, with a more general version."""
         with COMPILING:
-            if is_news := fallback.reached(self.waiting, error):
+            self.may_expect_numbers &= not isinstance(error, Surprise)
+            if is_news := isinstance(error, Surprise) or fallback.reached(self.waiting, error):
                 self.install([])
         return is_news
 
@@ -201,6 +210,8 @@ class Dispatcher:
                 return again
             call.taping.functions |= self.waiting.functions
             call.taping.can_restart = not (options.is_inner or options.product.is_call)
+            may_expect = self.may_expect_numbers and not call.must_stand_alone
+            call = replace(call, may_expect_numbers=may_expect and call.taping.can_restart)
             compile_ = compile_for_jit if options.jit else compile_version
             version = compile_(call, options, binder_for(options_of_callees(options)))
             if call.taping.waiting:
@@ -209,7 +220,7 @@ class Dispatcher:
             self.install([*self.versions[1 - MOST_VERSIONS :], version])
         lifted = tuple(path.follow(callee, call.args)[0] for path in version.lifted.values())
         generators = tuple(path.follow(callee, call.args)[0] for path in version.generators)
-        return Prepared(version, (*args, *kwargs.values()), lifted, generators)
+        return Prepared(version, (*args, *kwargs.values()), lifted, generators, self.recover)
 
 
 def is_passed_along(path: Path) -> bool:
@@ -356,11 +367,17 @@ class CalleeBinder(language.Binder):
             level = bridge.Level(self.options.product.mode, marks, self.options.rules)
             return bridge.bound(callee, level, args, kwargs)
         entry = dispatcher_for(callee, self.options).call
+        self.remember(given, callee, entry)
+        return entry(callee, *args, marks, **kwargs)
+
+    def remember(self, given: Any, callee: Any, entry: Callable[..., Any]) -> None:
         if callee is given and holds_nothing(callee):
             if len(self.entries) > MOST_DISPATCHERS:
                 self.entries.clear()
             self.entries[id(callee)] = callee, entry
-        return entry(callee, *args, marks, **kwargs)
+
+    def for_restarts(self) -> language.Binder:
+        return RestartingBinder(self.options)
 
     def with_care(
         self, marks: Any, callee: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -370,6 +387,22 @@ class CalleeBinder(language.Binder):
         bound = dispatcher_for(callee, self.options).bind(callee, *args, marks, **kwargs)
         paths = bound.version.rerun.targets if bound.version.rerun else []
         require_fresh(gather(paths, callee, (*args, *kwargs.values())))
+        return partial(bound.version.function, *bound.operands, *bound.lifted)
+
+
+class RestartingBinder(CalleeBinder):
+    def __call__(self, marks: Any, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not (known := self.entries.get(id(callee))):
+            given = callee
+            with using(self.options.rules) if self.options.rules else nullcontext():
+                callee, args, kwargs = unwrapped(callee, args, kwargs, careful=False)
+            if isinstance(callee, (language.Taped, bridge.TapedCall)):
+                raise Surprise
+            known = callee, dispatcher_for(callee, self.options).bind
+            self.remember(given, *known)
+        bound = known[1](callee, *args, marks, **kwargs)
+        if not bound.version.can_start_again:
+            raise Surprise
         return partial(bound.version.function, *bound.operands, *bound.lifted)
 
 

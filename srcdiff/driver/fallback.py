@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import TypeVar
 
-from srcdiff.driver.stages.specialisation import is_private
+from srcdiff.driver.stages.repeatability import is_private
 from srcdiff.errors import InternalError, Location, SrcdiffError, UnsupportedError
 from srcdiff.externals.calls import Call
 from srcdiff.externals.taping import Taping, is_installed, is_installed_file

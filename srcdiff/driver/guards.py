@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from datetime import date, datetime, timedelta
 from itertools import compress, repeat
 from operator import attrgetter, is_
 from types import FunctionType
@@ -219,7 +220,17 @@ def is_told_by_class(kind: Kind) -> bool:
 
 @remembered
 def is_uniform(cls: type) -> bool:
-    is_data = cls in (*SCALARS, list, dict, defaultdict, deque, set) or is_plain_class(cls)
+    is_data = cls in (
+        *SCALARS,
+        list,
+        dict,
+        defaultdict,
+        deque,
+        set,
+        date,
+        datetime,
+        timedelta,
+    ) or is_plain_class(cls)
     return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)
 
 

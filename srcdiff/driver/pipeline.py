@@ -16,7 +16,15 @@ from srcdiff.backend.naming import identifier
 from srcdiff.building.builder import Builder
 from srcdiff.callables import location_of, name_of
 from srcdiff.driver import fallback
-from srcdiff.driver.stages import assembly, outline, packing, reruns, searches, specialisation
+from srcdiff.driver.stages import (
+    assembly,
+    outline,
+    packing,
+    repeatability,
+    reruns,
+    searches,
+    specialisation,
+)
 from srcdiff.driver.stages.lengths import Axis, are_equal, guarded_lengths
 from srcdiff.driver.stages.passes import build, improve, observe, polish, run
 from srcdiff.driver.stages.singular_points import SingularPoints
@@ -29,7 +37,7 @@ from srcdiff.errors import (
     running_location,
 )
 from srcdiff.externals.calls import Call
-from srcdiff.externals.paths import Kind, Path, Step
+from srcdiff.externals.paths import Kind, Path
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Const, Function, Op
 from srcdiff.ir.validate import validate
@@ -42,6 +50,7 @@ from srcdiff.rules.registry import RULES, Mode, using
 from srcdiff.runtime import language, tensors
 from srcdiff.specialize.control.variables import stored_fields
 from srcdiff.specialize.interpreter import Interpreter
+from srcdiff.specialize.state.facts import NUMBERS
 from srcdiff.transform.reverse.splitting import split
 from srcdiff.transform.spectral import Spectral
 
@@ -82,6 +91,8 @@ class Version:
     lengths_agree: bool
     #: Whether the function may print, draw random numbers or change what is not its own.
     has_effects: bool
+    #: For a callee that is bound at run time, whether a second run would go unnoticed.
+    can_start_again: bool
     #: What a careful run needs. None if it cannot run, or has no NaN to mend.
     rerun: reruns.Rerun | None
     #: The item of the result that is the derivative, if not all of it is.
@@ -159,14 +170,14 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         specialised, plan = packing.specialise(specialise, options.is_inner)
         ctx, block, externals = specialised.ctx, specialised.ctx.block, specialised.ctx.externals
         observe("specialise", block)
-        # Whatever is not a private copy of an argument may be read by others afterwards.
-        outside = [path for path in externals.guards if path.root.step is not Step.ARGUMENT]
-        visible = frozenset({t.SHARED, t.EXTERNAL, t.SHADOWS, *outside})
+        visible = repeatability.visible_regions(ctx)
+        can_start_again = options.product.is_call and repeatability.can_start_again(ctx)
+        binder = binder.for_restarts() if NUMBERS in ctx.facts.guesses else binder
         fallback.review_constructs(call, block, visible)
         run(searches.refuse_searches, ctx, block)
         packed = packing.Packing(ctx, plan, options.is_inner) if plan else None
         observe("rows", block)
-        has_effects = specialisation.has_effects(ctx, visible)
+        has_effects = repeatability.has_effects(ctx, visible)
         has_tensors = specialisation.has_tensors(ctx)
         if has_tensors and options.jit:
             raise tensors.refusal("`jit=True`")
@@ -232,6 +243,7 @@ def attempt(call: Call, options: Options, binder: language.Binder) -> Version:
         list(dict.fromkeys(chain(*lengths.values()))),
         agree,
         has_effects,
+        can_start_again,
         singular.rerun,
         derivative_at,
         parts,

@@ -51,6 +51,8 @@ class Call:
     compiles_solvers: bool = False
     #: The version is for an exported module; see `specialize/library/assumptions.py`.
     must_stand_alone: bool = False
+    #: The caller answers a `Surprise` by starting again; see `stages/repeatability.py`.
+    may_expect_numbers: bool = False
     #: Compiles a callee for such arguments, if it is a derivative that can be inlined.
     inner: Callable[[Any, tuple[Any, ...]], Inner | None] | None = None
 

@@ -15,7 +15,7 @@ from srcdiff.driver.dispatcher import COMPILING, Prepared
 from srcdiff.driver.jitting import warn_and_run
 from srcdiff.driver.pipeline import compiling
 from srcdiff.driver.stages import passes
-from srcdiff.driver.stages.specialisation import is_private
+from srcdiff.driver.stages.repeatability import is_private
 from srcdiff.errors import GaveUp, InternalError, PythonLine
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import syntax, types as t, walk

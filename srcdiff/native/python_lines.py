@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 
 from srcdiff.backend.loader import users_location
@@ -9,6 +10,7 @@ from srcdiff.errors import PythonLine, SrcdiffError
 from srcdiff.ir import syntax, types as t, walk
 from srcdiff.ir.nodes import Block, Branch, Op, Repeated, Stmt
 from srcdiff.native.formulas import refusals
+from srcdiff.native.formulas.elements import ListOf
 from srcdiff.native.lowering import outlining
 from srcdiff.runtime import language
 
@@ -37,7 +39,7 @@ def is_differentiated(loop: Stmt) -> bool:
 def refuse_slow_loops(block: Block, called: list[list[Op]]) -> None:
     """A loop that keeps calling Python is better off there, and so is one that sets things up."""
     slow = [ops for ops in called if not outlining.is_routine(ops, in_loop=True)]
-    gains = {op: 0 for ops in called for op in ops} | {ops[0]: -CALL_COST for ops in slow}
+    gains = {op: 0.0 for ops in called for op in ops} | {ops[0]: -cost_of(ops) for ops in slow}
     for stmt in block.body if slow else ():
         own = [op for op in walk.operations([stmt]) if gains.get(op)]
         if isinstance(stmt, Branch):
@@ -49,7 +51,15 @@ def refuse_slow_loops(block: Block, called: list[list[Op]]) -> None:
                 raise refusals.cannot_compile(outlining.subject_of(ops))
 
 
-def gain_of(block: Block, gains: Mapping[Op, int]) -> float:
+def cost_of(called: list[Op]) -> float:
+    """Python needs an object for each array that it is handed, and a whole copy of each list."""
+    handed = walk.free_variables(Block(list(called)))
+    if any(isinstance(var.type, ListOf) for var in handed):
+        return math.inf
+    return CALL_COST * (1 + 2 * sum(bool(walk.numeric(x) and walk.regions(x)) for x in handed))
+
+
+def gain_of(block: Block, gains: Mapping[Op, float]) -> float:
     """Roughly what machine code saves in one run of a block, in Python's steps on numbers."""
     total = 0.0
     for stmt in block.body:

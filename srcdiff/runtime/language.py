@@ -37,6 +37,10 @@ class Binder:
 
     __name__ = "bind"
 
+    def for_restarts(self) -> Binder:
+        """One that raises `Surprise` in place of making a call that must not be made twice."""
+        raise NotImplementedError
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Taped:

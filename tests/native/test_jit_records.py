@@ -185,3 +185,35 @@ def test_a_field_that_is_a_number_or_text():
     rows[3]["kind"] = "number"
     with pytest.raises(TypeError):
         df(X, rows)
+
+
+def from_text(x, rows):
+    total = 0.0
+    for dose, group, seen in rows:
+        total += (math.tanh(x[int(group)] * float(dose)) - (float(seen) if seen else 0.0)) ** 2
+    return total
+
+
+def test_numbers_that_are_still_text():
+    rows = [(str(0.1 * k), str(k % 3), "" if k % 5 == 0 else str(1 / k)) for k in range(40)]
+    df = assert_agrees(from_text, (X, rows))
+    assert "field_columns" in srcdiff.source(df, X, rows)
+    with pytest.raises(ValueError, match="n/a"):
+        df(X, [*rows, ("0.5", "1", "n/a")])
+
+
+def by_shape(x, events):
+    level = 0.0
+    for event in events:
+        match event:
+            case {"amount": amount}:
+                level += amount / x[0]
+            case {"hours": hours}:
+                level *= math.exp(x[1] * hours)
+    return level
+
+
+def test_records_with_different_keys():
+    events = [{"hours": k % 4} if k % 3 else {"amount": 0.1 * k} for k in range(40)]
+    df = assert_agrees(by_shape, (X, events), (X, events[::-1]))
+    assert "Runs as Python" not in srcdiff.explain(df, X, events)

@@ -15,7 +15,7 @@ import numpy as np
 
 from srcdiff.composites.solvers import kernels
 from srcdiff.driver.callbacks.compiled import Callback, Typed, callback_behind, compile_entry
-from srcdiff.driver.stages.specialisation import HARMLESS
+from srcdiff.driver.stages.repeatability import HARMLESS
 from srcdiff.errors import GaveUp, SrcdiffError, describe
 from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Args, Const, Dim, Keywords, Op, Pack, Value

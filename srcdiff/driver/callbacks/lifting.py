@@ -21,7 +21,7 @@ import numpy as np
 from srcdiff.analysis.demand import is_store, read_regions
 from srcdiff.backend.naming import identifier
 from srcdiff.driver.callbacks.compiled import Callback, callback_behind, result_of, signature_of
-from srcdiff.driver.stages.specialisation import HARMLESS
+from srcdiff.driver.stages.repeatability import HARMLESS
 from srcdiff.errors import SrcdiffError, UnsupportedError
 from srcdiff.externals.paths import Path
 from srcdiff.ir import syntax, types as t, walk
@@ -121,7 +121,7 @@ class Body:
     ) -> None:
         self.ctx, inner, count = ctx, copy(inner), len(ctx.calls)
         inner.env, inner.witnesses = dict(ctx.env), {}
-        inner.is_native = inner.compiles_solvers = False
+        inner.is_native = inner.compiles_solvers = inner.may_expect_numbers = False
         inner.depth = inner.loop_depth = inner.attempts = 0
         inner.snapshots, inner.taking = [], []
         with inner.at(ctx.site()), inner.inside(Block()) as self.block:

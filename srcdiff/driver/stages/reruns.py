@@ -18,7 +18,7 @@ from srcdiff.analysis.activity import is_active
 from srcdiff.analysis.demand import Demand, is_store, read_regions
 from srcdiff.analysis.flow import Flow
 from srcdiff.callables import inner_function
-from srcdiff.driver.stages.specialisation import is_private
+from srcdiff.driver.stages.repeatability import is_private
 from srcdiff.errors import ORIGINS
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import syntax, types as t, walk

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from srcdiff.analysis.demand import is_store
 from srcdiff.building.builder import Builder
+from srcdiff.driver.stages.repeatability import can_start_again
 from srcdiff.driver.stages.routes import review_routes
 from srcdiff.errors import ArgumentError, UnsupportedError
 from srcdiff.externals.calls import Call
 from srcdiff.externals.paths import Match, Path, Step
-from srcdiff.ir import syntax, walk
-from srcdiff.ir.nodes import NOTHING, Const, Effect, Method, Op, Role, Value, Var
-from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED, Ref, Regions
+from srcdiff.ir import walk
+from srcdiff.ir.nodes import NOTHING, Const, Method, Value
+from srcdiff.ir.types import EXTERNAL, FOREIGN, SHARED
 from srcdiff.options import Options
-from srcdiff.runtime import language
-from srcdiff.runtime.arguments import any_overlap, overlap, require_scalar
-from srcdiff.runtime.checkpoints import checkpointed
+from srcdiff.runtime.arguments import any_overlap, overlap
 from srcdiff.runtime.heap import owner
 from srcdiff.signatures import positional_names, signature_of
 from srcdiff.specialize import dispatch, number_text
@@ -33,14 +30,12 @@ from srcdiff.specialize.emitters import Specialiser
 from srcdiff.specialize.iterators import lookahead, tables
 from srcdiff.specialize.library import overwriting, primitives
 from srcdiff.specialize.state import Unreachable, externals as ext
-from srcdiff.specialize.state.facts import UNIONS, Facts, Restart, WrongGuess
+from srcdiff.specialize.state.facts import NUMBERS, UNIONS, Facts, Restart, WrongGuess
 
 Finish = Callable[[Specialiser, Value], Value]
 CALLEE = Path(None, Step.CALLEE)
 #: Functions whose second argument names an attribute, and so is specialised on.
 BY_NAME = (getattr, hasattr, setattr, delattr, object.__setattr__)
-#: Operations that must run, and yet leave no trace if the function returns.
-HARMLESS = (syntax.RAISE, syntax.MARKER, language.refuse, require_scalar, checkpointed)
 
 
 def argument(position: int) -> Path:
@@ -102,6 +97,8 @@ def to_fixed_point(
             lookahead.review(ctx)
         except Restart:
             continue
+        if NUMBERS in facts.guesses and not can_start_again(ctx):
+            raise WrongGuess(NUMBERS)
         written, unwritten = review_writes(ctx)
         powers.review(ctx, result)
         routes = ([], []) if facts.changed else review_routes(ctx)
@@ -178,19 +175,3 @@ def review_writes(ctx: Specialiser) -> tuple[list[Path], list[Path]]:
         facts.active_regions.add(EXTERNAL)
         facts.changed = True
     return written, unwritten if written else []
-
-
-def has_effects(ctx: Specialiser, visible: Regions) -> bool:
-    """Whether anything outside the function may tell that it has run."""
-    ops = walk.operations(ctx.block.body)
-    return not all(is_private(op, visible) for op in ops if op.effect is Effect.VISIBLE)
-
-
-def is_private(op: Op, visible: Regions) -> bool:
-    if op.role in (Role.RULE, Role.RECURSIVE) or op.function in HARMLESS:
-        return True
-    if is_store(op):
-        return visible.isdisjoint(op.writes)
-    owner = op.args[0].type if op.args and isinstance(op.args[0], Var) else None
-    is_edit = isinstance(op.function, Method) or op.function in (setattr, operator.setitem)
-    return is_edit and isinstance(owner, Ref) and not any(isinstance(s, Path) for s in owner.sites)

@@ -16,7 +16,7 @@ from srcdiff.runtime.number_text import Spelled, SpelledBytes
 #: Equal texts have one code. Any other object has its own.
 TEXTS = frozenset({str, bytes, Spelled, SpelledBytes})
 CODE_OF_NONE = 0
-LOAD_ERRORS = (AttributeError, LookupError, TypeError)
+LOAD_ERRORS = (AttributeError, LookupError, OverflowError, TypeError, ValueError)
 
 
 class Codes:
@@ -82,18 +82,20 @@ def optional_field(owner: Any, name: str) -> tuple[Any, bool]:
 
 
 FIELD_LOADS: tuple[Any, ...] = (operator.getitem, getattr, optional_item, optional_field)
+#: These count as fields too, being as quick to find and as harmless where they fail.
+FIELD_QUESTIONS: tuple[Any, ...] = (operator.contains, len, bool, int, float)
 
 
-def field_columns(codes: Codes, rows: Any, load: Any, key: Any, form: Any) -> list[Any]:
+def field_columns(codes: Codes, rows: Any, form: Any, load: Any, *keys: Any) -> list[Any]:
     """Which of the objects with these codes lack a field, and then the field's columns."""
     owners, lacking = as_list(codes, rows.tolist()), np.zeros(len(rows), bool)
     try:
-        values = list(map(load, owners, repeat(key)))
+        values = list(map(load, owners, *map(repeat, keys)))
     except LOAD_ERRORS:
         values = [(False,) * len(form) if type(form) is tuple else False] * len(owners)
         for place, owner in enumerate(owners):
             try:
-                values[place] = load(owner, key)
+                values[place] = load(owner, *keys)
             except LOAD_ERRORS:
                 lacking[place] = True
     return [lacking, *as_columns(codes, values, form)]

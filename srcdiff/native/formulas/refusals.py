@@ -29,7 +29,9 @@ def cannot_compile(op: Op) -> UnsupportedError:
     if op.function is language.catches:
         return refusal("`except`", "Test for the condition with `if`.", op.where)
     for var in (*walk.reads(op), *walk.results(op)):
-        if not crossing.is_native(var) and var.type not in (t.UNKNOWN, t.Opaque(Codes)):
+        # What only moves a value has no name that would tell the user more.
+        is_vague = var.type is t.UNKNOWN and op.function is not syntax.identity
+        if not (crossing.is_native(var) or is_vague or var.type == t.Opaque(Codes)):
             return cannot_hold(var, op)
     name = f".{op.function.name}()" if isinstance(op.function, Method) else describe(op.function)
     name = "this call" if isinstance(op.function, syntax.Statement) else f"this call of `{name}`"

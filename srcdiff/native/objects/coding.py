@@ -293,18 +293,20 @@ class Coder(Iteration):
 
     def takes_field(self, op: Op) -> bool:
         """Whether a field is read of each item of a column that was fetched before the loops."""
-        if op.function not in codes.FIELD_LOADS or len(op.args) != 2 or op.args[0] not in self.rows:
+        is_field = op.function in (*codes.FIELD_LOADS, *codes.FIELD_QUESTIONS) and not op.kwargs
+        if not (is_field and op.args and op.args[0] in self.rows):
             return False
         is_early = self.rows[op.args[0]][0] in (self.invariant or ())
-        is_record = isinstance(getattr(op.args[0], "type", None), t.Ref)
+        type_ = getattr(op.args[0], "type", None)
+        is_record = isinstance(type_, t.Ref) or type_ == t.TEXT
         is_flat = all(dtype_of(var) or is_object(var) for var in walk.results(op))
-        is_known = is_early and is_record and is_flat and isinstance(op.args[1], Const)
-        return is_known and self.can_remember([op])
+        is_fixed = all(isinstance(key, Const) for key in op.args[1:])
+        return is_early and is_record and is_flat and is_fixed and self.can_remember([op])
 
     def read_field(self, op: Op, pattern: Value) -> None:
         """One call of Python fetches the field of all the items, where each would cost a call."""
         (items, index), lacks = self.rows[op.args[0]], Var(t.BOOL, "lacking")
-        operands = self.table, items, Const(op.function), op.args[1], forms_of(pattern)
+        operands = self.table, items, forms_of(pattern), Const(op.function), *op.args[1:]
         if (field := (items, *map(walk.fingerprint, operands[2:]))) not in self.columns:
             self.columns[field] = made = list(map(column_for, [lacks, *walk.variables(pattern)]))
             with self.before_loop():

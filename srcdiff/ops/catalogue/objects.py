@@ -20,6 +20,7 @@ from srcdiff.runtime import (
     arguments,
     care,
     copying,
+    expectations,
     heap,
     jacobians,
     language,
@@ -52,6 +53,7 @@ reports(*LOGGING)
 reports(time.time, time.perf_counter, time.monotonic, time.process_time, result=t.FLOAT)
 reports(arguments.require_constant, arguments.require_scalar, arguments.Copies.check)
 reports(arguments.require_real, language.refuse, leftovers.require_unused, care.give_up)
+reports(expectations.expect_number)
 reports(language.catches, result=t.BOOL)
 reports(logging.getLogger, result=t.Opaque(logging.Logger))
 reports(np.errstate, result=t.Opaque(np.errstate))

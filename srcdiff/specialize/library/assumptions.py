@@ -1,35 +1,72 @@
-"""An exported module cannot bind a call at run time, so it assumes the usual case, and checks it.
+"""Assume the usual case of a value whose type is not known, and check it.
 
-Arithmetic takes an unknown value for real numbers, and any other call is taken to need no
-derivative. `tools/exporting/rehearsal.py` tries both on the examples.
+An exported module cannot bind a call at run time. Its arithmetic takes an unknown value for real
+numbers, and any other call is taken to need no derivative. `tools/exporting/rehearsal.py` tries
+both on the examples. Other code expects only single numbers, and starts again if that was wrong.
 """
 
 from __future__ import annotations
 
-from itertools import product
+import math
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
 from srcdiff.errors import Location, UnsupportedError
 from srcdiff.ir import types as t, walk
-from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Pack, Value, Var
-from srcdiff.ops import library, record_of
+from srcdiff.ir.nodes import Args, Const, Effect, Keywords, Op, Pack, Value, Var
+from srcdiff.ops import ARITHMETIC, library, record_of
 from srcdiff.rules.registry import RULES
 from srcdiff.runtime.arguments import require_real
+from srcdiff.runtime.expectations import EXPECTED, expect_number
 from srcdiff.specialize.state import Context, values as v
 from srcdiff.specialize.state.externals import CALLBACKS
+from srcdiff.specialize.state.facts import NUMBERS
 
 HANDED_ON = ("args", "kwargs")
 FORMS, DTYPES = (t.Form.PYTHON, t.Form.SCALAR, t.Form.ARRAY), ("float64", "int64", "bool")
 #: What `require_real` lets through.
 REAL = t.Numeric(frozenset(product(FORMS, DTYPES)), rank=None)
+#: What `expect_number` lets through.
+NUMBER = t.join_all(t.numeric_type(cls(1)) or t.NEVER for cls in EXPECTED)
 
 
 def is_arithmetic(function: Any) -> bool:
     function = record_of(function).updates_by or function
     is_indexing = function in library.STORES or library.name_of(function) == "getitem"
     return library.is_numerical(function) and RULES.knows(function) and not is_indexing
+
+
+def on_expected_numbers(ctx: Context, callee: Value, args: Args) -> Value | None:
+    """Arithmetic in which a single number meets an unknown value. None for any other call."""
+    may_guess = ctx.speculates and not ctx.generated and NUMBERS not in ctx.facts.wrong_guesses
+    if not (may_guess and ctx.may_expect_numbers and isinstance(callee, Const)):
+        return None
+    function = record_of(callee.value).updates_by or callee.value
+    is_math = library.module_of(function) == "math" and function not in (math.fsum, math.prod)
+    unknown = [x for x in args if isinstance(x, Var) and x.type is t.UNKNOWN]
+    numbers = [x for x in map(walk.numeric, args) if x and x.is_scalar]
+    is_likely = is_math or (numbers and function in ARITHMETIC)
+    if not (unknown and is_likely and len(unknown) + len(numbers) == len(args)):
+        return None
+    if not ctx.active(*args):
+        return None
+    ctx.facts.guesses.add(NUMBERS)
+    return ctx.call(callee, *(as_number(ctx, x) if x in unknown else x for x in args))
+
+
+def as_number(ctx: Context, value: Value) -> Value:
+    assert isinstance(value, Var) and isinstance(NUMBER, t.Numeric)
+    ops = (stmt for stmt in ctx.block.body if isinstance(stmt, Op))
+    for check, load in pairwise(ops):
+        if check.function is expect_number and check.args[0] is value and load.result:
+            return load.result
+    ctx.emit(expect_number, (value,), effect=Effect.VISIBLE)
+    number = ctx.narrowed(value, NUMBER)
+    for var in walk.variables(number):
+        var.hint, var.named = value.hint or "number", value.named
+    return number
 
 
 def on_real_numbers(ctx: Context, callee: Const, args: Args, kwargs: Keywords) -> Value:

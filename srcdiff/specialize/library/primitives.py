@@ -381,6 +381,8 @@ def call_dynamic(ctx: Context, callee: Value, args: Args, kwargs: Keywords) -> V
     if ctx.externals.call.must_stand_alone and not ctx.generated:
         if assumed := call_assuming(ctx, callee, args, kwargs):
             return assumed
+    if not kwargs and (typed := assumptions.on_expected_numbers(ctx, callee, args)):
+        return typed
     ctx.leak_group(ext.OUTSIDE)
     operands = tuple(map(ctx.escape, (callee, *args)))
     kwargs = {name: ctx.escape(value) for name, value in kwargs.items()}

@@ -49,6 +49,7 @@ class Context(Storage, Emitter):
         Emitter.__init__(self, externals.facts.sites, mode)
         self.is_native = externals.call.is_native
         self.compiles_solvers = externals.call.compiles_solvers
+        self.may_expect_numbers = externals.call.may_expect_numbers
         self.bound_at_run_time = externals.bound_at_run_time
         self.env: dict[Key, Value] = {}
         self.frames: list[Frame] = []

@@ -27,6 +27,8 @@ from srcdiff.specialize.state.values import Key, Unmerged
 ITEM, KEY = "[item]", "[key]"
 #: The guess that values of a few classes, and calls of a few functions, can stay typed.
 UNIONS = "unions"
+#: The guess that the call can start again, should a value of unknown type not be a number.
+NUMBERS = "numbers"
 #: After this many restarts for variables of one call, or of one name, all such are merged.
 MOST_MISSES = 5
 #: A variable, and the place of one leaf in the packs that it holds. -1 steps into an object.
