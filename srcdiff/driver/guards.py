@@ -18,7 +18,17 @@ import numpy as np
 
 from srcdiff.backend.expressions import is_name
 from srcdiff.driver.pipeline import Version
-from srcdiff.externals.paths import MISSING, Kind, Match, Path, Step, is_remade, kind_of, layout_of
+from srcdiff.externals.paths import (
+    MISSING,
+    Kind,
+    Match,
+    Path,
+    Property,
+    Step,
+    is_remade,
+    kind_of,
+    layout_of,
+)
 from srcdiff.ops.models import MODELS, traits_of
 from srcdiff.runtime.arguments import any_overlap
 from srcdiff.runtime.sharing import shared_with
@@ -240,6 +250,8 @@ def summaries(cls: type, members: list[Any], is_active: Any) -> Iterable[object]
         return ((x.dtype, x.shape, is_active and is_active(x)) for x in members)
     if cls in SCALARS:
         return map(is_active or type, members)
+    if cls is Property:
+        return map(attrgetter("value"), members)
     is_tuple = issubclass(cls, tuple) and cls not in MODELS and not callable(members[0])
     return map(len if is_tuple else id, members)
 

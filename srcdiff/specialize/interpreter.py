@@ -320,7 +320,7 @@ class Interpreter(Context):
         made = sequences.new_dict(self, [])
         for key, value in pairs:
             if key is None:
-                self.apply(prelude.update, made, self.evaluate(value))
+                self.apply(prelude.update, made, starring.by_keys(self, self.evaluate(value)))
             else:
                 self.apply(operator.setitem, made, self.evaluate(key), self.evaluate(value))
         return made

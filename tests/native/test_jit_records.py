@@ -217,3 +217,26 @@ def test_records_with_different_keys():
     events = [{"hours": k % 4} if k % 3 else {"amount": 0.1 * k} for k in range(40)]
     df = assert_agrees(by_shape, (X, events), (X, events[::-1]))
     assert "Runs as Python" not in srcdiff.explain(df, X, events)
+
+
+def response(x, dose, age=1.0, **rest):
+    return math.sin(x[0] * dose + x[1] * age) * (1 + len(rest))
+
+
+def by_keywords(x, rows):
+    return sum(response(x, **row) + x[2] * {**row, "dose": 2.0}["dose"] for row in rows)
+
+
+@pytest.mark.filterwarnings("ignore::srcdiff.JitFallbackWarning")
+def test_a_row_as_keywords():
+    rows = [{"dose": 0.1 * k, "age": 1 / (k + 1), "id": k} for k in range(40)]
+    uneven = [*rows, {"dose": 0.7}]
+    assert_agrees(by_keywords, (X, rows), (X, uneven), (X, [{"dose": 0.1 * k} for k in range(40)]))
+    assert "bind(" not in srcdiff.source(srcdiff.grad(by_keywords), X, rows)
+    assert srcdiff.check_grad(by_keywords, X, rows, wrt=(0, 1))
+    assert srcdiff.check_grad(by_keywords, X, uneven)
+    module = {}
+    exec(srcdiff.export(srcdiff.grad(by_keywords), X, rows), module)
+    assert_same(module["grad_by_keywords"](X, rows), srcdiff.grad(by_keywords)(X, rows))
+    with pytest.raises(TypeError):
+        module["grad_by_keywords"](X, uneven)

@@ -1,4 +1,4 @@
-"""Take apart the array of `f(x, *array)`, so that the call need not wait for run time."""
+"""Take apart the operands of `f(*array, **row)`, so that the call need not wait for run time."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import inspect
 import operator
 from types import FunctionType
 
+from srcdiff.externals.paths import Path, Step
 from srcdiff.frontend import surface as s
-from srcdiff.ir import walk
+from srcdiff.ir import types as t, walk
 from srcdiff.ir.nodes import Const, Pack, Value
 from srcdiff.specialize import prelude
 from srcdiff.specialize.control import sequences
 from srcdiff.specialize.iterators import loops, zipping
-from srcdiff.specialize.state import Context, externals as ext, values as v
+from srcdiff.specialize.state import ITEM, Context, externals as ext, values as v
 
 
 def spare_parameters(ctx: Context, callee: Value, call: s.Apply) -> int | None:
@@ -48,3 +49,22 @@ def spread(ctx: Context, value: Value, count: int | None) -> Value:
     if count is None or count > loops.MOST_UNROLLED:
         return value
     return walk.pack(*(ctx.apply(operator.getitem, value, Const(i)) for i in range(count)))
+
+
+def by_keys(ctx: Context, value: Value) -> Value:
+    """The entries one by one, of any row of a table whose rows all have the same few keys."""
+    type_ = getattr(value, "type", None)
+    if not isinstance(type_, t.Ref) or type_.cls is not dict or type_.optional:
+        return value
+    site, *others = type_.sites
+    if others or not isinstance(site, Path) or site.is_single or site in ctx.externals.call.varying:
+        return value
+    layouts = ctx.externals.specimens(path := Path(site, Step.LAYOUT))
+    if len(layouts) != 1 or not ctx.is_stable(type_, site, ITEM):
+        return value
+    keys = next(iter(layouts)).key
+    if len(keys) > sequences.SHORT or not all(type(key) is str for key in keys):
+        return value
+    ctx.externals.guard(path)
+    items = [(Const(key), ctx.apply(operator.getitem, value, Const(key))) for key in keys]
+    return sequences.new_dict(ctx, items)
