@@ -37,6 +37,7 @@ from srcdiff.runtime.trees import INEXACT, is_plain_class, remembered
 #: Gives the text that stands for an object.
 Constant = Callable[[Any], str]
 SCALARS = frozenset({float, int, str, bool, np.float64})
+DATA = SCALARS | {list, dict, defaultdict, deque, set, date, datetime, timedelta}
 
 
 class GuardPrinter:
@@ -230,17 +231,7 @@ def is_told_by_class(kind: Kind) -> bool:
 
 @remembered
 def is_uniform(cls: type) -> bool:
-    is_data = cls in (
-        *SCALARS,
-        list,
-        dict,
-        defaultdict,
-        deque,
-        set,
-        date,
-        datetime,
-        timedelta,
-    ) or is_plain_class(cls)
+    is_data = cls in DATA or is_plain_class(cls)
     return is_data and cls not in MODELS and not any("__call__" in vars(x) for x in cls.__mro__)
 
 

@@ -275,9 +275,8 @@ class Coder(Iteration):
         if op.function is codes.optional_item:
             source = Var(t.Opaque(list), "pairs")
             views = [Op(codes.optional_items, op.args[:1], {}, source, Effect.STATEFUL)]
-        if (
-            mark := (op.args[0], op.function, walk.fingerprint(forms_of(pattern)))
-        ) not in self.columns:
+        mark = op.args[0], op.function, walk.fingerprint(forms_of(pattern))
+        if mark not in self.columns:
             with self.before_loop():
                 self.columns[mark] = self.columns_of(views, source, pattern)
         for stmt in self.read_row(self.columns[mark], op.args[1], pattern):
