@@ -129,6 +129,16 @@ def takes_callbacks(function: Any) -> bool:
     return is_solver or any(function is each for each in CALLING)
 
 
+def is_scalar_math(function: Any) -> bool:
+    """Whether it is one of `math`'s functions that take numbers, and no sequence of them."""
+    return module_of(function) == "math" and name_of(function) not in (
+        "fsum",
+        "prod",
+        "dist",
+        "sumprod",
+    )
+
+
 def is_elementwise(function: Any) -> bool:
     if isinstance(function, np.ufunc):
         return function.signature is None

@@ -200,6 +200,8 @@ def test_numbers_that_are_still_text():
     assert "field_columns" in srcdiff.source(df, X, rows)
     with pytest.raises(ValueError, match="n/a"):
         df(X, [*rows, ("0.5", "1", "n/a")])
+    with pytest.raises(ValueError, match="two"):
+        df(X, [*rows, ("0.5", "two", "")])
 
 
 def by_shape(x, events):

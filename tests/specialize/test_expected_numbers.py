@@ -33,6 +33,17 @@ def test_arithmetic_after_an_unknown_value_is_typed():
     assert text.count("expect_number(") == 1
 
 
+def seasonal(x):
+    days = [(day - FLOWS[0][0]).days for day, _ in FLOWS]
+    return sum(x[0] * math.cos(count / 58) + x[1] * np.exp(-count / 365) for count in days)
+
+
+def test_functions_of_an_unknown_constant_leave_the_rest_typed():
+    days, df = 73 * np.arange(30), srcdiff.grad(seasonal)
+    np.testing.assert_allclose(df(X), [np.cos(days / 58).sum(), np.exp(-days / 365).sum()])
+    assert "bind(" not in srcdiff.source(df, X)
+
+
 def scaled_by(table):
     lookup = functools.cache(table.__getitem__)
 
@@ -94,6 +105,10 @@ def sums(x, items):
     return x[1] * sum(items) + np.sum(x[0] * ones(3))
 
 
+def sums_exactly(x, items):
+    return x[1] * math.fsum(items) + np.sum(x[0] * ones(3))
+
+
 def unpacks(x, items):
     first, second = items
     return x[1] * (first + second) + np.sum(x[0] * ones(3))
@@ -107,7 +122,7 @@ def test_effects_happen_once():
     assert rng.random() == twin.random()
 
 
-@pytest.mark.parametrize("f", [consumes, sums, unpacks])
+@pytest.mark.parametrize("f", [consumes, sums, sums_exactly, unpacks])
 @pytest.mark.parametrize("make", [iter, lambda items: (item for item in items)])
 def test_an_iterator_is_read_once(f, make):
     np.testing.assert_allclose(srcdiff.grad(f)(X, make([2.0, 5.0])), [3, 7])

@@ -13,7 +13,7 @@ from srcdiff.analysis.demand import is_store
 from srcdiff.externals.paths import Path, Step
 from srcdiff.ir import syntax, types as t, unions, walk
 from srcdiff.ir.nodes import Const, Effect, Loop, Method, Op, Role, Stmt, Var
-from srcdiff.ops import ARITHMETIC, COMPARISONS
+from srcdiff.ops import ARITHMETIC, COMPARISONS, library
 from srcdiff.runtime import language
 from srcdiff.runtime.arguments import require_scalar
 from srcdiff.runtime.checkpoints import checkpointed
@@ -30,7 +30,8 @@ HARMLESS = (
     expect_number,
 )
 #: None of these takes an item from an iterator that it is given.
-LOOKING = (getattr, isinstance, type, len, bool, int, float, abs, syntax.select, Method("append"))
+LOOKING = (getattr, isinstance, type, len, bool, int, float, abs, syntax.select)
+PUTTING = (Method("append"), Method("appendleft"))
 OPERATORS = (
     *ARITHMETIC,
     *COMPARISONS,
@@ -97,7 +98,8 @@ def may_use_up(stmt: Stmt) -> bool:
     # What is unpacked into parts of known types is a tuple.
     is_typed = isinstance(stmt.result, Var) or any(map(walk.numeric, walk.results(stmt)))
     is_move = function is syntax.identity and is_typed
-    is_looking = is_move or function in (*LOOKING, *OPERATORS, *HARMLESS)
+    computes = library.is_scalar_math(function) or library.is_elementwise(function)
+    is_looking = is_move or computes or function in (*LOOKING, *PUTTING, *OPERATORS, *HARMLESS)
     return not is_looking and any(map(may_be_iterator, walk.reads(stmt)))
 
 

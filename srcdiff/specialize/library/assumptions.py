@@ -7,7 +7,6 @@ both on the examples. Other code expects only single numbers, and starts again i
 
 from __future__ import annotations
 
-import math
 from itertools import pairwise, product
 from typing import Any
 
@@ -44,10 +43,9 @@ def on_expected_numbers(ctx: Context, callee: Value, args: Args) -> Value | None
     if not (may_guess and ctx.may_expect_numbers and isinstance(callee, Const)):
         return None
     function = record_of(callee.value).updates_by or callee.value
-    is_math = library.module_of(function) == "math" and function not in (math.fsum, math.prod)
     unknown = [x for x in args if isinstance(x, Var) and x.type is t.UNKNOWN]
     numbers = [x for x in map(walk.numeric, args) if x and x.is_scalar]
-    is_likely = is_math or (numbers and function in ARITHMETIC)
+    is_likely = library.is_scalar_math(function) or (numbers and function in ARITHMETIC)
     if not (unknown and is_likely and len(unknown) + len(numbers) == len(args)):
         return None
     if not ctx.active(*args):
